@@ -1,0 +1,29 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Node is a node without its heartbeats, so that it changes only when a decision could.
+type Node struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Created     time.Time         `json:"created"`
+	Allocatable resources.List    `json:"allocatable"`
+	Taints      []corev1.Taint    `json:"taints,omitempty"`
+	Cordoned    bool              `json:"cordoned,omitempty"`
+	// NotReady is true if the node has a Ready condition and it is not True.
+	NotReady bool `json:"notReady,omitempty"`
+}
+
+// Namespace is a namespace with the annotations that placement rules and quotas read.
+type Namespace struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations holds only the keys under yunikorn.apache.org/.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}

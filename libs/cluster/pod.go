@@ -1,0 +1,103 @@
+// Package cluster holds Kubernetes objects trimmed to what Tidemark's decisions read.
+// A value is never changed once built: an update is a new value.
+package cluster
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// SchedulerName is the spec.schedulerName with which a pod opts in.
+const SchedulerName = "tidemark"
+
+// Annotations that Tidemark writes on pods.
+const (
+	// The bind stamps the account, so that editing a running pod's labels moves no usage.
+	StampQueue       = "tidemark.dev/charged-queue"
+	StampUser        = "tidemark.dev/charged-user"
+	StampGroups      = "tidemark.dev/charged-groups"
+	StampApplication = "tidemark.dev/charged-application"
+	// MarksAnnotation counts the times a pod was marked. It is written with the mark and
+	// gives each scale-up event an id that outlives any loss of the bus.
+	MarksAnnotation = "tidemark.dev/marks"
+)
+
+// Pod is a pod that has not finished.
+type Pod struct {
+	UID       string            `json:"uid"`
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Created is the creationTimestamp. For a pending pod that the watcher saw arrive it is
+	// refined within its second, which keeps a burst in order.
+	Created time.Time `json:"created"`
+	// Managed is true if the pod names Tidemark as its scheduler.
+	Managed  bool  `json:"managed,omitempty"`
+	Priority int32 `json:"priority,omitempty"`
+	// Requests is what the kubelet counts, with one of resources.Pods and no zero amounts.
+	Requests    resources.List `json:"requests"`
+	Constraints *Constraints   `json:"constraints,omitempty"`
+	// Node is spec.nodeName and Nominated is status.nominatedNodeName.
+	Node        string `json:"node,omitempty"`
+	Nominated   string `json:"nominated,omitempty"`
+	Gated       bool   `json:"gated,omitempty"`
+	Terminating bool   `json:"terminating,omitempty"`
+
+	// The rest is kept for managed pods only.
+
+	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.
+	Wanted Account `json:"wanted,omitzero"`
+	// Stamp is the account that the bind recorded. It is ignored until the pod is bound.
+	Stamp *Account `json:"stamp,omitempty"`
+	// Marks is the value of MarksAnnotation.
+	Marks int `json:"marks,omitempty"`
+	// Version is the resourceVersion, kept only while the pod is unbound.
+	Version string `json:"version,omitempty"`
+	// Condition is PodScheduled while it is False and the pod is unbound.
+	Condition Condition `json:"condition,omitzero"`
+	// Scheduled is when PodScheduled became True.
+	Scheduled time.Time `json:"scheduled,omitzero"`
+}
+
+// Account says whose quota a pod uses.
+type Account struct {
+	Queue  string   `json:"queue,omitempty"`
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	// Application is "namespace/id". A pod without one is an application of its own.
+	Application string `json:"application,omitempty"`
+}
+
+// Condition is a PodScheduled condition whose status is False.
+type Condition struct {
+	Reason  string    `json:"reason"`
+	Message string    `json:"message,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Constraints is where a pod may run. A bound pod keeps only what limits other pods.
+type Constraints struct {
+	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
+	NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity,omitempty"`
+	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
+	// Unsupported names a hard constraint that Tidemark cannot check, which blocks the pod.
+	Unsupported string `json:"unsupported,omitempty"`
+}
+
+// IsAsk reports whether the pod is waiting for Tidemark to place it.
+func (p *Pod) IsAsk() bool { return p.Managed && p.Node == "" && !p.Gated && !p.Terminating }
+
+// Marked reports whether the pod is asking the autoscaler for a node.
+func (p *Pod) Marked() bool { return p.Condition.Reason == corev1.PodReasonUnschedulable }
+
+// CompareAge orders pods oldest first. The order is total and the same in every service.
+func CompareAge(a, b *Pod) int {
+	if order := a.Created.Compare(b.Created); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+}

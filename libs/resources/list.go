@@ -1,0 +1,199 @@
+// Package resources counts CPU, memory and devices as whole numbers.
+package resources
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Names of the resources that every node has. CPU is counted in millicores, memory in bytes.
+const (
+	CPU    = "cpu"
+	Memory = "memory"
+	Pods   = "pods"
+)
+
+// MaxValue caps an amount (at 1 EiB, for memory), far above any node, so that an absurd
+// request stays absurd and does not wrap around.
+const MaxValue = int64(1) << 60
+
+// Amount is a quantity of one resource.
+type Amount struct {
+	Name  string
+	Value int64
+}
+
+// List holds amounts sorted by name. It is never changed in place, so it may be shared.
+// An explicit zero is kept: in a limit, zero forbids a resource and absence leaves it free.
+type List []Amount
+
+// FromMap builds a list from millicores, bytes and counts.
+func FromMap(values map[string]int64) List {
+	if len(values) == 0 {
+		return nil
+	}
+	list := make(List, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, Amount{name, values[name]})
+	}
+	return list
+}
+
+// FromKubernetes converts quantities, rounding up as the kubelet does.
+func FromKubernetes(quantities corev1.ResourceList) List {
+	if len(quantities) == 0 {
+		return nil
+	}
+	list := make(List, 0, len(quantities))
+	for name, quantity := range quantities {
+		list = append(list, Amount{string(name), valueOf(string(name), quantity)})
+	}
+	slices.SortFunc(list, byName)
+	return list
+}
+
+func byName(a, b Amount) int { return strings.Compare(a.Name, b.Name) }
+
+func valueOf(name string, quantity resource.Quantity) int64 {
+	scale := resource.Scale(0)
+	if name == CPU {
+		scale = resource.Milli
+	}
+	if quantity.AsApproximateFloat64()*math.Pow10(-int(scale)) >= float64(MaxValue) {
+		return MaxValue
+	}
+	return max(0, quantity.ScaledValue(scale))
+}
+
+// Kubernetes converts the list back to quantities.
+func (l List) Kubernetes() corev1.ResourceList {
+	quantities := make(corev1.ResourceList, len(l))
+	for _, amount := range l {
+		quantities[corev1.ResourceName(amount.Name)] = amount.Quantity()
+	}
+	return quantities
+}
+
+// Map returns the amounts by name.
+func (l List) Map() map[string]int64 {
+	values := make(map[string]int64, len(l))
+	for _, amount := range l {
+		values[amount.Name] = amount.Value
+	}
+	return values
+}
+
+// Lookup returns the amount of a resource and whether the list names it.
+func (l List) Lookup(name string) (int64, bool) {
+	for _, amount := range l {
+		if amount.Name == name {
+			return amount.Value, true
+		}
+	}
+	return 0, false
+}
+
+// Get returns the amount of a resource, or zero.
+func (l List) Get(name string) int64 {
+	value, _ := l.Lookup(name)
+	return value
+}
+
+// Plus returns the sum of two lists.
+func (l List) Plus(other List) List { return l.combine(other, 1) }
+
+// Minus returns the difference of two lists, which may be negative.
+func (l List) Minus(other List) List { return l.combine(other, -1) }
+
+func (l List) combine(other List, sign int64) List {
+	sum := slices.Clone(l)
+	for _, amount := range other {
+		at, found := slices.BinarySearchFunc(sum, amount, byName)
+		if !found {
+			sum = slices.Insert(sum, at, Amount{Name: amount.Name})
+		}
+		sum[at].Value += sign * amount.Value
+	}
+	return sum
+}
+
+// FitsIn reports whether room has enough of everything that the list asks for.
+func (l List) FitsIn(room List) bool {
+	return !slices.ContainsFunc(l, func(a Amount) bool { return a.Value > 0 && a.Value > room.Get(a.Name) })
+}
+
+// Devices is the total of the extended resources, such as GPUs.
+func (l List) Devices() int64 {
+	var total int64
+	for _, amount := range l {
+		if IsDevice(amount.Name) {
+			total = min(MaxValue, total+max(0, amount.Value))
+		}
+	}
+	return total
+}
+
+// IsDevice reports whether a resource is an extended one, advertised by a device plugin.
+func IsDevice(name string) bool {
+	return strings.Contains(name, "/") && !strings.Contains(name, "kubernetes.io/")
+}
+
+// Quantity is the amount as Kubernetes writes it.
+func (a Amount) Quantity() resource.Quantity {
+	switch {
+	case a.Name == CPU:
+		return *resource.NewMilliQuantity(a.Value, resource.DecimalSI)
+	case a.Value%(1<<20) == 0:
+		return *resource.NewQuantity(a.Value, resource.BinarySI)
+	default:
+		return *resource.NewQuantity(a.Value, resource.DecimalSI)
+	}
+}
+
+// String reads like "500m cpu".
+func (a Amount) String() string {
+	quantity := a.Quantity()
+	return quantity.String() + " " + a.Name
+}
+
+// String reads like "2 cpu, 4Gi memory".
+func (l List) String() string {
+	parts := make([]string, len(l))
+	for i, amount := range l {
+		parts[i] = amount.String()
+	}
+	return strings.Join(parts, ", ")
+}
+
+// MarshalJSON writes an object of whole numbers.
+func (l List) MarshalJSON() ([]byte, error) {
+	text := append(make([]byte, 0, 64), '{')
+	for i, amount := range l {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		name, err := json.Marshal(amount.Name)
+		if err != nil {
+			return nil, err
+		}
+		text = strconv.AppendInt(append(append(text, name...), ':'), amount.Value, 10)
+	}
+	return append(text, '}'), nil
+}
+
+// UnmarshalJSON reads an object of whole numbers.
+func (l *List) UnmarshalJSON(text []byte) error {
+	var values map[string]int64
+	if err := json.Unmarshal(text, &values); err != nil {
+		return err
+	}
+	*l = FromMap(values)
+	return nil
+}

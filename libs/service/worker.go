@@ -1,0 +1,40 @@
+// Package service is the shell that every Tidemark service runs in: flags, health, the Lease,
+// the bus, and one loop that feeds a worker.
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Definition describes a service.
+type Definition struct {
+	Name state.Publisher
+	// Summary is one line for --help.
+	Summary string
+	// Reads lists the kinds that the worker is fed. Kinds that the service itself publishes are
+	// fed only as they stood when the term began, so that it can adopt its predecessor's records.
+	Reads []state.Kind
+	// New is called once in a process, and returns what starts a worker for each term.
+	New func(metrics prometheus.Registerer) StartFunc
+}
+
+// StartFunc starts a worker. The context ends with the term.
+type StartFunc func(ctx context.Context, term *Term) (Worker, error)
+
+// Worker is a service's state for one term. Its methods are called from one goroutine.
+type Worker interface {
+	// Apply takes in one record. It must not block.
+	Apply(record state.Record)
+	// Step acts on what was applied, and returns when it next wants to run, or the zero time.
+	// It is called only while the view is caught up and fresh.
+	Step(now time.Time) (next time.Time)
+	// Ready reports whether the worker is at work, for /readyz.
+	Ready() bool
+	// Close returns once none of the worker's writes can still take effect.
+	Close()
+}

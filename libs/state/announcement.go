@@ -1,0 +1,29 @@
+package state
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Announcement is a public event that a core wants published on CAPACITY.
+type Announcement struct {
+	// ID is the same for every repeat of one transition.
+	ID   string
+	Time time.Time
+	Data schemas.Data
+}
+
+// PodRef identifies a pod in public events.
+func PodRef(pod *cluster.Pod) schemas.Pod {
+	return schemas.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// DescribeAsk describes a pod in public events.
+func DescribeAsk(pod *cluster.Pod, account cluster.Account) schemas.Ask {
+	return schemas.Ask{
+		Pod: PodRef(pod), Queue: account.Queue, User: account.User,
+		Priority: pod.Priority, Requests: pod.Requests.Map(),
+	}
+}

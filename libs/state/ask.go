@@ -1,0 +1,78 @@
+package state
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Outcome is what came of trying to place an ask.
+type Outcome string
+
+// The outcomes.
+const (
+	// Waiting means that quota or room is short. It does not say which: the accountant does,
+	// so a queue that fills and drains changes none of the attempts behind it.
+	Waiting Outcome = "Waiting"
+	// Placing means that the ask is charged to Node and its bind is on the way.
+	Placing Outcome = "Placing"
+	// Blocked means that no node would help.
+	Blocked Outcome = "Blocked"
+)
+
+// Attempt is the core's standing answer for an ask. It is republished only when it changes.
+type Attempt struct {
+	// ID grows with each change.
+	ID      uint64          `json:"id,string"`
+	Outcome Outcome         `json:"outcome"`
+	Account cluster.Account `json:"account,omitzero"`
+	Node    string          `json:"node,omitempty"`
+	// Message says what is short and what would help, with no count or time that drifts.
+	Message string    `json:"message,omitempty"`
+	At      time.Time `json:"at"`
+}
+
+// Charged reports whether the ask already counts as usage.
+func (a *Attempt) Charged() bool { return a.Outcome == Placing }
+
+// Decision is the accountant's answer.
+type Decision string
+
+// The decisions.
+const (
+	// Granted means that the ask fits its headroom, and is subtracted for those behind it.
+	Granted Decision = "Granted"
+	// Denied means that Grant.Limit has no headroom for the ask.
+	Denied Decision = "Denied"
+	// SignalOff means that the ask would fit but may not be marked, so it is not subtracted.
+	SignalOff Decision = "SignalOff"
+)
+
+// Grant says whether a waiting ask could use a node if one came.
+type Grant struct {
+	Decision Decision `json:"decision"`
+	// Attempt and Config name what the decision rests on. Without both it is void.
+	Attempt uint64 `json:"attempt,string"`
+	Config  string `json:"config"`
+	// Limit and Resource name what denied the ask.
+	Limit    schemas.Limit `json:"limit,omitzero"`
+	Resource string        `json:"resource,omitempty"`
+	// TakenBy is the pod whose placement or grant ended this ask's grant, if one did.
+	TakenBy schemas.Pod `json:"takenBy,omitzero"`
+	// Since is when the decision was first made.
+	Since time.Time `json:"since"`
+}
+
+// Signal is what an ask is telling the autoscaler, as far as it has been announced.
+// A new signaler compares it with the pod and announces what its predecessor did not.
+type Signal struct {
+	Ask              schemas.Ask    `json:"ask"`
+	ScaleUpTriggered bool           `json:"scaleUpTriggered"`
+	Reason           schemas.Reason `json:"reason"`
+	Message          string         `json:"message,omitempty"`
+	// Marks counts the times that the ask was marked.
+	Marks int `json:"marks,omitempty"`
+	// Since is when Reason was written.
+	Since time.Time `json:"since"`
+}

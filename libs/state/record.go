@@ -1,0 +1,86 @@
+// Package state defines what the services tell one another on the STATE stream.
+// Each record is the whole current value of one subject, so a repeat is harmless.
+package state
+
+import "github.com/tidemark-dev/tidemark/libs/cluster"
+
+// Publisher is a service, as named in subjects, Leases, event sources and traces.
+type Publisher string
+
+// The services.
+const (
+	Watcher    Publisher = "watcher"
+	Core       Publisher = "scheduler-core"
+	Accountant Publisher = "headroom-accountant"
+	Signaler   Publisher = "autoscale-signaler"
+)
+
+// Kind is a type of record. Each has one publisher.
+type Kind string
+
+// The kinds. Pods, attempts, grants and signals are keyed by the pod's UID, other objects
+// by name or namespace/name, and the rest by Only.
+const (
+	KindPod         Kind = "pod"
+	KindNode        Kind = "node"
+	KindNamespace   Kind = "namespace"
+	KindConfig      Kind = "config"
+	KindMarker      Kind = "marker"
+	KindSyncRequest Kind = "syncrequest"
+	KindAttempt     Kind = "attempt"
+	KindProgress    Kind = "progress"
+	KindGrant       Kind = "grant"
+	KindSignal      Kind = "signal"
+)
+
+// Only is the key of a kind that has a single record.
+const Only = "current"
+
+type kindInfo struct {
+	publisher Publisher
+	newValue  func() any
+}
+
+func kindOf[T any](publisher Publisher) kindInfo {
+	return kindInfo{publisher, func() any { return new(T) }}
+}
+
+var kinds = map[Kind]kindInfo{
+	KindPod:         kindOf[cluster.Pod](Watcher),
+	KindNode:        kindOf[cluster.Node](Watcher),
+	KindNamespace:   kindOf[cluster.Namespace](Watcher),
+	KindConfig:      kindOf[Config](Watcher),
+	KindMarker:      kindOf[Marker](Watcher),
+	KindSyncRequest: kindOf[SyncRequest](Core),
+	KindAttempt:     kindOf[Attempt](Core),
+	KindProgress:    kindOf[Progress](Core),
+	KindGrant:       kindOf[Grant](Accountant),
+	KindSignal:      kindOf[Signal](Signaler),
+}
+
+// Publisher returns the one service that writes this kind, or "" for an unknown kind.
+func (k Kind) Publisher() Publisher { return kinds[k].publisher }
+
+// NewValue returns a pointer to an empty value of this kind, or nil for an unknown kind.
+func (k Kind) NewValue() any {
+	if info, known := kinds[k]; known {
+		return info.newValue()
+	}
+	return nil
+}
+
+// Record is the current value of one subject.
+type Record struct {
+	Kind Kind
+	Key  string
+	// Value points to the kind's type, or is nil for a tombstone.
+	Value any
+	// Sequence is the record's place in the stream. It is set on delivery and is the version.
+	Sequence uint64
+}
+
+// ValueOf returns a record's value, or nil for a tombstone.
+func ValueOf[T any](record Record) *T {
+	value, _ := record.Value.(*T)
+	return value
+}

@@ -1,0 +1,29 @@
+package state
+
+// Marker is the watcher's heartbeat. Everything that the watcher knew is ahead of it in the stream.
+type Marker struct {
+	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
+	Synced bool `json:"synced"`
+	// Answered is the last SyncRequest after which pods were listed afresh.
+	Answered string `json:"answered,omitempty"`
+}
+
+// SyncRequest is a new core asking to see every bind that its predecessor made.
+type SyncRequest struct {
+	ID string `json:"id"`
+}
+
+// Progress says how far the core has decided: as of Sequence, every waiting ask is over its
+// quota or fits no node. The attempts that say so are ahead of it in the stream.
+type Progress struct {
+	Sequence uint64 `json:"sequence,string"`
+}
+
+// Config is the last valid configuration. The watcher always publishes one, empty if need be.
+// It travels as text, so that there is one parser and no second format.
+type Config struct {
+	// Version is a digest of both files.
+	Version  string `json:"version"`
+	Queues   []byte `json:"queues,omitempty"`
+	Settings []byte `json:"settings,omitempty"`
+}

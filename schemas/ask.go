@@ -1,0 +1,93 @@
+package schemas
+
+// Reason is the reason of a pod's PodScheduled=False condition.
+type Reason string
+
+// The reasons. Only ReasonUnschedulable, the mark, makes an autoscaler add a node.
+const (
+	ReasonUnschedulable       Reason = "Unschedulable"
+	ReasonQuotaExceeded       Reason = "QuotaExceeded"
+	ReasonAutoscalingDisabled Reason = "AutoscalingDisabled"
+	ReasonBlocked             Reason = "Blocked"
+	// ReasonDeleted appears in events only: the pod went away while it was marked.
+	ReasonDeleted Reason = "Deleted"
+)
+
+// Pod identifies a pod.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+}
+
+// Ask is a pod with what it requests and whose quota it uses.
+type Ask struct {
+	Pod      Pod       `json:"pod"`
+	Queue    string    `json:"queue"`
+	User     string    `json:"user"`
+	Priority int32     `json:"priority"`
+	Requests Resources `json:"requests"`
+}
+
+// About returns the pod that an event is about.
+func (a Ask) About() Pod { return a.Pod }
+
+// AskPlaced says that a pod was bound to a node.
+type AskPlaced struct {
+	Ask
+	Node string `json:"node"`
+	// WaitedSeconds runs from the pod's creation.
+	WaitedSeconds float64 `json:"waitedSeconds"`
+}
+
+// AskPreempted says that a running pod was told to stop, to make room.
+type AskPreempted struct {
+	Ask
+	Node string `json:"node"`
+	// By is the pod that gets the room, if there is one.
+	By Pod `json:"by,omitzero"`
+	// Cause is "Priority", "Guarantee" or "Placeholder".
+	Cause string `json:"cause"`
+}
+
+// ScaleUpRequested says that a pod was marked: a new node would let it run.
+type ScaleUpRequested struct {
+	Ask
+	// Mark is 1 for the pod's first mark, 2 for its second, and so on.
+	Mark    int    `json:"mark"`
+	Message string `json:"message"`
+}
+
+// ScaleUpRetracted says that a pod's mark was taken back.
+type ScaleUpRetracted struct {
+	Ask
+	Mark    int    `json:"mark"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	// TakenBy is the pod that took the headroom, where that is known.
+	TakenBy Pod `json:"takenBy,omitzero"`
+}
+
+// ScaleUpFulfilled says that a marked pod was bound.
+type ScaleUpFulfilled struct {
+	Ask
+	Mark int    `json:"mark"`
+	Node string `json:"node"`
+	// WaitedSeconds runs from the mark.
+	WaitedSeconds float64 `json:"waitedSeconds"`
+}
+
+// EventName implements Data.
+func (AskPlaced) EventName() Name { return NameAskPlaced }
+
+// EventName implements Data.
+func (AskPreempted) EventName() Name { return NameAskPreempted }
+
+// EventName implements Data.
+func (ScaleUpRequested) EventName() Name { return NameScaleUpRequested }
+
+// EventName implements Data.
+func (ScaleUpRetracted) EventName() Name { return NameScaleUpRetracted }
+
+// EventName implements Data.
+func (ScaleUpFulfilled) EventName() Name { return NameScaleUpFulfilled }

@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/tools/leaderelection"
+)
+
+const (
+	leaseDuration = 10 * time.Second
+	// holdValidity ends a holder's writes before any standby can think the Lease expired.
+	holdValidity  = 8 * time.Second
+	renewInterval = 2 * time.Second
+	// pollInterval is jittered up to 2.2 times, so a standby looks at least once a second.
+	pollInterval = 400 * time.Millisecond
+	// leaseCallTimeout leaves time for a second try before a hold lapses.
+	leaseCallTimeout = 2500 * time.Millisecond
+)
+
+// Hold is one unbroken tenure of a Lease.
+type Hold struct {
+	// Unreleased is true if the Lease was taken from another holder who had not released it,
+	// and whose writes may therefore still land.
+	Unreleased bool
+
+	// renewed is when the last successful write was sent. It is nil once the hold is over.
+	renewed atomic.Pointer[time.Time]
+}
+
+// Valid reports whether no one else can hold the Lease yet. Unlike the hold's context, it is
+// right at once when a paused process resumes. It is cheap and may be called from any goroutine.
+func (h *Hold) Valid() bool {
+	renewed := h.renewed.Load()
+	return renewed != nil && time.Since(*renewed) < holdValidity
+}
+
+// Lead campaigns for a Lease until ctx ends, and calls work for each hold. Work's context ends
+// with ctx or when the Lease is lost. The Lease is renewed until work returns, and then released
+// unless it was lost. Lead returns after work has.
+func Lead(ctx context.Context, client *Client, namespace, leaseName string, log *slog.Logger, work func(ctx context.Context, hold *Hold)) {
+	host, _ := os.Hostname()
+	identity := host + "_" + rand.Text()
+	log = log.With("lease", namespace+"/"+leaseName)
+	trouble := NewTrouble(log, "take or renew the Lease")
+	for ctx.Err() == nil {
+		campaign(ctx, newLeaseLock(client, namespace, leaseName, identity, trouble), log, work)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// campaign waits for the Lease and serves one hold.
+func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(context.Context, *Hold)) {
+	// The elector outlives ctx, to renew while work winds down. It would log every retry.
+	electing, stopElecting := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
+	defer stopElecting()
+	working, stopWorking := context.WithCancel(ctx)
+	defer stopWorking()
+	lock.deposed = stopElecting
+
+	won, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		leaderelection.RunOrDie(electing, leaderelection.LeaderElectionConfig{
+			Lock:          lock,
+			LeaseDuration: leaseDuration,
+			RenewDeadline: holdValidity - renewInterval,
+			RetryPeriod:   pollInterval,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(context.Context) { close(won) },
+				OnStoppedLeading: func() {
+					lock.hold.renewed.Store(nil)
+					stopWorking()
+				},
+			},
+		})
+	}()
+
+	worked := false
+	select {
+	case <-ctx.Done():
+	case <-won:
+		log.Info("took the Lease", "unreleased", lock.hold.Unreleased)
+		work(working, lock.hold)
+		worked = true
+	}
+	held := lock.hold.Valid()
+	stopElecting()
+	<-stopped
+	switch {
+	// Releasing before any work would vouch for the writes of a predecessor that did not release.
+	case held && (worked || !lock.hold.Unreleased):
+		if err := lock.release(context.WithoutCancel(ctx)); err != nil {
+			log.Warn("cannot release the Lease, so it will expire: " + Explain(err))
+		}
+	case worked:
+		log.Warn("lost the Lease")
+	}
+}

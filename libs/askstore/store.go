@@ -1,0 +1,84 @@
+// Package askstore keeps each ask's story in Redis: one hash per ask, one writer per field.
+// Nothing waits for Redis, and whatever it loses is written again.
+package askstore
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+)
+
+const (
+	// The prefixes carry the format version.
+	askPrefix  = "tidemark:v1:ask:"
+	sealPrefix = "tidemark:v1:seal:"
+
+	callTimeout = 2 * time.Second
+)
+
+// go-redis would log every failed dial to stderr; the store says it once.
+var silenceClient = sync.OnceFunc(logging.Disable)
+
+// Store is a connection to Redis.
+type Store struct {
+	client *redis.Client
+	log    *slog.Logger
+	away   atomic.Bool
+
+	closed  context.Context
+	close   context.CancelFunc
+	writers sync.WaitGroup
+}
+
+// Open takes a redis://, rediss:// or redis+sentinel://[user:password@]host1,host2/master URL.
+// It fails only if the URL is bad, and does not use the network.
+func Open(url string, log *slog.Logger) (*Store, error) {
+	silenceClient()
+	client, address, err := newClient(url)
+	if err != nil {
+		return nil, fmt.Errorf("the Redis URL is not valid: %w", err)
+	}
+	store := &Store{client: client, log: log.With("redis", address)}
+	store.closed, store.close = context.WithCancel(context.Background())
+	return store, nil
+}
+
+// Close stops the writers and closes the connections.
+func (s *Store) Close() {
+	s.close()
+	_ = s.client.Close() // Its only use here is to interrupt calls that hang.
+	s.writers.Wait()
+}
+
+// Get returns an ask's fields, or an empty map for an unknown ask.
+func (s *Store) Get(ctx context.Context, uid string) (map[string]json.RawMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	stored, err := s.client.HGetAll(ctx, askPrefix+uid).Result()
+	if err != nil {
+		return nil, fmt.Errorf("reading ask %s from Redis: %w", uid, err)
+	}
+	fields := make(map[string]json.RawMessage, len(stored))
+	for field, value := range stored {
+		fields[field] = json.RawMessage(value)
+	}
+	return fields, nil
+}
+
+// report logs the start and the end of an outage, once for all writers.
+func (s *Store) report(err error) {
+	switch {
+	case s.away.Swap(err != nil) == (err != nil):
+	case err != nil:
+		s.log.Warn("cannot write to Redis; scheduling goes on, and ask state is written when it is back", "error", err)
+	default:
+		s.log.Info("can write to Redis again")
+	}
+}

@@ -1,0 +1,79 @@
+package askstore
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const (
+	sentinelScheme = "redis+sentinel://"
+	sentinelPort   = "26379"
+	// noRetries is how go-redis spells it: 0 means three. A resent transaction could run twice.
+	noRetries = -1
+)
+
+// The parsers' own errors quote the URL, or parts of a password that needed escaping.
+var (
+	errURL         = errors.New("want redis://[user:password@]host[:port][/db], rediss://… or redis+sentinel://…, with special characters percent-encoded")
+	errSentinelURL = errors.New("want redis+sentinel://[user:password@]host[:port][,host[:port]…]/master, with special characters percent-encoded")
+)
+
+// newClient also returns an address that is safe to log. With its default settings a
+// client blocks for up to 40 s on a server that hangs, whatever the context says.
+func newClient(address string) (*redis.Client, string, error) {
+	if rest, found := strings.CutPrefix(address, sentinelScheme); found {
+		options, err := parseSentinel(rest)
+		if err != nil {
+			return nil, "", err
+		}
+		options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
+		options.DialTimeout, options.DialerRetries = callTimeout, 1
+		return redis.NewFailoverClient(options), strings.Join(options.SentinelAddrs, ",") + "/" + options.MasterName, nil
+	}
+	options, err := redis.ParseURL(address)
+	if err != nil {
+		return nil, "", errURL
+	}
+	options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
+	options.DialTimeout, options.DialerRetries = callTimeout, 1
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return redis.NewClient(options), options.Addr, nil
+}
+
+// parseSentinel reads what follows the scheme, whose list of hosts net/url does not take.
+// The credentials are offered to the sentinels and to the master alike.
+func parseSentinel(rest string) (*redis.FailoverOptions, error) {
+	options := &redis.FailoverOptions{}
+	if at := strings.LastIndex(rest, "@"); at >= 0 {
+		user, password, _ := strings.Cut(rest[:at], ":")
+		var userErr, passwordErr error
+		options.Username, userErr = url.PathUnescape(user)
+		options.Password, passwordErr = url.PathUnescape(password)
+		if userErr != nil || passwordErr != nil {
+			return nil, errSentinelURL
+		}
+		options.SentinelUsername, options.SentinelPassword = options.Username, options.Password
+		rest = rest[at+1:]
+	}
+	hosts, master, _ := strings.Cut(rest, "/")
+	if master == "" || strings.ContainsAny(master, "/?#") {
+		return nil, errSentinelURL
+	}
+	options.MasterName = master
+	for host := range strings.SplitSeq(hosts, ",") {
+		parsed, err := url.Parse("redis://" + host)
+		if err != nil || parsed.Hostname() == "" {
+			return nil, errSentinelURL
+		}
+		if parsed.Port() == "" {
+			host = net.JoinHostPort(parsed.Hostname(), sentinelPort)
+		}
+		options.SentinelAddrs = append(options.SentinelAddrs, host)
+	}
+	return options, nil
+}

@@ -1,0 +1,62 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+func environmentExports() bool {
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+		return false
+	}
+	return os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") != "" || os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != ""
+}
+
+func newExporter(ctx context.Context, endpoint string, log *slog.Logger) (sdktrace.SpanExporter, error) {
+	// Retries would hold up shutdown, and a lost span harms no one.
+	options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})}
+	if endpoint != "" {
+		base, err := url.Parse(endpoint)
+		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
+			return nil, errors.New("the OTLP endpoint is not valid: want a base URL such as http://collector:4318")
+		}
+		if base.User != nil {
+			return nil, errors.New("the OTLP endpoint holds credentials: pass them in OTEL_EXPORTER_OTLP_HEADERS")
+		}
+		base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/v1/traces") + "/v1/traces"
+		options = append(options, otlptracehttp.WithEndpointURL(base.String()))
+	}
+	exporter, err := otlptracehttp.New(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("starting the OTLP exporter: %w", err)
+	}
+	return &quietExporter{SpanExporter: exporter, log: log}, nil
+}
+
+// quietExporter logs the start and the end of an outage, where the SDK would log every batch.
+type quietExporter struct {
+	sdktrace.SpanExporter
+	log     *slog.Logger
+	failing atomic.Bool
+}
+
+func (e *quietExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	err := e.SpanExporter.ExportSpans(ctx, spans)
+	switch {
+	case e.failing.Swap(err != nil) == (err != nil):
+	case err != nil:
+		e.log.Warn("cannot export traces; spans are dropped until the collector is back", "error", err)
+	default:
+		e.log.Info("can export traces again")
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	podresources "k8s.io/component-helpers/resource"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+const (
+	yuniKornPrefix = "yunikorn.apache.org/"
+	// maxConditionText is far above what Tidemark writes, so its own messages come back unchanged.
+	maxConditionText = 32 << 10
+)
+
+// TrimPod returns nil for a pod that has finished. The result shares maps and slices with pod.
+func TrimPod(pod *corev1.Pod) *Pod {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	trimmed := &Pod{
+		UID:         string(pod.UID),
+		Namespace:   pod.Namespace,
+		Name:        pod.Name,
+		Labels:      pod.Labels,
+		Created:     pod.CreationTimestamp.UTC(),
+		Managed:     pod.Spec.SchedulerName == SchedulerName,
+		Requests:    podRequests(pod),
+		Node:        pod.Spec.NodeName,
+		Gated:       len(pod.Spec.SchedulingGates) > 0,
+		Terminating: pod.DeletionTimestamp != nil,
+	}
+	if pod.Spec.Priority != nil {
+		trimmed.Priority = *pod.Spec.Priority
+	}
+	bound := pod.Spec.NodeName != ""
+	if !bound {
+		trimmed.Nominated = pod.Status.NominatedNodeName
+		trimmed.Constraints = podConstraints(&pod.Spec)
+	}
+	if !trimmed.Managed {
+		return trimmed
+	}
+
+	trimmed.Wanted = wantedAccount(pod)
+	if marks, err := strconv.ParseInt(pod.Annotations[MarksAnnotation], 10, 32); err == nil {
+		trimmed.Marks = max(0, int(marks))
+	}
+	if bound {
+		trimmed.Stamp = stampedAccount(pod.Annotations)
+	} else {
+		trimmed.Version = pod.ResourceVersion
+	}
+	for _, condition := range pod.Status.Conditions {
+		switch {
+		case condition.Type != corev1.PodScheduled:
+		case condition.Status == corev1.ConditionTrue:
+			trimmed.Scheduled = condition.LastTransitionTime.UTC()
+		case condition.Status == corev1.ConditionFalse && !bound:
+			trimmed.Condition = Condition{
+				Reason:  shorten(condition.Reason, maxConditionText),
+				Message: shorten(condition.Message, maxConditionText),
+				Since:   condition.LastTransitionTime.UTC(),
+			}
+		}
+	}
+	return trimmed
+}
+
+func podRequests(pod *corev1.Pod) resources.List {
+	// While a pod is resized in place, its node holds the larger of the old and the new size.
+	quantities := podresources.PodRequests(pod, podresources.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
+	requests := slices.DeleteFunc(resources.FromKubernetes(quantities), func(amount resources.Amount) bool {
+		return amount.Value == 0 || amount.Name == resources.Pods
+	})
+	return requests.Plus(resources.List{{Name: resources.Pods, Value: 1}})
+}
+
+// TrimNode trims a node. The result shares its labels with node.
+func TrimNode(node *corev1.Node) *Node {
+	trimmed := &Node{
+		Name:        node.Name,
+		Labels:      node.Labels,
+		Created:     node.CreationTimestamp.UTC(),
+		Allocatable: resources.FromKubernetes(node.Status.Allocatable),
+		Cordoned:    node.Spec.Unschedulable,
+	}
+	for _, taint := range node.Spec.Taints {
+		taint.TimeAdded = nil
+		trimmed.Taints = append(trimmed.Taints, taint)
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			trimmed.NotReady = condition.Status != corev1.ConditionTrue
+		}
+	}
+	return trimmed
+}
+
+// TrimNamespace trims a namespace. The result shares its labels with namespace.
+func TrimNamespace(namespace *corev1.Namespace) *Namespace {
+	trimmed := &Namespace{Name: namespace.Name, Labels: namespace.Labels}
+	for key, value := range namespace.Annotations {
+		if !strings.HasPrefix(key, yuniKornPrefix) {
+			continue
+		}
+		if trimmed.Annotations == nil {
+			trimmed.Annotations = map[string]string{}
+		}
+		trimmed.Annotations[key] = value
+	}
+	return trimmed
+}

@@ -19,6 +19,10 @@ type Definition struct {
 	// Reads lists the kinds that the worker is fed. Kinds that the service itself publishes are
 	// fed only as they stood when the term began, so that it can adopt its predecessor's records.
 	Reads []state.Kind
+	// Inherit lists own kinds that are wanted undecoded. Their surviving subjects, with a digest
+	// of each, are in Term.TakeInherited before the worker starts, so that it can republish only
+	// what differs (see Encoded) and bury what is gone.
+	Inherit []state.Kind
 	// New is called once in a process, and returns what starts a worker for each term.
 	New func(metrics prometheus.Registerer) StartFunc
 }

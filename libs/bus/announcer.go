@@ -1,0 +1,168 @@
+package bus
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+const (
+	// announceTimeout is the longest that a failing CAPACITY holds up a batch of records.
+	announceTimeout = time.Second
+	maxBacklog      = 50_000
+	// With the backoff, the attempts at one batch span about half a minute.
+	maxAnnounceAttempts = 10
+	firstAnnounceDelay  = 50 * time.Millisecond
+)
+
+// announcer stores public events. While CAPACITY fails they wait in a backlog, away from the
+// sender, because history must never stop scheduling.
+type announcer struct {
+	session *Session
+	outage  Outage
+	wake    chan struct{}
+	// looked is closed after the first look for the stream.
+	looked chan struct{}
+
+	mu      sync.Mutex
+	backlog []*nats.Msg
+}
+
+func newAnnouncer(session *Session) *announcer {
+	return &announcer{
+		session: session, wake: make(chan struct{}, 1), looked: make(chan struct{}),
+		outage: Outage{
+			Log:       session.options.Log,
+			Failing:   "public events are held back; scheduling goes on",
+			Recovered: "public events flow again",
+		},
+	}
+}
+
+// send returns once the events are stored or in the backlog.
+func (a *announcer) send(events []*nats.Msg) {
+	if len(events) == 0 {
+		return
+	}
+	if len(a.oldest()) == 0 && a.hasLooked() {
+		if events, _ = a.publish(events); len(events) == 0 {
+			a.outage.Clear()
+			return
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	kept := min(len(events), maxBacklog-len(a.backlog))
+	a.backlog = append(a.backlog, events[:kept]...)
+	a.session.outbox.adjust(0, kept)
+	a.session.options.Metrics.announceDropped.Add(float64(len(events) - kept))
+	notify(a.wake)
+}
+
+// hasLooked gives the stream's creation a moment, so that a term's first events keep their order.
+func (a *announcer) hasLooked() bool {
+	select {
+	case <-a.looked:
+		return true
+	case <-time.After(announceTimeout):
+		return false
+	}
+}
+
+// run makes sure of the stream, so that consumers find it before the first event, and then works
+// off the backlog whenever there is one.
+func (a *announcer) run() {
+	a.report(a.ensure())
+	close(a.looked)
+	for {
+		select {
+		case <-a.session.ctx.Done():
+			a.session.options.Metrics.announceDropped.Add(float64(a.length()))
+			return
+		case <-a.wake:
+		}
+		for events := a.oldest(); len(events) > 0 && a.session.ctx.Err() == nil; events = a.oldest() {
+			a.retry(events)
+			a.mu.Lock()
+			clear(a.backlog[:len(events)])
+			a.backlog = a.backlog[len(events):]
+			a.mu.Unlock()
+			a.session.outbox.adjust(0, -len(events))
+		}
+	}
+}
+
+func (a *announcer) retry(events []*nats.Msg) {
+	for attempt := range maxAnnounceAttempts {
+		if attempt > 0 && !pause(a.session.ctx, firstAnnounceDelay<<(attempt-1)) {
+			break
+		}
+		err := a.ensure()
+		if err == nil {
+			events, err = a.publish(events)
+		}
+		if err == nil {
+			a.outage.Clear()
+			return
+		}
+		a.report(err)
+	}
+	a.session.options.Metrics.announceDropped.Add(float64(len(events)))
+}
+
+func (a *announcer) report(err error) {
+	if err != nil && a.session.ctx.Err() == nil {
+		a.outage.Report(err)
+	}
+}
+
+func (a *announcer) length() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.backlog)
+}
+
+func (a *announcer) oldest() []*nats.Msg {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.backlog[:min(len(a.backlog), maxBatchRecords)]
+}
+
+func (a *announcer) ensure() error {
+	_, err := a.session.conn.ensureStream(a.session.ctx, capacityConfig(a.session.options.Replicas))
+	return err
+}
+
+// publish sends events in a pipeline, and returns those that were not acknowledged.
+func (a *announcer) publish(events []*nats.Msg) (failed []*nats.Msg, err error) {
+	acks := make([]jetstream.PubAckFuture, 0, len(events))
+	for _, event := range events {
+		var ack jetstream.PubAckFuture
+		if ack, err = a.session.conn.js.PublishMsgAsync(event, jetstream.WithRetryAttempts(0)); err != nil {
+			break
+		}
+		acks = append(acks, ack)
+	}
+	for i, ack := range acks {
+		select {
+		case <-ack.Ok():
+			continue
+		case err = <-ack.Err():
+		case <-a.session.ctx.Done():
+			err = a.session.ctx.Err()
+		}
+		failed = append(failed, events[i])
+	}
+	failed = append(failed, events[len(acks):]...)
+	a.session.options.Metrics.announced.Add(float64(len(events) - len(failed)))
+	a.session.options.Metrics.announceFailures.Add(float64(len(failed)))
+	if err != nil {
+		err = fmt.Errorf("publishing to NATS stream %s: %w", schemas.Stream, a.session.conn.explain(err))
+	}
+	return failed, err
+}

@@ -1,0 +1,123 @@
+// Package bus carries Tidemark's events over NATS JetStream: the last value of every subject on
+// STATE, and the public history on CAPACITY.
+//
+// Nothing here mends itself. A lost connection, write or delivery ends the Session, and the caller
+// starts again from an empty view, so a recovery takes the same path as a start.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// requestTimeout bounds every exchange with the server.
+const requestTimeout = 10 * time.Second
+
+// Server says where NATS is.
+type Server struct {
+	// URL is one URL or several separated by commas. It may hold credentials.
+	URL string
+	// InProcess is used instead of URL, if set.
+	InProcess nats.InProcessConnProvider
+}
+
+// Validate checks the URLs. Its error never quotes them.
+func (s Server) Validate() error {
+	_, err := s.hosts()
+	return err
+}
+
+// String names the server without its credentials.
+func (s Server) String() string {
+	hosts, _ := s.hosts()
+	return strings.Join(hosts, ",")
+}
+
+func (s Server) hosts() ([]string, error) {
+	if s.InProcess != nil {
+		return []string{"embedded"}, nil
+	}
+	var hosts []string
+	for part := range strings.SplitSeq(s.URL, ",") {
+		if part = strings.TrimSpace(part); !strings.Contains(part, "://") {
+			part = "nats://" + part
+		}
+		parsed, err := url.Parse(part)
+		// An unescaped delimiter in a password leaves part of it where the host should be.
+		if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+			return nil, errors.New("want nats://[USER:PASSWORD@]HOST[:PORT], with USER and PASSWORD percent-encoded")
+		}
+		hosts = append(hosts, parsed.Host)
+	}
+	return hosts, nil
+}
+
+// Conn is one connection. It never reconnects, so no message is sent late or out of order.
+type Conn struct {
+	nats *nats.Conn
+	js   jetstream.JetStream
+	// alive ends, with the cause, when the connection does.
+	alive context.Context
+}
+
+// Dial connects once. The name is shown in the server's monitoring.
+func Dial(server Server, name string) (*Conn, error) {
+	if err := server.Validate(); err != nil {
+		return nil, err
+	}
+	alive, lose := context.WithCancelCause(context.Background())
+	options := []nats.Option{
+		nats.Name(name), nats.NoReconnect(), nats.Timeout(5 * time.Second),
+		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(requestTimeout),
+		nats.ClosedHandler(func(*nats.Conn) { lose(fmt.Errorf("lost the connection to NATS (%s)", server)) }),
+		// The default prints to stderr. Whatever matters also fails a request: see explain.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}
+	if server.InProcess != nil {
+		options = append(options, nats.InProcessServer(server.InProcess))
+	}
+	conn, err := nats.Connect(server.URL, options...)
+	if err != nil {
+		lose(err)
+		return nil, fmt.Errorf("cannot connect to NATS (%s): %w", server, err)
+	}
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(announceTimeout))
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Conn{nats: conn, js: js, alive: alive}, nil
+}
+
+// Bind returns a context that also ends when the connection is lost, with that as its cause.
+func (c *Conn) Bind(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	stop := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
+	return ctx, func(cause error) {
+		stop()
+		cancel(cause)
+	}
+}
+
+// Close ends the connection.
+func (c *Conn) Close() { c.nats.Close() }
+
+// explain names the missing permission behind a timeout: NATS leaves a forbidden request
+// unanswered, and reports it on the side.
+func (c *Conn) explain(err error) error {
+	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, jetstream.ErrAsyncPublishTimeout)
+	if last := c.nats.LastError(); timedOut && errors.Is(last, nats.ErrPermissionViolation) {
+		return last
+	}
+	if errors.Is(err, nats.ErrNoResponders) {
+		return errors.New("JetStream does not answer: the stream is gone, or JetStream is not enabled")
+	}
+	return err
+}

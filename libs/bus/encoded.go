@@ -1,0 +1,21 @@
+package bus
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+)
+
+// Digest identifies a record's data.
+type Digest [16]byte
+
+// Encoded is a record's data in its wire form. It may stand as the Value of a record to publish.
+type Encoded []byte
+
+// Encode gives a value's wire form. Equal values give equal bytes.
+func Encode(value any) (Encoded, error) { return json.Marshal(value) }
+
+// Digest is the same for what is published and for what is later read back.
+func (e Encoded) Digest() Digest {
+	sum := sha256.Sum256(e)
+	return Digest(sum[:len(Digest{})])
+}

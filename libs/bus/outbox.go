@@ -1,0 +1,137 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	// maxQueued leaves room for a few records about every pod of the largest cluster at once.
+	maxQueued = 600_000
+	// lowWater keeps the sender busy, and a heartbeat close to the front.
+	lowWater = 2 * maxBatchRecords
+)
+
+var errOutboxFull = errors.New("the outbox is full: NATS is not keeping up")
+
+// item is a record, unless it has an announcement.
+type item struct {
+	record       state.Record
+	announcement *state.Announcement
+}
+
+// outbox is the queue between a worker and the sender.
+type outbox struct {
+	mu    sync.Mutex
+	items []item
+	// unsettled counts items that are queued or in flight, and retrying the announcements that
+	// wait for CAPACITY to come back.
+	unsettled, retrying int
+	// settled is closed, if anyone waits on it, when either count falls.
+	settled chan struct{}
+	wake    chan struct{}
+	length  prometheus.Gauge
+}
+
+func (o *outbox) init(length prometheus.Gauge) { o.wake, o.length = make(chan struct{}, 1), length }
+
+// Publish queues records and returns at once. Their values must not change afterwards.
+// Whatever fails, STATE holds a prefix of what was published: never a later record without an earlier.
+func (s *Session) Publish(records ...state.Record) {
+	s.enqueue(len(records), func(i int) item { return item{record: records[i]} })
+}
+
+// Announce queues public events and returns at once. While CAPACITY works, no record that is
+// published later is stored before they are.
+func (s *Session) Announce(announcements ...state.Announcement) {
+	announcements = slices.Clone(announcements)
+	s.enqueue(len(announcements), func(i int) item { return item{announcement: &announcements[i]} })
+}
+
+func (s *Session) enqueue(count int, at func(int) item) {
+	o := &s.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.unsettled+count > maxQueued {
+		// Failing under the lock keeps any later item from being queued behind the hole.
+		s.fail(errOutboxFull)
+	}
+	if count == 0 || s.ctx.Err() != nil {
+		return
+	}
+	for i := range count {
+		o.items = append(o.items, at(i))
+	}
+	o.unsettled += count
+	o.length.Set(float64(o.unsettled))
+	notify(o.wake)
+}
+
+// Drain waits until little is queued.
+func (s *Session) Drain(ctx context.Context) error {
+	return s.await(ctx, func(o *outbox) bool { return o.unsettled <= lowWater })
+}
+
+// Flush waits until everything queued is stored, skipped or given up on.
+func (s *Session) Flush(ctx context.Context) error {
+	return s.await(ctx, func(o *outbox) bool { return o.unsettled+o.retrying == 0 })
+}
+
+func (s *Session) await(ctx context.Context, done func(*outbox) bool) error {
+	o := &s.outbox
+	for s.ctx.Err() == nil && ctx.Err() == nil {
+		o.mu.Lock()
+		if done(o) {
+			o.mu.Unlock()
+			return nil
+		}
+		if o.settled == nil {
+			o.settled = make(chan struct{})
+		}
+		settled := o.settled
+		o.mu.Unlock()
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		case <-s.ctx.Done():
+		}
+	}
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return ctx.Err()
+}
+
+func (o *outbox) take() []item {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	items := o.items
+	o.items = nil
+	return items
+}
+
+// adjust changes the two counts, and wakes whoever waits on them.
+func (o *outbox) adjust(unsettled, retrying int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unsettled += unsettled
+	o.retrying += retrying
+	o.length.Set(float64(o.unsettled))
+	if o.settled != nil {
+		close(o.settled)
+		o.settled = nil
+	}
+}
+
+func notify(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

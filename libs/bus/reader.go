@@ -1,0 +1,241 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	// prefetch bounds what is on the wire, and again what is decoded but not taken.
+	prefetch = 1024
+	// maxLag leaves a wide margin before a tombstone could expire unread.
+	maxLag = tombstoneTTL / 2
+	// headCheckInterval is how often a reader that seems behind, but gets nothing, asks the server.
+	headCheckInterval = 500 * time.Millisecond
+)
+
+var errLagging = errors.New("the reader is so far behind STATE that it could miss a deletion")
+
+// Delivery is one step through the stream.
+type Delivery struct {
+	// Record has no Kind if there is nothing to apply, and the step only says where the reader is.
+	Record state.Record
+	// AtHead is true if the stream had nothing later for this reader.
+	AtHead bool
+	// Arrived is by the local clock.
+	Arrived time.Time
+}
+
+// Follow delivers the standing records of the kinds and then every change, in the stream's order,
+// until the session ends. The channel is never closed.
+func (s *Session) Follow(ctx context.Context, kinds []state.Kind) (<-chan Delivery, error) {
+	r, err := s.newReader(ctx, kinds, false)
+	if err != nil {
+		return nil, err
+	}
+	s.workers.Go(func() { s.fail(r.run(s.ctx)) })
+	return r.deliveries, nil
+}
+
+// Replay visits the standing records of the kinds, tombstones included. Called for a publisher's
+// own kinds before it publishes, it gives exactly what earlier sessions left.
+func (s *Session) Replay(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
+	return s.replay(ctx, kinds, false, visit)
+}
+
+// ReplayEncoded is Replay with each value left Encoded. An undecodable record has empty data, so
+// that its publisher still replaces or buries it.
+func (s *Session) ReplayEncoded(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
+	return s.replay(ctx, kinds, true, visit)
+}
+
+func (s *Session) replay(ctx context.Context, kinds []state.Kind, raw bool, visit func(state.Record)) error {
+	r, err := s.newReader(ctx, kinds, raw)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failed := make(chan error, 1)
+	s.workers.Go(func() { failed <- r.run(ctx) })
+	for {
+		select {
+		case delivery := <-r.deliveries:
+			if delivery.Record.Kind != "" {
+				visit(delivery.Record)
+			}
+			if delivery.AtHead {
+				return nil
+			}
+		case err := <-failed:
+			return err
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		}
+	}
+}
+
+// reader is an ordered consumer that fails at a gap. The client library's starts over instead,
+// and would then skip records in silence if the stream had been recreated.
+type reader struct {
+	session    *Session
+	raw        bool
+	deliveries chan Delivery
+	// consumer is nil if no kind is read.
+	consumer jetstream.Consumer
+
+	mu        sync.Mutex
+	codec     decoder
+	delivered uint64
+	atHead    bool
+	// headSeen is when the reader was last known to be at the head.
+	headSeen time.Time
+}
+
+func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (*reader, error) {
+	r := &reader{session: s, raw: raw, deliveries: make(chan Delivery, prefetch), atHead: true, headSeen: time.Now()}
+	var filters []string
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
+		if kind.Publisher() == "" {
+			return nil, fmt.Errorf("unknown kind %q", kind)
+		}
+		filters = append(filters, kindPrefix(kind)+"*")
+	}
+	if len(filters) > 0 {
+		var err error
+		r.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Description: string(s.options.Publisher), FilterSubjects: filters, AckPolicy: jetstream.AckNonePolicy,
+			MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+		})
+		if err != nil {
+			return nil, r.failure(err)
+		}
+		r.atHead = r.consumer.CachedInfo().NumPending == 0
+	}
+	if r.atHead {
+		r.deliveries <- Delivery{AtHead: true, Arrived: time.Now()}
+	}
+	return r, nil
+}
+
+// run reads until the context ends or a record may have been missed, and says which.
+func (r *reader) run(ctx context.Context) error {
+	if r.consumer == nil {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
+	defer r.deleteConsumer()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	consuming, err := r.consumer.Consume(func(msg jetstream.Msg) {
+		if err := r.receive(ctx, msg); err != nil {
+			fail(r.failure(err))
+		}
+	},
+		jetstream.PullMaxMessages(prefetch), jetstream.PullExpiry(30*time.Second), jetstream.PullHeartbeat(requestTimeout/2),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(r.failure(err)) }),
+	)
+	if err != nil {
+		return r.failure(err)
+	}
+	defer consuming.Stop()
+	for before := uint64(0); pause(ctx, headCheckInterval); {
+		if before, err = r.checkHead(ctx, before); err != nil {
+			fail(r.failure(err))
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (r *reader) receive(ctx context.Context, msg jetstream.Msg) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if meta.Sequence.Consumer != r.delivered+1 {
+		return errors.New("a delivery was lost")
+	}
+	now := time.Now()
+	if now.Sub(r.headSeen) > maxLag {
+		return errLagging
+	}
+	r.delivered++
+	return r.deliver(ctx, r.decode(msg, meta.Sequence.Stream), meta.NumPending, now)
+}
+
+func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
+	metrics := r.session.options.Metrics
+	kind, key, err := parseSubject(msg.Subject())
+	record := state.Record{Kind: kind, Key: key, Sequence: sequence}
+	if err == nil {
+		if record.Value, err = r.codec.record(kind, msg.Data(), r.raw); err == nil {
+			metrics.read.Inc()
+			return record
+		}
+	}
+	metrics.undecodable.Inc()
+	r.session.skipLog.Do(func() {
+		r.session.options.Log.Warn("skipping an undecodable event", "subject", msg.Subject(), "sequence", sequence, "error", err)
+	})
+	if r.raw && kind != "" {
+		record.Value = Encoded{}
+		return record
+	}
+	return state.Record{}
+}
+
+func (r *reader) deliver(ctx context.Context, record state.Record, pending uint64, now time.Time) error {
+	if r.atHead = pending == 0; r.atHead {
+		r.headSeen = now
+	}
+	r.session.options.Metrics.lag.Set(float64(pending))
+	select {
+	case r.deliveries <- Delivery{Record: record, AtHead: r.atHead, Arrived: now}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// checkHead handles a quiet stream, given the count of deliveries at the last check. The record
+// that a delivery said was pending may expire unsent, and then nothing else would say "at the head".
+func (r *reader) checkHead(ctx context.Context, before uint64) (uint64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case time.Since(r.headSeen) > maxLag:
+		return 0, errLagging
+	case r.atHead:
+		r.headSeen = time.Now()
+	case r.delivered == before:
+		info, err := r.consumer.Info(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if info.NumPending == 0 && info.Delivered.Consumer == r.delivered {
+			return r.delivered, r.deliver(ctx, state.Record{}, 0, time.Now())
+		}
+	}
+	return r.delivered, nil
+}
+
+// deleteConsumer is a courtesy: the server drops an unused consumer after a minute.
+func (r *reader) deleteConsumer() {
+	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	_ = r.session.stream.DeleteConsumer(ctx, r.consumer.CachedInfo().Name)
+}
+
+func (r *reader) failure(err error) error {
+	return fmt.Errorf("reading NATS stream %s: %w", StateStream, r.session.conn.explain(err))
+}

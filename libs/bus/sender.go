@@ -1,0 +1,178 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// The server's default limit on an atomic batch is 1,000 messages.
+	maxBatchRecords = 500
+	maxBatchBytes   = 2 << 20
+	// The server drops a client whose protocol line passes 4,096 bytes.
+	maxSubjectBytes = 2048
+	// headerRoom covers the headers that are added as a batch is sent.
+	headerRoom = 512
+
+	batchIDHeader       = "Nats-Batch-Id"
+	batchSequenceHeader = "Nats-Batch-Sequence"
+	batchCommitHeader   = "Nats-Batch-Commit"
+
+	// errCodeFenceBusy is a replicated stream's answer while an earlier fenced write is being applied.
+	errCodeFenceBusy jetstream.ErrorCode = 10164
+	maxBusyRetries                       = 8
+)
+
+// sender empties the outbox. Whatever has gathered while one batch was in flight goes out as the
+// next, so there is no timer. Each batch is atomic and waits for the one before, since a pipeline
+// of single writes would leave a hole where one fails, and since a replicated stream refuses a
+// fenced write while another is in flight.
+type sender struct {
+	session *Session
+	codec   encoder
+	public  *announcer
+	batches uint64
+}
+
+func (s *sender) run() error {
+	for {
+		select {
+		case <-s.session.ctx.Done():
+			return nil
+		case <-s.session.outbox.wake:
+		}
+		for items := s.session.outbox.take(); len(items) > 0; {
+			records, announcements, used := s.encode(items)
+			// A record may say that an event was announced, so the events go first.
+			s.public.send(announcements)
+			if err := s.store(records); err != nil {
+				return err
+			}
+			s.session.outbox.adjust(-used, 0)
+			clear(items[:used])
+			items = items[used:]
+		}
+	}
+}
+
+// encode turns as many leading items into messages as make a batch.
+func (s *sender) encode(items []item) (records, announcements []*nats.Msg, used int) {
+	for size := 0; used < min(len(items), maxBatchRecords) && size < maxBatchBytes; used++ {
+		next := items[used]
+		msg, err := s.message(next)
+		switch {
+		case err != nil:
+			s.skip(next, err)
+			continue
+		case next.announcement != nil:
+			announcements = append(announcements, msg)
+		default:
+			records = append(records, msg)
+		}
+		size += len(msg.Data)
+	}
+	return records, announcements, used
+}
+
+func (s *sender) message(next item) (msg *nats.Msg, err error) {
+	idBytes := 0
+	if next.announcement != nil {
+		msg, err = s.codec.announcement(*next.announcement)
+		idBytes = len(next.announcement.ID)
+	} else {
+		msg, err = s.codec.record(next.record)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if max(len(msg.Subject), idBytes) > maxSubjectBytes {
+		return nil, fmt.Errorf("its subject or id is longer than %d bytes", maxSubjectBytes)
+	}
+	if limit := int(s.session.conn.nats.MaxPayload()) - headerRoom - idBytes; len(msg.Data) > limit {
+		return nil, fmt.Errorf("it has %d bytes and the server's max_payload allows %d", len(msg.Data), limit)
+	}
+	return msg, nil
+}
+
+func (s *sender) skip(next item, err error) {
+	s.session.options.Metrics.skipped.Inc()
+	kind, key := string(next.record.Kind), next.record.Key
+	if next.announcement != nil {
+		kind, key = "announcement", next.announcement.ID
+	}
+	s.session.skipLog.Do(func() {
+		s.session.options.Log.Error("skipping what cannot be published", "kind", kind, "key", fmt.Sprintf("%.320s", key), "error", err)
+	})
+}
+
+func (s *sender) store(records []*nats.Msg) error {
+	if len(records) == 0 {
+		return nil
+	}
+	err := s.commit(records)
+	// A refused batch stored nothing and nothing is behind it, so this cannot reorder.
+	for retry := 0; hasCode(err, errCodeFenceBusy) && retry < maxBusyRetries && pause(s.session.ctx, time.Millisecond<<retry); retry++ {
+		err = s.commit(records)
+	}
+	switch {
+	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence):
+		return ErrFenced
+	case err != nil:
+		return fmt.Errorf("publishing to NATS stream %s: %w", StateStream, s.session.conn.explain(err))
+	}
+	s.session.options.Metrics.published.Add(float64(len(records)))
+	return nil
+}
+
+// commit stores all of the records or none, and only while the claim stands.
+func (s *sender) commit(records []*nats.Msg) error {
+	if err := s.session.ctx.Err(); err != nil {
+		return err
+	}
+	conn, first, last := s.session.conn.nats, records[0], records[len(records)-1]
+	first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, s.codec.epoch)
+	first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, leaderSubject(s.codec.publisher))
+	if len(records) > 1 {
+		s.batches++
+		id := []string{s.codec.epoch + "-" + strconv.FormatUint(s.batches, 10)}
+		last.Header.Set(batchCommitHeader, "1")
+		for i, msg := range records {
+			msg.Header[batchIDHeader] = id
+			msg.Header.Set(batchSequenceHeader, strconv.Itoa(i+1))
+		}
+	}
+	for _, msg := range records[:len(records)-1] {
+		if err := conn.PublishMsg(msg); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(s.session.ctx, requestTimeout)
+	defer cancel()
+	reply, err := conn.RequestMsgWithContext(ctx, last)
+	if err != nil {
+		return err
+	}
+	var ack struct {
+		Sequence uint64              `json:"seq"`
+		Error    *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(reply.Data, &ack); err != nil || ack.Error == nil && ack.Sequence == 0 {
+		return jetstream.ErrInvalidJSAck
+	}
+	if ack.Error != nil {
+		return ack.Error
+	}
+	return nil
+}
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == code
+}

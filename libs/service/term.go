@@ -1,0 +1,123 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/askstore"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+)
+
+// maxPosted is far above one answer for every pod of the largest cluster.
+const maxPosted = 1 << 20
+
+// Term is one spell of leading: the Lease held, one incarnation of STATE, and a claim on it that
+// fences off every earlier term. Whatever casts doubt on any of these ends it, and the next term
+// starts from nothing. Its methods may be called from any goroutine.
+type Term struct {
+	Log       *slog.Logger
+	Kube      *kube.Client
+	Namespace string
+	Tracer    *telemetry.Tracer
+	// Asks is the service's field in Redis, or nil if it has none. Publish keeps it up to date.
+	Asks *askstore.Writer
+	// Unreleased is true if the Lease was taken from a holder who had not released it, and whose
+	// writes may still land. Terms are told so until one has had a Ready worker.
+	Unreleased bool
+	// Epoch is the claim's place in the stream. It grows from term to term, also across a wipe.
+	Epoch uint64
+
+	ctx        context.Context
+	end        context.CancelCauseFunc
+	session    *bus.Session
+	leaseValid func() bool
+	askKind    state.Kind
+	// freshUntil is nil while the view is not to be acted on.
+	freshUntil atomic.Pointer[time.Time]
+	wake       chan struct{}
+
+	mu        sync.Mutex
+	posted    []func()
+	inherited []Inherited
+}
+
+// Publish queues records for STATE and returns at once. They are stored in order, and none before
+// whatever was queued ahead of it. A Value is a pointer to the kind's type, which must not change
+// afterwards, or Encoded, or nil for a tombstone. It still works during Worker.Close.
+func (t *Term) Publish(records ...state.Record) {
+	t.session.Publish(records...)
+	for _, record := range records {
+		t.mirror(record)
+	}
+}
+
+// Announce queues public events and returns at once. It still works during Worker.Close.
+func (t *Term) Announce(announcements ...state.Announcement) { t.session.Announce(announcements...) }
+
+// Drain waits until little is left in the outbox. Call it while publishing a long list, off the
+// worker's goroutine: an outbox that overflows ends the term.
+func (t *Term) Drain(ctx context.Context) error { return t.session.Drain(ctx) }
+
+// Post runs f on the worker's goroutine, with a Step to follow. It is dropped once the term is over.
+func (t *Term) Post(f func()) {
+	if t.ctx.Err() != nil {
+		return
+	}
+	t.mu.Lock()
+	t.posted = append(t.posted, f)
+	overflow := len(t.posted) > maxPosted
+	t.mu.Unlock()
+	if overflow {
+		t.Fail(errors.New("the worker is too far behind its own posted work"))
+	}
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+// MayWrite reports whether a write to Kubernetes may start now: the term is alive, the Lease is
+// valid and the view is fresh. When it turns true again, a Step follows.
+func (t *Term) MayWrite() bool {
+	return t.ctx.Err() == nil && t.leaseValid() && t.fresh(time.Now())
+}
+
+// Fail ends the term.
+func (t *Term) Fail(err error) { t.end(err) }
+
+// TakeInherited returns, once, the live subjects of the kinds in Definition.Inherit as they stood
+// when the term began. They are complete by the time that the StartFunc is called.
+func (t *Term) TakeInherited() []Inherited {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	inherited := t.inherited
+	t.inherited = nil
+	return inherited
+}
+
+func (t *Term) takePosted() []func() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	posted := t.posted
+	t.posted = nil
+	return posted
+}
+
+func (t *Term) fresh(now time.Time) bool {
+	until := t.freshUntil.Load()
+	return until != nil && now.Before(*until)
+}
+
+// mirror copies a record to Redis if it is the service's field of an ask.
+func (t *Term) mirror(record state.Record) {
+	if t.Asks != nil && record.Kind == t.askKind {
+		t.Asks.Set(record.Key, bus.ValueOrNil(record))
+	}
+}

@@ -32,12 +32,14 @@ func (o *Outage) Report(err error) {
 	o.Log.Warn(o.Failing, "error", err)
 }
 
-// Clear ends the outage, if there is one.
-func (o *Outage) Clear() {
+// Clear ends the outage, and reports whether there was one.
+func (o *Outage) Clear() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.seen != nil {
-		o.seen = nil
-		o.Log.Info(o.Recovered)
+	if o.seen == nil {
+		return false
 	}
+	o.seen = nil
+	o.Log.Info(o.Recovered)
+	return true
 }

@@ -39,6 +39,10 @@ type Term struct {
 	session    *bus.Session
 	leaseValid func() bool
 	askKind    state.Kind
+	// selfSynced is true for the watcher, whose view is Kubernetes itself.
+	selfSynced bool
+	// refused is set when MayWrite says no, so that a Step follows however brief the lapse was.
+	refused atomic.Bool
 	// freshUntil is nil while the view is not to be acted on.
 	freshUntil atomic.Pointer[time.Time]
 	wake       chan struct{}
@@ -86,7 +90,11 @@ func (t *Term) Post(f func()) {
 // MayWrite reports whether a write to Kubernetes may start now: the term is alive, the Lease is
 // valid and the view is fresh. When it turns true again, a Step follows.
 func (t *Term) MayWrite() bool {
-	return t.ctx.Err() == nil && t.leaseValid() && t.fresh(time.Now())
+	if t.over() || !t.leaseValid() || !t.fresh(time.Now()) {
+		t.refused.Store(true)
+		return false
+	}
+	return true
 }
 
 // Fail ends the term.
@@ -110,9 +118,11 @@ func (t *Term) takePosted() []func() {
 	return posted
 }
 
+func (t *Term) over() bool { return t.ctx.Err() != nil || t.session.Context().Err() != nil }
+
 func (t *Term) fresh(now time.Time) bool {
 	until := t.freshUntil.Load()
-	return until != nil && now.Before(*until)
+	return t.selfSynced || until != nil && now.Before(*until)
 }
 
 // mirror copies a record to Redis if it is the service's field of an ask.

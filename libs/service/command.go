@@ -1,0 +1,94 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// defaultPorts differ, so that every binary can run on one machine. `tidemark up` has 8470.
+var defaultPorts = map[state.Publisher]int{
+	state.Watcher: 8471, state.Core: 8472, state.Accountant: 8473, state.Signaler: 8474,
+}
+
+// version may be set with the linker's -X.
+var version string
+
+// Version returns the release that this binary was built from.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Main is the whole of a service's own binary.
+func Main(definition Definition) {
+	defaults := Options{
+		Listen:   fmt.Sprintf("127.0.0.1:%d", defaultPorts[definition.Name]),
+		NATS:     bus.Server{URL: "nats://127.0.0.1:4222"},
+		RedisURL: "redis://127.0.0.1:6379",
+	}
+	command := Command(string(definition.Name), definition.Summary, defaults, func(ctx context.Context, options Options) error {
+		return Run(ctx, options, definition)
+	})
+	command.Version = Version()
+	Execute(command)
+}
+
+// Command builds a command with the common flags, of which defaults gives the addresses. These
+// flags, and any added to it, can also be set as TIDEMARK_* variables. Run's context ends at the
+// first SIGINT or SIGTERM; a second one ends the process.
+func Command(name, summary string, defaults Options, run func(context.Context, Options) error) *cobra.Command {
+	options := defaults
+	var level, format string
+	command := &cobra.Command{
+		Use:   name,
+		Short: summary,
+		Long:  summary + "\n\nEvery flag can also be set in the environment: --nats-url is TIDEMARK_NATS_URL.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if err = applyEnvironment(command.Flags()); err != nil {
+				return err
+			}
+			if err = options.validate(); err != nil {
+				return err
+			}
+			if options.Log, err = newLogger(command.ErrOrStderr(), level, format); err != nil {
+				return err
+			}
+			routeLibraryLogs(options.Log)
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop)
+			return run(ctx, options)
+		},
+	}
+	options.addFlags(command.Flags())
+	command.Flags().StringVar(&level, "log-level", "info", "least `LEVEL` to log: debug, info, warn or error")
+	command.Flags().StringVar(&format, "log-format", "text", "`FORMAT` of the log: text or json")
+	return command
+}
+
+// Execute runs a root command. If that fails, it prints the error and exits with status 1.
+func Execute(command *cobra.Command) {
+	command.SilenceUsage, command.SilenceErrors = true, true
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
+	})
+	if err := command.Execute(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", command.Name(), err)
+		os.Exit(1)
+	}
+}

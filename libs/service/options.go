@@ -1,0 +1,83 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tidemark-dev/tidemark/libs/bus"
+)
+
+// Options are the settings of a process.
+type Options struct {
+	Kubeconfig, Context string
+	// KubeQPS limits each service's calls to the API server. Zero means no limit.
+	KubeQPS      float64
+	Namespace    string
+	NATS         bus.Server
+	NATSReplicas int
+	RedisURL     string
+	OTLPEndpoint string
+	// Listen is the address of /healthz, /readyz and /metrics.
+	Listen string
+
+	Log *slog.Logger
+	// Mux, if set, holds further routes to serve on Listen.
+	Mux *http.ServeMux
+}
+
+// addFlags binds the options to flags. The addresses keep the values they have as defaults.
+func (o *Options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, then the pod's service account)")
+	flags.StringVar(&o.Context, "context", "", "`NAME` of the kubeconfig context to use")
+	flags.Float64Var(&o.KubeQPS, "kube-qps", 200, "most `CALLS` a second to the API server, per service; 0 for no limit")
+	flags.StringVar(&o.Namespace, "namespace", "tidemark-system", "`NAMESPACE` of the configuration and the Leases")
+	flags.StringVar(&o.NATS.URL, "nats-url", o.NATS.URL, "`URL` of NATS 2.12 or later with JetStream; separate several with commas")
+	flags.IntVar(&o.NATSReplicas, "nats-replicas", 1, "`NUMBER` of replicas for streams that have to be created")
+	flags.StringVar(&o.RedisURL, "redis-url", o.RedisURL, "`URL` of Redis")
+	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "OTLP/HTTP base `URL` to send traces to")
+	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics")
+}
+
+// validate refuses what no retry could mend. An empty NATS URL is left to the caller.
+func (o *Options) validate() error {
+	if o.KubeQPS < 0 || math.IsNaN(o.KubeQPS) || math.IsInf(o.KubeQPS, 0) {
+		return fmt.Errorf("--kube-qps is %v: want 0 or more", o.KubeQPS)
+	}
+	if o.NATSReplicas < 1 || o.NATSReplicas > 5 {
+		return fmt.Errorf("--nats-replicas is %d: want 1 to 5", o.NATSReplicas)
+	}
+	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
+		return fmt.Errorf("--namespace is %q: %s", o.Namespace, problems[0])
+	}
+	if _, _, err := net.SplitHostPort(o.Listen); err != nil {
+		return fmt.Errorf("--listen is %q: want HOST:PORT", o.Listen)
+	}
+	return nil
+}
+
+// applyEnvironment fills each flag that was not given from its TIDEMARK_ variable. Doing so after
+// parsing keeps a URL's password out of --help.
+func applyEnvironment(flags *pflag.FlagSet) error {
+	var problems []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "TIDEMARK_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		// A value from a Secret often ends in a newline.
+		value := strings.TrimSpace(os.Getenv(name))
+		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", name, err))
+		}
+	})
+	return errors.Join(problems...)
+}

@@ -1,0 +1,106 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tidemark-dev/tidemark/libs/askstore"
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+)
+
+// Run runs services until the context ends, and returns once they have released their Leases.
+// It fails only for a setting that cannot work; every outage is waited out.
+//
+// A service that runs alone is ready while it stands by, so that a rollout can go on.
+// Several are ready only when all are at work.
+func Run(ctx context.Context, options Options, definitions ...Definition) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	if err := options.NATS.Validate(); err != nil {
+		return fmt.Errorf("--nats-url: %w", err)
+	}
+	if options.Log == nil {
+		options.Log = slog.Default()
+	}
+	asks, err := askstore.Open(options.RedisURL, options.Log)
+	if err != nil {
+		return fmt.Errorf("--redis-url: %w", err)
+	}
+	defer asks.Close()
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	var runners []*runner
+	for _, definition := range definitions {
+		r := newRunner(definition, options, registry)
+		r.asks = asks
+		if r.kube, err = options.Connect("tidemark-" + string(definition.Name)); err != nil {
+			return err
+		}
+		if r.tracer, err = telemetry.Start(ctx, string(definition.Name), options.OTLPEndpoint, r.log); err != nil {
+			return fmt.Errorf("--otlp-endpoint: %w", err)
+		}
+		runners = append(runners, r)
+	}
+
+	listener, err := net.Listen("tcp", options.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	server := newServer(options, registry, runners)
+	defer server.Close()
+	options.Log.Info("started", "version", Version(), "listen", listener.Addr().String())
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	served := make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		stop()
+	}()
+	var running sync.WaitGroup
+	for _, r := range runners {
+		running.Go(func() {
+			r.run(ctx)
+			r.tracer.Shutdown(context.WithoutCancel(ctx))
+		})
+	}
+	running.Wait()
+	_ = server.Close()
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving %s: %w", options.Listen, err)
+	}
+	options.Log.Info("stopped")
+	return nil
+}
+
+// Connect builds a client for the cluster that the options name.
+func (o *Options) Connect(name string) (*kube.Client, error) {
+	return kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context, QPS: o.KubeQPS, UserAgent: name + "/" + Version()})
+}
+
+func newServer(options Options, registry *prometheus.Registry, runners []*runner) *http.Server {
+	mux := options.Mux
+	if mux == nil {
+		mux = http.NewServeMux()
+	}
+	mux.Handle("GET /healthz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.live(time.Now()) }))
+	mux.Handle("GET /readyz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.ready(len(runners) == 1) }))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	return &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+	}
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// flushTimeout bounds how long a term's last events can delay the release of the Lease.
+const flushTimeout = 3 * time.Second
+
+// askKinds are the records that are also kept in Redis, each in the field of that name.
+var askKinds = map[state.Publisher]state.Kind{
+	state.Core: state.KindAttempt, state.Accountant: state.KindGrant, state.Signaler: state.KindSignal,
+}
+
+// serve runs one term, and returns why it ended.
+func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
+	session, err := conn.Open(ctx, bus.Options{
+		Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics,
+	})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	r.terms.Inc()
+	r.health.set(statusReplaying)
+	defer r.health.setClocks(time.Time{}, time.Time{})
+
+	term := &Term{
+		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Tracer: r.tracer,
+		Unreleased: r.unreleased, Epoch: session.Epoch(),
+		session: session, leaseValid: hold.valid, askKind: askKinds[r.definition.Name], wake: make(chan struct{}, 1),
+		selfSynced: r.definition.Name == state.Watcher,
+	}
+	term.ctx, term.end = context.WithCancelCause(ctx)
+	defer term.end(nil)
+	context.AfterFunc(session.Context(), func() { term.end(context.Cause(session.Context())) })
+	if term.askKind != "" {
+		term.Asks = r.asks.Writer(session.Context(), string(term.askKind))
+	}
+
+	var worker Worker
+	term.end(r.guard(func() error {
+		// The worker starts only now, or it could overwrite a record before that was read.
+		own, err := r.inherit(term)
+		if err != nil {
+			return err
+		}
+		started, err := r.start(term.ctx, term)
+		if err != nil {
+			return fmt.Errorf("starting the worker: %w", err)
+		}
+		worker = started
+		for _, record := range own {
+			worker.Apply(record)
+		}
+		return newLoop(r, term, worker).run()
+	}))
+
+	r.health.set(statusStopping)
+	if worker != nil {
+		_ = r.guard(func() error { worker.Close(); return nil })
+	}
+	r.flush(session)
+	return context.Cause(term.ctx)
+}
+
+// inherit reads what earlier terms left, and returns the records that the worker is to be fed.
+func (r *runner) inherit(term *Term) (own []state.Record, err error) {
+	kinds := slices.DeleteFunc(append(slices.Clone(r.definition.Reads), term.askKind), func(kind state.Kind) bool {
+		return kind.Publisher() != r.definition.Name
+	})
+	err = term.session.Replay(term.ctx, kinds, func(record state.Record) {
+		term.mirror(record)
+		if slices.Contains(r.definition.Reads, record.Kind) {
+			own = append(own, record)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return own, term.session.ReplayEncoded(term.ctx, r.definition.Inherit, func(record state.Record) {
+		if data, alive := record.Value.(Encoded); alive {
+			inherited := Inherited{Kind: record.Kind, Key: record.Key}
+			if len(data) > 0 {
+				inherited.Digest = data.Digest()
+			}
+			term.inherited = append(term.inherited, inherited)
+		}
+	})
+}
+
+func (r *runner) flush(session *bus.Session) {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	if err := session.Flush(ctx); errors.Is(err, context.DeadlineExceeded) && session.Context().Err() == nil {
+		r.log.Warn("the term ended before NATS had taken all of its events")
+	}
+}
+
+// guard turns a worker's panic into an error, so that it ends one term and not every service.
+func (r *runner) guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the worker panicked: %v", cause)
+			if r.lastPanic != err.Error() {
+				r.lastPanic = err.Error()
+				r.log.Error("the worker panicked", "panic", cause, "stack", string(debug.Stack()))
+			}
+		}
+	}()
+	return work()
+}

@@ -1,0 +1,195 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+)
+
+// leaseServer holds one Lease and, unlike client-go's fake, refuses stale writes.
+type leaseServer struct {
+	mu     sync.Mutex
+	lease  *coordinationv1.Lease
+	writes int
+}
+
+func (s *leaseServer) state() (holder string, writes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return *s.lease.Spec.HolderIdentity, s.writes
+}
+
+func (s *leaseServer) setHolder(holder string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lease.Spec.HolderIdentity = &holder
+	s.lease.ResourceVersion += "+"
+}
+
+// replica is one candidate, with its own connection to the server.
+type replica struct {
+	coordinationclient.LeaseInterface
+	server *leaseServer
+	cut    atomic.Bool
+	// delay holds back the answers to writes.
+	delay atomic.Int64
+	stop  context.CancelFunc
+	holds chan tenure
+}
+
+type tenure struct {
+	ctx context.Context
+	*Hold
+}
+
+var leasesResource = coordinationv1.Resource("leases")
+
+func (r *replica) Leases(string) coordinationclient.LeaseInterface { return r }
+
+func (r *replica) Get(_ context.Context, name string, _ metav1.GetOptions) (*coordinationv1.Lease, error) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	switch {
+	case r.cut.Load():
+		return nil, errors.New("cut off")
+	case r.server.lease == nil:
+		return nil, apierrors.NewNotFound(leasesResource, name)
+	}
+	return r.server.lease.DeepCopy(), nil
+}
+
+func (r *replica) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return r.Update(ctx, lease, metav1.UpdateOptions{})
+}
+
+func (r *replica) Update(_ context.Context, lease *coordinationv1.Lease, _ metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	defer time.Sleep(time.Duration(r.delay.Load()))
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	switch {
+	case r.cut.Load():
+		return nil, errors.New("cut off")
+	case r.server.lease != nil && r.server.lease.ResourceVersion != lease.ResourceVersion:
+		return nil, apierrors.NewConflict(leasesResource, lease.Name, errors.New("stale"))
+	}
+	r.server.writes++
+	r.server.lease = lease.DeepCopy()
+	r.server.lease.ResourceVersion = strconv.Itoa(r.server.writes)
+	return r.server.lease.DeepCopy(), nil
+}
+
+func startReplica(t *testing.T, server *leaseServer, windDown time.Duration) *replica {
+	ctx, stop := context.WithCancel(t.Context())
+	r := &replica{server: server, stop: stop, holds: make(chan tenure, 10)}
+	var running sync.WaitGroup
+	running.Go(func() {
+		Lead(ctx, &Client{leases: r}, "system", "core", slog.New(slog.DiscardHandler), func(ctx context.Context, hold *Hold) {
+			r.holds <- tenure{ctx, hold}
+			<-ctx.Done()
+			time.Sleep(windDown)
+		})
+	})
+	t.Cleanup(running.Wait)
+	return r
+}
+
+func TestHolderWritesSeldomAndHandsOverQuickly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const windDown = 15 * time.Second
+		server := &leaseServer{}
+		first := startReplica(t, server, windDown)
+		held := <-first.holds
+		assert.False(t, held.Unreleased)
+		second := startReplica(t, server, 0)
+
+		time.Sleep(time.Minute)
+		_, writes := server.state()
+		assert.InDelta(t, 30, writes, 2)
+		assert.Empty(t, second.holds)
+
+		first.stop()
+		stopped := time.Now()
+		time.Sleep(windDown - time.Millisecond)
+		require.Error(t, held.ctx.Err())
+		assert.True(t, held.Valid(), "the Lease is renewed while work winds down")
+		assert.Empty(t, second.holds)
+
+		next := <-second.holds
+		assert.Less(t, time.Since(stopped), windDown+time.Second)
+		assert.False(t, next.Unreleased)
+		assert.False(t, held.Valid())
+	})
+}
+
+func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		first := startReplica(t, server, 0)
+		held := <-first.holds
+		second := startReplica(t, server, 0)
+		time.Sleep(5 * time.Second)
+
+		first.cut.Store(true)
+		<-held.ctx.Done()
+		assert.False(t, held.Valid())
+		lost := time.Now()
+		assert.True(t, (<-second.holds).Unreleased)
+		assert.Greater(t, time.Since(lost), time.Second)
+	})
+}
+
+func TestValidityRunsFromWhenTheRenewalWasSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		only := startReplica(t, &leaseServer{}, 0)
+		held := <-only.holds
+		only.delay.Store(int64(2 * time.Second))
+		time.Sleep(3 * time.Second) // The renewal sent at 2 s is answered at 4 s.
+		only.cut.Store(true)
+		time.Sleep(7*time.Second - time.Millisecond)
+		assert.True(t, held.Valid())
+		time.Sleep(2 * time.Millisecond)
+		assert.False(t, held.Valid())
+	})
+}
+
+func TestHoldEndsIfAnotherCameAndWent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		only := startReplica(t, server, 0)
+		held := <-only.holds
+		server.setHolder("")
+		changed := time.Now()
+		<-held.ctx.Done()
+		assert.LessOrEqual(t, time.Since(changed), renewInterval)
+		assert.True(t, (<-only.holds).Valid())
+		assert.False(t, held.Valid())
+	})
+}
+
+func TestLostLeaseIsNotReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		only := startReplica(t, server, time.Second)
+		held := <-only.holds
+		only.cut.Store(true)
+		<-held.ctx.Done()
+		only.cut.Store(false)
+		only.stop()
+		time.Sleep(time.Minute)
+		holder, _ := server.state()
+		assert.NotEmpty(t, holder)
+	})
+}

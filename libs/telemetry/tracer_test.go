@@ -1,0 +1,133 @@
+package telemetry
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// startCollector returns its base URL, and the spans received so far by name.
+func startCollector(t *testing.T) (string, func() map[string]*tracepb.Span) {
+	var mu sync.Mutex
+	spans := map[string]*tracepb.Span{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/otlp/v1/traces", r.URL.Path)
+		body, _ := io.ReadAll(r.Body)
+		var request collectorpb.ExportTraceServiceRequest
+		assert.NoError(t, proto.Unmarshal(body, &request))
+		mu.Lock()
+		defer mu.Unlock()
+		for _, span := range request.ResourceSpans[0].ScopeSpans[0].Spans {
+			spans[span.Name] = span
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL + "/otlp/", func() map[string]*tracepb.Span {
+		mu.Lock()
+		defer mu.Unlock()
+		return spans
+	}
+}
+
+func TestServicesShareOneTraceWithoutTalking(t *testing.T) {
+	endpoint, received := startCollector(t)
+	pod, start := schemas.Pod{UID: "a"}, time.Unix(1e9, 0)
+	for service, span := range map[string]Span{
+		"watcher":  {Pod: pod, Name: "child", Links: []string{"b"}, Error: "no room", Start: start, End: start.Add(-time.Second)},
+		"signaler": {Pod: pod, Name: "root", Root: true},
+	} {
+		tracer, err := Start(t.Context(), service, endpoint, quiet)
+		require.NoError(t, err)
+		tracer.Record(span)
+		tracer.Shutdown(t.Context())
+	}
+	require.Len(t, received(), 2)
+	root, child := received()["root"], received()["child"]
+	assert.Equal(t, fmt.Sprintf("00-%x-%x-01", root.TraceId, root.SpanId), TraceParent("a"))
+	assert.Empty(t, root.ParentSpanId)
+	assert.Equal(t, root.TraceId, child.TraceId)
+	assert.Equal(t, root.SpanId, child.ParentSpanId)
+	assert.Equal(t, TraceID("b"), hex.EncodeToString(child.Links[0].TraceId))
+	assert.Equal(t, "no room", child.Status.Message)
+	assert.Equal(t, child.StartTimeUnixNano, child.EndTimeUnixNano)
+}
+
+func TestSampledFlagAgreesWithWhatIsExported(t *testing.T) {
+	endpoint, received := startCollector(t)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
+	t.Setenv("OTEL_TRACES_SAMPLER", "parentbased_traceidratio")
+	t.Setenv("OTEL_TRACES_SAMPLER_ARG", "0.25")
+	tracer, err := Start(t.Context(), "watcher", "", quiet)
+	require.NoError(t, err)
+	for i := range 1000 {
+		tracer.Record(Span{Pod: schemas.Pod{UID: strconv.Itoa(i)}, Name: strconv.Itoa(i), Root: i%2 == 0})
+	}
+	tracer.Shutdown(t.Context())
+	assert.InDelta(t, 250, len(received()), 50)
+	for i := range 1000 {
+		uid := strconv.Itoa(i)
+		require.Equal(t, received()[uid] != nil, strings.HasSuffix(TraceParent(uid), "-01"), uid)
+	}
+}
+
+func TestDeadCollectorIsLoggedOnce(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	server.Close()
+	var out bytes.Buffer
+	tracer, err := Start(t.Context(), "watcher", server.URL, slog.New(slog.NewTextHandler(&out, nil)))
+	require.NoError(t, err)
+	for range 3 {
+		tracer.Record(Span{Name: "seen"})
+		require.NoError(t, tracer.provider.ForceFlush(t.Context()))
+	}
+	tracer.Shutdown(t.Context())
+	assert.Equal(t, 1, strings.Count(out.String(), "cannot export"))
+}
+
+func TestOffCostsNothing(t *testing.T) {
+	t.Setenv("OTEL_SDK_DISABLED", "true")
+	off, err := Start(t.Context(), "watcher", "", quiet)
+	require.NoError(t, err)
+	for _, tracer := range []*Tracer{off, nil} {
+		assert.False(t, tracer.Enabled())
+		assert.Zero(t, testing.AllocsPerRun(10, func() { tracer.Record(Span{Name: "seen"}) }))
+		tracer.Shutdown(t.Context())
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	for _, endpoint := range []string{"collector:4318", "grpc://collector", "http://u:hunter2@collector", "http://u:hunter2%@collector"} {
+		_, err := Start(t.Context(), "watcher", endpoint, quiet)
+		require.ErrorContains(t, err, "OTLP endpoint")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	t.Setenv("OTEL_TRACES_SAMPLER", "traceidratio")
+	t.Setenv("OTEL_TRACES_SAMPLER_ARG", "NaN")
+	_, err := samplerFromEnvironment()
+	require.ErrorContains(t, err, "OTEL_TRACES_SAMPLER_ARG")
+}
+
+func BenchmarkTraceParent(b *testing.B) {
+	for b.Loop() {
+		TraceParent("0b9e6c1e-5d2a-4f0e-9c3b-7a1d2e3f4a5b")
+	}
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+var standardResources = []string{resources.CPU, resources.Memory, resources.Pods, string(corev1.ResourceEphemeralStorage)}
+
+// isResourceName reports whether a pod or a node could have a resource of this name.
+func isResourceName(name string) bool {
+	return slices.Contains(standardResources, name) || len(validation.IsQualifiedName(name)) == 0 &&
+		(strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix))
+}
+
+// kubernetesQuantity bounds digits and exponent: resource.ParseQuantity takes minutes over 1e-999999999.
+var kubernetesQuantity = regexp.MustCompile(`^\+?[\d.]{1,32}([a-zA-Z]{0,2}|[eE][-+]?\d{1,2})$`)
+
+// ParseAmount reads a resource's name and quantity as Kubernetes writes them.
+// Its error says what to write instead.
+func ParseAmount(name, text string) (resources.Amount, error) {
+	if !isResourceName(name) {
+		return resources.Amount{}, errors.New("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
+	}
+	malformed := errors.New("write a quantity such as 2, 500m or 4Gi")
+	if text = strings.TrimSpace(text); !kubernetesQuantity.MatchString(text) || !strings.ContainsAny(text, "0123456789") {
+		return resources.Amount{}, malformed
+	}
+	quantity, err := resource.ParseQuantity(text)
+	if err != nil {
+		return resources.Amount{}, malformed
+	}
+	amount := resources.FromKubernetes(corev1.ResourceList{corev1.ResourceName(name): quantity})[0]
+	switch {
+	case name == resources.Memory && amount.Value > 0 && amount.Value < 1<<20:
+		return resources.Amount{}, errors.New("that is less than 1Mi, so give it a unit such as Mi or Gi")
+	case (name == resources.Pods || resources.IsDevice(name)) && quantity.CmpInt64(amount.Value) < 0:
+		return resources.Amount{}, errors.New("write a whole number")
+	}
+	return amount, nil
+}
+
+func (d *decoder) readResources(node *yaml.Node, f field) resources.List {
+	amounts := map[string]int64{}
+	for _, pair := range d.entries(node, f) {
+		name := pair.key.Value
+		if !d.expect(pair.value, yaml.ScalarNode, field{key: Quote(name)}, "a quantity") {
+			continue
+		}
+		amount, err := ParseAmount(name, pair.value.Value)
+		if err != nil {
+			d.errorAt(positionOf(pair.key), "%s cannot have %s of %s", f.key, Quote(pair.value.Value), Quote(name)).fix("%v", err)
+			continue
+		}
+		amounts[name] = amount.Value
+	}
+	return resources.FromMap(amounts)
+}

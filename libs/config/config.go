@@ -1,0 +1,65 @@
+// Package config reads and validates queues.yaml and tidemark.yaml.
+//
+// A key is declared once, as a tagged struct field (see field). Decoding, defaults, the
+// suggestions for unknown keys and the JSON Schemas all follow from that declaration.
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+)
+
+// Where the configuration lives.
+const (
+	ConfigMapName = "tidemark-config"
+	QueuesFile    = "queues.yaml"
+	SettingsFile  = "tidemark.yaml"
+)
+
+// MaxBytes bounds both files together: they travel, in base64, in one NATS message of 1 MiB.
+const MaxBytes = 640 << 10
+
+// Config is a valid configuration. It is never changed once built, so it may be shared.
+type Config struct {
+	Partition Partition
+	Settings  Settings
+}
+
+// Parse validates both files, either of which may be empty. It returns every problem that
+// it finds, and a nil Config if any of them is an error.
+func Parse(queues, settings []byte) (*Config, Problems) {
+	if size := len(queues) + len(settings); size > MaxBytes {
+		larger := report{file: QueuesFile}
+		if len(settings) > len(queues) {
+			larger.file = SettingsFile
+		}
+		larger.errorAt(position{}, "the configuration is larger than %d KiB", MaxBytes>>10).
+			fix("shorten it: the limit is for both files together, and YAML anchors can share what repeats")
+		return nil, larger.problems()
+	}
+
+	var config Config
+	var spec queuesSpec
+	queuesDecoder := decodeFile(QueuesFile, queues, &spec)
+	config.Partition = spec.resolve()
+	settingsDecoder := decodeFile(SettingsFile, settings, &config.Settings)
+	if queuesDecoder.errors == 0 {
+		config.Settings.checkQueues(settingsDecoder, &config.Partition)
+	}
+
+	problems := append(queuesDecoder.problems(), settingsDecoder.problems()...)
+	if queuesDecoder.errors+settingsDecoder.errors > 0 {
+		return nil, problems
+	}
+	return &config, problems
+}
+
+// Digest names the content of both files in twelve hexadecimal digits.
+func Digest(queues, settings []byte) string {
+	hash := sha256.New()
+	hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(queues))))
+	hash.Write(queues)
+	hash.Write(settings)
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+}

@@ -1,0 +1,74 @@
+package config
+
+import "github.com/tidemark-dev/tidemark/libs/resources"
+
+// level is a queue together with its ancestors, for the checks that compare them.
+type level struct {
+	*queueSpec
+	path   string
+	parent *level
+	limits map[subject]*limitSpec
+}
+
+// checkHierarchy checks a subtree and returns what it is guaranteed: its top queue's own
+// guarantee or, where that has none, the sum of its children's.
+func checkHierarchy(d *decoder, l *level) quota {
+	guaranteed, maximum := &l.Resources.Guaranteed, &l.Resources.Max
+	for _, name := range guaranteed.over(maximum.orUnset()) {
+		d.errorAt(d.at(entry{guaranteed, name}), "queue %s is guaranteed %s, above its max of %s", l.path, guaranteed.show(name), maximum.show(name)).
+			fix("lower the guarantee or raise the max")
+	}
+	l.parent.eachMaxBelow(*maximum, func(above *level, name string) {
+		d.errorAt(d.at(entry{maximum, name}), "queue %s has a max of %s, above the %s of %s", l.path, maximum.show(name), above.Resources.Max.show(name), above.path).
+			fix("lower this max or raise that one")
+	})
+	l.checkMaxApplications(d)
+	l.checkLimits(d)
+	if l.isLeaf() && !l.Template.isEmpty() {
+		d.warnAt(d.at(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).fix("add parent: true")
+	}
+
+	sum := quota{}
+	for i := range l.Queues {
+		child := &level{queueSpec: &l.Queues[i], path: l.path + "." + pathName(l.Queues[i].Name), parent: l}
+		for name, value := range checkHierarchy(d, child) {
+			sum[name] = min(resources.MaxValue, sum[name]+value)
+		}
+	}
+	for _, name := range sum.over(guaranteed.orUnset()) {
+		d.errorAt(d.at(entry{guaranteed, name}), "the queues under %s are guaranteed %s in all, above its own %s", l.path, sum.show(name), guaranteed.show(name)).
+			fix("lower their guarantees or raise this one")
+	}
+	l.eachMaxBelow(sum, func(above *level, name string) {
+		bound := &above.Resources.Max
+		d.errorAt(d.at(entry{bound, name}), "the queues under %s are guaranteed %s in all, above the max of %s in %s", l.path, sum.show(name), bound.show(name), above.path).
+			fix("lower their guarantees or raise this max")
+	})
+	if guaranteed.orUnset() == nil {
+		return sum
+	}
+	return *guaranteed
+}
+
+// eachMaxBelow finds, for each resource, the nearest level from l upward whose max is below the amount.
+func (l *level) eachMaxBelow(amounts quota, found func(above *level, name string)) {
+	reported := map[string]bool{}
+	for ; l != nil && len(amounts) > 0; l = l.parent {
+		for _, name := range amounts.over(l.Resources.Max) {
+			if !reported[name] && l.Resources.Max.orUnset() != nil {
+				reported[name] = true
+				found(l, name)
+			}
+		}
+	}
+}
+
+func (l *level) checkMaxApplications(d *decoder) {
+	if l.parent == nil || l.parent.MaxApplications == 0 || !d.sound(&l.MaxApplications) {
+		return
+	}
+	if most := l.parent.MaxApplications; l.MaxApplications == 0 || l.MaxApplications > most {
+		d.errorAt(d.at(&l.MaxApplications, l.queueSpec), "queue %s may run more applications than the %d of %s", l.path, most, l.parent.path).
+			fix("give it a maxapplications from 1 to %d", most)
+	}
+}

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Wildcard stands for every user, or every group, that a queue's limits do not name.
+const Wildcard = "*"
+
+// Limit gives each of its users, and each of its groups, the same amount.
+type Limit struct {
+	Users           []string
+	Groups          []string
+	Max             resources.List
+	MaxApplications int64
+}
+
+type limitSpec struct {
+	Description     string   `key:"limit" doc:"Free text."`
+	Users           []string `key:"users" doc:"Users who each get the full amount. \"*\" is each user not named."`
+	Groups          []string `key:"groups" doc:"Groups whose members share the amount. \"*\" is one pool for everyone else."`
+	Max             quota    `key:"maxresources" doc:"The most that may be used. CPU is called vcore."`
+	MaxApplications int64    `key:"maxapplications" default:"0" doc:"The most applications that may run at once. 0 is no limit."`
+}
+
+// subject is a user or a group that a limit names.
+type subject struct {
+	kind *identityKind
+	name string
+}
+
+func (s subject) String() string { return s.kind.noun + " " + Quote(s.name) }
+
+func (l limitSpec) resolve() Limit {
+	return Limit{Users: l.Users, Groups: l.Groups, Max: l.Max.kubernetes(), MaxApplications: l.MaxApplications}
+}
+
+func (l limitSpec) equal(other limitSpec) bool {
+	return slices.Equal(l.Users, other.Users) && slices.Equal(l.Groups, other.Groups) &&
+		maps.Equal(l.Max, other.Max) && l.MaxApplications == other.MaxApplications
+}
+
+func (l *limitSpec) check(d *decoder) {
+	if !d.sound(l) {
+		return
+	}
+	if len(l.Users)+len(l.Groups) == 0 {
+		d.errorAt(d.at(l), "the limit applies to nobody").fix("add users or groups")
+	}
+	if l.MaxApplications == 0 && l.Max.orUnset() == nil {
+		d.errorAt(d.at(l), "the limit limits nothing").fix("add maxapplications, or maxresources with an amount that is not zero")
+	} else {
+		d.checkNotAllZero(&l.Max, "maxresources")
+	}
+}
+
+func (l *level) checkLimits(d *decoder) {
+	l.limits = map[subject]*limitSpec{}
+	namedGroup := false
+	for i := range l.Limits {
+		limit := &l.Limits[i]
+		checkWithin(d, limit, l.Resources.Max, l.MaxApplications, "queue "+l.path)
+		for j := range limit.Users {
+			l.checkSubject(d, limit, userKind, &limit.Users[j])
+		}
+		for j := range limit.Groups {
+			l.checkSubject(d, limit, groupKind, &limit.Groups[j])
+			if limit.Groups[j] != Wildcard {
+				namedGroup = true
+			} else if !namedGroup {
+				d.errorAt(d.at(&limit.Groups[j]), `group "*" needs a limit for a named group before it`).fix("add one, or set the queue's own max instead")
+			}
+		}
+	}
+}
+
+func (l *level) checkSubject(d *decoder, limit *limitSpec, kind *identityKind, name *string) {
+	who, anyone := subject{kind, *name}, subject{kind, Wildcard}
+	switch {
+	case !d.sound(name):
+		return
+	case who != anyone && !kind.pattern.MatchString(*name):
+		d.errorAt(d.at(name), "a limit cannot name %s", who).fix("%s", kind.rule)
+	case l.limits[who] != nil:
+		d.errorAt(d.at(name), "%s has two limits in queue %s", who, l.path).fix("join them")
+	case l.limits[anyone] != nil:
+		d.errorAt(d.at(name), "%s comes after %s in queue %s", who, anyone, l.path).fix(`put "*" last`)
+	}
+	l.limits[who] = limit
+	if !l.checkWithinAncestors(d, limit, who) {
+		l.checkWithinAncestors(d, limit, anyone)
+	}
+}
+
+// checkWithinAncestors compares a limit with the ancestors' limits for a subject, and reports whether there are any.
+func (l *level) checkWithinAncestors(d *decoder, limit *limitSpec, who subject) (found bool) {
+	for above := l.parent; above != nil; above = above.parent {
+		if outer := above.limits[who]; outer != nil {
+			found = true
+			checkWithin(d, limit, outer.Max, outer.MaxApplications, who.String()+" in queue "+above.path)
+		}
+	}
+	return found
+}
+
+func checkWithin(d *decoder, limit *limitSpec, maximum quota, applications int64, whose string) {
+	for _, name := range limit.Max.over(maximum.orUnset()) {
+		d.errorAt(d.at(entry{&limit.Max, name}), "the limit of %s is above the %s of %s", limit.Max.show(name), maximum.show(name), whose).
+			fix("lower this limit or raise that one")
+	}
+	if applications > 0 && limit.MaxApplications > applications {
+		d.errorAt(d.at(&limit.MaxApplications), "the limit of %d applications is above the %d of %s", limit.MaxApplications, applications, whose).
+			fix("lower this limit or raise that one")
+	}
+}

@@ -1,0 +1,163 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// RootQueue is the path of the queue above all others.
+const RootQueue = "root"
+
+// Queue is a configured queue.
+type Queue struct {
+	// Path is in lower case, as in "root.students".
+	Path string
+	// Leaf is true if the queue takes pods, and false if it takes queues.
+	Leaf bool
+	Allowance
+	// Access joins the queue's own submitacl and adminacl.
+	Access ACL
+	Limits []Limit
+	// Template is for dynamic leaves under the queue. It is nil if the queue has none of its own.
+	Template *Allowance
+	Children []*Queue
+}
+
+// Allowance is what a queue, or a child template, is given. An amount that is not set is nil or 0.
+type Allowance struct {
+	Guaranteed      resources.List
+	Max             resources.List
+	MaxApplications int64
+	Properties      Properties
+}
+
+// QueueNameRule says what IsQueueName accepts.
+const QueueNameRule = "1 to 64 of the characters a-z A-Z 0-9 _ : # / @ -"
+
+var queueName = regexp.MustCompile(`^[a-zA-Z0-9_:#/@-]+$`)
+
+// IsQueueName reports whether a name can be one level of a queue's path.
+func IsQueueName(name string) bool { return len(name) <= 64 && queueName.MatchString(name) }
+
+// ParentPath returns a path without its last level, or "" if it has only one.
+func ParentPath(path string) string { return path[:max(0, strings.LastIndexByte(path, '.'))] }
+
+func isQueuePath(path string) bool {
+	first, _, _ := strings.Cut(path, ".")
+	return strings.EqualFold(first, RootQueue) && AreQueueNames(path)
+}
+
+// AreQueueNames reports whether every level of a path is a valid name.
+func AreQueueNames(path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		if !IsQueueName(name) {
+			return false
+		}
+	}
+	return true
+}
+
+type queueSpec struct {
+	Name   string `key:"name" required:"true" doc:"The queue's name. Case is ignored."`
+	Parent bool   `key:"parent" default:"false" doc:"Take queues instead of pods, even with no children configured."`
+	allowanceSpec
+	SubmitACL string        `key:"submitacl" doc:"Who may use this queue and those under it: \"user1,user2 group1,group2\", or \"*\"."`
+	AdminACL  string        `key:"adminacl" doc:"Admits pods just as submitacl does."`
+	Limits    []limitSpec   `key:"limits" doc:"Limits for users and groups in this queue and those under it."`
+	Template  allowanceSpec `key:"childtemplate" doc:"The settings of leaves that placement rules create under this queue."`
+	Queues    []queueSpec   `key:"queues" doc:"The queue's children."`
+
+	access ACL
+}
+
+type allowanceSpec struct {
+	Resources       resourcesSpec     `key:"resources" doc:"The guaranteed and the greatest usage."`
+	MaxApplications int64             `key:"maxapplications" default:"0" doc:"The most applications that may run at once. 0 is no limit."`
+	Properties      map[string]string `key:"properties" doc:"Policies for ordering, priority and preemption."`
+}
+
+type resourcesSpec struct {
+	Guaranteed quota `key:"guaranteed" doc:"What the queue may take back by preemption. CPU is called vcore."`
+	Max        quota `key:"max" doc:"The most that the queue may use. CPU is called vcore."`
+}
+
+func (q *queueSpec) isLeaf() bool { return !q.Parent && len(q.Queues) == 0 }
+
+func (q *queueSpec) check(d *decoder) {
+	q.allowanceSpec.check(d)
+	if q.Name != "" && !IsQueueName(q.Name) {
+		d.errorAt(d.at(&q.Name), "a queue cannot be named %s", Quote(q.Name)).fix("use %s, and nest queues instead of writing a path", QueueNameRule)
+	}
+	q.checkChildNames(d)
+	d.readACL(&q.SubmitACL, &q.access)
+	d.readACL(&q.AdminACL, &q.access)
+}
+
+func (q *queueSpec) checkChildNames(d *decoder) {
+	seen := names{}
+	for i := range q.Queues {
+		seen.checkUnique(d, "queue", &q.Queues[i].Name)
+	}
+}
+
+func (a *allowanceSpec) check(d *decoder) {
+	d.checkNotAllZero(&a.Resources.Max, "max")
+	d.checkProperties(&a.Properties)
+}
+
+func (a *allowanceSpec) isEmpty() bool {
+	return a.MaxApplications == 0 && len(a.Properties)+len(a.Resources.Guaranteed)+len(a.Resources.Max) == 0
+}
+
+func (q *queueSpec) admitsAnyone() bool {
+	return q.access.Everyone || len(q.access.Users)+len(q.access.Groups) > 0 ||
+		slices.ContainsFunc(q.Queues, func(child queueSpec) bool { return child.admitsAnyone() })
+}
+
+func (q *queueSpec) resolve(parent *Queue) *Queue {
+	queue := &Queue{Path: RootQueue, Leaf: q.isLeaf(), Access: q.access}
+	inherited := DefaultProperties()
+	if parent != nil {
+		queue.Path = parent.Path + "." + pathName(q.Name)
+		inherited = parent.Properties.inheritable()
+	}
+	queue.Allowance = q.allowance(inherited)
+	if !q.Template.isEmpty() {
+		queue.Template = new(q.Template.allowance(DefaultProperties()))
+	}
+	for _, limit := range q.Limits {
+		queue.Limits = append(queue.Limits, limit.resolve())
+	}
+	for i := range q.Queues {
+		queue.Children = append(queue.Children, q.Queues[i].resolve(queue))
+	}
+	return queue
+}
+
+// pathName is a queue's name within a path. Paths appear in messages, so a refused name is quoted.
+func pathName(name string) string {
+	if IsQueueName(name) {
+		return strings.ToLower(name)
+	}
+	return Quote(name)
+}
+
+func (a *allowanceSpec) allowance(inherited Properties) Allowance {
+	return Allowance{
+		Guaranteed:      a.Resources.Guaranteed.kubernetes(),
+		Max:             a.Resources.Max.kubernetes(),
+		MaxApplications: a.MaxApplications,
+		Properties:      inherited.with(a.Properties),
+	}
+}
+
+// index records for each path in the subtree whether it is a leaf.
+func (q *Queue) index(leaves map[string]bool) {
+	leaves[q.Path] = q.Leaf
+	for _, child := range q.Children {
+		child.index(leaves)
+	}
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// vcore is YuniKorn's name for CPU.
+const vcore = "vcore"
+
+// quota holds amounts under YuniKorn's names, with vcore in millicores.
+type quota map[string]int64
+
+var (
+	yunikornQuantity = regexp.MustCompile(`^(\d+)\s*([mkMGTPE]|[KMGTPE]i)?$`)
+	multipliers      = map[string]int64{
+		"": 1, "m": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18,
+		"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40, "Pi": 1 << 50, "Ei": 1 << 60,
+	}
+)
+
+func parseYunikornQuantity(name, text string) (value int64, hasUnit, ok bool) {
+	parts := yunikornQuantity.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil || parts[2] == "m" && name != vcore {
+		return 0, false, false
+	}
+	value, err := strconv.ParseInt(parts[1], 10, 64)
+	value = cappedProduct(value, multipliers[parts[2]])
+	if name == vcore && parts[2] != "m" {
+		value = cappedProduct(value, 1000)
+	}
+	return value, parts[2] != "", err == nil
+}
+
+func cappedProduct(a, b int64) int64 {
+	if a > resources.MaxValue/b {
+		return resources.MaxValue
+	}
+	return a * b
+}
+
+func (d *decoder) readQuota(node *yaml.Node, into *quota, f field) {
+	*into = quota{}
+	bare := quota{}
+	for _, pair := range d.entries(node, f) {
+		name, at := pair.key.Value, positionOf(pair.key)
+		if !d.expect(pair.value, yaml.ScalarNode, field{key: Quote(name)}, "a quantity") {
+			continue
+		}
+		value, hasUnit, ok := parseYunikornQuantity(name, pair.value.Value)
+		if !ok {
+			d.errorAt(positionOf(pair.value), "%s cannot be %s", Quote(name), Quote(pair.value.Value)).fix("%s", quantityFix(name))
+			continue
+		}
+		d.checkQuotaName(at, name)
+		(*into)[name] = value
+		d.origins[entry{into, name}] = origin{position: at}
+		if !hasUnit {
+			bare[name] = value
+		}
+	}
+	d.checkOldUnits(into, bare)
+}
+
+func quantityFix(name string) string {
+	switch name {
+	case vcore:
+		return "write whole cores or millicores, such as 2 or 1500m"
+	case resources.CPU:
+		return "CPU is called vcore in this file"
+	default:
+		return "write a whole number, with k M G T P E or Ki Mi Gi Ti Pi Ei after it if need be, such as 1536Mi"
+	}
+}
+
+func (d *decoder) checkQuotaName(at position, name string) {
+	if name == resources.CPU {
+		d.warnAt(at, `"cpu" has no effect, as in YuniKorn`).fix("write vcore")
+	} else if name != vcore && !isResourceName(name) {
+		d.warnAt(at, "no pod can request %s, so it has no effect", Quote(name)).
+			fix("name vcore, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
+	}
+}
+
+// checkOldUnits spots files from before YuniKorn 1.0, whose bare numbers meant megabytes and millicores.
+func (d *decoder) checkOldUnits(q *quota, bare quota) {
+	memory, cores := bare[resources.Memory], bare[vcore]/1000
+	tinyMemory := memory > 0 && memory < 64<<20
+	if tinyMemory {
+		d.warnAt(d.at(entry{q, resources.Memory}), "memory %d means bytes (before YuniKorn 1.0, megabytes)", memory).
+			fix("add a unit, as in %dM", memory)
+	}
+	if cores >= 1000 && tinyMemory || cores >= 10_000 && (*q)[resources.Memory] == 0 {
+		d.warnAt(d.at(entry{q, vcore}), "vcore %d means whole cores (before YuniKorn 1.0, millicores)", cores).
+			fix("write %dm if millicores are meant", cores)
+	}
+}
+
+// orUnset returns nil for a quota of nothing but zeros, which YuniKorn treats as not set.
+func (q quota) orUnset() quota {
+	for _, value := range q {
+		if value > 0 {
+			return q
+		}
+	}
+	return nil
+}
+
+func (d *decoder) checkNotAllZero(q *quota, key string) {
+	if len(*q) > 0 && q.orUnset() == nil && d.sound(q) {
+		d.warnAt(d.at(q), "%s has only zeros, so it limits nothing, as in YuniKorn", key).
+			fix("to forbid a resource, add an amount that is not zero, such as pods: 100000")
+	}
+}
+
+// over returns the resources, of those that both name, of which q has more than bound.
+func (q quota) over(bound quota) []string {
+	var names []string
+	for name, value := range q {
+		if most, bounded := bound[name]; bounded && value > most {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// show reads like "500m vcore".
+func (q quota) show(name string) string {
+	amount := resources.Amount{Name: name, Value: q[name]}
+	if name == vcore {
+		amount.Name = resources.CPU
+	} else if !isResourceName(name) {
+		name = Quote(name)
+	}
+	quantity := amount.Quantity()
+	return quantity.String() + " " + name
+}
+
+func (q quota) kubernetes() resources.List { return resources.FromMap(kubernetesNames(q.orUnset())) }
+
+// kubernetesNames renames vcore to cpu, and drops a cpu key, which YuniKorn matches to nothing.
+func kubernetesNames[V any](values map[string]V) map[string]V {
+	renamed := maps.Clone(values)
+	delete(renamed, resources.CPU)
+	if value, named := renamed[vcore]; named {
+		renamed[resources.CPU] = value
+		delete(renamed, vcore)
+	}
+	return renamed
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"strings"
+	"time"
+)
+
+// formatVersion is the newest format of tidemark.yaml that this release reads.
+const formatVersion = 1
+
+// Settings is tidemark.yaml, with defaults filled in.
+type Settings struct {
+	FormatVersion int        `key:"formatVersion" default:"1" min:"1" doc:"The format of this file."`
+	Signal        Signal     `key:"signal" doc:"When a pending pod asks the autoscaler for a node."`
+	Preemption    Preemption `key:"preemption" doc:"When a pod displaces others."`
+	Pools         []Pool     `key:"pools" doc:"Groups of like nodes that an autoscaler can grow."`
+	Buffers       []Buffer   `key:"buffers" doc:"Warm capacity, held by placeholder pods."`
+	Culling       Culling    `key:"culling" doc:"Which idle notebook servers are stopped."`
+}
+
+// Signal says when a pending pod may carry the mark.
+type Signal struct {
+	Enabled        bool          `key:"enabled" default:"true" doc:"Set to false on a cluster of fixed size."`
+	DisabledQueues []string      `key:"disabledQueues" is:"queuePath" doc:"Queues whose pods, and whose children's, never ask for a node."`
+	HoldHeadroom   time.Duration `key:"holdHeadroom" default:"0s" doc:"How long a marked pod keeps its quota while its node boots."`
+	GrantTimeout   time.Duration `key:"grantTimeout" default:"15m" min:"1ms" doc:"How long a marked pod waits for a node before it goes behind the others."`
+	PoolsComplete  bool          `key:"poolsComplete" default:"false" doc:"The declared and discovered pools are all that there are."`
+}
+
+// OnFor reports whether the pods of a queue may be marked.
+func (s Signal) OnFor(queuePath string) bool {
+	for _, disabled := range s.DisabledQueues {
+		end := len(disabled)
+		if (len(queuePath) == end || len(queuePath) > end && queuePath[end] == '.') && strings.EqualFold(queuePath[:end], disabled) {
+			return false
+		}
+	}
+	return s.Enabled
+}
+
+// Preemption holds the settings of preemption that YuniKorn's format has no place for.
+type Preemption struct {
+	Delay time.Duration `key:"delay" default:"0s" doc:"How long a pod waits before it preempts by priority."`
+}
+
+func (s *Settings) check(d *decoder) {
+	if s.FormatVersion > formatVersion {
+		d.errorAt(d.at(&s.FormatVersion), "formatVersion %d is newer than this release reads", s.FormatVersion).
+			fix("upgrade Tidemark, or write format %d", formatVersion)
+	}
+	checkPools(d, s.Pools)
+	checkBuffers(d, s.Buffers, s.Pools)
+}
+
+// checkQueues warns of queues that tidemark.yaml names and no pod can be in.
+func (s *Settings) checkQueues(d *decoder, partition *Partition) {
+	paths := make([]*string, 0, len(s.Signal.DisabledQueues)+len(s.Buffers))
+	for i := range s.Signal.DisabledQueues {
+		paths = append(paths, &s.Signal.DisabledQueues[i])
+	}
+	for i := range s.Buffers {
+		paths = append(paths, &s.Buffers[i].Queue)
+	}
+	mayExist := partition.mayExist()
+	for _, path := range paths {
+		if *path != "" && d.sound(path) && !mayExist(strings.ToLower(*path)) {
+			d.warnAt(d.at(path), "queue %s is not in %s, and no placement rule creates it", Quote(*path), QueuesFile).fix("check its path")
+		}
+	}
+}
+
+// names finds repeats among the names in one list.
+type names map[string]bool
+
+func (n names) checkUnique(d *decoder, kind string, name *string) {
+	folded := strings.ToLower(*name)
+	if n[folded] && folded != "" && d.sound(name) {
+		d.errorAt(d.at(name), "%s %s is defined twice", kind, Quote(*name)).fix("rename or remove one")
+	}
+	n[folded] = true
+}

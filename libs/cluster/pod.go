@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +71,11 @@ type Account struct {
 	Groups []string `json:"groups,omitempty"`
 	// Application is "namespace/id". A pod without one is an application of its own.
 	Application string `json:"application,omitempty"`
+}
+
+// Equal reports whether two accounts are the same.
+func (a Account) Equal(b Account) bool {
+	return a.Queue == b.Queue && a.User == b.User && a.Application == b.Application && slices.Equal(a.Groups, b.Groups)
 }
 
 // Condition is a PodScheduled condition whose status is False.

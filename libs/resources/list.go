@@ -107,21 +107,25 @@ func (l List) Get(name string) int64 {
 }
 
 // Plus returns the sum of two lists.
-func (l List) Plus(other List) List { return l.combine(other, 1) }
+func (l List) Plus(other List) List { return slices.Clone(l).accumulate(other, 1) }
 
 // Minus returns the difference of two lists, which may be negative.
-func (l List) Minus(other List) List { return l.combine(other, -1) }
+func (l List) Minus(other List) List { return slices.Clone(l).accumulate(other, -1) }
 
-func (l List) combine(other List, sign int64) List {
-	sum := slices.Clone(l)
+// accumulate changes the list in place, so the caller must own it.
+func (l List) accumulate(other List, sign int64) List {
+	at := 0
 	for _, amount := range other {
-		at, found := slices.BinarySearchFunc(sum, amount, byName)
-		if !found {
-			sum = slices.Insert(sum, at, Amount{Name: amount.Name})
+		for at < len(l) && l[at].Name != amount.Name && l[at].Name < amount.Name {
+			at++
 		}
-		sum[at].Value += sign * amount.Value
+		if at == len(l) || l[at].Name != amount.Name {
+			l = slices.Insert(l, at, Amount{Name: amount.Name})
+		}
+		l[at].Value += sign * amount.Value
+		at++
 	}
-	return sum
+	return l
 }
 
 // FitsIn reports whether room has enough of everything that the list asks for.

@@ -76,3 +76,9 @@ type Signal struct {
 	// Since is when Reason was written.
 	Since time.Time `json:"since"`
 }
+
+// QuotaHeadline starts the message of an ask that this limit denied. The condition is rewritten
+// only when its headline changes.
+func QuotaHeadline(limit schemas.Limit) string {
+	return "The quota of " + limit.String() + " has no headroom for this pod:"
+}

@@ -1,0 +1,38 @@
+package fitindex
+
+import (
+	"math"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Size is a coarse measure of a request or of room: CPU, memory, devices and pod slots.
+// Whatever fits also fits by size, so a size may rule a candidate out but never in.
+type Size [4]int64
+
+// Unlimited is a limit that every size is within.
+var Unlimited = Size{math.MaxInt64, math.MaxInt64, math.MaxInt64, math.MaxInt64}
+
+// SizeOf measures a list. Overdrawn resources count as zero.
+func SizeOf(list resources.List) Size {
+	return Size{
+		max(0, list.Get(resources.CPU)), max(0, list.Get(resources.Memory)),
+		list.Devices(), max(0, list.Get(resources.Pods)),
+	}
+}
+
+// Scalar is the size of something that has only one dimension.
+func Scalar(value int64) Size { return Size{value} }
+
+// Within reports whether no dimension exceeds the limit's.
+func (s Size) Within(limit Size) bool {
+	return s[0] <= limit[0] && s[1] <= limit[1] && s[2] <= limit[2] && s[3] <= limit[3]
+}
+
+// Min returns the lesser of each dimension.
+func (s Size) Min(other Size) Size {
+	return Size{min(s[0], other[0]), min(s[1], other[1]), min(s[2], other[2]), min(s[3], other[3])}
+}
+
+// Negated turns a search for "at least" into one for "at most".
+func (s Size) Negated() Size { return Size{-s[0], -s[1], -s[2], -s[3]} }

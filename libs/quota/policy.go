@@ -1,0 +1,68 @@
+package quota
+
+import (
+	"fmt"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queues"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Policy follows the two things that set limits, the configuration and the namespaces, and
+// knows when the ledger no longer matches them. The zero value has no configuration yet.
+type Policy struct {
+	Config  *config.Config
+	Version string
+	Tree    *queues.Tree
+	// Ledger is nil from a change of limits until Reopen.
+	Ledger     *Ledger
+	namespaces map[string]*cluster.Namespace
+}
+
+// SetConfig takes in a configuration. One that this build cannot read changes nothing.
+func (p *Policy) SetConfig(published *state.Config) error {
+	if published == nil || p.Config != nil && published.Version == p.Version {
+		return nil
+	}
+	parsed, problems := config.Parse(published.Queues, published.Settings)
+	if parsed == nil {
+		return fmt.Errorf("the watcher's configuration is not valid for this version: %v", problems.Errors())
+	}
+	p.Config, p.Version, p.Tree, p.Ledger = parsed, published.Version, queues.New(parsed), nil
+	for name, namespace := range p.namespaces {
+		p.Tree.SetNamespace(name, namespace)
+	}
+	return nil
+}
+
+// SetNamespace takes in a namespace, or its deletion.
+func (p *Policy) SetNamespace(name string, namespace *cluster.Namespace) {
+	edited := namespace != nil && p.HasNamespace(name)
+	if p.namespaces == nil {
+		p.namespaces = map[string]*cluster.Namespace{}
+	}
+	if p.namespaces[name] = namespace; namespace == nil {
+		delete(p.namespaces, name)
+	}
+	if p.Tree == nil || !p.Tree.SetNamespace(name, namespace) || p.Ledger == nil {
+		return
+	}
+	// A namespace that comes or goes has no pods, so it need not cost a recount of everyone's.
+	if edited || p.Ledger.usesQueueNamed(name) {
+		p.Ledger = nil
+	}
+}
+
+// HasNamespace reports whether the namespace has been seen. Until then its quota is unknown.
+func (p *Policy) HasNamespace(name string) bool { return p.namespaces[name] != nil }
+
+// Reopen starts an empty ledger if the limits have changed, and reports whether it did.
+// The caller then counts every pod again.
+func (p *Policy) Reopen() bool {
+	if p.Ledger != nil || p.Tree == nil {
+		return false
+	}
+	p.Ledger = newLedger(p.Tree)
+	return true
+}

@@ -1,0 +1,85 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// WriteTimeout bounds a write to Kubernetes, at the client and at the server. A leader whose
+// predecessor died waits this long before it trusts that no write is still on its way.
+const WriteTimeout = 5 * time.Second
+
+// ErrMayNotWrite is the result of a write that was not sent, because the view or the Lease is in doubt.
+var ErrMayNotWrite = errors.New("the view is stale or the Lease is in doubt")
+
+// Writes runs a worker's writes to Kubernetes. The worker's core bounds how many are in flight.
+type Writes struct {
+	term    *Term
+	running sync.WaitGroup
+	mutex   sync.Mutex
+	// settled is when the last write with an unknown outcome can no longer take effect.
+	settled time.Time
+}
+
+// NewWrites returns the writer for a term.
+func NewWrites(term *Term) *Writes { return &Writes{term: term} }
+
+// Go runs write in the background, and then ended on the worker's goroutine. A write that has
+// started is not cancelled when the term ends, since that would leave its outcome unknown.
+func (w *Writes) Go(write func(ctx context.Context) error, ended func(err error)) {
+	w.running.Go(func() {
+		err := ErrMayNotWrite
+		if w.term.MayWrite() {
+			deadline := time.Now().Add(WriteTimeout)
+			ctx, cancel := context.WithDeadline(context.Background(), deadline)
+			defer cancel()
+			if err = write(ctx); ResultOf(err) == state.Unknown && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+				w.mutex.Lock()
+				if deadline.After(w.settled) {
+					w.settled = deadline
+				}
+				w.mutex.Unlock()
+			}
+		}
+		w.term.Post(func() { ended(err) })
+	})
+}
+
+// Close returns once no write can still take effect.
+func (w *Writes) Close() {
+	w.running.Wait()
+	time.Sleep(time.Until(w.settled))
+}
+
+// ResultOf says what an error implies about a write. A conflict or a missing object is unknown:
+// it is what the retry of a write that did land is told, and the watcher will show which it was.
+func ResultOf(err error) state.Result {
+	var status apierrors.APIStatus
+	switch {
+	case err == nil:
+		return state.Done
+	case errors.Is(err, ErrMayNotWrite) || apierrors.IsTooManyRequests(err) || apierrors.IsUnauthorized(err):
+		return state.Postponed
+	case !errors.As(err, &status):
+		return state.Unknown
+	}
+	switch code := status.Status().Code; {
+	case code >= http.StatusInternalServerError, code == http.StatusConflict, code == http.StatusNotFound, code == http.StatusRequestTimeout:
+		return state.Unknown
+	default:
+		return state.Refused
+	}
+}
+
+// IsRace reports whether a write failed only because its object changed or went, or because the
+// service is pausing. That is routine, and not worth a line in the log.
+func IsRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, ErrMayNotWrite)
+}

@@ -1,0 +1,59 @@
+package signaler
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
+)
+
+func (w *worker) patch(patch signaling.Patch) {
+	start, version := time.Now(), ""
+	w.writes.Go(func(ctx context.Context) error {
+		body, err := json.Marshal(statusPatch(patch))
+		if err != nil {
+			return err
+		}
+		pod, err := w.term.Kube.CoreV1().Pods(patch.Pod.Namespace).
+			Patch(ctx, patch.Pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
+		if err == nil {
+			version = pod.ResourceVersion
+		}
+		return err
+	}, func(err error) {
+		if !service.IsRace(err) {
+			w.patching.Report(err)
+		}
+		w.signaler.PatchEnded(patch, version, time.Now())
+		w.metrics.patches.WithLabelValues(patch.Condition.Reason, service.ResultOf(err).String()).Inc()
+		if err == nil && w.term.Tracer.Enabled() {
+			w.term.Tracer.Record(telemetry.Span{
+				Pod: patch.Pod, Name: "signal", Start: start,
+				Attributes: []attribute.KeyValue{attribute.String("tidemark.reason", patch.Condition.Reason)},
+			})
+		}
+	})
+}
+
+// statusPatch is a strategic merge patch. The UID and resourceVersion in it are preconditions.
+func statusPatch(patch signaling.Patch) map[string]any {
+	metadata := map[string]any{"uid": patch.Pod.UID, "resourceVersion": patch.Version}
+	if patch.Marks > 0 {
+		metadata["annotations"] = map[string]string{cluster.MarksAnnotation: strconv.Itoa(patch.Marks)}
+	}
+	condition := corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: patch.Condition.Reason,
+		Message: patch.Condition.Message, LastTransitionTime: metav1.NewTime(patch.Condition.Since),
+	}
+	return map[string]any{"metadata": metadata, "status": map[string]any{"conditions": []corev1.PodCondition{condition}}}
+}

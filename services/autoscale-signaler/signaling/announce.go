@@ -1,0 +1,121 @@
+package signaling
+
+import (
+	"fmt"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Scale-up events come from comparing the pod with what was last announced of it, not from
+// making a write. So a write whose reply was lost, or whose author died, is announced all the same.
+
+// marks is how often the ask has been marked.
+func (a *ask) marks() int {
+	marks := a.pod.Marks
+	if a.signal != nil {
+		marks = max(marks, a.signal.Marks)
+	}
+	if a.pod.Marked() {
+		marks = max(marks, 1)
+	}
+	return marks
+}
+
+// announced returns the last signal, or stands in for it: with none, only the latest mark is told.
+func (a *ask) announced() state.Signal {
+	if a.signal != nil {
+		return *a.signal
+	}
+	return state.Signal{Marks: a.inheritedMarks}
+}
+
+func (s *Signaler) announceCondition(a *ask) {
+	condition, before := a.pod.Condition, a.announced()
+	if condition.Reason == "" || a.pod.Gated || a.attempt == nil && a.signal == nil {
+		return
+	}
+	now := state.Signal{
+		Ask: before.Ask, ScaleUpTriggered: a.pod.Marked(), Reason: schemas.Reason(condition.Reason),
+		Message: condition.Message, Marks: a.marks(), Since: condition.Since,
+	}
+	if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
+		now.Ask = state.DescribeAsk(a.pod, a.attempt.Account)
+	}
+	if now.Reason == before.Reason && now.Marks == before.Marks {
+		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User {
+			return
+		}
+		now.Since = before.Since
+	}
+	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
+		s.announceRetraction(a, now)
+	}
+	a.signal = &now
+	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid, Value: a.signal})
+}
+
+// announceNewMark tells of a mark that was not announced yet. It reports whether consumers now
+// believe that a mark stands.
+func (s *Signaler) announceNewMark(a *ask, before, now state.Signal) bool {
+	if now.Marks <= before.Marks {
+		return before.ScaleUpTriggered
+	}
+	if before.ScaleUpTriggered {
+		// The reset in between was never seen, so its reason is not known.
+		before.Reason, before.Message = "", ""
+		s.announceRetraction(a, before)
+	}
+	requested := schemas.ScaleUpRequested{Ask: now.Ask, Mark: now.Marks}
+	if now.ScaleUpTriggered {
+		requested.Message = now.Message
+	}
+	s.announce(a, now.Marks, requested)
+	return true
+}
+
+func (s *Signaler) announceRetraction(a *ask, signal state.Signal) {
+	retracted := schemas.ScaleUpRetracted{Ask: signal.Ask, Mark: signal.Marks, Reason: signal.Reason, Message: signal.Message}
+	if signal.Reason == schemas.ReasonQuotaExceeded {
+		retracted.TakenBy = a.takenBy
+	}
+	s.announce(a, signal.Marks, retracted)
+}
+
+// announceEnd closes the story of an ask that was bound or deleted.
+func (s *Signaler) announceEnd(a *ask) {
+	before := a.announced()
+	last := state.Signal{Ask: before.Ask, Marks: before.Marks, Reason: schemas.ReasonDeleted, Message: "The pod was deleted."}
+	node := ""
+	if pod := a.pod; pod != nil {
+		node, last.Marks = pod.Node, a.marks()
+		if pod.Stamp != nil && node != "" {
+			last.Ask = state.DescribeAsk(pod, *pod.Stamp)
+		} else if a.signal == nil {
+			last.Ask = state.DescribeAsk(pod, pod.Wanted)
+		}
+		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, node})
+	}
+	if node != "" {
+		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
+		s.effects.Notices = append(s.effects.Notices, Notice{Pod: last.Ask.Pod, Reason: "Scheduled", Message: message})
+	}
+	if marked := s.announceNewMark(a, before, last); marked && node == "" {
+		s.announceRetraction(a, last)
+	} else if marked {
+		fulfilled := schemas.ScaleUpFulfilled{Ask: last.Ask, Mark: last.Marks, Node: node}
+		if before.ScaleUpTriggered && !before.Since.IsZero() {
+			fulfilled.WaitedSeconds = max(0, s.now.Sub(before.Since).Seconds())
+		}
+		s.announce(a, last.Marks, fulfilled)
+	}
+	if a.signal != nil {
+		a.signal = nil
+		s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid})
+	}
+}
+
+func (s *Signaler) announce(a *ask, mark int, data schemas.Data) {
+	id := fmt.Sprintf("%s.%s.%d", a.uid, data.EventName(), mark)
+	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: id, Time: s.now, Data: data})
+}

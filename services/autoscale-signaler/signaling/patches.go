@@ -1,0 +1,134 @@
+package signaling
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+const (
+	firstPatchRetry = 100 * time.Millisecond
+	lastPatchRetry  = 10 * time.Second
+)
+
+// Patch is a write of a pod's PodScheduled condition. It must apply only to this UID and
+// Version: the API server would let it land on a pod that has been bound since.
+type Patch struct {
+	Pod       schemas.Pod
+	Version   string
+	Condition cluster.Condition
+	// Marks is the new value of cluster.MarksAnnotation, or 0 to leave it.
+	Marks int
+}
+
+// urgency orders patches. A reset saves money, a mark saves someone's time, and the rest only explain.
+type urgency int
+
+const (
+	reset urgency = iota
+	mark
+	explanation
+)
+
+// slots is how many patches may be in flight when one of each urgency starts. The less urgent
+// get fewer, so that a reset never waits behind them for a slot or for the client's rate limit.
+var slots = [...]int{reset: 32, mark: 16, explanation: 4}
+
+type queuedPatch struct {
+	ask     *ask
+	urgency urgency
+	pod     *cluster.Pod
+}
+
+type patchQueue struct {
+	waiting  *fitindex.Index[queuedPatch]
+	inFlight int
+}
+
+func newPatchQueue() patchQueue {
+	return patchQueue{waiting: fitindex.New(func(a, b queuedPatch) int {
+		return cmp.Or(cmp.Compare(a.urgency, b.urgency), cmp.Compare(b.pod.Priority, a.pod.Priority), cluster.CompareAge(a.pod, b.pod))
+	})}
+}
+
+// schedulePatch queues the ask, not a text: what is written is decided when its turn comes.
+func (s *Signaler) schedulePatch(a *ask) {
+	a.queued.Remove()
+	v, known := s.verdictFor(a)
+	if !known || v.isShownBy(a.pod) || s.retries.Has(a) {
+		return
+	}
+	queued := queuedPatch{a, explanation, a.pod}
+	if marking := v.reason == schemas.ReasonUnschedulable; marking && !a.pod.Marked() {
+		queued.urgency = mark
+	} else if !marking && a.pod.Marked() {
+		queued.urgency = reset
+	}
+	a.queued = s.patches.waiting.Insert(queued, fitindex.Size{})
+}
+
+func (s *Signaler) startPatches() {
+	for s.patches.waiting.Len() > 0 {
+		next := s.patches.waiting.First()
+		if s.patches.inFlight >= slots[next.urgency] {
+			return
+		}
+		a := next.ask
+		a.queued.Remove()
+		v, _ := s.verdictFor(a)
+		patch := Patch{
+			Pod: state.PodRef(a.pod), Version: a.pod.Version,
+			Condition: cluster.Condition{Reason: string(v.reason), Message: v.message(), Since: a.pod.Condition.Since},
+		}
+		if patch.Condition.Reason != a.pod.Condition.Reason {
+			patch.Condition.Since = s.now
+		}
+		if next.urgency == mark {
+			patch.Marks = a.marks() + 1
+		}
+		if a.takenBy = (schemas.Pod{}); v.reason == schemas.ReasonQuotaExceeded {
+			a.takenBy = a.grant.TakenBy
+		}
+		a.writing = true
+		s.patches.inFlight++
+		s.effects.Patches = append(s.effects.Patches, patch)
+	}
+}
+
+// PatchEnded takes in the result of a Patch: the pod's new resourceVersion, or "" if the write
+// failed or its reply was lost. Each must be reported exactly once.
+//
+// A failed patch is decided again when the pod next changes, which a conflict or a lost reply
+// soon brings about, or else after a pause.
+func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
+	s.patches.inFlight--
+	a := s.touch(patch.Pod.UID)
+	a.writing = false
+	if version == "" {
+		a.failures++
+		if a.pod.Version == patch.Version {
+			s.retries.Set(a, now.Add(alarms.Backoff(a.failures, firstPatchRetry, lastPatchRetry)))
+		}
+		return
+	}
+	a.failures = 0
+	s.effects.Notices = append(s.effects.Notices, Notice{patch.Pod, true, "FailedScheduling", patch.Condition.Message})
+
+	written := *a.pod
+	written.Node, written.Version, written.Condition = "", version, patch.Condition
+	written.Marks = max(written.Marks, patch.Marks)
+	if a.pod.Node == "" && !olderVersion(version, a.pod.Version) {
+		a.pod = &written
+		return
+	}
+	// The stream has already shown what came next, but this happened too.
+	latest := a.pod
+	a.pod, s.now = &written, now
+	s.announceCondition(a)
+	a.pod = latest
+}

@@ -1,0 +1,191 @@
+// Package signaling is the autoscale-signaler's decisions: what each pending pod tells the
+// autoscaler, and in which order the pods are told.
+//
+// It is pure. Records, the results of writes and the time go in; patches, records and events come out.
+package signaling
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Reads lists the kinds of record that a Signaler needs. Its own signals must come before the pods.
+var Reads = []state.Kind{state.KindPod, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindSignal}
+
+// Effects is what a step wants done. Announcements must be published before Records, which
+// note that they were.
+type Effects struct {
+	Patches       []Patch
+	Announcements []state.Announcement
+	Records       []state.Record
+	Notices       []Notice
+	// Ended holds the asks that were bound or deleted.
+	Ended []Ending
+	// Next is when to step again though nothing arrives, or the zero time.
+	Next time.Time
+}
+
+// Notice is a Kubernetes Event on a pod. It may be dropped.
+type Notice struct {
+	Pod             schemas.Pod
+	Warning         bool
+	Reason, Message string
+}
+
+// Ending is the last of an ask. Node is empty if it was never bound.
+type Ending struct {
+	Ask     schemas.Ask
+	Created time.Time
+	Node    string
+}
+
+// Signaler is the service's whole state. It keeps nothing about a pod that is bound.
+type Signaler struct {
+	config  string
+	asks    map[string]*ask
+	changed []*ask
+	patches patchQueue
+	retries alarms.Set[*ask]
+	now     time.Time
+	effects Effects
+}
+
+// ask is what the signaler knows under one pod UID.
+type ask struct {
+	uid     string
+	pod     *cluster.Pod
+	gone    bool
+	attempt *state.Attempt
+	grant   *state.Grant
+	// signal is the standing record on STATE.
+	signal *state.Signal
+	// inheritedMarks is the count that a pod copied from another was created with.
+	inheritedMarks int
+
+	changed  bool
+	queued   *fitindex.Entry[queuedPatch]
+	writing  bool
+	failures int
+	// takenBy is from the grant that the last reset was written for.
+	takenBy schemas.Pod
+}
+
+// New returns a signaler that has seen nothing.
+func New() *Signaler {
+	return &Signaler{asks: map[string]*ask{}, patches: newPatchQueue()}
+}
+
+// Apply takes in a record.
+func (s *Signaler) Apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPod:
+		s.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindConfig:
+		if config := state.ValueOf[state.Config](record); config != nil {
+			s.setConfig(config.Version)
+		}
+	case state.KindAttempt:
+		s.touch(record.Key).attempt = state.ValueOf[state.Attempt](record)
+	case state.KindGrant:
+		s.touch(record.Key).grant = state.ValueOf[state.Grant](record)
+	case state.KindSignal:
+		s.touch(record.Key).signal = state.ValueOf[state.Signal](record)
+	}
+}
+
+// setConfig voids the grants that rest on another version. The accountant replaces each, unless
+// the configuration went back to one that it never saw leave, so every ask is looked at again.
+func (s *Signaler) setConfig(version string) {
+	if version == s.config {
+		return
+	}
+	s.config = version
+	for _, uid := range slices.Sorted(maps.Keys(s.asks)) {
+		s.touch(uid)
+	}
+}
+
+func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
+	if s.asks[uid] == nil && (pod == nil || !pod.Managed || pod.Node != "") {
+		return
+	}
+	a := s.touch(uid)
+	switch {
+	case pod == nil:
+		a.gone = true
+	case a.pod == nil:
+		if a.pod = pod; pod.Node == "" && pod.Condition.Reason == "" {
+			a.inheritedMarks = pod.Marks
+		}
+	case pod.Node != "" || a.pod.Node == "" && !olderVersion(pod.Version, a.pod.Version):
+		// A patch's reply is ahead of the stream, which may still deliver what came before it.
+		if pod.Version != a.pod.Version {
+			s.retries.Clear(a)
+		}
+		a.pod = pod
+	}
+}
+
+func olderVersion(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
+func (s *Signaler) touch(uid string) *ask {
+	a := s.asks[uid]
+	if a == nil {
+		a = &ask{uid: uid}
+		s.asks[uid] = a
+	}
+	if !a.changed {
+		a.changed = true
+		s.changed = append(s.changed, a)
+	}
+	return a
+}
+
+// Step compares what changed with what should be, and returns what must be done.
+func (s *Signaler) Step(now time.Time) Effects {
+	s.now = now
+	for a := range s.retries.Due(now) {
+		s.touch(a.uid)
+	}
+	for _, a := range s.changed {
+		a.changed = false
+		s.review(a)
+	}
+	s.changed = nil
+	s.startPatches()
+
+	effects := s.effects
+	s.effects = Effects{}
+	effects.Next = s.retries.Next()
+	return effects
+}
+
+func (s *Signaler) review(a *ask) {
+	if a.writing {
+		return // its result brings the ask back here
+	}
+	if a.pod != nil && a.pod.Node == "" && !a.gone {
+		s.announceCondition(a)
+		s.schedulePatch(a)
+		return
+	}
+	s.announceEnd(a)
+	a.queued.Remove()
+	s.retries.Clear(a)
+	a.pod, a.gone = nil, false
+	if a.attempt == nil && a.grant == nil {
+		delete(s.asks, a.uid)
+	}
+}

@@ -1,0 +1,56 @@
+package signaling
+
+import (
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// verdict is what a pod's PodScheduled condition should say.
+type verdict struct {
+	reason schemas.Reason
+	// headline names what is short. A change in detail alone is not worth a write.
+	headline, detail string
+}
+
+func (v verdict) message() string { return v.headline + v.detail }
+
+func (v verdict) isShownBy(pod *cluster.Pod) bool {
+	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline)
+}
+
+// verdictFor applies the rule. It reports false where the records give no answer, and the pod is
+// then left as it is: a missing attempt or grant changes no mark.
+func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
+	switch {
+	case a.pod.Terminating:
+		// Karpenter buys a node even for a pod that a finalizer keeps from going.
+		return verdict{reason: schemas.ReasonBlocked, headline: "This pod is being deleted."}, a.pod.Marked()
+	case a.pod.Gated || a.attempt == nil:
+		return verdict{}, false
+	case a.attempt.Outcome == state.Blocked:
+		return verdict{reason: schemas.ReasonBlocked, headline: a.attempt.Message}, true
+	case a.attempt.Outcome != state.Waiting || a.grant == nil || a.grant.Attempt != a.attempt.ID || a.grant.Config != s.config:
+		return verdict{}, false
+	}
+	switch a.grant.Decision {
+	case state.Granted:
+		return verdict{schemas.ReasonUnschedulable, a.attempt.Message, " It is within its quota, so a new node would let it run."}, true
+	case state.SignalOff:
+		return verdict{schemas.ReasonAutoscalingDisabled, a.attempt.Message, " Asking for nodes is turned off for its queue, so it waits for room."}, true
+	case state.Denied:
+		return verdict{schemas.ReasonQuotaExceeded, state.QuotaHeadline(a.grant.Limit), quotaDetail(a.grant.Resource)}, true
+	default:
+		return verdict{}, false
+	}
+}
+
+func quotaDetail(resource string) string {
+	if resource == quota.Applications {
+		resource = "application slots (maxapplications)"
+	}
+	return " it ran short of " + resource + ". A new node would not help; other pods ending, or a higher limit, would."
+}

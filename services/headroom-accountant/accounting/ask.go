@@ -1,0 +1,160 @@
+package accounting
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// rank is the part of the order in which a newcomer may take an incumbent's grant.
+type rank struct {
+	// lifted is the priority after the queues' offsets and fences; own breaks ties behind a fence.
+	lifted int64
+	own    int32
+}
+
+func compareRanks(a, b rank) int {
+	return cmp.Or(cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own))
+}
+
+func byAge(a, b *ask) int { return cluster.CompareAge(a.pod, b.pod) }
+
+func byRankAndAge(a, b *ask) int {
+	if order := compareRanks(a.rank, b.rank); order != 0 {
+		return order
+	}
+	return byAge(a, b)
+}
+
+// ask is a pod that the core could not place.
+type ask struct {
+	owner *tracked
+	pod   *cluster.Pod
+	book  *quota.Book
+	rank  rank
+	// silent means that signalling is off for its queue, so it is judged but not subtracted.
+	silent bool
+	// incumbent means that it had a grant before this step.
+	incumbent bool
+
+	// decision is empty while the ask is a candidate.
+	decision  state.Decision
+	candidacy *fitindex.Entry[*ask]
+	// stakes has an entry for each meter if the ask fits, or for the one that denied it.
+	stakes  []stake
+	wokenBy *line
+	takenBy schemas.Pod
+}
+
+// stake is an ask's place in one line.
+type stake struct {
+	line   *line
+	tier   *tier
+	amount int64
+	entry  *fitindex.Entry[*ask]
+}
+
+func (a *Accountant) updateAsk(t *tracked) {
+	waiting := t.usage == nil && t.pod != nil && t.pod.IsAsk() && t.attempt != nil && t.attempt.Outcome == state.Waiting
+	if waiting || t.grant != nil {
+		a.markChanged(t)
+	}
+	if old := t.ask; old != nil {
+		if waiting && old.book.Account.Equal(t.attempt.Account) && old.pod.Created.Equal(t.pod.Created) && slices.Equal(old.pod.Requests, t.pod.Requests) {
+			old.pod = t.pod
+			return
+		}
+		a.dropAsk(old)
+	}
+	if !waiting {
+		return
+	}
+	k := &ask{owner: t, pod: t.pod, book: a.policy.Ledger.Open(t.attempt.Account), rank: rank{int64(t.pod.Priority), t.pod.Priority}}
+	for queue := k.book.Queue; queue != nil; queue = queue.Parent {
+		k.rank.lifted = queue.Lift(k.rank.lifted)
+	}
+	k.silent = !a.policy.Config.Settings.Signal.OnFor(k.book.Account.Queue)
+	// Where the record was lost with the stream, the mark on the pod shows who had a grant.
+	if k.incumbent = t.pod.Marked(); t.grant != nil {
+		k.incumbent = t.grant.Decision == state.Granted
+	}
+	if application := k.book.Account.Application; application != "" {
+		if a.applications[application] == nil {
+			a.applications[application] = map[*ask]struct{}{}
+		}
+		a.applications[application][k] = struct{}{}
+	}
+	t.ask = k
+	a.nominate(k)
+}
+
+func (a *Accountant) dropAsk(k *ask) {
+	application := k.book.Account.Application
+	if delete(a.applications[application], k); len(a.applications[application]) == 0 {
+		delete(a.applications, application)
+	}
+	a.withdraw(k)
+	a.endCandidacy(k)
+	a.policy.Ledger.Close(k.book)
+	k.owner.ask = nil
+}
+
+// wasToldOf reports whether the ask was last told that this limit is short.
+// Where several limits are short, staying with that one saves rewriting the pod.
+func (k *ask) wasToldOf(limit schemas.Limit) bool {
+	if grant := k.owner.grant; grant != nil {
+		return grant.Limit == limit
+	}
+	return strings.HasPrefix(k.pod.Condition.Message, state.QuotaHeadline(limit))
+}
+
+func (a *Accountant) markChanged(t *tracked) {
+	if !t.changed {
+		t.changed = true
+		a.changed = append(a.changed, t)
+	}
+}
+
+func (a *Accountant) publishGrants(now time.Time) (records []state.Record) {
+	for _, t := range a.changed {
+		t.changed = false
+		switch k := t.ask; {
+		case k == nil && t.grant != nil && a.staged[t.uid] == nil:
+			t.grant = nil
+			records = append(records, state.Record{Kind: state.KindGrant, Key: t.uid})
+		case k != nil && k.decision != "":
+			if grant := a.grantFor(k, now); grant != t.grant {
+				t.grant = grant
+				records = append(records, state.Record{Kind: state.KindGrant, Key: t.uid, Value: grant})
+			}
+			k.incumbent, k.takenBy = k.decision == state.Granted, schemas.Pod{}
+		}
+		a.forgetIfUnused(t)
+	}
+	a.changed = nil
+	return records
+}
+
+// grantFor returns the standing record if it still holds. Which resource is short is not
+// reason enough for a new one: in a full queue that changes with every pod that ends.
+func (a *Accountant) grantFor(k *ask, now time.Time) *state.Grant {
+	grant := state.Grant{Decision: k.decision, Attempt: k.owner.attempt.ID, Config: a.policy.Version, Since: now}
+	if k.decision == state.Denied {
+		meter := k.stakes[0].line.meter
+		grant.Limit, grant.Resource, grant.TakenBy = meter.Scope.Limit, meter.Resource, k.takenBy
+	}
+	if old := k.owner.grant; old != nil && old.Decision == grant.Decision {
+		if old.Attempt == grant.Attempt && old.Config == grant.Config && old.Limit == grant.Limit {
+			return old
+		}
+		grant.Since = old.Since
+	}
+	return &grant
+}

@@ -1,0 +1,46 @@
+package core
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
+)
+
+func (w *worker) bind(bind scheduling.Bind) {
+	start := time.Now()
+	w.writes.Go(func(ctx context.Context) error {
+		// The API server copies a binding's annotations to the pod, so the stamp costs no second write.
+		binding := &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: bind.Account.StampAnnotations()},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
+		}
+		return w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
+			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding").
+			Timeout(service.WriteTimeout).Body(binding).Do(ctx).Error()
+	}, func(err error) {
+		result, cause := service.ResultOf(err), ""
+		if err != nil {
+			cause = err.Error()
+		}
+		if !service.IsRace(err) {
+			w.binding.Report(err)
+		}
+		w.scheduler.BindEnded(bind, result, cause, time.Now())
+		w.metrics.binds.WithLabelValues(result.String()).Inc()
+		if result != state.Postponed && w.term.Tracer.Enabled() {
+			w.term.Tracer.Record(telemetry.Span{
+				Pod: bind.Pod, Name: "bind", Start: start, Error: cause,
+				Attributes: []attribute.KeyValue{attribute.String("k8s.node.name", bind.Node)},
+			})
+		}
+	})
+}

@@ -1,0 +1,33 @@
+package core
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
+)
+
+type metrics struct {
+	binds  *prometheus.CounterVec
+	waited prometheus.Histogram
+}
+
+func newMetrics(registerer prometheus.Registerer) *metrics {
+	with := promauto.With(registerer)
+	return &metrics{
+		binds: with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_binds_total", Help: "Binds sent, by result."}, []string{"result"}),
+		waited: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "tidemark_ask_wait_seconds", Help: "Time from a pod's creation to its bind.",
+			Buckets: []float64{.01, .025, .1, .25, 1, 5, 15, 60, 180, 600, 1800, 7200},
+		}),
+	}
+}
+
+func (m *metrics) observe(effects scheduling.Effects) {
+	for _, announcement := range effects.Announcements {
+		if placed, is := announcement.Data.(schemas.AskPlaced); is {
+			m.waited.Observe(placed.WaitedSeconds)
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package scheduling
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// tracked is what the core knows under one pod UID. The pod is in at most one of three states:
+// seated (bound or assumed), in a cohort, or refused.
+type tracked struct {
+	uid string
+	// pod is nil if only an attempt or a grant has been seen.
+	pod *cluster.Pod
+
+	// node is where the pod is seated, and book is whose quota that uses.
+	node string
+	book *quota.Book
+	// binding is set from assuming the pod until the watcher shows the outcome.
+	binding *binding
+
+	cohort *cohort
+	place  *fitindex.Entry[*tracked]
+	// refusal blocks this ask alone: its queue was rejected, or its bind.
+	refusal      string
+	bindFailures int
+
+	// attempt is the standing record on STATE.
+	attempt    *state.Attempt
+	grant      *state.Grant
+	unanswered bool
+}
+
+func (s *Scheduler) track(uid string) *tracked {
+	t := s.pods[uid]
+	if t == nil {
+		t = &tracked{uid: uid}
+		s.pods[uid] = t
+	}
+	return t
+}
+
+func (s *Scheduler) forgetIfUnused(t *tracked) {
+	if t.pod == nil && t.attempt == nil && t.grant == nil && s.pods[t.uid] == t {
+		delete(s.pods, t.uid)
+	}
+}
+
+func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
+	t := s.track(uid)
+	switch {
+	case pod != nil && pod.Node != "":
+		s.setBound(t, pod)
+	case pod != nil && t.binding != nil:
+		// The bind may land whatever else changed, so the pod keeps its seat.
+		s.reseat(t, pod, t.binding.account)
+	case pod != nil && t.pod != nil && t.node == "" && asksTheSame(t.pod, pod):
+		t.pod = pod
+		s.regroup(t)
+	default:
+		s.release(t)
+		t.pod = pod
+		s.enqueue(t)
+	}
+	if t.attempt != nil {
+		s.needsAnswer(t)
+	}
+	s.forgetIfUnused(t)
+}
+
+// asksTheSame reports whether only the status of a pending pod changed.
+func asksTheSame(a, b *cluster.Pod) bool {
+	return a.IsAsk() == b.IsAsk() && a.Created.Equal(b.Created) && slices.Equal(a.Requests, b.Requests) &&
+		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Wanted, b.Wanted) && reflect.DeepEqual(a.Constraints, b.Constraints)
+}
+
+func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
+	var account cluster.Account
+	if pod.Managed && s.counting() {
+		account = s.policy.Tree.AccountOf(pod)
+	}
+	if t.node != pod.Node {
+		s.release(t)
+		t.pod = pod
+		s.seat(t, pod.Node, account)
+		return
+	}
+	if t.binding != nil {
+		s.confirm(t)
+		s.dropBinding(t)
+	}
+	s.reseat(t, pod, account)
+}
+
+func (s *Scheduler) seat(t *tracked, node string, account cluster.Account) {
+	t.node = node
+	s.cluster.Add(t.pod, node)
+	s.charge(t, account)
+}
+
+// reseat swaps in a newer value of a seated pod, without offering its seat to anyone.
+func (s *Scheduler) reseat(t *tracked, pod *cluster.Pod, account cluster.Account) {
+	s.cluster.Replace(t.pod, pod, t.node)
+	if t.book != nil && slices.Equal(t.pod.Requests, pod.Requests) && t.book.Account.Equal(account) {
+		t.pod = pod
+		return
+	}
+	s.refund(t)
+	t.pod = pod
+	s.charge(t, account)
+}
+
+func (s *Scheduler) charge(t *tracked, account cluster.Account) {
+	if t.pod.Managed && s.counting() {
+		t.book = s.policy.Ledger.Open(account)
+		t.book.Charge(t.pod)
+		s.waiting.applicationStarted(t.book)
+	}
+}
+
+func (s *Scheduler) refund(t *tracked) {
+	if t.book != nil && s.counting() {
+		t.book.Refund(t.pod)
+		s.waiting.quotaFreed(t.book)
+		s.policy.Ledger.Close(t.book)
+	}
+	t.book = nil
+}
+
+// release gives up whatever the pod holds: a seat, quota, or a place in line.
+func (s *Scheduler) release(t *tracked) {
+	s.dropBinding(t)
+	s.leaveCohort(t)
+	t.refusal = ""
+	if t.node != "" {
+		s.cluster.Remove(t.pod, t.node)
+		s.refund(t)
+		t.node = ""
+	}
+}
+
+// enqueue puts an ask that holds nothing in line.
+func (s *Scheduler) enqueue(t *tracked) {
+	if t.pod == nil || !t.pod.IsAsk() || !s.counting() {
+		return
+	}
+	if !s.policy.HasNamespace(t.pod.Namespace) {
+		s.unhoused[t.pod.Namespace] = append(s.unhoused[t.pod.Namespace], t)
+		return
+	}
+	if account, err := s.policy.Tree.Assign(t.pod); err != nil {
+		t.refusal = err.Error()
+	} else {
+		s.joinCohort(t, s.cluster.Hold(t.pod), account)
+	}
+	s.needsAnswer(t)
+}
+
+func (s *Scheduler) setNamespace(name string, namespace *cluster.Namespace) {
+	s.policy.SetNamespace(name, namespace)
+	unhoused := s.unhoused[name]
+	delete(s.unhoused, name)
+	for _, t := range unhoused {
+		if t.node == "" && t.cohort == nil {
+			s.enqueue(t)
+		}
+	}
+}
+
+func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
+	t := s.track(uid)
+	if t.grant = nil; grant != nil && grant.Decision == state.Granted {
+		t.grant = grant
+	}
+	s.regroup(t)
+	s.forgetIfUnused(t)
+}
+
+// recount files every pod under new limits. It is the only work that visits them all.
+func (s *Scheduler) recount() {
+	if s.waiting != nil {
+		for _, c := range s.waiting.cohorts {
+			s.cluster.Release(c.shape)
+		}
+	}
+	s.waiting = newWaitingRoom(s.cluster)
+	s.progressDue = true
+	clear(s.unhoused)
+	var asks []*tracked
+	for _, t := range s.pods {
+		t.book, t.cohort, t.place = nil, nil, nil
+		switch {
+		case t.binding != nil:
+			s.charge(t, t.binding.account)
+		case t.node != "" && t.pod.Managed:
+			s.charge(t, s.policy.Tree.AccountOf(t.pod))
+		case t.node == "" && t.pod != nil && !s.retries.Has(t):
+			asks = append(asks, t)
+		}
+	}
+	slices.SortFunc(asks, oldestFirst)
+	for _, t := range asks {
+		t.refusal = ""
+		s.enqueue(t)
+	}
+}
+
+func oldestFirst(a, b *tracked) int { return cluster.CompareAge(a.pod, b.pod) }
+
+// Pod names the pod with this UID, as far as it is known.
+func (s *Scheduler) Pod(uid string) schemas.Pod {
+	if t := s.pods[uid]; t != nil && t.pod != nil {
+		return state.PodRef(t.pod)
+	}
+	return schemas.Pod{UID: uid}
+}

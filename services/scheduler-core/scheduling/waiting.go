@@ -1,0 +1,185 @@
+package scheduling
+
+import (
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+)
+
+// waitingRoom holds every cohort: ready to be tried, or parked on what it lacks.
+//
+// Freed room does not wake all who wait for it. It becomes an opening, which wakes the first
+// cohort that could use it, and the next only after that one was tried. So a pod that ends costs
+// about as much with 50,000 waiting as with five, and an opening lasts until nobody can use it,
+// so no wake-up is lost.
+type waitingRoom struct {
+	cluster *placement.Cluster
+	cohorts map[cohortKey]*cohort
+	ready   backlog
+
+	lots      map[lotKey]*lot
+	roomLots  []*lot
+	quotaLots map[*quota.Meter][]*lot
+	// applications holds the cohorts that wait for a slot for their application.
+	applications map[string][]*cohort
+
+	openings []opening
+	// clock orders attempts and openings: an opening skips those that were tried after it arose.
+	clock uint64
+}
+
+// lotKey says what the cohorts in a lot lack: quota on a meter, or room on a node of a class.
+type lotKey struct {
+	meter *quota.Meter
+	class *placement.Class
+}
+
+type lot struct {
+	lotKey
+	backlog
+}
+
+// opening is room that the cohorts of a lot have not been offered yet.
+type opening struct {
+	lot   *lot
+	node  *placement.Node
+	arose uint64
+}
+
+func newWaitingRoom(cluster *placement.Cluster) *waitingRoom {
+	return &waitingRoom{
+		cluster: cluster, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
+		quotaLots: map[*quota.Meter][]*lot{}, applications: map[string][]*cohort{},
+	}
+}
+
+func (w *waitingRoom) add(c *cohort) {
+	w.cohorts[c.cohortKey] = c
+	w.wake(c)
+}
+
+func (w *waitingRoom) remove(c *cohort) {
+	w.setAside(c)
+	delete(w.cohorts, c.cohortKey)
+}
+
+// next returns the cohort to try, or nil if no waiting ask can run.
+func (w *waitingRoom) next() *cohort {
+	w.clock++
+	for _, node := range w.cluster.TakeOpened() {
+		for _, lot := range w.roomLots {
+			if lot.class.Admits(node) {
+				w.openings = append(w.openings, opening{lot, node, w.clock})
+			}
+		}
+	}
+	for i := 0; i < len(w.openings); i++ {
+		o := w.openings[i]
+		if c := w.firstFor(o); c != nil {
+			w.wake(c)
+			c.wokenBy = append(c.wokenBy, o)
+		}
+	}
+	clear(w.openings)
+	w.openings = w.openings[:0]
+
+	return w.ready.first(fitindex.Unlimited, func(*cohort) bool { return true })
+}
+
+func (w *waitingRoom) firstFor(o opening) *cohort {
+	if o.node == nil {
+		return o.lot.first(fitindex.Scalar(o.lot.meter.Room()), func(c *cohort) bool { return c.tried < o.arose })
+	}
+	return o.lot.first(o.node.Room(), func(c *cohort) bool { return c.tried < o.arose && w.cluster.Fits(c.shape, o.node) })
+}
+
+// passOn lets the openings that woke a cohort wake another.
+func (w *waitingRoom) passOn(c *cohort) {
+	w.openings = append(w.openings, c.wokenBy...)
+	c.wokenBy = nil
+}
+
+func (w *waitingRoom) wake(c *cohort) {
+	w.setAside(c)
+	w.ready.add(c, fitindex.Size{})
+}
+
+// setAside takes a cohort out of the running, until something wakes it by name.
+func (w *waitingRoom) setAside(c *cohort) {
+	w.passOn(c)
+	c.filing.remove()
+	left := c.lot
+	if c.lot = nil; left == nil {
+		return
+	}
+	if left.meter != nil && left.meter.Resource == quota.Applications {
+		removeFrom(w.applications, c.book.Account.Application, c)
+	}
+	if !left.empty() {
+		return
+	}
+	delete(w.lots, left.lotKey)
+	if left.meter != nil {
+		removeFrom(w.quotaLots, left.meter, left)
+	} else {
+		w.roomLots = without(w.roomLots, left)
+	}
+}
+
+func (w *waitingRoom) parkForRoom(c *cohort) {
+	w.park(c, lotKey{class: c.shape.Class}, c.shape.Size)
+}
+
+func (w *waitingRoom) parkForQuota(c *cohort, meter *quota.Meter) {
+	application := c.book.Account.Application
+	w.park(c, lotKey{meter: meter}, fitindex.Scalar(meter.Demand(c.asks.First().pod, application)))
+	if meter.Resource == quota.Applications && application != "" {
+		w.applications[application] = append(w.applications[application], c)
+	}
+}
+
+func (w *waitingRoom) park(c *cohort, key lotKey, size fitindex.Size) {
+	w.setAside(c)
+	if c.lot = w.lots[key]; c.lot == nil {
+		c.lot = &lot{lotKey: key}
+		w.lots[key] = c.lot
+		if key.meter != nil {
+			w.quotaLots[key.meter] = append(w.quotaLots[key.meter], c.lot)
+		} else {
+			w.roomLots = append(w.roomLots, c.lot)
+		}
+	}
+	c.lot.add(c, size)
+	c.tried = w.clock
+}
+
+func (w *waitingRoom) quotaFreed(book *quota.Book) {
+	w.clock++
+	for _, meter := range book.Meters {
+		for _, lot := range w.quotaLots[meter] {
+			w.openings = append(w.openings, opening{lot: lot, arose: w.clock})
+		}
+	}
+}
+
+// applicationStarted wakes the pods of a running application, which need no slot of their own.
+func (w *waitingRoom) applicationStarted(book *quota.Book) {
+	for _, c := range slices.Clone(w.applications[book.Account.Application]) {
+		w.wake(c)
+	}
+}
+
+func without[T comparable](list []T, item T) []T {
+	if at := slices.Index(list, item); at >= 0 {
+		return slices.Delete(list, at, at+1)
+	}
+	return list
+}
+
+func removeFrom[K, T comparable](lists map[K][]T, key K, item T) {
+	if lists[key] = without(lists[key], item); len(lists[key]) == 0 {
+		delete(lists, key)
+	}
+}

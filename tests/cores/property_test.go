@@ -1,0 +1,233 @@
+package cores
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+var seeds = flag.Int("seeds", 25, "how many random histories each property test plays")
+
+// history makes random things happen in a world.
+type history struct {
+	*world
+	random *rand.Rand
+	names  int
+	// fixedLimits keeps to what cannot overdraw a quota or a node behind the core's back.
+	fixedLimits bool
+	told        []string
+}
+
+func forEachHistory(t *testing.T, check func(h *history)) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			h := &history{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 1)), fixedLimits: seed%2 == 0}
+			defer func() {
+				if t.Failed() {
+					t.Log("\n" + strings.Join(h.told, "\n"))
+				}
+			}()
+			h.tell("queues", h.anyQueues())
+			h.run()
+			if h.fixedLimits {
+				h.beforeBind = h.requireRoomAndQuota
+			}
+			check(h)
+		})
+	}
+}
+
+func (h *history) requireRoomAndQuota(pod *cluster.Pod) {
+	rule := newRule(h.world)
+	require.True(h.t, rule.fitsQuota(pod, *pod.Stamp), "binding %s exceeds a quota", pod.Name)
+	if node, exists := h.api.objects[subject{state.KindNode, pod.Node}].(*cluster.Node); exists {
+		require.True(h.t, rule.hasRoom(pod, node), "binding %s overfills %s", pod.Name, pod.Node)
+	}
+}
+
+func (h *history) tell(verb, rest string) {
+	h.told = append(h.told, "> "+verb+" "+rest)
+	h.do(verb, rest)
+}
+
+func pick[T any](h *history, choices ...T) T { return choices[h.random.IntN(len(choices))] }
+
+func (h *history) anyQueues() string {
+	return fmt.Sprintf(`[{name: p, resources: {max: {vcore: %d, memory: 24Gi}}, queues: [{name: x, resources: {max: {vcore: %d}}}, {name: y}],
+ limits: [{users: ["*"], maxresources: {vcore: %d}}, {groups: [lab], maxresources: {memory: 8Gi}}]},
+ {name: jobs, maxapplications: %d}, {name: open}]`,
+		pick(h, 10, 14, 20), pick(h, 4, 8, 10), pick(h, 5, 8, 10), pick(h, 1, 2, 3))
+}
+
+func (h *history) happen() {
+	pods, nodes := h.api.pods(), h.api.nodes()
+	h.names++
+	switch roll := h.random.IntN(100); {
+	case roll < 45:
+		options := fmt.Sprintf("cpu=%d memory=%dGi priority=%d user=%s", 1+h.random.IntN(6), 1+h.random.IntN(6), pick(h, 0, 0, 0, 5, 9), pick(h, "ada", "bo", "cy"))
+		queue := pick(h, "p.x", "p.x", "p.y", "p.y", "p.y", "jobs", "open", "missing")
+		if options += pick(h, "", "", " group=lab") + " queue=" + queue; queue == "jobs" {
+			options += pick(h, "", " app=etl", " app=train")
+		}
+		if !h.fixedLimits && len(nodes) > 0 && h.random.IntN(8) == 0 {
+			options += " on=" + pick(h, nodes...).Name
+		}
+		h.tell("pod", fmt.Sprintf("p%d %s %s", h.names, options, pick(h, "", "", "{constraints: {nodeSelector: {pool: a}}}", "{constraints: {nodeSelector: {pool: b}}}")))
+	case roll < 75 && len(pods) > 0:
+		h.tell("end", pick(h, pods...).Name)
+	case roll < 82:
+		h.tell("node", fmt.Sprintf("n%d cpu=%d memory=8Gi pods=3 pool=%s", h.names, pick(h, 2, 3, 6), pick(h, "a", "a", "b")))
+	case roll < 86 && len(nodes) > 0:
+		node := *pick(h, nodes...)
+		node.Cordoned = !node.Cordoned
+		h.told = append(h.told, fmt.Sprint("# cordoned ", node.Name, node.Cordoned))
+		h.api.set(state.KindNode, node.Name, &node)
+	case roll < 89 && len(nodes) > 0:
+		h.tell("remove", pick(h, nodes...).Name)
+	case roll < 92 && len(pods) > 0 && !h.fixedLimits:
+		h.tell("edit", pick(h, pods...).Name+" queue="+pick(h, "p.x", "p.y", "open"))
+	case roll < 96 && !h.fixedLimits:
+		h.tell("queues", h.anyQueues())
+	default:
+		h.tell("settings", pick(h, "{}", "{}", "{signal: {enabled: false}}", "{signal: {disabledQueues: [root.p.y]}}"))
+	}
+}
+
+func (h *history) marked() map[string]bool {
+	marked := map[string]bool{}
+	for _, pod := range h.api.pods() {
+		marked[pod.UID] = pod.Marked()
+	}
+	return marked
+}
+
+func (h *history) requireRule(granted map[string]bool) {
+	shown := map[string]schemas.Reason{}
+	for _, pod := range h.api.pods() {
+		if pod.IsAsk() {
+			shown[pod.Name] = schemas.Reason(pod.Condition.Reason)
+		}
+	}
+	require.Equal(h.t, newRule(h.world).reasons(granted), shown)
+}
+
+// With the services settled before each change, the rule fixes the outcome exactly, and each pod
+// is written at most once.
+func TestEachChangeFollowsTheRule(t *testing.T) {
+	forEachHistory(t, func(h *history) {
+		for range 100 {
+			before := h.marked()
+			h.log = nil
+			h.happen()
+			h.run()
+			h.told = append(h.told, h.log...)
+			h.requireRule(before)
+			written := map[string]bool{}
+			for _, entry := range h.log {
+				name, _, _ := strings.Cut(entry, " ")
+				require.False(h.t, written[name], "%s was written twice for one change", name)
+				written[name] = true
+			}
+		}
+	})
+}
+
+// With records delayed, compacted and repeated, writes failing and services dying, the outcome
+// must still be one that the rule would leave alone.
+func TestAnyHistorySettlesOnTheRule(t *testing.T) {
+	forEachHistory(t, func(h *history) {
+		for range 4 {
+			for range 250 {
+				h.stumble()
+			}
+			h.wait(3 * time.Minute)
+			h.requireRule(h.marked())
+			h.requireOnlyLiveRecords()
+		}
+		h.log = nil
+		h.wipe()
+		h.wait(time.Minute)
+		require.Empty(h.t, h.log, "losing the stream rewrote pods")
+	})
+}
+
+func (h *history) stumble() {
+	switch roll := h.random.IntN(200); {
+	case roll < 35:
+		h.happen()
+	case roll < 65:
+		h.watch(1 + h.random.IntN(4))
+	case roll < 150:
+		h.readers[pick(h, services...)].read(h.stream, 1+h.random.IntN(12))
+	case roll < 185 && len(h.writes) > 0:
+		h.finish(h.random.IntN(len(h.writes)), pick(h, noFault, noFault, noFault, noFault, dropped, replyLost, throttled, refused))
+	case roll < 190:
+		// A repeat carries the current value, as every record does.
+		if record := pick(h, h.stream.records...); h.stream.holds(record) {
+			h.stream.publish(record)
+		}
+	case roll < 196:
+		h.now = h.now.Add(time.Duration(h.random.IntN(2000)) * time.Millisecond)
+	case roll < 199:
+		h.tell("restart", string(pick(h, services...)))
+	default:
+		h.tell("wipe", "")
+	}
+}
+
+// requireOnlyLiveRecords checks that nothing is left on the stream, and so in Redis, for a pod that is no ask.
+func (h *history) requireOnlyLiveRecords() {
+	for _, record := range h.stream.records {
+		switch record.Value.(type) {
+		case *state.Attempt, *state.Grant, *state.Signal:
+			pod := h.api.pod(record.Key)
+			require.True(h.t, !h.stream.holds(record) || pod != nil && pod.IsAsk(), "the %s of %s was left behind", record.Kind, record.Key)
+		}
+	}
+}
+
+// A consumer that drops repeats by id must end up believing exactly the marks that stand.
+func TestEventsTellWhichMarksStand(t *testing.T) {
+	forEachHistory(t, func(h *history) {
+		for range 600 {
+			stream := h.stream
+			if h.stumble(); h.stream != stream {
+				// What ended while the stream was away is lost with it.
+				h.events = nil
+			}
+		}
+		h.wait(3 * time.Minute)
+		standing, seen := map[string]int{}, map[string]bool{}
+		for _, event := range h.events {
+			if seen[event.ID] {
+				continue
+			}
+			seen[event.ID] = true
+			switch data := event.Data.(type) {
+			case schemas.ScaleUpRequested:
+				require.NotContains(h.t, standing, data.Pod.UID, "marked twice in a row")
+				standing[data.Pod.UID] = data.Mark
+			case schemas.ScaleUpRetracted:
+				delete(standing, data.Pod.UID)
+			case schemas.ScaleUpFulfilled:
+				delete(standing, data.Pod.UID)
+			}
+		}
+		want := map[string]int{}
+		for _, pod := range h.api.pods() {
+			if pod.Marked() {
+				want[pod.UID] = pod.Marks
+			}
+		}
+		require.Equal(h.t, want, standing)
+	})
+}

@@ -1,0 +1,209 @@
+package cores
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; review the diff")
+
+// TestScripts plays each file in testdata. A line that starts with "> " holds commands, separated by
+// ";", that happen at one instant. The indented lines under it are what the services then do.
+func TestScripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			script, err := os.ReadFile(path)
+			require.NoError(t, err)
+			played := play(newWorld(t), string(script))
+			if *rewrite {
+				require.NoError(t, os.WriteFile(path, []byte(played), 0o644))
+				return
+			}
+			assert.Equal(t, string(script), played)
+		})
+	}
+}
+
+func play(w *world, script string) string {
+	var played strings.Builder
+	announced := map[string]bool{}
+	for line := range strings.Lines(script) {
+		if strings.HasPrefix(line, "  ") {
+			continue
+		}
+		played.WriteString(line)
+		commands, isCommand := strings.CutPrefix(line, "> ")
+		if !isCommand {
+			continue
+		}
+		for command := range strings.SplitSeq(commands, ";") {
+			verb, rest, _ := strings.Cut(strings.TrimSpace(command), " ")
+			w.do(verb, rest)
+		}
+		w.run()
+		for _, event := range w.events {
+			if text := describe(event.Data); text != "" && !announced[event.ID] {
+				announced[event.ID] = true
+				w.logf("event %s %s", event.Data.EventName(), text)
+			}
+		}
+		for _, entry := range w.log {
+			played.WriteString("  " + entry + "\n")
+		}
+		w.log, w.events = nil, nil
+	}
+	return played.String()
+}
+
+func describe(data schemas.Data) string {
+	switch data := data.(type) {
+	case schemas.ScaleUpRequested:
+		return fmt.Sprintf("%s #%d", data.Pod.Name, data.Mark)
+	case schemas.ScaleUpFulfilled:
+		return fmt.Sprintf("%s #%d", data.Pod.Name, data.Mark)
+	case schemas.ScaleUpRetracted:
+		text := fmt.Sprintf("%s #%d %s", data.Pod.Name, data.Mark, data.Reason)
+		if data.TakenBy.Name != "" {
+			text += ", taken by " + data.TakenBy.Name
+		}
+		return text
+	default:
+		return ""
+	}
+}
+
+func (w *world) do(verb, rest string) {
+	name, options, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "queues":
+		tree := `partitions: [{name: default, placementrules: [{name: provided}], queues: [{name: root, submitacl: "*", queues: ` + rest + `}]}]`
+		w.api.configure([]byte(tree), w.api.config().Settings)
+	case "settings":
+		w.api.configure(w.api.config().Queues, []byte(rest))
+	case "namespace":
+		namespace := cluster.Namespace{Name: name}
+		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options), &namespace))
+		w.api.set(state.KindNamespace, name, &namespace)
+	case "node":
+		w.api.set(state.KindNode, name, w.parseNode(name, options))
+	case "remove":
+		w.api.set(state.KindNode, name, nil)
+	case "pod":
+		w.now = w.now.Add(time.Microsecond)
+		pod := cluster.Pod{UID: name, Name: name, Namespace: "default", Created: w.now, Managed: true, Requests: resources.List{{Name: resources.Pods, Value: 1}}}
+		w.parsePod(&pod, options)
+		w.api.setPod(pod)
+	case "edit":
+		w.api.edit(name, func(pod *cluster.Pod) { w.parsePod(pod, options) })
+	case "end":
+		w.api.set(state.KindPod, name, nil)
+	case "message":
+		w.logf("%s", w.api.pod(name).Condition.Message)
+	case "headroom":
+		w.wait(time.Second)
+		for _, event := range w.events {
+			if data, is := event.Data.(schemas.HeadroomChanged); is {
+				w.logf("%s: used %v, granted %v, headroom %v", data.Limit, data.Used, data.Granted, data.Headroom)
+			}
+		}
+	case "wait":
+		duration, err := time.ParseDuration(name)
+		require.NoError(w.t, err)
+		w.wait(duration)
+	case "hold", "release":
+		w.held[name] = verb == "hold"
+	case "fail":
+		w.faults[name] = append(w.faults[name], fault(options))
+	case "freeze", "thaw":
+		if name == string(state.Watcher) {
+			w.watcherFrozen = verb == "freeze"
+		} else {
+			w.readers[state.Publisher(name)].frozen = verb == "freeze"
+		}
+	case "restart":
+		w.restart(state.Publisher(name))
+	case "wipe":
+		w.wipe()
+	default:
+		w.t.Fatalf("unknown command %q", verb)
+	}
+}
+
+// parseOptions reads key=value words. It returns the amounts, and hands the rest to other.
+// A YAML object may follow them, for the fields that have no word.
+func (w *world) parseOptions(options string, into any, other func(key, value string)) resources.List {
+	if at := strings.Index(options, "{"); at >= 0 {
+		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options[at:]), into))
+		options = options[:at]
+	}
+	amounts := corev1.ResourceList{}
+	for _, word := range strings.Fields(options) {
+		switch key, value, _ := strings.Cut(word, "="); key {
+		case "gpu":
+			amounts["nvidia.com/gpu"] = resource.MustParse(value)
+		case "cpu", "memory", "pods":
+			amounts[corev1.ResourceName(key)] = resource.MustParse(value)
+		default:
+			other(key, value)
+		}
+	}
+	return resources.FromKubernetes(amounts)
+}
+
+func (w *world) parseNode(name, options string) *cluster.Node {
+	node := &cluster.Node{Name: name, Labels: map[string]string{corev1.LabelHostname: name}, Created: w.now}
+	if old, known := w.api.objects[subject{state.KindNode, name}].(*cluster.Node); known {
+		node.Created = old.Created
+	}
+	node.Allocatable = w.parseOptions(options, node, func(key, value string) { node.Labels[key] = value })
+	if _, given := node.Allocatable.Lookup(resources.Pods); !given {
+		node.Allocatable = node.Allocatable.Plus(resources.List{{Name: resources.Pods, Value: 110}})
+	}
+	return node
+}
+
+func (w *world) parsePod(pod *cluster.Pod, options string) {
+	requests := w.parseOptions(options, pod, func(key, value string) {
+		switch key {
+		case "queue":
+			pod.Wanted.Queue = "root." + value
+		case "user":
+			pod.Wanted.User = value
+		case "group":
+			pod.Wanted.Groups = strings.Split(value, ",")
+		case "app":
+			pod.Wanted.Application = "default/" + value
+		case "on":
+			pod.Node = value
+		case "priority":
+			priority, err := strconv.ParseInt(value, 10, 32)
+			require.NoError(w.t, err)
+			pod.Priority = int32(priority)
+		default:
+			w.t.Fatalf("unknown option %q", key)
+		}
+	})
+	if requests != nil {
+		pod.Requests = requests.Plus(resources.List{{Name: resources.Pods, Value: 1}})
+	}
+}

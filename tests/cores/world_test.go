@@ -1,0 +1,257 @@
+package cores
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
+	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
+)
+
+// fault is what goes wrong with a write.
+type fault string
+
+const (
+	noFault   fault = ""
+	dropped   fault = "dropped"
+	replyLost fault = "reply-lost"
+	throttled fault = "throttled"
+	refused   fault = "refused"
+)
+
+// write is a request on its way to the API server.
+type write struct {
+	by   state.Publisher
+	verb string
+	// land applies the write and reports whether its preconditions held.
+	land  func() bool
+	ended func(state.Result)
+}
+
+var services = []state.Publisher{state.Core, state.Accountant, state.Signaler}
+
+// world joins the cores. Nothing in it happens until a test says so.
+type world struct {
+	t       *testing.T
+	now     time.Time
+	api     apiServer
+	stream  *stream
+	readers map[state.Publisher]*reader
+	alarms  map[state.Publisher]time.Time
+	writes  []write
+	events  []state.Announcement
+	// log tells what reached the API server, in order.
+	log []string
+
+	watcherFrozen bool
+	held          map[string]bool
+	faults        map[string][]fault
+	// beforeBind sees each pod as it is about to be bound.
+	beforeBind func(pod *cluster.Pod)
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{
+		t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), api: apiServer{objects: map[subject]any{}}, stream: &stream{},
+		readers: map[state.Publisher]*reader{}, alarms: map[state.Publisher]time.Time{}, held: map[string]bool{}, faults: map[string][]fault{},
+		beforeBind: func(*cluster.Pod) {},
+	}
+	w.api.configure(nil, nil)
+	w.api.set(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
+	w.wipe()
+	return w
+}
+
+// wipe loses the stream, which starts a new term in every service.
+func (w *world) wipe() {
+	w.abandonWrites(services...)
+	w.stream = &stream{first: w.stream.first + uint64(len(w.stream.records)) + 1000, latest: map[subject]uint64{}}
+	w.stream.publish(w.api.list()...)
+	w.api.unwatched = nil
+	for _, name := range services {
+		w.restart(name)
+	}
+}
+
+// abandonWrites lets the writes of dead services land, with nobody to hear of it.
+func (w *world) abandonWrites(names ...state.Publisher) {
+	w.writes = slices.DeleteFunc(w.writes, func(write write) bool {
+		if slices.Contains(names, write.by) {
+			write.land()
+			return true
+		}
+		return false
+	})
+}
+
+func (w *world) restart(name state.Publisher) {
+	w.abandonWrites(name)
+	r := &reader{name: name}
+	switch name {
+	case state.Core:
+		w.watch(math.MaxInt) // the sync request
+		w.startCore(r)
+	case state.Accountant:
+		accountant := accounting.New()
+		r.reads, r.apply = accounting.Reads, func(record state.Record) { require.NoError(w.t, accountant.Apply(record)) }
+		r.step = func() {
+			effects := accountant.Step(w.now)
+			w.carryOut(name, effects.Records, effects.Announcements, effects.Next)
+		}
+	default:
+		w.startSignaler(r)
+	}
+	r.inherit(w.stream)
+	w.readers[name] = r
+}
+
+func (w *world) carryOut(name state.Publisher, records []state.Record, events []state.Announcement, next time.Time) {
+	w.stream.publish(records...)
+	w.events = append(w.events, events...)
+	w.alarms[name] = next
+}
+
+func (w *world) logf(format string, args ...any) { w.log = append(w.log, fmt.Sprintf(format, args...)) }
+
+func (w *world) startCore(r *reader) {
+	scheduler := scheduling.New()
+	r.reads, r.apply = scheduling.Reads, func(record state.Record) { require.NoError(w.t, scheduler.Apply(record)) }
+	r.step = func() {
+		effects := scheduler.Step(w.now)
+		w.carryOut(r.name, effects.Records, effects.Announcements, effects.Next)
+		for _, bind := range effects.Binds {
+			w.writes = append(w.writes, write{r.name, "bind", func() bool { return w.bind(bind) }, func(result state.Result) {
+				scheduler.BindEnded(bind, result, "a webhook said no", w.now)
+			}})
+		}
+	}
+}
+
+func (w *world) bind(bind scheduling.Bind) bool {
+	pod := w.api.pod(bind.Pod.UID)
+	if pod == nil || !pod.IsAsk() {
+		return false
+	}
+	bound := *pod
+	bound.Node, bound.Stamp, bound.Scheduled = bind.Node, &bind.Account, w.now
+	w.beforeBind(&bound)
+	w.api.setPod(bound)
+	w.logf("%s bound to %s", pod.Name, bind.Node)
+	return true
+}
+
+func (w *world) startSignaler(r *reader) {
+	signaler := signaling.New()
+	r.reads, r.apply = signaling.Reads, signaler.Apply
+	r.step = func() {
+		effects := signaler.Step(w.now)
+		w.carryOut(r.name, effects.Records, effects.Announcements, effects.Next)
+		for _, patch := range effects.Patches {
+			version := ""
+			w.writes = append(w.writes, write{r.name, "patch", func() bool {
+				version = w.patch(patch)
+				return version != ""
+			}, func(result state.Result) {
+				if result != state.Done {
+					version = ""
+				}
+				signaler.PatchEnded(patch, version, w.now)
+			}})
+		}
+	}
+}
+
+func (w *world) patch(patch signaling.Patch) (version string) {
+	require.NotEmpty(w.t, patch.Version, "a patch without a precondition could land on a bound pod")
+	if pod := w.api.pod(patch.Pod.UID); pod == nil || pod.Version != patch.Version {
+		w.logf("%s conflict: %s not written", patch.Pod.Name, patch.Condition.Reason)
+		return ""
+	}
+	w.api.edit(patch.Pod.UID, func(pod *cluster.Pod) { pod.Condition, pod.Marks = patch.Condition, max(pod.Marks, patch.Marks) })
+	w.logf("%s %s", patch.Pod.Name, patch.Condition.Reason)
+	return w.api.pod(patch.Pod.UID).Version
+}
+
+// watch passes up to count changes on to the stream.
+func (w *world) watch(count int) {
+	count = min(count, len(w.api.unwatched))
+	w.stream.publish(w.api.unwatched[:count]...)
+	w.api.unwatched = w.api.unwatched[count:]
+}
+
+// finish ends the i-th write in flight.
+func (w *world) finish(i int, f fault) {
+	write := w.writes[i]
+	w.writes = slices.Delete(w.writes, i, i+1)
+	switch {
+	case f == throttled:
+		write.ended(state.Postponed)
+	case f == refused:
+		write.ended(state.Refused)
+	case f != dropped && write.land() && f != replyLost:
+		write.ended(state.Done)
+	default:
+		write.ended(state.Unknown)
+	}
+}
+
+// run goes on until nothing more happens at this instant. Records are read one at a time, the
+// last service first, which gives each the most chances to act on half of the news.
+func (w *world) run() {
+	for rounds, busy := 0, true; busy; rounds++ {
+		require.Less(w.t, rounds, 20000, "the services never settle")
+		published := len(w.stream.records)
+		if !w.watcherFrozen {
+			w.watch(math.MaxInt)
+		}
+		busy = false
+		for _, name := range slices.Backward(services) {
+			r := w.readers[name]
+			for r.read(w.stream, 1); !r.frozen && r.next < len(w.stream.records); {
+				r.read(w.stream, 1)
+			}
+			busy = busy || !r.frozen && !w.alarms[name].IsZero() && !w.alarms[name].After(w.now)
+		}
+		for i := 0; i < len(w.writes); {
+			verb := w.writes[i].verb
+			if w.held[verb] {
+				i++
+				continue
+			}
+			f := noFault
+			if faults := w.faults[verb]; len(faults) > 0 {
+				f, w.faults[verb] = faults[0], faults[1:]
+				w.logf("%s %s", verb, f)
+			}
+			w.finish(i, f)
+			busy = true
+		}
+		busy = busy || len(w.stream.records) > published
+	}
+}
+
+// wait lets time pass, stopping at each alarm.
+func (w *world) wait(duration time.Duration) {
+	for end := w.now.Add(duration); ; {
+		w.run()
+		if w.now.Equal(end) {
+			return
+		}
+		next := end
+		for _, alarm := range w.alarms {
+			if alarm.After(w.now) {
+				next = alarms.Earliest(next, alarm)
+			}
+		}
+		w.now = next
+	}
+}

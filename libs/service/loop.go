@@ -20,7 +20,7 @@ const (
 	maxApplied = 2048
 )
 
-var errStale = errors.New("the watcher is not running, or not in sync with the API server")
+var errStale = errors.New("no recent word that the watcher is in sync: it is down or listing, or this service is behind")
 
 // loop is the one goroutine that calls a worker.
 type loop struct {

@@ -1,0 +1,84 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+func execute(args ...string) (options Options, output string, err error) {
+	command := Command("test", "", Options{Listen: "127.0.0.1:0"}, func(_ context.Context, parsed Options) error {
+		options = parsed
+		return nil
+	})
+	var text bytes.Buffer
+	command.SetOut(&text)
+	command.SetErr(&text)
+	command.SetArgs(append([]string{}, args...))
+	err = command.Execute()
+	return options, text.String(), err
+}
+
+func TestFlagsOverrideTheEnvironment(t *testing.T) {
+	t.Setenv("TIDEMARK_NAMESPACE", "from-environment")
+	t.Setenv("TIDEMARK_REDIS_URL", "redis://:s3cret@127.0.0.1:1\n")
+	options, _, err := execute("--namespace", "from-flag")
+	require.NoError(t, err)
+	assert.Equal(t, "from-flag", options.Namespace)
+	assert.Equal(t, "redis://:s3cret@127.0.0.1:1", options.RedisURL)
+	assert.Equal(t, 200.0, options.KubeQPS)
+
+	_, help, err := execute("--help")
+	require.NoError(t, err)
+	assert.Contains(t, help, "--redis-url")
+	assert.NotContains(t, help, "s3cret")
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for flag, value := range map[string]string{
+		"--kube-qps": "NaN", "--nats-replicas": "0", "--namespace": "A.b", "--listen": "8470", "--log-level": "loud", "--log-format": "xml",
+	} {
+		_, _, err := execute(flag, value)
+		assert.ErrorContains(t, err, flag+" is ")
+	}
+	t.Setenv("TIDEMARK_KUBE_QPS", "many")
+	_, _, err := execute()
+	assert.ErrorContains(t, err, "TIDEMARK_KUBE_QPS")
+}
+
+func TestHealthEndpoints(t *testing.T) {
+	options, _, err := execute()
+	require.NoError(t, err)
+	registry := prometheus.NewRegistry()
+	service := func(name state.Publisher, now status) *runner {
+		r := newRunner(Definition{Name: name, New: func(prometheus.Registerer) StartFunc { return nil }}, options, registry)
+		r.health.set(now)
+		return r
+	}
+	get := func(path string, runners ...*runner) *httptest.ResponseRecorder {
+		response := httptest.NewRecorder()
+		newServer(options, registry, runners).Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		return response
+	}
+	working, standby := service(state.Watcher, statusWorking), service(state.Core, statusStandby)
+
+	assert.Equal(t, http.StatusOK, get("/readyz", standby).Code)
+	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", service(state.Signaler, statusConnecting)).Code)
+	together := get("/readyz", working, standby)
+	assert.Equal(t, http.StatusServiceUnavailable, together.Code)
+	assert.Equal(t, "[+] watcher: at work\n[-] scheduler-core: waiting for the Lease\n", together.Body.String())
+	assert.Contains(t, get("/metrics").Body.String(), `tidemark_leader{service="scheduler-core"} 0`)
+
+	assert.Equal(t, http.StatusOK, get("/healthz", working, standby).Code)
+	working.health.setClocks(time.Now().Add(-stuckAfter-time.Second), time.Time{})
+	assert.Equal(t, http.StatusServiceUnavailable, get("/healthz", working, standby).Code)
+}

@@ -1,0 +1,67 @@
+package watcher
+
+import (
+	"maps"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+)
+
+const (
+	// latestOffset leaves a million nanoseconds for the pods that are seen after their second.
+	latestOffset = 999 * time.Millisecond
+	// openSeconds is how many seconds' order is remembered, far more than creations overlap.
+	openSeconds = 64
+)
+
+// arrivals observes pods. A creationTimestamp has whole seconds, so it adds to each pending pod
+// that is seen arriving an offset which keeps a burst in order, and which the pod keeps for life.
+type arrivals struct {
+	now    func() time.Time
+	tracer *telemetry.Tracer
+
+	offsets map[string]time.Duration
+	// lastOffset is the last offset given out, by Unix second.
+	lastOffset map[int64]time.Duration
+}
+
+func newArrivals(now func() time.Time, tracer *telemetry.Tracer) *arrivals {
+	return &arrivals{now: now, tracer: tracer, offsets: map[string]time.Duration{}, lastOffset: map[int64]time.Duration{}}
+}
+
+// adopt keeps the offset that an earlier term gave to a pod.
+func (a *arrivals) adopt(pod *cluster.Pod) {
+	if offset := time.Duration(pod.Created.Nanosecond()); offset > 0 {
+		a.offsets[pod.UID] = offset
+	}
+}
+
+func (a *arrivals) observe(value any, known, arrived bool) {
+	pod := value.(*cluster.Pod)
+	isNew := !known && pod.Node == ""
+	if isNew && arrived {
+		a.offsets[pod.UID] = a.nextOffset(pod.Created)
+	}
+	pod.Created = pod.Created.Add(a.offsets[pod.UID])
+	if isNew && pod.Managed {
+		a.tracer.Record(telemetry.Span{Pod: state.PodRef(pod), Name: "seen", Start: pod.Created, End: a.now()})
+	}
+}
+
+func (a *arrivals) forget(uid string) { delete(a.offsets, uid) }
+
+// nextOffset grows with each call for one second, however far this clock is from the API server's.
+func (a *arrivals) nextOffset(created time.Time) time.Duration {
+	second := created.Unix()
+	offset := min(a.now().Sub(created), latestOffset)
+	offset = min(max(offset, a.lastOffset[second]+1), time.Second-1)
+	if len(a.lastOffset) > 2*openSeconds {
+		maps.DeleteFunc(a.lastOffset, func(other int64, _ time.Duration) bool {
+			return other <= second-openSeconds || other >= second+openSeconds
+		})
+	}
+	a.lastOffset[second] = offset
+	return offset
+}

@@ -1,0 +1,187 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+)
+
+// Nothing is scheduled while a feed is down, so it retries sooner than client-go would.
+var retryBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
+
+const backoffReset = time.Minute
+
+// sink takes in one resource. Its methods are never called concurrently.
+type sink interface {
+	// replace takes the whole of a fresh list.
+	replace(ctx context.Context, from source) (version string, err error)
+	// put takes an object from the watch; arrived is true if it was just created.
+	put(o object, arrived bool)
+	remove(o object)
+}
+
+// feed keeps a sink up to date with a Reflector, and tells the heartbeat whether it is.
+type feed struct {
+	resource  string
+	source    source
+	sink      sink
+	heartbeat *heartbeat
+	log       *slog.Logger
+	trouble   *kube.Trouble
+	lists     prometheus.Counter
+
+	// requests holds the latest sync request that has not been taken up.
+	requests latest[string]
+	// listing is held during a list, which a Reflector abandons, still running, when it is stopped.
+	listing sync.Mutex
+}
+
+func newFeed(env environment, resource string, from source, to sink, beat *heartbeat) *feed {
+	beat.expect(resource)
+	return &feed{
+		resource: resource, source: from, sink: to, heartbeat: beat, log: env.log,
+		trouble:  kube.NewTrouble(env.log, "watch "+resource),
+		lists:    env.metrics.lists.WithLabelValues(resource),
+		requests: newLatest[string](),
+	}
+}
+
+// request asks for a fresh list, after which the marker echoes id. It has one caller and never blocks.
+func (f *feed) request(id string) { f.requests.offer(id) }
+
+// run returns when ctx has ended and the sink is no longer called.
+func (f *feed) run(ctx context.Context) {
+	request := f.requests.poll()
+	for ctx.Err() == nil {
+		following, stop := context.WithCancel(ctx)
+		var follower sync.WaitGroup
+		answering := request
+		follower.Go(func() { f.follow(following, answering) })
+		select {
+		case request = <-f.requests:
+		case <-ctx.Done():
+		}
+		// An event left in the old watch would undo what the new list says.
+		stop()
+		follower.Wait()
+	}
+}
+
+// follow lists and watches until ctx ends. Every list it makes began after the request.
+func (f *feed) follow(ctx context.Context, request string) {
+	// A Reflector would log each retry; trouble says it once.
+	quiet := logr.Discard()
+	ctx = logr.NewContext(ctx, quiet)
+	reflector := cache.NewReflectorWithOptions(listThenWatch{&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return f.list(ctx, request)
+		},
+		WatchFuncWithContext: f.watch,
+	}}, nil, sinkStore{f.sink}, cache.ReflectorOptions{Name: f.resource, Logger: &quiet, Backoff: &retryBackoff})
+
+	_ = retryBackoff.DelayWithReset(clock.RealClock{}, backoffReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		err := reflector.ListAndWatchWithContext(ctx)
+		f.heartbeat.down(f.resource)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			f.trouble.Report(err)
+		default:
+			f.log.Info("the watch of " + f.resource + " cannot be resumed, so they are listed again")
+		}
+		return false, nil
+	}) // It ends only with ctx.
+
+	f.listing.Lock()
+	defer f.listing.Unlock()
+}
+
+// list fills the sink itself, and gives the Reflector only the version to watch from.
+func (f *feed) list(ctx context.Context, request string) (runtime.Object, error) {
+	f.listing.Lock()
+	defer f.listing.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	version, err := f.sink.replace(ctx, f.source)
+	if err != nil {
+		return nil, err
+	}
+	f.lists.Inc()
+	if request != "" {
+		f.heartbeat.answer(request)
+	}
+	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+}
+
+// client-go reports a watch that timed out or was cut off while opening as an empty one.
+var (
+	emptyWatchType = reflect.TypeOf(watch.NewEmptyWatch())
+	errWatchCut    = errors.New("the connection to the Kubernetes API server timed out or was cut")
+)
+
+func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	events, err := f.source.watch(ctx, options)
+	if reflect.TypeOf(events) == emptyWatchType && err == nil {
+		err = errWatchCut
+	}
+	f.trouble.Report(err)
+	if err != nil {
+		f.heartbeat.down(f.resource)
+		return nil, err
+	}
+	f.heartbeat.up(f.resource)
+	return &observedWatch{Interface: events, stopped: func() { f.heartbeat.renewing(f.resource) }}, nil
+}
+
+type observedWatch struct {
+	watch.Interface
+	stopped func()
+}
+
+func (w *observedWatch) Stop() {
+	w.Interface.Stop()
+	w.stopped()
+}
+
+// listThenWatch turns off streaming lists, which fail on an etcd that sends no watch progress.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+// sinkStore passes a Reflector's watch events to a sink.
+type sinkStore struct{ sink sink }
+
+func (s sinkStore) Add(o any) error {
+	s.sink.put(o.(object), true)
+	return nil
+}
+
+func (s sinkStore) Update(o any) error {
+	s.sink.put(o.(object), false)
+	return nil
+}
+
+func (s sinkStore) Delete(o any) error {
+	s.sink.remove(o.(object))
+	return nil
+}
+
+// Replace has nothing left to do after feed.list.
+func (sinkStore) Replace([]any, string) error { return nil }
+
+func (sinkStore) Resync() error { return nil }

@@ -1,0 +1,113 @@
+package watcher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	heartbeatInterval = 500 * time.Millisecond
+	// renewalGrace is how long the next watch may take to open before its feed counts as down.
+	renewalGrace = 2 * time.Second
+)
+
+// heartbeat publishes the marker. The stream keeps order, and a feed reports only after it has
+// queued its records, so a marker is always behind what it covers.
+type heartbeat struct {
+	stream stream
+	now    func() time.Time
+
+	mu sync.Mutex
+	// behind holds whatever keeps the view from being synced, and from when it does.
+	behind   map[string]time.Time
+	answered string
+	last     state.Marker
+}
+
+// newHeartbeat disowns the previous term's marker before anything else is published.
+func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
+	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}}
+	h.publish(state.Marker{})
+	return h
+}
+
+// expect names something that must be up before the view is synced.
+// Everything is expected before any feed starts.
+func (h *heartbeat) expect(name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.behind[name] = time.Time{}
+}
+
+// down says that a feed is failing, or about to list.
+func (h *heartbeat) down(name string) { h.update(func() { h.behind[name] = time.Time{} }) }
+
+// up says that something expected is up to date.
+func (h *heartbeat) up(name string) { h.update(func() { delete(h.behind, name) }) }
+
+// renewing says that a watch has ended, as each does after some minutes.
+func (h *heartbeat) renewing(name string) {
+	h.update(func() {
+		if _, behind := h.behind[name]; !behind {
+			h.behind[name] = h.now().Add(renewalGrace)
+		}
+	})
+}
+
+// answer says that pods were listed after a sync request.
+func (h *heartbeat) answer(id string) { h.update(func() { h.answered = id }) }
+
+func (h *heartbeat) update(change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+	if marker := h.marker(); marker != h.last {
+		h.publish(marker)
+	}
+}
+
+// beat repeats a synced marker, by which readers know that the view is fresh.
+func (h *heartbeat) beat() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if marker := h.marker(); marker.Synced || marker != h.last {
+		h.publish(marker)
+	}
+}
+
+func (h *heartbeat) run(ctx context.Context) {
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			h.beat()
+		}
+	}
+}
+
+func (h *heartbeat) synced() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.last.Synced
+}
+
+func (h *heartbeat) marker() state.Marker {
+	now := h.now()
+	for _, from := range h.behind {
+		if !now.Before(from) {
+			return state.Marker{Answered: h.answered}
+		}
+	}
+	return state.Marker{Synced: true, Answered: h.answered}
+}
+
+func (h *heartbeat) publish(marker state.Marker) {
+	h.last = marker
+	h.stream.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &marker})
+}

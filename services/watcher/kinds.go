@@ -1,0 +1,54 @@
+package watcher
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// kinds lists what is mirrored onto the stream.
+var kinds = []kind{
+	{
+		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(cluster.TrimPod),
+		source: func(c kubernetes.Interface) source {
+			return sourceOf(c.CoreV1().Pods(""), "status.phase!=Succeeded,status.phase!=Failed")
+		},
+	},
+	{
+		record: state.KindNode, resource: "nodes", key: byName, trim: trimWith(cluster.TrimNode),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Nodes(), "") },
+	},
+	{
+		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(cluster.TrimNamespace),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Namespaces(), "") },
+	},
+}
+
+// kind says how a Kubernetes resource becomes records.
+type kind struct {
+	record state.Kind
+	// resource is the plural, for logs and metrics.
+	resource string
+	key      func(object) string
+	// trim returns a pointer to the record's type, or nil for an object that is not to be published.
+	trim   func(object) any
+	source func(kubernetes.Interface) source
+}
+
+// byUID tells apart the pods that share a name over time, as a notebook's do.
+func byUID(o object) string { return string(o.GetUID()) }
+
+// byName is "name" or "namespace/name".
+func byName(o object) string { return cache.MetaObjectToName(o).String() }
+
+func trimWith[Full runtime.Object, Trimmed any](trim func(Full) *Trimmed) func(object) any {
+	return func(o object) any {
+		if trimmed := trim(o.(Full)); trimmed != nil {
+			return trimmed
+		}
+		return nil
+	}
+}

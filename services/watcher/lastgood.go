@@ -1,0 +1,117 @@
+package watcher
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+)
+
+const (
+	lastGoodName     = "tidemark-last-good-config"
+	formatAnnotation = "tidemark.dev/format-version"
+	lastGoodFormat   = "1"
+
+	lastGoodTimeout = 5 * time.Second
+	saveRetryDelay  = time.Second
+	// saveCheckInterval is how soon a copy that someone deleted or edited is put back.
+	saveCheckInterval = time.Minute
+)
+
+var (
+	errNoLastGood = errors.New("there is no last good configuration to use")
+	errMayNotSave = errors.New("the Lease was not renewed in time")
+)
+
+// lastGood keeps a copy of the last valid ConfigMap, key for key, so that it always fits.
+type lastGood struct {
+	configMaps coreclient.ConfigMapInterface
+	mayWrite   func() bool
+	trouble    *kube.Trouble
+	wanted     latest[*corev1.ConfigMap]
+}
+
+func newLastGood(env environment) *lastGood {
+	return &lastGood{
+		configMaps: env.kube.CoreV1().ConfigMaps(env.namespace),
+		mayWrite:   env.mayWrite,
+		trouble:    kube.NewTrouble(env.log, "save the configuration in the ConfigMap "+lastGoodName),
+		wanted:     newLatest[*corev1.ConfigMap](),
+	}
+}
+
+func (l *lastGood) load(ctx context.Context) (*corev1.ConfigMap, error) {
+	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
+	defer cancel()
+	saved, err := l.configMaps.Get(ctx, lastGoodName, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("%w: none was ever saved", errNoLastGood)
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", lastGoodName, err)
+	case saved.Annotations[formatAnnotation] != lastGoodFormat:
+		return nil, fmt.Errorf("%w: %s has format version %q, and this release reads %q",
+			errNoLastGood, lastGoodName, saved.Annotations[formatAnnotation], lastGoodFormat)
+	}
+	return saved, nil
+}
+
+// save has the copy written in the background, and never blocks.
+func (l *lastGood) save(valid *corev1.ConfigMap) { l.wanted.offer(valid) }
+
+func (l *lastGood) run(ctx context.Context) {
+	var wanted *corev1.ConfigMap
+	var again <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case wanted = <-l.wanted:
+		case <-again:
+		}
+		err := l.write(ctx, wanted)
+		l.trouble.Report(err)
+		if again = time.After(saveCheckInterval); err != nil {
+			again = time.After(saveRetryDelay)
+		}
+	}
+}
+
+func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
+	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
+	defer cancel()
+	saved, err := l.configMaps.Get(ctx, lastGoodName, metav1.GetOptions{})
+	missing := apierrors.IsNotFound(err)
+	switch {
+	case missing:
+		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: lastGoodName}}
+	case err != nil:
+		return err
+	case saved.Annotations[formatAnnotation] == lastGoodFormat && sameContent(saved, wanted):
+		return nil
+	}
+	if !l.mayWrite() {
+		return errMayNotSave
+	}
+	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, formatAnnotation, lastGoodFormat)
+	saved.Data, saved.BinaryData = wanted.Data, wanted.BinaryData
+	if missing {
+		_, err = l.configMaps.Create(ctx, saved, metav1.CreateOptions{})
+	} else {
+		_, err = l.configMaps.Update(ctx, saved, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+func sameContent(a, b *corev1.ConfigMap) bool {
+	return maps.Equal(a.Data, b.Data) && maps.EqualFunc(a.BinaryData, b.BinaryData, bytes.Equal)
+}

@@ -1,0 +1,99 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// paged serves one pod a page, and fails at the given page.
+func paged(pods []*corev1.Pod, failAt int) source {
+	return source{page: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		at, _ := strconv.Atoi(options.Continue)
+		switch at {
+		case failAt:
+			return nil, errors.New("cut off")
+		case len(pods):
+			return &corev1.PodList{}, nil
+		}
+		return &corev1.PodList{ListMeta: metav1.ListMeta{Continue: strconv.Itoa(at + 1)}, Items: []corev1.Pod{*pods[at]}}, nil
+	}}
+}
+
+func TestStoreIgnoresNoiseAndBuriesFinishedPods(t *testing.T) {
+	r := newRig(t)
+	pods, running := newStore(r.env, kinds[0]), pod("a", "n")
+	pods.put(running, true)
+	running.ResourceVersion, running.Status.Phase = "2", corev1.PodRunning
+	pods.put(running, false)
+	running.Status.Phase = corev1.PodSucceeded
+	pods.put(running, false)
+	pods.remove(running)
+	assert.Equal(t, []string{"pod a", "bury pod a"}, r.stream.take())
+}
+
+func TestBrokenListBuriesNothing(t *testing.T) {
+	r := newRig(t)
+	pods := newStore(r.env, kinds[0])
+	pods.inherit("b", service.Digest{})
+	_, err := pods.replace(t.Context(), paged([]*corev1.Pod{pod("a", ""), pod("b", "")}, 1))
+	require.Error(t, err)
+	assert.Equal(t, []string{"pod a"}, r.stream.take())
+}
+
+func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
+	for seed := range uint64(50) {
+		random, r := rand.New(rand.NewPCG(seed, 0)), newRig(t)
+		pods, truth := newStore(r.env, kinds[0]), map[string]*corev1.Pod{}
+		list := func(failAt int) error {
+			var all []*corev1.Pod
+			for _, uid := range slices.Sorted(maps.Keys(truth)) {
+				all = append(all, truth[uid])
+			}
+			_, err := pods.replace(t.Context(), paged(all, failAt))
+			return err
+		}
+		for range 100 {
+			uid, seen := strconv.Itoa(random.IntN(10)), random.IntN(3) > 0
+			switch random.IntN(8) {
+			case 0:
+				_ = list(random.IntN(10))
+			case 1:
+				pods = newStore(r.env, kinds[0])
+				for key, data := range r.stream.held[state.KindPod] {
+					pods.inherit(key, data.Digest())
+				}
+			case 2, 3:
+				if delete(truth, uid); seen {
+					pods.remove(pod(uid, ""))
+				}
+			default:
+				if truth[uid] = pod(uid, strconv.Itoa(random.IntN(3))); seen {
+					pods.put(truth[uid], false)
+				}
+			}
+		}
+		require.NoError(t, list(-1))
+		require.Len(t, r.stream.held[state.KindPod], len(truth), "seed %d", seed)
+		for uid, want := range truth {
+			require.Equal(t, cluster.TrimPod(want), held[cluster.Pod](r, state.KindPod, uid), "seed %d", seed)
+		}
+		r.stream.take()
+		require.NoError(t, list(-1))
+		require.Empty(t, r.stream.take(), "seed %d", seed)
+	}
+}

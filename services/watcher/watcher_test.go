@@ -1,0 +1,181 @@
+package watcher
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+var (
+	podsResource = corev1.SchemeGroupVersion.WithResource("pods")
+	errForbidden = apierrors.NewForbidden(corev1.Resource("things"), "", errors.New("no role"))
+)
+
+func syncRequest(id string) state.Record {
+	return state.Record{Kind: state.KindSyncRequest, Key: state.Only, Value: &state.SyncRequest{ID: id}}
+}
+
+func TestMarkersFrameTheFirstList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("a", ""), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns"}})
+		lines := r.start()
+		require.Len(t, lines, 6)
+		assert.Equal(t, "unsynced", lines[0])
+		assert.ElementsMatch(t, []string{"pod a", "node n", "namespace ns", "config current"}, lines[1:5])
+		assert.Equal(t, "synced", lines[5])
+		assert.True(t, r.worker.Ready())
+
+		list := r.calls("list", "pods")[0].(clienttesting.ListActionImpl).ListOptions
+		assert.Equal(t, metav1.ListOptions{Limit: pageSize, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}, list)
+		assert.Nil(t, r.calls("watch", "pods")[0].(clienttesting.WatchActionImpl).ListOptions.SendInitialEvents)
+
+		time.Sleep(2 * time.Second)
+		synctest.Wait()
+		assert.Equal(t, slices.Repeat([]string{"synced"}, 4), r.stream.take())
+		r.stop()
+		assert.Equal(t, []string{"unsynced"}, r.after(time.Minute))
+	})
+}
+
+func TestNextTermPublishesOnlyTheDifference(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("same", "n"), pod("gone", "n"), pod("bound", ""))
+		r.start()
+		require.NoError(t, r.api.Tracker().Delete(podsResource, "ns", "pod-gone"))
+		require.NoError(t, r.api.Tracker().Update(podsResource, pod("bound", "n"), "ns"))
+		assert.Equal(t, []string{"unsynced", "pod bound", "bury pod gone", "synced"}, r.start())
+	})
+}
+
+func TestSyncRequestIsEchoedBehindTheBindsThatTheWatchMissed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("a", ""))
+		r.start()
+		lagging := r.watch("pods")
+		require.NoError(t, r.api.Tracker().Update(podsResource, pod("a", "n"), "ns"))
+
+		r.worker.Apply(syncRequest("one"))
+		assert.Equal(t, []string{"unsynced", "pod a", "unsynced one", "synced one"}, r.after(0))
+		assert.True(t, lagging.IsStopped())
+		assert.Equal(t, "n", held[cluster.Pod](r, state.KindPod, "a").Node)
+		assert.Len(t, r.calls("list", "nodes"), 1)
+
+		r.fail("list pods", errForbidden)
+		r.worker.Apply(syncRequest("two"))
+		r.worker.Apply(syncRequest("three"))
+		assert.Equal(t, []string{"unsynced one"}, r.after(time.Minute))
+		r.fail("list pods", nil)
+		assert.Equal(t, []string{"unsynced three", "synced three"}, r.after(5*time.Second))
+	})
+}
+
+func TestStandingRequestIsAnsweredByTheFirstList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		lines := r.start(syncRequest("standing"))
+		assert.Equal(t, "synced standing", lines[len(lines)-1])
+		assert.Len(t, r.calls("list", "pods"), 1)
+	})
+}
+
+func TestOnlyAFailingWatchUnsyncs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.start()
+		r.after(time.Minute)
+		r.watch("nodes").Stop()
+		assert.Equal(t, []string{"synced"}, r.after(time.Minute), "a renewal")
+		assert.Len(t, r.calls("list", "nodes"), 1)
+
+		r.fail("watch nodes", syscall.ECONNREFUSED)
+		r.watch("nodes").Stop()
+		assert.Equal(t, []string{"unsynced"}, r.after(time.Minute))
+		assert.False(t, r.worker.Ready())
+		r.fail("watch nodes", nil)
+		assert.Equal(t, []string{"synced"}, r.after(5*time.Second))
+		assert.Equal(t, 1, r.logged("cannot watch nodes"))
+		assert.Equal(t, 1, r.logged("can watch nodes again"))
+
+		require.NoError(t, r.api.Tracker().Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "missed"}}))
+		r.watch("nodes").Error(&apierrors.NewResourceExpired("too old").ErrStatus)
+		assert.Equal(t, []string{"unsynced", "node missed", "synced"}, r.after(5*time.Second))
+	})
+}
+
+func TestListWithoutAWatchIsNeverSynced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.fail("watch namespaces", errForbidden)
+		assert.NotContains(t, append(r.start(), r.after(time.Minute)...), "synced")
+		assert.Equal(t, 1, r.logged("a permission is missing"))
+	})
+}
+
+func TestRenewalThatHangsUnsyncs(t *testing.T) {
+	stream, now := newRig(t).stream, time.Unix(1e9, 0)
+	beat := newHeartbeat(stream, func() time.Time { return now })
+	beat.up("pods")
+	beat.renewing("pods")
+	now = now.Add(renewalGrace)
+	beat.beat()
+	beat.beat()
+	assert.Equal(t, []string{"unsynced", "synced", "unsynced"}, stream.take())
+}
+
+func TestBurstKeepsItsOrderThroughBindsAndTerms(t *testing.T) {
+	for _, skew := range []time.Duration{-time.Hour, 0, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t)
+			r.start()
+			second := time.Now().Add(skew)
+			var burst []*corev1.Pod
+			for i := range 9 {
+				arriving := pod(fmt.Sprint(9-i), "")
+				arriving.CreationTimestamp = metav1.NewTime(second)
+				burst = append(burst, arriving)
+				require.NoError(t, r.api.Tracker().Add(arriving))
+				r.watch("pods").Add(arriving)
+				r.after(time.Duration(i%2) * 400 * time.Millisecond)
+			}
+			created := func() (times []time.Time) {
+				for _, p := range burst {
+					times = append(times, held[cluster.Pod](r, state.KindPod, string(p.UID)).Created)
+				}
+				return times
+			}
+			first := created()
+			for i, at := range first {
+				assert.Equal(t, second.Unix(), at.Unix())
+				assert.True(t, i == 0 || at.After(first[i-1]), "pod %d with a skew of %v", i, skew)
+			}
+
+			bound := burst[0].DeepCopy()
+			bound.Spec.NodeName = "n"
+			require.NoError(t, r.api.Tracker().Update(podsResource, bound, "ns"))
+			r.watch("pods").Modify(bound)
+			assert.Equal(t, []string{"pod 9"}, r.after(0))
+			assert.Equal(t, []string{"unsynced", "synced"}, r.start())
+			assert.Equal(t, first, created())
+
+			for _, p := range burst {
+				r.watch("pods").Delete(p)
+			}
+			r.after(0)
+			assert.Empty(t, r.worker.arrivals.offsets)
+		})
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -129,6 +130,10 @@ func (e *encoder) message(subject string, event envelope, value any) (*nats.Msg,
 	return &nats.Msg{Subject: subject, Header: nats.Header{"Content-Type": structuredMode}, Data: body}, nil
 }
 
+var decodeOptions = jsonv2.JoinOptions(
+	jsontext.AllowDuplicateNames(true), jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(readAmounts)),
+)
+
 // decoder reads records in one pass. It uses JSON v2, since encoding/json scans each message
 // twice and would dominate a replay. It is not safe for concurrent use.
 type decoder struct {
@@ -139,7 +144,7 @@ type decoder struct {
 // record decodes a message into its kind's type, or into Encoded if raw is set.
 func (d *decoder) record(kind state.Kind, body []byte, raw bool) (any, error) {
 	d.input = *bytes.NewBuffer(body)
-	d.tokens.Reset(&d.input, jsontext.AllowDuplicateNames(true))
+	d.tokens.Reset(&d.input, decodeOptions)
 	if token, err := d.tokens.ReadToken(); err != nil || token.Kind() != '{' {
 		return nil, errors.New("not a JSON object")
 	}
@@ -194,4 +199,32 @@ func (d *decoder) data(kind state.Kind, raw bool) (any, error) {
 	}
 	value := kind.NewValue()
 	return value, jsonv2.UnmarshalDecode(&d.tokens, value)
+}
+
+// readAmounts keeps a resource list in the one pass. Its own method would parse it twice more.
+func readAmounts(tokens *jsontext.Decoder, list *resources.List) error {
+	if tokens.PeekKind() != '{' {
+		return errors.ErrUnsupported
+	}
+	if _, err := tokens.ReadToken(); err != nil {
+		return err
+	}
+	amounts := make(map[string]int64, 8)
+	for tokens.PeekKind() != '}' {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return err
+		}
+		name := token.String()
+		number, err := tokens.ReadValue()
+		if err != nil {
+			return err
+		}
+		if amounts[name], err = strconv.ParseInt(string(number), 10, 64); err != nil {
+			return err
+		}
+	}
+	*list = resources.FromMap(amounts)
+	_, err := tokens.ReadToken()
+	return err
 }

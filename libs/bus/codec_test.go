@@ -108,6 +108,7 @@ func TestDamageIsNeverTakenForATombstoneOrAnEmptyValue(t *testing.T) {
 	for _, body := range []string{
 		"", "[]", "{}", head + `.v1"}`, head + `.v1","data":null}`, head + `.v2","data":{}}`,
 		head + `.v1","data":{"uid":7}}`, head + `.deleted.v1"`, head + `.deleted.v1","data":{}}`,
+		head + `.v1","data":{"requests":{"cpu":1.5}}}`, head + `.v1","data":{"requests":[]}}`,
 		head + `.v1","data":{"x":` + strings.Repeat("[", 100_000),
 	} {
 		_, err := codec.record(state.KindPod, []byte(body), false)

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
+	accountant "github.com/tidemark-dev/tidemark/services/headroom-accountant"
+	core "github.com/tidemark-dev/tidemark/services/scheduler-core"
+	"github.com/tidemark-dev/tidemark/services/watcher"
+)
+
+func allServices() []service.Definition {
+	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service()}
+}
+
+func newUpCommand() *cobra.Command {
+	var natsListen string
+	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
+		service.Options{Listen: "127.0.0.1:8470"},
+		func(ctx context.Context, options service.Options) error { return up(ctx, options, natsListen) })
+	command.Flags().StringVar(&natsListen, "nats-listen", "", "loopback `HOST:PORT` at which consumers can reach the embedded NATS")
+	return command
+}
+
+func up(ctx context.Context, options service.Options, natsListen string) error {
+	if options.NATS.URL != "" && natsListen != "" {
+		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one")
+	}
+	if options.NATS.URL == "" && options.NATSReplicas > 1 {
+		return errors.New("--nats-replicas above 1 needs a NATS cluster: give --nats-url")
+	}
+	client, err := options.Connect("tidemark")
+	if err != nil {
+		return err
+	}
+	if options.NATS.URL == "" {
+		embedded, err := startNATS(natsListen, options.Log)
+		if err != nil {
+			return err
+		}
+		defer embedded.stop()
+		options.NATS.InProcess = embedded
+	}
+	if options.RedisURL == "" {
+		embedded, url, err := startRedis()
+		if err != nil {
+			return err
+		}
+		defer embedded.Close()
+		options.RedisURL = url
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A first try ahead of the services spares them a failed campaign on a fresh cluster.
+	if !ensureNamespace(ctx, client, options) {
+		go func() {
+			for ctx.Err() == nil && !ensureNamespace(ctx, client, options) {
+				select {
+				case <-ctx.Done():
+				case <-time.After(2 * time.Second):
+				}
+			}
+		}()
+	}
+	return service.Run(ctx, options, allServices()...)
+}
+
+// ensureNamespace tries once, and quietly: if the namespace stays missing, the services say so.
+func ensureNamespace(ctx context.Context, client *kube.Client, options service.Options) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	err := kube.EnsureNamespace(ctx, client, options.Namespace)
+	if err != nil {
+		options.Log.Debug("cannot create the namespace", "namespace", options.Namespace, "error", err)
+	}
+	return err == nil
+}

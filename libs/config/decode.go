@@ -36,7 +36,8 @@ func decodeFile(name string, raw []byte, into any) *decoder {
 	d := &decoder{report: report{file: name}, origins: map[any]origin{}, fields: map[reflect.Type][]field{}}
 	target := reflect.ValueOf(into).Elem()
 	d.setDefaults(target)
-	if document := d.readDocument(plainText(raw)); document != nil {
+	// Templates render a file with no keys as "{}", which is as good as none.
+	if document := d.readDocument(plainText(raw)); document != nil && (document.Kind != yaml.MappingNode || len(document.Content) > 0) {
 		d.decode(document, target, field{key: "the file"})
 	}
 	return d

@@ -8,6 +8,8 @@ type level struct {
 	path   string
 	parent *level
 	limits map[subject]*limitSpec
+	// compared holds pairs of an own limit and an ancestor's, which many names can share.
+	compared map[[2]*limitSpec]bool
 }
 
 // checkHierarchy checks a subtree and returns what it is guaranteed: its top queue's own
@@ -26,6 +28,11 @@ func checkHierarchy(d *decoder, l *level) quota {
 	l.checkLimits(d)
 	if l.isLeaf() && !l.Template.isEmpty() {
 		d.warnAt(d.at(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).fix("add parent: true")
+	}
+	template := &l.Template.Resources
+	for _, name := range template.Guaranteed.over(template.Max.orUnset()) {
+		d.warnAt(d.at(entry{&template.Guaranteed, name}), "the template's guarantee of %s cannot be used above its max of %s", template.Guaranteed.show(name), template.Max.show(name)).
+			fix("lower the guarantee or raise the max")
 	}
 
 	sum := quota{}

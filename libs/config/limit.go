@@ -58,7 +58,7 @@ func (l *limitSpec) check(d *decoder) {
 }
 
 func (l *level) checkLimits(d *decoder) {
-	l.limits = map[subject]*limitSpec{}
+	l.limits, l.compared = map[subject]*limitSpec{}, map[[2]*limitSpec]bool{}
 	namedGroup := false
 	for i := range l.Limits {
 		limit := &l.Limits[i]
@@ -98,8 +98,10 @@ func (l *level) checkSubject(d *decoder, limit *limitSpec, kind *identityKind, n
 // checkWithinAncestors compares a limit with the ancestors' limits for a subject, and reports whether there are any.
 func (l *level) checkWithinAncestors(d *decoder, limit *limitSpec, who subject) (found bool) {
 	for above := l.parent; above != nil; above = above.parent {
-		if outer := above.limits[who]; outer != nil {
-			found = true
+		outer := above.limits[who]
+		found = found || outer != nil
+		if both := [2]*limitSpec{limit, outer}; outer != nil && !l.compared[both] {
+			l.compared[both] = true
 			checkWithin(d, limit, outer.Max, outer.MaxApplications, who.String()+" in queue "+above.path)
 		}
 	}

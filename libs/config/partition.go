@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (s *queuesSpec) check(d *decoder) {
 			d.warnAt(d.at(&partition.Name), "partition %s is not used", Quote(partition.Name)).fix("move its queues to the partition %s", defaultPartition)
 		}
 	}
-	if !d.written(&s.Partitions) && d.written(&s.Checksum) || d.written(&s.Partitions) && len(s.Partitions) == 0 && d.sound(s) {
+	if len(s.Partitions) == 0 && d.sound(s) {
 		d.warnAt(d.at(s), "there are no partitions, so every namespace is an unlimited queue").fix("add a partition named %s", defaultPartition)
 	}
 }
@@ -172,12 +171,14 @@ func (p *Partition) mayExist() func(path string) bool {
 	}
 }
 
-// nearestIn returns the path itself if it is configured, else its nearest ancestor that is.
+// nearestIn returns a full path itself if it is configured, else its nearest ancestor that is.
 func nearestIn(leaves map[string]bool, path string) string {
-	for ; path != ""; path = ParentPath(path) {
-		if _, configured := leaves[path]; configured {
+	nearest := RootQueue
+	for _, name := range strings.Split(path, ".")[1:] {
+		if _, configured := leaves[nearest+"."+name]; !configured {
 			break
 		}
+		nearest += "." + name
 	}
-	return cmp.Or(path, RootQueue)
+	return nearest
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,10 +36,13 @@ type Allowance struct {
 // QueueNameRule says what IsQueueName accepts.
 const QueueNameRule = "1 to 64 of the characters a-z A-Z 0-9 _ : # / @ -"
 
-var queueName = regexp.MustCompile(`^[a-zA-Z0-9_:#/@-]+$`)
-
 // IsQueueName reports whether a name can be one level of a queue's path.
-func IsQueueName(name string) bool { return len(name) <= 64 && queueName.MatchString(name) }
+func IsQueueName(name string) bool {
+	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(c rune) bool {
+		allowed := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("_:#/@-", c)
+		return !allowed
+	})
+}
 
 // ParentPath returns a path without its last level, or "" if it has only one.
 func ParentPath(path string) string { return path[:max(0, strings.LastIndexByte(path, '.'))] }

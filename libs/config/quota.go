@@ -123,8 +123,12 @@ func (d *decoder) checkNotAllZero(q *quota, key string) {
 // over returns the resources, of those that both name, of which q has more than bound.
 func (q quota) over(bound quota) []string {
 	var names []string
-	for name, value := range q {
-		if most, bounded := bound[name]; bounded && value > most {
+	shorter := q
+	if len(bound) < len(q) {
+		shorter = bound
+	}
+	for name := range shorter {
+		if most, bounded := bound[name]; bounded && q[name] > most {
 			names = append(names, name)
 		}
 	}

@@ -102,12 +102,21 @@ func (t *Tree) locate(path string) (string, *node) {
 }
 
 func (t *Tree) nearest(path string) *node {
-	for ; path != ""; path = config.ParentPath(path) {
-		if n := t.nodes[path]; n != nil {
-			return n
+	// Going down bounds the work by the configured depth, however long a pod's path is.
+	nearest := t.root
+	for end := len(config.RootQueue); end < len(path); {
+		if next := strings.IndexByte(path[end+1:], '.'); next >= 0 {
+			end += 1 + next
+		} else {
+			end = len(path)
 		}
+		child := t.nodes[path[:end]]
+		if child == nil {
+			break
+		}
+		nearest = child
 	}
-	return t.root
+	return nearest
 }
 
 // dynamicAllowance is the child template, overridden by the annotations of the queue's namespace.

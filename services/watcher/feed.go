@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -97,7 +98,7 @@ func (f *feed) follow(ctx context.Context, request string) {
 		err := reflector.ListAndWatchWithContext(ctx)
 		f.heartbeat.down(f.resource)
 		switch {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil, errors.Is(err, errListAgain):
 		case err != nil:
 			f.trouble.Report(err)
 		default:
@@ -134,6 +135,10 @@ var (
 	errWatchCut    = errors.New("the connection to the Kubernetes API server timed out or was cut")
 )
 
+// errListAgain hides a watch's failure from the Reflector, which would resume after some. A
+// resumed watch opens before it has caught up, or has found that it cannot.
+var errListAgain = errors.New("the watch failed")
+
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	events, err := f.source.watch(ctx, options)
 	if reflect.TypeOf(events) == emptyWatchType && err == nil {
@@ -142,7 +147,11 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	f.trouble.Report(err)
 	if err != nil {
 		f.heartbeat.down(f.resource)
-		return nil, err
+		// An overloaded server is spared the list.
+		if apierrors.IsTooManyRequests(err) {
+			return nil, err
+		}
+		return nil, errListAgain
 	}
 	f.heartbeat.up(f.resource)
 	return &observedWatch{Interface: events, stopped: func() { f.heartbeat.renewing(f.resource) }}, nil

@@ -105,8 +105,9 @@ func TestOnlyAFailingWatchUnsyncs(t *testing.T) {
 		r.watch("nodes").Stop()
 		assert.Equal(t, []string{"unsynced"}, r.after(time.Minute))
 		assert.False(t, r.worker.Ready())
+		require.NoError(t, r.api.Tracker().Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "meanwhile"}}))
 		r.fail("watch nodes", nil)
-		assert.Equal(t, []string{"synced"}, r.after(5*time.Second))
+		assert.Equal(t, []string{"node meanwhile", "synced"}, r.after(5*time.Second))
 		assert.Equal(t, 1, r.logged("cannot watch nodes"))
 		assert.Equal(t, 1, r.logged("can watch nodes again"))
 

@@ -1,0 +1,65 @@
+package lab
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+const auditFile = "audit.jsonl"
+
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: None
+    resources: [{group: coordination.k8s.io}]
+  - level: Metadata
+    users: [` + string(Scheduler) + `]
+    verbs: [create, update, patch, delete, deletecollection]
+`
+
+// Write is a request to change something that Scheduler sent, whether or not it succeeded.
+type Write struct {
+	Verb string
+	// Resource is such as "pods/status".
+	Resource, Name string
+	// Code is the HTTP status of the reply.
+	Code int
+}
+
+// Writes returns Scheduler's writes since the last reset, Leases aside.
+// An empty resource or name matches any.
+func (c *ControlPlane) Writes(resource, name string) ([]Write, error) {
+	log, err := os.ReadFile(filepath.Join(c.Dir, auditFile))
+	if err != nil {
+		return nil, err
+	}
+	var writes []Write
+	// The last line may be half written.
+	for line := range bytes.Lines(log[c.auditOffset : bytes.LastIndexByte(log, '\n')+1]) {
+		var entry struct {
+			Verb           string
+			ObjectRef      struct{ Resource, Subresource, Name string }
+			ResponseStatus struct{ Code int }
+		}
+		if err := json.Unmarshal(line, &entry); err != nil {
+			return nil, fmt.Errorf("reading the audit log: %w", err)
+		}
+		object := entry.ObjectRef
+		write := Write{entry.Verb, path.Join(object.Resource, object.Subresource), object.Name, entry.ResponseStatus.Code}
+		if (resource == "" || resource == write.Resource) && (name == "" || name == write.Name) {
+			writes = append(writes, write)
+		}
+	}
+	return writes, nil
+}
+
+func (c *ControlPlane) forgetWrites() error {
+	log, err := os.ReadFile(filepath.Join(c.Dir, auditFile))
+	c.auditOffset = int64(bytes.LastIndexByte(log, '\n') + 1)
+	return err
+}

@@ -1,0 +1,113 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	kubernetesVersion = "1.34"
+	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
+	installTimeout    = 10 * time.Minute
+)
+
+// ErrMissingProgram is wrapped by the error for a program that could be neither found nor installed.
+var ErrMissingProgram = errors.New("missing program")
+
+// sources says where each program can be had.
+var sources = map[string]struct {
+	conda   string
+	envtest bool
+}{
+	"etcd":           {"etcd=3.4.16", true},
+	"kube-apiserver": {"kubernetes-server=1.34.3", true},
+	"kubectl":        {"kubernetes-client=1.34.3", true},
+	"redis-server":   {"redis-server=8.8.0", false},
+}
+
+// Program returns the path of a program: from PATH, else from KUBEBUILDER_ASSETS, else installed
+// once under the user's cache directory by micromamba or, failing that, by setup-envtest.
+func Program(ctx context.Context, name string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
+		if path, err := exec.LookPath(filepath.Join(assets, name)); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	path, err := install(ctx, name)
+	if err != nil {
+		return "", fmt.Errorf("%w %s: it is not on PATH or in KUBEBUILDER_ASSETS, and could not be installed: %w", ErrMissingProgram, name, err)
+	}
+	return path, nil
+}
+
+func install(ctx context.Context, name string) (string, error) {
+	source, known := sources[name]
+	if !known {
+		return "", errors.New("no source is known")
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	cache = filepath.Join(cache, "tidemark", "lab")
+	unlock, err := lockDirectory(cache)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+
+	// The link is made last, so an interrupted install is never taken for a finished one.
+	prefix := filepath.Join(cache, strings.ReplaceAll(source.conda, "=", "-"))
+	link := prefix + ".installed"
+	if path, err := filepath.EvalSymlinks(link); err == nil {
+		return path, nil
+	}
+	fmt.Fprintf(os.Stderr, "Installing %s under %s, once.\n", name, cache)
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	if err := errors.Join(os.RemoveAll(link), os.RemoveAll(prefix)); err != nil {
+		return "", err
+	}
+	dir := filepath.Join(prefix, "bin")
+	_, err = output(ctx, cache, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", source.conda)
+	if err != nil && source.envtest {
+		condaErr := err
+		dir, err = output(ctx, cache, "go", "run", setupEnvtest, "use", kubernetesVersion+".x", "--bin-dir", filepath.Join(cache, "envtest"), "-p", "path")
+		if err != nil {
+			err = fmt.Errorf("%w; %w", condaErr, err)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	path, err := exec.LookPath(filepath.Join(dir, name))
+	if err != nil {
+		return "", err
+	}
+	return path, os.Symlink(path, link)
+}
+
+// lockDirectory creates a directory and keeps other lab processes out of it.
+func lockDirectory(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(filepath.Join(dir, ".lock"))
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}

@@ -85,6 +85,8 @@ func (a *Accountant) updateAsk(t *tracked) {
 	if k.incumbent = t.pod.Marked(); t.grant != nil {
 		k.incumbent = t.grant.Decision == state.Granted
 	}
+	// An ask that may not be marked has no grant to defend.
+	k.incumbent = k.incumbent && !k.silent
 	if application := k.book.Account.Application; application != "" {
 		if a.applications[application] == nil {
 			a.applications[application] = map[*ask]struct{}{}

@@ -127,6 +127,10 @@ func (r *report) reportSyntax(text []byte, failure error) {
 	switch {
 	case strings.Trim(indent, " \n") != "":
 		fix = "indent with plain spaces only"
+	case bytes.ContainsRune(text[:ends[culprit]], '\u00a0'):
+		fix = "replace the no-break spaces (U+00A0) on or above this line with plain ones"
+	case strings.HasPrefix(line[len(indent):], "```"):
+		fix = "remove the Markdown fence"
 	case strings.Contains(line, "{{"):
 		fix = "if this is a template, render it first"
 	case strings.Contains(line, "*"):

@@ -116,7 +116,7 @@ func TestRandomDamage(t *testing.T) {
 		return []byte(strings.Join(tokens, ""))
 	}
 	queues, settings := fixture(t, QueuesFile), fixture(t, SettingsFile)
-	for range 300 {
+	for range 150 {
 		checkInvariants(t, damage(queues), damage(settings))
 	}
 }

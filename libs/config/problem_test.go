@@ -38,7 +38,7 @@ func withLimits(limits string) string { return under("[{name: a, limits: [" + li
 func TestErrorsInQueues(t *testing.T) {
 	for marked, text := range map[string]string{
 		under(`[{name: a, ‸maxApplications: 1}]`):                        `unknown key "maxApplications"; did you mean "maxapplications"?`,
-		under(`[{‸nmae: a}]`):                                            `did you mean "name"?`,
+		under(`[{‸naem: a}]`):                                            `did you mean "name"?`,
 		under(`[{name: a, ‸colour: red}]`):                               `use one of: name, parent, resources`,
 		under(`[‸{parent: true}]`):                                       `lacks the key "name"`,
 		under(`[‸a]`):                                                    `an entry of queues cannot be a single value`,
@@ -191,6 +191,8 @@ func TestErrorsInSettings(t *testing.T) {
 		"signal:\n  enabled: true\n\t‸holdHeadroom: 1s\npools: []\n":        `spaces only`,
 		"pools: []\nsignal:\n  ‸disabledQueues: *absent\nbuffers: []\n":     `unknown anchor`,
 		"pools: []\n‸signal: {enabled: true\nbuffers: []\n":                 `invalid YAML`,
+		"signal:\u00a0\n  ‸enabled: true\n":                                 `no-break spaces`,
+		"‸```yaml\npools: []\n```\n":                                        `Markdown fence`,
 		"pools: []\n# caf‸\xe9\n":                                           `not UTF-8`,
 		"pools: []\n# ‸\x1b\n":                                              `U+001B`,
 	} {

@@ -20,6 +20,8 @@ import (
 // requestTimeout bounds every exchange with the server.
 const requestTimeout = 10 * time.Second
 
+var errNoAnswer = errors.New("JetStream does not answer: the stream is gone, or JetStream is not enabled")
+
 // Server says where NATS is.
 type Server struct {
 	// URL is one URL or several separated by commas. It may hold credentials.
@@ -117,7 +119,7 @@ func (c *Conn) explain(err error) error {
 		return last
 	}
 	if errors.Is(err, nats.ErrNoResponders) {
-		return errors.New("JetStream does not answer: the stream is gone, or JetStream is not enabled")
+		return errNoAnswer
 	}
 	return err
 }

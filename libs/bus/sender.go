@@ -26,8 +26,8 @@ const (
 	batchCommitHeader   = "Nats-Batch-Commit"
 
 	// errCodeFenceBusy is a replicated stream's answer while an earlier fenced write is being applied.
-	errCodeFenceBusy jetstream.ErrorCode = 10164
-	maxBusyRetries                       = 8
+	errCodeFenceBusy = jetstream.ErrorCode(10164)
+	maxBusyRetries   = 8
 )
 
 // sender empties the outbox. Whatever has gathered while one batch was in flight goes out as the

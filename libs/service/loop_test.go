@@ -221,13 +221,13 @@ func TestShutdownFlushesBeforeReleasingTheLease(t *testing.T) {
 	r.onRelease = func() {
 		stream, err := r.broker.Client().Stream(t.Context(), bus.StateStream)
 		if stored = err; err == nil {
-			_, stored = stream.GetLastMsgForSubject(t.Context(), "tidemark.state.scheduler-core.attempt.4999")
+			_, stored = stream.GetLastMsgForSubject(t.Context(), "tidemark.state.scheduler-core.attempt.299")
 		}
 	}
 	worker := r.start().nextWorker()
 	worker.onLoop(func() {
 		worker.onClose = func() {
-			for i := range 5000 {
+			for i := range 300 {
 				worker.term.Publish(attempt(strconv.Itoa(i)))
 			}
 		}

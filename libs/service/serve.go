@@ -13,7 +13,7 @@ import (
 )
 
 // flushTimeout bounds how long a term's last events can delay the release of the Lease.
-const flushTimeout = 3 * time.Second
+const flushTimeout = 5 * time.Second
 
 // askKinds are the records that are also kept in Redis, each in the field of that name.
 var askKinds = map[state.Publisher]state.Kind{

@@ -18,6 +18,8 @@ type Node struct {
 	Cordoned    bool              `json:"cordoned,omitempty"`
 	// NotReady is true if the node has a Ready condition and it is not True.
 	NotReady bool `json:"notReady,omitempty"`
+	// Images is the images that the node has pulled, sorted.
+	Images []Image `json:"images,omitempty"`
 }
 
 // Namespace is a namespace with the annotations that placement rules and quotas read.

@@ -47,9 +47,20 @@ type Pod struct {
 	Nominated   string `json:"nominated,omitempty"`
 	Gated       bool   `json:"gated,omitempty"`
 	Terminating bool   `json:"terminating,omitempty"`
+	// Deadline is the deletionTimestamp: when a terminating pod's grace ends.
+	Deadline      time.Time `json:"deadline,omitzero"`
+	PriorityClass string    `json:"priorityClass,omitempty"`
+	// NeverPreempts is true for preemptionPolicy: Never.
+	NeverPreempts bool `json:"neverPreempts,omitempty"`
+	// Pinned is true for a DaemonSet's pod or a mirror pod, which would come straight back if evicted.
+	Pinned bool `json:"pinned,omitempty"`
+	// AllowPreemption is YuniKorn's annotation of that name, or nil.
+	AllowPreemption *bool `json:"allowPreemption,omitempty"`
 
 	// The rest is kept for managed pods only.
 
+	// Gang is true if the pod asks to be scheduled together with others.
+	Gang bool `json:"gang,omitempty"`
 	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.
 	Wanted Account `json:"wanted,omitzero"`
 	// Stamp is the account that the bind recorded. It is ignored until the pod is bound.
@@ -83,15 +94,6 @@ type Condition struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
-}
-
-// Constraints is where a pod may run. A bound pod keeps only what limits other pods.
-type Constraints struct {
-	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
-	NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity,omitempty"`
-	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
-	// Unsupported names a hard constraint that Tidemark cannot check, which blocks the pod.
-	Unsupported string `json:"unsupported,omitempty"`
 }
 
 // IsAsk reports whether the pod is waiting for Tidemark to place it.

@@ -33,6 +33,15 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		Node:        pod.Spec.NodeName,
 		Gated:       len(pod.Spec.SchedulingGates) > 0,
 		Terminating: pod.DeletionTimestamp != nil,
+		Constraints: podConstraints(pod),
+
+		PriorityClass:   pod.Spec.PriorityClassName,
+		NeverPreempts:   pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever,
+		Pinned:          isPinned(pod),
+		AllowPreemption: allowPreemption(pod.Annotations),
+	}
+	if trimmed.Terminating {
+		trimmed.Deadline = pod.DeletionTimestamp.UTC()
 	}
 	if pod.Spec.Priority != nil {
 		trimmed.Priority = *pod.Spec.Priority
@@ -40,12 +49,12 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	bound := pod.Spec.NodeName != ""
 	if !bound {
 		trimmed.Nominated = pod.Status.NominatedNodeName
-		trimmed.Constraints = podConstraints(&pod.Spec)
 	}
 	if !trimmed.Managed {
 		return trimmed
 	}
 
+	trimmed.Gang = isGang(pod)
 	trimmed.Wanted = wantedAccount(pod)
 	if marks, err := strconv.ParseInt(pod.Annotations[MarksAnnotation], 10, 32); err == nil {
 		trimmed.Marks = max(0, int(marks))
@@ -71,6 +80,17 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	return trimmed
 }
 
+// gangKeys are YuniKorn's, Volcano's and the coscheduling plugin's.
+var gangKeys = []string{
+	yuniKornPrefix + "task-group-name", yuniKornPrefix + "task-groups",
+	"scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name",
+	"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.sigs.k8s.io/name",
+}
+
+func isGang(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(gangKeys, func(key string) bool { return pod.Annotations[key] != "" || pod.Labels[key] != "" })
+}
+
 func podRequests(pod *corev1.Pod) resources.List {
 	// While a pod is resized in place, its node holds the larger of the old and the new size.
 	quantities := podresources.PodRequests(pod, podresources.PodResourcesOptions{
@@ -91,6 +111,7 @@ func TrimNode(node *corev1.Node) *Node {
 		Created:     node.CreationTimestamp.UTC(),
 		Allocatable: resources.FromKubernetes(node.Status.Allocatable),
 		Cordoned:    node.Spec.Unschedulable,
+		Images:      nodeImages(node.Status.Images),
 	}
 	for _, taint := range node.Spec.Taints {
 		taint.TimeAdded = nil

@@ -1,64 +1,143 @@
 package cluster
 
 import (
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
 )
 
-// podConstraints returns nil for a pod that may run anywhere.
-func podConstraints(spec *corev1.PodSpec) *Constraints {
-	constraints := Constraints{
-		NodeSelector: spec.NodeSelector,
-		Unsupported:  unsupportedConstraint(spec),
+// podConstraints returns nil where there is nothing to keep.
+func podConstraints(pod *corev1.Pod) *Constraints {
+	spec := &pod.Spec
+	constraints := &Constraints{Ports: hostPorts(spec)}
+	if spec.Affinity != nil {
+		if a := spec.Affinity.PodAffinity; a != nil {
+			constraints.Affinity = podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+		}
+		if a := spec.Affinity.PodAntiAffinity; a != nil {
+			constraints.AntiAffinity = podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+		}
+	}
+	for i := range spec.Volumes {
+		switch volume := &spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			constraints.Claims = appendNew(constraints.Claims, ClaimUse{Name: volume.PersistentVolumeClaim.ClaimName})
+		case volume.Ephemeral != nil:
+			constraints.Claims = appendNew(constraints.Claims, ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true})
+		default:
+			constraints.Disks = append(constraints.Disks, inlineDisks(&volume.VolumeSource)...)
+		}
+	}
+	if spec.NodeName == "" && spec.SchedulerName == SchedulerName {
+		constraints.addOwnNeeds(pod)
+	}
+	if reflect.ValueOf(constraints).Elem().IsZero() {
+		return nil
+	}
+	return constraints
+}
+
+func (c *Constraints) addOwnNeeds(pod *corev1.Pod) {
+	spec := &pod.Spec
+	if len(spec.NodeSelector) > 0 {
+		c.NodeSelector = spec.NodeSelector
 	}
 	if spec.Affinity != nil {
-		constraints.NodeAffinity = spec.Affinity.NodeAffinity
+		c.NodeAffinity = spec.Affinity.NodeAffinity
 	}
 	for _, toleration := range spec.Tolerations {
 		// How long a pod stays on a tainted node has no bearing on where it may start.
 		toleration.TolerationSeconds = nil
-		constraints.Tolerations = append(constraints.Tolerations, toleration)
+		c.Tolerations = append(c.Tolerations, toleration)
 	}
-	if len(constraints.NodeSelector) == 0 && constraints.NodeAffinity == nil && constraints.Tolerations == nil && constraints.Unsupported == "" {
-		return nil
+	for _, constraint := range spec.TopologySpreadConstraints {
+		c.Spread = append(c.Spread, spreadOf(constraint, pod.Labels))
 	}
-	return &constraints
-}
-
-// unsupportedConstraint names the first hard constraint that Constraints does not hold.
-func unsupportedConstraint(spec *corev1.PodSpec) string {
-	affinity := spec.Affinity
-	switch {
-	case slices.ContainsFunc(spec.Containers, usesHostPort), slices.ContainsFunc(spec.InitContainers, isSidecarWithHostPort):
-		return "host ports"
-	case affinity != nil && affinity.PodAffinity != nil && len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0:
-		return "required pod affinity"
-	case affinity != nil && affinity.PodAntiAffinity != nil && len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0:
-		return "required pod anti-affinity"
-	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHardSpread):
-		return "topology spread with whenUnsatisfiable: DoNotSchedule"
-	case slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }):
-		return "persistent volume claims"
-	case slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }):
-		return "generic ephemeral volumes"
-	case len(spec.ResourceClaims) > 0:
-		return "resource claims (dynamic resource allocation)"
-	default:
-		return ""
+	c.Images = podImages(spec)
+	if len(spec.ResourceClaims) > 0 {
+		c.Unsupported = "resource claims (dynamic resource allocation)"
 	}
 }
 
-// usesHostPort also covers hostNetwork, for which the API server sets each port's hostPort.
-func usesHostPort(container corev1.Container) bool {
-	return slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort > 0 })
+// hostPorts also covers hostNetwork, for which the API server sets each port's hostPort.
+func hostPorts(spec *corev1.PodSpec) (ports []Port) {
+	add := func(container *corev1.Container) {
+		for _, declared := range container.Ports {
+			if declared.HostPort <= 0 {
+				continue
+			}
+			port := Port{Number: declared.HostPort}
+			if declared.Protocol != corev1.ProtocolTCP {
+				port.Protocol = string(declared.Protocol)
+			}
+			if declared.HostIP != "0.0.0.0" {
+				port.IP = declared.HostIP
+			}
+			ports = append(ports, port)
+		}
+	}
+	for i := range spec.InitContainers {
+		// The kubelet ignores the host ports of an init container that runs to completion.
+		if policy := spec.InitContainers[i].RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			add(&spec.InitContainers[i])
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
+	}
+	return ports
 }
 
-// The kubelet ignores the host ports of an init container that runs to completion.
-func isSidecarWithHostPort(container corev1.Container) bool {
-	return container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways && usesHostPort(container)
+func podTerms(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) (terms []PodTerm) {
+	add := func(term corev1.PodAffinityTerm, weight int32) {
+		terms = append(terms, PodTerm{
+			Selector: term.LabelSelector, Namespaces: term.Namespaces, NamespaceSelector: term.NamespaceSelector,
+			TopologyKey: term.TopologyKey, Weight: weight,
+		})
+	}
+	for _, term := range required {
+		add(term, 0)
+	}
+	for _, term := range preferred {
+		if term.Weight > 0 {
+			add(term.PodAffinityTerm, term.Weight)
+		}
+	}
+	return terms
 }
 
-func isHardSpread(constraint corev1.TopologySpreadConstraint) bool {
-	return constraint.WhenUnsatisfiable == corev1.DoNotSchedule
+func spreadOf(constraint corev1.TopologySpreadConstraint, labels map[string]string) Spread {
+	spread := Spread{
+		Selector: constraint.LabelSelector, TopologyKey: constraint.TopologyKey, MaxSkew: constraint.MaxSkew,
+		MinDomains:     valueOr(constraint.MinDomains, 0),
+		Preferred:      constraint.WhenUnsatisfiable == corev1.ScheduleAnyway,
+		IgnoreAffinity: valueOr(constraint.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore,
+		HonorTaints:    valueOr(constraint.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor,
+	}
+	// API servers before 1.34 leave this merge to the scheduler, and doing it twice is harmless.
+	for _, key := range constraint.MatchLabelKeys {
+		if value, has := labels[key]; has && spread.Selector != nil {
+			spread.Selector = spread.Selector.DeepCopy()
+			spread.Selector.MatchExpressions = append(spread.Selector.MatchExpressions,
+				metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+		}
+	}
+	return spread
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func valueOr[T any](pointer *T, otherwise T) T {
+	if pointer == nil {
+		return otherwise
+	}
+	return *pointer
 }

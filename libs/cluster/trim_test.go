@@ -137,30 +137,6 @@ func TestAnyAccountIsBoundedAndSurvivesItsStamp(t *testing.T) {
 	assert.NotEqual(t, shorten(long+"1", maxNameLength), shorten(long+"2", maxNameLength))
 }
 
-func TestOnlyHardConstraintsAreUnsupported(t *testing.T) {
-	for spec, want := range map[string]string{
-		`containers: [{ports: [{containerPort: 80}]}]`:                                        "",
-		`containers: [{ports: [{hostPort: 80}]}]`:                                             "host ports",
-		`initContainers: [{ports: [{hostPort: 80}]}]`:                                         "",
-		`initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]`:                  "host ports",
-		`affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}}`:    "",
-		`affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}`:     "required pod affinity",
-		`affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}`: "required pod anti-affinity",
-		`topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]`:                    "",
-		`topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]`:                     "topology spread with whenUnsatisfiable: DoNotSchedule",
-		`volumes: [{emptyDir: {}}]`:                                                           "",
-		`volumes: [{persistentVolumeClaim: {claimName: home}}]`:                               "persistent volume claims",
-		`volumes: [{ephemeral: {}}]`:                                                          "generic ephemeral volumes",
-		`resourceClaims: [{name: gpu}]`:                                                       "resource claims (dynamic resource allocation)",
-	} {
-		var got string
-		if constraints := podConstraints(fromYAML[corev1.PodSpec](t, spec)); constraints != nil {
-			got = constraints.Unsupported
-		}
-		assert.Equal(t, want, got, spec)
-	}
-}
-
 func TestTrimNodeIgnoresHeartbeats(t *testing.T) {
 	node := fromYAML[corev1.Node](t, `
 spec: {unschedulable: true, taints: [{key: gpu, effect: NoExecute}]}

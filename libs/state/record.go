@@ -31,6 +31,16 @@ const (
 	KindProgress    Kind = "progress"
 	KindGrant       Kind = "grant"
 	KindSignal      Kind = "signal"
+
+	KindBudget          Kind = "budget"
+	KindPriorityClass   Kind = "priorityclass"
+	KindClaim           Kind = "claim"
+	KindVolume          Kind = "volume"
+	KindStorageClass    Kind = "storageclass"
+	KindCSINode         Kind = "csinode"
+	KindCSIDriver       Kind = "csidriver"
+	KindStorageCapacity Kind = "storagecapacity"
+	KindAttachment      Kind = "attachment"
 )
 
 // Only is the key of a kind that has a single record.
@@ -56,6 +66,16 @@ var kinds = map[Kind]kindInfo{
 	KindProgress:    kindOf[Progress](Core),
 	KindGrant:       kindOf[Grant](Accountant),
 	KindSignal:      kindOf[Signal](Signaler),
+
+	KindBudget:          kindOf[cluster.Budget](Watcher),
+	KindPriorityClass:   kindOf[cluster.PriorityClass](Watcher),
+	KindClaim:           kindOf[cluster.Claim](Watcher),
+	KindVolume:          kindOf[cluster.Volume](Watcher),
+	KindStorageClass:    kindOf[cluster.StorageClass](Watcher),
+	KindCSINode:         kindOf[cluster.CSINode](Watcher),
+	KindCSIDriver:       kindOf[cluster.CSIDriver](Watcher),
+	KindStorageCapacity: kindOf[cluster.StorageCapacity](Watcher),
+	KindAttachment:      kindOf[cluster.Attachment](Watcher),
 }
 
 // Publisher returns the one service that writes this kind, or "" for an unknown kind.

@@ -25,6 +25,42 @@ var kinds = []kind{
 		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(cluster.TrimNamespace),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Namespaces(), "") },
 	},
+	{
+		record: state.KindBudget, resource: "poddisruptionbudgets", key: byName, trim: trimWith(cluster.TrimBudget),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.PolicyV1().PodDisruptionBudgets(""), "") },
+	},
+	{
+		record: state.KindPriorityClass, resource: "priorityclasses", key: byName, trim: trimWith(cluster.TrimPriorityClass),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.SchedulingV1().PriorityClasses(), "") },
+	},
+	{
+		record: state.KindClaim, resource: "persistentvolumeclaims", key: byName, trim: trimWith(cluster.TrimClaim),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumeClaims(""), "") },
+	},
+	{
+		record: state.KindVolume, resource: "persistentvolumes", key: byName, trim: trimWith(cluster.TrimVolume),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumes(), "") },
+	},
+	{
+		record: state.KindStorageClass, resource: "storageclasses", key: byName, trim: trimWith(cluster.TrimStorageClass),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().StorageClasses(), "") },
+	},
+	{
+		record: state.KindCSINode, resource: "csinodes", key: byName, trim: trimWith(cluster.TrimCSINode),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSINodes(), "") },
+	},
+	{
+		record: state.KindCSIDriver, resource: "csidrivers", key: byName, trim: trimWith(cluster.TrimCSIDriver),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIDrivers(), "") },
+	},
+	{
+		record: state.KindStorageCapacity, resource: "csistoragecapacities", key: byName, trim: trimWith(cluster.TrimStorageCapacity),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIStorageCapacities(""), "") },
+	},
+	{
+		record: state.KindAttachment, resource: "volumeattachments", key: byName, trim: trimWith(cluster.TrimAttachment),
+		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().VolumeAttachments(), "") },
+	},
 }
 
 // kind says how a Kubernetes resource becomes records.

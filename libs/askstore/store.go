@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
 const (
@@ -30,7 +31,7 @@ var silenceClient = sync.OnceFunc(logging.Disable)
 type Store struct {
 	client *redis.Client
 	log    *slog.Logger
-	away   atomic.Bool
+	outage *telemetry.Outage
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -46,6 +47,7 @@ func Open(url string, log *slog.Logger) (*Store, error) {
 		return nil, fmt.Errorf("the Redis URL is not valid: %w", err)
 	}
 	store := &Store{client: client, log: log.With("redis", address)}
+	store.outage = telemetry.NewOutage(store.log, "cannot write to Redis; scheduling goes on, and ask state is written when it is back", "can write to Redis again")
 	store.closed, store.close = context.WithCancel(context.Background())
 	return store, nil
 }
@@ -74,11 +76,9 @@ func (s *Store) Get(ctx context.Context, uid string) (map[string]json.RawMessage
 
 // report logs the start and the end of an outage, once for all writers.
 func (s *Store) report(err error) {
-	switch {
-	case s.away.Swap(err != nil) == (err != nil):
-	case err != nil:
-		s.log.Warn("cannot write to Redis; scheduling goes on, and ask state is written when it is back", "error", err)
-	default:
-		s.log.Info("can write to Redis again")
+	if err == nil {
+		s.outage.Clear()
+		return
 	}
+	s.outage.Fail("write", err.Error())
 }

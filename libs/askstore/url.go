@@ -36,7 +36,8 @@ func newClient(address string) (*redis.Client, string, error) {
 		return redis.NewFailoverClient(options), strings.Join(options.SentinelAddrs, ",") + "/" + options.MasterName, nil
 	}
 	options, err := redis.ParseURL(address)
-	if err != nil {
+	// An unescaped # in a password leaves the part before it where the host should be.
+	if err != nil || strings.Contains(address, "#") {
 		return nil, "", errURL
 	}
 	options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries

@@ -18,6 +18,7 @@ func TestSentinelURL(t *testing.T) {
 func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 	for _, url := range []string{
 		"", "cache:6379", "http://:hunter2@cache", "redis://:hunter2%zz@cache", "redis://u:hunter2/x@cache",
+		"redis://hunter2#x@cache", "redis://:#hunter2@cache",
 		"redis+sentinel://:hunter2@one", "redis+sentinel://:hunter2@one,/main",
 		"redis+sentinel://:hunter2%zz@one/main", "redis+sentinel://:hunter2@one:port/main",
 	} {

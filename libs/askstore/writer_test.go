@@ -114,7 +114,7 @@ func TestOneBadAskDoesNotStopTheRest(t *testing.T) {
 	r.Set("good", new(2))
 	r.pass(time.Second)
 	assert.Equal(t, "2", r.redis.HGet(askPrefix+"good", "grant"))
-	assert.False(t, r.store.away.Load())
+	assert.False(t, r.store.outage.Clear())
 }
 
 func TestRedisConvergesAfterAnyFaults(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -24,7 +25,7 @@ const (
 // sender, because history must never stop scheduling.
 type announcer struct {
 	session *Session
-	outage  Outage
+	outage  *telemetry.Outage
 	wake    chan struct{}
 	// looked is closed after the first look for the stream.
 	looked chan struct{}
@@ -36,11 +37,7 @@ type announcer struct {
 func newAnnouncer(session *Session) *announcer {
 	return &announcer{
 		session: session, wake: make(chan struct{}, 1), looked: make(chan struct{}),
-		outage: Outage{
-			Log:       session.options.Log,
-			Failing:   "public events are held back; scheduling goes on",
-			Recovered: "public events flow again",
-		},
+		outage: telemetry.NewOutage(session.options.Log, "public events are held back; scheduling goes on", "public events flow again"),
 	}
 }
 
@@ -134,8 +131,7 @@ func (a *announcer) oldest() []*nats.Msg {
 }
 
 func (a *announcer) ensure() error {
-	_, err := a.session.conn.ensureStream(a.session.ctx, capacityConfig(a.session.options.Replicas))
-	return err
+	return a.session.conn.EnsureCapacity(a.session.ctx, a.session.options.Replicas)
 }
 
 // publish sends events in a pipeline, and returns those that were not acknowledged.

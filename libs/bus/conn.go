@@ -26,7 +26,7 @@ var errNoAnswer = errors.New("JetStream does not answer: the stream is gone, or 
 type Server struct {
 	// URL is one URL or several separated by commas. It may hold credentials.
 	URL string
-	// InProcess is used instead of URL, if set.
+	// InProcess, if set, is used instead of the URL's hosts.
 	InProcess nats.InProcessConnProvider
 }
 
@@ -89,6 +89,10 @@ func Dial(server Server, name string) (*Conn, error) {
 	if err != nil {
 		lose(err)
 		return nil, fmt.Errorf("cannot connect to NATS (%s): %w", server, err)
+	}
+	if limit := conn.MaxPayload(); limit < minPayload {
+		conn.Close()
+		return nil, fmt.Errorf("NATS (%s) has a max_payload of %d bytes: raise it to its default of 1MB", server, limit)
 	}
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(announceTimeout))
 	if err != nil {

@@ -5,6 +5,13 @@ import (
 	"encoding/json"
 )
 
+const (
+	// minPayload is the default max_payload of NATS, and the least that is accepted.
+	minPayload = 1 << 20
+	// MaxValueBytes is the size up to which an Encoded value is sure to be stored.
+	MaxValueBytes = minPayload - 8<<10
+)
+
 // Digest identifies a record's data.
 type Digest [16]byte
 

@@ -67,9 +67,16 @@ func (s *sender) encode(items []item) (records, announcements []*nats.Msg, used 
 	for size := 0; used < min(len(items), maxBatchRecords) && size < maxBatchBytes; used++ {
 		next := items[used]
 		msg, err := s.message(next)
+		if err != nil {
+			s.skip(next, err)
+		}
+		if err != nil && next.announcement == nil {
+			// Readers cope with a missing value, but would act on an outdated one.
+			next.record.Value = nil
+			msg, err = s.message(next)
+		}
 		switch {
 		case err != nil:
-			s.skip(next, err)
 			continue
 		case next.announcement != nil:
 			announcements = append(announcements, msg)

@@ -140,15 +140,29 @@ func TestRefusedWriteLeavesNoHole(t *testing.T) {
 	assert.Equal(t, keys[:maxBatchRecords], storedKeys(t, open(t, broker, state.Core)))
 }
 
-func TestUnpublishableRecordsAreSkipped(t *testing.T) {
+func TestUnpublishableRecordsLeaveNoOutdatedValue(t *testing.T) {
 	t.Parallel()
 	watcher := open(t, bustest.Start(t), state.Watcher)
 	watcher.Announce(state.Announcement{}, placed(strings.Repeat("x", 70_000)))
-	store(t, watcher, podRecord("a"), podRecord(strings.Repeat(".", 2000)),
+	store(t, watcher, podRecord("huge"), podRecord("a"), podRecord(strings.Repeat(".", 2000)),
 		state.Record{Kind: state.KindPod, Key: "huge", Value: &cluster.Pod{Name: strings.Repeat("x", 1<<20)}},
 		state.Record{Kind: state.KindGrant, Key: "not-mine"}, podRecord("b"))
-	assert.Equal(t, []string{"a", "b"}, storedKeys(t, watcher))
+	alive := map[string]bool{}
+	require.NoError(t, watcher.Replay(t.Context(), pods, func(record state.Record) { alive[record.Key] = record.Value != nil }))
+	assert.Equal(t, map[string]bool{"a": true, "huge": false, "b": true}, alive)
 	assert.Equal(t, 5.0, testutil.ToFloat64(watcher.options.Metrics.skipped))
+}
+
+func TestEveryAcceptedServerStoresTheLargestValue(t *testing.T) {
+	t.Parallel()
+	watcher := open(t, bustest.Start(t), state.Watcher)
+	largest := Encoded(`{"name":"` + strings.Repeat("x", MaxValueBytes-len(`{"name":""}`)) + `"}`)
+	store(t, watcher, state.Record{Kind: state.KindPod, Key: strings.Repeat(".", 320), Value: largest})
+	assert.Zero(t, testutil.ToFloat64(watcher.options.Metrics.skipped))
+
+	small := bustest.Start(t, func(o *server.Options) { o.MaxPayload = 64 << 10 })
+	_, err := Dial(Server{URL: small.ClientURL()}, "test")
+	assert.ErrorContains(t, err, "max_payload of 65536 bytes")
 }
 
 func TestOverflowEndsTheSession(t *testing.T) {

@@ -51,6 +51,12 @@ func capacityConfig(replicas int) jetstream.StreamConfig {
 	}
 }
 
+// EnsureCapacity creates the stream of public events if there is none.
+func (c *Conn) EnsureCapacity(ctx context.Context, replicas int) error {
+	_, err := c.ensureStream(ctx, capacityConfig(replicas))
+	return err
+}
+
 // ensureStream creates a stream if there is none. One that exists keeps its operator's settings.
 func (c *Conn) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
 	stream, err := c.js.Stream(ctx, want.Name)

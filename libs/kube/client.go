@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 const (
@@ -47,6 +49,10 @@ type Client struct {
 
 	leases coordinationclient.LeasesGetter
 	events coreclient.EventsGetter
+	// limiter is nil if calls are not limited.
+	limiter flowcontrol.RateLimiter
+	// leaderSeen is when Lead last saw another holder renew the Lease.
+	leaderSeen atomic.Pointer[time.Time]
 }
 
 // Connect builds a client without using the network, so it succeeds while the server is away.
@@ -77,8 +83,9 @@ func Connect(options Options) (*Client, error) {
 	client.leases, leaseErr = coordinationclient.NewForConfig(leaseConfig)
 	client.events, eventErr = coreclient.NewForConfig(config)
 	if options.QPS > 0 {
-		config.QPS = float32(options.QPS)
-		config.Burst = int(min(math.Ceil(2*options.QPS), math.MaxInt32))
+		burst := int(min(math.Ceil(2*options.QPS), math.MaxInt32))
+		client.limiter = flowcontrol.NewTokenBucketRateLimiter(float32(options.QPS), burst)
+		config.RateLimiter = throttle{client.limiter}
 	}
 	client.Interface, mainErr = kubernetes.NewForConfig(config)
 	if err := cmp.Or(mainErr, leaseErr, eventErr); err != nil {

@@ -40,6 +40,13 @@ func (h *Hold) Valid() bool {
 	return renewed != nil && time.Since(*renewed) < holdValidity
 }
 
+// SeesLeader reports whether Lead, run with this client, sees another replica renew the Lease.
+// That tells a standby from a replica that cannot reach the Lease.
+func (c *Client) SeesLeader() bool {
+	seen := c.leaderSeen.Load()
+	return seen != nil && time.Since(*seen) < leaseDuration
+}
+
 // Lead campaigns for a Lease until ctx ends, and calls work for each hold. Work's context ends
 // with ctx or when the Lease is lost. The Lease is renewed until work returns, and then released
 // unless it was lost. Lead returns after work has.

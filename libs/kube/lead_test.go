@@ -43,6 +43,7 @@ func (s *leaseServer) setHolder(holder string) {
 type replica struct {
 	coordinationclient.LeaseInterface
 	server *leaseServer
+	client *Client
 	cut    atomic.Bool
 	// delay holds back the answers to writes.
 	delay atomic.Int64
@@ -94,9 +95,10 @@ func (r *replica) Update(_ context.Context, lease *coordinationv1.Lease, _ metav
 func startReplica(t *testing.T, server *leaseServer, windDown time.Duration) *replica {
 	ctx, stop := context.WithCancel(t.Context())
 	r := &replica{server: server, stop: stop, holds: make(chan tenure, 10)}
+	r.client = &Client{leases: r}
 	var running sync.WaitGroup
 	running.Go(func() {
-		Lead(ctx, &Client{leases: r}, "system", "core", slog.New(slog.DiscardHandler), func(ctx context.Context, hold *Hold) {
+		Lead(ctx, r.client, "system", "core", slog.New(slog.DiscardHandler), func(ctx context.Context, hold *Hold) {
 			r.holds <- tenure{ctx, hold}
 			<-ctx.Done()
 			time.Sleep(windDown)
@@ -191,5 +193,22 @@ func TestLostLeaseIsNotReleased(t *testing.T) {
 		time.Sleep(time.Minute)
 		holder, _ := server.state()
 		assert.NotEmpty(t, holder)
+	})
+}
+
+func TestOnlyAStandbyThatReachesTheLeaseSeesALeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		leader := startReplica(t, server, 0)
+		<-leader.holds
+		standby := startReplica(t, server, 0)
+		synctest.Wait()
+		assert.False(t, standby.client.SeesLeader(), "a holder that has not renewed may be dead")
+		time.Sleep(3 * renewInterval)
+		assert.True(t, standby.client.SeesLeader())
+		assert.False(t, leader.client.SeesLeader())
+		standby.cut.Store(true)
+		time.Sleep(leaseDuration)
+		assert.False(t, standby.client.SeesLeader())
 	})
 }

@@ -18,10 +18,13 @@ var errDeposed = errors.New("the Lease has passed to someone else")
 // Only the elector's goroutine uses it while the elector runs.
 type leaseLock struct {
 	resourcelock.Interface
+	client  *Client
 	hold    *Hold
 	trouble *Trouble
 	// deposed stops the elector, which would otherwise take the Lease back within the same hold.
 	deposed func()
+	// othersRenewal is the renewal time that another holder last showed.
+	othersRenewal time.Time
 }
 
 func newLeaseLock(client *Client, namespace, name, identity string, trouble *Trouble) *leaseLock {
@@ -31,6 +34,7 @@ func newLeaseLock(client *Client, namespace, name, identity string, trouble *Tro
 			Client:     client.leaseClient(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
+		client:  client,
 		hold:    &Hold{},
 		trouble: trouble,
 	}
@@ -50,11 +54,20 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	// A deleted Lease releases nothing, so the last holder seen still counts.
 	case err == nil:
 		l.hold.Unreleased = record.HolderIdentity != ""
+		l.noteLeader(record)
 		if l.hold.Unreleased && time.Since(record.RenewTime.Time) < leaseDuration {
 			l.trouble.Report(nil) // Standing by needs no write.
 		}
 	}
 	return record, raw, err
+}
+
+// noteLeader goes by a change of the renewal time, since the holder's clock may be off.
+func (l *leaseLock) noteLeader(record *resourcelock.LeaderElectionRecord) {
+	if record.HolderIdentity != "" && !l.othersRenewal.IsZero() && !record.RenewTime.Time.Equal(l.othersRenewal) {
+		l.client.leaderSeen.Store(new(time.Now()))
+	}
+	l.othersRenewal = record.RenewTime.Time
 }
 
 func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {

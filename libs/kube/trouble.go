@@ -7,10 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
 // Explain says in one line why a call to the API server failed, and what would help.
@@ -60,35 +61,20 @@ func rootCause(err error) error {
 	return err
 }
 
-// Trouble logs the failures of a call that is retried: each cause once, and the recovery once.
-// It may be used from any goroutine.
-type Trouble struct {
-	log    *slog.Logger
-	action string
-
-	mu   sync.Mutex
-	said map[string]bool
-}
+// Trouble is a telemetry.Outage for a call to the API server, whose errors it explains.
+type Trouble struct{ outage *telemetry.Outage }
 
 // NewTrouble takes an action that reads well after "cannot", such as "watch pods".
 func NewTrouble(log *slog.Logger, action string) *Trouble {
-	return &Trouble{log: log, action: action, said: map[string]bool{}}
+	return &Trouble{telemetry.NewOutage(log, "cannot "+action, "can "+action+" again")}
 }
 
 // Report takes the outcome of one try. A cancelled call says nothing either way.
 func (t *Trouble) Report(err error) {
-	if errors.Is(err, context.Canceled) {
-		return
-	}
-	cause, line := diagnose(err)
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	switch {
-	case err == nil && len(t.said) > 0:
-		clear(t.said)
-		t.log.Info("can " + t.action + " again")
-	case err != nil && !t.said[cause]:
-		t.said[cause] = true
-		t.log.Warn("cannot " + t.action + ": " + line)
+	case err == nil:
+		t.outage.Clear()
+	case !errors.Is(err, context.Canceled):
+		t.outage.Fail(diagnose(err))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -61,6 +62,7 @@ func TestHealthEndpoints(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	service := func(name state.Publisher, now status) *runner {
 		r := newRunner(Definition{Name: name, New: func(prometheus.Registerer) StartFunc { return nil }}, options, registry)
+		r.kube = &kube.Client{}
 		r.health.set(now)
 		return r
 	}
@@ -71,6 +73,9 @@ func TestHealthEndpoints(t *testing.T) {
 	}
 	working, standby := service(state.Watcher, statusWorking), service(state.Core, statusStandby)
 
+	standby.seesLeader = func() bool { return false }
+	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", standby).Code, "it may be cut off from the Lease")
+	standby.seesLeader = func() bool { return true }
 	assert.Equal(t, http.StatusOK, get("/readyz", standby).Code)
 	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", service(state.Signaler, statusConnecting)).Code)
 	together := get("/readyz", working, standby)

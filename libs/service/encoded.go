@@ -17,6 +17,9 @@ type Digest = bus.Digest
 //	}
 type Encoded = bus.Encoded
 
+// MaxValueBytes is the size up to which an Encoded value is sure to be stored.
+const MaxValueBytes = bus.MaxValueBytes
+
 // Encode gives the wire form of a pointer to a kind's type. Equal values give equal bytes.
 func Encode(value any) (Encoded, error) { return bus.Encode(value) }
 
@@ -26,4 +29,6 @@ type Inherited struct {
 	Key  string
 	// Digest is that of the Encoded value, or zero if the record was unreadable.
 	Digest Digest
+	// Note is what Definition.Note made of the value.
+	Note any
 }

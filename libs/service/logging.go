@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/redis/go-redis/v9"
 	"k8s.io/klog/v2"
 )
 
@@ -26,11 +25,10 @@ func newLogger(output io.Writer, level, format string) (*slog.Logger, error) {
 	}
 }
 
-// routeLibraryLogs shows what client-go and go-redis say at the debug level only. They repeat
-// themselves on every retry, and Tidemark reports each outage in its own words.
+// routeLibraryLogs shows what client-go says at the debug level only. It repeats
+// itself on every retry, and Tidemark reports each outage in its own words.
 func routeLibraryLogs(log *slog.Logger) {
 	klog.SetSlogLogger(slog.New(demoted{log.With("library", "client-go").Handler()}))
-	redis.SetLogger(redisLogger{log.With("library", "go-redis")})
 }
 
 type demoted struct{ next slog.Handler }
@@ -51,9 +49,3 @@ func (d demoted) Handle(ctx context.Context, record slog.Record) error {
 func (d demoted) WithAttrs(attrs []slog.Attr) slog.Handler { return demoted{d.next.WithAttrs(attrs)} }
 
 func (d demoted) WithGroup(name string) slog.Handler { return demoted{d.next.WithGroup(name)} }
-
-type redisLogger struct{ log *slog.Logger }
-
-func (r redisLogger) Printf(ctx context.Context, format string, args ...any) {
-	r.log.DebugContext(ctx, fmt.Sprintf(format, args...))
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
 const (
@@ -36,13 +37,13 @@ type loop struct {
 	owed           bool
 	lastStep, next time.Time
 	wasReady       bool
-	stale          bus.Outage
+	stale          *telemetry.Outage
 }
 
 func newLoop(r *runner, term *Term, worker Worker) *loop {
 	return &loop{
 		runner: r, term: term, worker: worker, owed: true,
-		stale:        bus.Outage{Log: term.Log, Failing: "writes are paused", Recovered: "the watcher is in sync; writes resume"},
+		stale:        telemetry.NewOutage(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
 		feedsMarkers: slices.Contains(r.definition.Reads, state.KindMarker),
 	}
 }
@@ -156,7 +157,11 @@ func (l *loop) obstacle(now time.Time) status {
 
 func (l *loop) noteReadiness() {
 	if !l.worker.Ready() {
-		l.runner.health.set(statusStarting)
+		now := statusStarting
+		if worker, tells := l.worker.(Awaiter); tells {
+			now += status(": waiting for " + worker.Awaits())
+		}
+		l.runner.health.set(now)
 		return
 	}
 	if !l.wasReady {

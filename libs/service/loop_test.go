@@ -188,14 +188,14 @@ func TestOwnRecordsAreAdoptedMirroredAndNotEchoed(t *testing.T) {
 
 func TestWatcherInheritsDigests(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher, Inherit: []state.Kind{state.KindPod}})
+	r := newRig(t, Definition{Name: state.Watcher, Inherit: []state.Kind{state.KindPod}, Note: func(_ state.Kind, data Encoded) any { return len(data) }})
 	r.publish(pod("kept"), pod("gone"), state.Record{Kind: state.KindPod, Key: "gone"})
 	_, err := r.broker.Client().Publish(t.Context(), "tidemark.state.watcher.pod.damaged", []byte("?"))
 	require.NoError(t, err)
 	data, err := Encode(pod("kept").Value)
 	require.NoError(t, err)
 	assert.Equal(t, []Inherited{
-		{Kind: state.KindPod, Key: "kept", Digest: data.Digest()}, {Kind: state.KindPod, Key: "damaged"},
+		{Kind: state.KindPod, Key: "kept", Digest: data.Digest(), Note: len(data)}, {Kind: state.KindPod, Key: "damaged"},
 	}, r.start().nextWorker().term.TakeInherited())
 }
 

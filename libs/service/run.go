@@ -22,7 +22,7 @@ import (
 // Run runs services until the context ends, and returns once they have released their Leases.
 // It fails only for a setting that cannot work; every outage is waited out.
 //
-// A service that runs alone is ready while it stands by, so that a rollout can go on.
+// A service that runs alone is ready while it stands by behind a live leader, so that a rollout can go on.
 // Several are ready only when all are at work.
 func Run(ctx context.Context, options Options, definitions ...Definition) error {
 	if err := options.validate(); err != nil {
@@ -97,7 +97,9 @@ func newServer(options Options, registry *prometheus.Registry, runners []*runner
 		mux = http.NewServeMux()
 	}
 	mux.Handle("GET /healthz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.live(time.Now()) }))
-	mux.Handle("GET /readyz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.ready(len(runners) == 1) }))
+	mux.Handle("GET /readyz", checkHandler(runners, func(r *runner) (bool, string) {
+		return r.health.ready(len(runners) == 1 && r.seesLeader())
+	}))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	return &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -35,6 +35,8 @@ type runner struct {
 	tracer     *telemetry.Tracer
 	asks       *askstore.Store
 	campaign   func(ctx context.Context, lead func(context.Context, lease))
+	// seesLeader reports whether another replica is renewing the Lease.
+	seesLeader func() bool
 	freshFor   time.Duration
 
 	health     health
@@ -42,7 +44,7 @@ type runner struct {
 	leader     prometheus.Gauge
 	terms      prometheus.Counter
 
-	termOutage bus.Outage
+	termOutage *telemetry.Outage
 	// unreleased stays set until a worker that was told of it is Ready, since a term may end
 	// before it has outwaited the last holder's writes.
 	unreleased bool
@@ -56,7 +58,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	r := &runner{
 		definition: definition, options: options, start: definition.New(registry), log: log, freshFor: freshFor,
 		health:     health{status: statusConnecting},
-		termOutage: bus.Outage{Log: log, Failing: "the term ended; starting over", Recovered: "at work again"},
+		termOutage: telemetry.NewOutage(log, "the term ended; starting over", "at work again"),
 		busMetrics: bus.NewMetrics(labelled),
 		leader:     factory.NewGauge(prometheus.GaugeOpts{Name: "tidemark_leader", Help: "1 while this replica holds the service's Lease."}),
 		terms:      factory.NewCounter(prometheus.CounterOpts{Name: "tidemark_terms_total", Help: "Terms begun, each from an empty view."}),
@@ -64,6 +66,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tidemark_view_age_seconds", Help: "Time since the leader last heard that the watcher is in sync.",
 	}, r.health.viewAgeSeconds)
+	r.seesLeader = func() bool { return r.kube.SeesLeader() }
 	r.campaign = func(ctx context.Context, lead func(context.Context, lease)) {
 		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, hold *kube.Hold) {
 			lead(ctx, lease{valid: hold.Valid, unreleased: hold.Unreleased})
@@ -74,7 +77,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 
 // run gives up the Lease along with the connection, since another replica may still reach NATS.
 func (r *runner) run(ctx context.Context) {
-	outage := bus.Outage{Log: r.log, Failing: "waiting for NATS", Recovered: "connected to NATS"}
+	outage := telemetry.NewOutage(r.log, "waiting for NATS", "connected to NATS")
 	retry(ctx, func() {
 		conn, err := bus.Dial(r.options.NATS, "tidemark-"+string(r.definition.Name))
 		if err != nil {

@@ -91,6 +91,9 @@ func (r *runner) inherit(term *Term) (own []state.Record, err error) {
 			inherited := Inherited{Kind: record.Kind, Key: record.Key}
 			if len(data) > 0 {
 				inherited.Digest = data.Digest()
+				if r.definition.Note != nil {
+					inherited.Note = r.definition.Note(record.Kind, data)
+				}
 			}
 			term.inherited = append(term.inherited, inherited)
 		}

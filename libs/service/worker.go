@@ -23,6 +23,8 @@ type Definition struct {
 	// of each, are in Term.TakeInherited before the worker starts, so that it can republish only
 	// what differs (see Encoded) and bury what is gone.
 	Inherit []state.Kind
+	// Note, if set, picks out of an inherited value what the worker needs besides its digest.
+	Note func(kind state.Kind, data Encoded) any
 	// New is called once in a process, and returns what starts a worker for each term.
 	New func(metrics prometheus.Registerer) StartFunc
 }
@@ -41,4 +43,10 @@ type Worker interface {
 	Ready() bool
 	// Close returns once none of the worker's writes can still take effect.
 	Close()
+}
+
+// Awaiter is a Worker that can tell /readyz why it is not Ready.
+type Awaiter interface {
+	// Awaits reads well after "waiting for".
+	Awaits() string
 }

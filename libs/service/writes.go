@@ -35,21 +35,28 @@ func NewWrites(term *Term) *Writes { return &Writes{term: term} }
 // started is not cancelled when the term ends, since that would leave its outcome unknown.
 func (w *Writes) Go(write func(ctx context.Context) error, ended func(err error)) {
 	w.running.Go(func() {
-		err := ErrMayNotWrite
-		if w.term.MayWrite() {
-			deadline := time.Now().Add(WriteTimeout)
-			ctx, cancel := context.WithDeadline(context.Background(), deadline)
-			defer cancel()
-			if err = write(ctx); ResultOf(err) == state.Unknown && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-				w.mutex.Lock()
-				if deadline.After(w.settled) {
-					w.settled = deadline
-				}
-				w.mutex.Unlock()
-			}
-		}
+		err := w.send(write)
 		w.term.Post(func() { ended(err) })
 	})
+}
+
+// send waits out the limit on calls first, which may take longer than a write or a Lease lasts.
+func (w *Writes) send(write func(ctx context.Context) error) error {
+	ctx, err := w.term.Kube.AwaitTurn(w.term.ctx)
+	if err != nil || !w.term.MayWrite() {
+		return ErrMayNotWrite
+	}
+	deadline := time.Now().Add(WriteTimeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if err = write(ctx); ResultOf(err) == state.Unknown && !IsRace(err) {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		if deadline.After(w.settled) {
+			w.settled = deadline
+		}
+	}
+	return err
 }
 
 // Close returns once no write can still take effect.

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync/atomic"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -39,24 +38,20 @@ func newExporter(ctx context.Context, endpoint string, log *slog.Logger) (sdktra
 	if err != nil {
 		return nil, fmt.Errorf("starting the OTLP exporter: %w", err)
 	}
-	return &quietExporter{SpanExporter: exporter, log: log}, nil
+	return &quietExporter{exporter, NewOutage(log, "cannot export traces, so spans are dropped", "can export traces again")}, nil
 }
 
 // quietExporter logs the start and the end of an outage, where the SDK would log every batch.
 type quietExporter struct {
 	sdktrace.SpanExporter
-	log     *slog.Logger
-	failing atomic.Bool
+	outage *Outage
 }
 
 func (e *quietExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	err := e.SpanExporter.ExportSpans(ctx, spans)
-	switch {
-	case e.failing.Swap(err != nil) == (err != nil):
-	case err != nil:
-		e.log.Warn("cannot export traces; spans are dropped until the collector is back", "error", err)
-	default:
-		e.log.Info("can export traces again")
+	if err := e.SpanExporter.ExportSpans(ctx, spans); err != nil {
+		e.outage.Fail("export", err.Error())
+	} else {
+		e.outage.Clear()
 	}
 	return nil
 }

@@ -4,7 +4,10 @@ import (
 	"maps"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
@@ -31,11 +34,16 @@ func newArrivals(now func() time.Time, tracer *telemetry.Tracer) *arrivals {
 	return &arrivals{now: now, tracer: tracer, offsets: map[string]time.Duration{}, lastOffset: map[int64]time.Duration{}}
 }
 
-// adopt keeps the offset that an earlier term gave to a pod.
-func (a *arrivals) adopt(pod *cluster.Pod) {
-	if offset := time.Duration(pod.Created.Nanosecond()); offset > 0 {
-		a.offsets[pod.UID] = offset
+// noteOffset reads from an inherited pod only the offset that an earlier term gave it, or nil.
+// Decoding whole pods would hold up every new term of a large cluster.
+func noteOffset(kind state.Kind, data service.Encoded) any {
+	var pod struct {
+		Created time.Time `json:"created"`
 	}
+	if kind != state.KindPod || jsonv2.Unmarshal(data, &pod) != nil || pod.Created.Nanosecond() == 0 {
+		return nil
+	}
+	return time.Duration(pod.Created.Nanosecond())
 }
 
 func (a *arrivals) observe(value any, known, arrived bool) {

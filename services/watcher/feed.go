@@ -120,6 +120,8 @@ func (f *feed) list(ctx context.Context, request string) (runtime.Object, error)
 	}
 	version, err := f.sink.replace(ctx, f.source)
 	if err != nil {
+		// The Reflector would wrap it in words of its own.
+		f.trouble.Report(err)
 		return nil, err
 	}
 	f.lists.Inc()
@@ -151,10 +153,25 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 		if apierrors.IsTooManyRequests(err) {
 			return nil, err
 		}
+		if apierrors.IsForbidden(err) {
+			f.awaitPermission(ctx, options)
+		}
 		return nil, errListAgain
 	}
 	f.heartbeat.up(f.resource)
 	return &observedWatch{Interface: events, stopped: func() { f.heartbeat.renewing(f.resource) }}, nil
+}
+
+// awaitPermission retries only the watch: a role that may list but not watch would otherwise
+// have the whole cluster listed every few seconds.
+func (f *feed) awaitPermission(ctx context.Context, options metav1.ListOptions) {
+	_ = retryBackoff.DelayFunc().Until(ctx, false, true, func(ctx context.Context) (bool, error) {
+		events, err := f.source.watch(ctx, options)
+		if err == nil {
+			events.Stop()
+		}
+		return !apierrors.IsForbidden(err), nil
+	}) // The caller sees that ctx has ended.
 }
 
 type observedWatch struct {

@@ -2,6 +2,9 @@ package watcher
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -95,6 +98,13 @@ func (h *heartbeat) synced() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.last.Synced
+}
+
+// awaited names what is not up.
+func (h *heartbeat) awaited() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return strings.Join(slices.Sorted(maps.Keys(h.behind)), ", ")
 }
 
 func (h *heartbeat) marker() state.Marker {

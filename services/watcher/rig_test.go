@@ -127,10 +127,7 @@ func (r *rig) start(standing ...state.Record) []string {
 	var inherited []service.Inherited
 	for _, kind := range Service().Inherit {
 		for key, data := range r.stream.held[kind] {
-			inherited = append(inherited, service.Inherited{Kind: kind, Key: key, Digest: data.Digest()})
-			if slices.Contains(Service().Reads, kind) {
-				standing = append(standing, state.Record{Kind: kind, Key: key, Value: held[cluster.Pod](r, kind, key)})
-			}
+			inherited = append(inherited, service.Inherited{Kind: kind, Key: key, Digest: data.Digest(), Note: Service().Note(kind, data)})
 		}
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())

@@ -3,8 +3,10 @@ package watcher
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -30,8 +32,9 @@ type store struct {
 	stream stream
 	log    *slog.Logger
 	// observer may be nil.
-	observer observer
-	objects  prometheus.Gauge
+	observer    observer
+	objects     prometheus.Gauge
+	oversizeLog rate.Sometimes
 
 	entries map[string]entry
 	list    uint32
@@ -40,8 +43,9 @@ type store struct {
 func newStore(env environment, kind kind) *store {
 	return &store{
 		kind: kind, stream: env.stream, log: env.log,
-		objects: env.metrics.objects.WithLabelValues(kind.resource),
-		entries: map[string]entry{},
+		objects:     env.metrics.objects.WithLabelValues(kind.resource),
+		entries:     map[string]entry{},
+		oversizeLog: rate.Sometimes{First: 10, Interval: time.Minute},
 	}
 }
 
@@ -87,6 +91,17 @@ func (s *store) put(o object, arrived bool) {
 		s.observer.observe(value, known, arrived)
 	}
 	data, err := service.Encode(value)
+	if len(data) > service.MaxValueBytes {
+		s.oversizeLog.Do(func() {
+			s.log.Warn("an object is too large for a record: a pending pod is blocked, a node is not used, and others lose their labels",
+				"resource", s.kind.resource, "name", byName(o), "bytes", len(data))
+		})
+		if value = shrink(value); value == nil {
+			s.bury(key)
+			return
+		}
+		data, err = service.Encode(value)
+	}
 	if err != nil {
 		s.log.Error("cannot encode an object, so its change is not published", "resource", s.kind.resource, "name", byName(o), "error", err)
 	} else if digest := data.Digest(); digest != held.digest {

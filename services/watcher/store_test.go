@@ -7,15 +7,18 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -96,4 +99,31 @@ func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 		require.NoError(t, list(-1))
 		require.Empty(t, r.stream.take(), "seed %d", seed)
 	}
+}
+
+func TestOversizedPodStillUsesUpItsNode(t *testing.T) {
+	r := newRig(t)
+	pods, huge := newStore(r.env, kinds[0]), pod("a", "")
+	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	huge.Labels = map[string]string{}
+	for i := range 5000 {
+		name := strings.Repeat("a", 240) + "/" + strconv.Itoa(i)
+		huge.Labels[name], requests[corev1.ResourceName(name)] = "", resource.MustParse("1")
+	}
+	huge.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
+	pods.put(huge, true)
+	assert.NotEmpty(t, held[cluster.Pod](r, state.KindPod, "a").Constraints.Unsupported)
+
+	huge.Spec.NodeName = "n"
+	pods.put(huge, false)
+	assert.LessOrEqual(t, len(r.stream.held[state.KindPod]["a"]), service.MaxValueBytes)
+	bound := held[cluster.Pod](r, state.KindPod, "a")
+	assert.Equal(t, "n", bound.Node)
+	assert.Subset(t, bound.Requests, resources.List{{Name: "cpu", Value: 2000}, {Name: "pods", Value: 1}})
+
+	nodes, node := newStore(r.env, kinds[1]), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
+	nodes.put(node, true)
+	node.Labels = huge.Labels
+	nodes.put(node, false)
+	assert.Empty(t, r.stream.held[state.KindNode])
 }

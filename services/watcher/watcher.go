@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -26,9 +25,9 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Watcher,
 		Summary: "Publish the cluster and the configuration to the other services",
-		// The last term's pods are read for their arrival times, which Kubernetes does not keep.
-		Reads:   []state.Kind{state.KindSyncRequest, state.KindPod},
+		Reads:   []state.Kind{state.KindSyncRequest},
 		Inherit: inherit,
+		Note:    noteOffset,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -99,17 +98,16 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 		} else {
 			stores[record.Kind].inherit(record.Key, record.Digest)
 		}
+		if offset, has := record.Note.(time.Duration); has {
+			w.arrivals.offsets[record.Key] = offset
+		}
 	}
 	return w
 }
 
-// Apply is given pods only before the first Step, while no feed runs.
 func (w *worker) Apply(record state.Record) {
-	switch value := record.Value.(type) {
-	case *cluster.Pod:
-		w.arrivals.adopt(value)
-	case *state.SyncRequest:
-		w.pods.request(value.ID)
+	if request := state.ValueOf[state.SyncRequest](record); request != nil {
+		w.pods.request(request.ID)
 	}
 }
 
@@ -123,6 +121,8 @@ func (w *worker) Step(time.Time) time.Time {
 }
 
 func (w *worker) Ready() bool { return w.heartbeat.synced() }
+
+func (w *worker) Awaits() string { return w.heartbeat.awaited() }
 
 // Close leaves an unsynced marker, since each feed reports that it is down as it stops.
 func (w *worker) Close() {

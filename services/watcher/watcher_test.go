@@ -123,6 +123,22 @@ func TestListWithoutAWatchIsNeverSynced(t *testing.T) {
 		r.fail("watch namespaces", errForbidden)
 		assert.NotContains(t, append(r.start(), r.after(time.Minute)...), "synced")
 		assert.Equal(t, 1, r.logged("a permission is missing"))
+		assert.Len(t, r.calls("list", "namespaces"), 1)
+		assert.Equal(t, "namespaces", r.worker.Awaits())
+
+		require.NoError(t, r.api.Tracker().Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "meanwhile"}}))
+		r.fail("watch namespaces", nil)
+		assert.Equal(t, []string{"namespace meanwhile", "synced"}, r.after(10*time.Second))
+	})
+}
+
+func TestForbiddenListIsNamedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.fail("list nodes", errForbidden)
+		assert.NotContains(t, append(r.start(), r.after(time.Minute)...), "synced")
+		assert.Equal(t, 1, r.logged("cannot watch nodes: a permission is missing: things is forbidden"))
+		assert.Equal(t, 1, r.logged("WARN"))
 	})
 }
 

@@ -1,0 +1,42 @@
+package watcher
+
+import (
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// maxExtendedRequests is far more kinds of device than any node has.
+const maxExtendedRequests = 1024
+
+// shrink returns what must be known of a value that is too large for a record, or nil if no part
+// of it is safe to act on. A node without its labels, for one, could be given the wrong pods.
+func shrink(value any) any {
+	switch value := value.(type) {
+	case *cluster.Pod:
+		return shrinkPod(*value)
+	case *cluster.Namespace:
+		return &cluster.Namespace{Name: value.Name, Annotations: value.Annotations}
+	default:
+		return nil
+	}
+}
+
+// shrinkPod keeps a bound pod using up its node and its quota, and blocks a pending one.
+func shrinkPod(pod cluster.Pod) *cluster.Pod {
+	pod.Labels, pod.Constraints = nil, nil
+	if pod.Node == "" {
+		pod.Constraints = &cluster.Constraints{Unsupported: "a megabyte of labels, constraints and requests"}
+	}
+	requests, extended := pod.Requests, 0
+	pod.Requests = nil
+	for _, amount := range requests {
+		if !slices.Contains([]string{"cpu", "memory", "pods", "ephemeral-storage"}, amount.Name) {
+			if extended++; extended > maxExtendedRequests {
+				continue
+			}
+		}
+		pod.Requests = append(pod.Requests, amount)
+	}
+	return &pod
+}

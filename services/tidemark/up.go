@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +26,8 @@ func newUpCommand() *cobra.Command {
 	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
 		service.Options{Listen: "127.0.0.1:8470"},
 		func(ctx context.Context, options service.Options) error { return up(ctx, options, natsListen) })
-	command.Flags().StringVar(&natsListen, "nats-listen", "", "loopback `HOST:PORT` at which consumers can reach the embedded NATS")
+	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can reach the embedded NATS: loopback only, unless "+
+		consumerPasswordVariable+" is set, which admits only the user \""+consumerUser+"\", to read CAPACITY")
 	return command
 }
 
@@ -40,12 +43,12 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 		return err
 	}
 	if options.NATS.URL == "" {
-		embedded, err := startNATS(natsListen, options.Log)
+		embedded, err := startNATS(natsListen, strings.TrimSpace(os.Getenv(consumerPasswordVariable)), options.Log)
 		if err != nil {
 			return err
 		}
 		defer embedded.stop()
-		options.NATS.InProcess = embedded
+		options.NATS = embedded.as(servicesUser)
 	}
 	if options.RedisURL == "" {
 		embedded, url, err := startRedis()

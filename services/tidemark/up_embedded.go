@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -19,16 +16,19 @@ import (
 type embeddedNATS struct {
 	*server.Server
 	storeDir string
+	// users is empty if the server asks for no credentials.
+	users []*server.User
 }
 
-func startNATS(listen string, log *slog.Logger) (*embeddedNATS, error) {
+func startNATS(listen, consumerPassword string, log *slog.Logger) (*embeddedNATS, error) {
 	options := &server.Options{ServerName: "tidemark", JetStream: true, NoSigs: true, DontListen: true}
 	embedded := &embeddedNATS{}
 	if listen != "" {
-		if err := listenOn(options, listen); err != nil {
+		if err := listenOn(options, listen, consumerPassword); err != nil {
 			return nil, fmt.Errorf("--nats-listen: %w", err)
 		}
 	}
+	embedded.users = options.Users
 	var err error
 	if embedded.storeDir, err = os.MkdirTemp("", "tidemark-nats-"); err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -48,35 +48,17 @@ func startNATS(listen string, log *slog.Logger) (*embeddedNATS, error) {
 			err = errors.New("it did not start in time")
 		}
 	}
+	if err == nil && len(embedded.users) > 0 {
+		err = embedded.copyCapacity()
+	}
 	if err != nil {
 		embedded.stop()
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	if listen != "" {
-		log.Info("NATS is open to consumers", "address", embedded.Addr().String())
+		log.Info("NATS is open to consumers", "address", embedded.Addr().String(), "credentials", len(embedded.users) > 0)
 	}
 	return embedded, nil
-}
-
-// listenOn opens the server to this machine only: it asks for no credentials, and whoever can
-// write STATE decides where pods go.
-func listenOn(options *server.Options, address string) error {
-	host, portText, err := net.SplitHostPort(address)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err != nil || portErr != nil || strings.Contains(host, "@") {
-		return errors.New("want HOST:PORT, such as 127.0.0.1:4222")
-	}
-	if host == "localhost" {
-		host = "127.0.0.1"
-	}
-	if !net.ParseIP(host).IsLoopback() {
-		return fmt.Errorf("%s is not a loopback address, and the embedded NATS has no credentials: for other machines, run NATS and give --nats-url", address)
-	}
-	options.DontListen, options.Host, options.Port = false, host, int(port)
-	if port == 0 {
-		options.Port = server.RANDOM_PORT
-	}
-	return nil
 }
 
 func (e *embeddedNATS) stop() {

@@ -25,6 +25,7 @@ const (
 	NameScaleUpRetracted Name = "scaleup.retracted"
 	NameScaleUpFulfilled Name = "scaleup.fulfilled"
 	NameHeadroomChanged  Name = "headroom.changed"
+	NameBufferResized    Name = "buffer.resized"
 )
 
 // Type returns the CloudEvents type, such as "dev.tidemark.ask.placed.v1".

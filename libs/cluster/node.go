@@ -28,4 +28,6 @@ type Namespace struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations holds only the keys under yunikorn.apache.org/.
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// AssignsUsers is true where OpenShift chooses the user of each pod, and refuses any other.
+	AssignsUsers bool `json:"assignsUsers,omitempty"`
 }

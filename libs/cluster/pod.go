@@ -56,9 +56,17 @@ type Pod struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// AllowPreemption is YuniKorn's annotation of that name, or nil.
 	AllowPreemption *bool `json:"allowPreemption,omitempty"`
+	// Placeholder is true for a pod that only holds a seat: one of Tidemark's own, or one of
+	// Zero to JupyterHub's under any scheduler.
+	Placeholder bool `json:"placeholder,omitempty"`
 
 	// The rest is kept for managed pods only.
 
+	// Buffer is set for Tidemark's own placeholders alone. The buffer's queue is Wanted.Queue.
+	Buffer string `json:"buffer,omitempty"`
+	// Running is true once such a placeholder has all its images, and Stuck says why it cannot.
+	Running bool   `json:"running,omitempty"`
+	Stuck   string `json:"stuck,omitempty"`
 	// Gang is true if the pod asks to be scheduled together with others.
 	Gang bool `json:"gang,omitempty"`
 	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.

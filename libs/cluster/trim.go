@@ -39,6 +39,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		NeverPreempts:   pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever,
 		Pinned:          isPinned(pod),
 		AllowPreemption: allowPreemption(pod.Annotations),
+		Placeholder:     isHubPlaceholder(pod),
 	}
 	if trimmed.Terminating {
 		trimmed.Deadline = pod.DeletionTimestamp.UTC()
@@ -128,6 +129,7 @@ func TrimNode(node *corev1.Node) *Node {
 // TrimNamespace trims a namespace. The result shares its labels with namespace.
 func TrimNamespace(namespace *corev1.Namespace) *Namespace {
 	trimmed := &Namespace{Name: namespace.Name, Labels: namespace.Labels}
+	_, trimmed.AssignsUsers = namespace.Annotations["openshift.io/sa.scc.uid-range"]
 	for key, value := range namespace.Annotations {
 		if !strings.HasPrefix(key, yuniKornPrefix) {
 			continue

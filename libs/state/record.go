@@ -32,6 +32,9 @@ const (
 	KindGrant       Kind = "grant"
 	KindSignal      Kind = "signal"
 
+	KindWarmRequest  Kind = "warmrequest"
+	KindBufferStatus Kind = "bufferstatus"
+
 	KindBudget          Kind = "budget"
 	KindPriorityClass   Kind = "priorityclass"
 	KindClaim           Kind = "claim"
@@ -66,6 +69,9 @@ var kinds = map[Kind]kindInfo{
 	KindProgress:    kindOf[Progress](Core),
 	KindGrant:       kindOf[Grant](Accountant),
 	KindSignal:      kindOf[Signal](Signaler),
+
+	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
+	KindBufferStatus: kindOf[BufferStatus](Signaler),
 
 	KindBudget:          kindOf[cluster.Budget](Watcher),
 	KindPriorityClass:   kindOf[cluster.PriorityClass](Watcher),

@@ -12,7 +12,7 @@ import (
 // kinds lists what is mirrored onto the stream.
 var kinds = []kind{
 	{
-		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(cluster.TrimPod),
+		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(cluster.TrimPod), atHome: ownPlaceholders,
 		source: func(c kubernetes.Interface) source {
 			return sourceOf(c.CoreV1().Pods(""), "status.phase!=Succeeded,status.phase!=Failed")
 		},
@@ -25,6 +25,7 @@ var kinds = []kind{
 		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(cluster.TrimNamespace),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Namespaces(), "") },
 	},
+	{record: state.KindWarmRequest, resource: "warm requests", key: byName, trim: trimWith(cluster.TrimWarmRequest), atHome: warmRequests},
 	{
 		record: state.KindBudget, resource: "poddisruptionbudgets", key: byName, trim: trimWith(cluster.TrimBudget),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.PolicyV1().PodDisruptionBudgets(""), "") },
@@ -72,6 +73,8 @@ type kind struct {
 	// trim returns a pointer to the record's type, or nil for an object that is not to be published.
 	trim   func(object) any
 	source func(kubernetes.Interface) source
+	// atHome, if set, fills in what depends on the namespace that Tidemark runs in.
+	atHome func(k *kind, home string)
 }
 
 // byUID tells apart the pods that share a name over time, as a notebook's do.

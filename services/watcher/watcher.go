@@ -83,6 +83,9 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 	observers := map[state.Kind]observer{state.KindPod: w.arrivals, state.KindNamespace: newNamespaceCheck(env.log)}
 	stores := map[state.Kind]*store{}
 	for _, kind := range kinds {
+		if kind.atHome != nil {
+			kind.atHome(&kind, env.namespace)
+		}
 		store := newStore(env, kind)
 		store.observer = observers[kind.record]
 		feed := newFeed(env, kind.resource, kind.source(env.kube), store, w.heartbeat)

@@ -42,12 +42,12 @@ const (
 
 // permissions is what Scheduler may do. Each resource has a role of its own, so that it can be revoked alone.
 var permissions = []permission{
-	{resource: "pods", verbs: []string{"get", "list", "watch"}},
+	{resource: "pods", verbs: []string{"get", "list", "watch", "create", "delete"}},
 	{resource: "pods/binding", verbs: []string{"create"}},
 	{resource: "pods/status", verbs: []string{"patch"}},
 	{resource: "nodes", verbs: []string{"list", "watch"}},
 	{resource: "namespaces", verbs: []string{"list", "watch"}},
-	{resource: "configmaps", verbs: []string{"get", "list", "watch", "create", "update"}},
+	{resource: "configmaps", verbs: []string{"get", "list", "watch", "create", "update", "delete"}},
 	{resource: "events", groups: []string{"", "events.k8s.io"}, verbs: []string{"create", "patch"}},
 	{resource: "leases", groups: []string{"coordination.k8s.io"}, verbs: []string{"get", "create", "update"}},
 }

@@ -1,0 +1,97 @@
+// Package cli holds the habits that every command shares with kubectl: how it finds the cluster
+// and Tidemark, and how it prints.
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+)
+
+const (
+	// DefaultListen is where `tidemark up` serves, and so where commands look for it.
+	DefaultListen = "127.0.0.1:8470"
+	// TokenVariable names the environment variable with the API's bearer token.
+	TokenVariable = "TIDEMARK_API_TOKEN"
+)
+
+// Cluster is the flags that find a Kubernetes cluster.
+type Cluster struct {
+	kubeconfig, context, namespace, home string
+}
+
+// AddFlags adds --kubeconfig, --context, -n and --tidemark-namespace.
+func (c *Cluster) AddFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&c.context, "context", "", "`NAME` of the kubeconfig context to use")
+	flags.StringVarP(&c.namespace, "namespace", "n", "", "`NAMESPACE` of the workload")
+	flags.StringVar(&c.home, "tidemark-namespace", "", "`NAMESPACE` that Tidemark runs in (default $TIDEMARK_NAMESPACE, then tidemark-system)")
+}
+
+// Connect builds a client without using the network.
+func (c *Cluster) Connect() (*kube.Client, error) {
+	options := c.options()
+	options.UserAgent = "tidemark/" + service.Version()
+	return kube.Connect(options)
+}
+
+func (c *Cluster) options() kube.Options {
+	return kube.Options{
+		Kubeconfig: cmp.Or(c.kubeconfig, environment("TIDEMARK_KUBECONFIG")),
+		Context:    cmp.Or(c.context, environment("TIDEMARK_CONTEXT")),
+	}
+}
+
+// GivenNamespace is -n, which may be empty.
+func (c *Cluster) GivenNamespace() string { return c.namespace }
+
+// Namespace is -n, else the context's namespace, else "default".
+func (c *Cluster) Namespace() (string, error) {
+	if c.namespace != "" {
+		return c.namespace, nil
+	}
+	options, rules := c.options(), clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = options.Kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return "", fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	return namespace, nil
+}
+
+// Home is the namespace that Tidemark runs in.
+func (c *Cluster) Home() string {
+	return cmp.Or(c.home, environment("TIDEMARK_NAMESPACE"), "tidemark-system")
+}
+
+// Server is the flag that finds Tidemark's API.
+type Server struct{ url string }
+
+// AddFlags adds --server.
+func (s *Server) AddFlags(command *cobra.Command) {
+	command.Flags().StringVar(&s.url, "server", "", "`URL` of Tidemark's API (default $TIDEMARK_SERVER, then http://"+DefaultListen+")")
+}
+
+// URL is the API's base URL. A bare HOST:PORT means HTTP.
+func (s *Server) URL() string {
+	url := cmp.Or(s.url, environment("TIDEMARK_SERVER"), DefaultListen)
+	if !strings.Contains(url, "://") {
+		url = "http://" + url
+	}
+	return strings.TrimRight(url, "/")
+}
+
+// Token is the API's bearer token, or empty. It is no flag, since other users can read those.
+func Token() string { return environment(TokenVariable) }
+
+// environment drops the newline with which a value from a Secret often ends.
+func environment(name string) string { return strings.TrimSpace(os.Getenv(name)) }

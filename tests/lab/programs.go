@@ -28,6 +28,7 @@ var sources = map[string]struct {
 }{
 	"etcd":           {"etcd=3.4.16", true},
 	"kube-apiserver": {"kubernetes-server=1.34.3", true},
+	"kube-scheduler": {"kubernetes-server=1.34.3", false},
 	"kubectl":        {"kubernetes-client=1.34.3", true},
 	"redis-server":   {"redis-server=8.8.0", false},
 }

@@ -1,159 +1,112 @@
 // Package placement answers where a pod may run and where it runs best. It knows nodes and
 // what occupies them, and nothing of queues.
+//
+// Check is the verdict, and agrees with kube-scheduler's. Find only saves calls to it: each
+// constraint keeps the set of nodes that it allows up to date, and Find walks a ranking of the
+// nodes through the intersection of those sets.
 package placement
 
 import (
-	"cmp"
-	"reflect"
+	"iter"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 )
+
+// Reads lists the kinds of record that Apply takes in.
+var Reads = []state.Kind{
+	state.KindNode, state.KindNamespace, state.KindClaim, state.KindVolume, state.KindStorageClass,
+	state.KindCSINode, state.KindCSIDriver, state.KindStorageCapacity, state.KindAttachment,
+}
 
 // Cluster is the nodes with the pods that are bound to them or assumed on them.
 type Cluster struct {
 	nodes    map[string]*Node
-	ranking  *fitindex.Index[*Node]
 	capacity resources.Tally
-	shapes   map[shapeKey]*Shape
-	classes  map[string]*Class
-	opened   []*Node
-}
+	policy   policy
+	rankings [orders]ranking
 
-// Node is a node's room. It exists while the node does or while a pod names it.
-type Node struct {
-	Name string
-	// Object is nil for a node that is gone or not seen yet.
-	Object   *cluster.Node
-	free     resources.Tally
-	pods     int
-	fullness float64
-	place    *fitindex.Entry[*Node]
-	opened   bool
+	byID     []*Node
+	spareIDs []int
+	// known is the nodes that exist, and deviceNodes those that have devices or are about to.
+	known, deviceNodes nodeSet
+	topologies         map[string]*topology
+	regions            map[*region]struct{}
+	images             nodesBy[cluster.Image]
+	ports              nodesBy[cluster.Port]
+	// layout changes whenever a domain gains or loses a node.
+	layout uint64
+
+	namespaces map[string]*namespace
+	counters   selectorIndex[*counter]
+	stances    stances
+	nominees   int
+
+	storage      storage
+	reservations reservations
+
+	shapes map[string]*Shape
+	shared sharedValues
+	wakeups
+	// serial numbers things in the order of their making, to put them in an order that maps do not sway.
+	serial  uint64
+	scratch scratch
+	key     key
 }
 
 // New returns an empty cluster.
 func New() *Cluster {
-	return &Cluster{
-		nodes: map[string]*Node{}, shapes: map[shapeKey]*Shape{}, classes: map[string]*Class{},
-		ranking: fitindex.New(fullestFirst),
+	c := &Cluster{
+		nodes: map[string]*Node{}, topologies: map[string]*topology{}, regions: map[*region]struct{}{},
+		images: nodesBy[cluster.Image]{}, ports: nodesBy[cluster.Port]{}, namespaces: map[string]*namespace{},
+		stances: stances{byKey: map[string]*stance{}}, storage: newStorage(), reservations: newReservations(),
+		shapes: map[string]*Shape{}, shared: sharedValues{leases: map[string]*lease{}},
+		wakeups: wakeups{watchers: setsBy[topic, *Shape]{}},
 	}
+	c.SetPolicy(false, nil)
+	return c
 }
 
-func fullestFirst(a, b *Node) int {
-	if a.fullness != b.fullness {
-		return cmp.Compare(b.fullness, a.fullness)
+// Apply takes in a record of a kind in Reads, and ignores any other.
+func (c *Cluster) Apply(record state.Record) {
+	switch record.Kind {
+	case state.KindNode:
+		c.SetNode(record.Key, state.ValueOf[cluster.Node](record))
+	case state.KindNamespace:
+		c.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
+	case state.KindClaim:
+		c.setClaim(record.Key, state.ValueOf[cluster.Claim](record))
+	case state.KindVolume:
+		c.setVolume(record.Key, state.ValueOf[cluster.Volume](record))
+	case state.KindStorageClass:
+		c.setStorageClass(record.Key, state.ValueOf[cluster.StorageClass](record))
+	case state.KindCSINode:
+		c.setCSINode(record.Key, state.ValueOf[cluster.CSINode](record))
+	case state.KindCSIDriver:
+		c.setCSIDriver(record.Key, state.ValueOf[cluster.CSIDriver](record))
+	case state.KindStorageCapacity:
+		c.setStorageCapacity(record.Key, state.ValueOf[cluster.StorageCapacity](record))
+	case state.KindAttachment:
+		c.setAttachment(record.Key, state.ValueOf[cluster.Attachment](record))
 	}
-	return cmp.Or(a.Object.Created.Compare(b.Object.Created), cmp.Compare(a.Name, b.Name))
 }
 
 // Capacity is the allocatable of all nodes together. It is valid until the next change.
 func (c *Cluster) Capacity() resources.List { return c.capacity.View() }
 
-// SetNode takes in a node, or its deletion.
-func (c *Cluster) SetNode(name string, object *cluster.Node) {
-	node := c.node(name)
-	if object != nil && reflect.DeepEqual(object, node.Object) {
-		return
-	}
-	if node.Object != nil {
-		node.free.Subtract(node.Object.Allocatable)
-		c.capacity.Subtract(node.Object.Allocatable)
-	}
-	if node.Object = object; object != nil {
-		node.free.Add(object.Allocatable)
-		c.capacity.Add(object.Allocatable)
-	}
-	c.rank(node)
-	c.open(node)
-}
-
-// Add puts a pod on a node, whether or not it fits.
-func (c *Cluster) Add(pod *cluster.Pod, name string) {
-	node := c.node(name)
-	node.pods++
-	node.free.Subtract(pod.Requests)
-	c.rank(node)
-}
-
-// Remove undoes Add, and must be given the same value.
-func (c *Cluster) Remove(pod *cluster.Pod, name string) {
-	node := c.nodes[name]
-	node.pods--
-	node.free.Add(pod.Requests)
-	c.rank(node)
-	c.open(node)
-}
-
-// Replace swaps a pod on a node for a newer value of it. It reports room only if some was freed.
-func (c *Cluster) Replace(old, pod *cluster.Pod, name string) {
-	node := c.nodes[name]
-	node.free.Add(old.Requests)
-	node.free.Subtract(pod.Requests)
-	c.rank(node)
-	if !old.Requests.FitsIn(pod.Requests) {
-		c.open(node)
-	}
-}
-
-// TakeOpened returns the nodes that may fit a pod that they did not fit at the last call.
-func (c *Cluster) TakeOpened() []*Node {
-	opened := c.opened
-	c.opened = nil
-	for _, node := range opened {
-		node.opened = false
-	}
-	return opened
-}
-
-// Room is the node's free room, by size.
-func (n *Node) Room() fitindex.Size { return fitindex.SizeOf(n.free.View()) }
-
-func (c *Cluster) node(name string) *Node {
-	node := c.nodes[name]
-	if node == nil {
-		node = &Node{Name: name}
-		c.nodes[name] = node
-	}
-	return node
-}
-
-func (c *Cluster) open(node *Node) {
-	if !node.opened && node.Object != nil {
-		node.opened = true
-		c.opened = append(c.opened, node)
-	}
-}
-
-func (c *Cluster) rank(node *Node) {
-	node.place.Remove()
-	if node.Object == nil {
-		if node.pods == 0 {
-			delete(c.nodes, node.Name)
-		}
-		return
-	}
-	node.fullness = 0
-	for _, name := range []string{resources.CPU, resources.Memory} {
-		if size := node.Object.Allocatable.Get(name); size > 0 {
-			node.fullness += 1 - float64(node.free.Get(name))/float64(size)
-		}
-	}
-	node.place = c.ranking.Insert(node, node.Room().Negated())
-}
-
-// Find returns the fullest node that fits the shape, or nil.
-func (c *Cluster) Find(shape *Shape) *Node {
-	for node := range c.ranking.Within(shape.Size.Negated()) {
-		if c.Fits(shape, node) {
-			return node
-		}
+// Node returns the node of that name, or nil if there is none.
+func (c *Cluster) Node(name string) *Node {
+	if node := c.nodes[name]; node != nil && node.Object != nil {
+		return node
 	}
 	return nil
 }
 
-// Fits reports whether a pod of this shape may be added to the node.
-func (c *Cluster) Fits(shape *Shape, node *Node) bool {
-	return shape.Requests.FitsIn(node.free.View()) && shape.Class.Admits(node)
+// Nodes yields the nodes in the policy's order. Only Lift and Restore may change the cluster meanwhile.
+func (c *Cluster) Nodes() iter.Seq[*Node] { return c.rankings[plainOrder].all() }
+
+func (c *Cluster) nextSerial() uint64 {
+	c.serial++
+	return c.serial
 }

@@ -1,14 +1,8 @@
 package placement
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
-
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
@@ -16,40 +10,71 @@ import (
 )
 
 // Shape is all that decides where a pod may run. Pods of one shape share one attempt.
+// It includes the pod's namespace and labels, since any other pod may come to select them.
 type Shape struct {
 	Class    *Class
 	Requests resources.List
 	Size     fitindex.Size
-	key      shapeKey
+
+	// pod is the first pod of this shape. Only what is part of the key may be read from it.
+	pod         *cluster.Pod
+	constraints *cluster.Constraints
+
+	affinity, antiAffinity []*counter
+	spread, softSpread     []spreadRule
+	preferredNodes         []weighted[*region]
+	preferredPeers         []weighted[*counter]
+
+	// stances is other pods' terms that select this one, as of stancesVersion.
+	stances        []*stance
+	stancesVersion uint64
+	// plan is dropped when the shape is woken, and everything that it was made from wakes the shape.
+	plan *volumePlan
+
+	key      string
+	serial   uint64
 	holders  int
+	leases   []*lease
+	watching []topic
+	woken    bool
 }
 
-type shapeKey struct {
-	class    *Class
-	requests string
+type weighted[T any] struct {
+	weight int
+	value  T
 }
 
-// Class is the part of a shape that the node alone answers, whatever runs on it.
-type Class struct {
-	constraints cluster.Constraints
-	required    nodeaffinity.RequiredNodeAffinity
-	key         string
-	holders     int
+var unconstrained cluster.Constraints
+
+func constraintsOf(pod *cluster.Pod) *cluster.Constraints {
+	if pod.Constraints == nil {
+		return &unconstrained
+	}
+	return pod.Constraints
 }
 
 // Hold returns the pod's shape, the same one for as long as it is held. Each call needs a Release.
 func (c *Cluster) Hold(pod *cluster.Pod) *Shape {
-	var requests []byte
-	for _, amount := range pod.Requests {
-		requests = append(strconv.AppendInt(append(append(requests, amount.Name...), '='), amount.Value, 10), ',')
+	constraints := constraintsOf(pod)
+	var leases []*lease
+	class := c.holdClass(&leases, constraints)
+	k := c.newKey("shape").number(int64(class.serial)).pod(pod)
+	if shape := c.shapes[string(k)]; shape != nil {
+		c.shared.release(leases)
+		return c.Retain(shape)
 	}
-	key := shapeKey{c.classOf(pod.Constraints), string(requests)}
-	shape := c.shapes[key]
-	if shape == nil {
-		shape = &Shape{Class: key.class, Requests: pod.Requests, Size: fitindex.SizeOf(pod.Requests), key: key}
-		c.shapes[key] = shape
-		shape.Class.holders++
+	shape := &Shape{
+		Class: class, Requests: pod.Requests, Size: fitindex.SizeOf(pod.Requests),
+		pod: pod, constraints: constraints, key: string(k), serial: c.nextSerial(), leases: leases,
 	}
+	c.shapes[shape.key] = shape
+	if constraints.NodeAffinity != nil {
+		for _, term := range constraints.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			shape.preferredNodes = append(shape.preferredNodes, weighted[*region]{int(term.Weight), c.holdPreferred(&shape.leases, term.Preference)})
+		}
+	}
+	c.holdAffinity(shape)
+	c.holdSpread(shape)
 	return c.Retain(shape)
 }
 
@@ -65,57 +90,52 @@ func (c *Cluster) Release(shape *Shape) {
 		return
 	}
 	delete(c.shapes, shape.key)
-	if shape.Class.holders--; shape.Class.holders == 0 {
-		delete(c.classes, shape.Class.key)
-	}
+	c.unwatch(shape)
+	c.shared.release(shape.leases)
 }
 
-func (c *Cluster) classOf(constraints *cluster.Constraints) *Class {
-	key, _ := json.Marshal(constraints) // plain data, which cannot fail to encode
-	class := c.classes[string(key)]
-	if class == nil {
-		class = &Class{key: string(key)}
-		if constraints != nil {
-			class.constraints = *constraints
-		}
-		class.required = nodeaffinity.NewRequiredNodeAffinity(class.constraints.NodeSelector, &corev1.Affinity{NodeAffinity: class.constraints.NodeAffinity})
-		c.classes[class.key] = class
+// pod spells out all of a shape but its class.
+func (k key) pod(pod *cluster.Pod) key {
+	k = k.text(pod.Namespace).labels(pod.Labels).number(int64(pod.Priority)).length(len(pod.Requests))
+	for _, amount := range pod.Requests {
+		k = k.text(amount.Name).number(amount.Value)
 	}
-	return class
-}
-
-// Admits reports whether the node's labels, taints and state allow pods of this class.
-func (c *Class) Admits(node *Node) bool {
-	object := node.Object
-	if object == nil {
-		return false
+	c := constraintsOf(pod)
+	k = k.text(c.Unsupported).length(len(c.Images))
+	for _, image := range c.Images {
+		k = k.number(int64(image))
 	}
-	// The controller that turns these states into taints lags behind them.
-	if object.Cordoned && !c.tolerates(corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) ||
-		object.NotReady && !c.tolerates(corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}) {
-		return false
+	k = k.length(len(c.Ports))
+	for _, port := range c.Ports {
+		k = k.number(int64(port.Number)).text(port.Protocol).text(port.IP)
 	}
-	for _, taint := range object.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !c.tolerates(taint) {
-			return false
+	k = k.length(len(c.Claims))
+	for _, use := range c.Claims {
+		if k = k.text(use.Name).flag(use.Ephemeral); use.Ephemeral {
+			k = k.text(pod.UID)
 		}
 	}
-	var labelled corev1.Node
-	labelled.Name, labelled.Labels = object.Name, object.Labels
-	matches, _ := c.required.Match(&labelled) // a malformed term matches nothing, as in kube-scheduler
-	return matches
-}
-
-func (c *Class) tolerates(taint corev1.Taint) bool {
-	return schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), c.constraints.Tolerations, &taint, true)
-}
-
-// Obstacle says why no node, present or future, could run the shape, or returns "".
-func (c *Cluster) Obstacle(shape *Shape) string {
-	if unsupported := shape.Class.constraints.Unsupported; unsupported != "" {
-		return "Tidemark cannot check " + unsupported + "; use the default scheduler for this pod."
+	k = k.length(len(c.Disks))
+	for _, disk := range c.Disks {
+		k = k.text(disk.Driver).text(disk.Handle).flag(disk.Exclusive)
 	}
-	return ""
+	for _, terms := range [][]cluster.PodTerm{c.Affinity, c.AntiAffinity} {
+		k = k.length(len(terms))
+		for i := range terms {
+			k = k.podTerm(&terms[i], "").number(int64(terms[i].Weight))
+		}
+	}
+	k = k.length(len(c.Spread))
+	for _, s := range c.Spread {
+		k = k.selector(s.Selector).text(s.TopologyKey).number(int64(s.MaxSkew)).number(int64(s.MinDomains))
+		k = k.flag(s.Preferred).flag(s.IgnoreAffinity).flag(s.HonorTaints)
+	}
+	if c.NodeAffinity != nil {
+		for _, term := range c.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			k = k.number(int64(term.Weight)).nodeTerm(term.Preference)
+		}
+	}
+	return k
 }
 
 // Need says what a node would have to offer. It reads the shape alone, so it does not change as
@@ -125,5 +145,28 @@ func (s *Shape) Need() string {
 	if requests := slices.DeleteFunc(slices.Clone(s.Requests), func(a resources.Amount) bool { return a.Name == resources.Pods }); len(requests) > 0 {
 		need = requests.String() + " free"
 	}
-	return "No node that this pod may use has " + need + "."
+	need = "No node that this pod may use has " + need + "."
+
+	var limits []string
+	name := func(limit string, present bool) {
+		if present {
+			limits = append(limits, limit)
+		}
+	}
+	name("node selector", len(s.Class.nodeSelector) > 0)
+	name("node affinity", s.Class.required.selector != nil)
+	name("host ports", len(s.constraints.Ports) > 0)
+	name("pod affinity", len(s.affinity) > 0)
+	name("pod anti-affinity", len(s.antiAffinity) > 0)
+	name("topology spread", len(s.spread) > 0)
+	name("volumes", len(s.constraints.Claims)+len(s.constraints.Disks) > 0)
+	last := len(limits) - 1
+	if last < 0 {
+		return need
+	}
+	list := limits[last]
+	if last > 0 {
+		list = strings.Join(limits[:last], ", ") + " and " + list
+	}
+	return need + " The choice of nodes is limited by its " + list + "."
 }

@@ -1,0 +1,163 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// attachedDisks is what uses up a node's attach limits.
+type attachedDisks struct {
+	version uint64
+	// used is the disks of pods. counts is by driver, and also has the disks that only linger.
+	used   map[cluster.Disk]bool
+	counts map[string]int32
+}
+
+func (c *Cluster) redefineDisks() {
+	c.storage.disksVersion++
+	c.fire(topic{event: disksChanged})
+}
+
+// diskOf returns the disk that a claim stands for, or will once it is provisioned.
+func (s *storage) diskOf(key string) cluster.Disk {
+	claim := s.claims[key]
+	if claim == nil {
+		return cluster.Disk{}
+	}
+	if v := s.volumes[claim.Volume]; v != nil {
+		return v.Disk
+	}
+	if class := s.classes[claim.Class]; class != nil {
+		return cluster.Disk{Driver: class.Driver, Handle: "claim " + key}
+	}
+	return cluster.Disk{}
+}
+
+// disksOf returns a pod's disks, each once and none marked exclusive.
+func (s *storage) disksOf(pod *cluster.Pod) (disks []cluster.Disk) {
+	add := func(disk cluster.Disk) {
+		if disk.Exclusive = false; disk.Driver != "" && !slices.Contains(disks, disk) {
+			disks = append(disks, disk)
+		}
+	}
+	for _, use := range constraintsOf(pod).Claims {
+		add(s.diskOf(claimKey(pod.Namespace, use.Name)))
+	}
+	for _, disk := range constraintsOf(pod).Disks {
+		add(disk)
+	}
+	return disks
+}
+
+func (c *Cluster) countVolumes(r *resident, delta int) {
+	node, constraints := r.node, constraintsOf(r.pod)
+	if len(constraints.Claims)+len(constraints.Disks) == 0 {
+		return
+	}
+	node.attached = nil
+	node.claimUses += delta * len(constraints.Claims)
+	for _, use := range constraints.Claims {
+		key := claimKey(r.pod.Namespace, use.Name)
+		if addTo(c.storage.users, key, delta) == 0 {
+			c.fire(topic{event: claimChanged, name: key})
+		}
+	}
+	for _, disk := range constraints.Disks {
+		if delta > 0 {
+			node.inlineDisks = append(node.inlineDisks, disk)
+		} else {
+			node.inlineDisks = without(node.inlineDisks, disk)
+		}
+	}
+	if delta > 0 {
+		c.announceDisks(r.pod)
+	}
+}
+
+// announceDisks wakes the shapes that an attach limit refused and that share a disk with the pod.
+func (c *Cluster) announceDisks(pod *cluster.Pod) {
+	if c.muted || len(c.watchers[topic{event: disksChanged}]) == 0 {
+		return
+	}
+	for _, disk := range c.storage.disksOf(pod) {
+		c.fire(topic{event: diskUsed, name: disk.Handle})
+	}
+}
+
+// mayPassLimit reports whether, at worst, that many more disks are too many for some driver.
+func (c *Cluster) mayPassLimit(node *Node, more int) bool {
+	for _, limit := range node.attachLimits {
+		if node.claimUses+len(node.inlineDisks)+len(c.storage.nodeAttachments[node.Name])+more > int(limit) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *storage) attachedTo(node *Node, nominees []*nominee) *attachedDisks {
+	a := &attachedDisks{version: s.disksVersion, used: map[cluster.Disk]bool{}, counts: map[string]int32{}}
+	use := func(pod *cluster.Pod) {
+		for _, disk := range s.disksOf(pod) {
+			if !a.used[disk] {
+				a.used[disk] = true
+				a.counts[disk.Driver]++
+			}
+		}
+	}
+	for _, r := range node.residents {
+		if !r.lifted {
+			use(r.pod)
+		}
+	}
+	for _, n := range nominees {
+		use(n.pod)
+	}
+	for _, attachment := range s.nodeAttachments[node.Name] {
+		if v := s.volumes[attachment.Volume]; v != nil && v.Disk.Driver != "" && !a.used[cluster.Disk{Driver: attachment.Driver, Handle: v.Disk.Handle}] {
+			a.counts[attachment.Driver]++
+		}
+	}
+	return a
+}
+
+func (a *attachedDisks) admits(disks []cluster.Disk, limits map[string]int32) bool {
+	for _, disk := range disks {
+		limit, limited := limits[disk.Driver]
+		if !limited || a.used[disk] {
+			continue
+		}
+		total := a.counts[disk.Driver]
+		for _, other := range disks {
+			if other.Driver == disk.Driver && !a.used[other] {
+				total++
+			}
+		}
+		if total > limit {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Cluster) canAttach(disks []cluster.Disk, node *Node, nominees []*nominee) bool {
+	if len(disks) == 0 || len(nominees) == 0 && !c.mayPassLimit(node, len(disks)) {
+		return true
+	}
+	if node.attached == nil || node.attached.version != c.storage.disksVersion {
+		node.attached = c.storage.attachedTo(node, nil)
+	}
+	return node.attached.admits(disks, node.attachLimits) &&
+		(len(nominees) == 0 || c.storage.attachedTo(node, nominees).admits(disks, node.attachLimits))
+}
+
+func disksClash(wanted, taken []cluster.Disk) bool {
+	for _, a := range wanted {
+		for _, b := range taken {
+			if a.Driver == b.Driver && a.Handle == b.Handle && (a.Exclusive || b.Exclusive) {
+				return true
+			}
+		}
+	}
+	return false
+}

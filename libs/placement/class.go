@@ -1,0 +1,130 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// leavingTaints mark a node that an autoscaler is removing or would like to.
+var leavingTaints = []string{"DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
+
+// Class is the part of a shape that the node alone answers, whatever runs on it.
+type Class struct {
+	nodeSelector map[string]string
+	required     selection
+	tolerations  []corev1.Toleration
+	// admitted is where the class may run, and avoided is where it runs only as a last resort.
+	admitted, avoided *region
+	serial            uint64
+}
+
+// Admits reports whether the node's labels, taints and state allow pods of this class.
+func (c *Class) Admits(node *Node) bool { return c.admitted.contains(node) }
+
+func (c *Cluster) holdClass(held *[]*lease, constraints *cluster.Constraints) *Class {
+	var required *corev1.NodeSelector
+	if constraints.NodeAffinity != nil {
+		required = constraints.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	k := c.newKey("class").labels(constraints.NodeSelector).length(len(constraints.Tolerations))
+	for _, t := range constraints.Tolerations {
+		k = k.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))
+	}
+	if k = k.flag(required != nil); required != nil {
+		for _, term := range required.NodeSelectorTerms {
+			k = k.nodeTerm(term)
+		}
+	}
+	return share(&c.shared, held, k, func(l *lease) *Class {
+		class := &Class{
+			nodeSelector: constraints.NodeSelector, required: selection{selector: required},
+			tolerations: constraints.Tolerations, serial: c.nextSerial(),
+		}
+		candidates := c.mayMatch(required)
+		for key, value := range class.nodeSelector {
+			c.keepDomains(candidates, key, value)
+		}
+		class.admitted = c.survey(&region{test: func(node *cluster.Node) bool { return class.refusal(node) == Accepted }}, candidates, l)
+		class.avoided = c.survey(&region{test: class.avoids}, class.admitted.nodes, l)
+		return class
+	})
+}
+
+// holdPreferred returns the nodes that a term of preferred node affinity matches.
+func (c *Cluster) holdPreferred(held *[]*lease, term corev1.NodeSelectorTerm) *region {
+	return share(&c.shared, held, c.newKey("preferred").nodeTerm(term), func(l *lease) *region {
+		s := &selection{selector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}}
+		return c.survey(&region{test: func(node *cluster.Node) bool { return s.matches(node.Name, node.Labels) }}, c.mayMatch(s.selector), l)
+	})
+}
+
+// mayMatch narrows a survey by index, so that a pod that names its node does not cost a pass over all.
+func (c *Cluster) mayMatch(selector *corev1.NodeSelector) nodeSet {
+	c.scratch.reset(len(c.byID))
+	nodes := c.scratch.copyOf(nil)
+	if selector != nil && len(selector.NodeSelectorTerms) == 1 {
+		for _, f := range selector.NodeSelectorTerms[0].MatchFields {
+			if f.Key == metav1.ObjectNameField && f.Operator == corev1.NodeSelectorOpIn && len(f.Values) == 1 {
+				if node := c.Node(f.Values[0]); node != nil {
+					nodes.put(node.id, true)
+				}
+				return nodes
+			}
+		}
+	}
+	c.gather(nodes, selector)
+	return nodes
+}
+
+func (c *Class) refusal(node *cluster.Node) Refusal {
+	// The controller that turns these states into taints lags behind them.
+	switch {
+	case node.Cordoned && !c.tolerates(&corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}),
+		node.NotReady && !c.tolerates(&corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}):
+		return Closed
+	case !c.toleratesTaints(node):
+		return Tainted
+	case !c.selects(node):
+		return NotSelected
+	default:
+		return Accepted
+	}
+}
+
+func (c *Class) selects(node *cluster.Node) bool {
+	for key, wanted := range c.nodeSelector {
+		if value, has := node.Labels[key]; !has || value != wanted {
+			return false
+		}
+	}
+	return c.required.matches(node.Name, node.Labels)
+}
+
+func (c *Class) toleratesTaints(node *cluster.Node) bool {
+	for i := range node.Taints {
+		if taint := &node.Taints[i]; taint.Effect != corev1.TaintEffectPreferNoSchedule && !c.tolerates(taint) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Class) avoids(node *cluster.Node) bool {
+	for i := range node.Taints {
+		taint := &node.Taints[i]
+		if slices.Contains(leavingTaints, taint.Key) || taint.Effect == corev1.TaintEffectPreferNoSchedule && !c.tolerates(taint) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Class) tolerates(taint *corev1.Taint) bool {
+	return schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), c.tolerations, taint, true)
+}

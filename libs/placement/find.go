@@ -1,0 +1,197 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Below one node in sparseShare, going through a set beats going through the ranking.
+const sparseShare = 32
+
+// Find returns the best node that fits the shape, or nil. Each of these decides only among the
+// nodes that tie on all before it:
+//
+//  1. no untolerated PreferNoSchedule taint, and no autoscaler's wish to remove the node;
+//  2. preferred node affinity;
+//  3. preferred pod affinity and anti-affinity, in both directions;
+//  4. ScheduleAnyway spread;
+//  5. no devices, for a pod that asks for none;
+//  6. each of the pod's images, in order;
+//  7. the policy, then age, then name.
+func (c *Cluster) Find(shape *Shape) *Node {
+	if c.Obstacle(shape) != "" {
+		return nil
+	}
+	c.scratch.reset(len(c.byID))
+	usable := c.scratch.copyOf(shape.Class.admitted.nodes)
+	c.narrowByPorts(shape, usable)
+	c.narrowByVolumes(shape, usable)
+	s := search{c: c, shape: shape, nodes: c.scratch.copyOf(usable)}
+	c.narrowBySpread(shape, s.nodes)
+	c.narrowByAffinity(shape, s.nodes)
+
+	if s.best = s.first(s.nodes, s.fits); s.best == nil {
+		// Where there is no room anyway, an opened node has to come first, and Fits will then be asked.
+		if usable.drop(s.nodes); s.first(usable, func(*Node) bool { return true }) != nil {
+			c.watchPeers(shape)
+		}
+		return nil
+	}
+	s.shun(shape.Class.avoided.nodes)
+	s.preferNodes()
+	s.preferPeers()
+	s.preferSpread()
+	if shape.Size[devicesDimension] == 0 {
+		s.shun(c.deviceNodes)
+	}
+	for _, image := range shape.constraints.Images {
+		s.favour(c.scratch.expand(c.images[image]))
+	}
+	return s.best
+}
+
+func (c *Cluster) watchPeers(shape *Shape) {
+	for i := range shape.spread {
+		c.watchSpread(shape, &shape.spread[i])
+	}
+	c.watchAffinity(shape)
+	c.eachForbidding(shape, func(t *tally) { c.watchForbidding(shape, t) })
+}
+
+// search narrows a set of nodes preference by preference. best is always the first of them
+// that fits, so a preference that it already meets costs no look at the ranking.
+type search struct {
+	c     *Cluster
+	shape *Shape
+	nodes nodeSet
+	best  *Node
+}
+
+func (s *search) fits(node *Node) bool { return s.c.Check(s.shape, node) == Accepted }
+
+func (s *search) first(among nodeSet, accept func(*Node) bool) (first *Node) {
+	order, size := plainOrder, &s.shape.Size
+	if size[devicesDimension] > 0 {
+		order = deviceOrder
+	}
+	if among.exceeds(len(s.c.byID) / sparseShare) {
+		return s.c.rankings[order].first(size, among, accept)
+	}
+	for id := range among.all() {
+		node := s.c.byID[id]
+		if seat := &node.seats[order]; seat.node != nil && holds(&seat.room, size) && (first == nil || seat.before(&first.seats[order])) && accept(node) {
+			first = node
+		}
+	}
+	return first
+}
+
+// settleFor narrows the search to a part of its nodes, if one of those fits.
+func (s *search) settleFor(part nodeSet) bool {
+	if !part.has(s.best.id) {
+		node := s.first(part, s.fits)
+		if node == nil {
+			return false
+		}
+		s.best = node
+	}
+	s.nodes = part
+	return true
+}
+
+// favour takes over a scratch set.
+func (s *search) favour(nodes nodeSet) {
+	nodes.keep(s.nodes)
+	s.settleFor(nodes)
+}
+
+func (s *search) shun(nodes nodeSet) {
+	if s.nodes.meets(nodes) {
+		rest := s.c.scratch.copyOf(s.nodes)
+		rest.drop(nodes)
+		s.settleFor(rest)
+	}
+}
+
+// scores sorts a search's nodes into tiers by a sum of weights, the highest first.
+type scores struct {
+	*search
+	tiers []weighted[nodeSet]
+}
+
+func (s *scores) add(weight int, nodes nodeSet) {
+	if !s.nodes.meets(nodes) {
+		return
+	}
+	if s.tiers == nil {
+		s.tiers = append(make([]weighted[nodeSet], 0, 8), weighted[nodeSet]{0, s.c.scratch.copyOf(s.nodes)})
+	}
+	for _, tier := range s.tiers {
+		if tier.value.meets(nodes) {
+			moved := s.c.scratch.copyOf(tier.value)
+			moved.keep(nodes)
+			tier.value.drop(nodes)
+			s.tiers = append(s.tiers, weighted[nodeSet]{tier.weight + weight, moved})
+		}
+	}
+	slices.SortFunc(s.tiers, func(a, b weighted[nodeSet]) int { return cmp.Compare(b.weight, a.weight) })
+	merged := s.tiers[:0]
+	for _, tier := range s.tiers {
+		if last := len(merged) - 1; last >= 0 && merged[last].weight == tier.weight {
+			merged[last].value.join(tier.value)
+		} else if tier.value.exceeds(0) {
+			merged = append(merged, tier)
+		}
+	}
+	s.tiers = merged
+}
+
+func (s *scores) addPerPod(weight int, t *tally) {
+	for _, l := range s.c.levelsOf(t) {
+		s.add(weight*l.count, l.nodes)
+	}
+}
+
+func (s *scores) settle() {
+	for _, tier := range s.tiers {
+		if s.settleFor(tier.value) {
+			return
+		}
+	}
+}
+
+func (s *search) preferNodes() {
+	sum := scores{search: s}
+	for _, term := range s.shape.preferredNodes {
+		sum.add(term.weight, term.value.nodes)
+	}
+	sum.settle()
+}
+
+func (s *search) preferPeers() {
+	sum := scores{search: s}
+	for _, term := range s.shape.preferredPeers {
+		sum.addPerPod(term.weight, &term.value.tally)
+	}
+	for _, stance := range s.c.stancesOn(s.shape) {
+		if stance.weight != 0 {
+			sum.addPerPod(stance.weight, &stance.tally)
+		}
+	}
+	sum.settle()
+}
+
+func (s *search) preferSpread() {
+	for _, rule := range s.shape.softSpread {
+		s.favour(s.c.scratch.expand(s.c.labelled(rule.topologyKey)))
+	}
+	sum := scores{search: s}
+	for _, rule := range s.shape.softSpread {
+		sum.addPerPod(-spreadWeight(len(rule.scope.domains)), &rule.tally)
+	}
+	sum.settle()
+}
+
+// spreadWeight makes a peer count for more in a fine topology than in a coarse one, as kube-scheduler does.
+func spreadWeight(domains int) int { return int(10 * math.Log(float64(domains+2))) }

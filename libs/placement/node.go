@@ -1,0 +1,166 @@
+package placement
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// noID is the id of a node that is in no set: one that is gone or not seen yet, or a template.
+const noID = -1
+
+// Node is a node's room. It exists while the node does or while a pod names it.
+type Node struct {
+	Name string
+	// Object is nil for a node that is gone or not seen yet.
+	Object *cluster.Node
+
+	id      int
+	seats   [orders]seat
+	free    resources.Tally
+	devices int64
+	opened  bool
+
+	residents []*resident
+	nominees  []*nominee
+	ports     []cluster.Port
+	// inlineDisks is the disks that pods name without a claim, and claimUses counts the claims they name.
+	inlineDisks []cluster.Disk
+	claimUses   int
+	// attachLimits is by CSI driver. attached is computed when a limit is near.
+	attachLimits map[string]int32
+	attached     *attachedDisks
+}
+
+// Template returns an empty node that is not part of any cluster, so that Check can say whether
+// such a node would help. Give it a hostname label that no real node has.
+func Template(object *cluster.Node, attachLimits map[string]int32) *Node {
+	node := &Node{Name: object.Name, Object: object, id: noID, attachLimits: attachLimits}
+	node.free.Add(object.Allocatable)
+	return node
+}
+
+// Free is what the node has left. It is valid until the next change.
+func (n *Node) Free() resources.List { return n.free.View() }
+
+// Room is the node's free room, by size.
+func (n *Node) Room() fitindex.Size { return fitindex.SizeOf(n.free.View()) }
+
+// SetNode takes in a node, or its deletion.
+func (c *Cluster) SetNode(name string, object *cluster.Node) {
+	node := c.node(name)
+	old := node.Object
+	if old != nil && object != nil && sameButForImages(old, object) {
+		if !slices.Equal(old.Images, object.Images) {
+			c.indexImages(node, false)
+			node.Object = object
+			c.indexImages(node, true)
+		}
+		return
+	}
+	// Domains and regions are told by labels and taints, so with those the node's pods are counted anew.
+	moves := old == nil || object == nil || !sameFace(old, object)
+	c.unrank(node)
+	if old != nil {
+		if moves {
+			c.countResidents(node, -1)
+			c.indexLabels(node, false)
+		}
+		c.indexImages(node, false)
+		node.free.Subtract(old.Allocatable)
+		c.capacity.Subtract(old.Allocatable)
+	}
+	if node.Object = object; object != nil {
+		c.enrol(node)
+		c.indexImages(node, true)
+		node.free.Add(object.Allocatable)
+		c.capacity.Add(object.Allocatable)
+	}
+	if moves && node.id != noID {
+		c.updateRegions(node, old)
+	}
+	if object == nil {
+		c.strikeOff(node)
+		c.forgetIfUnused(node)
+		return
+	}
+	if moves {
+		c.indexLabels(node, true)
+		c.countResidents(node, 1)
+	}
+	c.rank(node)
+	c.open(node)
+}
+
+func sameFace(a, b *cluster.Node) bool {
+	return a.Cordoned == b.Cordoned && a.NotReady == b.NotReady && maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Taints, b.Taints)
+}
+
+func sameButForImages(a, b *cluster.Node) bool {
+	return sameFace(a, b) && a.Created.Equal(b.Created) && slices.Equal(a.Allocatable, b.Allocatable)
+}
+
+func (c *Cluster) node(name string) *Node {
+	node := c.nodes[name]
+	if node == nil {
+		node = &Node{Name: name, id: noID, attachLimits: c.storage.attachLimits[name]}
+		c.nodes[name] = node
+	}
+	return node
+}
+
+func (c *Cluster) forgetIfUnused(node *Node) {
+	if node.Object == nil && len(node.residents) == 0 && len(node.nominees) == 0 {
+		delete(c.nodes, node.Name)
+	}
+}
+
+func (c *Cluster) enrol(node *Node) {
+	if node.id == noID {
+		if last := len(c.spareIDs) - 1; last >= 0 {
+			node.id, c.spareIDs = c.spareIDs[last], c.spareIDs[:last]
+		} else {
+			node.id, c.byID = len(c.byID), append(c.byID, nil)
+		}
+		c.byID[node.id] = node
+		c.known.put(node.id, true)
+	}
+	node.devices = node.Object.Allocatable.Devices()
+	c.deviceNodes.put(node.id, node.devices > 0 || promisesGPUs(node.Object))
+}
+
+func (c *Cluster) strikeOff(node *Node) {
+	if node.id == noID {
+		return
+	}
+	c.known.put(node.id, false)
+	c.deviceNodes.put(node.id, false)
+	c.byID[node.id], c.spareIDs = nil, append(c.spareIDs, node.id)
+	node.id = noID
+	c.move(topic{event: nodeLeft, name: node.Name})
+}
+
+func (c *Cluster) indexImages(node *Node, member bool) {
+	for _, image := range node.Object.Images {
+		c.images.put(image, node.id, member)
+	}
+}
+
+// gpuLabels are set by clouds, autoscalers and GPU operators before a node advertises its GPUs.
+var gpuLabels = []string{
+	"k8s.amazonaws.com/accelerator", "cloud.google.com/gke-accelerator", "kubernetes.azure.com/accelerator",
+	"cluster-api/accelerator", "karpenter.k8s.aws/instance-gpu-count", "nvidia.com/gpu.present",
+}
+
+func promisesGPUs(node *cluster.Node) bool {
+	return slices.ContainsFunc(gpuLabels, func(key string) bool {
+		value, has := node.Labels[key]
+		return has && value != "false" && value != "0"
+	}) || slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == "nvidia.com/gpu" })
+}

@@ -1,0 +1,99 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// The rankings. A pod that asks for devices uses the second, which has only the nodes with some.
+const (
+	plainOrder = iota
+	deviceOrder
+	orders
+)
+
+// devicesDimension is where a fitindex.Size has the devices.
+const devicesDimension = 2
+
+type policy struct {
+	spread  bool
+	weights []weight
+	// weighsDevices is true if the operator has said how much a device counts.
+	weighsDevices bool
+}
+
+type weight struct {
+	resource string
+	value    float64
+}
+
+// SetPolicy says whether the emptiest node is preferred to the fullest, and how much each resource
+// counts in that. With no weights, CPU and memory count the same.
+func (c *Cluster) SetPolicy(spread bool, weights map[string]float64) {
+	if len(weights) == 0 {
+		weights = map[string]float64{resources.CPU: 1, resources.Memory: 1}
+	}
+	p := policy{spread: spread}
+	for _, name := range slices.Sorted(maps.Keys(weights)) {
+		if weights[name] > 0 {
+			p.weights = append(p.weights, weight{name, weights[name]})
+		}
+		p.weighsDevices = p.weighsDevices || resources.IsDevice(name)
+	}
+	if p.spread == c.policy.spread && p.weighsDevices == c.policy.weighsDevices && slices.Equal(p.weights, c.policy.weights) {
+		return
+	}
+	c.policy = p
+	for id := range c.known.all() {
+		c.rank(c.byID[id])
+	}
+}
+
+func (p *policy) fullness(node *Node) float64 {
+	var used, total float64
+	for _, w := range p.weights {
+		if size := node.Object.Allocatable.Get(w.resource); size > 0 {
+			used += w.value * (1 - float64(node.free.Get(w.resource))/float64(size))
+			total += w.value
+		}
+	}
+	if total == 0 {
+		return 0
+	}
+	return used / total
+}
+
+// rank moves a node to its place. A node's Object may change only while it is unranked.
+func (c *Cluster) rank(node *Node) {
+	c.unrank(node)
+	if node.Object == nil {
+		return
+	}
+	room, fullness := node.Room(), c.policy.fullness(node)
+	place := func(order int) {
+		node.seats[order] = seat{room: room, id: node.id, merit: fullness, node: node}
+		if c.policy.spread {
+			node.seats[order].merit = -fullness
+		}
+		c.rankings[order].insert(&node.seats[order])
+	}
+	place(plainOrder)
+	if node.devices > 0 {
+		if !c.policy.weighsDevices {
+			// Devices count as much as all the rest.
+			fullness += 1 - float64(room[devicesDimension])/float64(node.devices)
+		}
+		place(deviceOrder)
+	}
+}
+
+func (c *Cluster) unrank(node *Node) {
+	for order := range node.seats {
+		if s := &node.seats[order]; s.node != nil {
+			c.rankings[order].remove(s)
+			*s = seat{}
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package placement
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// storage is the cluster's storage objects. Claims go by "namespace/name".
+type storage struct {
+	claims map[string]*cluster.Claim
+	// users counts the pods on nodes that name each claim.
+	users map[string]int
+
+	volumes map[string]*volume
+	// available is by class, and earmarked is by the claim that a volume names.
+	available setsBy[string, *volume]
+	earmarked listsBy[string, *volume]
+
+	classes         map[string]*storageClass
+	reportsCapacity map[string]bool
+	capacities      map[string]*capacity
+	classCapacities setsBy[string, *capacity]
+
+	attachLimits    map[string]map[string]int32
+	attachments     map[string]*cluster.Attachment
+	nodeAttachments listsBy[string, *cluster.Attachment]
+	// disksVersion changes when a claim in use may have come to stand for another disk.
+	disksVersion uint64
+}
+
+type volume struct {
+	*cluster.Volume
+	reach selection
+}
+
+type storageClass struct {
+	*cluster.StorageClass
+	reach selection
+}
+
+type capacity struct {
+	*cluster.StorageCapacity
+	reach selection
+}
+
+func newStorage() storage {
+	return storage{
+		claims: map[string]*cluster.Claim{}, users: map[string]int{},
+		volumes: map[string]*volume{}, available: setsBy[string, *volume]{}, earmarked: listsBy[string, *volume]{},
+		classes: map[string]*storageClass{}, reportsCapacity: map[string]bool{},
+		capacities: map[string]*capacity{}, classCapacities: setsBy[string, *capacity]{},
+		attachLimits: map[string]map[string]int32{}, attachments: map[string]*cluster.Attachment{},
+		nodeAttachments: listsBy[string, *cluster.Attachment]{},
+	}
+}
+
+func claimKey(namespace, name string) string { return namespace + "/" + name }
+
+func (c *Cluster) setClaim(key string, claim *cluster.Claim) {
+	s := &c.storage
+	if reflect.DeepEqual(s.claims[key], claim) {
+		return
+	}
+	disk := s.diskOf(key)
+	if claim == nil {
+		delete(s.claims, key)
+	} else {
+		s.claims[key] = claim
+	}
+	if s.diskOf(key) != disk && s.users[key]+c.nominees > 0 {
+		c.redefineDisks()
+	}
+	c.fire(topic{event: claimChanged, name: key})
+	c.move(topic{event: claimChanged, name: key})
+}
+
+func (c *Cluster) setVolume(name string, object *cluster.Volume) {
+	s := &c.storage
+	old := s.volumes[name]
+	if old == nil && object == nil || old != nil && reflect.DeepEqual(old.Volume, object) {
+		return
+	}
+	if old != nil {
+		delete(s.volumes, name)
+		c.fileVolume(old, s.earmarked.remove, s.available.remove)
+	}
+	if object != nil {
+		s.volumes[name] = &volume{object, selection{selector: object.Affinity}}
+		c.fileVolume(s.volumes[name], s.earmarked.add, func(class string, v *volume) { s.available.add(class, v) })
+	}
+	if old == nil || object == nil || old.Disk != object.Disk {
+		c.redefineDisks()
+	}
+	c.fire(topic{event: volumeChanged, name: name})
+	c.move(topic{event: volumeChanged, name: name})
+}
+
+// fileVolume files or unfiles a volume, and wakes those who could bind it.
+func (c *Cluster) fileVolume(v *volume, earmarked, available func(string, *volume)) {
+	switch {
+	case v.Claim != "":
+		earmarked(v.Claim, v)
+		c.fire(topic{event: claimChanged, name: v.Claim})
+	case v.Available:
+		available(v.Class, v)
+		c.fire(topic{event: storageClassChanged, name: v.Class})
+	}
+}
+
+func (c *Cluster) setStorageClass(name string, class *cluster.StorageClass) {
+	if delete(c.storage.classes, name); class != nil {
+		c.storage.classes[name] = &storageClass{class, selection{selector: class.Topology}}
+	}
+	c.redefineDisks()
+	c.fire(topic{event: storageClassChanged, name: name})
+}
+
+func (c *Cluster) setCSIDriver(name string, driver *cluster.CSIDriver) {
+	if delete(c.storage.reportsCapacity, name); driver != nil && driver.ReportsCapacity {
+		c.storage.reportsCapacity[name] = true
+	}
+	c.fire(topic{event: driverChanged, name: name})
+}
+
+func (c *Cluster) setStorageCapacity(key string, object *cluster.StorageCapacity) {
+	s := &c.storage
+	if old := s.capacities[key]; old != nil {
+		delete(s.capacities, key)
+		s.classCapacities.remove(old.Class, old)
+		c.fire(topic{event: storageClassChanged, name: old.Class})
+	}
+	if object != nil && object.Nodes != nil {
+		s.capacities[key] = &capacity{object, selection{selector: asNodeSelector(object.Nodes)}}
+		s.classCapacities.add(object.Class, s.capacities[key])
+		c.fire(topic{event: storageClassChanged, name: object.Class})
+	}
+}
+
+func asNodeSelector(selector *metav1.LabelSelector) *corev1.NodeSelector {
+	var all []corev1.NodeSelectorRequirement
+	for key, value := range selector.MatchLabels {
+		all = append(all, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+	}
+	for _, e := range selector.MatchExpressions {
+		all = append(all, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: all}}}
+}
+
+func (c *Cluster) setCSINode(name string, object *cluster.CSINode) {
+	if delete(c.storage.attachLimits, name); object != nil {
+		c.storage.attachLimits[name] = object.Limits
+	}
+	if node := c.nodes[name]; node != nil {
+		node.attachLimits = c.storage.attachLimits[name]
+		c.open(node)
+	}
+}
+
+func (c *Cluster) setAttachment(name string, attachment *cluster.Attachment) {
+	s := &c.storage
+	if old := s.attachments[name]; old != nil {
+		delete(s.attachments, name)
+		s.nodeAttachments.remove(old.Node, old)
+		if node := c.nodes[old.Node]; node != nil {
+			node.attached = nil
+			c.open(node)
+		}
+	}
+	if attachment != nil {
+		s.attachments[name] = attachment
+		s.nodeAttachments.add(attachment.Node, attachment)
+		if node := c.nodes[attachment.Node]; node != nil {
+			node.attached = nil
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+// wakeups tells the caller whom to try again.
+//
+// What helps on one node opens that node. For the rest, a shape that is refused starts to watch
+// what refused it, and the first change there wakes it and ends all its watches. So a shape that
+// only lacks room is not disturbed by its peers, and a change costs nothing when nobody waits for it.
+type wakeups struct {
+	opened   []*Node
+	woken    []*Shape
+	watchers setsBy[topic, *Shape]
+	// muted is set during Lift and Restore, which are not real changes.
+	muted bool
+}
+
+// topic is an event on one tally, or on one thing with a name.
+type topic struct {
+	event event
+	name  string
+	tally *tally
+}
+
+type event uint8
+
+const (
+	countFell event = iota
+	countRose
+	floorRose
+	domainEntered
+	domainEmptied
+	tallyEmptied
+	domainsChanged
+	namespacesChanged
+	claimChanged
+	volumeChanged
+	storageClassChanged
+	driverChanged
+	disksChanged
+	diskUsed
+	nodeLeft
+)
+
+// TakeOpened returns the nodes that may fit a pod that they did not fit at the last call.
+func (c *Cluster) TakeOpened() []*Node {
+	opened := c.opened
+	c.opened = nil
+	for _, node := range opened {
+		node.opened = false
+	}
+	return opened
+}
+
+// TakeWoken returns, oldest first, the held shapes for which the last answer of Find, Fits or
+// Obstacle may have changed through something other than an opened node. A shape is not returned
+// again until it has been asked about again.
+func (c *Cluster) TakeWoken() []*Shape {
+	woken := slices.DeleteFunc(c.woken, func(shape *Shape) bool {
+		shape.woken = false
+		return shape.holders == 0
+	})
+	c.woken = nil
+	slices.SortFunc(woken, func(a, b *Shape) int { return cmp.Compare(a.serial, b.serial) })
+	return woken
+}
+
+func (w *wakeups) open(node *Node) {
+	if !node.opened && node.Object != nil && !w.muted {
+		node.opened = true
+		w.opened = append(w.opened, node)
+	}
+}
+
+func (w *wakeups) watch(shape *Shape, t topic) {
+	if w.watchers.add(t, shape) {
+		shape.watching = append(shape.watching, t)
+	}
+}
+
+func (w *wakeups) unwatch(shape *Shape) {
+	for _, t := range shape.watching {
+		w.watchers.remove(t, shape)
+	}
+	shape.watching, shape.plan = nil, nil
+}
+
+func (w *wakeups) fire(t topic) {
+	if w.muted || len(w.watchers) == 0 {
+		return
+	}
+	for shape := range w.watchers[t] {
+		w.unwatch(shape)
+		if !shape.woken {
+			shape.woken = true
+			w.woken = append(w.woken, shape)
+		}
+	}
+}

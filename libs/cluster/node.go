@@ -18,6 +18,10 @@ type Node struct {
 	Cordoned    bool              `json:"cordoned,omitempty"`
 	// NotReady is true if the node has a Ready condition and it is not True.
 	NotReady bool `json:"notReady,omitempty"`
+	// ReadySince is when the node last became ready.
+	ReadySince time.Time `json:"readySince,omitzero"`
+	// Machine is the "namespace/name" of the node's Machine in Cluster API or OpenShift.
+	Machine string `json:"machine,omitempty"`
 	// Images is the images that the node has pulled, sorted.
 	Images []Image `json:"images,omitempty"`
 }

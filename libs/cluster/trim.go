@@ -112,6 +112,7 @@ func TrimNode(node *corev1.Node) *Node {
 		Created:     node.CreationTimestamp.UTC(),
 		Allocatable: resources.FromKubernetes(node.Status.Allocatable),
 		Cordoned:    node.Spec.Unschedulable,
+		Machine:     machineOf(node),
 		Images:      nodeImages(node.Status.Images),
 	}
 	for _, taint := range node.Spec.Taints {
@@ -121,6 +122,9 @@ func TrimNode(node *corev1.Node) *Node {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			trimmed.NotReady = condition.Status != corev1.ConditionTrue
+			if !trimmed.NotReady {
+				trimmed.ReadySince = condition.LastTransitionTime.UTC()
+			}
 		}
 	}
 	return trimmed

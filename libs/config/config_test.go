@@ -31,7 +31,7 @@ func amounts(values map[string]int64) resources.List { return resources.FromMap(
 func TestDefaults(t *testing.T) {
 	for _, empty := range []string{"", "\n", "# nothing yet\n", "---\n", "{}", "null", "\ufeff"} {
 		config := parseClean(t, empty, empty)
-		assert.Equal(t, Settings{FormatVersion: 1, Signal: Signal{Enabled: true, GrantTimeout: 15 * time.Minute}}, config.Settings)
+		assert.Equal(t, Settings{FormatVersion: 1, Signal: Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute}}, config.Settings)
 		assert.Equal(t, Partition{
 			Root:              &Queue{Path: "root", Access: ACL{Everyone: true}, Allowance: Allowance{Properties: DefaultProperties()}},
 			Rules:             []*Rule{{Kind: Tag, Value: TagNamespace, Create: true}},
@@ -79,7 +79,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	patient.Timeout = 4 * time.Hour
 	assert.Equal(t, Settings{
 		FormatVersion: 1,
-		Signal:        Signal{Enabled: true, DisabledQueues: []string{"root.personal"}, HoldHeadroom: 5 * time.Minute, GrantTimeout: 20 * time.Minute, PoolsComplete: true},
+		Signal:        Signal{Enabled: true, DisabledQueues: []string{"root.personal"}, HoldHeadroom: 5 * time.Minute, GrantTimeout: 20 * time.Minute, NodeTimeout: 10 * time.Minute, PoolsComplete: true},
 		Preemption:    Preemption{Delay: 3 * time.Second},
 		Pools: []Pool{{
 			Name: "gpu", Min: 1, Max: new(12),

@@ -24,6 +24,7 @@ type Signal struct {
 	DisabledQueues []string      `key:"disabledQueues" is:"queuePath" doc:"Queues whose pods, and whose children's, never ask for a node."`
 	HoldHeadroom   time.Duration `key:"holdHeadroom" default:"0s" doc:"How long a marked pod keeps its quota while its node boots."`
 	GrantTimeout   time.Duration `key:"grantTimeout" default:"15m" min:"1ms" doc:"How long a marked pod waits for a node before it goes behind the others."`
+	NodeTimeout    time.Duration `key:"nodeTimeout" default:"10m" min:"1ms" doc:"How long a node that has joined or restarted may take to become usable."`
 	PoolsComplete  bool          `key:"poolsComplete" default:"false" doc:"The declared and discovered pools are all that there are."`
 }
 

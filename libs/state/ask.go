@@ -28,6 +28,8 @@ type Attempt struct {
 	Outcome Outcome         `json:"outcome"`
 	Account cluster.Account `json:"account,omitzero"`
 	Node    string          `json:"node,omitempty"`
+	// Pools names the pools that could add a node for a waiting ask.
+	Pools []string `json:"pools,omitempty"`
 	// Message says what is short and what would help, with no count or time that drifts.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`

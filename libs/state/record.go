@@ -44,6 +44,14 @@ const (
 	KindCSIDriver       Kind = "csidriver"
 	KindStorageCapacity Kind = "storagecapacity"
 	KindAttachment      Kind = "attachment"
+
+	KindDaemonSet           Kind = "daemonset"
+	KindNodePool            Kind = "nodepool"
+	KindMachineDeployment   Kind = "machinedeployment"
+	KindMachineSet          Kind = "machineset"
+	KindOpenShiftMachineSet Kind = "openshiftmachineset"
+	KindAutoscalerStatus    Kind = "autoscalerstatus"
+	KindPool                Kind = "pool"
 )
 
 // Only is the key of a kind that has a single record.
@@ -82,6 +90,14 @@ var kinds = map[Kind]kindInfo{
 	KindCSIDriver:       kindOf[cluster.CSIDriver](Watcher),
 	KindStorageCapacity: kindOf[cluster.StorageCapacity](Watcher),
 	KindAttachment:      kindOf[cluster.Attachment](Watcher),
+
+	KindDaemonSet:           kindOf[cluster.DaemonSet](Watcher),
+	KindNodePool:            kindOf[cluster.NodeGroup](Watcher),
+	KindMachineDeployment:   kindOf[cluster.NodeGroup](Watcher),
+	KindMachineSet:          kindOf[cluster.NodeGroup](Watcher),
+	KindOpenShiftMachineSet: kindOf[cluster.NodeGroup](Watcher),
+	KindAutoscalerStatus:    kindOf[cluster.AutoscalerStatus](Watcher),
+	KindPool:                kindOf[PoolStatus](Signaler),
 }
 
 // Publisher returns the one service that writes this kind, or "" for an unknown kind.

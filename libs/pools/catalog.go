@@ -1,0 +1,206 @@
+package pools
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Reads lists the kinds of record that a Catalog needs.
+var Reads = []state.Kind{
+	state.KindNode, state.KindPod, state.KindCSINode, state.KindDaemonSet, state.KindAutoscalerStatus,
+	state.KindNodePool, state.KindMachineDeployment, state.KindMachineSet, state.KindOpenShiftMachineSet,
+}
+
+// Catalog is the pools and their nodes. Apply only notes what changed; the work is done once, by
+// the next question. Answers that depend on time are as of the last Advance.
+type Catalog struct {
+	signal       config.Signal
+	declared     []config.Pool
+	objects      map[string]*cluster.NodeGroup
+	status       cluster.AutoscalerStatus
+	daemons      map[string]*daemon
+	daemonPods   daemonPods
+	attachLimits map[string]map[string]int32
+	nodes        map[string]*node
+
+	// entries is sorted by name, and pools holds their current values.
+	entries []*entry
+	byName  map[string]*entry
+	pools   []*Pool
+	// claims finds the entry of a node that no declared selector picks.
+	claims map[string]*entry
+	// lessons outlive a pool's nodes, and a spell in which the autoscaler does not report it.
+	lessons map[string]*lesson
+
+	// regroup is set when the pools must be put together afresh.
+	regroup    bool
+	stalePools bool
+	staleNodes map[string]bool
+	changed    map[string]bool
+	restarted  []*node
+	timeouts   alarms.Set[string]
+	now        time.Time
+
+	revision uint64
+	basis    outlookBasis
+}
+
+// New returns a catalog with default settings and no pools.
+func New() *Catalog {
+	c := &Catalog{
+		objects: map[string]*cluster.NodeGroup{}, daemons: map[string]*daemon{}, daemonPods: newDaemonPods(),
+		attachLimits: map[string]map[string]int32{}, nodes: map[string]*node{}, lessons: map[string]*lesson{},
+		staleNodes: map[string]bool{}, changed: map[string]bool{},
+	}
+	defaults, _ := config.Parse(nil, nil) // no configuration is a valid one
+	c.SetSettings(defaults.Settings)
+	return c
+}
+
+// SetSettings takes in the declared pools and the signal settings.
+func (c *Catalog) SetSettings(settings config.Settings) {
+	c.signal, c.declared, c.regroup = settings.Signal, settings.Pools, true
+}
+
+// Apply takes in a record. It ignores kinds that are not in Reads.
+func (c *Catalog) Apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPod:
+		for _, name := range c.daemonPods.set(record.Key, state.ValueOf[cluster.Pod](record)) {
+			c.staleNodes[name] = true
+		}
+	case state.KindNode:
+		c.setNode(record.Key, state.ValueOf[cluster.Node](record))
+	case state.KindCSINode:
+		delete(c.attachLimits, record.Key)
+		if drivers := state.ValueOf[cluster.CSINode](record); drivers != nil {
+			c.attachLimits[record.Key] = drivers.Limits
+		}
+		if n := c.nodes[record.Key]; n != nil {
+			c.touch(n.pool)
+		}
+	case state.KindDaemonSet:
+		delete(c.daemons, record.Key)
+		if set := state.ValueOf[cluster.DaemonSet](record); set != nil {
+			c.daemons[record.Key] = newDaemon(set)
+		}
+		c.regroup = true
+	case state.KindAutoscalerStatus:
+		c.status, c.regroup = cluster.AutoscalerStatus{}, true
+		if status := state.ValueOf[cluster.AutoscalerStatus](record); status != nil {
+			c.status = *status
+		}
+	case state.KindNodePool, state.KindMachineDeployment, state.KindMachineSet, state.KindOpenShiftMachineSet:
+		key := string(record.Kind) + "/" + record.Key
+		delete(c.objects, key)
+		if object := state.ValueOf[cluster.NodeGroup](record); object != nil {
+			c.objects[key] = object
+		}
+		c.regroup = true
+	}
+}
+
+// Pools returns every pool, sorted by name. The slice must not be changed.
+func (c *Catalog) Pools() []*Pool {
+	c.refresh()
+	return c.pools
+}
+
+// Pool returns the pool of that name, or nil.
+func (c *Catalog) Pool(name string) *Pool {
+	c.refresh()
+	if e := c.byName[name]; e != nil {
+		return e.current
+	}
+	return nil
+}
+
+// PoolOf returns the pool that a node belongs to, or nil.
+func (c *Catalog) PoolOf(nodeName string) *Pool {
+	c.refresh()
+	if n := c.nodes[nodeName]; n != nil && n.pool != nil {
+		return n.pool.current
+	}
+	return nil
+}
+
+// Revision changes when the pools change in a way that could change an Outlook.
+func (c *Catalog) Revision() uint64 {
+	c.refresh()
+	return c.revision
+}
+
+// Advance moves the clock. It returns the nodes, sorted, for which Reserved, Expected or PhaseOf
+// has changed since the last call, and when to call again though nothing arrives, or the zero time.
+// A node that comes or goes is among them only if it has something reserved or expected.
+func (c *Catalog) Advance(now time.Time) (changed []string, next time.Time) {
+	c.now = now
+	for _, n := range c.restarted {
+		n.started, c.staleNodes[n.object.Name] = now, true
+	}
+	c.restarted = nil
+	for name := range c.timeouts.Due(now) {
+		c.staleNodes[name] = true
+	}
+	c.refresh()
+	if len(c.changed) > 0 {
+		changed, c.changed = slices.Sorted(maps.Keys(c.changed)), map[string]bool{}
+	}
+	return changed, c.timeouts.Next()
+}
+
+func (c *Catalog) touch(e *entry) {
+	if e != nil {
+		e.stale, c.stalePools = true, true
+	}
+}
+
+func (c *Catalog) refresh() {
+	if len(c.staleNodes) > 0 && !c.regroup {
+		c.assignStale()
+	}
+	if c.regroup {
+		c.regroup, c.stalePools = false, true
+		c.group()
+	}
+	if len(c.staleNodes) > 0 {
+		c.reviewStale()
+	}
+	if !c.stalePools {
+		return
+	}
+	c.stalePools, c.pools = false, make([]*Pool, len(c.entries))
+	for i, e := range c.entries {
+		if e.stale {
+			e.stale, e.current = false, c.describe(e)
+		}
+		c.pools[i] = e.current
+	}
+	if basis := c.outlookBasis(); !reflect.DeepEqual(basis, c.basis) {
+		c.basis = basis
+		c.revision++
+	}
+}
+
+// outlookBasis is all that an Outlook reads of the catalog.
+type outlookBasis struct {
+	complete bool
+	pools    []Pool
+	full     []bool
+}
+
+func (c *Catalog) outlookBasis() outlookBasis {
+	basis := outlookBasis{complete: c.signal.PoolsComplete && c.status.Problem == ""}
+	for _, pool := range c.pools {
+		basis.pools = append(basis.pools, Pool{Name: pool.Name, Template: pool.Template, Exhausted: pool.Exhausted})
+		basis.full = append(basis.full, pool.Full())
+	}
+	return basis
+}

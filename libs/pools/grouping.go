@@ -1,0 +1,274 @@
+package pools
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+)
+
+// entry is one pool: the accounts of it that were found to be of the same nodes, and those nodes.
+type entry struct {
+	name     string
+	declared *config.Pool
+	object   *cluster.NodeGroup
+	reported []cluster.GroupStatus
+
+	nodes   map[string]*node
+	lesson  *lesson
+	stale   bool
+	current *Pool
+}
+
+const (
+	aksPoolLabel = "kubernetes.azure.com/agentpool"
+	eksPoolLabel = "eks.amazonaws.com/nodegroup"
+	eksctlLabel  = "alpha.eksctl.io/nodegroup-name"
+	gkePoolLabel = "cloud.google.com/gke-nodepool"
+)
+
+// poolLabels are those with which clouds name a node's pool.
+var poolLabels = []string{
+	aksPoolLabel, "agentpool", eksPoolLabel, eksctlLabel, gkePoolLabel, "hypershift.openshift.io/nodePool", "doks.digitalocean.com/node-pool-id",
+}
+
+// cloudNames find a pool's name in that of a cloud's scaling group. For GKE they find
+// "gke-CLUSTER-POOL", with which its nodes' names also start.
+var cloudNames = []struct {
+	pattern *regexp.Regexp
+	label   string
+}{
+	{regexp.MustCompile(`^aks-([a-z0-9]+)-[0-9]+-vmss$`), aksPoolLabel},
+	{regexp.MustCompile(`^eks-(.+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$`), eksPoolLabel},
+	{regexp.MustCompile(`^eksctl-.+-nodegroup-(.+)-NodeGroup-\w+$`), eksctlLabel},
+	{regexp.MustCompile(`/(gke-[^/]+)-[0-9a-f]{8}-grp$`), ""},
+}
+
+// shortName returns the pool of a group in the autoscaler's status, and the label that has it as its value, if known.
+func shortName(group string) (name, label string) {
+	for _, cloud := range cloudNames {
+		if match := cloud.pattern.FindStringSubmatch(group); match != nil {
+			return match[1], cloud.label
+		}
+	}
+	return group, ""
+}
+
+// A claim is a name by which a node leads to a discovered pool. These prefixes keep the kinds apart.
+const (
+	objectClaim = "object:"
+	statusClaim = "status:"
+)
+
+// claimsOf lists the pools that a node's labels, name and Machine point to.
+func claimsOf(node *cluster.Node) (claims []string) {
+	if pool := node.Labels[cluster.KarpenterPoolLabel]; pool != "" {
+		claims = append(claims, objectClaim+"NodePool/"+pool)
+	}
+	// A Machine's name is its MachineSet's and a suffix, which is its MachineDeployment's and another.
+	if set := withoutSuffix(node.Machine); set != "" {
+		claims = append(claims, objectClaim+"MachineSet/"+set,
+			objectClaim+"MachineDeployment/"+withoutSuffix(set), objectClaim+"MachineDeployment/"+set)
+	}
+	if node.Labels[gkePoolLabel] != "" {
+		claims = append(claims, statusClaim+withoutSuffix(withoutSuffix(node.Name)))
+	}
+	for _, label := range poolLabels {
+		if pool := node.Labels[label]; pool != "" {
+			claims = append(claims, statusClaim+pool)
+		}
+	}
+	return claims
+}
+
+func withoutSuffix(name string) string { return name[:max(0, strings.LastIndexByte(name, '-'))] }
+
+// group puts the pools together from what is declared, discovered and reported, and sorts the nodes into them.
+func (c *Catalog) group() {
+	c.byName, c.claims = map[string]*entry{}, map[string]*entry{}
+	for i := range c.declared {
+		c.add(c.declared[i].Name).declared = &c.declared[i]
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
+		c.addObject(key, c.objects[key])
+	}
+	c.addReported()
+
+	c.entries = nil
+	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
+		c.entries = append(c.entries, c.byName[name])
+	}
+	c.keepLessons()
+	for name, n := range c.nodes {
+		n.pool, c.staleNodes[name] = nil, true
+		c.assign(n)
+	}
+}
+
+func (c *Catalog) add(name string) *entry {
+	e := &entry{name: name, nodes: map[string]*node{}, stale: true}
+	c.byName[name] = e
+	return e
+}
+
+func (c *Catalog) addObject(key string, object *cluster.NodeGroup) {
+	e := c.declaredWhere(func(e *entry) bool {
+		if selected, has := e.declared.NodeSelector[cluster.KarpenterPoolLabel]; has {
+			return e.object == nil && object.Source == cluster.SourceKarpenter && selected == object.Name
+		}
+		return e.object == nil && e.name == object.Name
+	})
+	switch {
+	case e != nil:
+	case c.byName[object.Name] == nil:
+		e = c.add(object.Name)
+	default:
+		e = c.add(key)
+	}
+	e.object, c.claims[objectClaim+object.ID()] = object, e
+}
+
+// addReported joins each group to the pool that its name or its nodes show it to be. A group that
+// shows neither is a pool of its own, of which little is known.
+func (c *Catalog) addReported() {
+	if len(c.status.Groups) == 0 {
+		return
+	}
+	byNodes := c.declaredByNodes()
+	for _, group := range c.status.Groups {
+		name, _ := shortName(group.Name)
+		e := c.claims[objectClaim+group.Name]
+		if e == nil {
+			e = c.declaredAs(name)
+		}
+		if e == nil {
+			e = byNodes[statusClaim+name]
+		}
+		if e == nil {
+			e = c.claims[statusClaim+name]
+		}
+		if e == nil && c.byName[name] == nil {
+			e = c.add(name)
+		} else if e == nil {
+			e = c.add("group/" + name)
+		}
+		e.reported, c.claims[statusClaim+name] = append(e.reported, group), e
+	}
+}
+
+// declaredAs returns the declared pool that a cloud would call by this name, or nil.
+func (c *Catalog) declaredAs(name string) *entry {
+	var best *entry
+	longest := 0
+	for i := range c.declared {
+		pool := &c.declared[i]
+		if pool.Name == name || slices.ContainsFunc(poolLabels, func(label string) bool { return pool.NodeSelector[label] == name }) {
+			return c.byName[pool.Name]
+		}
+		if gke := pool.NodeSelector[gkePoolLabel]; len(gke) > longest && strings.HasPrefix(name, "gke-") && strings.HasSuffix(name, "-"+gke) {
+			best, longest = c.byName[pool.Name], len(gke)
+		}
+	}
+	return best
+}
+
+// declaredByNodes finds the declared pool that holds all the nodes of a reported group. A pool that
+// also holds nodes of no group is left out: they would count against the group's maximum.
+func (c *Catalog) declaredByNodes() map[string]*entry {
+	reported := map[string]bool{}
+	for _, group := range c.status.Groups {
+		name, _ := shortName(group.Name)
+		reported[statusClaim+name] = true
+	}
+	holders, mixed := map[string]*entry{}, map[*entry]bool{}
+	for _, n := range c.nodes {
+		e := c.selecting(n.object)
+		at := slices.IndexFunc(n.claims, func(claim string) bool { return reported[claim] })
+		if at < 0 {
+			mixed[e] = true
+			continue
+		}
+		if holder, seen := holders[n.claims[at]]; seen && holder != e {
+			e = nil
+		}
+		holders[n.claims[at]] = e
+	}
+	maps.DeleteFunc(holders, func(_ string, e *entry) bool { return mixed[e] })
+	return holders
+}
+
+func (c *Catalog) declaredWhere(matches func(*entry) bool) *entry {
+	for i := range c.declared {
+		if e := c.byName[c.declared[i].Name]; matches(e) {
+			return e
+		}
+	}
+	return nil
+}
+
+// selecting returns the declared pool with the longest selector that picks the node, or nil.
+func (c *Catalog) selecting(node *cluster.Node) (best *entry) {
+	longest := 0
+	for i := range c.declared {
+		if selector := c.declared[i].NodeSelector; len(selector) > longest && hasLabels(node.Labels, selector) {
+			best, longest = c.byName[c.declared[i].Name], len(selector)
+		}
+	}
+	return best
+}
+
+func hasLabels(labels, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if got, has := labels[key]; !has || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+// assign moves a node to the pool that it now belongs to.
+func (c *Catalog) assign(n *node) {
+	e := c.selecting(n.object)
+	for _, claim := range n.claims {
+		if e == nil {
+			e = c.claims[claim]
+		}
+	}
+	if e == nil {
+		e = c.declaredWhere(func(e *entry) bool { return len(e.declared.NodeSelector) == 0 && e.object == nil })
+	}
+	if e == n.pool {
+		return
+	}
+	c.leave(n)
+	if n.pool = e; e != nil {
+		e.nodes[n.object.Name] = n
+		c.touch(e)
+	}
+}
+
+func (c *Catalog) leave(n *node) {
+	if n.pool != nil {
+		delete(n.pool.nodes, n.object.Name)
+		c.touch(n.pool)
+	}
+}
+
+// assignStale places the nodes that changed. One that is the first to tie a reported group to a
+// declared pool has the pools put together afresh.
+func (c *Catalog) assignStale() {
+	for name := range c.staleNodes {
+		n := c.nodes[name]
+		if n == nil {
+			continue
+		}
+		before := n.pool
+		c.assign(n)
+		if n.pool != before && slices.ContainsFunc(n.claims, func(claim string) bool { return c.claims[claim] != nil && c.claims[claim] != n.pool }) {
+			c.regroup = true
+		}
+	}
+}

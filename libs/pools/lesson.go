@@ -1,0 +1,144 @@
+package pools
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// maxIdleLessons bounds what is remembered of pools that are gone.
+const maxIdleLessons = 256
+
+// lesson is what a pool's nodes have shown of it. It stands while the pool has no usable node.
+type lesson struct {
+	// labels are those that all the nodes share, and varying the keys of the others.
+	labels  map[string]string
+	varying map[string]bool
+	// taints are those that all the nodes share.
+	taints []corev1.Taint
+	// shapes and devices are by instance type, and keep the types that the pool no longer has.
+	shapes  map[string]shape
+	devices map[string]resources.List
+}
+
+// shape is the most that any of some nodes offers.
+type shape struct {
+	allocatable resources.List
+	// attachLimits has the drivers that limit every one of the nodes.
+	attachLimits map[string]int32
+}
+
+func (c *Catalog) keepLessons() {
+	if len(c.lessons) > len(c.entries)+maxIdleLessons {
+		maps.DeleteFunc(c.lessons, func(name string, _ *lesson) bool { return c.byName[name] == nil })
+	}
+	for _, e := range c.entries {
+		if c.lessons[e.name] == nil {
+			c.lessons[e.name] = &lesson{shapes: map[string]shape{}, devices: map[string]resources.List{}}
+		}
+		e.lesson = c.lessons[e.name]
+	}
+}
+
+func instanceType(node *cluster.Node) string {
+	return cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType])
+}
+
+// noteDevices reports whether the node shows devices that its type was not known to have.
+func (l *lesson) noteDevices(node *cluster.Node) bool {
+	kind := instanceType(node)
+	devices := devicesIn(node.Allocatable)
+	if devices.FitsIn(l.devices[kind]) {
+		return false
+	}
+	l.devices[kind] = largest(l.devices[kind], devices)
+	return true
+}
+
+// learn reads the usable nodes of a pool, of which there is at least one. Their order does not matter.
+func (l *lesson) learn(nodes []*cluster.Node, attachLimits map[string]map[string]int32) {
+	l.labels, l.varying = map[string]string{}, map[string]bool{}
+	maps.Copy(l.labels, nodes[0].Labels)
+	l.taints = slices.DeleteFunc(slices.Clone(nodes[0].Taints), isPassing)
+	seen := map[string]bool{}
+	for _, node := range nodes {
+		shared := 0
+		for key, value := range node.Labels {
+			if common, has := l.labels[key]; has && common == value && !isPlace(key) {
+				shared++
+			} else {
+				l.varying[key] = true
+				delete(l.labels, key)
+			}
+		}
+		if shared < len(l.labels) {
+			for key := range l.labels {
+				if _, has := node.Labels[key]; !has {
+					l.varying[key] = true
+					delete(l.labels, key)
+				}
+			}
+		}
+		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool { return !slices.Contains(node.Taints, taint) })
+
+		kind, own := instanceType(node), shape{node.Allocatable, attachLimits[node.Name]}
+		if seen[kind] {
+			own = own.or(l.shapes[kind])
+		}
+		seen[kind], l.shapes[kind] = true, own
+	}
+	slices.SortFunc(l.taints, func(a, b corev1.Taint) int { return strings.Compare(a.ToString(), b.ToString()) })
+}
+
+// isPassing reports whether a taint tells of one node's present state, and so nothing of the next node.
+func isPassing(taint corev1.Taint) bool {
+	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "DeletionCandidateOfClusterAutoscaler" ||
+		strings.HasPrefix(taint.Key, "status-taint.cluster-autoscaler.kubernetes.io/")
+}
+
+// shapeOf returns the most that a node of any of these types offers, and whether each has been seen.
+func (l *lesson) shapeOf(types []string) (most shape, known bool) {
+	for i, kind := range types {
+		one, seen := l.shapes[kind]
+		if !seen {
+			return shape{}, false
+		}
+		if one.allocatable = largest(one.allocatable, l.devices[kind]); i > 0 {
+			one = one.or(most)
+		}
+		most = one
+	}
+	return most, len(types) > 0
+}
+
+func (s shape) or(other shape) shape {
+	either := shape{largest(s.allocatable, other.allocatable), s.attachLimits}
+	if maps.Equal(s.attachLimits, other.attachLimits) {
+		return either
+	}
+	either.attachLimits = map[string]int32{}
+	for driver, limit := range s.attachLimits {
+		if otherLimit, limited := other.attachLimits[driver]; limited {
+			either.attachLimits[driver] = max(limit, otherLimit)
+		}
+	}
+	return either
+}
+
+// largest returns the greater amount of each resource.
+func largest(a, b resources.List) resources.List {
+	if len(b) == 0 || slices.Equal(a, b) {
+		return a
+	}
+	amounts := a.Map()
+	for _, amount := range b {
+		amounts[amount.Name] = max(amounts[amount.Name], amount.Value)
+	}
+	return resources.FromMap(amounts)
+}

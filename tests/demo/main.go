@@ -20,8 +20,10 @@ var stories = []story{theStorm, theNodeNobodyMayUse}
 func main() {
 	keep := flag.Bool("keep", false, "stay up after the stories, and print a kubeconfig")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A closed stdout must not skip the clean-up. Nor may SIGPIPE end the demo: any broken socket raises it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := run(ctx, *keep); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")

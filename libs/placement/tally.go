@@ -70,7 +70,8 @@ func (t *tally) shift(value string, nodes sparseSet, delta int) int {
 		l := &t.levels[at]
 		l.nodes.putAll(nodes, false)
 		if l.domains--; l.domains == 0 {
-			spare, t.levels = l.nodes, slices.Delete(t.levels, at, at+1)
+			spare = l.nodes
+			t.levels = slices.Delete(t.levels, at, at+1)
 		}
 	}
 	if count > 0 {

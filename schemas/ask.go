@@ -5,10 +5,12 @@ type Reason string
 
 // The reasons. Only ReasonUnschedulable, the mark, makes an autoscaler add a node.
 const (
-	ReasonUnschedulable       Reason = "Unschedulable"
-	ReasonQuotaExceeded       Reason = "QuotaExceeded"
-	ReasonAutoscalingDisabled Reason = "AutoscalingDisabled"
-	ReasonBlocked             Reason = "Blocked"
+	ReasonUnschedulable        Reason = "Unschedulable"
+	ReasonQuotaExceeded        Reason = "QuotaExceeded"
+	ReasonAutoscalingDisabled  Reason = "AutoscalingDisabled"
+	ReasonWaitingForPreemption Reason = "WaitingForPreemption"
+	ReasonWaitingForVolume     Reason = "WaitingForVolume"
+	ReasonBlocked              Reason = "Blocked"
 	// ReasonDeleted appears in events only: the pod went away while it was marked.
 	ReasonDeleted Reason = "Deleted"
 )
@@ -45,10 +47,20 @@ type AskPreempted struct {
 	Ask
 	Node string `json:"node"`
 	// By is the pod that gets the room, if there is one.
-	By Pod `json:"by,omitzero"`
-	// Cause is "Priority", "Guarantee" or "Placeholder".
-	Cause string `json:"cause"`
+	By    Pod             `json:"by,omitzero"`
+	Cause PreemptionCause `json:"cause"`
 }
+
+// PreemptionCause says why a pod had to give way.
+type PreemptionCause string
+
+// The causes.
+const (
+	// PreemptedByPriority means that a more important pod needed its room or its quota.
+	PreemptedByPriority PreemptionCause = "Priority"
+	// PreemptedByGuarantee means that another queue took back what it is guaranteed.
+	PreemptedByGuarantee PreemptionCause = "Guarantee"
+)
 
 // ScaleUpRequested says that a pod was marked: a new node would let it run.
 type ScaleUpRequested struct {
@@ -68,7 +80,7 @@ type ScaleUpRetracted struct {
 	TakenBy Pod `json:"takenBy,omitzero"`
 }
 
-// ScaleUpFulfilled says that a marked pod was bound.
+// ScaleUpFulfilled says that a marked pod got a node: it was bound, or only waits to be.
 type ScaleUpFulfilled struct {
 	Ask
 	Mark int    `json:"mark"`

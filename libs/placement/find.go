@@ -19,7 +19,10 @@ const sparseShare = 32
 //  5. no devices, for a pod that asks for none;
 //  6. each of the pod's images, in order;
 //  7. the policy, then age, then name.
-func (c *Cluster) Find(shape *Shape) *Node {
+func (c *Cluster) Find(shape *Shape) *Node { return c.FindWhere(shape, nil) }
+
+// FindWhere is Find among the nodes that the caller accepts. A nil accept takes them all.
+func (c *Cluster) FindWhere(shape *Shape, accept func(*Node) bool) *Node {
 	if c.Obstacle(shape) != "" {
 		return nil
 	}
@@ -27,14 +30,14 @@ func (c *Cluster) Find(shape *Shape) *Node {
 	usable := c.scratch.copyOf(shape.Class.admitted.nodes)
 	c.narrowByPorts(shape, usable)
 	c.narrowByVolumes(shape, usable)
-	s := search{c: c, shape: shape, nodes: c.scratch.copyOf(usable)}
+	s := search{c: c, shape: shape, accept: accept, nodes: c.scratch.copyOf(usable)}
 	c.narrowBySpread(shape, s.nodes)
 	c.narrowByAffinity(shape, s.nodes)
 
 	if s.best = s.first(s.nodes, s.fits); s.best == nil {
 		// Where there is no room anyway, an opened node has to come first, and Fits will then be asked.
 		if usable.drop(s.nodes); s.first(usable, func(*Node) bool { return true }) != nil {
-			c.watchPeers(shape)
+			c.WatchPeers(shape)
 		}
 		return nil
 	}
@@ -51,7 +54,9 @@ func (c *Cluster) Find(shape *Shape) *Node {
 	return s.best
 }
 
-func (c *Cluster) watchPeers(shape *Shape) {
+// WatchPeers has a shape woken when its peers change, though no node has room for it.
+// That matters to a pod that could make room.
+func (c *Cluster) WatchPeers(shape *Shape) {
 	for i := range shape.spread {
 		c.watchSpread(shape, &shape.spread[i])
 	}
@@ -62,13 +67,16 @@ func (c *Cluster) watchPeers(shape *Shape) {
 // search narrows a set of nodes preference by preference. best is always the first of them
 // that fits, so a preference that it already meets costs no look at the ranking.
 type search struct {
-	c     *Cluster
-	shape *Shape
-	nodes nodeSet
-	best  *Node
+	c      *Cluster
+	shape  *Shape
+	accept func(*Node) bool
+	nodes  nodeSet
+	best   *Node
 }
 
-func (s *search) fits(node *Node) bool { return s.c.Check(s.shape, node) == Accepted }
+func (s *search) fits(node *Node) bool {
+	return (s.accept == nil || s.accept(node)) && s.c.Check(s.shape, node) == Accepted
+}
 
 func (s *search) first(among nodeSet, accept func(*Node) bool) (first *Node) {
 	order, size := plainOrder, &s.shape.Size

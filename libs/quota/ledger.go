@@ -3,6 +3,8 @@
 package quota
 
 import (
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -18,12 +20,18 @@ type Ledger struct {
 	books  map[bookKey]*Book
 	scopes map[schemas.Limit]*Scope
 	queues map[string]*Queue
+	// capacity is the cluster's size, and sized counts its changes.
+	capacity resources.List
+	sized    uint64
 }
 
 // Book is an account resolved to the meters and the queue that it draws on.
 type Book struct {
 	Account cluster.Account
 	Queue   *Queue
+	// Lane is what the book's pods take turns in: Queue, or under it their application, if the
+	// queue shares fairly among applications.
+	Lane *Queue
 	// Meters is ordered most specific first.
 	Meters []*Meter
 	key    bookKey
@@ -33,16 +41,16 @@ type Book struct {
 
 type bookKey struct{ queue, user, groups, application string }
 
-// Queue is a queue with the usage of everything under it.
-type Queue struct {
-	Settings *queues.Queue
-	Parent   *Queue
-	Used     resources.Tally
-	holders  int
+func newLedger(tree *queues.Tree) *Ledger {
+	return &Ledger{tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{}, sized: 1}
 }
 
-func newLedger(tree *queues.Tree) *Ledger {
-	return &Ledger{tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{}}
+// SetCapacity gives the cluster's size, which the shares of queues without a guarantee are measured against.
+func (l *Ledger) SetCapacity(capacity resources.List) {
+	if !slices.Equal(capacity, l.capacity) {
+		l.capacity = slices.Clone(capacity)
+		l.sized++
+	}
 }
 
 // Open returns the account's book, the same one for as long as it is open. Each call needs a Close.
@@ -50,7 +58,15 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 	key := bookKey{account.Queue, account.User, strings.Join(account.Groups, "\x00"), account.Application}
 	book := l.books[key]
 	if book == nil {
-		book = &Book{Account: account, Queue: l.holdQueue(l.tree.Queue(account.Queue)), key: key}
+		book = &Book{Account: account, key: key}
+		if leaf := l.tree.Queue(account.Queue); leaf.FairApplications && account.Application != "" {
+			// No queue's name has a space in it.
+			book.Lane = l.holdQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, IgnoresPriority: leaf.IgnoresPriority})
+			book.Queue = book.Lane.Parent
+		} else {
+			book.Lane = l.holdQueue(leaf)
+			book.Queue = book.Lane
+		}
 		for _, limit := range l.tree.Limits(account) {
 			scope := l.holdScope(limit)
 			book.scopes = append(book.scopes, scope)
@@ -73,7 +89,7 @@ func (l *Ledger) Close(book *Book) {
 			delete(l.scopes, scope.Limit)
 		}
 	}
-	for queue := book.Queue; queue != nil; queue = queue.Parent {
+	for queue := book.Lane; queue != nil; queue = queue.Parent {
 		if queue.holders--; queue.holders > 0 {
 			break
 		}
@@ -86,7 +102,11 @@ func (l *Ledger) holdScope(limit queues.Limit) *Scope {
 	if scope == nil {
 		scope = &Scope{Limit: limit.Scope}
 		for _, most := range limit.Max {
-			scope.Meters = append(scope.Meters, &Meter{Scope: scope, Resource: most.Name, Max: most.Value})
+			meter := &Meter{Scope: scope, Resource: most.Name, Max: most.Value}
+			if limit.Scope.User == "" && limit.Scope.Group == "" {
+				meter.byPriority = map[int32]int64{}
+			}
+			scope.Meters = append(scope.Meters, meter)
 		}
 		if limit.MaxApplications > 0 {
 			scope.Meters = append(scope.Meters, &Meter{Scope: scope, Resource: Applications, Max: limit.MaxApplications, running: map[string]int{}})
@@ -100,7 +120,7 @@ func (l *Ledger) holdScope(limit queues.Limit) *Scope {
 func (l *Ledger) holdQueue(settings *queues.Queue) *Queue {
 	queue := l.queues[settings.Path]
 	if queue == nil {
-		queue = &Queue{Settings: settings}
+		queue = &Queue{Settings: settings, ledger: l}
 		if settings.Parent != nil {
 			queue.Parent = l.holdQueue(settings.Parent)
 		}
@@ -120,39 +140,36 @@ func (l *Ledger) usesQueueNamed(name string) bool {
 }
 
 // Charge counts a pod as running.
-func (b *Book) Charge(pod *cluster.Pod) {
+func (b *Book) Charge(load Load) {
 	for _, meter := range b.Meters {
-		meter.add(pod, b.Account.Application)
+		meter.add(load, b.Account.Application)
 	}
-	for queue := b.Queue; queue != nil; queue = queue.Parent {
-		queue.Used.Add(pod.Requests)
-	}
+	b.Lane.count(load, (*resources.Tally).Add)
 }
 
-// Refund undoes Charge, and must be given the same value.
-func (b *Book) Refund(pod *cluster.Pod) {
+// Refund undoes Charge, and must be given the same load.
+func (b *Book) Refund(load Load) {
 	for _, meter := range b.Meters {
-		meter.remove(pod, b.Account.Application)
+		meter.remove(load, b.Account.Application)
 	}
-	for queue := b.Queue; queue != nil; queue = queue.Parent {
-		queue.Used.Subtract(pod.Requests)
-	}
+	b.Lane.count(load, (*resources.Tally).Subtract)
 }
 
-// Short returns the most specific meter that has no room for the pod, or nil.
-func (b *Book) Short(pod *cluster.Pod) *Meter {
-	for _, meter := range b.Meters {
-		if demand := meter.Demand(pod, b.Account.Application); demand > 0 && demand > meter.Room() {
-			return meter
+// Short yields the meters that have no room for a pod, most specific first, with how much each lacks.
+func (b *Book) Short(load Load) iter.Seq2[*Meter, int64] {
+	return func(yield func(*Meter, int64) bool) {
+		for _, meter := range b.Meters {
+			if demand := meter.Demand(load, b.Account.Application); demand > 0 && demand > meter.Room() && !yield(meter, demand-meter.Room()) {
+				return
+			}
 		}
 	}
-	return nil
 }
 
-// Lift turns the priority of something in the queue into the priority that its siblings see.
-func (q *Queue) Lift(priority int64) int64 {
-	if q.Settings.PriorityFence {
-		priority = 0
+// Fits reports whether every meter has room for a pod.
+func (b *Book) Fits(load Load) bool {
+	for range b.Short(load) {
+		return false
 	}
-	return priority + int64(q.Settings.PriorityOffset)
+	return true
 }

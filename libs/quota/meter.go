@@ -2,11 +2,23 @@ package quota
 
 import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // Applications is the pseudo-resource that maxapplications limits.
 const Applications = "applications"
+
+// Load is what a ledger needs to know of a pod.
+type Load struct {
+	Requests resources.List
+	Priority int32
+	// Leaving pods still use quota, but no longer count toward their queue's guarantee.
+	Leaving bool
+}
+
+// LoadOf returns a pod's load.
+func LoadOf(pod *cluster.Pod) Load { return Load{pod.Requests, pod.Priority, pod.Terminating} }
 
 // Scope is one limit with a meter for each resource that it caps.
 type Scope struct {
@@ -25,16 +37,32 @@ type Meter struct {
 	Used int64
 	// running counts the pods of each named application, on a meter of Applications.
 	running map[string]int
+	// byPriority splits Used, on a meter that preemption can relieve.
+	byPriority map[int32]int64
 }
 
 // Room is what is left, and is negative on an overdrawn meter.
 func (m *Meter) Room() int64 { return m.Max - m.Used }
 
-// Demand is what starting the pod would add to Used.
-func (m *Meter) Demand(pod *cluster.Pod, application string) int64 {
+// Preemptible reports whether pods may be stopped to get under this limit. That is so for a
+// queue's resources, and not for a user's or group's, nor for a count of applications.
+func (m *Meter) Preemptible() bool { return m.byPriority != nil }
+
+// UsedBelow is the part of Used that pods of a lower priority hold, on a preemptible meter.
+func (m *Meter) UsedBelow(priority int32) (used int64) {
+	for p, amount := range m.byPriority {
+		if p < priority {
+			used += amount
+		}
+	}
+	return used
+}
+
+// Demand is what starting a pod would add to Used.
+func (m *Meter) Demand(load Load, application string) int64 {
 	switch {
 	case m.Resource != Applications:
-		return pod.Requests.Get(m.Resource)
+		return load.Requests.Get(m.Resource)
 	case m.running[application] > 0:
 		return 0
 	default:
@@ -42,22 +70,27 @@ func (m *Meter) Demand(pod *cluster.Pod, application string) int64 {
 	}
 }
 
-func (m *Meter) add(pod *cluster.Pod, application string) {
-	m.Used += m.Demand(pod, application)
+func (m *Meter) add(load Load, application string) {
+	m.count(load, m.Demand(load, application))
 	if m.Resource == Applications && application != "" {
 		m.running[application]++
 	}
 }
 
-func (m *Meter) remove(pod *cluster.Pod, application string) {
+func (m *Meter) remove(load Load, application string) {
 	if m.Resource == Applications && application != "" {
-		decrement(m.running, application)
+		if m.running[application]--; m.running[application] == 0 {
+			delete(m.running, application)
+		}
 	}
-	m.Used -= m.Demand(pod, application)
+	m.count(load, -m.Demand(load, application))
 }
 
-func decrement(counts map[string]int, key string) {
-	if counts[key]--; counts[key] == 0 {
-		delete(counts, key)
+func (m *Meter) count(load Load, amount int64) {
+	m.Used += amount
+	if m.byPriority != nil && amount != 0 {
+		if m.byPriority[load.Priority] += amount; m.byPriority[load.Priority] == 0 {
+			delete(m.byPriority, load.Priority)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -76,6 +77,8 @@ func ResultOf(err error) state.Result {
 		return state.Postponed
 	case !errors.As(err, &status):
 		return state.Unknown
+	case strings.Contains(status.Status().Message, "failed calling webhook"):
+		return state.Refused // a 500, but admission comes before storage
 	}
 	switch code := status.Status().Code; {
 	case code >= http.StatusInternalServerError, code == http.StatusConflict, code == http.StatusNotFound, code == http.StatusRequestTimeout:

@@ -17,6 +17,10 @@ const (
 	Waiting Outcome = "Waiting"
 	// Placing means that the ask is charged to Node and its bind is on the way.
 	Placing Outcome = "Placing"
+	// Provisioning means that the ask is charged to Node and waits for its volumes.
+	Provisioning Outcome = "Provisioning"
+	// Preempting means that the ask is charged to Node and waits for pods to leave.
+	Preempting Outcome = "Preempting"
 	// Blocked means that no node would help.
 	Blocked Outcome = "Blocked"
 )
@@ -36,7 +40,9 @@ type Attempt struct {
 }
 
 // Charged reports whether the ask already counts as usage.
-func (a *Attempt) Charged() bool { return a.Outcome == Placing }
+func (a *Attempt) Charged() bool {
+	return a.Outcome == Placing || a.Outcome == Provisioning || a.Outcome == Preempting
+}
 
 // Decision is the accountant's answer.
 type Decision string

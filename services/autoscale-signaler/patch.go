@@ -55,5 +55,6 @@ func statusPatch(patch signaling.Patch) map[string]any {
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: patch.Condition.Reason,
 		Message: patch.Condition.Message, LastTransitionTime: metav1.NewTime(patch.Condition.Since),
 	}
-	return map[string]any{"metadata": metadata, "status": map[string]any{"conditions": []corev1.PodCondition{condition}}}
+	status := map[string]any{"conditions": []corev1.PodCondition{condition}, "nominatedNodeName": patch.Nominated}
+	return map[string]any{"metadata": metadata, "status": status}
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
@@ -57,8 +55,7 @@ func (w *worker) Step(now time.Time) time.Time {
 	w.term.Announce(effects.Announcements...)
 	w.term.Publish(effects.Records...)
 	for _, notice := range effects.Notices {
-		pod := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: notice.Pod.Namespace, Name: notice.Pod.Name, UID: types.UID(notice.Pod.UID)}
-		w.events.Record(kube.Event{Object: pod, Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
+		w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
 	}
 	w.metrics.observe(effects)
 	w.traceEndings(effects.Ended)

@@ -44,3 +44,27 @@ func (w *worker) bind(bind scheduling.Bind) {
 		}
 	})
 }
+
+func (w *worker) bindVolumes(bind scheduling.VolumeBind) {
+	write := writeVolume
+	if bind.Undo {
+		write = undoVolume
+	}
+	w.writes.Go(func(ctx context.Context) error {
+		for _, volume := range bind.Writes {
+			if err := write(ctx, w.term.Kube, volume); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func(err error) {
+		result, cause := service.ResultOf(err), ""
+		if err != nil {
+			cause = err.Error()
+		}
+		if !service.IsRace(err) {
+			w.binding.Report(err)
+		}
+		w.scheduler.VolumeBindEnded(bind, result, cause, time.Now())
+	})
+}

@@ -9,14 +9,15 @@ import (
 )
 
 type metrics struct {
-	binds  *prometheus.CounterVec
-	waited prometheus.Histogram
+	binds, preemptions *prometheus.CounterVec
+	waited             prometheus.Histogram
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
 	with := promauto.With(registerer)
 	return &metrics{
-		binds: with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_binds_total", Help: "Binds sent, by result."}, []string{"result"}),
+		binds:       with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_binds_total", Help: "Binds sent, by result."}, []string{"result"}),
+		preemptions: with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_preemptions_total", Help: "Pods preempted, by cause."}, []string{"cause"}),
 		waited: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "tidemark_ask_wait_seconds", Help: "Time from a pod's creation to its bind.",
 			Buckets: []float64{.01, .025, .1, .25, 1, 5, 15, 60, 180, 600, 1800, 7200},

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -27,29 +28,31 @@ func Service() service.Definition {
 		Reads:   append(slices.Clone(scheduling.Reads), state.KindMarker),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
-			return func(_ context.Context, term *service.Term) (service.Worker, error) {
-				return newWorker(term, metrics), nil
+			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
+				return newWorker(ctx, term, metrics), nil
 			}
 		},
 	}
 }
 
 type worker struct {
-	term      *service.Term
-	metrics   *metrics
-	scheduler *scheduling.Scheduler
-	writes    *service.Writes
-	binding   *kube.Trouble
-	sync      *time.Timer
+	term              *service.Term
+	metrics           *metrics
+	scheduler         *scheduling.Scheduler
+	writes            *service.Writes
+	binding, evicting *kube.Trouble
+	events            *kube.Events
+	sync              *time.Timer
 	// synced is true once the view holds every bind that an earlier term made.
 	synced atomic.Bool
 	syncID string
 }
 
-func newWorker(term *service.Term, metrics *metrics) *worker {
+func newWorker(ctx context.Context, term *service.Term, metrics *metrics) *worker {
 	w := &worker{
 		term: term, metrics: metrics, scheduler: scheduling.New(), writes: service.NewWrites(term),
 		binding: kube.NewTrouble(term.Log, "bind pods"), syncID: strconv.FormatUint(term.Epoch, 10),
+		evicting: kube.NewTrouble(term.Log, "preempt pods"), events: kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 	}
 	var pause time.Duration
 	if term.Unreleased {
@@ -79,6 +82,12 @@ func (w *worker) Step(now time.Time) time.Time {
 	w.term.Publish(effects.Records...)
 	for _, bind := range effects.Binds {
 		w.bind(bind)
+	}
+	for _, bind := range effects.VolumeBinds {
+		w.bindVolumes(bind)
+	}
+	for _, eviction := range effects.Evictions {
+		w.evict(eviction)
 	}
 	w.term.Announce(effects.Announcements...)
 	w.metrics.observe(effects)

@@ -24,13 +24,14 @@ type history struct {
 	names  int
 	// fixedLimits keeps to what cannot overdraw a quota or a node behind the core's back.
 	fixedLimits bool
+	preempts    bool
 	told        []string
 }
 
-func forEachHistory(t *testing.T, check func(h *history)) {
+func forEachHistory(t *testing.T, preempts bool, check func(h *history)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			h := &history{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 1)), fixedLimits: seed%2 == 0}
+			h := &history{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 1)), fixedLimits: seed%2 == 0, preempts: preempts && seed%4 < 3}
 			defer func() {
 				if t.Failed() {
 					t.Log("\n" + strings.Join(h.told, "\n"))
@@ -64,8 +65,8 @@ func pick[T any](h *history, choices ...T) T { return choices[h.random.IntN(len(
 func (h *history) anyQueues() string {
 	return fmt.Sprintf(`[{name: p, resources: {max: {vcore: %d, memory: 24Gi}}, queues: [{name: x, resources: {max: {vcore: %d}}}, {name: y}],
  limits: [{users: ["*"], maxresources: {vcore: %d}}, {groups: [lab], maxresources: {memory: 8Gi}}]},
- {name: jobs, maxapplications: %d}, {name: open}]`,
-		pick(h, 10, 14, 20), pick(h, 4, 8, 10), pick(h, 5, 8, 10), pick(h, 1, 2, 3))
+ {name: jobs, maxapplications: %d}, {name: open}] with preemption: {enabled: %t}`,
+		pick(h, 10, 14, 20), pick(h, 4, 8, 10), pick(h, 5, 8, 10), pick(h, 1, 2, 3), h.preempts)
 }
 
 func (h *history) happen() {
@@ -123,7 +124,7 @@ func (h *history) requireRule(granted map[string]bool) {
 // With the services settled before each change, the rule fixes the outcome exactly, and each pod
 // is written at most once.
 func TestEachChangeFollowsTheRule(t *testing.T) {
-	forEachHistory(t, func(h *history) {
+	forEachHistory(t, false, func(h *history) {
 		for range 100 {
 			before := h.marked()
 			h.log = nil
@@ -144,12 +145,12 @@ func TestEachChangeFollowsTheRule(t *testing.T) {
 // With records delayed, compacted and repeated, writes failing and services dying, the outcome
 // must still be one that the rule would leave alone.
 func TestAnyHistorySettlesOnTheRule(t *testing.T) {
-	forEachHistory(t, func(h *history) {
+	forEachHistory(t, true, func(h *history) {
 		for range 4 {
 			for range 250 {
 				h.stumble()
 			}
-			h.wait(3 * time.Minute)
+			h.settle()
 			h.requireRule(h.marked())
 			h.requireOnlyLiveRecords()
 		}
@@ -158,6 +159,14 @@ func TestAnyHistorySettlesOnTheRule(t *testing.T) {
 		h.wait(time.Minute)
 		require.Empty(h.t, h.log, "losing the stream rewrote pods")
 	})
+}
+
+// settle outwaits every backoff, with the kubelets ending whoever is preempted.
+func (h *history) settle() {
+	for range 14 {
+		h.wait(30 * time.Second)
+		h.endLeavingPods()
+	}
 }
 
 func (h *history) stumble() {
@@ -197,7 +206,7 @@ func (h *history) requireOnlyLiveRecords() {
 
 // A consumer that drops repeats by id must end up believing exactly the marks that stand.
 func TestEventsTellWhichMarksStand(t *testing.T) {
-	forEachHistory(t, func(h *history) {
+	forEachHistory(t, true, func(h *history) {
 		for range 600 {
 			stream := h.stream
 			if h.stumble(); h.stream != stream {
@@ -205,7 +214,7 @@ func TestEventsTellWhichMarksStand(t *testing.T) {
 				h.events = nil
 			}
 		}
-		h.wait(3 * time.Minute)
+		h.settle()
 		standing, seen := map[string]int{}, map[string]bool{}
 		for _, event := range h.events {
 			if seen[event.ID] {

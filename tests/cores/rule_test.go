@@ -19,6 +19,7 @@ type rule struct {
 	world    *world
 	settings config.Settings
 	tree     *queues.Tree
+	preempts bool
 	// counted holds the pods that use quota: bound ones, then those granted so far.
 	counted []charge
 }
@@ -31,7 +32,7 @@ type charge struct {
 func newRule(w *world) *rule {
 	parsed, problems := config.Parse(w.api.config().Queues, w.api.config().Settings)
 	require.NotNil(w.t, parsed, "%v", problems)
-	r := &rule{world: w, settings: parsed.Settings, tree: queues.New(parsed)}
+	r := &rule{world: w, settings: parsed.Settings, tree: queues.New(parsed), preempts: parsed.Partition.PreemptionEnabled}
 	for _, pod := range w.api.pods() {
 		if pod.Managed && pod.Node != "" {
 			r.counted = append(r.counted, charge{pod, r.tree.AccountOf(pod)})
@@ -41,12 +42,19 @@ func newRule(w *world) *rule {
 }
 
 func (r *rule) fitsQuota(pod *cluster.Pod, account cluster.Account) bool {
+	return r.fitsQuotaWithout(pod, account, func(*cluster.Pod) bool { return false })
+}
+
+// fitsQuotaWithout leaves some pods out of the usage of queues' resources, which preemption can relieve.
+func (r *rule) fitsQuotaWithout(pod *cluster.Pod, account cluster.Account, preempted func(*cluster.Pod) bool) bool {
 	for _, limit := range r.tree.Limits(account) {
 		var used resources.List
 		applications := map[string]bool{}
 		for _, other := range r.counted {
 			if slices.ContainsFunc(r.tree.Limits(other.account), func(l queues.Limit) bool { return l.Scope == limit.Scope }) {
-				used = used.Plus(other.pod.Requests)
+				if limit.Scope != (schemas.Limit{Queue: limit.Scope.Queue}) || !preempted(other.pod) {
+					used = used.Plus(other.pod.Requests)
+				}
 				applications[cmp.Or(other.account.Application, other.pod.UID)] = true
 			}
 		}
@@ -63,9 +71,13 @@ func (r *rule) fitsQuota(pod *cluster.Pod, account cluster.Account) bool {
 }
 
 func (r *rule) hasRoom(pod *cluster.Pod, node *cluster.Node) bool {
+	return r.hasRoomWithout(pod, node, func(*cluster.Pod) bool { return false })
+}
+
+func (r *rule) hasRoomWithout(pod *cluster.Pod, node *cluster.Node, preempted func(*cluster.Pod) bool) bool {
 	free := node.Allocatable
 	for _, other := range r.world.api.pods() {
-		if other.Node == node.Name {
+		if other.Node == node.Name && !preempted(other) {
 			free = free.Minus(other.Requests)
 		}
 	}
@@ -94,7 +106,9 @@ func (r *rule) reasons(granted map[string]bool) map[string]schemas.Reason {
 		}
 		waiting = append(waiting, charge{pod, account})
 		for _, node := range r.world.api.nodes() {
-			require.False(r.world.t, allows(pod, node) && r.hasRoom(pod, node) && r.fitsQuota(pod, account), "%s waits though it could run on %s", pod.Name, node.Name)
+			lesser := func(other *cluster.Pod) bool { return r.preempts && other.Priority < pod.Priority }
+			couldRun := allows(pod, node) && r.hasRoomWithout(pod, node, lesser) && r.fitsQuotaWithout(pod, account, lesser)
+			require.False(r.world.t, couldRun, "%s waits though it could run on %s", pod.Name, node.Name)
 		}
 	}
 	for len(waiting) > 0 {

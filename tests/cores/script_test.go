@@ -96,7 +96,9 @@ func (w *world) do(verb, rest string) {
 	name, options, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "queues":
-		tree := `partitions: [{name: default, placementrules: [{name: provided}], queues: [{name: root, submitacl: "*", queues: ` + rest + `}]}]`
+		// Keys of the partition may follow the list of root's children.
+		children, more, _ := strings.Cut(rest, " with ")
+		tree := `partitions: [{name: default, placementrules: [{name: provided}], queues: [{name: root, submitacl: "*", queues: ` + children + `}], ` + more + `}]`
 		w.api.configure([]byte(tree), w.api.config().Settings)
 	case "settings":
 		w.api.configure(w.api.config().Queues, []byte(rest))
@@ -113,6 +115,19 @@ func (w *world) do(verb, rest string) {
 		pod := cluster.Pod{UID: name, Name: name, Namespace: "default", Created: w.now, Managed: true, Requests: resources.List{{Name: resources.Pods, Value: 1}}}
 		w.parsePod(&pod, options)
 		w.api.setPod(pod)
+	case "pods":
+		count, options, _ := strings.Cut(options, " ")
+		n, err := strconv.Atoi(count)
+		require.NoError(w.t, err)
+		for i := range n {
+			w.do("pod", fmt.Sprint(name, i+1, " ", options))
+		}
+	case "budget":
+		budget := cluster.Budget{Namespace: "default", Name: name}
+		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options), &budget))
+		w.api.set(state.KindBudget, "default/"+name, &budget)
+	case "drain":
+		w.endLeavingPods()
 	case "edit":
 		w.api.edit(name, func(pod *cluster.Pod) { w.parsePod(pod, options) })
 	case "end":

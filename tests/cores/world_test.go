@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,16 +55,20 @@ type world struct {
 
 	watcherFrozen bool
 	held          map[string]bool
-	faults        map[string][]fault
-	// beforeBind sees each pod as it is about to be bound.
-	beforeBind func(pod *cluster.Pod)
+	// slowest is a verb whose writes wait until nothing else is happening.
+	slowest string
+	faults  map[string][]fault
+	// The hooks let a property test check each write against the truth.
+	beforeBind     func(pod *cluster.Pod)
+	beforeEviction func(pod *cluster.Pod, eviction scheduling.Eviction)
+	afterEnd       func(pod cluster.Pod)
 }
 
 func newWorld(t *testing.T) *world {
 	w := &world{
 		t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), api: apiServer{objects: map[subject]any{}}, stream: &stream{},
 		readers: map[state.Publisher]*reader{}, alarms: map[state.Publisher]time.Time{}, held: map[string]bool{}, faults: map[string][]fault{},
-		beforeBind: func(*cluster.Pod) {},
+		beforeBind: func(*cluster.Pod) {}, beforeEviction: func(*cluster.Pod, scheduling.Eviction) {}, afterEnd: func(cluster.Pod) {},
 	}
 	w.api.configure(nil, nil)
 	w.api.set(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
@@ -133,6 +138,36 @@ func (w *world) startCore(r *reader) {
 				scheduler.BindEnded(bind, result, "a webhook said no", w.now)
 			}})
 		}
+		for _, eviction := range effects.Evictions {
+			w.writes = append(w.writes, write{r.name, "evict", func() bool { return w.evict(eviction) }, func(result state.Result) {
+				scheduler.EvictionEnded(eviction, result, w.now)
+			}})
+		}
+	}
+}
+
+func (w *world) evict(eviction scheduling.Eviction) bool {
+	pod := w.api.pod(eviction.Pod.UID)
+	if pod == nil || pod.Terminating {
+		return pod != nil
+	}
+	w.beforeEviction(pod, eviction)
+	w.api.edit(pod.UID, func(pod *cluster.Pod) { pod.Terminating, pod.Deadline = true, w.now.Add(30*time.Second) })
+	w.logf("%s preempted for %s (%s)", pod.Name, eviction.By.Name, eviction.Cause)
+	return true
+}
+
+// endLeavingPods does the kubelets' part, until no pod is leaving.
+func (w *world) endLeavingPods() {
+	for rounds := 0; ; rounds++ {
+		require.Less(w.t, rounds, 100, "preemption never ends")
+		leaving := slices.DeleteFunc(w.api.pods(), func(pod *cluster.Pod) bool { return !pod.Terminating })
+		if len(leaving) == 0 {
+			return
+		}
+		w.api.set(state.KindPod, leaving[0].UID, nil)
+		w.afterEnd(*leaving[0])
+		w.run()
 	}
 }
 
@@ -176,8 +211,11 @@ func (w *world) patch(patch signaling.Patch) (version string) {
 		w.logf("%s conflict: %s not written", patch.Pod.Name, patch.Condition.Reason)
 		return ""
 	}
-	w.api.edit(patch.Pod.UID, func(pod *cluster.Pod) { pod.Condition, pod.Marks = patch.Condition, max(pod.Marks, patch.Marks) })
-	w.logf("%s %s", patch.Pod.Name, patch.Condition.Reason)
+	w.api.edit(patch.Pod.UID, func(pod *cluster.Pod) {
+		pod.Condition, pod.Nominated, pod.Marks = patch.Condition, patch.Nominated, max(pod.Marks, patch.Marks)
+	})
+	require.False(w.t, patch.Nominated != "" && w.api.pod(patch.Pod.UID).Marked(), "autoscalers ignore a marked pod that is nominated")
+	w.logf("%s", strings.TrimSpace(patch.Pod.Name+" "+patch.Condition.Reason+" "+patch.Nominated))
 	return w.api.pod(patch.Pod.UID).Version
 }
 
@@ -221,9 +259,10 @@ func (w *world) run() {
 			}
 			busy = busy || !r.frozen && !w.alarms[name].IsZero() && !w.alarms[name].After(w.now)
 		}
+		busy = busy || slices.ContainsFunc(w.writes, func(write write) bool { return !w.held[write.verb] && write.verb != w.slowest })
 		for i := 0; i < len(w.writes); {
 			verb := w.writes[i].verb
-			if w.held[verb] {
+			if w.held[verb] || verb == w.slowest && (busy || len(w.stream.records) > published) {
 				i++
 				continue
 			}

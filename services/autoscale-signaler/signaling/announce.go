@@ -49,7 +49,11 @@ func (s *Signaler) announceCondition(a *ask) {
 		now.Since = before.Since
 	}
 	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
-		s.announceRetraction(a, now)
+		if now.Reason == schemas.ReasonWaitingForVolume && a.attempt != nil {
+			s.announceFulfilment(a, before, now, a.attempt.Node)
+		} else {
+			s.announceRetraction(a, now)
+		}
 	}
 	a.signal = &now
 	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid, Value: a.signal})
@@ -82,6 +86,14 @@ func (s *Signaler) announceRetraction(a *ask, signal state.Signal) {
 	s.announce(a, signal.Marks, retracted)
 }
 
+func (s *Signaler) announceFulfilment(a *ask, before, now state.Signal, node string) {
+	fulfilled := schemas.ScaleUpFulfilled{Ask: now.Ask, Mark: now.Marks, Node: node}
+	if before.ScaleUpTriggered && !before.Since.IsZero() {
+		fulfilled.WaitedSeconds = max(0, s.now.Sub(before.Since).Seconds())
+	}
+	s.announce(a, now.Marks, fulfilled)
+}
+
 // announceEnd closes the story of an ask that was bound or deleted.
 func (s *Signaler) announceEnd(a *ask) {
 	before := a.announced()
@@ -103,11 +115,7 @@ func (s *Signaler) announceEnd(a *ask) {
 	if marked := s.announceNewMark(a, before, last); marked && node == "" {
 		s.announceRetraction(a, last)
 	} else if marked {
-		fulfilled := schemas.ScaleUpFulfilled{Ask: last.Ask, Mark: last.Marks, Node: node}
-		if before.ScaleUpTriggered && !before.Since.IsZero() {
-			fulfilled.WaitedSeconds = max(0, s.now.Sub(before.Since).Seconds())
-		}
-		s.announce(a, last.Marks, fulfilled)
+		s.announceFulfilment(a, before, last, node)
 	}
 	if a.signal != nil {
 		a.signal = nil

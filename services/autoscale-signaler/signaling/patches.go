@@ -22,6 +22,8 @@ type Patch struct {
 	Pod       schemas.Pod
 	Version   string
 	Condition cluster.Condition
+	// Nominated is the new status.nominatedNodeName; empty clears it.
+	Nominated string
 	// Marks is the new value of cluster.MarksAnnotation, or 0 to leave it.
 	Marks int
 }
@@ -82,7 +84,7 @@ func (s *Signaler) startPatches() {
 		a.queued.Remove()
 		v, _ := s.verdictFor(a)
 		patch := Patch{
-			Pod: state.PodRef(a.pod), Version: a.pod.Version,
+			Pod: state.PodRef(a.pod), Version: a.pod.Version, Nominated: v.nominated,
 			Condition: cluster.Condition{Reason: string(v.reason), Message: v.message(), Since: a.pod.Condition.Since},
 		}
 		if patch.Condition.Reason != a.pod.Condition.Reason {
@@ -121,7 +123,7 @@ func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
 
 	written := *a.pod
 	written.Node, written.Version, written.Condition = "", version, patch.Condition
-	written.Marks = max(written.Marks, patch.Marks)
+	written.Nominated, written.Marks = patch.Nominated, max(written.Marks, patch.Marks)
 	if a.pod.Node == "" && !olderVersion(version, a.pod.Version) {
 		a.pod = &written
 		return

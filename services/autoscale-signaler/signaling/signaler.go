@@ -61,9 +61,11 @@ type Signaler struct {
 
 // ask is what the signaler knows under one pod UID.
 type ask struct {
-	uid     string
-	pod     *cluster.Pod
-	gone    bool
+	uid  string
+	pod  *cluster.Pod
+	gone bool
+	// ended is set once the end was announced. The entry stays until its other records have gone.
+	ended   bool
 	attempt *state.Attempt
 	grant   *state.Grant
 	// signal is the standing record on STATE.
@@ -115,7 +117,7 @@ func (s *Signaler) setConfig(version string) {
 }
 
 func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
-	if s.asks[uid] == nil && (pod == nil || !pod.Managed || pod.Node != "") {
+	if a := s.asks[uid]; (a == nil || a.ended) && (pod == nil || !pod.Managed || pod.Node != "") {
 		return
 	}
 	a := s.touch(uid)
@@ -125,6 +127,7 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 	case a.pod == nil:
 		if a.pod = pod; pod.Node == "" && pod.Condition.Reason == "" {
 			a.inheritedMarks = pod.Marks
+			s.warnOfGang(pod)
 		}
 	case pod.Node != "" || a.pod.Node == "" && !olderVersion(pod.Version, a.pod.Version):
 		// A patch's reply is ahead of the stream, which may still deliver what came before it.
@@ -132,6 +135,13 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 			s.retries.Clear(a)
 		}
 		a.pod = pod
+	}
+}
+
+func (s *Signaler) warnOfGang(pod *cluster.Pod) {
+	if pod.Gang {
+		const message = "Tidemark does not schedule gangs: this pod is placed on its own, whether or not the rest of its group fits."
+		s.effects.Notices = append(s.effects.Notices, Notice{state.PodRef(pod), true, "GangNotSupported", message})
 	}
 }
 
@@ -184,7 +194,7 @@ func (s *Signaler) review(a *ask) {
 	s.announceEnd(a)
 	a.queued.Remove()
 	s.retries.Clear(a)
-	a.pod, a.gone = nil, false
+	a.pod, a.gone, a.ended = nil, false, a.ended || a.pod != nil
 	if a.attempt == nil && a.grant == nil {
 		delete(s.asks, a.uid)
 	}

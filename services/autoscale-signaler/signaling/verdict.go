@@ -14,12 +14,14 @@ type verdict struct {
 	reason schemas.Reason
 	// headline names what is short. A change in detail alone is not worth a write.
 	headline, detail string
+	// nominated is written with the condition, so that the mark and a nomination never stand together.
+	nominated string
 }
 
 func (v verdict) message() string { return v.headline + v.detail }
 
 func (v verdict) isShownBy(pod *cluster.Pod) bool {
-	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline)
+	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline) && pod.Nominated == v.nominated
 }
 
 // verdictFor applies the rule. It reports false where the records give no answer, and the pod is
@@ -33,16 +35,21 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{}, false
 	case a.attempt.Outcome == state.Blocked:
 		return verdict{reason: schemas.ReasonBlocked, headline: a.attempt.Message}, true
+	case a.attempt.Outcome == state.Preempting:
+		return verdict{reason: schemas.ReasonWaitingForPreemption, headline: a.attempt.Message, nominated: a.attempt.Node}, true
+	case a.attempt.Outcome == state.Provisioning:
+		// A pod that fits gets no condition, but one that it already has is no longer true.
+		return verdict{reason: schemas.ReasonWaitingForVolume, headline: a.attempt.Message}, a.pod.Condition.Reason != ""
 	case a.attempt.Outcome != state.Waiting || a.grant == nil || a.grant.Attempt != a.attempt.ID || a.grant.Config != s.config:
 		return verdict{}, false
 	}
 	switch a.grant.Decision {
 	case state.Granted:
-		return verdict{schemas.ReasonUnschedulable, a.attempt.Message, " It is within its quota, so a new node would let it run."}, true
+		return verdict{reason: schemas.ReasonUnschedulable, headline: a.attempt.Message, detail: " It is within its quota, so a new node would let it run."}, true
 	case state.SignalOff:
-		return verdict{schemas.ReasonAutoscalingDisabled, a.attempt.Message, " Asking for nodes is turned off for its queue, so it waits for room."}, true
+		return verdict{reason: schemas.ReasonAutoscalingDisabled, headline: a.attempt.Message, detail: " Asking for nodes is turned off for its queue, so it waits for room."}, true
 	case state.Denied:
-		return verdict{schemas.ReasonQuotaExceeded, state.QuotaHeadline(a.grant.Limit), quotaDetail(a.grant.Resource)}, true
+		return verdict{reason: schemas.ReasonQuotaExceeded, headline: state.QuotaHeadline(a.grant.Limit), detail: quotaDetail(a.grant.Resource)}, true
 	default:
 		return verdict{}, false
 	}

@@ -108,6 +108,11 @@ func (a *Accountant) dropAsk(k *ask) {
 	k.owner.ask = nil
 }
 
+// staysSilent reports whether the ask was already found to fit, and may still not be marked.
+func (k *ask) staysSilent() bool {
+	return k.silent && k.owner.grant != nil && k.owner.grant.Decision == state.SignalOff
+}
+
 // wasToldOf reports whether the ask was last told that this limit is short.
 // Where several limits are short, staying with that one saves rewriting the pod.
 func (k *ask) wasToldOf(limit schemas.Limit) bool {

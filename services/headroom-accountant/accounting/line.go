@@ -73,7 +73,7 @@ func (l *line) demand(k *ask) int64 {
 	if l.bearers[application] != nil {
 		return 0
 	}
-	return l.meter.Demand(k.pod, application)
+	return l.meter.Demand(quota.LoadOf(k.pod), application)
 }
 
 // overdrawn returns the asks that may no longer fit: in each tier the youngest grants, as many

@@ -191,7 +191,7 @@ func (a *Accountant) shortLine(k *ask) (short *line) {
 			l = &line{meter: meter}
 		}
 		room := l.roomFor(k.rank)
-		if !k.incumbent {
+		if !k.incumbent && !k.staysSilent() {
 			room -= l.unseen
 		}
 		if demand := l.demand(k); demand == 0 || demand <= room {

@@ -6,11 +6,12 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // usage is a bound or assumed pod, as it was charged.
 type usage struct {
-	pod  *cluster.Pod
+	load quota.Load
 	book *quota.Book
 }
 
@@ -31,26 +32,25 @@ func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 		}
 	}
 	if old := t.usage; old != nil {
-		if account != nil && old.book.Account.Equal(*account) && slices.Equal(old.pod.Requests, t.pod.Requests) {
-			old.pod = t.pod
+		if account != nil && old.book.Account.Equal(*account) && slices.Equal(old.load.Requests, t.pod.Requests) {
 			return
 		}
 		a.refund(old, freedAt)
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &usage{t.pod, a.policy.Ledger.Open(*account)}
-		a.charge(t.usage)
+		t.usage = &usage{quota.LoadOf(t.pod), a.policy.Ledger.Open(*account)}
+		a.charge(t.usage, state.PodRef(t.pod))
 	}
 }
 
-func (a *Accountant) charge(u *usage) {
+func (a *Accountant) charge(u *usage, pod schemas.Pod) {
 	starts := startsApplication(u)
-	u.book.Charge(u.pod)
+	u.book.Charge(u.load)
 	for _, meter := range u.book.Meters {
 		a.headroom.touch(meter.Scope)
 		if line := a.lines[meter]; line != nil {
-			a.tighten(line, state.PodRef(u.pod))
+			a.tighten(line, pod)
 		}
 	}
 	if starts {
@@ -59,14 +59,14 @@ func (a *Accountant) charge(u *usage) {
 }
 
 func (a *Accountant) refund(u *usage, freedAt uint64) {
-	u.book.Refund(u.pod)
+	u.book.Refund(u.load)
 	if len(u.book.Meters) == 0 {
 		a.policy.Ledger.Close(u.book)
 		return
 	}
 	r := refund{position: freedAt, book: u.book, amounts: make([]int64, len(u.book.Meters))}
 	for i, meter := range u.book.Meters {
-		r.amounts[i] = meter.Demand(u.pod, u.book.Account.Application)
+		r.amounts[i] = meter.Demand(u.load, u.book.Account.Application)
 		a.line(meter).unseen += r.amounts[i]
 		a.headroom.touch(meter.Scope)
 	}
@@ -84,7 +84,7 @@ func (a *Accountant) refund(u *usage, freedAt uint64) {
 func startsApplication(u *usage) bool {
 	application := u.book.Account.Application
 	return application != "" && slices.ContainsFunc(u.book.Meters, func(m *quota.Meter) bool {
-		return m.Resource == quota.Applications && m.Demand(u.pod, application) > 0
+		return m.Resource == quota.Applications && m.Demand(u.load, application) > 0
 	})
 }
 

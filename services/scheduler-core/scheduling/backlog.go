@@ -33,17 +33,30 @@ type branch struct {
 type bid struct {
 	cohort *cohort
 	rank   rank
+	// share is that of the sibling that the cohort is under, or 0 for a pod of the queue itself.
+	share  float64
 	oldest *cluster.Pod
 }
 
-func (a bid) beats(b bid) bool {
-	if a.cohort == nil || b.cohort == nil {
-		return a.cohort != nil
+// prefers reports whether x goes before y among the branch's children.
+func (b *branch) prefers(x, y bid) bool {
+	if x.cohort == nil || y.cohort == nil {
+		return x.cohort != nil
 	}
-	if order := compareRanks(a.rank, b.rank); order != 0 {
+	if order := b.compareRanks(x.rank, y.rank); order != 0 {
 		return order < 0
 	}
-	return cluster.CompareAge(a.oldest, b.oldest) < 0
+	if x.share != y.share {
+		return x.share < y.share
+	}
+	return cluster.CompareAge(x.oldest, y.oldest) < 0
+}
+
+func (b *branch) compareRanks(x, y rank) int {
+	if b.queue != nil && b.queue.Settings.IgnoresPriority {
+		x.priority, y.priority = 0, 0
+	}
+	return compareRanks(x, y)
 }
 
 // filing is a cohort's place in a backlog.
@@ -57,10 +70,10 @@ type filing struct {
 func (b *backlog) empty() bool { return len(b.root.children) == 0 }
 
 func (b *backlog) add(c *cohort, size fitindex.Size) {
-	leaf := b.branch(c.book.Queue)
+	leaf := b.branch(c.book.Lane)
 	if leaf.cohorts == nil {
 		leaf.cohorts = fitindex.New(func(a, b *cohort) int {
-			return cmp.Or(compareRanks(a.rank, b.rank), oldestFirst(a.asks.First(), b.asks.First()))
+			return cmp.Or(leaf.compareRanks(a.rank, b.rank), oldestFirst(a.asks.First(), b.asks.First()))
 		})
 	}
 	c.filing = filing{b, leaf, leaf.cohorts.Insert(c, size), size}
@@ -122,17 +135,24 @@ func (b *branch) summarize() {
 	for _, child := range b.children {
 		child.summarize()
 		b.least = b.least.Min(child.least)
-		if top := child.lift(child.top); top.beats(b.top) {
+		if top := child.lift(child.top); b.prefers(top, b.top) {
 			b.top = top
 		}
 	}
 }
 
-func bidOf(c *cohort) bid { return bid{c, c.rank, c.asks.First().pod} }
+func bidOf(c *cohort) bid { return bid{cohort: c, rank: c.rank, oldest: c.asks.First().pod} }
 
 // lift turns a bid inside the branch into the bid that its siblings see.
 func (b *branch) lift(inner bid) bid {
-	inner.rank.priority = b.queue.Lift(inner.rank.priority)
+	inner.rank.priority, inner.share = b.queue.Lift(inner.rank.priority), 0
+	return inner
+}
+
+// weigh lifts a bid and gives it the branch's share, which changes too often to be summarized.
+func (b *branch) weigh(inner bid) bid {
+	inner = b.lift(inner)
+	inner.share = b.queue.Share()
 	return inner
 }
 
@@ -152,10 +172,10 @@ func (b *branch) best(limit fitindex.Size, accept func(*cohort) bool) (best bid)
 	}
 	for _, child := range b.children {
 		child.summarize()
-		if !child.least.Within(limit) || !child.lift(child.top).beats(best) {
+		if !child.least.Within(limit) || !b.prefers(child.weigh(child.top), best) {
 			continue
 		}
-		if found := child.lift(child.best(limit, accept)); found.beats(best) {
+		if found := child.weigh(child.best(limit, accept)); b.prefers(found, best) {
 			best = found
 		}
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	bindsInFlight  = 64
-	firstBindRetry = 200 * time.Millisecond
-	lastBindRetry  = 30 * time.Second
+	bindsInFlight = 64
+	firstRetry    = 200 * time.Millisecond
+	lastRetry     = 30 * time.Second
 	// doubtLasts is how long the watcher has to show a bind whose reply was lost, before a
 	// refusal of its retry is believed.
 	doubtLasts = time.Minute
@@ -28,8 +28,26 @@ type Bind struct {
 	Account cluster.Account
 }
 
+// stage is how far a binding has come.
+type stage int
+
+const (
+	awaitingSlot stage = iota
+	awaitingVictims
+	writingVolumes
+	awaitingVolumes
+	// sent lasts until the watcher shows the pod bound.
+	sent
+)
+
 // binding is an assumed pod's way to being bound.
 type binding struct {
+	stage stage
+	// awaited holds the pods that must leave first, and slot is the index among the nominees.
+	awaited []*tracked
+	slot    int
+	volumes *provisioning
+
 	account   cluster.Account
 	shape     *placement.Shape
 	node      *placement.Node
@@ -45,6 +63,7 @@ type bindQueue struct {
 	waiting  *fitindex.Index[*tracked]
 	count    uint64
 	inFlight int
+	undo     []VolumeBind
 }
 
 func (q *bindQueue) push(t *tracked) {
@@ -54,35 +73,49 @@ func (q *bindQueue) push(t *tracked) {
 		})
 	}
 	q.count++
-	t.binding.order = q.count
+	t.binding.stage, t.binding.order = awaitingSlot, q.count
 	t.binding.queued = q.waiting.Insert(t, fitindex.Size{})
 }
 
-// assume counts a placement at once, so that neither room nor quota is spent twice.
-func (s *Scheduler) assume(t *tracked, node *placement.Node) {
-	book := t.cohort.book
-	t.binding = &binding{account: book.Account, shape: s.cluster.Retain(t.cohort.shape), node: node}
-	s.seat(t, node.Name, book.Account)
+// revocable reports whether the pod's seat can be taken back without a write.
+func (t *tracked) revocable() bool {
+	return t.binding != nil && t.binding.stage != sent && t.binding.doubted.IsZero()
+}
+
+// hold counts a placement at once, so that neither room nor quota is spent twice.
+func (s *Scheduler) hold(t *tracked, node *placement.Node) {
+	t.binding = &binding{account: t.cohort.book.Account, shape: s.cluster.Retain(t.cohort.shape), node: node}
+	s.seat(t, node.Name, t.binding.account)
 	s.leaveCohort(t)
-	// The accountant needs to hear of it only where a limit applies or it knew the ask as waiting.
-	if t.attempt != nil || len(book.Meters) > 0 {
-		s.publishAttempt(t, state.Attempt{Outcome: state.Placing, Account: book.Account, Node: node.Name})
-	}
-	s.binds.push(t)
+}
+
+func (s *Scheduler) assume(t *tracked, node *placement.Node) {
+	s.hold(t, node)
+	s.proceed(t)
 }
 
 func (s *Scheduler) startBinds() {
-	for s.binds.inFlight < bindsInFlight && s.binds.waiting != nil && s.binds.waiting.Len() > 0 {
-		t := s.binds.waiting.First()
-		t.binding.queued.Remove()
-		if t.binding.doubted.IsZero() && (!t.pod.IsAsk() || !t.binding.shape.Class.Admits(t.binding.node)) {
-			s.release(t)
-			s.enqueue(t)
-			s.needsAnswer(t)
+	q := &s.binds
+	for ; q.inFlight < bindsInFlight && len(q.undo) > 0; q.undo = q.undo[1:] {
+		q.inFlight++
+		s.effects.VolumeBinds = append(s.effects.VolumeBinds, q.undo[0])
+	}
+	for q.inFlight < bindsInFlight && q.waiting != nil && q.waiting.Len() > 0 {
+		t := q.waiting.First()
+		b := t.binding
+		b.queued.Remove()
+		if b.doubted.IsZero() && (!t.pod.IsAsk() || !b.shape.Class.Admits(b.node)) {
+			s.requeue(t)
 			continue
 		}
-		s.binds.inFlight++
-		s.effects.Binds = append(s.effects.Binds, Bind{Pod: state.PodRef(t.pod), Node: t.node, Account: t.binding.account})
+		q.inFlight++
+		if b.volumes != nil {
+			b.stage = writingVolumes
+			s.effects.VolumeBinds = append(s.effects.VolumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes})
+		} else {
+			b.stage = sent
+			s.effects.Binds = append(s.effects.Binds, Bind{Pod: state.PodRef(t.pod), Node: t.node, Account: b.account})
+		}
 	}
 }
 
@@ -102,22 +135,36 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 		t.binding.doubted = now
 	}
 	if result == state.Refused && now.Sub(t.binding.doubted) > doubtLasts {
-		s.release(t)
-		t.refusal = "The API server refused to bind this pod: " + cause
-		s.needsAnswer(t)
-	}
-	t.bindFailures++
-	s.retries.Set(t, now.Add(alarms.Backoff(t.bindFailures, firstBindRetry, lastBindRetry)))
-}
-
-// retry repeats a bind on the same node, or puts a refused ask back in line.
-func (s *Scheduler) retry(t *tracked) {
-	if t.binding != nil {
-		s.binds.push(t)
+		s.refuse(t, "The API server refused to bind this pod: "+cause)
 		return
 	}
-	t.refusal = ""
-	s.enqueue(t)
+	t.binding.stage = awaitingSlot
+	s.retryLater(t)
+}
+
+// refuse takes an ask's seat back, and keeps it out of line for a while.
+func (s *Scheduler) refuse(t *tracked, message string) {
+	s.release(t)
+	t.refusal = message
+	s.needsAnswer(t)
+	s.retryLater(t)
+}
+
+func (s *Scheduler) retryLater(t *tracked) {
+	t.failures++
+	s.retries.Set(t, s.now.Add(alarms.Backoff(t.failures, firstRetry, lastRetry)))
+}
+
+// retry is an ask's alarm: it repeats a write on the same node, looks at a wait, or ends a refusal.
+func (s *Scheduler) retry(t *tracked) {
+	switch {
+	case t.binding == nil:
+		s.requeue(t)
+	case t.binding.stage == awaitingSlot:
+		s.binds.push(t)
+	default:
+		s.toReview = append(s.toReview, t)
+	}
 }
 
 // confirm announces a bind at the first word of it, from the API server or from the watcher.
@@ -138,6 +185,10 @@ func (s *Scheduler) confirm(t *tracked) {
 func (s *Scheduler) dropBinding(t *tracked) {
 	s.retries.Clear(t)
 	if t.binding != nil {
+		if t.nominated() {
+			s.endNomination(t)
+		}
+		s.abandonVolumes(t)
 		t.binding.queued.Remove()
 		s.cluster.Release(t.binding.shape)
 		t.binding = nil

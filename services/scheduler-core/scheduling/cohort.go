@@ -39,6 +39,8 @@ type cohortKey struct {
 	shape *placement.Shape
 	book  *quota.Book
 	rank  rank
+	// meek asks have preemptionPolicy: Never.
+	meek bool
 }
 
 // cohort is the asks that differ in nothing but age. If the oldest cannot run, none can,
@@ -49,17 +51,20 @@ type cohort struct {
 	verdict verdict
 
 	// lot is where the cohort is parked, or nil while it is ready or set aside.
-	lot    *lot
-	filing filing
+	lot       *lot
+	filing    filing
+	shapeSlot int
 	// tried is the waiting room's clock at the last failed attempt.
 	tried uint64
 	// wokenBy holds the openings that wait for this cohort's attempt before waking another.
 	wokenBy []opening
+	// rebuffs counts the searches for victims that a guarantee or a delay cut short.
+	rebuffs int
 }
 
 // joinCohort takes over the caller's hold on the shape.
 func (s *Scheduler) joinCohort(t *tracked, shape *placement.Shape, account cluster.Account) {
-	key := cohortKey{shape, s.policy.Ledger.Open(account), rankOf(t)}
+	key := cohortKey{shape, s.policy.Ledger.Open(account), rankOf(t), t.pod.NeverPreempts}
 	c, known := s.waiting.cohorts[key]
 	if known {
 		s.cluster.Release(shape)
@@ -71,7 +76,7 @@ func (s *Scheduler) joinCohort(t *tracked, shape *placement.Shape, account clust
 	if !known {
 		s.waiting.add(c)
 	} else if c.asks.First() == t {
-		c.filing.reorder()
+		s.waiting.wake(c) // an older ask may have waited long enough to preempt
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
@@ -24,12 +25,19 @@ type tracked struct {
 	book *quota.Book
 	// binding is set from assuming the pod until the watcher shows the outcome.
 	binding *binding
+	// nodeSlot and queueSlot are its indexes in the seating.
+	nodeSlot, queueSlot int
+
+	eviction *eviction
+	// awaitedBy holds the nominees that wait for this pod to leave.
+	awaitedBy      []*tracked
+	immovableUntil time.Time
 
 	cohort *cohort
 	place  *fitindex.Entry[*tracked]
 	// refusal blocks this ask alone: its queue was rejected, or its bind.
-	refusal      string
-	bindFailures int
+	refusal  string
+	failures int
 
 	// attempt is the standing record on STATE.
 	attempt    *state.Attempt
@@ -54,12 +62,22 @@ func (s *Scheduler) forgetIfUnused(t *tracked) {
 
 func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	t := s.track(uid)
+	if pod == nil || pod.Terminating {
+		s.endEviction(t)
+	}
+	if t.node == "" && isForeignNominee(t.pod) {
+		s.cluster.Unnominate(t.pod)
+	}
+	if isForeignNominee(pod) {
+		s.cluster.Nominate(pod)
+	}
 	switch {
 	case pod != nil && pod.Node != "":
 		s.setBound(t, pod)
-	case pod != nil && t.binding != nil:
-		// The bind may land whatever else changed, so the pod keeps its seat.
+	case pod != nil && t.binding != nil && !pod.Terminating:
+		// Short of a deletion, the bind may land whatever changed, so the pod keeps its seat.
 		s.reseat(t, pod, t.binding.account)
+		s.toReview = append(s.toReview, t)
 	case pod != nil && t.pod != nil && t.node == "" && asksTheSame(t.pod, pod):
 		t.pod = pod
 		s.regroup(t)
@@ -72,6 +90,18 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 		s.needsAnswer(t)
 	}
 	s.forgetIfUnused(t)
+}
+
+func isForeignNominee(pod *cluster.Pod) bool {
+	return pod != nil && !pod.Managed && pod.Node == "" && pod.Nominated != "" && !pod.Terminating
+}
+
+// account is whose quota a seated pod uses.
+func (t *tracked) account() cluster.Account {
+	if t.book == nil {
+		return cluster.Account{}
+	}
+	return t.book.Account
 }
 
 // asksTheSame reports whether only the status of a pending pod changed.
@@ -99,34 +129,44 @@ func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
 }
 
 func (s *Scheduler) seat(t *tracked, node string, account cluster.Account) {
-	t.node = node
+	t.node, t.pod = node, t.asCounted(t.pod)
 	s.cluster.Add(t.pod, node)
+	s.seats.add(t)
 	s.charge(t, account)
 }
 
 // reseat swaps in a newer value of a seated pod, without offering its seat to anyone.
 func (s *Scheduler) reseat(t *tracked, pod *cluster.Pod, account cluster.Account) {
-	s.cluster.Replace(t.pod, pod, t.node)
-	if t.book != nil && slices.Equal(t.pod.Requests, pod.Requests) && t.book.Account.Equal(account) {
+	old, pod := t.pod, t.asCounted(pod)
+	s.cluster.Replace(old, pod, t.node)
+	if old.Terminating != pod.Terminating || !old.Deadline.Equal(pod.Deadline) {
+		s.tellNominees(t)
+	}
+	sameLoad := old.Terminating == pod.Terminating && slices.Equal(old.Requests, pod.Requests)
+	if sameLoad && t.account().Equal(account) {
 		t.pod = pod
 		return
 	}
 	s.refund(t)
+	s.seats.remove(t)
 	t.pod = pod
+	s.seats.add(t)
 	s.charge(t, account)
 }
 
 func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 	if t.pod.Managed && s.counting() {
 		t.book = s.policy.Ledger.Open(account)
-		t.book.Charge(t.pod)
+		t.book.Charge(quota.LoadOf(t.pod))
+		s.seats.addToQueue(t)
 		s.waiting.applicationStarted(t.book)
 	}
 }
 
 func (s *Scheduler) refund(t *tracked) {
 	if t.book != nil && s.counting() {
-		t.book.Refund(t.pod)
+		t.book.Refund(quota.LoadOf(t.pod))
+		s.seats.removeFromQueue(t)
 		s.waiting.quotaFreed(t.book)
 		s.policy.Ledger.Close(t.book)
 	}
@@ -140,9 +180,18 @@ func (s *Scheduler) release(t *tracked) {
 	t.refusal = ""
 	if t.node != "" {
 		s.cluster.Remove(t.pod, t.node)
+		s.seats.remove(t)
 		s.refund(t)
-		t.node = ""
+		s.tellNominees(t)
+		t.node, t.awaitedBy = "", nil
 	}
+}
+
+// requeue sends an ask back in line.
+func (s *Scheduler) requeue(t *tracked) {
+	s.release(t)
+	s.enqueue(t)
+	s.needsAnswer(t)
 }
 
 // enqueue puts an ask that holds nothing in line.
@@ -189,7 +238,9 @@ func (s *Scheduler) recount() {
 			s.cluster.Release(c.shape)
 		}
 	}
-	s.waiting = newWaitingRoom(s.cluster)
+	s.waiting = newWaitingRoom(s.cluster, &s.seats)
+	s.cluster.SetPolicy(s.policy.Config.Partition.SpreadNodes, s.policy.Config.Partition.ResourceWeights)
+	clear(s.seats.byQueue)
 	s.progressDue = true
 	clear(s.unhoused)
 	var asks []*tracked
@@ -208,6 +259,9 @@ func (s *Scheduler) recount() {
 	for _, t := range asks {
 		t.refusal = ""
 		s.enqueue(t)
+	}
+	for _, t := range asks {
+		s.resumeNomination(t)
 	}
 }
 

@@ -18,15 +18,17 @@ import (
 const attemptsPerStep = 2048
 
 // Reads lists the kinds of record that a Scheduler needs.
-var Reads = []state.Kind{
-	state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindGrant,
-}
+var Reads = append([]state.Kind{
+	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant,
+}, placement.Reads...)
 
 // Effects is what a step wants done. Records must be published in order.
 type Effects struct {
 	Records       []state.Record
 	Announcements []state.Announcement
 	Binds         []Bind
+	VolumeBinds   []VolumeBind
+	Evictions     []Eviction
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
 }
@@ -39,7 +41,15 @@ type Scheduler struct {
 	// unhoused holds the asks whose namespace, and so whose quota, has not been seen yet.
 	unhoused map[string][]*tracked
 
-	waiting    *waitingRoom
+	seats       seating
+	protections protections
+
+	waiting  *waitingRoom
+	nominees []*tracked
+	reserved map[*placement.Reservation]*tracked
+	// toReview holds the seated asks whose wait for victims or volumes may be over.
+	toReview   []*tracked
+	evictions  evictionQueue
 	binds      bindQueue
 	retries    alarms.Set[*tracked]
 	unanswered []*tracked
@@ -53,7 +63,12 @@ type Scheduler struct {
 
 // New returns a scheduler that has seen nothing.
 func New() *Scheduler {
-	return &Scheduler{cluster: placement.New(), pods: map[string]*tracked{}, unhoused: map[string][]*tracked{}, progressDue: true}
+	return &Scheduler{
+		cluster: placement.New(), pods: map[string]*tracked{}, unhoused: map[string][]*tracked{}, progressDue: true,
+		seats:       seating{byNode: map[string]*row{}, byQueue: map[*quota.Queue][]*tracked{}},
+		protections: protections{budgets: map[string][]*budget{}, sparedClasses: map[string]bool{}},
+		reserved:    map[*placement.Reservation]*tracked{},
+	}
 }
 
 // Apply takes in a record. An error means that the record changed nothing.
@@ -63,16 +78,21 @@ func (s *Scheduler) Apply(record state.Record) error {
 	switch record.Kind {
 	case state.KindPod:
 		s.setPod(record.Key, state.ValueOf[cluster.Pod](record))
-	case state.KindNode:
-		s.cluster.SetNode(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindNamespace:
+		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
+	case state.KindBudget:
+		s.protections.setBudget(record.Key, state.ValueOf[cluster.Budget](record))
+	case state.KindPriorityClass:
+		s.protections.setPriorityClass(record.Key, state.ValueOf[cluster.PriorityClass](record))
 	case state.KindConfig:
 		return s.policy.SetConfig(state.ValueOf[state.Config](record))
 	case state.KindAttempt:
 		s.adoptAttempt(record.Key, state.ValueOf[state.Attempt](record))
 	case state.KindGrant:
 		s.setGrant(record.Key, state.ValueOf[state.Grant](record))
+	default:
+		s.cluster.Apply(record)
 	}
 	return nil
 }
@@ -86,20 +106,27 @@ func (s *Scheduler) Step(now time.Time) Effects {
 	if !s.counting() {
 		return Effects{}
 	}
-	for pod := range s.retries.Due(now) {
-		s.retry(pod)
+	s.policy.Ledger.SetCapacity(s.cluster.Capacity())
+	for t := range s.retries.Due(now) {
+		s.retry(t)
 	}
+	for c := range s.waiting.reminders.Due(now) {
+		s.waiting.wake(c)
+	}
+	s.attemptSome()
+	s.startEvictions()
 	s.startBinds()
-	settled := s.attemptSome()
-	s.startBinds()
-	// Starting binds can take a placement back, which frees room that nobody has been offered.
-	if settled = settled && s.waiting.next() == nil; settled {
+	// Starting writes can take a placement back, which frees room that nobody has been offered.
+	// And looking at that can start a bind, so the step after this one must send it.
+	queued := s.binds.count
+	settled := s.next() == nil && s.binds.count == queued
+	if settled {
 		s.answer()
 	}
 
 	effects := s.effects
 	s.effects = Effects{}
-	if effects.Next = s.retries.Next(); !settled {
+	if effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next()); !settled {
 		effects.Next = now
 	}
 	return effects
@@ -109,36 +136,37 @@ func (s *Scheduler) Step(now time.Time) Effects {
 // While they do not, pods are only noted, and recount catches up.
 func (s *Scheduler) counting() bool { return s.policy.Ledger != nil }
 
-// attemptSome tries ready asks in order, and reports whether it ran out of them.
-func (s *Scheduler) attemptSome() bool {
+func (s *Scheduler) attemptSome() {
 	for range attemptsPerStep {
-		cohort := s.waiting.next()
-		if cohort == nil {
-			return true
+		c := s.next()
+		if c == nil {
+			return
 		}
-		s.attempt(cohort)
+		s.attempt(c)
 	}
-	return false
 }
 
-// attempt places the cohort's oldest ask, or parks the whole cohort on what stopped it.
-func (s *Scheduler) attempt(c *cohort) {
-	ask := c.asks.First()
-	s.waiting.passOn(c)
-	if obstacle := s.cluster.Obstacle(c.shape); obstacle != "" {
-		s.waiting.setAside(c)
-		s.conclude(c, verdict{state.Blocked, obstacle})
-		return
+// next passes on what has changed to those who wait for it, and returns the cohort to try, or nil.
+func (s *Scheduler) next() *cohort {
+	for changed := true; changed; {
+		for _, reservation := range s.cluster.TakeMoved() {
+			if t := s.reserved[reservation]; t != nil {
+				s.toReview = append(s.toReview, t)
+			}
+		}
+		review, opened := s.toReview, s.cluster.TakeOpened()
+		s.toReview, changed = nil, len(review)+len(opened) > 0
+		for _, t := range review {
+			s.reviewNominee(t)
+			s.reviewVolumes(t)
+		}
+		for _, node := range opened {
+			s.offerToNominees(node)
+			s.waiting.roomFreed(node)
+		}
 	}
-	if meter := c.book.Short(ask.pod); meter != nil {
-		s.waiting.parkForQuota(c, meter)
-	} else if node := s.cluster.Find(c.shape); node == nil {
-		s.waiting.parkForRoom(c)
-	} else {
-		s.assume(ask, node)
-		return
+	for _, shape := range s.cluster.TakeWoken() {
+		s.waiting.wakeShape(shape)
 	}
-	if c.verdict.outcome != state.Waiting {
-		s.conclude(c, verdict{state.Waiting, c.shape.Need()})
-	}
+	return s.waiting.next()
 }

@@ -1,8 +1,10 @@
 package scheduling
 
 import (
+	"math"
 	"slices"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -16,8 +18,12 @@ import (
 // so no wake-up is lost.
 type waitingRoom struct {
 	cluster *placement.Cluster
+	seats   *seating
 	cohorts map[cohortKey]*cohort
-	ready   backlog
+	byShape map[*placement.Shape][]*cohort
+	// reminders wake cohorts for what no opening stands for: a delay that ends, a guarantee that shifts.
+	reminders alarms.Set[*cohort]
+	ready     backlog
 
 	lots      map[lotKey]*lot
 	roomLots  []*lot
@@ -34,7 +40,12 @@ type waitingRoom struct {
 type lotKey struct {
 	meter *quota.Meter
 	class *placement.Class
+	// displaces is the priority below which running pods count as room for them.
+	displaces int32
 }
+
+// nobody is the displaces of cohorts that may not preempt.
+const nobody = math.MinInt32
 
 type lot struct {
 	lotKey
@@ -48,33 +59,46 @@ type opening struct {
 	arose uint64
 }
 
-func newWaitingRoom(cluster *placement.Cluster) *waitingRoom {
+func newWaitingRoom(cluster *placement.Cluster, seats *seating) *waitingRoom {
 	return &waitingRoom{
-		cluster: cluster, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
+		cluster: cluster, seats: seats, byShape: map[*placement.Shape][]*cohort{}, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
 		quotaLots: map[*quota.Meter][]*lot{}, applications: map[string][]*cohort{},
 	}
 }
 
 func (w *waitingRoom) add(c *cohort) {
 	w.cohorts[c.cohortKey] = c
+	c.shapeSlot = len(w.byShape[c.shape])
+	w.byShape[c.shape] = append(w.byShape[c.shape], c)
 	w.wake(c)
 }
 
 func (w *waitingRoom) remove(c *cohort) {
 	w.setAside(c)
 	delete(w.cohorts, c.cohortKey)
+	if w.byShape[c.shape] = swapOut(w.byShape[c.shape], c, func(c *cohort) *int { return &c.shapeSlot }); len(w.byShape[c.shape]) == 0 {
+		delete(w.byShape, c.shape)
+	}
+}
+
+func (w *waitingRoom) roomFreed(node *placement.Node) {
+	w.clock++
+	for _, lot := range w.roomLots {
+		if lot.class.Admits(node) {
+			w.openings = append(w.openings, opening{lot, node, w.clock})
+		}
+	}
+}
+
+// wakeShape wakes the cohorts of a shape for which something changed that is not tied to one node.
+func (w *waitingRoom) wakeShape(shape *placement.Shape) {
+	for _, c := range w.byShape[shape] {
+		w.wake(c)
+	}
 }
 
 // next returns the cohort to try, or nil if no waiting ask can run.
 func (w *waitingRoom) next() *cohort {
-	w.clock++
-	for _, node := range w.cluster.TakeOpened() {
-		for _, lot := range w.roomLots {
-			if lot.class.Admits(node) {
-				w.openings = append(w.openings, opening{lot, node, w.clock})
-			}
-		}
-	}
 	for i := 0; i < len(w.openings); i++ {
 		o := w.openings[i]
 		if c := w.firstFor(o); c != nil {
@@ -90,9 +114,13 @@ func (w *waitingRoom) next() *cohort {
 
 func (w *waitingRoom) firstFor(o opening) *cohort {
 	if o.node == nil {
-		return o.lot.first(fitindex.Scalar(o.lot.meter.Room()), func(c *cohort) bool { return c.tried < o.arose })
+		room := o.lot.meter.Room() + o.lot.meter.UsedBelow(o.lot.displaces)
+		return o.lot.first(fitindex.Scalar(room), func(c *cohort) bool { return c.tried < o.arose })
 	}
-	return o.lot.first(o.node.Room(), func(c *cohort) bool { return c.tried < o.arose && w.cluster.Fits(c.shape, o.node) })
+	victims := w.seats.on(o.node.Name).below(o.lot.displaces)
+	return o.lot.first(o.node.Room().Plus(victims), func(c *cohort) bool {
+		return c.tried < o.arose && (victims != fitindex.Size{} || w.cluster.Fits(c.shape, o.node))
+	})
 }
 
 // passOn lets the openings that woke a cohort wake another.
@@ -109,6 +137,7 @@ func (w *waitingRoom) wake(c *cohort) {
 // setAside takes a cohort out of the running, until something wakes it by name.
 func (w *waitingRoom) setAside(c *cohort) {
 	w.passOn(c)
+	w.reminders.Clear(c)
 	c.filing.remove()
 	left := c.lot
 	if c.lot = nil; left == nil {
@@ -128,13 +157,13 @@ func (w *waitingRoom) setAside(c *cohort) {
 	}
 }
 
-func (w *waitingRoom) parkForRoom(c *cohort) {
-	w.park(c, lotKey{class: c.shape.Class}, c.shape.Size)
+func (w *waitingRoom) parkForRoom(c *cohort, displaces int32) {
+	w.park(c, lotKey{class: c.shape.Class, displaces: displaces}, c.shape.Size)
 }
 
-func (w *waitingRoom) parkForQuota(c *cohort, meter *quota.Meter) {
+func (w *waitingRoom) parkForQuota(c *cohort, meter *quota.Meter, displaces int32) {
 	application := c.book.Account.Application
-	w.park(c, lotKey{meter: meter}, fitindex.Scalar(meter.Demand(c.asks.First().pod, application)))
+	w.park(c, lotKey{meter: meter, displaces: displaces}, fitindex.Scalar(meter.Demand(quota.LoadOf(c.asks.First().pod), application)))
 	if meter.Resource == quota.Applications && application != "" {
 		w.applications[application] = append(w.applications[application], c)
 	}
@@ -168,18 +197,5 @@ func (w *waitingRoom) quotaFreed(book *quota.Book) {
 func (w *waitingRoom) applicationStarted(book *quota.Book) {
 	for _, c := range slices.Clone(w.applications[book.Account.Application]) {
 		w.wake(c)
-	}
-}
-
-func without[T comparable](list []T, item T) []T {
-	if at := slices.Index(list, item); at >= 0 {
-		return slices.Delete(list, at, at+1)
-	}
-	return list
-}
-
-func removeFrom[K, T comparable](lists map[K][]T, key K, item T) {
-	if lists[key] = without(lists[key], item); len(lists[key]) == 0 {
-		delete(lists, key)
 	}
 }

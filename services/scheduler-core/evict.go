@@ -1,0 +1,74 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
+)
+
+func (w *worker) evict(eviction scheduling.Eviction) {
+	start := time.Now()
+	w.writes.Go(func(ctx context.Context) error {
+		if err := w.markDisrupted(ctx, eviction); err != nil {
+			return err
+		}
+		return w.term.Kube.CoreV1().Pods(eviction.Pod.Namespace).
+			Delete(ctx, eviction.Pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(eviction.Pod.UID)})
+	}, func(err error) {
+		if !service.IsRace(err) {
+			w.evicting.Report(err)
+		}
+		w.scheduler.EvictionEnded(eviction, service.ResultOf(err), time.Now())
+		if err != nil {
+			return
+		}
+		w.metrics.preemptions.WithLabelValues(string(eviction.Cause)).Inc()
+		w.events.Record(kube.Event{Object: kube.PodReference(eviction.Pod), Warning: true, Reason: "Preempted", Message: explainEviction(eviction)})
+		w.term.Tracer.Record(telemetry.Span{
+			Pod: eviction.Pod, Name: "preempted", Start: start, Links: []string{eviction.By.UID},
+			Attributes: []attribute.KeyValue{attribute.String("tidemark.cause", string(eviction.Cause))},
+		})
+	})
+}
+
+// markDisrupted tells Jobs and other controllers that the pod did not fail by its own fault.
+func (w *worker) markDisrupted(ctx context.Context, eviction scheduling.Eviction) error {
+	body, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"uid": eviction.Pod.UID},
+		"status": map[string]any{"conditions": []corev1.PodCondition{{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+			Message: explainEviction(eviction), LastTransitionTime: metav1.Now(),
+		}}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = w.term.Kube.CoreV1().Pods(eviction.Pod.Namespace).
+		Patch(ctx, eviction.Pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
+	if apierrors.IsInvalid(err) {
+		return nil // another pod has the name now, and the delete's precondition will say so
+	}
+	return err
+}
+
+// explainEviction names the preemptor by UID only, since the victim's owner may not see its namespace.
+func explainEviction(eviction scheduling.Eviction) string {
+	why := "has a higher priority"
+	if eviction.Cause == schemas.PreemptedByGuarantee {
+		why = "is within its queue's guarantee"
+	}
+	return fmt.Sprintf("Preempted on node %s by pod %s, which %s.", eviction.Node, eviction.By.UID, why)
+}

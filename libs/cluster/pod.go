@@ -59,6 +59,8 @@ type Pod struct {
 	// Placeholder is true for a pod that only holds a seat: one of Tidemark's own, or one of
 	// Zero to JupyterHub's under any scheduler.
 	Placeholder bool `json:"placeholder,omitempty"`
+	// Jupyter is set for a bound pod that runs a notebook server.
+	Jupyter *Jupyter `json:"jupyter,omitempty"`
 
 	// The rest is kept for managed pods only.
 

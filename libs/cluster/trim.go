@@ -41,6 +41,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		AllowPreemption: allowPreemption(pod.Annotations),
 		Placeholder:     isHubPlaceholder(pod),
 	}
+	trimmed.Jupyter = jupyterOf(pod)
 	if trimmed.Terminating {
 		trimmed.Deadline = pod.DeletionTimestamp.UTC()
 	}

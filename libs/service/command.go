@@ -16,7 +16,7 @@ import (
 
 // defaultPorts differ, so that every binary can run on one machine. `tidemark up` has 8470.
 var defaultPorts = map[state.Publisher]int{
-	state.Watcher: 8471, state.Core: 8472, state.Accountant: 8473, state.Signaler: 8474,
+	state.Watcher: 8471, state.Core: 8472, state.Accountant: 8473, state.Signaler: 8474, state.Culler: 8475,
 }
 
 // version may be set with the linker's -X.

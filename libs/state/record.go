@@ -13,6 +13,7 @@ const (
 	Core       Publisher = "scheduler-core"
 	Accountant Publisher = "headroom-accountant"
 	Signaler   Publisher = "autoscale-signaler"
+	Culler     Publisher = "idle-culler"
 )
 
 // Kind is a type of record. Each has one publisher.
@@ -34,6 +35,10 @@ const (
 
 	KindWarmRequest  Kind = "warmrequest"
 	KindBufferStatus Kind = "bufferstatus"
+
+	KindNotebook   Kind = "notebook"
+	KindServer     Kind = "server"
+	KindCullSource Kind = "cullsource"
 
 	KindBudget          Kind = "budget"
 	KindPriorityClass   Kind = "priorityclass"
@@ -80,6 +85,10 @@ var kinds = map[Kind]kindInfo{
 
 	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
 	KindBufferStatus: kindOf[BufferStatus](Signaler),
+
+	KindNotebook:   kindOf[cluster.Notebook](Watcher),
+	KindServer:     kindOf[Server](Culler),
+	KindCullSource: kindOf[CullSource](Culler),
 
 	KindBudget:          kindOf[cluster.Budget](Watcher),
 	KindPriorityClass:   kindOf[cluster.PriorityClass](Watcher),

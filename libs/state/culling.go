@@ -1,0 +1,63 @@
+package state
+
+import "time"
+
+// Server is what the idle-culler knows of a running notebook server. It is keyed by its pod's UID,
+// or, where it has no pod and there is something to remember, by its source, user and name.
+type Server struct {
+	// Source is the hub's URL, or "notebooks".
+	Source string `json:"source"`
+	User   string `json:"user,omitempty"`
+	// Name is a named server's name, or a Notebook object's namespace/name.
+	Name    string    `json:"name,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// IdleSince is zero while the server is in use, or if that is unknown.
+	IdleSince time.Time `json:"idleSince,omitzero"`
+	// Stops is when it is stopped if it stays as it is. It is zero where IdleSince is, unless
+	// maxAge or keepBusy sets a time.
+	Stops time.Time `json:"stops,omitzero"`
+	// Status is one word, and Why a phrase such as "a kernel is busy".
+	Status ServerStatus `json:"status"`
+	Why    string       `json:"why,omitempty"`
+	DryRun bool         `json:"dryRun,omitempty"`
+
+	// The rest is the culler's note to its successor.
+
+	// Busy is true if the server was working when it was last asked, as it has been since BusySince.
+	Busy      bool      `json:"busy,omitempty"`
+	BusySince time.Time `json:"busySince,omitzero"`
+	// LastBusy is when work that has ended was last seen.
+	LastBusy time.Time `json:"lastBusy,omitzero"`
+	// Warned is the stop that was last warned of.
+	Warned time.Time `json:"warned,omitzero"`
+}
+
+// ServerStatus says why a server runs on.
+type ServerStatus string
+
+// The statuses.
+const (
+	ServerActive   ServerStatus = "active"
+	ServerBusy     ServerStatus = "busy"
+	ServerIdle     ServerStatus = "idle"
+	ServerExempt   ServerStatus = "exempt"
+	ServerUnknown  ServerStatus = "unknown"
+	ServerPending  ServerStatus = "pending"
+	ServerStopping ServerStatus = "stopping"
+)
+
+// CullSource sums up the last pass over one hub, or over the Notebook objects. It is keyed by Name.
+type CullSource struct {
+	// Name is the hub's URL, or "notebooks".
+	Name    string `json:"name"`
+	Servers int    `json:"servers"`
+	// ActiveUsers counts the people who have a server that is active or busy.
+	ActiveUsers int `json:"activeUsers"`
+	Unknown     int `json:"unknown"`
+	// LastPass is when the servers were last listed, and Error why the latest try failed.
+	LastPass time.Time `json:"lastPass,omitzero"`
+	Error    string    `json:"error,omitempty"`
+	DryRun   bool      `json:"dryRun,omitempty"`
+	// Watched is since when passes have run without a loss of what they had learned.
+	Watched time.Time `json:"watched,omitzero"`
+}

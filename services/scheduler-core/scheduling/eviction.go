@@ -102,11 +102,15 @@ func (s *Scheduler) EvictionEnded(e Eviction, result state.Result, now time.Time
 	}
 }
 
-func (s *Scheduler) pardon(t *tracked) {
+func (s *Scheduler) pardon(t *tracked) { s.reseat(t, s.cancelEviction(t), t.account()) }
+
+// cancelEviction returns the pod as it really is.
+func (s *Scheduler) cancelEviction(t *tracked) *cluster.Pod {
+	s.evictions.retries.Clear(t)
 	t.eviction = nil
 	staying := *t.pod
 	staying.Terminating, staying.Deadline = false, time.Time{}
-	s.reseat(t, &staying, t.account())
+	return &staying
 }
 
 // endEviction is called when the watcher shows a victim terminating or gone.

@@ -185,6 +185,9 @@ func (s *Scheduler) release(t *tracked) {
 		s.tellNominees(t)
 		t.node, t.awaitedBy = "", nil
 	}
+	if t.eviction != nil { // its own bind failed, so there is nothing to stop
+		t.pod = s.cancelEviction(t)
+	}
 }
 
 // requeue sends an ask back in line.

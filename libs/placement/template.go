@@ -1,0 +1,168 @@
+package placement
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Vet returns "" if a pod of the shape could run on such an empty node, else a sentence on why not.
+func (c *Cluster) Vet(shape *Shape, template *cluster.Node) string {
+	node := Template(template, c.storage.attachLimits[template.Name])
+	if refusal := c.Check(shape, node); refusal != Accepted {
+		return "The node " + c.objection(shape, node, refusal) + "."
+	}
+	return ""
+}
+
+// Draft is a node that does not exist yet, and whose labels may not all be known.
+type Draft struct {
+	Labels       map[string]string
+	Taints       []corev1.Taint
+	Allocatable  resources.List
+	AttachLimits map[string]int32
+	// Open reports whether a label that is not in Labels may yet be set, and within which bounds.
+	Open func(key string) (bounds []corev1.NodeSelectorRequirement, open bool)
+}
+
+const (
+	// unheardOf is a name and a label value that no real node has and no pod asks for.
+	unheardOf = "tidemark-new-node"
+	// maxTrials bounds the combinations of labels that are tried. Past it, the pod has the benefit of the doubt.
+	maxTrials = 512
+)
+
+// VetDraft returns "" if some node that matches the draft could run a pod of the shape. Otherwise it
+// returns what is wrong with the best of them, to follow a subject: "has the taint ...".
+// What depends on other pods counts in the pod's favour, since they may be gone when the node comes.
+func (c *Cluster) VetDraft(shape *Shape, draft Draft) string {
+	labels := map[string]string{}
+	maps.Copy(labels, draft.Labels)
+	labels[corev1.LabelHostname] = unheardOf
+	node := Template(&cluster.Node{Name: unheardOf, Labels: labels, Taints: draft.Taints, Allocatable: draft.Allocatable}, draft.AttachLimits)
+	choices := c.labelChoices(shape, labels, draft.Open)
+
+	furthest, objection := Accepted, ""
+	for trial := range maxTrials {
+		if !choose(labels, choices, trial) {
+			return objection
+		}
+		refusal := c.Check(shape, node)
+		if refusal == Accepted || c.mayPass(shape, refusal) {
+			return ""
+		}
+		if refusal > furthest {
+			furthest, objection = refusal, c.objection(shape, node, refusal)
+		}
+		if refusal != NotSelected && refusal != VolumeUnreachable && refusal != NoVolume {
+			return objection // no label changes it
+		}
+	}
+	return ""
+}
+
+// mayPass reports whether a refusal could be over by the time that a new node has joined.
+func (c *Cluster) mayPass(shape *Shape, refusal Refusal) bool {
+	switch refusal {
+	case ClaimInUse, Skewed, Affinity, AntiAffinity:
+		return true
+	case NoVolume:
+		// A node brings its own storage capacity, and may bring local volumes.
+		return slices.ContainsFunc(c.planOf(shape).unbound, func(u *unboundClaim) bool { return u.metered || u.class == nil || u.node != "" })
+	default:
+		return false
+	}
+}
+
+// objection says, after a subject, why a node refuses a shape. It names nothing that drifts.
+func (c *Cluster) objection(shape *Shape, node *Node, refusal Refusal) string {
+	switch refusal {
+	case Tainted:
+		for _, taint := range node.Object.Taints {
+			if taint.Effect != corev1.TaintEffectPreferNoSchedule && !shape.Class.tolerates(&taint) {
+				return "has the taint " + taint.ToString() + ", which the pod does not tolerate"
+			}
+		}
+	case NotSelected:
+		for _, key := range slices.Sorted(maps.Keys(shape.Class.nodeSelector)) {
+			if value, has := node.Object.Labels[key]; !has || value != shape.Class.nodeSelector[key] {
+				return "does not match the pod's node selector " + key + "=" + shape.Class.nodeSelector[key]
+			}
+		}
+		return "does not match the pod's node affinity" + unmet(shape.Class.required.selector, node.Object.Labels)
+	case NoRoom:
+		for _, amount := range shape.Requests {
+			if amount.Value > node.Free().Get(amount.Name) {
+				return "is too small for the pod's request of " + amount.String()
+			}
+		}
+	case VolumeUnreachable:
+		return c.unreachable(shape, node.Object.Labels)
+	case NoVolume:
+		for _, claim := range c.planOf(shape).unbound {
+			if claim.class != nil && !claim.class.reach.matches("", node.Object.Labels) {
+				return fmt.Sprintf("is outside the topology of the storage class %q%s", claim.Class, unmet(claim.class.Topology, node.Object.Labels))
+			}
+		}
+	case AttachLimit:
+		counts := map[string]int32{}
+		for _, disk := range c.planOf(shape).disks {
+			counts[disk.Driver]++
+			if limit, limited := node.attachLimits[disk.Driver]; limited && counts[disk.Driver] > limit {
+				return fmt.Sprintf("has an attach limit of %d volumes for %s, and the pod has more", limit, disk.Driver)
+			}
+		}
+	}
+	return "cannot take the pod: " + refusal.String()
+}
+
+func (c *Cluster) unreachable(shape *Shape, labels map[string]string) string {
+	plan := c.planOf(shape)
+	for _, v := range plan.bound {
+		if !v.reach.matches("", labels) {
+			return fmt.Sprintf("cannot reach the pod's volume %q%s", v.Name, unmet(v.Affinity, labels))
+		}
+	}
+	var places []string
+	for _, rule := range plan.zones {
+		if !inZones([]zoneRule{rule}, labels) {
+			places = append(places, spell(corev1.NodeSelectorRequirement{Key: rule.key, Operator: corev1.NodeSelectorOpIn, Values: rule.values}))
+		}
+	}
+	return "cannot reach the pod's volumes, which need " + strings.Join(distinct(places), " and ")
+}
+
+// unmet names a requirement of the selector that the labels fail, as a clause, or returns "".
+func unmet(selector *corev1.NodeSelector, labels map[string]string) string {
+	for _, requirement := range requirementsOf(selector) {
+		if !allOf(requirement).matches("", labels) {
+			return ", which needs " + spell(requirement)
+		}
+	}
+	return ""
+}
+
+// spell writes a requirement as kubectl does, with its first few values.
+func spell(r corev1.NodeSelectorRequirement) string {
+	const most = 5
+	values := strings.Join(r.Values[:min(most, len(r.Values))], ",")
+	if len(r.Values) > most {
+		values += ",..."
+	}
+	switch {
+	case r.Operator == corev1.NodeSelectorOpExists:
+		return r.Key
+	case r.Operator == corev1.NodeSelectorOpDoesNotExist:
+		return "!" + r.Key
+	case r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1:
+		return r.Key + "=" + values
+	default:
+		return fmt.Sprintf("%s %s (%s)", r.Key, strings.ToLower(string(r.Operator)), values)
+	}
+}

@@ -1,0 +1,151 @@
+package pooling
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// ask is a pod that is marked, or that has pools to turn to.
+type ask struct {
+	uid string
+	// pod is nil unless it is marked.
+	pod     *cluster.Pod
+	pools   []string
+	changed bool
+
+	// filed is the pools whose demand counts the ask, for the mark written at since.
+	filed []string
+	since time.Time
+	// told and answered say whether that mark has had its Event, and a node.
+	told, answered bool
+}
+
+// demand is the marks that a node of one pool could answer. Its sets are only a way to find the oldest.
+type demand struct {
+	marked            int
+	marks, unanswered alarms.Set[*ask]
+	// coming holds the nodes that are joining, by the mark that they answer, else by their start.
+	coming alarms.Set[string]
+	// arrived is when a node last became usable.
+	arrived time.Time
+}
+
+func (t *Tracker) demandOf(pool string) *demand {
+	if t.demands[pool] == nil {
+		t.demands[pool] = &demand{}
+	}
+	return t.demands[pool]
+}
+
+func (t *Tracker) setPod(uid string, pod *cluster.Pod) {
+	if pod != nil && pod.IsAsk() && pod.Marked() && !pod.Condition.Since.IsZero() {
+		t.touch(uid).pod = pod
+	} else if t.asks[uid] != nil {
+		t.touch(uid).pod = nil
+	}
+}
+
+func (t *Tracker) setAttempt(uid string, attempt *state.Attempt) {
+	if attempt != nil && len(attempt.Pools) > 0 {
+		t.touch(uid).pools = attempt.Pools
+	} else if t.asks[uid] != nil {
+		t.touch(uid).pools = nil
+	}
+}
+
+func (t *Tracker) touch(uid string) *ask {
+	a := t.asks[uid]
+	if a == nil {
+		a = &ask{uid: uid}
+		t.asks[uid] = a
+	}
+	if !a.changed {
+		a.changed, t.changedAsks = true, append(t.changedAsks, a)
+	}
+	return a
+}
+
+// reviewAsks files the asks that changed, and returns those whose mark has not had its Event.
+func (t *Tracker) reviewAsks() (untold []*ask) {
+	for _, a := range t.changedAsks {
+		a.changed = false
+		t.file(a)
+		if a.pod == nil && a.pools == nil {
+			delete(t.asks, a.uid)
+		} else if a.filed != nil && !a.told {
+			untold = append(untold, a)
+		}
+	}
+	t.changedAsks = nil
+	return untold
+}
+
+func (t *Tracker) file(a *ask) {
+	var pools []string
+	if a.pod != nil {
+		pools = a.pools
+	}
+	newMark := a.pod != nil && !a.pod.Condition.Since.Equal(a.since)
+	if !newMark && slices.Equal(pools, a.filed) {
+		return
+	}
+	for _, pool := range a.filed {
+		t.demands[pool].marked--
+		t.demands[pool].marks.Clear(a)
+		t.demands[pool].unanswered.Clear(a)
+	}
+	if newMark {
+		a.since, a.told, a.answered = a.pod.Condition.Since, t.now.Equal(t.began), false
+	}
+	a.filed = pools
+	for _, pool := range pools {
+		d := t.demandOf(pool)
+		d.marked++
+		d.marks.Set(a, a.since)
+		if !a.answered {
+			d.unanswered.Set(a, a.since)
+		}
+	}
+}
+
+// tell gives each new mark its one Event, if there is something to say.
+func (t *Tracker) tell(asks []*ask) {
+	for _, a := range asks {
+		if notice, known := t.noticeFor(a); known {
+			a.told, t.effects.Notices = true, append(t.effects.Notices, notice)
+		}
+	}
+}
+
+// noticeFor speaks of the quickest pool that is not backed off, or else of a backoff that holds for all.
+func (t *Tracker) noticeFor(a *ask) (notice Notice, known bool) {
+	var quickest, backoff string
+	var median, p90 time.Duration
+	open := false
+	for _, name := range a.filed {
+		if pool := t.catalog.Pool(name); pool != nil && pool.Backoff != "" {
+			backoff = pool.Backoff
+			continue
+		}
+		open = true
+		if m, p, measured := t.BootTime(name); measured && (quickest == "" || m < median) {
+			quickest, median, p90 = name, m, p
+		}
+	}
+	notice.Pod = state.PodRef(a.pod)
+	if !open {
+		notice.Warning, notice.Reason, notice.Message = true, "NodeDelayed", backoff
+		return notice, true
+	}
+	notice.Reason = "NodeDue"
+	notice.Message = fmt.Sprintf("A node of pool %s is due at %s UTC: the pool usually takes %s, and nine times in ten at most %s.",
+		quickest, a.since.Add(median).UTC().Format(time.TimeOnly), duration.HumanDuration(median), duration.HumanDuration(p90))
+	return notice, quickest != ""
+}

@@ -10,6 +10,9 @@ const (
 	ReasonAutoscalingDisabled  Reason = "AutoscalingDisabled"
 	ReasonWaitingForPreemption Reason = "WaitingForPreemption"
 	ReasonWaitingForVolume     Reason = "WaitingForVolume"
+	ReasonWaitingForNode       Reason = "WaitingForNode"
+	ReasonNoMatchingPool       Reason = "NoMatchingPool"
+	ReasonPoolAtMaximum        Reason = "PoolAtMaximum"
 	ReasonBlocked              Reason = "Blocked"
 	// ReasonDeleted appears in events only: the pod went away while it was marked.
 	ReasonDeleted Reason = "Deleted"
@@ -60,6 +63,8 @@ const (
 	PreemptedByPriority PreemptionCause = "Priority"
 	// PreemptedByGuarantee means that another queue took back what it is guaranteed.
 	PreemptedByGuarantee PreemptionCause = "Guarantee"
+	// PreemptedAsPlaceholder means that the pod only kept a seat warm, and a real one came.
+	PreemptedAsPlaceholder PreemptionCause = "Placeholder"
 )
 
 // ScaleUpRequested says that a pod was marked: a new node would let it run.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // SchedulerName is the spec.schedulerName with which a pod opts in.
@@ -69,6 +70,8 @@ type Pod struct {
 	// Running is true once such a placeholder has all its images, and Stuck says why it cannot.
 	Running bool   `json:"running,omitempty"`
 	Stuck   string `json:"stuck,omitempty"`
+	// Protectable is true for a pending notebook that does not say whether Karpenter may disrupt it.
+	Protectable bool `json:"protectable,omitempty"`
 	// Gang is true if the pod asks to be scheduled together with others.
 	Gang bool `json:"gang,omitempty"`
 	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.
@@ -111,6 +114,11 @@ func (p *Pod) IsAsk() bool { return p.Managed && p.Node == "" && !p.Gated && !p.
 
 // Marked reports whether the pod is asking the autoscaler for a node.
 func (p *Pod) Marked() bool { return p.Condition.Reason == corev1.PodReasonUnschedulable }
+
+// ShowsGrant reports whether the pod's condition implies that it was granted headroom.
+func (p *Pod) ShowsGrant() bool {
+	return p.Marked() || p.Condition.Reason == string(schemas.ReasonWaitingForNode)
+}
 
 // CompareAge orders pods oldest first. The order is total and the same in every service.
 func CompareAge(a, b *Pod) int {

@@ -64,7 +64,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	if bound {
 		trimmed.Stamp = stampedAccount(pod.Annotations)
 	} else {
-		trimmed.Version = pod.ResourceVersion
+		trimmed.Version, trimmed.Protectable = pod.ResourceVersion, isProtectable(pod)
 	}
 	for _, condition := range pod.Status.Conditions {
 		switch {

@@ -10,12 +10,14 @@ const formatVersion = 1
 
 // Settings is tidemark.yaml, with defaults filled in.
 type Settings struct {
-	FormatVersion int        `key:"formatVersion" default:"1" min:"1" doc:"The format of this file."`
-	Signal        Signal     `key:"signal" doc:"When a pending pod asks the autoscaler for a node."`
-	Preemption    Preemption `key:"preemption" doc:"When a pod displaces others."`
-	Pools         []Pool     `key:"pools" doc:"Groups of like nodes that an autoscaler can grow."`
-	Buffers       []Buffer   `key:"buffers" doc:"Warm capacity, held by placeholder pods."`
-	Culling       Culling    `key:"culling" doc:"Which idle notebook servers are stopped."`
+	FormatVersion int          `key:"formatVersion" default:"1" min:"1" doc:"The format of this file."`
+	Signal        Signal       `key:"signal" doc:"When a pending pod asks the autoscaler for a node."`
+	Preemption    Preemption   `key:"preemption" doc:"When a pod displaces others."`
+	ScaleDown     ScaleDown    `key:"scaleDown" doc:"What keeps an autoscaler from removing a node."`
+	Pools         []Pool       `key:"pools" doc:"Groups of like nodes that an autoscaler can grow."`
+	Buffers       []Buffer     `key:"buffers" doc:"Warm capacity, held by placeholder pods."`
+	Placeholders  Placeholders `key:"placeholders" doc:"What the placeholder pods of every buffer share."`
+	Culling       Culling      `key:"culling" doc:"Which idle notebook servers are stopped."`
 }
 
 // Signal says when a pending pod may carry the mark.
@@ -42,6 +44,11 @@ func (s Signal) OnFor(queuePath string) bool {
 // Preemption holds the settings of preemption that YuniKorn's format has no place for.
 type Preemption struct {
 	Delay time.Duration `key:"delay" default:"0s" doc:"How long a pod waits before it preempts by priority."`
+}
+
+// ScaleDown says what Tidemark tells an autoscaler about the pods that it binds.
+type ScaleDown struct {
+	ProtectNotebooks bool `key:"protectNotebooks" default:"true" doc:"Annotate each bound notebook so that Karpenter does not evict it to consolidate."`
 }
 
 func (s *Settings) check(d *decoder) {

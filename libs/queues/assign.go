@@ -11,6 +11,9 @@ import (
 const (
 	// Nobody is the user of a pod that names none.
 	Nobody = "nobody"
+	// Buffers is the user of Tidemark's own placeholders, whom no user or group limit holds.
+	// No pod can claim it, since the names that pods give are trimmed of spaces.
+	Buffers = " buffers"
 	// defaultQueue, if configured, is tried when no rule places a pod.
 	defaultQueue = "root.default"
 	// maxDynamicLevels bounds how far under a configured queue a dynamic one may be.
@@ -28,6 +31,10 @@ type request struct {
 // Assign applies the placement rules to a pod. The answer depends on no other pod.
 // The error is for the pod's owner to read: it names the cause and the remedy.
 func (t *Tree) Assign(pod *cluster.Pod) (cluster.Account, error) {
+	if pod.Buffer != "" {
+		// The operator named a buffer's queue, so no rule or ACL applies, and it is nobody's pod.
+		return cluster.Account{Queue: cmp.Or(pod.Wanted.Queue, config.RootQueue), User: Buffers}, nil
+	}
 	r := request{pod.Wanted, pod.Namespace}
 	r.User = userOf(pod.Wanted)
 	var refused refusals

@@ -51,10 +51,10 @@ func (t *Tree) Limits(account cluster.Account) []Limit {
 	}
 	user, group := userOf(account), nearest.chargedGroup(account.Groups)
 	for n := nearest; n != nil; n = n.parent {
-		if limit := n.userLimit(user); limit != nil {
+		if limit := n.userLimit(user); limit != nil && user != Buffers {
 			add(schemas.Limit{Queue: n.Path, User: user}, limit.Max, limit.MaxApplications)
 		}
-		if limit, limited := n.groups[group]; limited {
+		if limit, limited := n.groups[group]; limited && user != Buffers {
 			add(schemas.Limit{Queue: n.Path, Group: group}, limit.Max, limit.MaxApplications)
 		}
 		add(schemas.Limit{Queue: n.Path}, n.Max, n.MaxApplications)

@@ -104,7 +104,7 @@ func (l *Ledger) holdScope(limit queues.Limit) *Scope {
 		for _, most := range limit.Max {
 			meter := &Meter{Scope: scope, Resource: most.Name, Max: most.Value}
 			if limit.Scope.User == "" && limit.Scope.Group == "" {
-				meter.byPriority = map[int32]int64{}
+				meter.byPriority = byPriority{}
 			}
 			scope.Meters = append(scope.Meters, meter)
 		}
@@ -155,11 +155,31 @@ func (b *Book) Refund(load Load) {
 	b.Lane.count(load, (*resources.Tally).Subtract)
 }
 
+// Hold keeps an ask's quota from asks of no higher priority.
+func (b *Book) Hold(load Load) {
+	for _, meter := range b.Meters {
+		meter.hold(load, 1)
+	}
+}
+
+// Unhold undoes Hold, and must be given the same load.
+func (b *Book) Unhold(load Load) {
+	for _, meter := range b.Meters {
+		meter.hold(load, -1)
+	}
+}
+
+// Crowded reports whether a placeholder that was charged stands in quota that real pods now use.
+func (b *Book) Crowded(load Load) bool {
+	return slices.ContainsFunc(b.Meters, func(m *Meter) bool { return m.Spare > max(0, m.Room()) && m.Demand(load, "") > 0 })
+}
+
 // Short yields the meters that have no room for a pod, most specific first, with how much each lacks.
 func (b *Book) Short(load Load) iter.Seq2[*Meter, int64] {
 	return func(yield func(*Meter, int64) bool) {
 		for _, meter := range b.Meters {
-			if demand := meter.Demand(load, b.Account.Application); demand > 0 && demand > meter.Room() && !yield(meter, demand-meter.Room()) {
+			demand := meter.Demand(load, b.Account.Application)
+			if lack := demand - meter.RoomFor(load); demand > 0 && lack > 0 && !yield(meter, lack) {
 				return
 			}
 		}

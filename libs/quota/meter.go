@@ -15,10 +15,16 @@ type Load struct {
 	Priority int32
 	// Leaving pods still use quota, but no longer count toward their queue's guarantee.
 	Leaving bool
+	// A Placeholder lives in the quota that real pods leave, and never counts against one.
+	Placeholder bool
+	// Holder is an ask whose quota is being held, and which other holds therefore do not stop.
+	Holder bool
 }
 
 // LoadOf returns a pod's load.
-func LoadOf(pod *cluster.Pod) Load { return Load{pod.Requests, pod.Priority, pod.Terminating} }
+func LoadOf(pod *cluster.Pod) Load {
+	return Load{Requests: pod.Requests, Priority: pod.Priority, Leaving: pod.Terminating, Placeholder: pod.Placeholder}
+}
 
 // Scope is one limit with a meter for each resource that it caps.
 type Scope struct {
@@ -35,14 +41,40 @@ type Meter struct {
 	Max      int64
 	// Used may exceed Max, after a limit is lowered or a pod is bound by someone else.
 	Used int64
+	// Spare is what placeholders use. It is not part of Used.
+	Spare int64
+	// held is kept for marked asks, by their priority.
+	held byPriority
 	// running counts the pods of each named application, on a meter of Applications.
 	running map[string]int
 	// byPriority splits Used, on a meter that preemption can relieve.
-	byPriority map[int32]int64
+	byPriority byPriority
+}
+
+type byPriority map[int32]int64
+
+func (b byPriority) add(priority int32, amount int64) {
+	if b[priority] += amount; b[priority] == 0 {
+		delete(b, priority)
+	}
 }
 
 // Room is what is left, and is negative on an overdrawn meter.
 func (m *Meter) Room() int64 { return m.Max - m.Used }
+
+// RoomFor is the room that a pod may use, whatever it requests.
+func (m *Meter) RoomFor(load Load) int64 {
+	room := m.Room()
+	if load.Placeholder {
+		room -= m.Spare
+	}
+	for priority, amount := range m.held {
+		if load.Placeholder || !load.Holder && priority >= load.Priority {
+			room -= amount
+		}
+	}
+	return room
+}
 
 // Preemptible reports whether pods may be stopped to get under this limit. That is so for a
 // queue's resources, and not for a user's or group's, nor for a count of applications.
@@ -58,12 +90,12 @@ func (m *Meter) UsedBelow(priority int32) (used int64) {
 	return used
 }
 
-// Demand is what starting a pod would add to Used.
+// Demand is what starting a pod would add to Used, or to Spare.
 func (m *Meter) Demand(load Load, application string) int64 {
 	switch {
 	case m.Resource != Applications:
 		return load.Requests.Get(m.Resource)
-	case m.running[application] > 0:
+	case load.Placeholder || m.running[application] > 0:
 		return 0
 	default:
 		return 1
@@ -72,13 +104,13 @@ func (m *Meter) Demand(load Load, application string) int64 {
 
 func (m *Meter) add(load Load, application string) {
 	m.count(load, m.Demand(load, application))
-	if m.Resource == Applications && application != "" {
+	if m.Resource == Applications && application != "" && !load.Placeholder {
 		m.running[application]++
 	}
 }
 
 func (m *Meter) remove(load Load, application string) {
-	if m.Resource == Applications && application != "" {
+	if m.Resource == Applications && application != "" && !load.Placeholder {
 		if m.running[application]--; m.running[application] == 0 {
 			delete(m.running, application)
 		}
@@ -87,10 +119,20 @@ func (m *Meter) remove(load Load, application string) {
 }
 
 func (m *Meter) count(load Load, amount int64) {
-	m.Used += amount
-	if m.byPriority != nil && amount != 0 {
-		if m.byPriority[load.Priority] += amount; m.byPriority[load.Priority] == 0 {
-			delete(m.byPriority, load.Priority)
+	switch {
+	case !load.Placeholder:
+		if m.Used += amount; m.byPriority != nil && amount != 0 {
+			m.byPriority.add(load.Priority, amount)
 		}
+	case !load.Leaving:
+		m.Spare += amount
 	}
+}
+
+// hold keeps resources, but not application slots, from others.
+func (m *Meter) hold(load Load, sign int64) {
+	if m.held == nil {
+		m.held = byPriority{}
+	}
+	m.held.add(load.Priority, sign*load.Requests.Get(m.Resource))
 }

@@ -20,7 +20,7 @@ type Queue struct {
 }
 
 func (q *Queue) count(load Load, change func(*resources.Tally, resources.List)) {
-	for ; q != nil && !load.Leaving; q = q.Parent {
+	for ; q != nil && !load.Leaving && !load.Placeholder; q = q.Parent {
 		change(&q.staying, load.Requests)
 		q.sharedAt = 0
 	}

@@ -21,8 +21,23 @@ const (
 	Provisioning Outcome = "Provisioning"
 	// Preempting means that the ask is charged to Node and waits for pods to leave.
 	Preempting Outcome = "Preempting"
+	// NoMatchingPool means that no node and no pool could ever host the ask.
+	NoMatchingPool Outcome = "NoMatchingPool"
 	// Blocked means that no node would help.
 	Blocked Outcome = "Blocked"
+)
+
+// Prospect is what the pools offer a waiting ask. Empty means that one could grow to host it.
+type Prospect string
+
+// The prospects.
+const (
+	// Doubtful means that no known pool could help, but there may be others. The ask is granted last.
+	Doubtful Prospect = "Doubtful"
+	// AtMaximum means that only nodes that exist could host the ask.
+	AtMaximum Prospect = "AtMaximum"
+	// NodeJoined means that Attempt.Node will fit the ask once it is ready.
+	NodeJoined Prospect = "NodeJoined"
 )
 
 // Attempt is the core's standing answer for an ask. It is republished only when it changes.
@@ -33,7 +48,12 @@ type Attempt struct {
 	Account cluster.Account `json:"account,omitzero"`
 	Node    string          `json:"node,omitempty"`
 	// Pools names the pools that could add a node for a waiting ask.
-	Pools []string `json:"pools,omitempty"`
+	Pools    []string `json:"pools,omitempty"`
+	Prospect Prospect `json:"prospect,omitempty"`
+	// Displaces holds the UIDs of the placeholders that give way to the ask.
+	Displaces []string `json:"displaces,omitempty"`
+	// Brief means that the ask waits for placeholders alone, which is not worth a write.
+	Brief bool `json:"brief,omitempty"`
 	// Message says what is short and what would help, with no count or time that drifts.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
@@ -68,6 +88,8 @@ type Grant struct {
 	Resource string        `json:"resource,omitempty"`
 	// TakenBy is the pod whose placement or grant ended this ask's grant, if one did.
 	TakenBy schemas.Pod `json:"takenBy,omitzero"`
+	// Overdue means that no node answered a grant in time, which put the ask behind the others.
+	Overdue bool `json:"overdue,omitempty"`
 	// Since is when the decision was first made.
 	Since time.Time `json:"since"`
 }

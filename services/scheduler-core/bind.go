@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -22,6 +23,9 @@ func (w *worker) bind(bind scheduling.Bind) {
 		binding := &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: bind.Account.StampAnnotations()},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
+		}
+		if bind.Protect {
+			binding.Annotations[cluster.DoNotDisruptAnnotation] = "true"
 		}
 		return w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
 			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding").

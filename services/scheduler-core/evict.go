@@ -22,11 +22,14 @@ import (
 func (w *worker) evict(eviction scheduling.Eviction) {
 	start := time.Now()
 	w.writes.Go(func(ctx context.Context) error {
-		if err := w.markDisrupted(ctx, eviction); err != nil {
+		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(eviction.Pod.UID)}
+		if eviction.Cause == schemas.PreemptedAsPlaceholder {
+			// Someone is waiting for the seat, and a pod that poses as a placeholder gets no more time than one.
+			options.GracePeriodSeconds = new(int64(0))
+		} else if err := w.markDisrupted(ctx, eviction); err != nil {
 			return err
 		}
-		return w.term.Kube.CoreV1().Pods(eviction.Pod.Namespace).
-			Delete(ctx, eviction.Pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(eviction.Pod.UID)})
+		return w.term.Kube.CoreV1().Pods(eviction.Pod.Namespace).Delete(ctx, eviction.Pod.Name, options)
 	}, func(err error) {
 		if !service.IsRace(err) {
 			w.evicting.Report(err)
@@ -36,11 +39,15 @@ func (w *worker) evict(eviction scheduling.Eviction) {
 			return
 		}
 		w.metrics.preemptions.WithLabelValues(string(eviction.Cause)).Inc()
-		w.events.Record(kube.Event{Object: kube.PodReference(eviction.Pod), Warning: true, Reason: "Preempted", Message: explainEviction(eviction)})
-		w.term.Tracer.Record(telemetry.Span{
-			Pod: eviction.Pod, Name: "preempted", Start: start, Links: []string{eviction.By.UID},
+		w.events.Record(kube.Event{Object: kube.PodReference(eviction.Pod), Warning: eviction.Cause != schemas.PreemptedAsPlaceholder, Reason: "Preempted", Message: explainEviction(eviction)})
+		span := telemetry.Span{
+			Pod: eviction.Pod, Name: "preempted", Start: start,
 			Attributes: []attribute.KeyValue{attribute.String("tidemark.cause", string(eviction.Cause))},
-		})
+		}
+		if eviction.By.UID != "" {
+			span.Links = []string{eviction.By.UID}
+		}
+		w.term.Tracer.Record(span)
 	})
 }
 
@@ -66,6 +73,9 @@ func (w *worker) markDisrupted(ctx context.Context, eviction scheduling.Eviction
 
 // explainEviction names the preemptor by UID only, since the victim's owner may not see its namespace.
 func explainEviction(eviction scheduling.Eviction) string {
+	if eviction.Cause == schemas.PreemptedAsPlaceholder {
+		return "This placeholder gave its seat or its quota to a real pod."
+	}
 	why := "has a higher priority"
 	if eviction.Cause == schemas.PreemptedByGuarantee {
 		why = "is within its queue's guarantee"

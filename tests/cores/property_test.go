@@ -24,20 +24,22 @@ type history struct {
 	names  int
 	// fixedLimits keeps to what cannot overdraw a quota or a node behind the core's back.
 	fixedLimits bool
-	preempts    bool
-	told        []string
+	// eventful histories have placeholders and, if preempts, victims: one change then sets off others.
+	eventful, preempts bool
+	told               []string
 }
 
-func forEachHistory(t *testing.T, preempts bool, check func(h *history)) {
+func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			h := &history{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 1)), fixedLimits: seed%2 == 0, preempts: preempts && seed%4 < 3}
+			h := &history{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 1)), fixedLimits: seed%2 == 0, eventful: eventful, preempts: eventful && seed%4 < 3}
 			defer func() {
 				if t.Failed() {
 					t.Log("\n" + strings.Join(h.told, "\n"))
 				}
 			}()
 			h.tell("queues", h.anyQueues())
+			h.tell("settings", "{signal: {grantTimeout: 99h}}")
 			h.run()
 			if h.fixedLimits {
 				h.beforeBind = h.requireRoomAndQuota
@@ -49,9 +51,9 @@ func forEachHistory(t *testing.T, preempts bool, check func(h *history)) {
 
 func (h *history) requireRoomAndQuota(pod *cluster.Pod) {
 	rule := newRule(h.world)
-	require.True(h.t, rule.fitsQuota(pod, *pod.Stamp), "binding %s exceeds a quota", pod.Name)
+	require.True(h.t, pod.Placeholder || rule.fitsQuota(pod, *pod.Stamp, nobody), "binding %s exceeds a quota", pod.Name)
 	if node, exists := h.api.objects[subject{state.KindNode, pod.Node}].(*cluster.Node); exists {
-		require.True(h.t, rule.hasRoom(pod, node), "binding %s overfills %s", pod.Name, pod.Node)
+		require.True(h.t, rule.hasRoom(pod, node, nobody), "binding %s overfills %s", pod.Name, pod.Node)
 	}
 }
 
@@ -79,6 +81,9 @@ func (h *history) happen() {
 		if options += pick(h, "", "", " group=lab") + " queue=" + queue; queue == "jobs" {
 			options += pick(h, "", " app=etl", " app=train")
 		}
+		if h.eventful && queue != "missing" && h.random.IntN(4) == 0 {
+			options += " placeholder=warm"
+		}
 		if !h.fixedLimits && len(nodes) > 0 && h.random.IntN(8) == 0 {
 			options += " on=" + pick(h, nodes...).Name
 		}
@@ -99,7 +104,9 @@ func (h *history) happen() {
 	case roll < 96 && !h.fixedLimits:
 		h.tell("queues", h.anyQueues())
 	default:
-		h.tell("settings", pick(h, "{}", "{}", "{signal: {enabled: false}}", "{signal: {disabledQueues: [root.p.y]}}"))
+		signal := pick(h, "", "", "enabled: false", "disabledQueues: [root.p.y]")
+		pools := pick(h, "[]", "[{name: a, nodeSelector: {pool: a}, allocatable: {cpu: 4, memory: 8Gi, pods: 3}}]")
+		h.tell("settings", fmt.Sprintf("{signal: {grantTimeout: 99h, poolsComplete: %t, %s}, pools: %s}", pools != "[]" && pick(h, true, false), signal, pools))
 	}
 }
 

@@ -41,97 +41,121 @@ func newRule(w *world) *rule {
 	return r
 }
 
-func (r *rule) fitsQuota(pod *cluster.Pod, account cluster.Account) bool {
-	return r.fitsQuotaWithout(pod, account, func(*cluster.Pod) bool { return false })
-}
+func nobody(*cluster.Pod) bool { return false }
 
-// fitsQuotaWithout leaves some pods out of the usage of queues' resources, which preemption can relieve.
-func (r *rule) fitsQuotaWithout(pod *cluster.Pod, account cluster.Account, preempted func(*cluster.Pod) bool) bool {
+// fitsQuota leaves the preempted out of the usage of queues' resources, which is what preemption can relieve.
+func (r *rule) fitsQuota(pod *cluster.Pod, account cluster.Account, preempted func(*cluster.Pod) bool) bool {
 	for _, limit := range r.tree.Limits(account) {
 		var used resources.List
 		applications := map[string]bool{}
 		for _, other := range r.counted {
-			if slices.ContainsFunc(r.tree.Limits(other.account), func(l queues.Limit) bool { return l.Scope == limit.Scope }) {
-				if limit.Scope != (schemas.Limit{Queue: limit.Scope.Queue}) || !preempted(other.pod) {
-					used = used.Plus(other.pod.Requests)
-				}
-				applications[cmp.Or(other.account.Application, other.pod.UID)] = true
+			shares := slices.ContainsFunc(r.tree.Limits(other.account), func(l queues.Limit) bool { return l.Scope == limit.Scope })
+			if !shares || other.pod == pod || other.pod.Placeholder && !pod.Placeholder {
+				continue
 			}
+			if limit.Scope != (schemas.Limit{Queue: limit.Scope.Queue}) || !preempted(other.pod) {
+				used = used.Plus(other.pod.Requests)
+			}
+			applications[cmp.Or(other.account.Application, other.pod.UID)] = true
 		}
 		for _, most := range limit.Max {
 			if wanted := pod.Requests.Get(most.Name); wanted > 0 && used.Get(most.Name)+wanted > most.Value {
 				return false
 			}
 		}
-		if limit.MaxApplications > 0 && !applications[account.Application] && int64(len(applications)) >= limit.MaxApplications {
+		if limit.MaxApplications > 0 && !pod.Placeholder && !applications[account.Application] && int64(len(applications)) >= limit.MaxApplications {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *rule) hasRoom(pod *cluster.Pod, node *cluster.Node) bool {
-	return r.hasRoomWithout(pod, node, func(*cluster.Pod) bool { return false })
-}
-
-func (r *rule) hasRoomWithout(pod *cluster.Pod, node *cluster.Node, preempted func(*cluster.Pod) bool) bool {
+func (r *rule) hasRoom(pod *cluster.Pod, node *cluster.Node, gone func(*cluster.Pod) bool) bool {
 	free := node.Allocatable
 	for _, other := range r.world.api.pods() {
-		if other.Node == node.Name && !preempted(other) {
+		if other.Node == node.Name && !gone(other) {
 			free = free.Minus(other.Requests)
 		}
 	}
 	return pod.Requests.FitsIn(free)
 }
 
-func allows(pod *cluster.Pod, node *cluster.Node) bool {
-	return !node.Cordoned && (pod.Constraints == nil || pod.Constraints.NodeSelector["pool"] == node.Labels["pool"])
+func allows(pod *cluster.Pod, labels map[string]string) bool {
+	return pod.Constraints == nil || pod.Constraints.NodeSelector["pool"] == labels["pool"]
+}
+
+// couldRun is parts 1 and 2: no ask may wait that has a seat, or could make one.
+func (r *rule) couldRun(ask charge, node *cluster.Node) bool {
+	givesWay := func(other *cluster.Pod) bool {
+		return !ask.pod.Placeholder && (other.Placeholder || r.preempts && other.Priority < ask.pod.Priority)
+	}
+	return !node.Cordoned && allows(ask.pod, node.Labels) && r.hasRoom(ask.pod, node, givesWay) && r.fitsQuota(ask.pod, ask.account, givesWay)
+}
+
+// outlook is part 3, for declared pools that have no maximum.
+func (r *rule) outlook(pod *cluster.Pod) (grows, exists bool) {
+	grows = len(r.settings.Pools) == 0 || slices.ContainsFunc(r.settings.Pools, func(pool config.Pool) bool {
+		return allows(pod, pool.NodeSelector) && pod.Requests.FitsIn(pool.Allocatable)
+	})
+	return grows, slices.ContainsFunc(r.world.api.nodes(), func(node *cluster.Node) bool {
+		return !node.Cordoned && allows(pod, node.Labels) && pod.Requests.FitsIn(node.Allocatable)
+	})
 }
 
 // reasons returns what each ask should say, given which were granted already.
 func (r *rule) reasons(granted map[string]bool) map[string]schemas.Reason {
-	asks := slices.DeleteFunc(r.world.api.pods(), func(pod *cluster.Pod) bool { return !pod.IsAsk() })
-	behind := map[bool]int{true: 0, false: 1}
-	slices.SortFunc(asks, func(a, b *cluster.Pod) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), behind[granted[a.UID]]-behind[granted[b.UID]], cluster.CompareAge(a, b))
-	})
-
+	type candidate struct {
+		charge
+		doubtful bool
+		// ifFits is its reason if it has headroom.
+		ifFits schemas.Reason
+	}
 	reasons := map[string]schemas.Reason{}
-	var waiting []charge
-	for _, pod := range asks {
+	var candidates []candidate
+	for _, pod := range r.world.api.pods() {
 		account, err := r.tree.Assign(pod)
+		if !pod.IsAsk() {
+			require.True(r.world.t, !pod.Placeholder || r.fitsQuota(pod, r.tree.AccountOf(pod), nobody), "%s is kept beyond the unused quota", pod.Name)
+			continue
+		}
 		if err != nil {
 			reasons[pod.Name] = schemas.ReasonBlocked
 			continue
 		}
-		waiting = append(waiting, charge{pod, account})
+		c := candidate{charge: charge{pod, account}, ifFits: schemas.ReasonUnschedulable}
 		for _, node := range r.world.api.nodes() {
-			lesser := func(other *cluster.Pod) bool { return r.preempts && other.Priority < pod.Priority }
-			couldRun := allows(pod, node) && r.hasRoomWithout(pod, node, lesser) && r.fitsQuotaWithout(pod, account, lesser)
-			require.False(r.world.t, couldRun, "%s waits though it could run on %s", pod.Name, node.Name)
+			require.False(r.world.t, r.couldRun(c.charge, node), "%s waits though it could run on %s", pod.Name, node.Name)
 		}
+		if !r.settings.Signal.OnFor(account.Queue) {
+			c.ifFits = schemas.ReasonAutoscalingDisabled
+		}
+		switch grows, exists := r.outlook(pod); {
+		case grows:
+		case !r.settings.Signal.PoolsComplete:
+			c.doubtful = true
+		case exists:
+			c.ifFits = schemas.ReasonPoolAtMaximum
+		default:
+			reasons[pod.Name] = schemas.ReasonNoMatchingPool
+			continue
+		}
+		candidates = append(candidates, c)
 	}
-	for len(waiting) > 0 {
-		// Asks that may not be marked are judged after the grants of their own priority.
-		peers := slices.IndexFunc(waiting, func(c charge) bool { return c.pod.Priority != waiting[0].pod.Priority })
-		if peers < 0 {
-			peers = len(waiting)
-		}
-		for _, on := range []bool{true, false} {
-			for _, ask := range waiting[:peers] {
-				switch {
-				case r.settings.Signal.OnFor(ask.account.Queue) != on:
-				case !r.fitsQuota(ask.pod, ask.account):
-					reasons[ask.pod.Name] = schemas.ReasonQuotaExceeded
-				case on:
-					reasons[ask.pod.Name] = schemas.ReasonUnschedulable
-					r.counted = append(r.counted, ask)
-				default:
-					reasons[ask.pod.Name] = schemas.ReasonAutoscalingDisabled
-				}
+
+	last := map[bool]int{true: 1}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(
+			last[a.pod.Placeholder]-last[b.pod.Placeholder], last[a.doubtful]-last[b.doubtful], cmp.Compare(b.pod.Priority, a.pod.Priority),
+			last[a.ifFits == schemas.ReasonUnschedulable]-last[b.ifFits == schemas.ReasonUnschedulable],
+			last[!granted[a.pod.UID]]-last[!granted[b.pod.UID]], cluster.CompareAge(a.pod, b.pod))
+	})
+	for _, c := range candidates {
+		reasons[c.pod.Name] = schemas.ReasonQuotaExceeded
+		if r.fitsQuota(c.pod, c.account, nobody) {
+			if reasons[c.pod.Name] = c.ifFits; c.ifFits == schemas.ReasonUnschedulable {
+				r.counted = append(r.counted, c.charge)
 			}
 		}
-		waiting = waiting[peers:]
 	}
 	return reasons
 }

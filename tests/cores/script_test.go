@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -126,6 +127,11 @@ func (w *world) do(verb, rest string) {
 		budget := cluster.Budget{Namespace: "default", Name: name}
 		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options), &budget))
 		w.api.set(state.KindBudget, "default/"+name, &budget)
+	case "daemonset":
+		w.api.set(state.KindDaemonSet, "default/"+name, &cluster.DaemonSet{
+			Namespace: "default", Name: name, Pods: &metav1.LabelSelector{MatchLabels: map[string]string{"daemon": name}},
+			Requests: w.parseOptions(options, nil, nil).Plus(resources.List{{Name: resources.Pods, Value: 1}}),
+		})
 	case "drain":
 		w.endLeavingPods()
 	case "edit":
@@ -208,6 +214,8 @@ func (w *world) parsePod(pod *cluster.Pod, options string) {
 			pod.Wanted.Groups = strings.Split(value, ",")
 		case "app":
 			pod.Wanted.Application = "default/" + value
+		case "placeholder":
+			pod.Placeholder, pod.Buffer = true, value
 		case "on":
 			pod.Node = value
 		case "priority":

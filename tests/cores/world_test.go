@@ -1,6 +1,7 @@
 package cores
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -152,8 +153,12 @@ func (w *world) evict(eviction scheduling.Eviction) bool {
 		return pod != nil
 	}
 	w.beforeEviction(pod, eviction)
-	w.api.edit(pod.UID, func(pod *cluster.Pod) { pod.Terminating, pod.Deadline = true, w.now.Add(30*time.Second) })
-	w.logf("%s preempted for %s (%s)", pod.Name, eviction.By.Name, eviction.Cause)
+	if pod.Placeholder {
+		w.api.set(state.KindPod, pod.UID, nil)
+	} else {
+		w.api.edit(pod.UID, func(pod *cluster.Pod) { pod.Terminating, pod.Deadline = true, w.now.Add(30*time.Second) })
+	}
+	w.logf("%s preempted for %s (%s)", pod.Name, cmp.Or(eviction.By.Name, "its quota"), eviction.Cause)
 	return true
 }
 
@@ -180,7 +185,7 @@ func (w *world) bind(bind scheduling.Bind) bool {
 	bound.Node, bound.Stamp, bound.Scheduled = bind.Node, &bind.Account, w.now
 	w.beforeBind(&bound)
 	w.api.setPod(bound)
-	w.logf("%s bound to %s", pod.Name, bind.Node)
+	w.logf("%s bound to %s%s", pod.Name, bind.Node, map[bool]string{true: ", not to be disrupted"}[bind.Protect])
 	return true
 }
 

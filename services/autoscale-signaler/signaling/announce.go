@@ -49,7 +49,7 @@ func (s *Signaler) announceCondition(a *ask) {
 		now.Since = before.Since
 	}
 	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
-		if now.Reason == schemas.ReasonWaitingForVolume && a.attempt != nil {
+		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
 			s.announceFulfilment(a, before, now, a.attempt.Node)
 		} else {
 			s.announceRetraction(a, now)

@@ -14,6 +14,8 @@ import (
 const (
 	firstPatchRetry = 100 * time.Millisecond
 	lastPatchRetry  = 10 * time.Second
+	// briefWait is how long a pod may wait for placeholders to go before it is told so.
+	briefWait = time.Second
 )
 
 // Patch is a write of a pod's PodScheduled condition. It must apply only to this UID and
@@ -64,6 +66,13 @@ func (s *Signaler) schedulePatch(a *ask) {
 	v, known := s.verdictFor(a)
 	if !known || v.isShownBy(a.pod) || s.retries.Has(a) {
 		return
+	}
+	if v.nominated != "" && a.attempt.Brief && !a.pod.Marked() {
+		// The core's clock may be ahead of this one, but is not allowed to stretch the wait.
+		if wait := a.attempt.At.Add(briefWait).Sub(s.now); wait > 0 && wait <= 2*briefWait {
+			s.briefWaits.Set(a, s.now.Add(wait))
+			return
+		}
 	}
 	queued := queuedPatch{a, explanation, a.pod}
 	if marking := v.reason == schemas.ReasonUnschedulable; marking && !a.pod.Marked() {

@@ -50,13 +50,13 @@ type Ending struct {
 
 // Signaler is the service's whole state. It keeps nothing about a pod that is bound.
 type Signaler struct {
-	config  string
-	asks    map[string]*ask
-	changed []*ask
-	patches patchQueue
-	retries alarms.Set[*ask]
-	now     time.Time
-	effects Effects
+	config              string
+	asks                map[string]*ask
+	changed             []*ask
+	patches             patchQueue
+	retries, briefWaits alarms.Set[*ask]
+	now                 time.Time
+	effects             Effects
 }
 
 // ask is what the signaler knows under one pod UID.
@@ -169,6 +169,9 @@ func (s *Signaler) Step(now time.Time) Effects {
 	for a := range s.retries.Due(now) {
 		s.touch(a.uid)
 	}
+	for a := range s.briefWaits.Due(now) {
+		s.touch(a.uid)
+	}
 	for _, a := range s.changed {
 		a.changed = false
 		s.review(a)
@@ -178,7 +181,7 @@ func (s *Signaler) Step(now time.Time) Effects {
 
 	effects := s.effects
 	s.effects = Effects{}
-	effects.Next = s.retries.Next()
+	effects.Next = alarms.Earliest(s.retries.Next(), s.briefWaits.Next())
 	return effects
 }
 
@@ -194,6 +197,7 @@ func (s *Signaler) review(a *ask) {
 	s.announceEnd(a)
 	a.queued.Remove()
 	s.retries.Clear(a)
+	s.briefWaits.Clear(a)
 	a.pod, a.gone, a.ended = nil, false, a.ended || a.pod != nil
 	if a.attempt == nil && a.grant == nil {
 		delete(s.asks, a.uid)

@@ -24,6 +24,10 @@ func (v verdict) isShownBy(pod *cluster.Pod) bool {
 	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline) && pod.Nominated == v.nominated
 }
 
+var reasonsOfProspects = map[state.Prospect]schemas.Reason{
+	state.AtMaximum: schemas.ReasonPoolAtMaximum, state.NodeJoined: schemas.ReasonWaitingForNode,
+}
+
 // verdictFor applies the rule. It reports false where the records give no answer, and the pod is
 // then left as it is: a missing attempt or grant changes no mark.
 func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
@@ -35,6 +39,8 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{}, false
 	case a.attempt.Outcome == state.Blocked:
 		return verdict{reason: schemas.ReasonBlocked, headline: a.attempt.Message}, true
+	case a.attempt.Outcome == state.NoMatchingPool:
+		return verdict{reason: schemas.ReasonNoMatchingPool, headline: a.attempt.Message}, true
 	case a.attempt.Outcome == state.Preempting:
 		return verdict{reason: schemas.ReasonWaitingForPreemption, headline: a.attempt.Message, nominated: a.attempt.Node}, true
 	case a.attempt.Outcome == state.Provisioning:
@@ -42,6 +48,9 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{reason: schemas.ReasonWaitingForVolume, headline: a.attempt.Message}, a.pod.Condition.Reason != ""
 	case a.attempt.Outcome != state.Waiting || a.grant == nil || a.grant.Attempt != a.attempt.ID || a.grant.Config != s.config:
 		return verdict{}, false
+	}
+	if reason, settled := reasonsOfProspects[a.attempt.Prospect]; settled && a.grant.Decision != state.Denied {
+		return verdict{reason: reason, headline: a.attempt.Message}, true
 	}
 	switch a.grant.Decision {
 	case state.Granted:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -48,6 +49,7 @@ type Accountant struct {
 	incumbents, newcomers *fitindex.Index[*ask]
 	tightened, loosened   []*line
 
+	timeouts alarms.Set[*tracked]
 	changed  []*tracked
 	headroom headroomReport
 }
@@ -62,6 +64,8 @@ type tracked struct {
 	assumed *cluster.Account
 	usage   *usage
 	ask     *ask
+	// displaced is set on a placeholder that is giving way, and overdue on an ask whose grant timed out.
+	displaced, overdue bool
 	// grant is the standing record on STATE.
 	grant   *state.Grant
 	changed bool
@@ -93,6 +97,7 @@ func (a *Accountant) Apply(record state.Record) error {
 	case state.KindGrant:
 		t := a.track(record.Key)
 		t.grant = state.ValueOf[state.Grant](record)
+		t.overdue = t.grant != nil && t.grant.Overdue
 		a.markChanged(t)
 	}
 	return nil
@@ -106,9 +111,14 @@ func (a *Accountant) Step(now time.Time) Effects {
 	if a.policy.Ledger == nil {
 		return Effects{}
 	}
+	for t := range a.timeouts.Due(now) {
+		t.overdue = true
+		a.update(t, 0)
+	}
 	a.settle()
 	effects := Effects{Records: a.publishGrants(now)}
 	effects.Announcements, effects.Next = a.reportHeadroom(now)
+	effects.Next = alarms.Earliest(effects.Next, a.timeouts.Next())
 	return effects
 }
 
@@ -151,6 +161,8 @@ func (a *Accountant) stage(uid string, attempt *state.Attempt) {
 
 func (a *Accountant) setAttempt(uid string, attempt *state.Attempt) {
 	t := a.track(uid)
+	a.setDisplaced(t.attempt, false)
+	a.setDisplaced(attempt, true)
 	// A tombstone leaves the charge: it follows a bind, whose record a slow reader may not have yet.
 	if t.attempt = attempt; attempt != nil {
 		if t.assumed = nil; attempt.Charged() {
@@ -158,6 +170,20 @@ func (a *Accountant) setAttempt(uid string, attempt *state.Attempt) {
 		}
 	}
 	a.update(t, 0)
+}
+
+// setDisplaced stops counting placeholders as soon as a pod has their seat. Counting both for the
+// moment that they take to go would reset the marks of other placeholders.
+func (a *Accountant) setDisplaced(attempt *state.Attempt, displaced bool) {
+	if attempt == nil {
+		return
+	}
+	for _, uid := range attempt.Displaces {
+		if t := a.pods[uid]; t != nil {
+			t.displaced = displaced
+			a.update(t, a.position)
+		}
+	}
 }
 
 func (a *Accountant) advance(progress uint64) {

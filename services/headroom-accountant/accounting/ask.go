@@ -13,15 +13,45 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
+// class puts whole kinds of ask behind others, whatever their priority.
+type class int
+
+const (
+	ordinary class = iota
+	// overdue asks had a grant that no node answered.
+	overdue
+	// doubtful asks fit no pool that is known.
+	doubtful
+)
+
 // rank is the part of the order in which a newcomer may take an incumbent's grant.
 type rank struct {
+	placeholder bool
+	class       class
 	// lifted is the priority after the queues' offsets and fences; own breaks ties behind a fence.
 	lifted int64
 	own    int32
+	// silent asks may not be marked, so they are judged but not subtracted. They go ahead of their
+	// peers, whose grants would otherwise keep changing a reason that no autoscaler acts on.
+	silent bool
 }
 
 func compareRanks(a, b rank) int {
-	return cmp.Or(cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own))
+	return cmp.Or(
+		compareFlags(a.placeholder, b.placeholder), cmp.Compare(a.class, b.class),
+		cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own), compareFlags(b.silent, a.silent))
+}
+
+// compareFlags puts false first.
+func compareFlags(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
 }
 
 func byAge(a, b *ask) int { return cluster.CompareAge(a.pod, b.pod) }
@@ -39,8 +69,6 @@ type ask struct {
 	pod   *cluster.Pod
 	book  *quota.Book
 	rank  rank
-	// silent means that signalling is off for its queue, so it is judged but not subtracted.
-	silent bool
 	// incumbent means that it had a grant before this step.
 	incumbent bool
 
@@ -66,8 +94,11 @@ func (a *Accountant) updateAsk(t *tracked) {
 	if waiting || t.grant != nil {
 		a.markChanged(t)
 	}
+	if !waiting {
+		a.timeouts.Clear(t)
+	}
 	if old := t.ask; old != nil {
-		if waiting && old.book.Account.Equal(t.attempt.Account) && old.pod.Created.Equal(t.pod.Created) && slices.Equal(old.pod.Requests, t.pod.Requests) {
+		if waiting && old.book.Account.Equal(t.attempt.Account) && old.rank == a.rankOf(t, old.book) && old.pod.Created.Equal(t.pod.Created) && slices.Equal(old.pod.Requests, t.pod.Requests) {
 			old.pod = t.pod
 			return
 		}
@@ -76,17 +107,14 @@ func (a *Accountant) updateAsk(t *tracked) {
 	if !waiting {
 		return
 	}
-	k := &ask{owner: t, pod: t.pod, book: a.policy.Ledger.Open(t.attempt.Account), rank: rank{int64(t.pod.Priority), t.pod.Priority}}
-	for queue := k.book.Queue; queue != nil; queue = queue.Parent {
-		k.rank.lifted = queue.Lift(k.rank.lifted)
-	}
-	k.silent = !a.policy.Config.Settings.Signal.OnFor(k.book.Account.Queue)
+	k := &ask{owner: t, pod: t.pod, book: a.policy.Ledger.Open(t.attempt.Account)}
+	k.rank = a.rankOf(t, k.book)
 	// Where the record was lost with the stream, the mark on the pod shows who had a grant.
-	if k.incumbent = t.pod.Marked(); t.grant != nil {
+	if k.incumbent = t.pod.ShowsGrant(); t.grant != nil {
 		k.incumbent = t.grant.Decision == state.Granted
 	}
 	// An ask that may not be marked has no grant to defend.
-	k.incumbent = k.incumbent && !k.silent
+	k.incumbent = k.incumbent && !k.rank.silent
 	if application := k.book.Account.Application; application != "" {
 		if a.applications[application] == nil {
 			a.applications[application] = map[*ask]struct{}{}
@@ -95,6 +123,32 @@ func (a *Accountant) updateAsk(t *tracked) {
 	}
 	t.ask = k
 	a.nominate(k)
+}
+
+func (a *Accountant) rankOf(t *tracked, book *quota.Book) rank {
+	r := rank{
+		placeholder: t.pod.Placeholder, lifted: int64(t.pod.Priority), own: t.pod.Priority,
+		silent: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
+	}
+	for queue := book.Queue; queue != nil; queue = queue.Parent {
+		r.lifted = queue.Lift(r.lifted)
+	}
+	switch {
+	case t.attempt.Prospect == state.Doubtful:
+		r.class = doubtful
+	case t.overdue && t.attempt.Prospect != state.NodeJoined:
+		r.class = overdue
+	}
+	return r
+}
+
+// watchGrant sets the alarm at which a grant that no node has answered goes behind the others.
+func (a *Accountant) watchGrant(t *tracked) {
+	if t.grant.Decision == state.Granted && !t.overdue && t.attempt.Prospect != state.NodeJoined {
+		a.timeouts.Set(t, t.grant.Since.Add(a.policy.Config.Settings.Signal.GrantTimeout))
+	} else {
+		a.timeouts.Clear(t)
+	}
 }
 
 func (a *Accountant) dropAsk(k *ask) {
@@ -110,7 +164,7 @@ func (a *Accountant) dropAsk(k *ask) {
 
 // staysSilent reports whether the ask was already found to fit, and may still not be marked.
 func (k *ask) staysSilent() bool {
-	return k.silent && k.owner.grant != nil && k.owner.grant.Decision == state.SignalOff
+	return k.rank.silent && k.owner.grant != nil && k.owner.grant.Decision == state.SignalOff
 }
 
 // wasToldOf reports whether the ask was last told that this limit is short.
@@ -142,6 +196,7 @@ func (a *Accountant) publishGrants(now time.Time) (records []state.Record) {
 				records = append(records, state.Record{Kind: state.KindGrant, Key: t.uid, Value: grant})
 			}
 			k.incumbent, k.takenBy = k.decision == state.Granted, schemas.Pod{}
+			a.watchGrant(t)
 		}
 		a.forgetIfUnused(t)
 	}
@@ -152,13 +207,16 @@ func (a *Accountant) publishGrants(now time.Time) (records []state.Record) {
 // grantFor returns the standing record if it still holds. Which resource is short is not
 // reason enough for a new one: in a full queue that changes with every pod that ends.
 func (a *Accountant) grantFor(k *ask, now time.Time) *state.Grant {
-	grant := state.Grant{Decision: k.decision, Attempt: k.owner.attempt.ID, Config: a.policy.Version, Since: now}
+	grant := state.Grant{Decision: k.decision, Attempt: k.owner.attempt.ID, Config: a.policy.Version, Overdue: k.owner.overdue, Since: now}
+	if since := k.pod.Condition.Since; k.owner.grant == nil && k.decision == state.Granted && k.pod.Marked() && !since.IsZero() {
+		grant.Since = since
+	}
 	if k.decision == state.Denied {
 		meter := k.stakes[0].line.meter
 		grant.Limit, grant.Resource, grant.TakenBy = meter.Scope.Limit, meter.Resource, k.takenBy
 	}
 	if old := k.owner.grant; old != nil && old.Decision == grant.Decision {
-		if old.Attempt == grant.Attempt && old.Config == grant.Config && old.Limit == grant.Limit {
+		if old.Attempt == grant.Attempt && old.Config == grant.Config && old.Limit == grant.Limit && old.Overdue == grant.Overdue {
 			return old
 		}
 		grant.Since = old.Since

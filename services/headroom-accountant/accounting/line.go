@@ -14,7 +14,8 @@ type line struct {
 	// tiers is ordered best rank first.
 	tiers []*tier
 	// unseen is the part of the meter's room that the core may not know of yet.
-	unseen int64
+	// unseenSpare is the same for what placeholders gave up, which matters only to placeholders.
+	unseen, unseenSpare int64
 	// bearers maps an application to the granted ask that holds its slot for all its pods.
 	bearers map[string]*ask
 
@@ -55,9 +56,27 @@ func (l *line) dropEmptyTiers() {
 	l.tiers = slices.DeleteFunc(l.tiers, func(t *tier) bool { return t.granted.Len()+t.denied.Len()+t.silent.Len() == 0 })
 }
 
+func (l *line) addUnseen(amount int64, placeholder bool) {
+	if placeholder {
+		l.unseenSpare += amount
+	} else {
+		l.unseen += amount
+	}
+}
+
+func (l *line) unseenBy(r rank) int64 {
+	if r.placeholder {
+		return l.unseen + l.unseenSpare
+	}
+	return l.unseen
+}
+
+// room is what asks of this rank could have if there were no grants.
+func (l *line) room(r rank) int64 { return l.meter.RoomFor(quota.Load{Placeholder: r.placeholder}) }
+
 // roomFor is the meter's room less the grants of this rank and better.
 func (l *line) roomFor(r rank) int64 {
-	room := l.meter.Room()
+	room := l.room(r)
 	for _, t := range l.tiers {
 		if compareRanks(t.rank, r) > 0 {
 			break
@@ -79,15 +98,17 @@ func (l *line) demand(k *ask) int64 {
 // overdrawn returns the asks that may no longer fit: in each tier the youngest grants, as many
 // as it takes for the rest to fit, and the silent asks that are too large for what is left.
 func (l *line) overdrawn() (asks []*ask) {
-	room := l.meter.Room()
+	var granted int64
 	for _, t := range l.tiers {
-		room -= t.total
+		granted += t.total
+		room := l.room(t.rank) - granted
 		for k := range t.granted.Backward() {
 			if room >= 0 {
 				break
 			}
 			asks = append(asks, k)
-			room += k.stakeIn(l).amount
+			amount := k.stakeIn(l).amount
+			room, granted = room+amount, granted-amount
 		}
 		asks = slices.AppendSeq(asks, t.silent.Within(fitindex.Scalar(-room-1)))
 	}
@@ -96,10 +117,10 @@ func (l *line) overdrawn() (asks []*ask) {
 
 // firstThatFits returns the first denied ask that this meter no longer stops, or nil.
 func (l *line) firstThatFits() *ask {
-	room := l.meter.Room() - l.unseen
+	var granted int64
 	for _, t := range l.tiers {
-		room -= t.total
-		for k := range t.denied.Within(fitindex.Scalar(room)) {
+		granted += t.total
+		for k := range t.denied.Within(fitindex.Scalar(l.room(t.rank) - l.unseenBy(t.rank) - granted)) {
 			return k
 		}
 	}

@@ -64,7 +64,7 @@ func (a *Accountant) offerLoosened() {
 			k.wokenBy = l
 		}
 		l.loosened = false
-		if l.dropEmptyTiers(); len(l.tiers) == 0 && l.unseen == 0 && a.lines[l.meter] == l {
+		if l.dropEmptyTiers(); len(l.tiers) == 0 && l.unseen == 0 && l.unseenSpare == 0 && a.lines[l.meter] == l {
 			delete(a.lines, l.meter)
 		}
 	}
@@ -140,7 +140,7 @@ func (a *Accountant) decide(k *ask) {
 		k.decision = state.Denied
 		amount, t := short.demand(k), short.tier(k.rank)
 		k.stakes = append(k.stakes, stake{short, t, amount, t.denied.Insert(k, fitindex.Scalar(amount))})
-	case k.silent:
+	case k.rank.silent:
 		k.decision = state.SignalOff
 		a.forEachDemand(k, func(_ *line, t *tier, amount int64) *fitindex.Entry[*ask] {
 			return t.silent.Insert(k, fitindex.Scalar(-amount))
@@ -192,7 +192,7 @@ func (a *Accountant) shortLine(k *ask) (short *line) {
 		}
 		room := l.roomFor(k.rank)
 		if !k.incumbent && !k.staysSilent() {
-			room -= l.unseen
+			room -= l.unseenBy(k.rank)
 		}
 		if demand := l.demand(k); demand == 0 || demand <= room {
 			continue

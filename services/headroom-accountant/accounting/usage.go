@@ -19,20 +19,21 @@ type usage struct {
 // to place a waiting ask in that very seat, so it is not granted to anyone until then.
 // It does count in favour of a grant that already stands.
 type refund struct {
-	position uint64
-	book     *quota.Book
-	amounts  []int64
+	position    uint64
+	book        *quota.Book
+	amounts     []int64
+	placeholder bool
 }
 
 func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 	var account *cluster.Account
-	if t.pod != nil {
+	if t.pod != nil && (!t.pod.Placeholder || !t.displaced && !t.pod.Terminating) {
 		if account = t.assumed; t.pod.Node != "" {
 			account = new(a.policy.Tree.AccountOf(t.pod))
 		}
 	}
 	if old := t.usage; old != nil {
-		if account != nil && old.book.Account.Equal(*account) && slices.Equal(old.load.Requests, t.pod.Requests) {
+		if account != nil && old.book.Account.Equal(*account) && old.load.Placeholder == t.pod.Placeholder && slices.Equal(old.load.Requests, t.pod.Requests) {
 			return
 		}
 		a.refund(old, freedAt)
@@ -64,10 +65,10 @@ func (a *Accountant) refund(u *usage, freedAt uint64) {
 		a.policy.Ledger.Close(u.book)
 		return
 	}
-	r := refund{position: freedAt, book: u.book, amounts: make([]int64, len(u.book.Meters))}
+	r := refund{position: freedAt, book: u.book, placeholder: u.load.Placeholder, amounts: make([]int64, len(u.book.Meters))}
 	for i, meter := range u.book.Meters {
 		r.amounts[i] = meter.Demand(u.load, u.book.Account.Application)
-		a.line(meter).unseen += r.amounts[i]
+		a.line(meter).addUnseen(r.amounts[i], r.placeholder)
 		a.headroom.touch(meter.Scope)
 	}
 	if freedAt <= a.progress {
@@ -98,7 +99,7 @@ func (a *Accountant) clearRefunds() {
 func (a *Accountant) clear(r refund) {
 	for i, meter := range r.book.Meters {
 		line := a.line(meter)
-		line.unseen -= r.amounts[i]
+		line.addUnseen(-r.amounts[i], r.placeholder)
 		a.loosen(line)
 	}
 	a.policy.Ledger.Close(r.book)

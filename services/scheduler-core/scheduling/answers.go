@@ -1,11 +1,19 @@
 package scheduling
 
-import "github.com/tidemark-dev/tidemark/libs/state"
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
 
 // verdict is the part of an attempt that a whole cohort shares.
 type verdict struct {
-	outcome state.Outcome
-	message string
+	outcome       state.Outcome
+	prospect      state.Prospect
+	node, message string
+	// pools has a name on each line.
+	pools string
 }
 
 func (s *Scheduler) conclude(c *cohort, v verdict) {
@@ -45,7 +53,10 @@ func (s *Scheduler) answer() {
 			s.publishAttempt(t, state.Attempt{Outcome: state.Blocked, Message: t.refusal})
 		case t.cohort != nil:
 			v := t.cohort.verdict
-			s.publishAttempt(t, state.Attempt{Outcome: v.outcome, Message: v.message, Account: t.cohort.book.Account})
+			s.publishAttempt(t, state.Attempt{
+				Outcome: v.outcome, Prospect: v.prospect, Node: v.node, Message: v.message, Account: t.cohort.book.Account,
+				Pools: strings.FieldsFunc(v.pools, func(r rune) bool { return r == '\n' }),
+			})
 		case t.attempt != nil:
 			t.attempt = nil
 			s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindAttempt, Key: t.uid})
@@ -63,7 +74,8 @@ func (s *Scheduler) answer() {
 func (s *Scheduler) publishAttempt(t *tracked, attempt state.Attempt) {
 	attempt.ID, attempt.At = s.position, s.now
 	if old := t.attempt; old != nil {
-		if old.Outcome == attempt.Outcome && old.Node == attempt.Node && old.Message == attempt.Message && old.Account.Equal(attempt.Account) {
+		if old.Outcome == attempt.Outcome && old.Prospect == attempt.Prospect && old.Node == attempt.Node && old.Message == attempt.Message &&
+			old.Account.Equal(attempt.Account) && slices.Equal(old.Pools, attempt.Pools) && slices.Equal(old.Displaces, attempt.Displaces) {
 			return
 		}
 		attempt.ID = max(attempt.ID, old.ID+1)

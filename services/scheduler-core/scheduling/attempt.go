@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -20,25 +21,47 @@ func (s *Scheduler) attempt(c *cohort) {
 	s.waiting.passOn(c)
 	if obstacle := s.cluster.Obstacle(c.shape); obstacle != "" {
 		s.waiting.setAside(c)
-		s.conclude(c, verdict{state.Blocked, obstacle})
+		s.conclude(c, verdict{outcome: state.Blocked, message: obstacle})
 		return
 	}
-	var found plan
-	withinQuota := c.book.Fits(quota.LoadOf(t.pod))
-	if withinQuota {
-		if found.node = s.cluster.Find(c.shape); found.node != nil {
-			s.assume(t, found.node)
-			return
-		}
+	withinQuota := c.book.Fits(c.load())
+	switch {
+	case withinQuota && s.seatNow(t):
+	case c.joiner != nil && withinQuota:
+		s.waiting.parkForRoom(c, nobody)
+		s.conclude(c, s.waitingVerdict(c))
+	case c.joiner != nil:
+		s.move(t, nil)
+	case withinQuota && s.awaitJoiner(t):
+	default:
+		s.preemptOrPark(t, withinQuota)
 	}
+}
 
+// seatNow places an ask if some node fits it with nothing but placeholders giving way.
+func (s *Scheduler) seatNow(t *tracked) bool {
+	shape := t.cohort.shape
+	if !t.pod.Placeholder {
+		node := s.cluster.Find(shape)
+		if node == nil || s.takeSeat(t, node) {
+			return node != nil
+		}
+		// The placeholders on that node cannot be deleted, so look for one without any in the way.
+	}
+	node := s.cluster.FindWhere(shape, func(node *placement.Node) bool { return s.seats.unoccupied(shape, node) })
+	return node != nil && s.takeSeat(t, node)
+}
+
+func (s *Scheduler) preemptOrPark(t *tracked, withinQuota bool) {
+	var found plan
+	c := t.cohort
 	rights := s.rightsOf(t.pod, c.book.Queue)
 	search := s.newSearch(t, &rights)
 	forQuota, short := search.quotaCandidates()
 	if short == nil && !withinQuota {
 		found.node = s.cluster.Find(c.shape)
 	}
-	if short == nil && found.node == nil && s.seats.everywhere.lowest() < search.reach() {
+	if short == nil && found.node == nil && (s.seats.everywhere.lowest() < search.reach() || len(s.seats.placeholders) > 0 && !t.pod.Placeholder) {
 		s.cluster.WatchPeers(c.shape)
 		found = search.cheapestRoom(s.cluster.Nodes())
 	}
@@ -71,7 +94,5 @@ func (s *Scheduler) park(c *cohort, short *quota.Meter, search *search) {
 	if !reminder.IsZero() {
 		s.waiting.reminders.Set(c, reminder)
 	}
-	if c.verdict.outcome != state.Waiting {
-		s.conclude(c, verdict{state.Waiting, c.shape.Need()})
-	}
+	s.conclude(c, s.waitingVerdict(c))
 }

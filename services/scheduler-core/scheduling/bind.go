@@ -26,6 +26,8 @@ type Bind struct {
 	Pod     schemas.Pod
 	Node    string
 	Account cluster.Account
+	// Protect also tells Karpenter not to disrupt the pod.
+	Protect bool
 }
 
 // stage is how far a binding has come.
@@ -114,7 +116,10 @@ func (s *Scheduler) startBinds() {
 			s.effects.VolumeBinds = append(s.effects.VolumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes})
 		} else {
 			b.stage = sent
-			s.effects.Binds = append(s.effects.Binds, Bind{Pod: state.PodRef(t.pod), Node: t.node, Account: b.account})
+			s.effects.Binds = append(s.effects.Binds, Bind{
+				Pod: state.PodRef(t.pod), Node: t.node, Account: b.account,
+				Protect: t.pod.Protectable && s.policy.Config.Settings.ScaleDown.ProtectNotebooks,
+			})
 		}
 	}
 }

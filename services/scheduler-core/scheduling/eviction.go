@@ -19,8 +19,9 @@ const (
 
 // Eviction is a graceful delete, by UID, of a pod that must give way.
 type Eviction struct {
-	Pod   schemas.Pod
-	Node  string
+	Pod  schemas.Pod
+	Node string
+	// By is empty for a placeholder that only lost its quota.
 	By    schemas.Pod
 	Cause schemas.PreemptionCause
 }
@@ -41,13 +42,13 @@ type evictionQueue struct {
 	retries  alarms.Set[*tracked]
 }
 
-func (s *Scheduler) evict(v *victim, by *tracked) {
+func (s *Scheduler) evict(v *victim, by schemas.Pod) {
 	t := v.tracked
 	for _, b := range v.budgets {
 		b.allowed--
 	}
 	t.eviction = &eviction{
-		Eviction: Eviction{Pod: state.PodRef(t.pod), Node: t.node, By: state.PodRef(by.pod), Cause: v.cause},
+		Eviction: Eviction{Pod: state.PodRef(t.pod), Node: t.node, By: by, Cause: v.cause},
 		ask:      state.DescribeAsk(t.pod, t.account()), deadline: s.now.Add(usualGrace),
 	}
 	s.reseat(t, t.pod, t.account())
@@ -72,7 +73,7 @@ func (s *Scheduler) startEvictions() {
 	for ; q.inFlight < evictionsInFlight && len(q.waiting) > 0; q.waiting = q.waiting[1:] {
 		switch t := q.waiting[0]; {
 		case t.eviction == nil:
-		case len(t.awaitedBy) == 0:
+		case len(t.awaitedBy) == 0 && t.eviction.By.UID != "":
 			s.pardon(t) // whoever needed the room has gone, or found other room
 		default:
 			q.inFlight++

@@ -25,13 +25,17 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 	s.hold(t, p.node)
 	t.binding.stage = awaitingVictims
 	t.binding.slot, s.nominees = len(s.nominees), append(s.nominees, t)
+	var displaces []string
 	for _, v := range p.victims {
-		if v.harm == notStarted {
+		if v.harm != alreadyLeaving && v.revocable() {
 			s.requeue(v.tracked)
 			continue
 		}
-		if v.harm == stopped {
-			s.evict(v, t)
+		if v.harm != alreadyLeaving {
+			s.evict(v, state.PodRef(t.pod))
+		}
+		if v.pod.Placeholder {
+			displaces = append(displaces, v.uid)
 		}
 		t.binding.awaited = append(t.binding.awaited, v.tracked)
 		v.awaitedBy = append(v.awaitedBy, t)
@@ -39,6 +43,7 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 	if s.reviewNominee(t); t.nominated() {
 		s.publishAttempt(t, state.Attempt{
 			Outcome: state.Preempting, Account: t.binding.account, Node: p.node.Name,
+			Displaces: displaces, Brief: len(displaces) == len(t.binding.awaited),
 			Message: "Other pods are leaving to make room for this one on node " + p.node.Name + ".",
 		})
 	}
@@ -73,14 +78,15 @@ func (s *Scheduler) nomineeFits(t *tracked, node *placement.Node) bool {
 		lifted = slices.DeleteFunc(slices.Clone(s.seats.on(t.node).pods), func(other *tracked) bool { return !other.nominated() })
 	}
 	for _, other := range lifted {
-		s.cluster.Lift(other.pod, other.node)
+		s.cluster.Lift(other.footprint, other.node)
 	}
 	load := quota.LoadOf(t.pod)
+	load.Holder = true // holds were respected when it was nominated
 	t.book.Refund(load)
-	fits := t.book.Fits(load) && s.cluster.Fits(t.binding.shape, node)
+	fits := t.book.Fits(load) && s.cluster.Fits(t.binding.shape, node) && s.seats.unoccupied(t.binding.shape, node)
 	t.book.Charge(load)
 	for _, other := range lifted {
-		s.cluster.Restore(other.pod, other.node)
+		s.cluster.Restore(other.footprint, other.node)
 	}
 	return fits
 }
@@ -119,7 +125,7 @@ func (s *Scheduler) resumeNomination(t *tracked) {
 		name = cmp.Or(t.attempt.Node, name)
 	}
 	node := s.cluster.Node(name)
-	if node == nil || t.cohort == nil || s.cluster.Obstacle(t.cohort.shape) != "" {
+	if node == nil || t.cohort == nil || t.pod.Placeholder || s.cluster.Obstacle(t.cohort.shape) != "" {
 		return
 	}
 	search := s.newSearch(t, &rights{asker: t.pod, queue: t.cohort.book.Queue})

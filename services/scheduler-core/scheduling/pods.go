@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -23,10 +25,12 @@ type tracked struct {
 	// node is where the pod is seated, and book is whose quota that uses.
 	node string
 	book *quota.Book
+	// footprint is the value that the placement engine was given.
+	footprint *cluster.Pod
 	// binding is set from assuming the pod until the watcher shows the outcome.
 	binding *binding
-	// nodeSlot and queueSlot are its indexes in the seating.
-	nodeSlot, queueSlot int
+	// The slots are its indexes in the seating.
+	nodeSlot, queueSlot, placeholderSlot int
 
 	eviction *eviction
 	// awaitedBy holds the nominees that wait for this pod to leave.
@@ -130,7 +134,8 @@ func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
 
 func (s *Scheduler) seat(t *tracked, node string, account cluster.Account) {
 	t.node, t.pod = node, t.asCounted(t.pod)
-	s.cluster.Add(t.pod, node)
+	t.footprint = footprintOf(t.pod)
+	s.cluster.Add(t.footprint, node)
 	s.seats.add(t)
 	s.charge(t, account)
 }
@@ -138,11 +143,13 @@ func (s *Scheduler) seat(t *tracked, node string, account cluster.Account) {
 // reseat swaps in a newer value of a seated pod, without offering its seat to anyone.
 func (s *Scheduler) reseat(t *tracked, pod *cluster.Pod, account cluster.Account) {
 	old, pod := t.pod, t.asCounted(pod)
-	s.cluster.Replace(old, pod, t.node)
+	footprint := footprintOf(pod)
+	s.cluster.Replace(t.footprint, footprint, t.node)
+	t.footprint = footprint
 	if old.Terminating != pod.Terminating || !old.Deadline.Equal(pod.Deadline) {
 		s.tellNominees(t)
 	}
-	sameLoad := old.Terminating == pod.Terminating && slices.Equal(old.Requests, pod.Requests)
+	sameLoad := old.Terminating == pod.Terminating && old.Placeholder == pod.Placeholder && slices.Equal(old.Requests, pod.Requests)
 	if sameLoad && t.account().Equal(account) {
 		t.pod = pod
 		return
@@ -159,6 +166,9 @@ func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 		t.book = s.policy.Ledger.Open(account)
 		t.book.Charge(quota.LoadOf(t.pod))
 		s.seats.addToQueue(t)
+		if t.book.Crowded(quota.LoadOf(t.pod)) {
+			s.crowded = s.now
+		}
 		s.waiting.applicationStarted(t.book)
 	}
 }
@@ -179,11 +189,11 @@ func (s *Scheduler) release(t *tracked) {
 	s.leaveCohort(t)
 	t.refusal = ""
 	if t.node != "" {
-		s.cluster.Remove(t.pod, t.node)
+		s.cluster.Remove(t.footprint, t.node)
 		s.seats.remove(t)
 		s.refund(t)
 		s.tellNominees(t)
-		t.node, t.awaitedBy = "", nil
+		t.node, t.footprint, t.awaitedBy = "", nil, nil
 	}
 	if t.eviction != nil { // its own bind failed, so there is nothing to stop
 		t.pod = s.cancelEviction(t)
@@ -209,7 +219,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 	if account, err := s.policy.Tree.Assign(t.pod); err != nil {
 		t.refusal = err.Error()
 	} else {
-		s.joinCohort(t, s.cluster.Hold(t.pod), account)
+		s.joinCohort(t, s.cluster.Hold(t.pod), account, nil)
 	}
 	s.needsAnswer(t)
 }
@@ -227,9 +237,7 @@ func (s *Scheduler) setNamespace(name string, namespace *cluster.Namespace) {
 
 func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
 	t := s.track(uid)
-	if t.grant = nil; grant != nil && grant.Decision == state.Granted {
-		t.grant = grant
-	}
+	t.grant = grant
 	s.regroup(t)
 	s.forgetIfUnused(t)
 }
@@ -243,6 +251,13 @@ func (s *Scheduler) recount() {
 	}
 	s.waiting = newWaitingRoom(s.cluster, &s.seats)
 	s.cluster.SetPolicy(s.policy.Config.Partition.SpreadNodes, s.policy.Config.Partition.ResourceWeights)
+	s.catalog.SetSettings(s.policy.Config.Settings)
+	s.holds = alarms.Set[*tracked]{}
+	for _, j := range s.joiners {
+		j.free = resources.Tally{}
+		j.free.Add(j.expected.Allocatable)
+		clear(j.asks)
+	}
 	clear(s.seats.byQueue)
 	s.progressDue = true
 	clear(s.unhoused)

@@ -37,7 +37,7 @@ type relation struct {
 
 func (s *Scheduler) rightsOf(asker *cluster.Pod, queue *quota.Queue) rights {
 	r := rights{asker: asker, queue: queue}
-	if asker.NeverPreempts || !s.policy.Config.Partition.PreemptionEnabled {
+	if asker.NeverPreempts || asker.Placeholder || !s.policy.Config.Partition.PreemptionEnabled {
 		return r
 	}
 	passed := func(delay time.Duration) bool {
@@ -68,6 +68,9 @@ func (s *Scheduler) rightsOf(asker *cluster.Pod, queue *quota.Queue) rights {
 // cause says why the pod may be preempted, or returns "". Whether its queue can spare it is a
 // separate question, since that depends on who else is taken.
 func (r *rights) cause(t *tracked) schemas.PreemptionCause {
+	if t.pod.Placeholder && !r.asker.Placeholder {
+		return schemas.PreemptedAsPlaceholder
+	}
 	outranks := r.byPriority && t.pod.Priority < r.asker.Priority
 	if t.pod.Pinned || !outranks && !r.byGuarantee {
 		return ""

@@ -5,11 +5,13 @@
 package scheduling
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -18,9 +20,9 @@ import (
 const attemptsPerStep = 2048
 
 // Reads lists the kinds of record that a Scheduler needs.
-var Reads = append([]state.Kind{
+var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
 	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant,
-}, placement.Reads...)
+}, placement.Reads, pools.Reads))))
 
 // Effects is what a step wants done. Records must be published in order.
 type Effects struct {
@@ -43,16 +45,26 @@ type Scheduler struct {
 
 	seats       seating
 	protections protections
+	// crowded is when to look for placeholders that have lost their quota to real pods, or zero.
+	crowded time.Time
+
+	catalog       *pools.Catalog
+	poolsRevision uint64
+	poolsDue      time.Time
+	changedNodes  []string
+	joiners       []*joiner
+	// daemons holds, for each young node, a stand-in for the DaemonSet pods that have not reached it.
+	daemons map[string]*cluster.Pod
 
 	waiting  *waitingRoom
 	nominees []*tracked
 	reserved map[*placement.Reservation]*tracked
 	// toReview holds the seated asks whose wait for victims or volumes may be over.
-	toReview   []*tracked
-	evictions  evictionQueue
-	binds      bindQueue
-	retries    alarms.Set[*tracked]
-	unanswered []*tracked
+	toReview       []*tracked
+	evictions      evictionQueue
+	binds          bindQueue
+	retries, holds alarms.Set[*tracked]
+	unanswered     []*tracked
 
 	// position is the last record applied; it is published once everything up to it is decided.
 	position    uint64
@@ -67,7 +79,8 @@ func New() *Scheduler {
 		cluster: placement.New(), pods: map[string]*tracked{}, unhoused: map[string][]*tracked{}, progressDue: true,
 		seats:       seating{byNode: map[string]*row{}, byQueue: map[*quota.Queue][]*tracked{}},
 		protections: protections{budgets: map[string][]*budget{}, sparedClasses: map[string]bool{}},
-		reserved:    map[*placement.Reservation]*tracked{},
+		catalog:     pools.New(), daemons: map[string]*cluster.Pod{},
+		reserved: map[*placement.Reservation]*tracked{},
 	}
 }
 
@@ -75,9 +88,13 @@ func New() *Scheduler {
 func (s *Scheduler) Apply(record state.Record) error {
 	s.position = max(s.position, record.Sequence)
 	s.progressDue = s.progressDue || record.Kind.Publisher() == state.Watcher && record.Kind != state.KindMarker
+	s.catalog.Apply(record)
 	switch record.Kind {
 	case state.KindPod:
 		s.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindNode:
+		s.cluster.Apply(record)
+		s.changedNodes = append(s.changedNodes, record.Key)
 	case state.KindNamespace:
 		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
@@ -110,10 +127,15 @@ func (s *Scheduler) Step(now time.Time) Effects {
 	for t := range s.retries.Due(now) {
 		s.retry(t)
 	}
+	for t := range s.holds.Due(now) {
+		s.regroup(t)
+	}
+	s.followPools()
 	for c := range s.waiting.reminders.Due(now) {
 		s.waiting.wake(c)
 	}
 	s.attemptSome()
+	s.evictCrowded()
 	s.startEvictions()
 	s.startBinds()
 	// Starting writes can take a placement back, which frees room that nobody has been offered.
@@ -126,7 +148,7 @@ func (s *Scheduler) Step(now time.Time) Effects {
 
 	effects := s.effects
 	s.effects = Effects{}
-	if effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next()); !settled {
+	if effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next(), s.holds.Next(), s.poolsDue, s.crowded); !settled {
 		effects.Next = now
 	}
 	return effects

@@ -23,7 +23,6 @@ type plan struct {
 // search looks for the cheapest plan for one ask.
 type search struct {
 	trial
-	seats       *seating
 	protections *protections
 	now         time.Time
 	// onlyLeaving counts on no pod but those that are already going.
@@ -32,8 +31,8 @@ type search struct {
 
 func (s *Scheduler) newSearch(t *tracked, r *rights) *search {
 	return &search{
-		trial: trial{cluster: s.cluster, rights: r, shape: t.cohort.shape, book: t.cohort.book},
-		seats: &s.seats, protections: &s.protections, now: s.now,
+		trial:       trial{cluster: s.cluster, seats: &s.seats, rights: r, load: t.cohort.load(), shape: t.cohort.shape, book: t.cohort.book},
+		protections: &s.protections, now: s.now,
 	}
 }
 
@@ -64,6 +63,8 @@ func (q *search) candidates(pods []*tracked) (candidates []*victim, entitled boo
 		case t.immovableUntil.After(q.now):
 			q.protected = true
 			continue
+		case t.pod.Placeholder:
+			candidates = append(candidates, &victim{tracked: t, harm: displaced, cause: cause})
 		case t.revocable():
 			candidates = append(candidates, &victim{tracked: t, harm: notStarted})
 		default:
@@ -80,7 +81,7 @@ func (q *search) candidates(pods []*tracked) (candidates []*victim, entitled boo
 // them would not, it returns the meter that stays short.
 func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 	var widest *quota.Meter
-	for meter, lack := range q.book.Short(quota.LoadOf(q.rights.asker)) {
+	for meter, lack := range q.book.Short(q.load) {
 		if !meter.Preemptible() || !q.onlyLeaving && meter.UsedBelow(q.reach()) < lack {
 			return nil, meter
 		}
@@ -99,6 +100,7 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 			pods = append(pods, seated...)
 		}
 	}
+	pods = slices.DeleteFunc(pods, func(t *tracked) bool { return t.pod.Placeholder })
 	slices.SortFunc(pods, oldestFirst)
 	candidates, entitled := q.candidates(pods)
 	if !entitled && !q.onlyLeaving {
@@ -106,11 +108,20 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 	}
 	defer q.end()
 	if q.takeUntil(q.hasQuota, candidates); !q.hasQuota() {
-		for meter := range q.book.Short(quota.LoadOf(q.rights.asker)) {
+		for meter := range q.book.Short(q.load) {
 			return nil, meter
 		}
 	}
 	return candidates, nil
+}
+
+// makeRoom returns the fewest and least important candidates without whom the node would fit the ask.
+func (q *search) makeRoom(node *placement.Node, candidates []*victim) (victims []*victim, enough bool) {
+	q.node = node
+	if enough = q.takeUntil(q.hasRoom, candidates); enough {
+		q.reprieve(q.hasRoom)
+	}
+	return q.end(), enough
 }
 
 // cheapestRoom returns the node on which room costs least, with its victims.
@@ -121,7 +132,7 @@ func (q *search) cheapestRoom(nodes iter.Seq[*placement.Node]) (best plan) {
 		row := q.seats.on(node.Name)
 		if row.leaving == 0 && !q.onlyLeaving {
 			settled := plans >= plansCompared && bestCost.brokenBudgets == 0 && int64(row.lowest()) >= bestCost.topPriority
-			if settled && justified || row.lowest() >= q.reach() || !q.shape.Size.Within(node.Room().Plus(row.below(q.reach()))) {
+			if settled && justified || row.lowest() >= q.reach() && row.placeholders == 0 || !q.shape.Size.Within(node.Room().Plus(row.below(q.reach()))) {
 				continue
 			}
 		}
@@ -129,12 +140,7 @@ func (q *search) cheapestRoom(nodes iter.Seq[*placement.Node]) (best plan) {
 			continue
 		}
 		candidates, entitled := q.candidates(row.pods)
-		q.node = node
-		enough := q.takeUntil(q.hasRoom, candidates)
-		if enough {
-			q.reprieve(q.hasRoom)
-		}
-		if victims := q.end(); enough {
+		if victims, enough := q.makeRoom(node, candidates); enough {
 			plans, justified = plans+1, justified || entitled
 			if c := costOf(victims); best.node == nil || c.below(bestCost) {
 				best, bestCost = plan{node, victims}, c
@@ -154,11 +160,15 @@ func (q *search) addQuota(p plan, candidates []*victim) plan {
 	for _, v := range p.victims {
 		q.take(v)
 	}
-	candidates = slices.DeleteFunc(candidates, func(c *victim) bool {
+	isTaken := func(c *victim) bool {
 		return slices.ContainsFunc(p.victims, func(v *victim) bool { return v.tracked == c.tracked })
-	})
+	}
+	candidates = slices.DeleteFunc(candidates, isTaken)
 	both := func() bool { return q.hasQuota() && q.hasRoom() }
-	enough := q.takeUntil(q.hasQuota, candidates) && both()
+	// The node was chosen as if it had no placeholders, so some may have to go too.
+	onNode, _ := q.candidates(q.seats.on(p.node.Name).pods)
+	onNode = slices.DeleteFunc(onNode, func(c *victim) bool { return !c.pod.Placeholder || isTaken(c) })
+	enough := q.takeUntil(q.hasQuota, candidates) && q.takeUntil(q.hasRoom, onNode)
 	if enough {
 		q.reprieve(both)
 	}

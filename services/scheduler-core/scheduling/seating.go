@@ -6,14 +6,16 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 // seating finds the seated pods by node and by queue. It also sums them by priority, which rules
 // out most searches for victims without a look at any pod.
 type seating struct {
-	everywhere layers
-	byNode     map[string]*row
-	byQueue    map[*quota.Queue][]*tracked
+	everywhere   layers
+	byNode       map[string]*row
+	byQueue      map[*quota.Queue][]*tracked
+	placeholders []*tracked
 }
 
 // row is the pods on one node.
@@ -21,6 +23,9 @@ type row struct {
 	layers
 	pods    []*tracked
 	leaving int
+	// spare is what the placeholders among them use.
+	spare        resources.Tally
+	placeholders int
 }
 
 // layers holds the total size of the pods of each priority, lowest first.
@@ -48,11 +53,19 @@ func (s *seating) add(t *tracked) {
 	}
 	t.nodeSlot, r.pods = len(r.pods), append(r.pods, t)
 	s.count(r, t, fitindex.SizeOf(t.pod.Requests), 1)
+	if t.pod.Placeholder {
+		r.spare.Add(t.pod.Requests)
+		t.placeholderSlot, s.placeholders = len(s.placeholders), append(s.placeholders, t)
+	}
 }
 
 func (s *seating) remove(t *tracked) {
 	r := s.byNode[t.node]
 	s.count(r, t, fitindex.SizeOf(t.pod.Requests).Negated(), -1)
+	if t.pod.Placeholder {
+		r.spare.Subtract(t.pod.Requests)
+		s.placeholders = swapOut(s.placeholders, t, func(t *tracked) *int { return &t.placeholderSlot })
+	}
 	if r.pods = swapOut(r.pods, t, func(t *tracked) *int { return &t.nodeSlot }); len(r.pods) == 0 {
 		delete(s.byNode, t.node)
 	}
@@ -62,7 +75,9 @@ func (s *seating) count(r *row, t *tracked, size fitindex.Size, pods int) {
 	if t.pod.Terminating {
 		r.leaving += pods
 	}
-	if !t.pod.Pinned {
+	if t.pod.Placeholder {
+		r.placeholders += pods
+	} else if !t.pod.Pinned {
 		r.add(t.pod.Priority, size)
 		s.everywhere.add(t.pod.Priority, size)
 	}

@@ -17,6 +17,8 @@ type harm int
 const (
 	// alreadyLeaving costs nothing, and is why there is no second round while the first is leaving.
 	alreadyLeaving harm = iota
+	// displaced is what a placeholder is for.
+	displaced
 	// notStarted only sends an ask back in line.
 	notStarted
 	stopped
@@ -73,7 +75,9 @@ func (a cost) below(b cost) bool {
 // trial takes victims out of the cluster and the ledger to see what would fit, and puts them back.
 type trial struct {
 	cluster *placement.Cluster
+	seats   *seating
 	rights  *rights
+	load    quota.Load
 	shape   *placement.Shape
 	book    *quota.Book
 	// node is where the ask would run, or nil to look at quota alone.
@@ -83,12 +87,16 @@ type trial struct {
 	protected bool
 }
 
-func (t *trial) hasRoom() bool  { return t.node == nil || t.cluster.Fits(t.shape, t.node) }
-func (t *trial) hasQuota() bool { return t.book.Fits(quota.LoadOf(t.rights.asker)) }
+func (t *trial) hasRoom() bool {
+	return t.node == nil || t.cluster.Fits(t.shape, t.node) && t.seats.unoccupied(t.shape, t.node)
+}
+func (t *trial) hasQuota() bool { return t.book.Fits(t.load) }
 
 func (t *trial) take(v *victim) {
 	v.taken, v.breaksBudget = true, v.wouldBreakBudget()
-	t.cluster.Lift(v.pod, v.node)
+	if t.cluster.Lift(v.footprint, v.node); v.pod.Placeholder {
+		t.seats.on(v.node).spare.Subtract(v.pod.Requests)
+	}
 	if v.book != nil {
 		v.book.Refund(quota.LoadOf(v.pod))
 	}
@@ -100,7 +108,9 @@ func (t *trial) take(v *victim) {
 
 func (t *trial) putBack(v *victim) {
 	v.taken = false
-	t.cluster.Restore(v.pod, v.node)
+	if t.cluster.Restore(v.footprint, v.node); v.pod.Placeholder {
+		t.seats.on(v.node).spare.Add(v.pod.Requests)
+	}
 	if v.book != nil {
 		v.book.Charge(quota.LoadOf(v.pod))
 	}
@@ -136,7 +146,7 @@ func (t *trial) takeUntil(enough func() bool, candidates []*victim) bool {
 			if v.relief = t.relief(v); v.relief == 0 && roomy {
 				continue
 			}
-			if v.harm != alreadyLeaving && !t.rights.canSpare(v.tracked) {
+			if v.harm > displaced && !t.rights.canSpare(v.tracked) {
 				t.protected = true
 				continue
 			}
@@ -168,13 +178,13 @@ func (t *trial) relief(v *victim) (relief float64) {
 	}
 	if t.node != nil && v.node == t.node.Name {
 		for _, wanted := range t.shape.Requests {
-			if lack := wanted.Value - t.node.Free().Get(wanted.Name); lack > 0 {
+			if lack := wanted.Value - t.node.Free().Get(wanted.Name) + t.seats.on(v.node).spare.Get(wanted.Name); lack > 0 {
 				relief += part(wanted.Name, lack)
 			}
 		}
 	}
-	for meter, lack := range t.book.Short(quota.LoadOf(t.rights.asker)) {
-		if v.book != nil && slices.Contains(v.book.Meters, meter) {
+	for meter, lack := range t.book.Short(t.load) {
+		if v.book != nil && !v.pod.Placeholder && slices.Contains(v.book.Meters, meter) {
 			relief += part(meter.Resource, lack)
 		}
 	}

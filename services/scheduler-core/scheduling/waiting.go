@@ -21,6 +21,8 @@ type waitingRoom struct {
 	seats   *seating
 	cohorts map[cohortKey]*cohort
 	byShape map[*placement.Shape][]*cohort
+	// poolless maps each cohort that no pool could host to an existing node that could, or to "".
+	poolless map[*cohort]string
 	// reminders wake cohorts for what no opening stands for: a delay that ends, a guarantee that shifts.
 	reminders alarms.Set[*cohort]
 	ready     backlog
@@ -42,6 +44,9 @@ type lotKey struct {
 	class *placement.Class
 	// displaces is the priority below which running pods count as room for them.
 	displaces int32
+	// The rest is the part of their load that decides how much of a meter is theirs to use.
+	priority           int32
+	placeholder, holds bool
 }
 
 // nobody is the displaces of cohorts that may not preempt.
@@ -54,14 +59,15 @@ type lot struct {
 
 // opening is room that the cohorts of a lot have not been offered yet.
 type opening struct {
-	lot   *lot
-	node  *placement.Node
-	arose uint64
+	lot    *lot
+	node   *placement.Node
+	joiner *joiner
+	arose  uint64
 }
 
 func newWaitingRoom(cluster *placement.Cluster, seats *seating) *waitingRoom {
 	return &waitingRoom{
-		cluster: cluster, seats: seats, byShape: map[*placement.Shape][]*cohort{}, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
+		cluster: cluster, seats: seats, poolless: map[*cohort]string{}, byShape: map[*placement.Shape][]*cohort{}, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
 		quotaLots: map[*quota.Meter][]*lot{}, applications: map[string][]*cohort{},
 	}
 }
@@ -76,6 +82,7 @@ func (w *waitingRoom) add(c *cohort) {
 func (w *waitingRoom) remove(c *cohort) {
 	w.setAside(c)
 	delete(w.cohorts, c.cohortKey)
+	delete(w.poolless, c)
 	if w.byShape[c.shape] = swapOut(w.byShape[c.shape], c, func(c *cohort) *int { return &c.shapeSlot }); len(w.byShape[c.shape]) == 0 {
 		delete(w.byShape, c.shape)
 	}
@@ -85,8 +92,15 @@ func (w *waitingRoom) roomFreed(node *placement.Node) {
 	w.clock++
 	for _, lot := range w.roomLots {
 		if lot.class.Admits(node) {
-			w.openings = append(w.openings, opening{lot, node, w.clock})
+			w.openings = append(w.openings, opening{lot: lot, node: node, arose: w.clock})
 		}
+	}
+}
+
+func (w *waitingRoom) joinerFreed(j *joiner) {
+	w.clock++
+	for _, lot := range w.roomLots {
+		w.openings = append(w.openings, opening{lot: lot, joiner: j, arose: w.clock})
 	}
 }
 
@@ -113,13 +127,22 @@ func (w *waitingRoom) next() *cohort {
 }
 
 func (w *waitingRoom) firstFor(o opening) *cohort {
-	if o.node == nil {
-		room := o.lot.meter.Room() + o.lot.meter.UsedBelow(o.lot.displaces)
-		return o.lot.first(fitindex.Scalar(room), func(c *cohort) bool { return c.tried < o.arose })
+	lot := o.lot
+	switch {
+	case lot.meter != nil:
+		room := lot.meter.RoomFor(quota.Load{Priority: lot.priority, Placeholder: lot.placeholder, Holder: lot.holds}) + lot.meter.UsedBelow(lot.displaces)
+		return lot.first(fitindex.Scalar(room), func(c *cohort) bool { return c.tried < o.arose })
+	case o.joiner != nil:
+		return lot.first(fitindex.SizeOf(o.joiner.free.View()), func(c *cohort) bool {
+			return c.tried < o.arose && c.joiner == nil && o.joiner.willFit(w.cluster, c.shape)
+		})
 	}
-	victims := w.seats.on(o.node.Name).below(o.lot.displaces)
-	return o.lot.first(o.node.Room().Plus(victims), func(c *cohort) bool {
-		return c.tried < o.arose && (victims != fitindex.Size{} || w.cluster.Fits(c.shape, o.node))
+	row := w.seats.on(o.node.Name)
+	victims := row.below(lot.displaces)
+	// Where pods could give way, only an attempt can tell.
+	inDoubt := victims != fitindex.Size{} || row.placeholders > 0 && !lot.placeholder
+	return lot.first(o.node.Room().Plus(victims), func(c *cohort) bool {
+		return c.tried < o.arose && (inDoubt || w.cluster.Fits(c.shape, o.node) && w.seats.unoccupied(c.shape, o.node))
 	})
 }
 
@@ -158,12 +181,14 @@ func (w *waitingRoom) setAside(c *cohort) {
 }
 
 func (w *waitingRoom) parkForRoom(c *cohort, displaces int32) {
-	w.park(c, lotKey{class: c.shape.Class, displaces: displaces}, c.shape.Size)
+	w.park(c, lotKey{class: c.shape.Class, displaces: displaces, placeholder: c.rank.placeholder}, c.shape.Size)
 }
 
 func (w *waitingRoom) parkForQuota(c *cohort, meter *quota.Meter, displaces int32) {
 	application := c.book.Account.Application
-	w.park(c, lotKey{meter: meter, displaces: displaces}, fitindex.Scalar(meter.Demand(quota.LoadOf(c.asks.First().pod), application)))
+	load := c.load()
+	key := lotKey{meter: meter, displaces: displaces, priority: load.Priority, placeholder: load.Placeholder, holds: load.Holder}
+	w.park(c, key, fitindex.Scalar(meter.Demand(load, application)))
 	if meter.Resource == quota.Applications && application != "" {
 		w.applications[application] = append(w.applications[application], c)
 	}

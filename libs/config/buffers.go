@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no zone database.
 
-	"github.com/robfig/cron/v3"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -23,27 +22,17 @@ type Buffer struct {
 	Queue    string         `key:"queue" is:"queuePath" doc:"Never warm more than this queue could use."`
 	Requests resources.List `key:"requests" required:"true" doc:"The size of one seat."`
 	Replicas int            `key:"replicas" default:"0" doc:"Spare seats, refilled as they are taken."`
+	Nodes    int            `key:"nodes" doc:"Spare seats, as many as fill this many new nodes of the pool."`
 	// Lead is nil where the pool's measured boot time is to be used.
 	Lead     *time.Duration `key:"lead" doc:"How long before people arrive warming starts. If absent, the pool's measured boot time."`
 	Schedule []Window       `key:"schedule" doc:"Times at which more seats are wanted."`
 	Forecast *Forecast      `key:"forecast" doc:"Follow the learned pattern of arrivals."`
 }
 
-// Window is a recurring time at which a buffer is larger. It has either Seats or Replicas.
-type Window struct {
-	Cron     string        `key:"cron" required:"true" doc:"When people arrive: minute, hour, day of month, month, day of week."`
-	For      time.Duration `key:"for" required:"true" min:"1s" doc:"How long the window stays open."`
-	Timezone string        `key:"timezone" default:"UTC" doc:"The IANA time zone of cron."`
-	Seats    int           `key:"seats" doc:"Seats that count down as they are taken."`
-	Replicas int           `key:"replicas" doc:"Spare seats that are refilled while the window is open."`
-	// Lead is the buffer's own where the window has none.
-	Lead *time.Duration `key:"lead" doc:"How long before the window warming starts. If absent, the buffer's lead."`
-
-	schedule cron.Schedule
+// Placeholders holds what the pods of every buffer share.
+type Placeholders struct {
+	Image string `key:"image" is:"word" doc:"The image that holds a seat by doing nothing. If absent, Kubernetes' pause image."`
 }
-
-// Next returns the first time after the given one at which the window opens.
-func (w Window) Next(after time.Time) time.Time { return w.schedule.Next(after) }
 
 // Forecast lets a buffer follow the learned pattern of arrivals.
 type Forecast struct {
@@ -59,9 +48,29 @@ func (b *Buffer) check(d *decoder) {
 	if _, named := b.Requests.Lookup(resources.Pods); named {
 		d.errorAt(d.at(&b.Requests), "a pod cannot request pods").fix("set the number of seats with replicas")
 	}
+	if len(b.Images) > cluster.MaxWarmImages {
+		d.errorAt(d.at(&b.Images), "a buffer pulls at most %d images", cluster.MaxWarmImages).fix("keep the large ones")
+	}
+	if b.Replicas > 0 && b.Nodes > 0 {
+		d.errorAt(d.at(&b.Nodes), "a buffer takes only one of replicas and nodes").fix("remove one")
+	}
+	b.checkSize(d, &b.Nodes, &b.Replicas)
 	for i := range b.Schedule {
-		if b.Schedule[i].Lead == nil {
-			b.Schedule[i].Lead = b.Lead
+		window := &b.Schedule[i]
+		b.checkSize(d, &window.Nodes, &window.Replicas, &window.Seats)
+		if window.Lead == nil {
+			window.Lead = b.Lead
+		}
+	}
+}
+
+func (b *Buffer) checkSize(d *decoder, nodes *int, seats ...*int) {
+	if *nodes > 0 && b.Pool == "" && d.sound(&b.Pool) {
+		d.errorAt(d.at(nodes), "nodes needs the buffer's pool, whose node size it reads").fix("name the pool, or count in replicas")
+	}
+	for _, count := range append(seats, nodes) {
+		if *count > cluster.MaxSeats {
+			d.errorAt(d.at(count), "a buffer holds at most %d seats", cluster.MaxSeats).fix("use fewer, larger seats")
 		}
 	}
 }
@@ -78,42 +87,6 @@ func checkBuffers(d *decoder, buffers []Buffer, pools []Pool) {
 			d.warnAt(d.at(&buffer.Pool), "pool %s is not declared here", Quote(buffer.Pool)).fix("check its name, unless it is a discovered pool")
 		}
 	}
-}
-
-func (w *Window) check(d *decoder) {
-	if d.written(&w.Seats) == d.written(&w.Replicas) && d.sound(w) {
-		d.errorAt(d.at(w), "a window needs exactly one of seats and replicas").fix("seats count down as people arrive, and replicas are refilled")
-	}
-	zone, err := time.LoadLocation(w.Timezone)
-	// "Local" would differ from one service's machine to another's.
-	if err != nil || zone == time.Local {
-		d.errorAt(d.at(&w.Timezone), "unknown time zone %s", Quote(w.Timezone)).fix("write an IANA name, such as Europe/Berlin")
-		zone = time.UTC
-	}
-	if w.Cron != "" {
-		w.schedule = d.parseCron(&w.Cron, zone)
-	}
-}
-
-func (d *decoder) parseCron(text *string, zone *time.Location) cron.Schedule {
-	const fix = `write minute, hour, day of month, month and day of week (0-6 or SUN-SAT), such as "0 9 * * MON-FRI"`
-	if strings.Contains(*text, "TZ=") {
-		d.errorAt(d.at(text), "cron cannot name a time zone").fix("use the key timezone")
-		return nil
-	}
-	parsed, err := cron.ParseStandard(strings.TrimSpace(*text))
-	// "@every" parses, but to an interval with no fixed start.
-	schedule, ok := parsed.(*cron.SpecSchedule)
-	if err != nil || !ok {
-		d.errorAt(d.at(text), "cron cannot be %s", Quote(*text)).fix(fix)
-		return nil
-	}
-	// Any date that exists comes within the five years that Next searches.
-	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
-		d.errorAt(d.at(text), "cron %s never comes", Quote(*text)).fix("check the day and the month")
-	}
-	schedule.Location = zone
-	return schedule
 }
 
 // toleration declares the keys of a corev1.Toleration.

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
@@ -57,4 +59,14 @@ func imagesPulled(pod *corev1.Pod) (pulled bool, stuck string) {
 		}
 	}
 	return pulled, stuck
+}
+
+// Hindrance says what keeps a placeholder from getting warm, unless it ends by itself as a boot does.
+func (p *Pod) Hindrance() string {
+	switch schemas.Reason(p.Condition.Reason) {
+	case "", corev1.PodReasonUnschedulable, schemas.ReasonWaitingForNode, schemas.ReasonWaitingForPreemption:
+		return p.Stuck
+	default:
+		return p.Condition.Reason + ": " + p.Condition.Message
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -71,6 +72,9 @@ type Workload struct {
 
 // WarmConfigMapName names the ConfigMap of a request.
 func WarmConfigMapName(name string) string { return warmRequestPrefix + name }
+
+// WarmRequestName returns the request's name from the "namespace/name" of its ConfigMap.
+func WarmRequestName(key string) string { return strings.TrimPrefix(path.Base(key), warmRequestPrefix) }
 
 // WarmBuffer names the buffer that holds a request's seats. No configured one has a dot.
 func WarmBuffer(name string) string { return "warm." + name }

@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -38,6 +39,21 @@ type BufferStatus struct {
 	// Open holds the windows that are being served. A warm request is one such window.
 	Open []Opening `json:"open,omitempty"`
 	Next *Opening  `json:"next,omitempty"`
+}
+
+// Count adds a placeholder to the counts.
+func (s *BufferStatus) Count(pod *cluster.Pod, warm bool) {
+	if pod.Node != "" {
+		s.Bound++
+	} else {
+		s.Pending++
+	}
+	if warm {
+		s.Warm++
+	}
+	if pod.Marked() {
+		s.Marked++
+	}
 }
 
 // Opening is one occurrence of a buffer's window.

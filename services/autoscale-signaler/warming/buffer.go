@@ -1,0 +1,202 @@
+package warming
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/schedule"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// replanEvery bounds how long a step of the wall clock can go unnoticed.
+const replanEvery = 10 * time.Minute
+
+// buffer is a configured buffer, a warm request, or what is left of either.
+type buffer struct {
+	name    string
+	config  *config.Buffer
+	request *cluster.WarmRequest
+
+	// These are worked out again at replanAt. Seat is nil if no placeholder can be made, and
+	// obstacle then says why.
+	replanAt time.Time
+	seat     *seat
+	obstacle string
+	plan     schedule.Plan
+	// usualBoot is zero if unknown.
+	usualBoot time.Duration
+	open      []*opening
+	next      *state.Opening
+	// arriving holds the UIDs of the pending pods that will take a seat that counts down.
+	arriving map[string]bool
+
+	pods map[string]*cluster.Pod
+	// writes holds, by the name of its object, each write that is on its way or that the watcher has yet to show.
+	writes map[string]*Write
+	// vanished holds, by name, the UIDs of bound placeholders that went unasked. One that the
+	// kubelet failed is no longer mirrored, but it still exists.
+	vanished map[string]string
+	inFlight int
+	trouble  trouble
+
+	// status is the standing record on STATE.
+	status *state.BufferStatus
+}
+
+func newBuffer(name string) *buffer {
+	return &buffer{name: name, pods: map[string]*cluster.Pod{}, writes: map[string]*Write{}, vanished: map[string]string{}}
+}
+
+func (b *buffer) exists() bool { return b.config != nil || b.request != nil }
+
+func (b *buffer) idle() bool { return len(b.pods)+len(b.writes)+len(b.vanished)+b.inFlight == 0 }
+
+// adopt takes over from an earlier term, which may have seen people who have left since.
+func (b *buffer) adopt(status *state.BufferStatus) {
+	b.status = status
+	for _, open := range status.Open {
+		b.open = append(b.open, &opening{Opening: open, seated: map[string]bool{}, inherited: true})
+	}
+}
+
+func (b *buffer) gain(pod *cluster.Pod) {
+	b.pods[pod.UID] = pod
+	if write := b.writes[pod.Name]; write != nil && write.Create != nil {
+		delete(b.writes, pod.Name)
+	}
+}
+
+func (b *buffer) lose(pod *cluster.Pod, gone bool) {
+	delete(b.pods, pod.UID)
+	switch write := b.writes[pod.Name]; {
+	case !gone:
+	case write != nil && write.UID == pod.UID:
+		delete(b.writes, pod.Name)
+	case pod.Node != "" && !pod.Terminating:
+		b.vanished[pod.Name] = pod.UID
+	}
+}
+
+func (b *buffer) nextAlarm(now time.Time) time.Time {
+	next := b.replanAt
+	if b.trouble.retryAt.After(now) {
+		next = alarms.Earliest(next, b.trouble.retryAt)
+	}
+	for _, write := range b.writes {
+		next = alarms.Earliest(next, write.forgetAt)
+	}
+	return next
+}
+
+// wanted returns how many placeholders to make, and how many to keep. Pods that are about to
+// sit down need no new seat, but the warm ones are left for them to take.
+func (b *buffer) wanted() (toMake, toKeep int) {
+	spare, open := 0, b.openings()
+	if b.config != nil {
+		spare = b.plan.Spare()
+	}
+	return schedule.Wanted(spare, open, len(b.arriving)), schedule.Wanted(spare, open, 0)
+}
+
+func (b *buffer) openings() (open []state.Opening) {
+	for _, o := range b.open {
+		open = append(open, o.Opening)
+	}
+	return open
+}
+
+// replan works out what the buffer's seats are, and which windows are open.
+func (w *Warmer) replan(b *buffer) {
+	before, wasSeat := slices.Clone(b.open), b.seat
+	b.replanAt, b.seat, b.obstacle, b.open, b.next = w.now.Add(replanEvery), nil, "", nil, nil
+	switch {
+	case b.config != nil:
+		c := b.config
+		w.furnish(b, seat{pool: c.Pool, queue: c.Queue, requests: c.Requests, selector: c.NodeSelector, tolerations: c.Tolerations, images: c.Images})
+		w.openWindows(b, &before)
+	case b.request != nil && b.request.Problem != "":
+		b.obstacle = b.request.Problem
+	case b.request != nil:
+		s := b.request.Spec
+		w.furnish(b, seat{
+			pool: s.Pool, queue: s.Queue, requests: s.Requests, selector: s.NodeSelector, affinity: s.NodeAffinity,
+			tolerations: s.Tolerations, images: s.Images, like: s.Like,
+		})
+		if s.Expires.After(w.now) {
+			whole := state.Opening{WarmFrom: b.request.Created, Start: b.request.Created, End: s.Expires, Seats: s.Seats}
+			b.open, b.replanAt = []*opening{resume(&before, whole)}, alarms.Earliest(b.replanAt, s.Expires)
+		}
+	}
+	sameSeat := wasSeat != nil && b.seat != nil && wasSeat.revision == b.seat.revision
+	if !sameSeat {
+		b.trouble = trouble{}
+	}
+	delete(w.counting, b)
+	if b.seat == nil || !slices.ContainsFunc(b.open, func(o *opening) bool { return !o.Refilled }) {
+		b.arriving = nil
+		return
+	}
+	w.counting[b] = true
+	if !sameSeat || len(before) > 0 || slices.ContainsFunc(b.open, func(o *opening) bool { return !o.counted }) {
+		w.recount(b)
+	}
+}
+
+// furnish completes a seat with what its pool, or the pools that could host it, have to say.
+func (w *Warmer) furnish(b *buffer, s seat) {
+	b.plan, b.usualBoot = schedule.Plan{Buffer: b.config}, 0
+	hosts := slices.DeleteFunc(slices.Clone(w.pools), func(pool Pool) bool {
+		if s.pool != "" {
+			return pool.Name != s.pool
+		}
+		return !tolerates(s.tolerations, pool.Taints) || !hasLabels(pool.Labels, s.selector) ||
+			len(pool.Room) > 0 && schedule.SeatsPerNode(s.requests, pool.Room) == 0
+	})
+	for _, pool := range hosts {
+		b.plan.Boot, b.usualBoot = max(b.plan.Boot, pool.SlowBoot.Round(time.Second)), max(b.usualBoot, pool.UsualBoot)
+	}
+	if s.pool != "" {
+		if len(hosts) == 0 {
+			b.obstacle = fmt.Sprintf("pool %q is neither declared nor discovered", s.pool)
+			return
+		}
+		if hosts[0].Unlabelled && len(s.selector) == 0 {
+			b.obstacle = fmt.Sprintf("no label is known to pick out the nodes of pool %q: declare it with a nodeSelector", s.pool)
+			return
+		}
+		if labels.Conflicts(s.selector, hosts[0].Selector) {
+			b.obstacle = fmt.Sprintf("its nodeSelector rules out the nodes of pool %q", s.pool)
+			return
+		}
+		s.join(hosts[0])
+		b.plan.SeatsPerNode = schedule.SeatsPerNode(s.requests, hosts[0].Room)
+	}
+	s.finish(b.name, w.surroundings)
+	b.seat = &s
+}
+
+// openWindows takes the openings that stay open out of before.
+func (w *Warmer) openWindows(b *buffer, before *[]*opening) {
+	for _, window := range b.config.Schedule {
+		for next := range b.plan.Openings(window, w.now) {
+			// A quicker boot shortens the lead, which must not send away the nodes that have just come.
+			begun := window.Lead == nil && slices.ContainsFunc(*before, func(o *opening) bool { return o.is(next) })
+			if next.WarmFrom.After(w.now) && !begun {
+				if b.next == nil || next.WarmFrom.Before(b.next.WarmFrom) {
+					b.next = &next
+				}
+				b.replanAt = alarms.Earliest(b.replanAt, next.WarmFrom)
+				break
+			}
+			b.open, b.replanAt = append(b.open, resume(before, next)), alarms.Earliest(b.replanAt, next.End)
+		}
+	}
+	slices.SortStableFunc(b.open, func(a, b *opening) int { return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End)) })
+}

@@ -1,0 +1,153 @@
+package warming
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// opening is a window that is being served.
+type opening struct {
+	state.Opening
+	// seated holds who took a seat, also after they left. They go by name, so that a notebook
+	// that is restarted takes one seat.
+	seated map[string]bool
+	// inherited is true while Taken includes people whom only an earlier term saw sit down.
+	inherited bool
+	counted   bool
+}
+
+func (o *opening) is(other state.Opening) bool {
+	return o.Start.Equal(other.Start) && o.Refilled == other.Refilled
+}
+
+// resume takes an opening out of those that were open, with its count, or begins it.
+func resume(before *[]*opening, next state.Opening) *opening {
+	i := slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) })
+	if i < 0 {
+		return &opening{Opening: next, seated: map[string]bool{}}
+	}
+	o := (*before)[i]
+	*before = slices.Delete(*before, i, i+1)
+	o.counted = o.counted && o.Seats == next.Seats
+	next.WarmFrom, next.Taken = o.WarmFrom, o.Taken
+	o.Opening = next
+	return o
+}
+
+// resident is the little that is kept of a real pod.
+type resident struct {
+	namespace, name, node, queue string
+	labels                       map[string]string
+	created                      time.Time
+	managed, terminating         bool
+	requests                     resources.List
+	// constraints is kept while the pod is pending.
+	constraints *cluster.Constraints
+}
+
+func residentOf(pod *cluster.Pod) *resident {
+	r := &resident{
+		namespace: pod.Namespace, name: pod.Name, node: pod.Node, queue: pod.Wanted.Queue, labels: pod.Labels,
+		created: pod.Created, managed: pod.Managed, terminating: pod.Terminating, requests: pod.Requests,
+	}
+	if pod.Node == "" {
+		r.constraints = pod.Constraints
+	} else if pod.Stamp != nil {
+		r.queue = pod.Stamp.Queue
+	}
+	return r
+}
+
+// recount derives the counts from the pods that there are. It is the one scan of them, and runs
+// only when a window that counts down opens, closes or is changed.
+func (w *Warmer) recount(b *buffer) {
+	b.arriving = map[string]bool{}
+	since := slices.MinFunc(b.open, func(a, b *opening) int { return a.WarmFrom.Compare(b.WarmFrom) }).WarmFrom
+	var recent []string
+	for uid, r := range w.residents {
+		if !r.created.Before(since) {
+			recent = append(recent, uid)
+		}
+	}
+	slices.SortFunc(recent, func(a, b string) int {
+		return cmp.Or(w.residents[a].created.Compare(w.residents[b].created), cmp.Compare(a, b))
+	})
+	known := make([]int, len(b.open))
+	for i, o := range b.open {
+		if o.inherited {
+			known[i], o.Taken = o.Taken, 0
+		}
+	}
+	for _, uid := range recent {
+		w.count(b, uid)
+	}
+	for i, o := range b.open {
+		o.Taken, o.inherited, o.counted = max(o.Taken, known[i]), false, true
+	}
+}
+
+// count looks at one pod, which may be gone, and reports whether the buffer's counts changed.
+func (w *Warmer) count(b *buffer, uid string) (changed bool) {
+	wasArriving := b.arriving[uid]
+	delete(b.arriving, uid)
+	r := w.residents[uid]
+	if r == nil || r.node == "" && r.terminating {
+		return wasArriving
+	}
+	free := slices.IndexFunc(b.open, func(o *opening) bool { return !o.Refilled && o.Taken < o.Seats && !r.created.Before(o.WarmFrom) })
+	if free < 0 || !w.takesSeat(b.seat, uid, r) {
+		return wasArriving
+	}
+	who := r.namespace + "/" + r.name
+	switch {
+	case slices.ContainsFunc(b.open, func(o *opening) bool { return o.seated[who] }):
+		return wasArriving
+	case r.node == "":
+		b.arriving[uid] = true
+		return !wasArriving
+	}
+	b.open[free].seated[who] = true
+	b.open[free].Taken++
+	return true
+}
+
+// takesSeat reports whether a pod is of the kind that a seat is held for.
+func (w *Warmer) takesSeat(s *seat, uid string, r *resident) bool {
+	if s.like != nil {
+		return r.namespace == s.like.Namespace && s.likeSelector.Matches(labels.Set(r.labels)) && !slices.Contains(s.like.Existing, uid)
+	}
+	if !r.managed || !fillsSeat(r.requests, s.requests) {
+		return false
+	}
+	if r.node != "" {
+		object := w.nodes[r.node].object
+		return inQueue(r.queue, s.queue) && object != nil && hasLabels(object.Labels, s.selector)
+	}
+	needs := cmp.Or(r.constraints, &cluster.Constraints{})
+	return inQueue(cmp.Or(w.queues[uid], r.queue), s.queue) && tolerates(needs.Tolerations, s.taints) && !labels.Conflicts(needs.NodeSelector, s.selector)
+}
+
+// fillsSeat keeps small jobs from using up a class's seats: a pod must want each device of the
+// seat, and at least half of something.
+func fillsSeat(pod, seat resources.List) bool {
+	fills := false
+	for _, amount := range seat {
+		if amount.Value > 0 && resources.IsDevice(amount.Name) && pod.Get(amount.Name) == 0 {
+			return false
+		}
+		fills = fills || amount.Value > 0 && 2*pod.Get(amount.Name) >= amount.Value
+	}
+	return fills
+}
+
+func inQueue(path, parent string) bool {
+	return parent == "" || strings.HasPrefix(strings.ToLower(path)+".", strings.ToLower(parent)+".")
+}

@@ -1,0 +1,151 @@
+package warming
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	nodehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+const (
+	defaultImage = "registry.k8s.io/pause:3.10"
+	// nobody is the pause image's own user.
+	nobody = 65535
+	// maxStem keeps a placeholder's name a valid hostname.
+	maxStem = 46
+)
+
+// surroundings is what every placeholder depends on.
+type surroundings struct {
+	namespace, image string
+	assignsUsers     bool
+	// class is nil where the placeholders' PriorityClass does not exist.
+	class *cluster.PriorityClass
+}
+
+// seat describes a buffer's placeholders, and the pods that they wait for.
+type seat struct {
+	pool, queue  string
+	requests     resources.List
+	selector     map[string]string
+	affinity     *corev1.NodeAffinity
+	tolerations  []corev1.Toleration
+	images       []string
+	taints       []corev1.Taint
+	like         *cluster.Workload
+	likeSelector labels.Selector
+
+	template *corev1.Pod
+	// revision changes with anything that a placeholder is made from.
+	revision, stem string
+}
+
+// join puts the seat in a pool.
+func (s *seat) join(pool Pool) {
+	selector := map[string]string{}
+	maps.Copy(selector, s.selector)
+	maps.Copy(selector, pool.Selector)
+	s.selector, s.taints, s.tolerations = selector, pool.Taints, slices.Clone(s.tolerations)
+	for _, taint := range pool.Taints {
+		s.tolerations = append(s.tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect})
+	}
+}
+
+func (s *seat) finish(buffer string, around surroundings) {
+	if s.like != nil {
+		var err error
+		if s.likeSelector, err = metav1.LabelSelectorAsSelector(s.like.Selector); err != nil {
+			s.likeSelector = labels.Nothing()
+		}
+	}
+	s.template = s.placeholder(buffer, around)
+	digest := sha256.New()
+	// Neither can fail to encode. A pod keeps the priority that its class had when it was created.
+	_ = json.NewEncoder(digest).Encode([]any{s.template, around.class})
+	s.revision = hex.EncodeToString(digest.Sum(nil)[:4])
+	s.template.Labels[cluster.RevisionLabel] = s.revision
+	s.stem = strings.ReplaceAll(buffer[:min(len(buffer), maxStem)], ".", "-") + "-" + s.revision
+}
+
+// name is the same in every term, so a create that is repeated makes no second pod.
+func (s *seat) name(number int) string { return fmt.Sprintf("%s-%d", s.stem, number) }
+
+func (s *seat) pod(name string) *corev1.Pod {
+	pod := s.template.DeepCopy()
+	pod.Name = name
+	return pod
+}
+
+func (s *seat) placeholder(buffer string, around surroundings) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: around.namespace,
+			Labels:    map[string]string{cluster.BufferLabel: buffer, "app.kubernetes.io/managed-by": "tidemark"},
+			// Cluster Autoscaler would otherwise keep a node for a pod that has no controller.
+			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
+		},
+		Spec: corev1.PodSpec{
+			SchedulerName: cluster.SchedulerName, NodeSelector: s.selector, Tolerations: s.tolerations,
+			RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(0)),
+			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
+			SecurityContext: &corev1.PodSecurityContext{
+				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+			Containers: []corev1.Container{container("seat", around.image)},
+		},
+	}
+	if s.queue != "" {
+		pod.Annotations[cluster.QueueKey] = s.queue
+	}
+	if s.affinity != nil {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: s.affinity}
+	}
+	if around.class != nil {
+		pod.Spec.PriorityClassName = around.class.Name
+	}
+	// The kubelet starts no image whose user is root or a name, unless it is given another.
+	if !around.assignsUsers {
+		pod.Spec.SecurityContext.RunAsUser = new(int64(nobody))
+	}
+	// Devices and huge pages need a limit that equals the request, and the rest come to no harm.
+	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: s.requests.Kubernetes(), Limits: s.requests.Kubernetes()}
+	// Each image is a container that ends at once and is not restarted. In an image that lacks the
+	// command it fails to start instead, which pulls it just as well and, unlike in an init
+	// container, leaves the pod running.
+	for i, image := range s.images {
+		pull := container(fmt.Sprint("pull-", i), image)
+		pull.Command = []string{"true"}
+		pod.Spec.Containers = append(pod.Spec.Containers, pull)
+	}
+	return pod
+}
+
+func container(name, image string) corev1.Container {
+	return corev1.Container{Name: name, Image: image, SecurityContext: &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}}
+}
+
+func hasLabels(have, want map[string]string) bool {
+	return labels.ValidatedSetSelector(want).Matches(labels.Set(have))
+}
+
+func tolerates(tolerations []corev1.Toleration, taints []corev1.Taint) bool {
+	_, barred := nodehelpers.FindMatchingUntoleratedTaint(logr.Discard(), taints, tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}, true)
+	return !barred
+}

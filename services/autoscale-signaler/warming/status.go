@@ -1,0 +1,147 @@
+package warming
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+func (w *Warmer) isWarm(pod *cluster.Pod) bool {
+	n := w.nodes[pod.Node]
+	return pod.Running && n != nil && n.object != nil && !n.object.NotReady && !n.object.Cordoned
+}
+
+func (w *Warmer) countWarm(b *buffer) (warm int) {
+	for _, pod := range b.pods {
+		if w.isWarm(pod) {
+			warm++
+		}
+	}
+	return warm
+}
+
+// report publishes what changed in a buffer's status.
+func (w *Warmer) report(b *buffer) {
+	if !b.exists() {
+		if b.status != nil {
+			ended := *b.status
+			ended.Wanted, ended.Why = 0, "it was removed"
+			w.announce(*b.status, ended)
+			b.status = nil
+			w.effects.Records = append(w.effects.Records, state.Record{Kind: state.KindBufferStatus, Key: b.name})
+		}
+		return
+	}
+	status := w.status(b)
+	// With no record of it, the buffer wanted the placeholders that it has.
+	before := cmp.Or(b.status, &state.BufferStatus{Wanted: len(b.pods), Resized: w.now.UTC()})
+	if status.Resized = before.Resized; status.Wanted != before.Wanted {
+		// Resized names the next event, so it grows even if the clock does not.
+		status.Resized = slices.MaxFunc([]time.Time{w.now.UTC(), before.Resized.Add(time.Nanosecond)}, time.Time.Compare)
+	}
+	w.announce(*before, status)
+	if b.status == nil || !reflect.DeepEqual(*b.status, status) {
+		b.status = &status
+		w.effects.Records = append(w.effects.Records, state.Record{Kind: state.KindBufferStatus, Key: b.name, Value: b.status})
+	}
+}
+
+func (w *Warmer) announce(before, after state.BufferStatus) {
+	if before.Wanted == after.Wanted {
+		return
+	}
+	w.effects.Announcements = append(w.effects.Announcements, state.Announcement{
+		ID: fmt.Sprintf("%s.%s.%d.%d", after.Name, schemas.NameBufferResized, before.Resized.UnixNano(), after.Wanted), Time: w.now,
+		Data: schemas.BufferResized{
+			Buffer: after.Name, Pool: after.Pool, Queue: after.Queue, Seat: after.Seat.Map(),
+			From: before.Wanted, To: after.Wanted, Why: after.Why,
+		},
+	})
+}
+
+func (w *Warmer) status(b *buffer) state.BufferStatus {
+	status := state.BufferStatus{
+		Name: b.name, Open: b.openings(), Next: b.next, BootSeconds: int(b.plan.Boot.Seconds()), SeatsPerNode: b.plan.SeatsPerNode,
+	}
+	if b.config != nil {
+		status.Pool, status.Queue, status.Seat = b.config.Pool, b.config.Queue, b.config.Requests
+	} else {
+		status.Pool, status.Queue, status.Seat = b.request.Spec.Pool, b.request.Spec.Queue, b.request.Spec.Requests
+	}
+	status.Wanted, _ = b.wanted()
+	status.Why = b.why(status.Wanted)
+
+	var stuck *cluster.Pod
+	for _, pod := range b.pods {
+		if pod.Terminating || w.outdated(b, pod) {
+			continue
+		}
+		status.Count(pod, w.isWarm(pod))
+		if due := pod.Condition.Since.Add(b.usualBoot); pod.Marked() && b.usualBoot > 0 && due.After(status.Due) {
+			status.Due = due
+		}
+		if pod.Hindrance() != "" && (stuck == nil || cluster.CompareAge(pod, stuck) < 0) {
+			stuck = pod
+		}
+	}
+	status.Problem = cmp.Or(b.obstacle, b.unmet(status), b.sizeProblem())
+	if status.Problem == "" && stuck != nil {
+		status.Problem = stuck.Hindrance()
+	}
+	return status
+}
+
+// unmet is the reason of the last failure, while there is something that it kept from happening.
+func (b *buffer) unmet(status state.BufferStatus) string {
+	if status.Bound+status.Pending == status.Wanted && len(b.writes) == 0 {
+		return ""
+	}
+	return b.trouble.reason
+}
+
+func (b *buffer) sizeProblem() string {
+	if b.config == nil || b.plan.SeatsPerNode > 0 ||
+		b.config.Nodes == 0 && !slices.ContainsFunc(b.config.Schedule, func(w config.Window) bool { return w.Nodes > 0 }) {
+		return ""
+	}
+	return fmt.Sprintf("no node of pool %q is known to fit a seat, so each node counts as one seat", b.config.Pool)
+}
+
+func (b *buffer) why(wanted int) string {
+	seats, taken, refilled := 0, len(b.arriving), 0
+	for _, o := range b.open {
+		if o.Refilled {
+			refilled = max(refilled, o.Seats)
+		} else {
+			seats, taken = seats+o.Seats, taken+o.Taken
+		}
+	}
+	count := fmt.Sprintf("%d of %d taken", min(taken, seats), seats)
+	switch {
+	case b.request != nil && b.request.Problem != "":
+		return "unusable request"
+	case b.request != nil && seats == 0:
+		return "expired"
+	case b.request != nil && b.request.Spec.Like != nil:
+		return "requested for " + b.request.Spec.Like.Name + ", " + count
+	case b.request != nil:
+		return "requested, " + count
+	case seats > 0 && wanted > max(refilled, b.plan.Spare()), seats > 0 && wanted == 0:
+		return "window, " + count
+	case refilled > b.plan.Spare():
+		return "spare seats of a window"
+	case wanted == 0:
+		return "no window is open"
+	case b.config.Nodes > 0:
+		return "spare nodes"
+	default:
+		return "spare seats"
+	}
+}

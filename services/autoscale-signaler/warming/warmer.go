@@ -1,0 +1,263 @@
+// Package warming decides which placeholder pods exist. Where they run, and whether they ask for
+// a node, is decided as for any other pod.
+//
+// It is pure. Records, pools, the results of writes and the time go in; writes, records and events come out.
+package warming
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Reads lists the kinds of record that a Warmer needs.
+var Reads = []state.Kind{
+	state.KindPod, state.KindNode, state.KindNamespace, state.KindPriorityClass, state.KindConfig,
+	state.KindAttempt, state.KindWarmRequest, state.KindBufferStatus,
+}
+
+// Effects is what a step wants done. Each write must be answered with Ended. Announcements must be
+// published before Records, which note that they were.
+type Effects struct {
+	Writes        []*Write
+	Announcements []state.Announcement
+	Records       []state.Record
+	// Next is when to step again though nothing arrives, or the zero time.
+	Next time.Time
+}
+
+// Warmer is the whole state of the buffers.
+type Warmer struct {
+	surroundings surroundings
+	version      string
+	pools        []Pool
+	buffers      map[string]*buffer
+	nodes        map[string]*node
+	// placeholders holds Tidemark's own, and residents every other pod that is worth a thought.
+	placeholders map[string]*cluster.Pod
+	residents    map[string]*resident
+	// queues holds the queue that the core found for each ask.
+	queues map[string]string
+	// counting holds the buffers with seats that count down, and moved the pods to show to them.
+	counting map[*buffer]bool
+	moved    []string
+
+	changed  map[string]bool
+	alarms   alarms.Set[string]
+	inFlight int
+	now      time.Time
+	effects  Effects
+}
+
+// node outlives its object while pods are bound to it.
+type node struct {
+	object *cluster.Node
+	// occupants counts the pods that keep the node from being given back, and seats those of each buffer.
+	occupants int
+	seats     map[string]int
+}
+
+// New returns a warmer that has seen nothing, for a Tidemark that runs in the namespace home.
+func New(home string) *Warmer {
+	return &Warmer{
+		surroundings: surroundings{namespace: home, image: defaultImage},
+		buffers:      map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
+		residents: map[string]*resident{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
+	}
+}
+
+// Apply takes in a record.
+func (w *Warmer) Apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPod:
+		w.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindAttempt:
+		delete(w.queues, record.Key)
+		if attempt := state.ValueOf[state.Attempt](record); attempt != nil {
+			w.queues[record.Key] = attempt.Account.Queue
+			w.noteMove(record.Key)
+		}
+	case state.KindNode:
+		n := w.node(record.Key)
+		n.object = state.ValueOf[cluster.Node](record)
+		for name := range n.seats {
+			w.changed[name] = true
+		}
+		w.dropIfUnused(record.Key)
+	case state.KindNamespace:
+		if namespace := state.ValueOf[cluster.Namespace](record); namespace != nil && record.Key == w.surroundings.namespace {
+			w.surroundings.assignsUsers = namespace.AssignsUsers
+			w.replanAll()
+		}
+	case state.KindPriorityClass:
+		if record.Key == cluster.PlaceholderPriorityClass {
+			w.surroundings.class = state.ValueOf[cluster.PriorityClass](record)
+			w.replanAll()
+		}
+	case state.KindConfig:
+		w.setConfig(state.ValueOf[state.Config](record))
+	case state.KindWarmRequest:
+		w.setRequest(record.Key, state.ValueOf[cluster.WarmRequest](record))
+	case state.KindBufferStatus:
+		if status := state.ValueOf[state.BufferStatus](record); status != nil {
+			w.touch(record.Key).adopt(status)
+		}
+	}
+}
+
+// SetPools replaces the pools. It is cheap if they are as they were.
+func (w *Warmer) SetPools(pools []Pool) {
+	if !reflect.DeepEqual(pools, w.pools) {
+		w.pools = pools
+		w.replanAll()
+	}
+}
+
+// setConfig keeps the buffers it has if this release cannot read the new ones.
+func (w *Warmer) setConfig(text *state.Config) {
+	if text == nil || text.Version == w.version {
+		return
+	}
+	parsed, _ := config.Parse(text.Queues, text.Settings)
+	if parsed == nil {
+		return
+	}
+	w.version, w.surroundings.image = text.Version, cmp.Or(parsed.Settings.Placeholders.Image, defaultImage)
+	for _, b := range w.buffers {
+		b.config = nil
+	}
+	for i := range parsed.Settings.Buffers {
+		w.touch(parsed.Settings.Buffers[i].Name).config = &parsed.Settings.Buffers[i]
+	}
+	w.replanAll()
+}
+
+func (w *Warmer) setRequest(key string, request *cluster.WarmRequest) {
+	b := w.touch(cluster.WarmBuffer(cluster.WarmRequestName(key)))
+	if request != nil && b.request != nil && request.UID != b.request.UID {
+		b.open = nil
+	}
+	b.request, b.replanAt = request, time.Time{}
+}
+
+func (w *Warmer) replanAll() {
+	for name, b := range w.buffers {
+		b.replanAt, w.changed[name] = time.Time{}, true
+	}
+}
+
+func (w *Warmer) touch(name string) *buffer {
+	if w.buffers[name] == nil {
+		w.buffers[name] = newBuffer(name)
+	}
+	w.changed[name] = true
+	return w.buffers[name]
+}
+
+func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
+	if old := w.placeholders[uid]; old != nil {
+		delete(w.placeholders, uid)
+		w.occupy(old.Node, old.Buffer, -1)
+		w.touch(old.Buffer).lose(old, pod == nil)
+	}
+	if old := w.residents[uid]; old != nil {
+		delete(w.residents, uid)
+		w.occupy(old.node, "", -1)
+		w.noteMove(uid)
+	}
+	switch {
+	case pod == nil:
+	case pod.Buffer != "":
+		w.placeholders[uid] = pod
+		w.occupy(pod.Node, pod.Buffer, 1)
+		w.touch(pod.Buffer).gain(pod)
+	case !pod.Pinned && !pod.Placeholder && !pod.Gated:
+		w.residents[uid] = residentOf(pod)
+		w.occupy(pod.Node, "", 1)
+		w.noteMove(uid)
+	}
+}
+
+func (w *Warmer) noteMove(uid string) {
+	if len(w.counting) > 0 {
+		w.moved = append(w.moved, uid)
+	}
+}
+
+func (w *Warmer) node(name string) *node {
+	if w.nodes[name] == nil {
+		w.nodes[name] = &node{seats: map[string]int{}}
+	}
+	return w.nodes[name]
+}
+
+func (w *Warmer) occupy(name, buffer string, change int) {
+	if name == "" {
+		return
+	}
+	n := w.node(name)
+	n.occupants += change
+	if buffer != "" {
+		if n.seats[buffer] += change; n.seats[buffer] == 0 {
+			delete(n.seats, buffer)
+		}
+	}
+	w.dropIfUnused(name)
+}
+
+func (w *Warmer) dropIfUnused(name string) {
+	if n := w.nodes[name]; n.object == nil && n.occupants == 0 {
+		delete(w.nodes, name)
+	}
+}
+
+// Step compares the placeholders with what is wanted, and returns what must be done.
+func (w *Warmer) Step(now time.Time) Effects {
+	// Without a configuration, every buffer would look removed.
+	if w.version == "" {
+		return Effects{}
+	}
+	w.now = now
+	for name := range w.alarms.Due(now) {
+		w.changed[name] = true
+	}
+	for b := range w.counting {
+		for _, uid := range w.moved {
+			if w.count(b, uid) {
+				w.changed[b.name] = true
+			}
+		}
+	}
+	w.moved = nil
+	for _, name := range slices.Sorted(maps.Keys(w.changed)) {
+		delete(w.changed, name)
+		w.review(w.buffers[name])
+	}
+
+	effects := w.effects
+	w.effects = Effects{}
+	effects.Next = w.alarms.Next()
+	return effects
+}
+
+func (w *Warmer) review(b *buffer) {
+	if !b.replanAt.After(w.now) {
+		w.replan(b)
+	}
+	w.expire(b)
+	w.reconcile(b)
+	w.report(b)
+	if !b.exists() && b.idle() {
+		delete(w.buffers, b.name)
+		w.alarms.Clear(b.name)
+		return
+	}
+	w.alarms.Set(b.name, b.nextAlarm(w.now))
+}

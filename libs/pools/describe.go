@@ -19,12 +19,12 @@ func (c *Catalog) describe(e *entry) *Pool {
 	} else if e.declared != nil {
 		pool.Source = cluster.SourceDeclared
 	}
-	var usable []*cluster.Node
+	usable := make([]*node, 0, len(e.nodes))
 	var total resources.Tally
 	for _, n := range e.nodes {
 		switch n.phase {
 		case Usable:
-			usable = append(usable, n.object)
+			usable = append(usable, n)
 			total.Add(n.object.Allocatable)
 		case Joining:
 			pool.Joining++

@@ -62,38 +62,42 @@ func (l *lesson) noteDevices(node *cluster.Node) bool {
 }
 
 // learn reads the usable nodes of a pool, of which there is at least one. Their order does not matter.
-func (l *lesson) learn(nodes []*cluster.Node, attachLimits map[string]map[string]int32) {
-	l.labels, l.varying = map[string]string{}, map[string]bool{}
-	maps.Copy(l.labels, nodes[0].Labels)
-	l.taints = slices.DeleteFunc(slices.Clone(nodes[0].Taints), isPassing)
-	seen := map[string]bool{}
-	for _, node := range nodes {
-		shared := 0
-		for key, value := range node.Labels {
-			if common, has := l.labels[key]; has && common == value && !isPlace(key) {
-				shared++
-			} else {
-				l.varying[key] = true
-				delete(l.labels, key)
-			}
-		}
-		if shared < len(l.labels) {
-			for key := range l.labels {
-				if _, has := node.Labels[key]; !has {
-					l.varying[key] = true
-					delete(l.labels, key)
-				}
-			}
-		}
-		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool { return !slices.Contains(node.Taints, taint) })
-
-		kind, own := instanceType(node), shape{node.Allocatable, attachLimits[node.Name]}
-		if seen[kind] {
-			own = own.or(l.shapes[kind])
-		}
-		seen[kind], l.shapes[kind] = true, own
+func (l *lesson) learn(nodes []*node, attachLimits map[string]map[string]int32) {
+	// Labels are many, so each node's are read once. They are learned afresh when no earlier node remains.
+	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.taught == l }) {
+		l.labels, l.varying = map[string]string{}, map[string]bool{}
+		maps.Copy(l.labels, nodes[0].object.Labels)
 	}
+	l.taints = slices.DeleteFunc(slices.Clone(nodes[0].object.Taints), isPassing)
+	shapes := map[string]shape{}
+	for _, n := range nodes {
+		if n.taught != l {
+			n.taught = l
+			l.noteLabels(n.object.Labels)
+		}
+		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool { return !slices.Contains(n.object.Taints, taint) })
+		own := shape{n.object.Allocatable, attachLimits[n.object.Name]}
+		if others, seen := shapes[n.instanceType]; seen {
+			own = own.or(others)
+		}
+		shapes[n.instanceType] = own
+	}
+	maps.Copy(l.shapes, shapes)
 	slices.SortFunc(l.taints, func(a, b corev1.Taint) int { return strings.Compare(a.ToString(), b.ToString()) })
+}
+
+func (l *lesson) noteLabels(labels map[string]string) {
+	for key, shared := range l.labels {
+		if value, has := labels[key]; !has || value != shared || isPlace(key) {
+			l.varying[key] = true
+			delete(l.labels, key)
+		}
+	}
+	for key := range labels {
+		if _, shared := l.labels[key]; !shared {
+			l.varying[key] = true
+		}
+	}
 }
 
 // isPassing reports whether a taint tells of one node's present state, and so nothing of the next node.

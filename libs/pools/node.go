@@ -35,9 +35,12 @@ const (
 
 type node struct {
 	// object has no images, so that a pull changes nothing here.
-	object *cluster.Node
-	claims []string
-	pool   *entry
+	object       *cluster.Node
+	claims       []string
+	instanceType string
+	pool         *entry
+	// taught is the lesson that has read these labels.
+	taught *lesson
 	// started is when the node joined or last restarted.
 	started time.Time
 
@@ -101,6 +104,7 @@ func (c *Catalog) setNode(name string, object *cluster.Node) {
 		n.started, c.restarted = c.now, append(c.restarted, n)
 	}
 	n.object, n.claims, c.staleNodes[name] = &trimmed, claimsOf(object), true
+	n.instanceType, n.taught = instanceType(object), nil
 	c.touch(n.pool)
 }
 
@@ -156,6 +160,7 @@ func (c *Catalog) review(n *node) {
 		c.changed[n.object.Name] = true
 	}
 	if phase != n.phase {
+		n.taught = nil
 		c.touch(n.pool)
 	}
 	n.phase, n.reserved, n.expected = phase, reserved, expected
@@ -206,7 +211,7 @@ func (n *node) missingDevices(young bool) (missing resources.List) {
 	var wanted resources.List
 	if n.pool != nil {
 		if wanted = devicesIn(n.pool.statedSize()); wanted == nil && young {
-			wanted = n.pool.lesson.devices[instanceType(n.object)]
+			wanted = n.pool.lesson.devices[n.instanceType]
 		}
 	}
 	if wanted == nil && young && n.object.Allocatable.Devices() == 0 {

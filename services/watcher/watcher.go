@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
@@ -22,6 +23,9 @@ func Service() service.Definition {
 	for _, kind := range kinds {
 		inherit = append(inherit, kind.record)
 	}
+	for _, kind := range discoverables {
+		inherit = append(inherit, kind.record)
+	}
 	return service.Definition{
 		Name:    state.Watcher,
 		Summary: "Publish the cluster and the configuration to the other services",
@@ -31,10 +35,18 @@ func Service() service.Definition {
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				return newWorker(ctx, environment{
+				client, err := dynamic.NewForConfig(term.Kube.Config)
+				if err != nil {
+					return nil, err
+				}
+				env := environment{
 					stream: term, mayWrite: term.MayWrite, kube: term.Kube, namespace: term.Namespace,
 					log: term.Log, tracer: term.Tracer, metrics: metrics,
-				}, term.TakeInherited()), nil
+				}
+				inherited := term.TakeInherited()
+				w := newWorker(ctx, env, inherited)
+				w.discover(env, client, inherited)
+				return w, nil
 			}
 		},
 	}
@@ -98,8 +110,8 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 	for _, record := range inherited {
 		if record.Kind == state.KindConfig {
 			configuration.published = record.Digest
-		} else {
-			stores[record.Kind].inherit(record.Key, record.Digest)
+		} else if store := stores[record.Kind]; store != nil {
+			store.inherit(record.Key, record.Digest)
 		}
 		if offset, has := record.Note.(time.Duration); has {
 			w.arrivals.offsets[record.Key] = offset

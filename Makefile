@@ -2,10 +2,10 @@ MODULES  := ./... ./tests/...
 COMMANDS := ./services/tidemark $(addprefix ./,$(wildcard services/*/cmd/*))
 SKIPPED  := $(CURDIR)/bin/skipped-tests
 
-.PHONY: help build test lint demo
+.PHONY: help build test test-differential bench lint demo
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the CLI and every service into bin/
 	go build -o bin/ $(COMMANDS)
@@ -17,6 +17,14 @@ test: ## Run every test with the race detector, then name any that were skipped
 	if [ -s "$(SKIPPED)" ]; then echo "Skipped:"; sed 's/^/  /' "$(SKIPPED)"; \
 	else echo "No test was skipped for want of a program."; fi; \
 	exit $$status
+
+test-differential: ## Compare verdicts with kube-scheduler on 2,240 cases; SEED=N starts elsewhere
+	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -seed $(or $(SEED),0)
+
+bench: ## Measure against kube-scheduler and a bare binder, then the pure cores; ARGS=-h lists options
+	go build -o bin/lab/ ./tests/bench
+	@bin/lab/bench $(ARGS)
+	go test ./tests/bench -run '^$$' -bench . -cpu 1
 
 lint: ## Run go vet and golangci-lint
 	go vet $(MODULES)

@@ -46,11 +46,14 @@ func newLedger(tree *queues.Tree) *Ledger {
 }
 
 // SetCapacity gives the cluster's size, which the shares of queues without a guarantee are measured against.
-func (l *Ledger) SetCapacity(capacity resources.List) {
-	if !slices.Equal(capacity, l.capacity) {
-		l.capacity = slices.Clone(capacity)
-		l.sized++
+// It reports whether that changed.
+func (l *Ledger) SetCapacity(capacity resources.List) bool {
+	if slices.Equal(capacity, l.capacity) {
+		return false
 	}
+	l.capacity = slices.Clone(capacity)
+	l.sized++
+	return true
 }
 
 // Open returns the account's book, the same one for as long as it is open. Each call needs a Close.

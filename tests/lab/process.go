@@ -177,3 +177,6 @@ func output(ctx context.Context, dir, name string, args ...string) (string, erro
 	}
 	return strings.TrimSpace(string(text)), nil
 }
+
+// PID returns the id of the running process.
+func (p *Process) PID() int { return p.current.process.Pid }

@@ -1,16 +1,15 @@
 package scheduling
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 )
 
-// backlog is a set of cohorts in scheduling order. It mirrors the part of the queue tree that
-// has cohorts in it, since siblings are ordered among themselves.
+// backlog is a set of parked cohorts that finds the first, in scheduling order, to fit some room.
+// It mirrors the part of the queue tree that has cohorts in it. There are many backlogs, so they
+// do not follow the queues' shares, but read them when searched.
 type backlog struct {
 	root     branch
 	branches map[*quota.Queue]*branch
@@ -18,6 +17,7 @@ type backlog struct {
 
 // branch is a queue in a backlog.
 type branch struct {
+	level
 	queue    *quota.Queue
 	parent   *branch
 	children []*branch
@@ -27,36 +27,6 @@ type branch struct {
 	top   bid
 	least fitindex.Size
 	stale bool
-}
-
-// bid is a cohort as seen from one level of the tree.
-type bid struct {
-	cohort *cohort
-	rank   rank
-	// share is that of the sibling that the cohort is under, or 0 for a pod of the queue itself.
-	share  float64
-	oldest *cluster.Pod
-}
-
-// prefers reports whether x goes before y among the branch's children.
-func (b *branch) prefers(x, y bid) bool {
-	if x.cohort == nil || y.cohort == nil {
-		return x.cohort != nil
-	}
-	if order := b.compareRanks(x.rank, y.rank); order != 0 {
-		return order < 0
-	}
-	if x.share != y.share {
-		return x.share < y.share
-	}
-	return cluster.CompareAge(x.oldest, y.oldest) < 0
-}
-
-func (b *branch) compareRanks(x, y rank) int {
-	if b.queue != nil && b.queue.Settings.IgnoresPriority {
-		x.priority, y.priority = 0, 0
-	}
-	return compareRanks(x, y)
 }
 
 // filing is a cohort's place in a backlog.
@@ -72,9 +42,7 @@ func (b *backlog) empty() bool { return len(b.root.children) == 0 }
 func (b *backlog) add(c *cohort, size fitindex.Size) {
 	leaf := b.branch(c.book.Lane)
 	if leaf.cohorts == nil {
-		leaf.cohorts = fitindex.New(func(a, b *cohort) int {
-			return cmp.Or(leaf.compareRanks(a.rank, b.rank), oldestFirst(a.asks.First(), b.asks.First()))
-		})
+		leaf.cohorts = leaf.newIndex()
 	}
 	c.filing = filing{b, leaf, leaf.cohorts.Insert(c, size), size}
 	leaf.touch()
@@ -86,7 +54,7 @@ func (b *backlog) branch(queue *quota.Queue) *branch {
 	}
 	found := b.branches[queue]
 	if found == nil {
-		found = &branch{queue: queue, parent: b.branch(queue.Parent)}
+		found = &branch{level: levelOf(queue), queue: queue, parent: b.branch(queue.Parent)}
 		found.parent.children = append(found.parent.children, found)
 		if b.branches == nil {
 			b.branches = map[*quota.Queue]*branch{}
@@ -135,25 +103,10 @@ func (b *branch) summarize() {
 	for _, child := range b.children {
 		child.summarize()
 		b.least = b.least.Min(child.least)
-		if top := child.lift(child.top); b.prefers(top, b.top) {
+		if top := child.top.lifted(child.queue); b.prefers(&top, &b.top) {
 			b.top = top
 		}
 	}
-}
-
-func bidOf(c *cohort) bid { return bid{cohort: c, rank: c.rank, oldest: c.asks.First().pod} }
-
-// lift turns a bid inside the branch into the bid that its siblings see.
-func (b *branch) lift(inner bid) bid {
-	inner.rank.priority, inner.share = b.queue.Lift(inner.rank.priority), 0
-	return inner
-}
-
-// weigh lifts a bid and gives it the branch's share, which changes too often to be summarized.
-func (b *branch) weigh(inner bid) bid {
-	inner = b.lift(inner)
-	inner.share = b.queue.Share()
-	return inner
 }
 
 // first returns the first cohort that is within the limit and accepted, or nil.
@@ -172,10 +125,13 @@ func (b *branch) best(limit fitindex.Size, accept func(*cohort) bool) (best bid)
 	}
 	for _, child := range b.children {
 		child.summarize()
-		if !child.least.Within(limit) || !b.prefers(child.weigh(child.top), best) {
+		if !child.least.Within(limit) {
 			continue
 		}
-		if found := child.weigh(child.best(limit, accept)); b.prefers(found, best) {
+		if top := child.top.weighed(child.queue); !b.prefers(&top, &best) {
+			continue
+		}
+		if found := child.best(limit, accept).weighed(child.queue); b.prefers(&found, &best) {
 			best = found
 		}
 	}

@@ -1,7 +1,6 @@
 package scheduling
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -22,10 +21,6 @@ type rank struct {
 
 func rankOf(t *tracked) rank {
 	return rank{placeholder: t.pod.Placeholder, priority: int64(t.pod.Priority), granted: t.granted() || t.pod.ShowsGrant()}
-}
-
-func compareRanks(a, b rank) int {
-	return cmp.Or(trueFirst(!a.placeholder, !b.placeholder), cmp.Compare(b.priority, a.priority), trueFirst(a.granted, b.granted))
 }
 
 func trueFirst(a, b bool) int {
@@ -78,7 +73,9 @@ type cohort struct {
 	asks    *fitindex.Index[*tracked]
 	verdict verdict
 
-	// lot is where the cohort is parked, or nil while it is ready or set aside.
+	// A cohort is in a lane while it is ready, in a lot while it is parked, and in neither while set aside.
+	lane      *lane
+	turn      *fitindex.Entry[*cohort]
 	lot       *lot
 	filing    filing
 	shapeSlot int
@@ -141,6 +138,7 @@ func (s *Scheduler) leaveCohort(t *tracked) {
 		s.policy.Ledger.Close(c.book)
 	} else if wasFirst {
 		c.filing.reorder()
+		s.waiting.ready.reorder(c)
 	}
 }
 

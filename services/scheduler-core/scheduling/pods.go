@@ -166,6 +166,7 @@ func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 		t.book = s.policy.Ledger.Open(account)
 		t.book.Charge(quota.LoadOf(t.pod))
 		s.seats.addToQueue(t)
+		s.waiting.ready.reweigh(t.book.Lane)
 		if t.book.Crowded(quota.LoadOf(t.pod)) {
 			s.crowded = s.now
 		}
@@ -177,6 +178,7 @@ func (s *Scheduler) refund(t *tracked) {
 	if t.book != nil && s.counting() {
 		t.book.Refund(quota.LoadOf(t.pod))
 		s.seats.removeFromQueue(t)
+		s.waiting.ready.reweigh(t.book.Lane)
 		s.waiting.quotaFreed(t.book)
 		s.policy.Ledger.Close(t.book)
 	}

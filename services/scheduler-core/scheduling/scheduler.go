@@ -123,7 +123,9 @@ func (s *Scheduler) Step(now time.Time) Effects {
 	if !s.counting() {
 		return Effects{}
 	}
-	s.policy.Ledger.SetCapacity(s.cluster.Capacity())
+	if s.policy.Ledger.SetCapacity(s.cluster.Capacity()) {
+		s.waiting.ready.root.reweighAll()
+	}
 	for t := range s.retries.Due(now) {
 		s.retry(t)
 	}

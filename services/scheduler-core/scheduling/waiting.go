@@ -25,7 +25,7 @@ type waitingRoom struct {
 	poolless map[*cohort]string
 	// reminders wake cohorts for what no opening stands for: a delay that ends, a guarantee that shifts.
 	reminders alarms.Set[*cohort]
-	ready     backlog
+	ready     lineup
 
 	lots      map[lotKey]*lot
 	roomLots  []*lot
@@ -67,7 +67,8 @@ type opening struct {
 
 func newWaitingRoom(cluster *placement.Cluster, seats *seating) *waitingRoom {
 	return &waitingRoom{
-		cluster: cluster, seats: seats, poolless: map[*cohort]string{}, byShape: map[*placement.Shape][]*cohort{}, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
+		cluster: cluster, seats: seats, ready: lineup{lanes: map[*quota.Queue]*lane{}},
+		poolless: map[*cohort]string{}, byShape: map[*placement.Shape][]*cohort{}, cohorts: map[cohortKey]*cohort{}, lots: map[lotKey]*lot{},
 		quotaLots: map[*quota.Meter][]*lot{}, applications: map[string][]*cohort{},
 	}
 }
@@ -123,7 +124,7 @@ func (w *waitingRoom) next() *cohort {
 	clear(w.openings)
 	w.openings = w.openings[:0]
 
-	return w.ready.first(fitindex.Unlimited, func(*cohort) bool { return true })
+	return w.ready.first()
 }
 
 func (w *waitingRoom) firstFor(o opening) *cohort {
@@ -154,13 +155,14 @@ func (w *waitingRoom) passOn(c *cohort) {
 
 func (w *waitingRoom) wake(c *cohort) {
 	w.setAside(c)
-	w.ready.add(c, fitindex.Size{})
+	w.ready.add(c)
 }
 
 // setAside takes a cohort out of the running, until something wakes it by name.
 func (w *waitingRoom) setAside(c *cohort) {
 	w.passOn(c)
 	w.reminders.Clear(c)
+	w.ready.remove(c)
 	c.filing.remove()
 	left := c.lot
 	if c.lot = nil; left == nil {

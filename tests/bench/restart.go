@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/tests/lab"
+)
+
+// restart fills the control plane with a large cluster, lets Tidemark settle, and then restarts each
+// service in turn. It notes how long each takes to be at work again, and its peak memory by then.
+func restart(nodes int) func(ctx context.Context, r *run) error {
+	return func(ctx context.Context, r *run) error {
+		cluster := large{nodes}
+		if err := errors.Join(
+			r.configure(ctx, cluster.queuesFile()), r.createAll(ctx, nodes, func(i int) lab.Object { return cluster.node(i) }),
+			r.createAll(ctx, cluster.running()+cluster.waiting(), func(i int) lab.Object { return cluster.pod(i) }),
+		); err != nil {
+			return err
+		}
+		if err := r.start(ctx); err != nil {
+			return err
+		}
+		if err := r.awaitWrites(ctx, "status", cluster.waiting()); err != nil {
+			return err
+		}
+		for _, service := range r.services {
+			r.notePeakMemory(service.Process)
+		}
+		for _, service := range r.services {
+			if err := errors.Join(pause(ctx, 3*time.Second), service.Stop()); err != nil {
+				return err
+			}
+			began := time.Now()
+			if err := service.Start(); err != nil {
+				return err
+			}
+			if err := service.AwaitReady(ctx); err != nil {
+				return err
+			}
+			r.note("restart of "+service.Name+", s", time.Since(began).Seconds())
+			r.notePeakMemory(service.Process)
+		}
+		r.notePeakMemory(r.processes[0])
+		written, err := r.CountWrites("status")
+		r.note(fmt.Sprintf("status writes for %d waiting pods, restarts included", cluster.waiting()), float64(written))
+		return err
+	}
+}
+
+// notePeakMemory notes nothing where there is no /proc.
+func (r *run) notePeakMemory(process *lab.Process) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	var kibibytes float64
+	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+		if _, err := fmt.Sscan(rest, &kibibytes); err == nil {
+			r.note("peak memory of "+process.Name+", MiB", kibibytes/1024)
+		}
+	}
+}

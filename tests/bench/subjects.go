@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/tidemark-dev/tidemark/tests/lab"
+)
+
+// subject is something that binds the pods that name Tidemark.
+type subject struct {
+	name     string
+	tidemark bool
+	start    func(ctx context.Context, r *run) error
+}
+
+var (
+	together      = subject{"up", true, startUp}
+	apart         = subject{"services", true, startServices}
+	kubeScheduler = subject{"kube-scheduler", false, startKubeScheduler}
+	binder        = subject{"binder", false, bindBlindly}
+)
+
+func (r *run) launch(ctx context.Context, services ...*lab.Service) error {
+	for _, service := range services {
+		r.processes, r.services = append(r.processes, service.Process), append(r.services, service)
+		if err := service.Start(); err != nil {
+			return err
+		}
+	}
+	for _, service := range services {
+		if err := service.AwaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func startUp(ctx context.Context, r *run) error {
+	kubeconfig, err := r.Kubeconfig(lab.Scheduler)
+	if err != nil {
+		return err
+	}
+	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig})
+	if err != nil {
+		return err
+	}
+	return r.launch(ctx, up)
+}
+
+func startServices(ctx context.Context, r *run) error {
+	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
+	nats, natsErr := lab.NewNATS(ctx, r.Dir)
+	redis, redisErr := lab.NewRedis(ctx, r.Dir)
+	if err := errors.Join(kubeconfigErr, natsErr, redisErr); err != nil {
+		return err
+	}
+	r.processes = append(r.processes, nats.Process, redis.Process)
+	if err := errors.Join(nats.Serve(ctx), redis.Serve(ctx)); err != nil {
+		return err
+	}
+	var services []*lab.Service
+	for _, name := range []string{"watcher", "scheduler-core", "headroom-accountant", "autoscale-signaler", "idle-culler"} {
+		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL})
+		if err != nil {
+			return err
+		}
+		services = append(services, service)
+	}
+	return r.launch(ctx, services...)
+}
+
+// kubeSchedulerConfig shows kube-scheduler at its best: no client limit, and packing as Tidemark does.
+const kubeSchedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection: {leaderElect: false}
+clientConnection: {kubeconfig: %q, qps: 100000, burst: 200000}
+profiles:
+  - schedulerName: tidemark
+    pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]
+`
+
+func startKubeScheduler(ctx context.Context, r *run) error {
+	program, programErr := lab.Program(ctx, "kube-scheduler")
+	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
+	path := filepath.Join(r.Dir, "kube-scheduler.yaml")
+	grants := []error{programErr, kubeconfigErr, os.WriteFile(path, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig), 0o600)}
+	for _, role := range []string{"system:kube-scheduler", "system:volume-scheduler"} {
+		grants = append(grants, r.Add(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: "bench:" + role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: string(lab.Scheduler)}},
+		}))
+	}
+	if err := errors.Join(grants...); err != nil {
+		return err
+	}
+	process := lab.NewProcess(r.Dir, "kube-scheduler", program, "--config", path, "--secure-port=0", "-v=1")
+	r.processes = append(r.processes, process)
+	if err := process.Start(); err != nil {
+		return err
+	}
+	return lab.Until(ctx, func() error {
+		if !strings.Contains(process.Log(), "Starting Kubernetes Scheduler") {
+			return errors.Join(errors.New("kube-scheduler has not started"), process.Crashed())
+		}
+		return nil
+	})
+}
+
+// bindBlindly deals the pods of the throughput scenario out to its nodes. No scheduler can be faster.
+func bindBlindly(ctx context.Context, r *run) error {
+	client, err := kubernetes.NewForConfig(r.ConfigFor(lab.Scheduler))
+	if err != nil {
+		return err
+	}
+	var failures sync.Map
+	workqueue.ParallelizeUntil(ctx, 64, throughputPods, func(i int) {
+		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: podName(i)}, Target: corev1.ObjectReference{Name: nodeName(i % throughputNodes)}}
+		if err := client.CoreV1().Pods(metav1.NamespaceDefault).Bind(ctx, binding, metav1.CreateOptions{}); err != nil {
+			failures.Store(i, err)
+		}
+	})
+	for _, failure := range failures.Range {
+		return failure.(error)
+	}
+	return nil
+}

@@ -32,7 +32,7 @@ func build(ctx context.Context, subdirectory, packages string) (string, error) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		dir, command = filepath.Join(root, "bin", "race", subdirectory), []string{"build", "-race"}
 	}
-	unlock, err := lockDirectory(dir)
+	unlock, err := lockDirectory(ctx, dir)
 	if err != nil {
 		return "", err
 	}

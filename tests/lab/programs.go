@@ -61,7 +61,7 @@ func install(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	cache = filepath.Join(cache, "tidemark", "lab")
-	unlock, err := lockDirectory(cache)
+	unlock, err := lockDirectory(ctx, cache)
 	if err != nil {
 		return "", err
 	}
@@ -99,7 +99,7 @@ func install(ctx context.Context, name string) (string, error) {
 }
 
 // lockDirectory creates a directory and keeps other lab processes out of it.
-func lockDirectory(dir string) (unlock func(), err error) {
+func lockDirectory(ctx context.Context, dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -107,8 +107,15 @@ func lockDirectory(dir string) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, errors.Join(err, file.Close())
+	// A blocking lock could not be interrupted.
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return func() { _ = file.Close() }, nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil {
+			return nil, errors.Join(ctx.Err(), err, file.Close())
+		}
+		time.Sleep(pollInterval)
 	}
-	return func() { _ = file.Close() }, nil
 }

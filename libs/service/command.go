@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -72,6 +73,7 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop)
+			go paceCollections(ctx)
 			return run(ctx, options)
 		},
 	}
@@ -81,14 +83,30 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 	return command
 }
 
-// Execute runs a root command. If that fails, it prints the error and exits with status 1.
+// Exit is an error that chooses the exit status. With no Err, nothing is printed.
+type Exit struct {
+	Status int
+	Err    error
+}
+
+func (e Exit) Error() string {
+	if e.Err == nil {
+		return fmt.Sprint("exit status ", e.Status)
+	}
+	return e.Err.Error()
+}
+
+// Execute runs a root command. If that fails, it prints the error and exits with status 1, or as an Exit says.
 func Execute(command *cobra.Command) {
 	command.SilenceUsage, command.SilenceErrors = true, true
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
 	})
 	if err := command.Execute(); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", command.Name(), err)
-		os.Exit(1)
+		exit := Exit{Status: 1, Err: err}
+		if errors.As(err, &exit); exit.Err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", command.Name(), err)
+		}
+		os.Exit(exit.Status)
 	}
 }

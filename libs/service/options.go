@@ -30,6 +30,8 @@ type Options struct {
 	Listen string
 
 	Log *slog.Logger
+	// Profiling adds /debug/pprof to Listen.
+	Profiling bool
 	// Mux, if set, holds further routes to serve on Listen.
 	Mux *http.ServeMux
 }
@@ -44,6 +46,7 @@ func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.NATSReplicas, "nats-replicas", 1, "`NUMBER` of replicas for streams that have to be created")
 	flags.StringVar(&o.RedisURL, "redis-url", o.RedisURL, "`URL` of Redis")
 	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "OTLP/HTTP base `URL` to send traces to")
+	flags.BoolVar(&o.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --listen")
 	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics")
 }
 

@@ -141,6 +141,12 @@ func (a *Accountant) setPod(uid string, pod *cluster.Pod) {
 	if pod != nil && !pod.Managed {
 		return
 	}
+	if pod != nil {
+		// Labels and constraints are most of a pod's size, and have no bearing on quota.
+		slim := *pod
+		slim.Labels, slim.Constraints, slim.Jupyter = nil, nil, nil
+		pod = &slim
+	}
 	t := a.track(uid)
 	if t.pod = pod; pod == nil || pod.Node != "" {
 		t.assumed = nil

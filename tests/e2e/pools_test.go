@@ -78,7 +78,7 @@ func TestAPoolWhoseCRDAppearsAfterTheStart(t *testing.T) {
 	})
 
 	product.Restart()
-	c.Create(inA("next", 4).Tolerate("notebooks"))
+	c.Create(inA("next", 8).Tolerate("notebooks"))
 	c.Await("the next pod is told when its node is due", func() bool {
 		told, err := c.Client.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=NodeDue,involvedObject.name=next"})
 		return err == nil && len(told.Items) == 1

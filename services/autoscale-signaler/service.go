@@ -4,17 +4,19 @@ package signaler
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/pooling"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
 )
 
 // Service describes the autoscale-signaler.
@@ -22,15 +24,18 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Signaler,
 		Summary: "Tell the autoscaler which pending pods a new node would help",
-		Reads:   signaling.Reads,
+		Reads:   slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads)))),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				return &worker{
+				w := &worker{
 					term: term, metrics: metrics, signaler: signaling.New(), writes: service.NewWrites(term),
 					events:   kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 					patching: kube.NewTrouble(term.Log, "write the status of pods"),
-				}, nil
+				}
+				w.pools = newPoolShell(ctx, term, w.writes, w.events)
+				w.buffers = newBufferShell(term, w.writes)
+				return w, nil
 			}
 		},
 	}
@@ -40,12 +45,18 @@ type worker struct {
 	term     *service.Term
 	metrics  *metrics
 	signaler *signaling.Signaler
+	pools    *poolShell
+	buffers  *bufferShell
 	writes   *service.Writes
 	events   *kube.Events
 	patching *kube.Trouble
 }
 
-func (w *worker) Apply(record state.Record) { w.signaler.Apply(record) }
+func (w *worker) Apply(record state.Record) {
+	w.signaler.Apply(record)
+	w.pools.Apply(record)
+	w.buffers.Apply(record)
+}
 
 func (w *worker) Step(now time.Time) time.Time {
 	effects := w.signaler.Step(now)
@@ -58,20 +69,9 @@ func (w *worker) Step(now time.Time) time.Time {
 		w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
 	}
 	w.metrics.observe(effects)
-	w.traceEndings(effects.Ended)
-	return effects.Next
-}
-
-func (w *worker) traceEndings(endings []signaling.Ending) {
-	if !w.term.Tracer.Enabled() {
-		return
-	}
-	for _, ending := range endings {
-		w.term.Tracer.Record(telemetry.Span{Pod: ending.Ask.Pod, Name: "ask", Root: true, Start: ending.Created, Attributes: []attribute.KeyValue{
-			attribute.String("tidemark.queue", ending.Ask.Queue), attribute.String("tidemark.user", ending.Ask.User),
-			attribute.String("k8s.node.name", ending.Node),
-		}})
-	}
+	w.trace(effects)
+	poolsNext := w.pools.step(now)
+	return alarms.Earliest(effects.Next, poolsNext, w.buffers.step(now, warming.PoolsOf(w.pools.Catalog(), w.pools.BootTime)))
 }
 
 func (w *worker) Ready() bool { return true }

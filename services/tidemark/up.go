@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -14,6 +16,8 @@ import (
 	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
 	accountant "github.com/tidemark-dev/tidemark/services/headroom-accountant"
 	core "github.com/tidemark-dev/tidemark/services/scheduler-core"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/watcher"
 )
 
@@ -24,7 +28,7 @@ func allServices() []service.Definition {
 func newUpCommand() *cobra.Command {
 	var natsListen string
 	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
-		service.Options{Listen: "127.0.0.1:8470"},
+		service.Options{Listen: cli.DefaultListen},
 		func(ctx context.Context, options service.Options) error { return up(ctx, options, natsListen) })
 	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can reach the embedded NATS: loopback only, unless "+
 		consumerPasswordVariable+" is set, which admits only the user \""+consumerUser+"\", to read CAPACITY")
@@ -58,6 +62,13 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 		defer embedded.Close()
 		options.RedisURL = url
 	}
+	reader, err := api.Start(api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), Log: options.Log})
+	if err != nil {
+		return fmt.Errorf("--redis-url: %w", err)
+	}
+	defer reader.Close()
+	options.Mux = http.NewServeMux()
+	options.Mux.Handle("/api/", reader)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A first try ahead of the services spares them a failed campaign on a fresh cluster.

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+const (
+	callTimeout    = 10 * time.Second
+	maxAnswerBytes = 64 << 20
+)
+
+// Get reads a path under Prefix from the API at a base URL.
+func Get[T any](ctx context.Context, server, path string) (answer T, err error) {
+	base, err := url.Parse(server)
+	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "http" && base.Scheme != "https" {
+		return answer, errors.New("--server must be an http:// or https:// URL without credentials")
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server+Prefix+path, nil)
+	if err != nil {
+		return answer, err
+	}
+	if token := cli.Token(); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return answer, fmt.Errorf("cannot reach Tidemark at %s (%w): run `tidemark up`, or give its address with --server", server, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	body := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
+	if response.StatusCode == http.StatusOK && body.Decode(&answer) == nil {
+		return answer, nil
+	}
+	var refusal failure
+	if body.Decode(&refusal) == nil && refusal.Error != "" {
+		return answer, fmt.Errorf("%s answered: %s", server, cli.Escape(refusal.Error))
+	}
+	return answer, fmt.Errorf("%s is not Tidemark's API: it answered with status %d and something else", server, response.StatusCode)
+}

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	// freshFor is as long as the services trust a marker.
+	freshFor             = 5 * time.Second
+	firstRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
+)
+
+var reads = []state.Kind{state.KindMarker, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal}
+
+// records is what one reading of STATE has seen. The values are never changed.
+type records struct {
+	version string
+	// config is nil if there is none that this release can read.
+	config  *config.Config
+	pools   map[string]*state.PoolStatus
+	buffers map[string]*state.BufferStatus
+	signals map[string]*state.Signal
+}
+
+func newRecords() *records {
+	return &records{pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{}, signals: map[string]*state.Signal{}}
+}
+
+func (r *records) apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPool:
+		put(r.pools, record)
+	case state.KindBufferStatus:
+		put(r.buffers, record)
+	case state.KindSignal:
+		put(r.signals, record)
+	case state.KindConfig:
+		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
+			r.version = text.Version
+			r.config, _ = config.Parse(text.Queues, text.Settings)
+		}
+	}
+}
+
+func put[T any](into map[string]*T, record state.Record) {
+	if into[record.Key] = state.ValueOf[T](record); record.Value == nil {
+		delete(into, record.Key)
+	}
+}
+
+// mirror holds the last whole view. Through an outage it is still served, as stale.
+type mirror struct {
+	mutex   sync.RWMutex
+	records *records
+	asOf    time.Time
+	// doubt is why the view is stale whatever its age.
+	doubt string
+}
+
+// read calls use, which must be brief, and returns the standing of what it saw.
+func (m *mirror) read(now time.Time, use func(*records)) View {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	use(m.records)
+	view := View{Reason: m.doubt, AsOf: m.asOf.UTC()}
+	if view.Reason == "" && now.Sub(m.asOf) > freshFor {
+		view.Reason = "the watcher has fallen silent"
+	}
+	view.Stale = view.Reason != ""
+	return view
+}
+
+func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) {
+	for failures := 1; ctx.Err() == nil; failures++ {
+		began := time.Now()
+		err := m.follow(ctx, server, log, metrics)
+		m.mutex.Lock()
+		if m.doubt = err.Error(); m.asOf.After(began) {
+			failures = 1
+		}
+		m.mutex.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-time.After(alarms.Backoff(failures, firstRetry, maxRetry)):
+		}
+	}
+}
+
+// follow reads STATE from its start, and returns why it could not go on.
+func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) error {
+	conn, err := bus.Dial(server, "tidemark-api")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	observer, err := conn.Observe(ctx, reads, log, metrics)
+	if err != nil {
+		return err
+	}
+	defer observer.Close()
+	next := newRecords()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-observer.Context().Done():
+			return context.Cause(observer.Context())
+		case delivery := <-observer.Deliveries:
+			m.take(next, delivery, observer.Head)
+		}
+	}
+}
+
+// take believes only a marker from after the reading began: an older one may be a dead watcher's last.
+func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	next.apply(delivery.Record)
+	if delivery.AtHead && m.asOf.IsZero() {
+		m.records = next
+	}
+	if delivery.Record.Kind != state.KindMarker {
+		return
+	}
+	switch marker := state.ValueOf[state.Marker](delivery.Record); {
+	case marker == nil || !marker.Synced:
+		m.doubt = "the watcher is not in sync with Kubernetes"
+	case delivery.Record.Sequence <= head:
+		m.doubt = "the watcher has not been heard from yet"
+	default:
+		m.records, m.asOf, m.doubt = next, delivery.Arrived, ""
+	}
+}

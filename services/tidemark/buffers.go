@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+// maxPreviewRows keeps an hourly window from burying the others.
+const maxPreviewRows = 28
+
+func newBuffersCommand() *cobra.Command {
+	var server cli.Server
+	var output cli.Output
+	command := &cobra.Command{
+		Use:   "buffers [NAME...]",
+		Short: "Show the seats that are wanted and really warm, and the week ahead",
+		Long: `Show each buffer and warm request: the seats that it wants and why, and how many are really warm,
+which means on a ready node that has their images. The windows of the next seven days follow.`,
+		RunE: func(command *cobra.Command, names []string) error {
+			list, err := api.Get[api.List[api.Buffer]](command.Context(), server.URL(), "/buffers")
+			if err != nil {
+				return err
+			}
+			if list.View.Stale {
+				cli.NewPrinter(command.ErrOrStderr()).Line("Warning: this may be out of date: %s.", list.View.Reason)
+			}
+			for _, name := range names {
+				if !slices.ContainsFunc(list.Items, func(b api.Buffer) bool { return b.Name == name }) {
+					return fmt.Errorf("there is no buffer %q", name)
+				}
+			}
+			list.Items = slices.DeleteFunc(list.Items, func(b api.Buffer) bool { return len(names) > 0 && !slices.Contains(names, b.Name) })
+			list.Total = len(list.Items)
+			return output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { printBuffers(p, list.Items, time.Now()) })
+		},
+	}
+	server.AddFlags(command)
+	output.AddFlags(command)
+	return command
+}
+
+func printBuffers(p *cli.Printer, buffers []api.Buffer, now time.Time) {
+	if len(buffers) == 0 {
+		p.Line("No buffers. Add one to tidemark.yaml, or ask for a seat with `tidemark warm`.")
+		return
+	}
+	var rows [][]string
+	for _, b := range buffers {
+		rows = append(rows, []string{
+			b.Name, b.Pool, b.Seat.String(), strconv.Itoa(b.Wanted), strconv.Itoa(b.Warm), strconv.Itoa(b.Bound - b.Warm),
+			strconv.Itoa(b.Pending), strconv.Itoa(b.Marked), describeDue(b.Due, now), b.Why,
+		})
+	}
+	p.Table([]string{"NAME", "POOL", "SEAT", "WANTED", "WARM", "STARTING", "PENDING", "MARKED", "DUE", "WHY"}, rows)
+	for _, b := range buffers {
+		if b.Problem != "" {
+			p.Line("\n%s: %s", cli.Styled{Style: cli.Yellow, Text: b.Name}, b.Problem)
+		}
+	}
+	printWeek(p, buffers)
+}
+
+func printWeek(p *cli.Printer, buffers []api.Buffer) {
+	var rows [][]string
+	var later []string
+	for _, b := range buffers {
+		for _, o := range b.Week[:min(len(b.Week), maxPreviewRows)] {
+			zone := zoneOf(o.Timezone)
+			seats := strconv.Itoa(o.Seats) + ", counting down"
+			if o.Refilled {
+				seats = strconv.Itoa(o.Seats) + ", refilled"
+			}
+			start := o.Start.In(zone)
+			rows = append(rows, []string{
+				b.Name, start.Format(dayAndTime), timeNear(o.End, start), timeNear(o.WarmFrom, start), zone.String(), seats,
+			})
+		}
+		if hidden := len(b.Week) - maxPreviewRows; hidden > 0 {
+			later = append(later, fmt.Sprintf("%s has more windows, which -o json shows.", b.Name))
+		} else if len(b.Week) == 0 && b.Next != nil {
+			later = append(later, fmt.Sprintf("%s next opens on %s.", b.Name, b.Next.Start.In(zoneOf(b.Next.Timezone)).Format("Mon 2 Jan 2006 at 15:04 MST")))
+		}
+	}
+	if len(rows) > 0 {
+		p.Line("\nThe week ahead:")
+		p.Table([]string{"NAME", "OPENS", "CLOSES", "WARMS FROM", "ZONE", "SEATS"}, rows)
+	}
+	for _, line := range later {
+		p.Line("\n%s", line)
+	}
+}
+
+const dayAndTime = "Mon 02 Jan 15:04"
+
+func zoneOf(name string) *time.Location {
+	zone, _ := time.LoadLocation(name) // One that only a newer release knows is shown as UTC.
+	return cmp.Or(zone, time.UTC)
+}
+
+// timeNear leaves out the day if it is that of the other time.
+func timeNear(t, other time.Time) string {
+	if t = t.In(other.Location()); t.Format(time.DateOnly) == other.Format(time.DateOnly) {
+		return t.Format("15:04")
+	}
+	return t.Format(dayAndTime)
+}
+
+func describeDue(due, now time.Time) string {
+	switch {
+	case due.IsZero():
+		return ""
+	case due.Before(now):
+		return duration.HumanDuration(now.Sub(due)) + " ago"
+	default:
+		return "in " + duration.HumanDuration(due.Sub(now))
+	}
+}

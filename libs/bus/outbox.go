@@ -33,6 +33,8 @@ type outbox struct {
 	// unsettled counts items that are queued or in flight, and retrying the announcements that
 	// wait for CAPACITY to come back.
 	unsettled, retrying int
+	// queued counts every item there has been.
+	queued int
 	// settled is closed, if anyone waits on it, when either count falls.
 	settled chan struct{}
 	wake    chan struct{}
@@ -68,7 +70,7 @@ func (s *Session) enqueue(count int, at func(int) item) {
 	for i := range count {
 		o.items = append(o.items, at(i))
 	}
-	o.unsettled += count
+	o.unsettled, o.queued = o.unsettled+count, o.queued+count
 	o.length.Set(float64(o.unsettled))
 	notify(o.wake)
 }
@@ -76,6 +78,14 @@ func (s *Session) enqueue(count int, at func(int) item) {
 // Drain waits until little is queued.
 func (s *Session) Drain(ctx context.Context) error {
 	return s.await(ctx, func(o *outbox) bool { return o.unsettled <= lowWater })
+}
+
+// AwaitStored waits until the records queued so far are stored, however many follow them.
+func (s *Session) AwaitStored(ctx context.Context) error {
+	s.outbox.mu.Lock()
+	queued := s.outbox.queued
+	s.outbox.mu.Unlock()
+	return s.await(ctx, func(o *outbox) bool { return o.queued-o.unsettled >= queued })
 }
 
 // Flush waits until everything queued is stored, skipped or given up on.

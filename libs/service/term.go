@@ -69,6 +69,10 @@ func (t *Term) Announce(announcements ...state.Announcement) { t.session.Announc
 // worker's goroutine: an outbox that overflows ends the term.
 func (t *Term) Drain(ctx context.Context) error { return t.session.Drain(ctx) }
 
+// AwaitStored waits until the records published so far are stored. A write that follows it is on
+// record for the next term, and is not made by a leader that has been fenced off.
+func (t *Term) AwaitStored(ctx context.Context) error { return t.session.AwaitStored(ctx) }
+
 // Post runs f on the worker's goroutine, with a Step to follow. It is dropped once the term is over.
 func (t *Term) Post(f func()) {
 	if t.ctx.Err() != nil {

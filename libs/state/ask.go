@@ -52,6 +52,8 @@ type Attempt struct {
 	Prospect Prospect `json:"prospect,omitempty"`
 	// Displaces holds the UIDs of the placeholders that give way to the ask.
 	Displaces []string `json:"displaces,omitempty"`
+	// Victims is on record before they are deleted, so that a successor can announce them.
+	Victims []schemas.AskPreempted `json:"victims,omitempty"`
 	// Brief means that the ask waits for placeholders alone, which is not worth a write.
 	Brief bool `json:"brief,omitempty"`
 	// Message says what is short and what would help, with no count or time that drifts.
@@ -105,6 +107,20 @@ type Signal struct {
 	Marks int `json:"marks,omitempty"`
 	// Since is when Reason was written.
 	Since time.Time `json:"since"`
+	// Created is when the pod was, and Pools names those that could add a node for it.
+	Created time.Time `json:"created,omitzero"`
+	Pools   []string  `json:"pools,omitempty"`
+	// Earlier holds the reasons before this one, oldest first, up to MaxEarlier.
+	Earlier []Spell `json:"earlier,omitempty"`
+}
+
+// MaxEarlier bounds a signal's history. The pod's trace has all of it.
+const MaxEarlier = 16
+
+// Spell is a reason that a pod had from Since until the next one.
+type Spell struct {
+	Reason schemas.Reason `json:"reason"`
+	Since  time.Time      `json:"since"`
 }
 
 // QuotaHeadline starts the message of an ask that this limit denied. The condition is rewritten

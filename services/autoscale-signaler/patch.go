@@ -6,14 +6,12 @@ import (
 	"strconv"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/service"
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
 )
 
@@ -36,11 +34,8 @@ func (w *worker) patch(patch signaling.Patch) {
 		}
 		w.signaler.PatchEnded(patch, version, time.Now())
 		w.metrics.patches.WithLabelValues(patch.Condition.Reason, service.ResultOf(err).String()).Inc()
-		if err == nil && w.term.Tracer.Enabled() {
-			w.term.Tracer.Record(telemetry.Span{
-				Pod: patch.Pod, Name: "signal", Start: start,
-				Attributes: []attribute.KeyValue{attribute.String("tidemark.reason", patch.Condition.Reason)},
-			})
+		if err == nil {
+			w.tracePatch(patch, start)
 		}
 	})
 }

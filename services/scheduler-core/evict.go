@@ -22,6 +22,9 @@ import (
 func (w *worker) evict(eviction scheduling.Eviction) {
 	start := time.Now()
 	w.writes.Go(func(ctx context.Context) error {
+		if w.term.AwaitStored(ctx) != nil {
+			return service.ErrMayNotWrite
+		}
 		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(eviction.Pod.UID)}
 		if eviction.Cause == schemas.PreemptedAsPlaceholder {
 			// Someone is waiting for the seat, and a pod that poses as a placeholder gets no more time than one.

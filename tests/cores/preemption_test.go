@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
@@ -78,4 +79,18 @@ func (h *history) cpuOf(queue string, counts func(*cluster.Pod) bool) (cpu int64
 		}
 	}
 	return cpu
+}
+
+// The core dies after its writes have landed and before it hears of them.
+func TestASuccessorAnnouncesWhatItsPredecessorDid(t *testing.T) {
+	w := newWorld(t)
+	play(w, "> node n cpu=3; pod low cpu=2 on=n\n> hold bind; hold evict; pod small cpu=1 priority=9; pod high cpu=2 priority=5\n")
+	w.restart(state.Core)
+	w.run()
+
+	var told []string
+	for _, event := range w.events {
+		told = append(told, event.ID)
+	}
+	require.Equal(t, []string{"small.placed", "low.preempted"}, told)
 }

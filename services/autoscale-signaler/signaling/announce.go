@@ -2,6 +2,7 @@ package signaling
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -38,15 +39,23 @@ func (s *Signaler) announceCondition(a *ask) {
 	now := state.Signal{
 		Ask: before.Ask, ScaleUpTriggered: a.pod.Marked(), Reason: schemas.Reason(condition.Reason),
 		Message: condition.Message, Marks: a.marks(), Since: condition.Since,
+		Created: a.pod.Created, Pools: before.Pools, Earlier: before.Earlier,
 	}
 	if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
 		now.Ask = state.DescribeAsk(a.pod, a.attempt.Account)
 	}
+	if a.attempt != nil && len(a.attempt.Pools) > 0 {
+		now.Pools = a.attempt.Pools
+	}
 	if now.Reason == before.Reason && now.Marks == before.Marks {
-		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User {
+		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User && slices.Equal(now.Pools, before.Pools) {
 			return
 		}
 		now.Since = before.Since
+	} else if a.signal != nil {
+		s.effects.Waits = append(s.effects.Waits, Wait{before, now.Since})
+		kept := before.Earlier[max(0, len(before.Earlier)+1-state.MaxEarlier):]
+		now.Earlier = append(slices.Clone(kept), state.Spell{Reason: before.Reason, Since: before.Since})
 	}
 	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
 		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
@@ -106,7 +115,7 @@ func (s *Signaler) announceEnd(a *ask) {
 		} else if a.signal == nil {
 			last.Ask = state.DescribeAsk(pod, pod.Wanted)
 		}
-		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, node})
+		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, node, last.Marks, before.Pools})
 	}
 	if node != "" {
 		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
@@ -118,6 +127,7 @@ func (s *Signaler) announceEnd(a *ask) {
 		s.announceFulfilment(a, before, last, node)
 	}
 	if a.signal != nil {
+		s.effects.Waits = append(s.effects.Waits, Wait{before, s.now})
 		a.signal = nil
 		s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid})
 	}

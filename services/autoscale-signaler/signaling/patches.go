@@ -28,6 +28,9 @@ type Patch struct {
 	Nominated string
 	// Marks is the new value of cluster.MarksAnnotation, or 0 to leave it.
 	Marks int
+	// Resets is true if the patch takes a mark back, and TakenBy is then the pod that took the headroom, if any.
+	Resets  bool
+	TakenBy schemas.Pod
 }
 
 // urgency orders patches. A reset saves money, a mark saves someone's time, and the rest only explain.
@@ -105,6 +108,7 @@ func (s *Signaler) startPatches() {
 		if a.takenBy = (schemas.Pod{}); v.reason == schemas.ReasonQuotaExceeded {
 			a.takenBy = a.grant.TakenBy
 		}
+		patch.Resets, patch.TakenBy = next.urgency == reset, a.takenBy
 		a.writing = true
 		s.patches.inFlight++
 		s.effects.Patches = append(s.effects.Patches, patch)

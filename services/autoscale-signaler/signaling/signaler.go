@@ -28,6 +28,7 @@ type Effects struct {
 	Announcements []state.Announcement
 	Records       []state.Record
 	Notices       []Notice
+	Waits         []Wait
 	// Ended holds the asks that were bound or deleted.
 	Ended []Ending
 	// Next is when to step again though nothing arrives, or the zero time.
@@ -41,11 +42,19 @@ type Notice struct {
 	Reason, Message string
 }
 
+// Wait is a spell of one reason that is over.
+type Wait struct {
+	state.Signal
+	Until time.Time
+}
+
 // Ending is the last of an ask. Node is empty if it was never bound.
 type Ending struct {
 	Ask     schemas.Ask
 	Created time.Time
 	Node    string
+	Marks   int
+	Pools   []string
 }
 
 // Signaler is the service's whole state. It keeps nothing about a pod that is bound.

@@ -75,7 +75,8 @@ func (s *Scheduler) publishAttempt(t *tracked, attempt state.Attempt) {
 	attempt.ID, attempt.At = s.position, s.now
 	if old := t.attempt; old != nil {
 		if old.Outcome == attempt.Outcome && old.Prospect == attempt.Prospect && old.Node == attempt.Node && old.Message == attempt.Message &&
-			old.Account.Equal(attempt.Account) && slices.Equal(old.Pools, attempt.Pools) && slices.Equal(old.Displaces, attempt.Displaces) {
+			old.Account.Equal(attempt.Account) && slices.Equal(old.Pools, attempt.Pools) && slices.Equal(old.Displaces, attempt.Displaces) &&
+			len(attempt.Victims) == 0 {
 			return
 		}
 		attempt.ID = max(attempt.ID, old.ID+1)

@@ -178,13 +178,7 @@ func (s *Scheduler) confirm(t *tracked) {
 		return
 	}
 	t.binding.confirmed = true
-	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{
-		ID: t.uid + ".placed", Time: s.now,
-		Data: schemas.AskPlaced{
-			Ask: state.DescribeAsk(t.pod, t.binding.account), Node: t.node,
-			WaitedSeconds: max(0, s.now.Sub(t.pod.Created).Seconds()),
-		},
-	})
+	s.announcePlaced(t.pod, t.node, t.binding.account, s.now)
 }
 
 func (s *Scheduler) dropBinding(t *tracked) {

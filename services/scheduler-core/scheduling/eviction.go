@@ -129,8 +129,10 @@ func (s *Scheduler) endEviction(t *tracked) {
 func (s *Scheduler) announceEviction(t *tracked) {
 	if e := t.eviction; !e.announced {
 		e.announced = true
-		s.effects.Announcements = append(s.effects.Announcements, state.Announcement{
-			ID: t.uid + ".preempted", Time: s.now, Data: schemas.AskPreempted{Ask: e.ask, Node: e.Node, By: e.By, Cause: e.Cause},
-		})
+		s.announcePreempted(e.event())
 	}
+}
+
+func (e *eviction) event() schemas.AskPreempted {
+	return schemas.AskPreempted{Ask: e.ask, Node: e.Node, By: e.By, Cause: e.Cause}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // patience is how long after its grace a pod is still expected to go. Autoscalers ignore a
@@ -26,6 +27,7 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 	t.binding.stage = awaitingVictims
 	t.binding.slot, s.nominees = len(s.nominees), append(s.nominees, t)
 	var displaces []string
+	var victims []schemas.AskPreempted
 	for _, v := range p.victims {
 		if v.harm != alreadyLeaving && v.revocable() {
 			s.requeue(v.tracked)
@@ -33,6 +35,7 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 		}
 		if v.harm != alreadyLeaving {
 			s.evict(v, state.PodRef(t.pod))
+			victims = append(victims, v.eviction.event())
 		}
 		if v.pod.Placeholder {
 			displaces = append(displaces, v.uid)
@@ -43,7 +46,7 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 	if s.reviewNominee(t); t.nominated() {
 		s.publishAttempt(t, state.Attempt{
 			Outcome: state.Preempting, Account: t.binding.account, Node: p.node.Name,
-			Displaces: displaces, Brief: len(displaces) == len(t.binding.awaited),
+			Displaces: displaces, Victims: victims, Brief: len(displaces) == len(t.binding.awaited),
 			Message: "Other pods are leaving to make room for this one on node " + p.node.Name + ".",
 		})
 	}

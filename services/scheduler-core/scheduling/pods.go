@@ -246,7 +246,9 @@ func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
 
 // recount files every pod under new limits. It is the only work that visits them all.
 func (s *Scheduler) recount() {
-	if s.waiting != nil {
+	if s.waiting == nil {
+		s.announceInherited()
+	} else {
 		for _, c := range s.waiting.cohorts {
 			s.cluster.Release(c.shape)
 		}

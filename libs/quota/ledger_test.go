@@ -1,0 +1,85 @@
+package quota
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const queuesFile = `partitions: [{name: default, placementrules: [{name: tag, value: namespace, create: true}], queues: [{name: root, submitacl: "*",
+  limits: [{users: ["*"], maxresources: {vcore: 8}, maxapplications: 3}],
+  queues: [{name: a, resources: {max: {vcore: 20}, guaranteed: {vcore: 4, memory: 8}}, properties: {application.sort.policy: fair}}]}]}]`
+
+func openPolicy(t *testing.T) *Policy {
+	var policy Policy
+	require.NoError(t, policy.SetConfig(&state.Config{Version: "1", Queues: []byte(queuesFile)}))
+	require.True(t, policy.Reopen())
+	return &policy
+}
+
+func TestWhatComesAndGoesLeavesNothingBehind(t *testing.T) {
+	ledger, random := openPolicy(t).Ledger, rand.New(rand.NewPCG(1, 1))
+	anchor := ledger.Open(cluster.Account{Queue: "root.a", User: "u0"})
+	var undo []func()
+	for range 300 {
+		book := ledger.Open(cluster.Account{
+			Queue: []string{"root.a", "root.dynamic"}[random.IntN(2)], User: fmt.Sprint("u", random.IntN(4)),
+			Application: []string{"", "ns/x", "ns/y"}[random.IntN(3)],
+		})
+		load := Load{
+			Requests: resources.List{{Name: resources.CPU, Value: 1 + random.Int64N(9)}}, Priority: random.Int32N(3),
+			Leaving: random.IntN(4) == 0, Placeholder: random.IntN(4) == 0,
+		}
+		book.Charge(load)
+		book.Hold(load)
+		undo = append(undo, func() { book.Unhold(load); book.Refund(load); ledger.Close(book) })
+	}
+	for _, i := range random.Perm(len(undo)) {
+		undo[i]()
+	}
+	for _, meter := range anchor.Meters {
+		assert.Equal(t, meter.Max, meter.RoomFor(Load{Placeholder: true}), meter.Resource)
+		assert.Empty(t, meter.running)
+		assert.Empty(t, meter.byPriority)
+	}
+	assert.Zero(t, anchor.Queue.Share())
+	ledger.Close(anchor)
+	assert.Empty(t, ledger.books)
+	assert.Empty(t, ledger.scopes)
+	assert.Empty(t, ledger.queues)
+}
+
+func TestAQueueFullByOneResourceIsNotOwedAnother(t *testing.T) {
+	book := openPolicy(t).Ledger.Open(cluster.Account{Queue: "root.a"})
+	pod := Load{Requests: resources.FromMap(map[string]int64{resources.CPU: 2000, resources.Memory: 1})}
+	book.Charge(pod)
+	book.Charge(pod)
+	assert.False(t, book.Queue.CanSpare(pod.Requests))
+	book.Charge(pod)
+	assert.True(t, book.Queue.CanSpare(pod.Requests))
+	assert.False(t, book.Queue.CanSpare(resources.List{{Name: resources.Memory, Value: 1}}))
+}
+
+func TestOnlyALimitInUseCostsARecount(t *testing.T) {
+	policy := openPolicy(t)
+	limited := func(name, cpu string) *cluster.Namespace {
+		return &cluster.Namespace{Name: name, Annotations: map[string]string{"yunikorn.apache.org/namespace.quota": `{"cpu":"` + cpu + `"}`}}
+	}
+	policy.SetNamespace("idle", limited("idle", "1"))
+	assert.False(t, policy.Reopen())
+
+	policy.Ledger.Open(cluster.Account{Queue: "root.busy"})
+	policy.SetNamespace("busy", limited("busy", "1"))
+	assert.True(t, policy.Reopen())
+
+	require.Error(t, policy.SetConfig(&state.Config{Version: "2", Queues: []byte("nonsense: [")}))
+	assert.False(t, policy.Reopen())
+	assert.Equal(t, "1", policy.Version)
+}

@@ -113,6 +113,9 @@ func newRig(t *testing.T, objects ...runtime.Object) *rig {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		resource := action.GetResource().Resource
+		if selector := action.(clienttesting.WatchAction).GetWatchRestrictions().Labels; selector != nil && !selector.Empty() {
+			resource += " by label" // warm requests are ConfigMaps too
+		}
 		r.watches[resource] = watch.NewRaceFreeFake()
 		return true, r.watches[resource], r.faults["watch "+resource]
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -110,6 +112,9 @@ func (p *Proxy) DropReply(match Match) *Fault {
 // Fail answers requests with an HTTP status, without forwarding them.
 func (p *Proxy) Fail(match Match, status int) *Fault {
 	return p.inject(match, func(_ *Fault, w http.ResponseWriter, _ *http.Request) {
+		if status == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", fmt.Sprint(RetryAfter.Seconds()))
+		}
 		http.Error(w, "failed by the lab's proxy", status)
 	})
 }
@@ -160,3 +165,6 @@ func (w stallingWriter) Write(data []byte) (int, error) {
 
 // Unwrap lets the reverse proxy flush.
 func (w stallingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// RetryAfter is the pause that the proxy asks for when it answers 429.
+const RetryAfter = time.Second

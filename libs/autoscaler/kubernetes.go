@@ -2,22 +2,15 @@ package autoscaler
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/scaledown"
 )
-
-const (
-	safeToEvict        = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	safeToEvictVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-	scaleDownDisabled  = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-)
-
-var replacingOwners = []string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}
 
 // ReadPod reads a pod as Cluster Autoscaler does, disruption budgets aside. Its key is namespace/name.
 func ReadPod(object *corev1.Pod) Pod {
@@ -27,6 +20,7 @@ func ReadPod(object *corev1.Pod) Pod {
 	}
 	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
 	requests := resources.FromKubernetes(podresource.PodRequests(object, podresource.PodResourcesOptions{}))
+	mobility, _ := cluster.MobilityOf(object)
 	p := Pod{
 		Key: object.Namespace + "/" + object.Name, Created: object.CreationTimestamp.Time,
 		Requests:     requests.Plus(resources.List{{Name: resources.Pods, Value: 1}}),
@@ -37,7 +31,7 @@ func ReadPod(object *corev1.Pod) Pod {
 		}),
 		Terminating: object.DeletionTimestamp != nil,
 		PerNode:     mirror || owner == "DaemonSet",
-		Pinned:      isPinned(object, owner),
+		Pinned:      scaledown.Anchor(object.Namespace, mobility) != "",
 	}
 	if object.Spec.Priority != nil {
 		p.Priority = *object.Spec.Priority
@@ -46,21 +40,6 @@ func ReadPod(object *corev1.Pod) Pod {
 		p.NodeAffinity = object.Spec.Affinity.NodeAffinity
 	}
 	return p
-}
-
-func isPinned(object *corev1.Pod, owner string) bool {
-	switch object.Annotations[safeToEvict] {
-	case "true":
-		return false
-	case "false":
-		return true
-	}
-	disposable := strings.Split(object.Annotations[safeToEvictVolumes], ",")
-	keepsData := slices.ContainsFunc(object.Spec.Volumes, func(v corev1.Volume) bool {
-		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
-		return local && !slices.Contains(disposable, v.Name)
-	})
-	return keepsData || !slices.Contains(replacingOwners, owner) || object.Namespace == metav1.NamespaceSystem
 }
 
 // ReadNode reads a node as Cluster Autoscaler does. The label poolLabel names its pool.
@@ -72,6 +51,6 @@ func ReadNode(object *corev1.Node, poolLabel string) Node {
 		Name: object.Name, Pool: object.Labels[poolLabel], Labels: object.Labels, Taints: object.Spec.Taints,
 		Allocatable:       resources.FromKubernetes(object.Status.Allocatable),
 		Unavailable:       object.Spec.Unschedulable || !ready,
-		ScaleDownDisabled: object.Annotations[scaleDownDisabled] == "true",
+		ScaleDownDisabled: object.Annotations[cluster.ScaleDownDisabledAnnotation] == "true",
 	}
 }

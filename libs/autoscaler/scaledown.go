@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/scaledown"
 )
 
 // scaleDown works out which nodes are unneeded and removes those that have been so for long enough.
@@ -37,16 +37,7 @@ func (a *Autoscaler) mayLeave(b *bin) bool {
 		return false
 	}
 	p := a.pool(b.Pool)
-	return p != nil && p.size > p.Min && !b.ScaleDownDisabled && !b.awaited && b.utilization() < a.options.UtilizationThreshold
-}
-
-// utilization looks only at devices on a node that has any.
-func (b *bin) utilization() float64 {
-	if devices := b.Allocatable.Devices(); devices > 0 {
-		return share(b.used.Devices(), devices)
-	}
-	return max(share(b.used.Get(resources.CPU), b.Allocatable.Get(resources.CPU)),
-		share(b.used.Get(resources.Memory), b.Allocatable.Get(resources.Memory)))
+	return p != nil && p.size > p.Min && !b.ScaleDownDisabled && !b.awaited && scaledown.Utilization(b.used, b.Allocatable) < a.options.UtilizationThreshold
 }
 
 // rehouse finds room elsewhere for all of a node's pods, or for none. The room stays taken,

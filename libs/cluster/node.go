@@ -22,6 +22,9 @@ type Node struct {
 	ReadySince time.Time `json:"readySince,omitzero"`
 	// Machine is the "namespace/name" of the node's Machine in Cluster API or OpenShift.
 	Machine string `json:"machine,omitempty"`
+	// ScaleDownDisabled keeps the node from Cluster Autoscaler, and DoNotDisrupt from Karpenter.
+	ScaleDownDisabled bool `json:"scaleDownDisabled,omitempty"`
+	DoNotDisrupt      bool `json:"doNotDisrupt,omitempty"`
 	// Images is the images that the node has pulled, sorted.
 	Images []Image `json:"images,omitempty"`
 }

@@ -62,6 +62,9 @@ type Pod struct {
 	Placeholder bool `json:"placeholder,omitempty"`
 	// Jupyter is set for a bound pod that runs a notebook server.
 	Jupyter *Jupyter `json:"jupyter,omitempty"`
+	// Mobility and DisruptAfter are kept for a bound pod that is not Pinned.
+	Mobility     Mobility  `json:"mobility,omitempty"`
+	DisruptAfter time.Time `json:"disruptAfter,omitzero"`
 
 	// The rest is kept for managed pods only.
 

@@ -51,6 +51,8 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	bound := pod.Spec.NodeName != ""
 	if !bound {
 		trimmed.Nominated = pod.Status.NominatedNodeName
+	} else if !trimmed.Pinned {
+		trimmed.Mobility, trimmed.DisruptAfter = MobilityOf(pod)
 	}
 	if !trimmed.Managed {
 		return trimmed
@@ -116,6 +118,8 @@ func TrimNode(node *corev1.Node) *Node {
 		Machine:     machineOf(node),
 		Images:      nodeImages(node.Status.Images),
 	}
+	trimmed.ScaleDownDisabled = node.Annotations[ScaleDownDisabledAnnotation] == "true"
+	trimmed.DoNotDisrupt = node.Annotations[DoNotDisruptAnnotation] == "true"
 	for _, taint := range node.Spec.Taints {
 		taint.TimeAdded = nil
 		trimmed.Taints = append(trimmed.Taints, taint)

@@ -1,15 +1,26 @@
 // Package pressure knows when stopping idle servers would achieve something: admit an ask that
-// waits, or empty a node that the autoscaler may remove. It is pure.
+// waits, or empty a node that the autoscaler may remove.
+//
+// It is pure. Apply only keeps a copy of the cluster. Choose plays out on that copy what is going
+// to happen anyway, looks for what a few stops would add, and puts everything back.
 package pressure
 
 import (
+	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/pools"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/scaledown"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // Reads lists the kinds of record that a Gauge needs.
-var Reads = []state.Kind{state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant}
+var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(placement.Reads, pools.Reads, []state.Kind{
+	state.KindPod, state.KindConfig, state.KindBudget, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindBufferStatus,
+}))))
 
 // The causes of a Relief.
 const (
@@ -19,6 +30,12 @@ const (
 	CauseRoom = "room"
 	// CauseNode empties a node.
 	CauseNode = "node"
+)
+
+// A pod is no longer expected to go once it has outstayed its stop, or its grace, by this much.
+const (
+	stopPatience  = 5 * time.Minute
+	gracePatience = time.Minute
 )
 
 // Candidate is a server that may be stopped if that achieves something.
@@ -32,21 +49,200 @@ type Relief struct {
 	// PodUIDs is ordered longest idle first.
 	PodUIDs []string
 	Cause   string
-	// Message is a sentence on what is achieved.
+	// Message is a clause on why their going is wanted.
 	Message string
 }
 
 // Gauge follows the cluster. It is not safe for concurrent use.
-type Gauge struct{}
+type Gauge struct {
+	policy  quota.Policy
+	cluster *placement.Cluster
+	catalog *pools.Catalog
+	budgets scaledown.Budgets
+
+	nodes    map[string]*cluster.Node
+	pods     map[string]*tracked
+	attempts map[string]*state.Attempt
+	grants   map[string]*state.Grant
+	buffers  map[string]*state.BufferStatus
+	// These index pods: the bound ones by node, the unbound ones, and those that were told to go.
+	onNode           map[string]podSet
+	pending, leaving podSet
+
+	// progress is how far the core has decided. Its verdicts are void until that reaches gate.
+	progress, gate uint64
+}
+
+type podSet map[*tracked]struct{}
+
+// tracked is a pod. Placeholders take no room and no quota here, since they give way.
+type tracked struct {
+	pod *cluster.Pod
+	// book is the quota that a bound pod is charged to, if any.
+	book *quota.Book
+	// chosen is set once the pod has been in a relief, and stopped once it was told to stop.
+	chosen  bool
+	stopped time.Time
+}
 
 // New returns a gauge that has seen nothing.
-func New() *Gauge { return &Gauge{} }
+func New() *Gauge {
+	return &Gauge{
+		cluster: placement.New(), catalog: pools.New(), nodes: map[string]*cluster.Node{}, pods: map[string]*tracked{},
+		attempts: map[string]*state.Attempt{}, grants: map[string]*state.Grant{}, buffers: map[string]*state.BufferStatus{},
+		onNode: map[string]podSet{}, pending: podSet{}, leaving: podSet{},
+	}
+}
 
 // Apply takes in a record, and ignores kinds that are not in Reads.
-func (g *Gauge) Apply(state.Record) {}
-
-// Choose returns what stopping some of the idle servers would achieve. No server is in two reliefs.
-func (g *Gauge) Choose([]Candidate, time.Time) []Relief { return nil }
+func (g *Gauge) Apply(record state.Record) {
+	g.cluster.Apply(record)
+	g.catalog.Apply(record)
+	switch record.Kind {
+	case state.KindPod:
+		g.setPod(record.Key, state.ValueOf[cluster.Pod](record), record.Sequence)
+	case state.KindNode:
+		keep(g.nodes, record)
+	case state.KindAttempt:
+		keep(g.attempts, record)
+	case state.KindGrant:
+		keep(g.grants, record)
+	case state.KindBufferStatus:
+		keep(g.buffers, record)
+	case state.KindBudget:
+		g.budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
+	case state.KindNamespace:
+		g.policy.SetNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
+	case state.KindConfig:
+		// The other services cannot read such a configuration either, and keep the last one too.
+		if before := g.policy.Config; g.policy.SetConfig(state.ValueOf[state.Config](record)) == nil && g.policy.Config != before {
+			g.catalog.SetSettings(g.policy.Config.Settings)
+			g.gate = max(g.gate, record.Sequence)
+		}
+	case state.KindProgress:
+		if progress := state.ValueOf[state.Progress](record); progress != nil {
+			g.progress = progress.Sequence
+		}
+	}
+	// Nobody here waits to be woken.
+	g.cluster.TakeOpened()
+}
 
 // Stopping notes that a server was told to stop, for whatever reason.
-func (g *Gauge) Stopping(string, time.Time) {}
+func (g *Gauge) Stopping(podUID string, now time.Time) {
+	if t := g.pods[podUID]; t != nil && t.pod.Node != "" {
+		t.stopped, g.leaving[t] = now, struct{}{}
+	}
+}
+
+// Choose returns what stopping some of the idle servers would achieve. No server is in two reliefs.
+// It returns nothing while a server of an earlier relief is leaving, and until the core has seen it go.
+func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
+	g.catalog.Advance(now)
+	if g.policy.Reopen() {
+		for _, t := range g.pods {
+			g.charge(t)
+		}
+	}
+	if len(idle) == 0 || g.policy.Ledger == nil || g.progress < g.gate {
+		return nil
+	}
+	for t := range g.leaving {
+		if t.chosen && !t.stopped.IsZero() && t.isLeaving(now) {
+			return nil
+		}
+	}
+	r := g.newRound(idle, now)
+	defer r.end()
+	if r.admitAsks(); len(r.reliefs) == 0 {
+		r.emptyNodes()
+	}
+	return r.reliefs
+}
+
+func keep[T any](values map[string]*T, record state.Record) {
+	if values[record.Key] = state.ValueOf[T](record); values[record.Key] == nil {
+		delete(values, record.Key)
+	}
+}
+
+func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
+	t := g.pods[uid]
+	if t != nil {
+		g.unfile(t)
+	} else {
+		t = &tracked{}
+	}
+	if pod == nil {
+		if delete(g.pods, uid); t.chosen {
+			g.gate = max(g.gate, sequence)
+		}
+		return
+	}
+	t.pod, g.pods[uid] = pod, t
+	if pod.Node == "" {
+		if g.pending[t] = (struct{}{}); isForeignNominee(pod) {
+			g.cluster.Nominate(pod)
+		}
+		return
+	}
+	if g.onNode[pod.Node] == nil {
+		g.onNode[pod.Node] = podSet{}
+	}
+	if g.onNode[pod.Node][t] = (struct{}{}); pod.Terminating || !t.stopped.IsZero() {
+		g.leaving[t] = struct{}{}
+	}
+	if !pod.Placeholder {
+		g.cluster.Add(pod, pod.Node)
+	}
+	g.charge(t)
+}
+
+func (g *Gauge) charge(t *tracked) {
+	if t.book = nil; t.pod.Managed && t.pod.Node != "" && !t.pod.Placeholder && g.policy.Ledger != nil {
+		t.book = g.policy.Ledger.Open(g.policy.Tree.AccountOf(t.pod))
+		t.book.Charge(quota.LoadOf(t.pod))
+	}
+}
+
+func (g *Gauge) unfile(t *tracked) {
+	pod := t.pod
+	if pod.Node == "" {
+		if delete(g.pending, t); isForeignNominee(pod) {
+			g.cluster.Unnominate(pod)
+		}
+		return
+	}
+	delete(g.leaving, t)
+	if delete(g.onNode[pod.Node], t); len(g.onNode[pod.Node]) == 0 {
+		delete(g.onNode, pod.Node)
+	}
+	if !pod.Placeholder {
+		g.cluster.Remove(pod, pod.Node)
+	}
+	if t.book != nil && g.policy.Ledger != nil {
+		t.book.Refund(quota.LoadOf(pod))
+		g.policy.Ledger.Close(t.book)
+	}
+}
+
+func isForeignNominee(pod *cluster.Pod) bool {
+	return !pod.Managed && pod.Nominated != "" && !pod.Terminating
+}
+
+func (t *tracked) isLeaving(now time.Time) bool {
+	if t.pod.Terminating {
+		return now.Before(t.pod.Deadline.Add(gracePatience))
+	}
+	return !t.stopped.IsZero() && now.Before(t.stopped.Add(stopPatience))
+}
+
+// oldestFirst gives a set an order that the map does not sway.
+func (s podSet) oldestFirst() []*tracked {
+	list := make([]*tracked, 0, len(s))
+	for t := range s {
+		list = append(list, t)
+	}
+	slices.SortFunc(list, func(a, b *tracked) int { return cluster.CompareAge(a.pod, b.pod) })
+	return list
+}

@@ -1,0 +1,262 @@
+package pressure
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/pools"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// ask is a pod that waits for Tidemark.
+type ask struct {
+	pod *cluster.Pod
+	kin
+	// attempt is nil until the core has tried the ask.
+	attempt *state.Attempt
+	// rank is the priority after the queues' offsets and fences.
+	rank    int64
+	granted bool
+	// charged is set once the round has subtracted the ask for those behind it.
+	charged bool
+	// signals is true if the ask may be marked, and served if a node comes for it once it has quota.
+	signals, served bool
+}
+
+// kin is equal for asks that fit the same places.
+type kin struct {
+	shape *placement.Shape
+	book  *quota.Book
+}
+
+func (a *ask) hasQuota() bool { return a.book.Fits(quota.LoadOf(a.pod)) }
+
+func (a *ask) is(prospect state.Prospect) bool {
+	return a.attempt != nil && a.attempt.Prospect == prospect
+}
+
+// inTurn is the order in which asks are granted.
+func inTurn(a, b *ask) int {
+	first := func(x, y bool) int {
+		switch {
+		case x == y:
+			return 0
+		case x:
+			return -1
+		default:
+			return 1
+		}
+	}
+	return cmp.Or(first(!a.is(state.Doubtful), !b.is(state.Doubtful)), cmp.Compare(b.rank, a.rank),
+		cmp.Compare(b.pod.Priority, a.pod.Priority), first(a.granted, b.granted))
+}
+
+// admitAsks finds a relief for each real ask, in turn, that would otherwise stay out.
+func (r *round) admitAsks() {
+	asks := r.lineUp()
+	// A grant reserves nothing, so whoever fits a node now goes before any grant.
+	unseated := map[kin]bool{}
+	asks = slices.DeleteFunc(asks, func(a *ask) bool {
+		unseated[a.kin] = unseated[a.kin] || a.pod.Placeholder || !r.seat(a)
+		return !unseated[a.kin]
+	})
+	hopeless := map[kin]bool{}
+	for _, a := range asks {
+		switch {
+		case a.pod.Placeholder || hopeless[a.kin]:
+		case len(r.reliefs) > 0 && r.seat(a):
+			continue
+		case a.served && a.hasQuota():
+			r.play(change{pod: a.pod, book: a.book, comes: true})
+			a.charged = true
+		case r.isDecided(a) && len(r.reliefs) < maxReliefs && r.searches < maxSearches:
+			r.searches++
+			hopeless[a.kin] = !r.relieve(a)
+		}
+		r.waiting = append(r.waiting, a)
+	}
+}
+
+// lineUp seats the asks that the core is already placing, and returns the others in turn.
+func (r *round) lineUp() (asks []*ask) {
+	for _, t := range r.pending.oldestFirst() {
+		pod, attempt := t.pod, r.attempts[t.pod.UID]
+		if !pod.IsAsk() {
+			if isForeignNominee(pod) {
+				r.awaited[pod.Nominated] = true
+			}
+			continue
+		}
+		account, err := r.policy.Tree.Assign(pod)
+		if attempt != nil {
+			account, err = attempt.Account, nil
+		}
+		switch {
+		case err != nil || attempt != nil && attempt.Outcome != state.Waiting && !attempt.Charged():
+		case attempt != nil && attempt.Charged():
+			if r.awaited[attempt.Node] = true; !pod.Placeholder {
+				r.play(change{pod, attempt.Node, r.open(account), true})
+			}
+		default:
+			a := &ask{pod: pod, kin: kin{r.hold(pod), r.open(account)}, attempt: attempt, rank: int64(pod.Priority)}
+			for queue := a.book.Queue; queue != nil; queue = queue.Parent {
+				a.rank = queue.Lift(a.rank)
+			}
+			a.granted = r.grants[pod.UID] != nil && r.grants[pod.UID].Decision == state.Granted
+			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
+			a.served = a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful)
+			asks = append(asks, a)
+		}
+	}
+	slices.SortStableFunc(asks, inTurn)
+	return asks
+}
+
+// isDecided reports whether the services agree that the ask is left out. Only a mark needs the accountant.
+func (r *round) isDecided(a *ask) bool {
+	grant := r.grants[a.pod.UID]
+	return a.attempt != nil && (!a.served || grant != nil && grant.Decision == state.Denied && grant.Attempt == a.attempt.ID && grant.Config == r.policy.Version)
+}
+
+// seat places an ask that has quota and fits a node.
+func (r *round) seat(a *ask) bool {
+	node := r.seatFor(a)
+	if node != nil {
+		r.awaited[node.Name] = true
+		r.play(change{a.pod, node.Name, a.book, true})
+	}
+	return node != nil
+}
+
+func (r *round) seatFor(a *ask) *placement.Node {
+	if !a.hasQuota() {
+		return nil
+	}
+	return r.cluster.FindWhere(a.shape, func(node *placement.Node) bool {
+		return a.pod.Requests.FitsIn(node.Free().Minus(r.catalog.Reserved(node.Name)))
+	})
+}
+
+// admits reports whether the ask would now run, or be given a node.
+func (r *round) admits(a *ask) bool { return a.served && a.hasQuota() || r.seatFor(a) != nil }
+
+// relieve offers the fewest servers that admit the ask, if any do.
+func (r *round) relieve(a *ask) bool {
+	var needs []need
+	var short *quota.Meter
+	for meter, lack := range a.book.Short(quota.LoadOf(a.pod)) {
+		needs, short = append(needs, quotaNeed(meter, lack)), cmp.Or(short, meter)
+	}
+	admits := func(servers []*server) bool { return r.without(servers, func() bool { return r.admits(a) }) }
+
+	var best, helpers []*server
+	if short != nil {
+		helpers = r.helpers(a, needs)
+		if best = r.fewest(helpers, needs, len(helpers), func(servers []*server) bool { return r.without(servers, a.hasQuota) }); best == nil {
+			return false
+		}
+	}
+	if best == nil || !admits(best) {
+		if best = r.fewestForRoom(a, helpers, needs, admits); best == nil {
+			return false
+		}
+	}
+	if !r.standsAlone(best, admits) {
+		return false
+	}
+
+	from := len(r.changes)
+	for _, s := range best {
+		r.play(s.departure())
+	}
+	cause, message := CauseQuota, ""
+	if short != nil {
+		message = "the quota of " + short.Scope.Limit.String() + " is full"
+	} else if cause, message = CauseRoom, "no node has room for it and its pool cannot grow"; !a.signals {
+		message = "no node has room for it and asking for nodes is turned off"
+	}
+	if !r.seat(a) {
+		r.play(change{pod: a.pod, book: a.book, comes: true})
+	}
+	r.relieved = append(r.relieved, r.changes[from:]...)
+	r.offer(best, cause, fmt.Sprintf("pod %s/%s is waiting, as %s", a.pod.Namespace, a.pod.Name, message))
+	return true
+}
+
+// standsAlone reports whether a set would work even if the round's other reliefs were not carried out.
+func (r *round) standsAlone(servers []*server, admits func([]*server) bool) bool {
+	defer r.rewind(len(r.changes))
+	for _, c := range slices.Backward(r.relieved) {
+		r.play(c.reversed())
+	}
+	return admits(servers)
+}
+
+// helpers returns the servers that free some of the quota that the ask lacks, longest idle first.
+// Of those that free the same, it keeps only as many as could be of use.
+func (r *round) helpers(a *ask, needs []need) []*server {
+	var all []*server
+	for meter := range a.book.Short(quota.LoadOf(a.pod)) {
+		all = append(all, r.byMeter[meter]...)
+	}
+	slices.SortFunc(all, byPlace)
+	seen := map[string]int64{}
+	return slices.DeleteFunc(slices.Compact(all), func(s *server) bool {
+		var useful int64
+		for _, n := range needs {
+			if gives := n.gives(s); gives > 0 {
+				useful = max(useful, (n.lack+gives-1)/gives)
+			}
+		}
+		if useful > 0 && s.book.Account.Application != "" {
+			// An application's slot is freed only with its last pod.
+			return false
+		}
+		key := likeness(s, needs)
+		seen[key]++
+		return seen[key] > useful
+	})
+}
+
+// fewestForRoom returns the fewest servers that free both the quota and a seat on one node.
+func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admits func([]*server) bool) (best []*server) {
+	for _, name := range r.hosting {
+		node := r.cluster.Node(name)
+		if node == nil || len(r.byNode[name]) == 0 || !a.shape.Class.Admits(node) || !r.mayMakeRoom(a, name) {
+			continue
+		}
+		limit := cmp.Or(len(best), len(r.servers))
+		if best != nil && len(helpers) == 0 && r.byNode[name][0].place > best[0].place {
+			// These have been idle for less long, so they win only by being fewer.
+			if limit--; limit == 0 {
+				continue
+			}
+		}
+		needs := slices.Clone(quotaNeeds)
+		for _, amount := range a.pod.Requests {
+			if lack := amount.Value + r.catalog.Reserved(name).Get(amount.Name) - node.Free().Get(amount.Name); lack > 0 {
+				needs = append(needs, roomNeed(name, amount.Name, lack))
+			}
+		}
+		from := slices.Concat(helpers, r.byNode[name])
+		slices.SortFunc(from, byPlace)
+		found := r.fewest(slices.Compact(from), needs, limit, admits)
+		if found != nil && (best == nil || cmp.Or(cmp.Compare(len(found), len(best)), slices.CompareFunc(found, best, byPlace)) < 0) {
+			best = found
+		}
+	}
+	return best
+}
+
+// mayMakeRoom keeps an ask for which a node may yet come from taking a seat, unless that seat's pool is at its maximum.
+func (r *round) mayMakeRoom(a *ask, node string) bool {
+	if phase, _ := r.catalog.PhaseOf(node); phase != pools.Usable {
+		return false
+	}
+	pool := r.catalog.PoolOf(node)
+	return !a.signals || !a.is(state.Doubtful) || !a.hasQuota() || pool != nil && pool.Full()
+}

@@ -1,0 +1,83 @@
+// Package snapshot reads a cluster once, for commands that work without Tidemark running.
+// It only lists and gets, and never asks for a Secret.
+package snapshot
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/pools"
+	"github.com/tidemark-dev/tidemark/libs/scaledown"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Part is something that is read whole or not at all.
+type Part string
+
+// The parts.
+const (
+	Nodes           Part = "nodes"
+	Namespaces      Part = "namespaces"
+	Pods            Part = "pods"
+	Workloads       Part = "workloads"
+	DaemonSets      Part = "DaemonSets"
+	PriorityClasses Part = "priority classes"
+	Budgets         Part = "PodDisruptionBudgets"
+	// OtherNamespaces is unread where pods and workloads were asked for in one namespace only.
+	OtherNamespaces  Part = "other namespaces"
+	Configuration    Part = "Tidemark's configuration"
+	BootTimes        Part = "measured boot times"
+	AutoscalerStatus Part = "Cluster Autoscaler's status"
+	PoolObjects      Part = "NodePools and MachineSets"
+)
+
+// Snapshot is a cluster at about one moment. An object that does not exist is nil or left out.
+type Snapshot struct {
+	Taken time.Time
+	// Home is the namespace that Tidemark runs in, or would.
+	Home string
+	// Unread says why a part could not be read. Its fields are then empty or incomplete.
+	Unread map[Part]string
+
+	Nodes      []*cluster.Node
+	Namespaces []*cluster.Namespace
+	// Pods leaves out those that have finished.
+	Pods       []*Pod
+	Workloads  []*Workload
+	DaemonSets []*cluster.DaemonSet
+	Classes    []PriorityClass
+	Budgets    scaledown.Budgets
+
+	// Config is the configuration in force: the ConfigMap's, else the last good one, else the default.
+	Config *config.Config
+	// ConfigProblems are those of the ConfigMap, and LastGood is true if its last good copy stands in.
+	ConfigProblems config.Problems
+	LastGood       bool
+
+	Boots      pools.History
+	Autoscaler *cluster.AutoscalerStatus
+	Groups     []Group
+}
+
+// PriorityClass is a PriorityClass.
+type PriorityClass struct {
+	Name          string
+	Labels        map[string]string
+	Value         int32
+	GlobalDefault bool
+}
+
+// Group is a pool's object, with where it was found.
+type Group struct {
+	*cluster.NodeGroup
+	Record state.Kind
+	// Resource is as kubectl takes it, such as "nodepools.karpenter.sh".
+	Resource string
+}
+
+// New returns the snapshot of an empty cluster.
+func New(home string, taken time.Time) *Snapshot {
+	defaults, _ := config.Parse(nil, nil) // no configuration is a valid one
+	return &Snapshot{Taken: taken, Home: home, Unread: map[Part]string{}, Config: defaults}
+}

@@ -7,7 +7,7 @@ import (
 )
 
 // Below one node in sparseShare, going through a set beats going through the ranking.
-const sparseShare = 32
+const sparseShare = 128
 
 // Find returns the best node that fits the shape, or nil. Each of these decides only among the
 // nodes that tie on all before it:

@@ -12,23 +12,23 @@ type nodeSet []uint64
 func (s nodeSet) has(id int) bool { return id>>6 < len(s) && s[id>>6]&(1<<(id&63)) != 0 }
 
 func (s *nodeSet) put(id int, member bool) {
-	s.putWord(word{id >> 6, 1 << (id & 63)}, member)
+	s.putAll(sparseSet{{id >> 6, 1 << (id & 63)}}, member)
 }
 
 func (s *nodeSet) putAll(nodes sparseSet, member bool) {
-	for _, w := range nodes {
-		s.putWord(w, member)
+	if len(nodes) == 0 {
+		return
 	}
-}
-
-func (s *nodeSet) putWord(w word, member bool) {
-	if missing := w.at + 1 - len(*s); missing > 0 {
+	if missing := nodes[len(nodes)-1].at + 1 - len(*s); missing > 0 {
 		*s = append(*s, make(nodeSet, missing)...)
 	}
-	if member {
-		(*s)[w.at] |= w.bits
-	} else {
-		(*s)[w.at] &^= w.bits
+	set := *s
+	for _, w := range nodes {
+		if member {
+			set[w.at] |= w.bits
+		} else {
+			set[w.at] &^= w.bits
+		}
 	}
 }
 

@@ -63,8 +63,11 @@ func (s *storage) volumesFor(claim *cluster.Claim) (volumes []*volume) {
 	}
 	for _, v := range s.earmarked[claimKey(claim.Namespace, claim.Name)] {
 		if v.isFor(claim) && suits(v) {
-			return []*volume{v}
+			volumes = append(volumes, v)
 		}
+	}
+	if len(volumes) > 0 {
+		return []*volume{slices.MinFunc(volumes, smallestFirst)}
 	}
 	selector := labels.Everything()
 	if claim.Selector != nil {
@@ -75,8 +78,12 @@ func (s *storage) volumesFor(claim *cluster.Claim) (volumes []*volume) {
 			volumes = append(volumes, v)
 		}
 	}
-	slices.SortFunc(volumes, func(a, b *volume) int { return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(volumes, smallestFirst)
 	return volumes
+}
+
+func smallestFirst(a, b *volume) int {
+	return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Name, b.Name))
 }
 
 // chooseVolumes returns a volume for each unbound claim, or nil where one is to be provisioned.

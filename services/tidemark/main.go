@@ -15,6 +15,6 @@ func newRootCommand() *cobra.Command {
 		Short:   "A Kubernetes scheduler for shared, autoscaled clusters",
 		Version: service.Version(),
 	}
-	root.AddCommand(newUpCommand(), newValidateCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newValidateCommand(), newDoctorCommand(), newVersionCommand(), newBuffersCommand(), newWarmCommand(), newNodesCommand())
 	return root
 }

@@ -198,3 +198,12 @@ func inZones(rules []zoneRule, labels map[string]string) bool {
 	}
 	return true
 }
+
+// VolumeUnderway reports whether a node has already been selected for one of the shape's unbound claims.
+func (c *Cluster) VolumeUnderway(shape *Shape) bool {
+	return slices.ContainsFunc(c.planOf(shape).unbound, func(u *unboundClaim) bool { return u.node != "" })
+}
+
+// ClaimTaken reports whether another pod uses a ReadWriteOncePod claim of the shape. Preempting
+// that pod could help, and no node would. The shape is woken when the claim is let go.
+func (c *Cluster) ClaimTaken(shape *Shape) bool { return c.soleClaimInUse(c.planOf(shape), nil) }

@@ -132,6 +132,9 @@ func (w *world) do(verb, rest string) {
 			Namespace: "default", Name: name, Pods: &metav1.LabelSelector{MatchLabels: map[string]string{"daemon": name}},
 			Requests: w.parseOptions(options, nil, nil).Plus(resources.List{{Name: resources.Pods, Value: 1}}),
 		})
+	case "claim":
+		w.api.set(state.KindVolume, name, &cluster.Volume{Name: name})
+		w.api.set(state.KindClaim, "default/"+name, &cluster.Claim{Namespace: "default", Name: name, Volume: name, Bound: true, Modes: cluster.ReadWriteOncePod})
 	case "drain":
 		w.endLeavingPods()
 	case "edit":

@@ -61,7 +61,7 @@ func TestAPodWaitsForItsVolumeUnmarkedAndHoldsUpNoOther(t *testing.T) {
 	c := labtest.New(t)
 	claim := lab.Claim("home", "disks")
 	c.Create(limited(8), lab.Node("only").CPU(4), lab.Raw(lab.StorageClass("disks")), lab.Raw(claim))
-	c.StartProduct()
+	product := c.StartProduct()
 	c.Create(inA("notebook", 3).Mount("home"))
 	awaitSelectedNode(t, c, "home", "only")
 
@@ -70,6 +70,11 @@ func TestAPodWaitsForItsVolumeUnmarkedAndHoldsUpNoOther(t *testing.T) {
 	c.Create(inA("late", 1))
 	c.AwaitState("late", lab.Marked)
 	assert.Empty(t, getPod(t, c, "notebook").Spec.NodeName, "bound without its volume")
+
+	// A new core gives the seat back to the notebook, though the marked pod is first in line.
+	require.NoError(t, product.Core.Stop())
+	require.NoError(t, product.Core.Start())
+	require.NoError(t, product.Core.AwaitReady(t.Context()))
 
 	require.NoError(t, c.Provision(t.Context(), claim))
 	c.AwaitHistory("notebook", lab.Bound)

@@ -284,6 +284,7 @@ func (s *Scheduler) recount() {
 	}
 	for _, t := range asks {
 		s.resumeNomination(t)
+		s.resumeProvisioning(t)
 	}
 }
 

@@ -100,6 +100,9 @@ func (s *Scheduler) waitingVerdict(c *cohort) verdict {
 		node := c.joiner.expected.Name
 		return verdict{outcome: state.Waiting, prospect: state.NodeJoined, node: node, message: "A node has joined, and will fit this pod once it is ready and advertises its devices."}
 	}
+	if s.cluster.ClaimTaken(c.shape) {
+		return verdict{outcome: state.Blocked, message: "Another pod uses a ReadWriteOncePod claim of this pod, and has to end first."}
+	}
 	outlook := s.catalog.Outlook(s.cluster, c.shape)
 	v := verdict{outcome: state.Waiting, message: outlook.Message, pools: strings.Join(outlook.Pools, "\n")}
 	switch {

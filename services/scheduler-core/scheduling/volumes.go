@@ -99,3 +99,10 @@ func (s *Scheduler) dropReservation(b *binding) {
 	s.cluster.Unreserve(b.volumes.reservation)
 	b.volumes = nil
 }
+
+// resumeProvisioning gives an ask whose volume is on its way its seat back, before anyone else is tried.
+func (s *Scheduler) resumeProvisioning(t *tracked) {
+	if c := t.cohort; c != nil && s.cluster.Obstacle(c.shape) == "" && s.cluster.VolumeUnderway(c.shape) && c.book.Fits(c.load()) {
+		s.seatNow(t)
+	}
+}

@@ -33,6 +33,9 @@ const (
 	KindGrant       Kind = "grant"
 	KindSignal      Kind = "signal"
 
+	KindQueue Kind = "queue"
+	KindLimit Kind = "limit"
+
 	KindWarmRequest  Kind = "warmrequest"
 	KindBufferStatus Kind = "bufferstatus"
 
@@ -82,6 +85,9 @@ var kinds = map[Kind]kindInfo{
 	KindProgress:    kindOf[Progress](Core),
 	KindGrant:       kindOf[Grant](Accountant),
 	KindSignal:      kindOf[Signal](Signaler),
+
+	KindQueue: kindOf[QueueStatus](Accountant),
+	KindLimit: kindOf[LimitStatus](Accountant),
 
 	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
 	KindBufferStatus: kindOf[BufferStatus](Signaler),

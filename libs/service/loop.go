@@ -51,6 +51,9 @@ func newLoop(r *runner, term *Term, worker Worker) *loop {
 // run returns when the term is over.
 func (l *loop) run() error {
 	definition := l.runner.definition
+	if worker, chooses := l.worker.(Chooser); chooses {
+		definition.Reads = worker.Reads()
+	}
 	kinds := slices.DeleteFunc(append(slices.Clone(definition.Reads), state.KindMarker), func(kind state.Kind) bool {
 		return kind.Publisher() == definition.Name
 	})

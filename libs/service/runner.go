@@ -43,6 +43,7 @@ type runner struct {
 	busMetrics *bus.Metrics
 	leader     prometheus.Gauge
 	terms      prometheus.Counter
+	writes     *writeMetrics
 
 	termOutage *telemetry.Outage
 	// unreleased stays set until a worker that was told of it is Ready, since a term may end
@@ -60,12 +61,21 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 		health:     health{status: statusConnecting},
 		termOutage: telemetry.NewOutage(log, "the term ended; starting over", "at work again"),
 		busMetrics: bus.NewMetrics(labelled),
+		writes:     newWriteMetrics(factory),
 		leader:     factory.NewGauge(prometheus.GaugeOpts{Name: "tidemark_leader", Help: "1 while this replica holds the service's Lease."}),
 		terms:      factory.NewCounter(prometheus.CounterOpts{Name: "tidemark_terms_total", Help: "Terms begun, each from an empty view."}),
 	}
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tidemark_view_age_seconds", Help: "Time since the leader last heard that the watcher is in sync.",
 	}, r.health.viewAgeSeconds)
+	factory.NewCounterFunc(prometheus.CounterOpts{
+		Name: "tidemark_kubernetes_events_dropped_total", Help: "Kubernetes Events that were over their budget or could not be written.",
+	}, func() float64 {
+		if r.kube == nil {
+			return 0
+		}
+		return float64(r.kube.EventsDropped())
+	})
 	r.seesLeader = func() bool { return r.kube.SeesLeader() }
 	r.campaign = func(ctx context.Context, lead func(context.Context, lease)) {
 		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, hold *kube.Hold) {
@@ -115,7 +125,9 @@ func (r *runner) lead(ctx context.Context, conn *bus.Conn, hold lease) {
 		}
 		if ctx.Err() == nil {
 			r.health.set(status("starting over: " + err.Error()))
-			r.termOutage.Report(err)
+			if !errors.Is(err, ErrStartOver) {
+				r.termOutage.Report(err)
+			}
 		}
 	})
 }

@@ -4,6 +4,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,6 +45,16 @@ type Worker interface {
 	// Close returns once none of the worker's writes can still take effect.
 	Close()
 }
+
+// Chooser is a Worker that needs only some of the kinds that its service may read. To choose again,
+// it ends its term with ErrStartOver.
+type Chooser interface {
+	// Reads is called once, and replaces the other services' kinds in Definition.Reads.
+	Reads() []state.Kind
+}
+
+// ErrStartOver, given to Term.Fail, asks for a new term where nothing has gone wrong.
+var ErrStartOver = errors.New("the configuration has changed")
 
 // Awaiter is a Worker that can tell /readyz why it is not Ready.
 type Awaiter interface {

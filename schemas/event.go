@@ -26,6 +26,8 @@ const (
 	NameScaleUpFulfilled Name = "scaleup.fulfilled"
 	NameHeadroomChanged  Name = "headroom.changed"
 	NameBufferResized    Name = "buffer.resized"
+	NameNotebookIdle     Name = "notebook.idle"
+	NameNotebookCulled   Name = "notebook.culled"
 )
 
 // Type returns the CloudEvents type, such as "dev.tidemark.ask.placed.v1".

@@ -93,7 +93,7 @@ func (e *encoder) announcement(announcement state.Announcement) (*nats.Msg, erro
 	name := announcement.Data.EventName()
 	subject, traced := schemas.SubjectPrefix+string(name), announcement.ID
 	event := envelope{ID: announcement.ID, Type: name.Type(), Time: announcement.Time.UTC()}
-	if data, ok := announcement.Data.(interface{ About() schemas.Pod }); ok {
+	if data, ok := announcement.Data.(interface{ About() schemas.Pod }); ok && data.About() != (schemas.Pod{}) {
 		pod := data.About()
 		subject, traced = subject+"."+escapeToken(pod.Namespace), pod.UID
 		event.Subject = pod.Namespace + "/" + pod.Name

@@ -6,7 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
+
+// Notebooks is the resource of Notebook objects.
+var Notebooks = schema.GroupVersionResource{Group: "kubeflow.org", Version: "v1", Resource: "notebooks"}
 
 // NotebookStopAnnotation, whatever its value, scales a Notebook object to zero.
 const NotebookStopAnnotation = "kubeflow-resource-stopped"
@@ -61,7 +65,7 @@ func jupyterOf(pod *corev1.Pod) *Jupyter {
 		notebook = ""
 	}
 	// Dask and Spark workers carry their owner's name too.
-	if component := pod.Labels["component"]; component != "" && component != "singleuser-server" {
+	if component := cmp.Or(pod.Labels["component"], pod.Labels["app.kubernetes.io/component"]); component != "" && component != "singleuser-server" {
 		user = ""
 	}
 	if pod.Spec.NodeName == "" || user == "" && notebook == "" {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -20,6 +21,12 @@ type Hub struct {
 	TokenFile string `key:"tokenFile" doc:"The file that holds the API token."`
 	Namespace string `key:"namespace" is:"dnsLabel" doc:"The namespace of the servers' pods."`
 	ProxyURL  string `key:"proxyUrl" is:"url" doc:"Where kernels are probed if not at the pod's IP. If absent, the origin of url."`
+	CAFile    string `key:"caFile" doc:"Further certificate authorities to trust, as PEM."`
+	CertFile  string `key:"certFile" doc:"A client certificate, for a hub with internal TLS."`
+	KeyFile   string `key:"keyFile" doc:"The key of certFile."`
+
+	RemoveNamedServers bool `key:"removeNamedServers" default:"false" doc:"Delete a named server on stopping it, and with it its storage."`
+	RemoveUsers        bool `key:"removeUsers" default:"false" doc:"Delete idle users who have no server running and are no admins, and with them their storage."`
 	CullPolicy
 }
 
@@ -41,6 +48,44 @@ type CullPolicy struct {
 	Activity        Activity      `key:"activity" default:"hub" oneOf:"hub kernels" doc:"With kernels, an open tab alone is not activity."`
 	KeepBusy        time.Duration `key:"keepBusy" default:"24h" doc:"How long a busy kernel keeps its server."`
 	DryRun          bool          `key:"dryRun" default:"false" doc:"Report what would be stopped, and stop nothing."`
+	// MaxAge and BusyCPU are 0 where there is none.
+	MaxAge      time.Duration  `key:"maxAge" doc:"Stop a server at this age, even if it is working."`
+	BusyCPU     float64        `key:"busyCpu" doc:"A pod that uses more cores than this is busy. It needs the metrics API."`
+	WarnBefore  time.Duration  `key:"warnBefore" default:"10m" doc:"How long ahead a stop is announced, up to half of the timeout."`
+	MaxStops    int            `key:"maxStops" default:"100" min:"1" doc:"The most servers to stop in one pass."`
+	Concurrency int            `key:"concurrency" default:"10" min:"1" doc:"The most requests in flight."`
+	Overrides   []CullOverride `key:"overrides" doc:"Other limits for some servers. The first that matches applies."`
+	Exempt      CullExemption  `key:"exempt" doc:"Servers that are never stopped."`
+}
+
+// CullOverride replaces the limits that it sets, for the servers that meet all of its conditions.
+type CullOverride struct {
+	Queue string `key:"queue" is:"queuePath" doc:"Matches pods that are charged to this queue or one below it."`
+	Group string `key:"group" doc:"Matches members of this group, at the hub or as the pod is charged."`
+	GPU   *bool  `key:"gpu" doc:"Matches pods that hold a GPU or another device, or with false those that do not."`
+
+	Timeout         *time.Duration `key:"timeout" min:"1s" doc:"Replaces timeout."`
+	PressureTimeout *time.Duration `key:"pressureTimeout" doc:"Replaces pressureTimeout; 0s turns it off."`
+	MaxAge          *time.Duration `key:"maxAge" doc:"Replaces maxAge; 0s turns it off."`
+	KeepBusy        *time.Duration `key:"keepBusy" doc:"Replaces keepBusy."`
+}
+
+// CullExemption names servers by what their owners cannot edit.
+type CullExemption struct {
+	Users     []string `key:"users" doc:"Users of the hub."`
+	Groups    []string `key:"groups" doc:"Groups of the hub. The token needs read:users:groups."`
+	Notebooks []string `key:"notebooks" doc:"Notebook objects, as NAMESPACE/NAME or NAMESPACE/*."`
+}
+
+// UsesPressure reports whether any server can have a pressureTimeout.
+func (p *CullPolicy) UsesPressure() bool {
+	return p.PressureTimeout > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool {
+		return o.PressureTimeout != nil && *o.PressureTimeout > 0
+	})
+}
+
+func (p *CullPolicy) needsPods() bool {
+	return p.BusyCPU > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool { return o.Queue != "" || o.GPU != nil })
 }
 
 func (c *Culling) check(d *decoder) {
@@ -48,12 +93,27 @@ func (c *Culling) check(d *decoder) {
 	for i := range c.Hubs {
 		seen.checkUnique(d, "hub", &c.Hubs[i].URL)
 	}
+	if p := c.Notebooks; p != nil && len(p.Exempt.Users)+len(p.Exempt.Groups) > 0 {
+		d.errorAt(d.at(&p.Exempt), "a Notebook's owner can edit its user and groups, so they exempt nothing").fix("list it under exempt.notebooks")
+	}
 }
 
 func (h *Hub) check(d *decoder) {
 	h.CullPolicy.check(d)
 	if h.TokenEnv != "" && h.TokenFile != "" {
 		d.errorAt(d.at(&h.TokenFile), "tokenEnv and tokenFile are both set").fix("keep one")
+	}
+	if (h.CertFile == "") != (h.KeyFile == "") {
+		d.errorAt(d.at(&h.URL), "certFile and keyFile go together").fix("give both or neither")
+	}
+	if len(h.Exempt.Notebooks) > 0 {
+		d.errorAt(d.at(&h.Exempt.Notebooks), "a hub has no Notebook objects").fix("use exempt.users, or move this to culling.notebooks")
+	}
+	if h.Namespace == "" && h.needsPods() {
+		d.errorAt(d.at(&h.URL), "busyCpu and overrides by queue or gpu need the servers' pods").fix("set the hub's namespace")
+	}
+	if h.Namespace == "" && h.UsesPressure() {
+		d.warnAt(d.at(&h.URL), "pressureTimeout has no effect without the servers' pods").fix("set the hub's namespace")
 	}
 	if h.TokenEnv == "" && h.TokenFile == "" {
 		h.TokenEnv = "JUPYTERHUB_API_TOKEN"
@@ -67,5 +127,23 @@ func (h *Hub) check(d *decoder) {
 func (p *CullPolicy) check(d *decoder) {
 	if p.PressureTimeout >= p.Timeout && d.sound(&p.Timeout) {
 		d.warnAt(d.at(&p.PressureTimeout), "pressureTimeout has no effect unless it is shorter than timeout (%s)", p.Timeout).fix("shorten or remove it")
+	}
+	if p.BusyCPU > 0 && p.KeepBusy == 0 && d.sound(&p.KeepBusy) {
+		d.warnAt(d.at(&p.BusyCPU), "busyCpu has no effect while keepBusy is 0s").fix("raise keepBusy")
+	}
+}
+
+func (o *CullOverride) check(d *decoder) {
+	if o.Queue == "" && o.Group == "" && o.GPU == nil {
+		d.errorAt(d.at(o), "an override needs a condition").fix("give queue, group or gpu")
+	}
+}
+
+func (e *CullExemption) check(d *decoder) {
+	for i, entry := range e.Notebooks {
+		namespace, name, _ := strings.Cut(entry, "/")
+		if namespace == "" || name == "" || strings.Contains(namespace, "*") || name != "*" && strings.ContainsAny(name, "*/") {
+			d.errorAt(d.at(&e.Notebooks[i]), "%s names no Notebook", Quote(entry)).fix("write NAMESPACE/NAME or NAMESPACE/*")
+		}
 	}
 }

@@ -182,6 +182,11 @@ func TestErrorsInSettings(t *testing.T) {
 		window(`cron: "@daily", timezone: ‸Local`):                          `IANA`,
 		`culling: {hubs: [{url: ‸"hub:8081"}]}`:                             `http://`,
 		`culling: {hubs: [{url: "http://h", tokenEnv: A, tokenFile: ‸/b}]}`: `both set`,
+		`culling: {hubs: [{url: ‸"http://h", busyCpu: 0.5}]}`:               `namespace`,
+		`culling: {hubs: [{url: ‸"http://h", certFile: /a}]}`:               `go together`,
+		`culling: {notebooks: {exempt: ‸{users: [ada]}}}`:                   `exempt.notebooks`,
+		`culling: {notebooks: {exempt: {notebooks: [‸churn]}}}`:             `NAMESPACE/NAME`,
+		`culling: {notebooks: {overrides: [‸{timeout: 2h}]}}`:               `needs a condition`,
 		`culling: {notebooks: {activity: ‸kernel}}`:                         `did you mean "kernels"?`,
 
 		"signal:\n  enabled: true\n  ‸enabled: false":                       `given twice`,

@@ -28,6 +28,9 @@ type Server struct {
 	BusySince time.Time `json:"busySince,omitzero"`
 	// LastBusy is when work that has ended was last seen.
 	LastBusy time.Time `json:"lastBusy,omitzero"`
+	// AskedFrom and AskedUntil span the last question that the hub will have taken for activity.
+	AskedFrom  time.Time `json:"askedFrom,omitzero"`
+	AskedUntil time.Time `json:"askedUntil,omitzero"`
 	// Warned is the stop that was last warned of.
 	Warned time.Time `json:"warned,omitzero"`
 }
@@ -58,6 +61,7 @@ type CullSource struct {
 	LastPass time.Time `json:"lastPass,omitzero"`
 	Error    string    `json:"error,omitempty"`
 	DryRun   bool      `json:"dryRun,omitempty"`
-	// Watched is since when passes have run without a loss of what they had learned.
+	// Watched is since when CPU use has been sampled without a gap, and Sampled when it last was.
 	Watched time.Time `json:"watched,omitzero"`
+	Sampled time.Time `json:"sampled,omitzero"`
 }

@@ -45,6 +45,11 @@ var discoverables = []discoverable{
 	groupsOf(state.KindMachineSet, cluster.ClusterAPIMachineSets),
 	groupsOf(state.KindOpenShiftMachineSet, cluster.OpenShiftMachineSets),
 	{
+		record: state.KindNotebook, resource: cluster.Notebooks.GroupResource().String(),
+		trim:    func(o object) any { return cluster.TrimNotebook(o) },
+		sources: func(c dynamic.Interface) []source { return []source{sourceOf(c.Resource(cluster.Notebooks), "")} },
+	},
+	{
 		record: state.KindDaemonSet, resource: "daemonsets", trim: trimTyped(cluster.TrimDaemonSet),
 		sources: func(c dynamic.Interface) []source {
 			return []source{sourceOf(c.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets")), "")}
@@ -160,7 +165,7 @@ func (l *lookout) list(ctx context.Context) (from *source, version string, err e
 		return nil, "", err
 	}
 	if apierrors.IsForbidden(err) && !l.forbidden {
-		l.log.Info("there is no permission to list " + l.resource + ", so pools are judged without")
+		l.log.Info("there is no permission to list " + l.resource + ", so Tidemark does without them")
 	}
 	l.forbidden = apierrors.IsForbidden(err)
 	for key := range l.store.entries {

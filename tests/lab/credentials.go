@@ -60,6 +60,7 @@ var permissions = []permission{
 	{resource: "nodepools", groups: []string{"karpenter.sh"}, verbs: []string{"list", "watch"}},
 	{resource: "machinedeployments", groups: []string{"cluster.x-k8s.io"}, verbs: []string{"list", "watch"}},
 	{resource: "machinesets", groups: []string{"cluster.x-k8s.io", "machine.openshift.io"}, verbs: []string{"list", "watch"}},
+	{resource: "notebooks", groups: []string{"kubeflow.org"}, verbs: []string{"get", "list", "watch", "patch"}},
 	{resource: "configmaps", verbs: []string{"get", "list", "watch", "create", "update", "delete"}},
 	{resource: "events", groups: []string{"", "events.k8s.io"}, verbs: []string{"create", "patch"}},
 	{resource: "leases", groups: []string{"coordination.k8s.io"}, verbs: []string{"get", "create", "update"}},

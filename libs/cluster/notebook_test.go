@@ -1,0 +1,25 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestWhichPodsRunANotebookServer(t *testing.T) {
+	type set = map[string]string
+	of := func(name string, labels, annotations set) *Jupyter {
+		return TrimPod(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations},
+			Spec:       corev1.PodSpec{NodeName: "n"}, Status: corev1.PodStatus{PodIP: "192.0.2.7"},
+		}).Jupyter
+	}
+	named := set{jupyterHubUser: "a@b.org", jupyterHubServerName: "GPU"}
+	assert.Equal(t, &Jupyter{User: "a@b.org", Server: "GPU", IP: "192.0.2.7", Port: 8888}, of("p", set{jupyterHubUser: "a-b-org"}, named))
+	assert.Equal(t, &Jupyter{Notebook: "churn", IP: "192.0.2.7", Port: 8888}, of("churn-0", set{notebookNameLabel: "churn"}, nil))
+	assert.Nil(t, of("p", set{jupyterHubUser: "slug"}, nil))
+	assert.Nil(t, of("p", set{"app.kubernetes.io/component": "dask-worker"}, named))
+	assert.Nil(t, of("churn-job", set{notebookNameLabel: "churn"}, nil))
+}

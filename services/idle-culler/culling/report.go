@@ -1,0 +1,181 @@
+package culling
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Effects is what a source wants published.
+type Effects struct {
+	Records       []state.Record
+	Announcements []state.Announcement
+	Notices       []Notice
+}
+
+// Notice is a Kubernetes Event about a pod.
+type Notice struct {
+	Pod             schemas.Pod
+	Warning         bool
+	Reason, Message string
+}
+
+// Summary is the state of a source after a pass.
+type Summary struct {
+	state.CullSource
+	Statuses map[state.ServerStatus]int
+	// Doubt is why one of the unknown servers is.
+	Doubt string
+}
+
+// TakeEffects returns what has accrued since it was last called.
+func (s *Source) TakeEffects() Effects {
+	effects := s.effects
+	s.effects = Effects{}
+	return effects
+}
+
+// Review ends a pass: it warns of the stops that are near, and brings the records up to date.
+func (s *Source) Review(now time.Time) Summary {
+	summary := Summary{Statuses: map[state.ServerStatus]int{}, CullSource: state.CullSource{
+		Name: s.name, LastPass: s.lastPass, Error: s.failure, DryRun: s.policy.DryRun, Watched: s.watched, Sampled: s.sampled,
+	}}
+	activeUsers := map[string]bool{}
+	for _, m := range s.sorted(func(*memory) (time.Time, bool) { return time.Time{}, true }) {
+		v := s.judge(m, now)
+		if s.mayWarn(m, v, now) {
+			s.warn(m, v.cause, v.idleSince, v.stops, now)
+		}
+		s.publish(m, v)
+		summary.Servers++
+		summary.Statuses[v.status]++
+		switch v.status {
+		case state.ServerActive, state.ServerBusy:
+			activeUsers[cmp.Or(m.User, m.Name)] = true
+		case state.ServerUnknown:
+			summary.Doubt = cmp.Or(summary.Doubt, v.why)
+		}
+	}
+	if s.failure != "" {
+		for _, m := range s.servers {
+			if m.missed == 0 {
+				summary.Servers++
+				summary.Statuses[state.ServerUnknown]++
+			}
+		}
+	}
+	summary.ActiveUsers, summary.Unknown = len(activeUsers), summary.Statuses[state.ServerUnknown]
+	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindCullSource, Key: s.name, Value: new(summary.CullSource)})
+	return summary
+}
+
+func (s *Source) mayWarn(m *memory, v verdict, now time.Time) bool {
+	switch {
+	case v.stops.IsZero() || now.Before(s.warnAt(m, v)):
+		return false
+	case v.cause == schemas.CulledMaxAge:
+		return true
+	case v.status == state.ServerUnknown:
+		return false
+	case s.asks(m) && (s.byKernels() || v.due(now)):
+		return !m.answeredAt.Before(s.warnAt(m, v))
+	default:
+		return true
+	}
+}
+
+func (s *Source) warn(m *memory, cause schemas.CullCause, idleSince, stops, now time.Time) {
+	if m.warned.Equal(stops) {
+		return
+	}
+	m.warned = stops
+	message := "it will be stopped at " + stops.UTC().Format(time.RFC3339)
+	switch cause {
+	case schemas.CulledMaxAge:
+		message = "The notebook server may run for " + brief(m.rule.maxAge) + ": " + message
+	case schemas.CulledBusyTooLong:
+		message = "The notebook server has long been busy with no output: " + message + " unless it is used"
+	default:
+		message = "The notebook server seems idle: " + message + " unless it is used"
+	}
+	notebook := s.describe(&m.Server, idleSince)
+	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{
+		ID: fmt.Sprintf("%s/idle/%d", s.runID(&m.Server), stops.UnixMilli()), Time: now,
+		Data: schemas.NotebookIdle{Notebook: notebook, Cause: cause, Stops: stops, Message: message, DryRun: s.policy.DryRun},
+	})
+	if m.Pod != nil && !s.policy.DryRun {
+		s.effects.Notices = append(s.effects.Notices, Notice{notebook.Pod, true, "NotebookIdle", message})
+	}
+}
+
+func (s *Source) announceStop(stop Stop, now time.Time) {
+	culled := schemas.NotebookCulled{Notebook: s.describe(&stop.Server, stop.idleSince), Cause: stop.Cause, Message: stop.Message, Removed: stop.Removes}
+	if stop.Pod != nil {
+		culled.Freed = stop.Pod.Requests.Map()
+		s.effects.Notices = append(s.effects.Notices, Notice{culled.Pod, false, "NotebookCulled", "The notebook server was stopped: " + stop.Message})
+	}
+	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: s.runID(&stop.Server) + "/culled", Time: now, Data: culled})
+}
+
+func (s *Source) describe(server *Server, idleSince time.Time) schemas.Notebook {
+	notebook := schemas.Notebook{Source: s.name, User: server.User, Server: server.Name, Started: server.Started, IdleSince: idleSince}
+	if pod := server.Pod; pod != nil {
+		notebook.Pod, notebook.Node = state.PodRef(pod), pod.Node
+		if pod.Stamp != nil {
+			notebook.Queue = pod.Stamp.Queue
+		}
+	}
+	return notebook
+}
+
+// runID names one run of a server, whether or not its pod is known.
+func (s *Source) runID(server *Server) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", s.name, server.User, server.Name, server.Started.UnixMicro()))
+	return fmt.Sprintf("server-%x", sum[:16])
+}
+
+// publish leaves out every time that moves with each use, so that an active server's record stands.
+func (s *Source) publish(m *memory, v verdict) {
+	record := state.Server{
+		Source: s.name, User: m.User, Name: m.Name, Started: m.Started, Stops: v.ends, Status: v.status, Why: v.why, DryRun: s.policy.DryRun,
+		Busy: m.busy(), BusySince: m.busySince, LastBusy: m.lastBusy, Warned: m.warned,
+	}
+	switch v.status {
+	case state.ServerIdle:
+		record.IdleSince, record.Stops = v.idleSince, v.stops
+	case state.ServerBusy:
+		record.Stops = v.stops
+	}
+	if len(m.echoes) > 0 {
+		last := m.echoes[len(m.echoes)-1]
+		record.AskedFrom, record.AskedUntil = last.from, last.until
+	}
+	var key string
+	if m.Pod != nil {
+		key = m.Pod.UID
+	} else if record.Busy || len(m.echoes) > 0 || !m.warned.IsZero() || !m.lastBusy.IsZero() {
+		key = s.runID(&m.Server)
+	}
+	if key != m.key {
+		s.withdraw(m)
+	}
+	if key != "" && record != m.published {
+		m.key, m.published = key, record
+		s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindServer, Key: key, Value: &record})
+	}
+}
+
+func (s *Source) withdraw(m *memory) {
+	if m.key != "" {
+		s.bury(m.key)
+	}
+	m.key, m.published = "", state.Server{}
+}
+
+func (s *Source) bury(key string) {
+	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindServer, Key: key})
+}

@@ -1,0 +1,136 @@
+// Package culling decides which notebook servers to stop. It does no I/O and reads no clock.
+//
+// A Source holds what is known of one hub's servers, or of the Notebook objects. One pass is:
+//
+//	source.Listed(servers, cpu, now)
+//	for each of source.Questions(now):  source.Answered(question, answer)
+//	for each of source.Due(now):        look again; source.Looked; ask; source.Answered;
+//	                                    if source.Confirm agrees, stop it; source.Stopped
+//	source.Review(now); source.TakeEffects()
+//
+// Whatever is not known counts for the user.
+package culling
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// NotebooksSource is the name of the source of Notebook objects. A hub's is its URL.
+const NotebooksSource = "notebooks"
+
+// ID names a server within its source.
+type ID struct {
+	User string
+	// Name is empty for a user's default server, and namespace/name for a Notebook object.
+	Name string
+}
+
+func (id ID) compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.User, other.User), cmp.Compare(id.Name, other.Name))
+}
+
+// Reach says how a server can be asked about its kernels, and at what cost.
+type Reach int
+
+// The reaches.
+const (
+	// ReachNone means that the token may not ask.
+	ReachNone Reach = iota
+	// ReachProxy means that the hub takes a question for activity.
+	ReachProxy
+	// ReachDirect leaves no trace but shows the server a token. The proxy is the fallback.
+	ReachDirect
+	// ReachOpen costs nothing, and is the only word of the server's activity.
+	ReachOpen
+)
+
+// Server is a server as its platform lists it.
+type Server struct {
+	ID
+	// Started tells one run from the next. It and LastActivity may be zero.
+	Started, LastActivity time.Time
+	Starting, Stopping    bool
+	// Groups are the user's at the hub, unless GroupsHidden.
+	Groups       []string
+	GroupsHidden bool
+	// Doubt, if set, says why nothing may be concluded about the server.
+	Doubt string
+	// AgeOnly is true if only maxAge may stop it.
+	AgeOnly bool
+	// Removes is true if stopping it also deletes it.
+	Removes bool
+	Reach   Reach
+	// Pod is nil if it has none in the cluster.
+	Pod *cluster.Pod
+	// Handle is the adapter's own.
+	Handle any
+}
+
+// CPU is one sample of the metrics API. The zero value says that there is no such API.
+type CPU struct {
+	// Cores is keyed by the pod's namespace/name.
+	Cores map[string]float64
+	Err   error
+}
+
+// Question is a server to ask about its kernels.
+type Question struct {
+	Server
+	// MayDisturb allows a way of asking that the hub takes for activity.
+	MayDisturb bool
+}
+
+// Reading is what a server says of itself.
+type Reading struct {
+	// Busy is true if a kernel is.
+	Busy bool
+	// Sessions counts kernels and terminals, and Worked is the newest activity among them.
+	Sessions int
+	Worked   time.Time
+	// Touched is the server's own record of any use, which an open tab moves too. It may be zero.
+	Touched time.Time
+}
+
+// Answer is the outcome of a Question.
+type Answer struct {
+	Reading
+	Err         error
+	From, Until time.Time
+	// Disturbed is true if the question went through the proxy.
+	Disturbed bool
+}
+
+func latest(first time.Time, others ...time.Time) time.Time {
+	for _, other := range others {
+		if other.After(first) {
+			first = other
+		}
+	}
+	return first
+}
+
+func notAfter(t, limit time.Time) time.Time {
+	if t.After(limit) {
+		return limit
+	}
+	return t
+}
+
+// brief writes a duration as people do: 90s, 45m, 2h, 1h30m.
+func brief(d time.Duration) string {
+	minutes := int64(d / time.Minute)
+	switch {
+	case minutes < 2 && d != time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case minutes < 60:
+		return fmt.Sprintf("%dm", minutes)
+	case minutes%60 == 0:
+		return fmt.Sprintf("%dh", minutes/60)
+	default:
+		return fmt.Sprintf("%dh%dm", minutes/60, minutes%60)
+	}
+}

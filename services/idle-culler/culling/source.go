@@ -1,0 +1,178 @@
+package culling
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	// maxMissed is how many listings in a row must lack a server before it is forgotten.
+	maxMissed = 3
+	// minSamplingGap outlasts a restart of the culler.
+	minSamplingGap = 5 * time.Minute
+)
+
+// Source is what is known of one hub's servers, or of the Notebook objects.
+type Source struct {
+	name    string
+	policy  config.CullPolicy
+	servers map[ID]*memory
+	// inherited holds a predecessor's records, by key, until the first listing.
+	inherited map[string]state.Server
+
+	lastPass time.Time
+	failure  string
+	// watched is since when CPU use has been sampled without a gap, and sampled when it last was.
+	watched, sampled time.Time
+
+	effects Effects
+}
+
+// NewSource returns a source that knows nothing yet.
+func NewSource(name string, policy config.CullPolicy) *Source {
+	return &Source{name: name, policy: policy, servers: map[ID]*memory{}, inherited: map[string]state.Server{}}
+}
+
+// Adopt takes a record that a predecessor published, before the first listing. It reports whether
+// the record is this source's.
+func (s *Source) Adopt(record state.Record) bool {
+	if server := state.ValueOf[state.Server](record); server != nil && server.Source == s.name {
+		s.inherited[record.Key] = *server
+		return true
+	}
+	if summary := state.ValueOf[state.CullSource](record); summary != nil && summary.Name == s.name {
+		s.lastPass = summary.LastPass
+		if s.policy.BusyCPU > 0 {
+			s.watched, s.sampled = summary.Watched, summary.Sampled
+		}
+		return true
+	}
+	return false
+}
+
+// Unlisted notes that the servers could not be listed. Nothing is due until they are.
+func (s *Source) Unlisted(err error) { s.failure = err.Error() }
+
+// Listed takes every running server, and their pods' use of CPU where the policy has a threshold.
+func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
+	s.lastPass, s.failure = now, ""
+	for _, m := range s.servers {
+		m.missed++
+	}
+	for _, server := range servers {
+		s.see(server, now)
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.inherited)) {
+		record := s.inherited[key]
+		if m := s.servers[ID{record.User, record.Name}]; m != nil && m.key == "" && m.Started.Equal(record.Started) {
+			m.adopt(key, record)
+			m.noteListing(now)
+		} else {
+			s.bury(key)
+		}
+	}
+	clear(s.inherited)
+	s.sample(cpu, now)
+
+	var changed []*memory
+	for _, m := range s.servers {
+		if m.missed > 0 || m.unsettled != nil {
+			changed = append(changed, m)
+		} else if m.kernelBusy && !s.asks(m) {
+			m.setBusy(&m.kernelBusy, false, now, now)
+		}
+	}
+	slices.SortFunc(changed, func(a, b *memory) int { return a.compare(b.ID) })
+	for _, m := range changed {
+		s.settle(m, m.missed > 0 || m.Stopping, now)
+		if m.missed > 0 {
+			s.withdraw(m)
+		}
+		if m.missed >= maxMissed {
+			delete(s.servers, m.ID)
+		}
+	}
+}
+
+func (s *Source) see(server Server, now time.Time) {
+	m := s.servers[server.ID]
+	// A hub clears the start time of a server that is stopping.
+	if m != nil && server.Stopping {
+		server.Started = m.Started
+	}
+	if m == nil || !m.Started.Equal(server.Started) {
+		if m != nil {
+			s.settle(m, true, now)
+			s.withdraw(m)
+		}
+		m = newMemory(server)
+		s.servers[server.ID] = m
+	}
+	m.Server, m.rule, m.missed, m.rechecked = server, ruleFor(&s.policy, &server), 0, false
+	m.noteListing(now)
+}
+
+func (s *Source) sample(cpu CPU, now time.Time) {
+	if s.policy.BusyCPU == 0 {
+		return
+	}
+	var doubt string
+	switch {
+	case cpu.Err != nil:
+		doubt = "its use of CPU cannot be read: " + cpu.Err.Error()
+	case cpu.Cores != nil:
+		if s.watched.IsZero() || now.Sub(s.sampled) > max(minSamplingGap, 3*s.policy.Every) {
+			s.watched = now
+		}
+		s.sampled = now
+	case !s.watched.IsZero():
+		doubt = "the metrics API has gone: bring it back, or remove busyCpu"
+	}
+	for _, m := range s.servers {
+		if m.missed > 0 {
+			continue
+		}
+		if m.cpuDoubt = ""; m.Pod == nil || doubt == "" && cpu.Cores == nil {
+			m.setBusy(&m.cpuBusy, false, now, now)
+			continue
+		}
+		cores, sampled := cpu.Cores[m.Pod.Namespace+"/"+m.Pod.Name]
+		if doubt != "" || !sampled {
+			m.cpuDoubt, m.cpuUnseen = cmp.Or(doubt, "the metrics API has no sample of its pod"), cmp.Or(m.cpuUnseen, now)
+			continue
+		}
+		if !m.cpuUnseen.IsZero() && now.Sub(m.cpuUnseen) > minSamplingGap {
+			m.lastBusy = now
+		}
+		m.cpuUnseen = time.Time{}
+		m.setBusy(&m.cpuBusy, cores > s.policy.BusyCPU && m.rule.keepBusy > 0, now, now)
+	}
+}
+
+// sorted returns the listed servers that rank accepts, by their rank and then by name.
+func (s *Source) sorted(rank func(*memory) (time.Time, bool)) []*memory {
+	type ranked struct {
+		*memory
+		at time.Time
+	}
+	var all []ranked
+	for _, m := range s.servers {
+		if m.missed > 0 || s.failure != "" {
+			continue
+		}
+		if at, wanted := rank(m); wanted {
+			all = append(all, ranked{m, at})
+		}
+	}
+	slices.SortFunc(all, func(a, b ranked) int { return cmp.Or(a.at.Compare(b.at), a.compare(b.ID)) })
+	memories := make([]*memory, len(all))
+	for i, r := range all {
+		memories[i] = r.memory
+	}
+	return memories
+}

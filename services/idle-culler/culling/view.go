@@ -1,0 +1,98 @@
+package culling
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// claim is what a pod says that it runs. Notebook objects have no user.
+type claim struct{ namespace, user, name string }
+
+// View holds the pods that run notebook servers, and the Notebook objects.
+type View struct {
+	pods      map[string]*cluster.Pod
+	claimants map[claim][]*cluster.Pod
+	notebooks map[string]*cluster.Notebook
+}
+
+// NewView returns an empty view.
+func NewView() *View {
+	return &View{pods: map[string]*cluster.Pod{}, claimants: map[claim][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{}}
+}
+
+// Apply takes in a record of any kind.
+func (v *View) Apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPod:
+		v.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindNotebook:
+		if notebook := state.ValueOf[cluster.Notebook](record); notebook != nil && !notebook.Stopped {
+			v.notebooks[record.Key] = notebook
+		} else {
+			delete(v.notebooks, record.Key)
+		}
+	}
+}
+
+func (v *View) setPod(uid string, pod *cluster.Pod) {
+	if old := v.pods[uid]; old != nil {
+		delete(v.pods, uid)
+		for _, c := range claimsOf(old) {
+			if v.claimants[c] = slices.DeleteFunc(v.claimants[c], func(p *cluster.Pod) bool { return p == old }); len(v.claimants[c]) == 0 {
+				delete(v.claimants, c)
+			}
+		}
+	}
+	if pod != nil && pod.Jupyter != nil && !pod.Terminating {
+		v.pods[uid] = pod
+		for _, c := range claimsOf(pod) {
+			v.claimants[c] = append(v.claimants[c], pod)
+		}
+	}
+}
+
+func claimsOf(pod *cluster.Pod) (claims []claim) {
+	if pod.Jupyter.User != "" {
+		claims = append(claims, claim{pod.Namespace, pod.Jupyter.User, pod.Jupyter.Server})
+	}
+	if pod.Jupyter.Notebook != "" {
+		claims = append(claims, claim{pod.Namespace, "", pod.Jupyter.Notebook})
+	}
+	return claims
+}
+
+// Join gives a hub's server its pod. Only the hub's own namespace is trusted to say which that is.
+func (v *View) Join(namespace string, server *Server) {
+	v.join(claim{namespace, server.User, server.Name}, server)
+}
+
+func (v *View) join(c claim, server *Server) {
+	if pods := v.claimants[c]; len(pods) == 1 {
+		server.Pod = pods[0]
+	} else if len(pods) > 1 {
+		server.Doubt = "several pods claim to run it"
+	}
+}
+
+// Notebooks returns a server for each Notebook object that is not stopped.
+func (v *View) Notebooks() []Server {
+	servers := make([]Server, 0, len(v.notebooks))
+	for _, key := range slices.Sorted(maps.Keys(v.notebooks)) {
+		servers = append(servers, v.Notebook(v.notebooks[key]))
+	}
+	return servers
+}
+
+// Notebook returns the server behind a Notebook object.
+func (v *View) Notebook(notebook *cluster.Notebook) Server {
+	server := Server{ID: ID{notebook.User, notebook.Namespace + "/" + notebook.Name}, Reach: ReachOpen, Stopping: notebook.Stopped}
+	v.join(claim{notebook.Namespace, "", notebook.Name}, &server)
+	if server.Pod != nil {
+		server.Started = latest(server.Pod.Created, server.Pod.Jupyter.Started)
+	}
+	server.Starting = server.Doubt == "" && (server.Pod == nil || server.Pod.Jupyter.IP == "")
+	return server
+}

@@ -1,0 +1,157 @@
+// Package jupyter asks a Jupyter server what it is doing. The server is its user's to control, so
+// its replies are bounded, never followed elsewhere and never quoted.
+package jupyter
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+)
+
+const (
+	// askTimeout covers all the requests of one reading.
+	askTimeout  = 10 * time.Second
+	dialTimeout = 3 * time.Second
+	// maxReply holds some thousands of kernels.
+	maxReply = 1 << 20
+)
+
+var (
+	errAbsent    = errors.New("404 Not Found")
+	errMalformed = errors.New("the reply is not what Jupyter sends")
+)
+
+// NewClient returns a client that follows no redirect. It uses the environment's proxy for HTTPS
+// only, so that none is shown a token.
+func NewClient(config *tls.Config, idleConnections int) *http.Client {
+	return &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			Proxy: func(request *http.Request) (*url.URL, error) {
+				if request.URL.Scheme != "https" {
+					return nil, nil
+				}
+				return http.ProxyFromEnvironment(request)
+			},
+			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: askTimeout,
+			MaxIdleConns: 2 * idleConnections, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: 30 * time.Second,
+			MaxResponseHeaderBytes: 64 << 10,
+		},
+	}
+}
+
+// Origin is where a pod's server listens, or empty if it has no address yet.
+func Origin(pod *cluster.Pod) string {
+	if pod == nil || pod.Jupyter == nil || pod.Jupyter.IP == "" {
+		return ""
+	}
+	return "http://" + net.JoinHostPort(pod.Jupyter.IP, strconv.Itoa(int(pod.Jupyter.Port)))
+}
+
+// Server is a Jupyter server.
+type Server struct {
+	Client *http.Client
+	// Base is its URL, ending in a slash.
+	Base string
+	// Host and Token are sent if set.
+	Host, Token string
+}
+
+// Read asks for the server's status, terminals and kernels, telling it that this is no activity.
+func (s Server) Read(ctx context.Context) (reading culling.Reading, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	type session struct {
+		LastActivity time.Time `json:"last_activity"`
+		State        string    `json:"execution_state"`
+	}
+	var status session
+	var terminals, kernels []session
+	// A server may lack the first two. Kernels come last, since that answer must be the freshest.
+	if err := s.get(ctx, "api/status", &status); err != nil && !errors.Is(err, errAbsent) {
+		return reading, err
+	}
+	if err := s.get(ctx, "api/terminals", &terminals); err != nil && !errors.Is(err, errAbsent) {
+		return reading, err
+	}
+	if err := s.get(ctx, "api/kernels", &kernels); err != nil {
+		return reading, err
+	}
+	if kernels == nil {
+		return reading, fmt.Errorf("api/kernels: %w", errMalformed)
+	}
+	for _, kernel := range kernels {
+		// A kernel that no client has connected to stays "starting" for good.
+		reading.Busy = reading.Busy || kernel.State != "idle" && kernel.State != "starting" && kernel.State != "dead"
+	}
+	for _, each := range append(kernels, terminals...) {
+		if each.LastActivity.IsZero() {
+			return reading, fmt.Errorf("a kernel or terminal has no last_activity: %w", errMalformed)
+		}
+		if each.LastActivity.After(reading.Worked) {
+			reading.Worked = each.LastActivity.UTC()
+		}
+	}
+	reading.Sessions, reading.Touched = len(kernels)+len(terminals), status.LastActivity.UTC()
+	return reading, nil
+}
+
+func (s Server) get(ctx context.Context, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Base+path+"?no_track_activity=1", nil)
+	if err != nil {
+		return errors.New("its address is not a valid URL")
+	}
+	if s.Host != "" {
+		request.Host = s.Host
+	}
+	if s.Token != "" {
+		request.Header.Set("Authorization", "token "+s.Token)
+	}
+	response, err := s.Client.Do(request)
+	if err != nil {
+		return unanswered(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch code := response.StatusCode; {
+	case code == http.StatusNotFound:
+		return fmt.Errorf("%s: %w", path, errAbsent)
+	case code != http.StatusOK:
+		return fmt.Errorf("%s: %d %s", path, code, http.StatusText(code))
+	case err != nil:
+		return unanswered(err)
+	case len(body) > maxReply:
+		return fmt.Errorf("%s: the reply is larger than %d MiB", path, maxReply>>20)
+	case json.Unmarshal(body, into) != nil:
+		return fmt.Errorf("%s: %w", path, errMalformed)
+	}
+	return nil
+}
+
+// unanswered names the kind of fault only: the client's own errors quote what the server sent.
+func unanswered(err error) error {
+	var network net.Error
+	var operation *net.OpError
+	var certificate *tls.CertificateVerificationError
+	switch {
+	case errors.As(err, &network) && network.Timeout():
+		return errors.New("no answer in time")
+	case errors.As(err, &certificate):
+		return errors.New("the certificate is not trusted")
+	case errors.As(err, &operation) && operation.Op == "dial":
+		return errors.New("cannot connect")
+	default:
+		return errors.New("the connection failed")
+	}
+}

@@ -1,0 +1,72 @@
+package jupyter
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+)
+
+func read(t *testing.T, handler http.HandlerFunc) (culling.Reading, error) {
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	return Server{Client: NewClient(nil, 1), Base: server.URL + "/user/ada/", Token: "s3cret"}.Read(t.Context())
+}
+
+func replying(t *testing.T, replies map[string]string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "no_track_activity=1", r.URL.RawQuery)
+		reply, has := replies[path.Base(r.URL.Path)]
+		if !has {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(w, reply)
+	}
+}
+
+func TestAReadingHasTheNewestWorkAndAnyBusyKernel(t *testing.T) {
+	for kernel, busy := range map[string]bool{"idle": false, "starting": false, "dead": false, "busy": true, "restarting": true, "": true} {
+		reading, err := read(t, replying(t, map[string]string{
+			"status":    `{"last_activity": "2026-03-02T12:00:00Z"}`,
+			"terminals": `[{"last_activity": "2026-03-02T11:00:00Z"}]`,
+			"kernels":   `[{"execution_state": "` + kernel + `", "last_activity": "2026-03-02T10:00:00Z"}]`,
+		}))
+		require.NoError(t, err)
+		noon := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+		assert.Equal(t, culling.Reading{Busy: busy, Sessions: 2, Worked: noon.Add(-time.Hour), Touched: noon}, reading, kernel)
+	}
+}
+
+func TestOnlyAListOfKernelsIsAnAnswer(t *testing.T) {
+	_, err := read(t, replying(t, map[string]string{"kernels": "[]"}))
+	require.NoError(t, err)
+	_, err = read(t, replying(t, nil))
+	require.Error(t, err)
+	for _, reply := range []string{
+		"", "null", "{}", "<html>s3cret</html>", `[{"execution_state": "idle"}]`, `[{"last_activity": "s3cret"}]`,
+		"[" + strings.Repeat(" ", maxReply) + "]", strings.Repeat("[", 100_000),
+	} {
+		_, err := read(t, replying(t, map[string]string{"kernels": reply}))
+		require.Error(t, err)
+		assert.NotContains(t, err.Error(), "s3cret")
+	}
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	var requests atomic.Int32
+	_, err := read(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		http.Redirect(w, r, "/login", http.StatusFound)
+	})
+	require.ErrorContains(t, err, "302")
+	assert.EqualValues(t, 1, requests.Load())
+}

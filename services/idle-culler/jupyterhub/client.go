@@ -1,0 +1,196 @@
+package jupyterhub
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	maxReply      = 64 << 20
+	maxPages      = 10_000
+	maxTokenBytes = 16 << 10
+	maxMessage    = 200
+	// maxClockLag is how far the hub's clock may be behind. All that it lags by would pass for idle time.
+	maxClockLag = time.Minute
+)
+
+// statusError is a reply that is no success.
+type statusError struct {
+	code    int
+	message string
+}
+
+func (e *statusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("the hub answered %d %s: %s", e.code, http.StatusText(e.code), e.message), ": ")
+}
+
+func resultOf(err error) state.Result {
+	var status *statusError
+	switch {
+	case err == nil:
+		return state.Done
+	case errors.As(err, &status) && status.code < http.StatusInternalServerError:
+		return state.Refused
+	default:
+		return state.Unknown
+	}
+}
+
+// token is read for each request, so that a rotated file takes effect at once.
+func (h *Hub) token() (string, error) {
+	text, where := os.Getenv(h.options.TokenEnv), "$"+h.options.TokenEnv
+	if h.options.TokenFile != "" {
+		file, err := os.Open(h.options.TokenFile)
+		if err != nil {
+			return "", fmt.Errorf("reading the token: %w", err)
+		}
+		defer file.Close()
+		content, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
+		if err != nil {
+			return "", fmt.Errorf("reading the token: %w", err)
+		}
+		text, where = string(content), h.options.TokenFile
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if token == "" {
+		return "", fmt.Errorf("there is no API token in %s", where)
+	}
+	if len(text) > maxTokenBytes || strings.ContainsFunc(token, unicode.IsControl) {
+		return "", fmt.Errorf("%s holds more than an API token", where)
+	}
+	return token, nil
+}
+
+func (h *Hub) loadTLS() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if h.options.CAFile != "" {
+		authorities, err := os.ReadFile(h.options.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the certificate authority: %w", err)
+		}
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(authorities, []byte("\ufeff"))) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", h.options.CAFile)
+		}
+	}
+	if h.options.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(h.options.CertFile, h.options.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the client certificate: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// call sends one request to the hub's API, and decodes the reply if there is somewhere to put it.
+func (h *Hub) call(ctx context.Context, method, path string, body, into any) error {
+	token, err := h.token()
+	if err != nil {
+		return err
+	}
+	var encoded []byte
+	if body != nil {
+		if encoded, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, h.options.RequestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, h.options.URL+path, bytes.NewReader(encoded))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "token "+token)
+	request.Header.Set("Accept", "application/jupyterhub-pagination+json")
+	sent := time.Now()
+	response, err := h.client.Do(request)
+	if err != nil {
+		return fmt.Errorf("the hub is unreachable: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		var problem struct{ Message string }
+		_ = json.Unmarshal(reply, &problem) // a page that is no JSON has no message
+		message := strings.ReplaceAll(problem.Message, token, "[token]")
+		return &statusError{response.StatusCode, strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+	case into == nil:
+		return nil
+	case err != nil:
+		return fmt.Errorf("reading the hub's reply: %w", err)
+	case len(reply) > maxReply:
+		return fmt.Errorf("the hub's reply is larger than %d MiB", maxReply>>20)
+	case json.Unmarshal(reply, into) != nil:
+		return errors.New("the reply is not what JupyterHub's API sends: does the URL end in /hub/api?")
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && sent.Sub(date) > maxClockLag {
+		return errors.New("the hub's clock is more than a minute behind, so its times cannot be judged")
+	}
+	return nil
+}
+
+// page is one reply of a list. A hub before 2.0 sends the items bare.
+type page[Items any] struct {
+	items Items
+	paged bool
+	next  *int
+}
+
+func (p *page[Items]) UnmarshalJSON(text []byte) error {
+	var wrapped struct {
+		Items      *Items
+		Pagination *struct{ Next *struct{ Offset int } } `json:"_pagination"`
+	}
+	wrapped.Items = &p.items
+	if json.Unmarshal(text, &wrapped) != nil || wrapped.Pagination == nil {
+		return json.Unmarshal(text, &p.items)
+	}
+	if p.paged = true; wrapped.Pagination.Next != nil {
+		p.next = &wrapped.Pagination.Next.Offset
+	}
+	return nil
+}
+
+// eachPage visits a whole list. Visit returns how many of the items were new. The link to the next
+// page is not followed, since it may name another host.
+func eachPage[Items any](ctx context.Context, h *Hub, path string, query url.Values, visit func(Items) (fresh int)) error {
+	offset := 0
+	for range maxPages {
+		query.Set("offset", strconv.Itoa(offset))
+		query.Set("limit", strconv.Itoa(h.options.PageSize))
+		var p page[Items]
+		if err := h.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &p); err != nil {
+			return err
+		}
+		switch fresh := visit(p.items); {
+		case !p.paged && fresh > 0:
+			offset += fresh // a bare list is cut short in silence
+		case p.next == nil:
+			return nil
+		case *p.next <= offset:
+			return errors.New("the hub's pages do not advance")
+		default:
+			offset = *p.next
+		}
+	}
+	return fmt.Errorf("the hub's list has more than %d pages", maxPages)
+}

@@ -1,0 +1,188 @@
+// Package jupyterhub lists, asks and stops the servers of a JupyterHub.
+package jupyterhub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyter"
+)
+
+const (
+	defaultPageSize       = 200
+	defaultRequestTimeout = time.Minute
+)
+
+// Options describe a hub. Beyond its configuration, all are optional.
+type Options struct {
+	config.Hub
+	PageSize       int
+	RequestTimeout time.Duration
+	// SpareDefault and SpareNamed take a kind of server out of the idle rule.
+	SpareDefault, SpareNamed bool
+	// Join gives a server its pod.
+	Join func(*culling.Server)
+}
+
+// Hub is a JupyterHub. List runs alone; after it, the other methods may run at once.
+type Hub struct {
+	options Options
+	log     *slog.Logger
+	// client is nil until a listing has loaded the certificates, and again after one has failed.
+	client   *http.Client
+	identity identity
+	// targets is where the proxy sends each server's traffic.
+	targets     map[culling.ID]string
+	toldOfScope bool
+}
+
+// New returns a hub without using the network.
+func New(options Options, log *slog.Logger) *Hub {
+	options.PageSize = cmp.Or(options.PageSize, defaultPageSize)
+	options.RequestTimeout = cmp.Or(options.RequestTimeout, defaultRequestTimeout)
+	return &Hub{options: options, log: log}
+}
+
+// Close drops the connections. The next List reads the certificates again.
+func (h *Hub) Close() {
+	if h.client != nil {
+		h.client.CloseIdleConnections()
+		h.client = nil
+	}
+}
+
+// List returns every server that is running, starting or stopping, or else an error.
+func (h *Hub) List(ctx context.Context) (servers []culling.Server, err error) {
+	if err = h.prepare(ctx); err == nil {
+		err = h.eachUser(ctx, "active", func(u *user) {
+			for name, s := range u.Servers {
+				if s.running() {
+					servers = append(servers, h.describe(u, name))
+				}
+			}
+		})
+	}
+	if err != nil {
+		h.Close()
+		return nil, err
+	}
+	return servers, nil
+}
+
+func (h *Hub) prepare(ctx context.Context) error {
+	if h.client == nil {
+		config, err := h.loadTLS()
+		if err != nil {
+			return err
+		}
+		h.client = jupyter.NewClient(config, h.options.Concurrency)
+	}
+	h.identity = identity{}
+	if err := h.call(ctx, http.MethodGet, "/user", nil, &h.identity); err != nil {
+		return fmt.Errorf("asking what the token may do: %w", err)
+	}
+	if h.identity.Scopes != nil && !h.identity.holdsAny("read:servers") {
+		return errors.New("the token lacks the scope read:servers")
+	}
+	mayAsk := h.identity.holdsAny("access:servers")
+	if !mayAsk && !h.toldOfScope && h.options.KeepBusy > 0 {
+		h.log.Warn("the token lacks the scope access:servers, so a kernel that computes in silence looks idle: grant it, or set keepBusy to 0s")
+	}
+	h.toldOfScope, h.targets = !mayAsk, nil
+	if mayAsk && h.options.Join == nil && h.identity.holds("proxy") {
+		h.targets = h.readTargets(ctx)
+	}
+	return nil
+}
+
+func (h *Hub) eachUser(ctx context.Context, state string, visit func(*user)) error {
+	seen := map[string]bool{}
+	return eachPage(ctx, h, "/users", url.Values{"state": {state}}, func(items []json.RawMessage) (fresh int) {
+		for _, item := range items {
+			var u user
+			if json.Unmarshal(item, &u) != nil || u.Name == "" {
+				h.log.Debug("skipping a user whose entry cannot be read", "user", u.Name)
+			} else if !seen[u.Name] {
+				seen[u.Name] = true
+				fresh++
+				visit(&u)
+			}
+		}
+		return fresh
+	})
+}
+
+func (h *Hub) describe(u *user, name string) culling.Server {
+	listed := u.Servers[name]
+	s := culling.Server{
+		ID: culling.ID{User: u.Name, Name: name}, Started: listed.Started.at, LastActivity: listed.LastActivity.at,
+		Stopping: listed.Pending == "stop", Starting: listed.Pending != "" && listed.Pending != "stop",
+		Groups: u.Groups, GroupsHidden: u.Groups == nil, Handle: listed.URL,
+		AgeOnly: name == "" && h.options.SpareDefault || name != "" && h.options.SpareNamed,
+		Removes: name != "" && h.options.RemoveNamedServers,
+	}
+	if h.options.Join != nil {
+		h.options.Join(&s)
+	}
+	if listed.Started.unreadable || listed.LastActivity.unreadable {
+		s.Doubt = "the hub gives a time that cannot be read"
+	}
+	if !addressable(u.Name) || !addressable(name) {
+		s.Doubt = "its name cannot be put in a URL"
+	}
+	if h.identity.mayAccess(u, name) {
+		s.Reach = culling.ReachProxy
+		if h.directOrigin(&s) != "" {
+			s.Reach = culling.ReachDirect
+		}
+	}
+	return s
+}
+
+// Look returns a server as it is now, and whether it still runs.
+func (h *Hub) Look(ctx context.Context, id culling.ID) (culling.Server, bool, error) {
+	u, err := h.lookUp(ctx, id.User)
+	if u == nil || !u.Servers[id.Name].running() {
+		return culling.Server{}, false, err
+	}
+	return h.describe(u, id.Name), true, nil
+}
+
+// lookUp returns nil for a user who is gone.
+func (h *Hub) lookUp(ctx context.Context, name string) (*user, error) {
+	var u user
+	var status *statusError
+	switch err := h.call(ctx, http.MethodGet, userPath(name), nil, &u); {
+	case errors.As(err, &status) && status.code == http.StatusNotFound:
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case u.Name != name:
+		return nil, errors.New("the hub answered about another user")
+	}
+	return &u, nil
+}
+
+// Stop stops a server. A stop that the hub has accepted but not finished is done.
+func (h *Hub) Stop(ctx context.Context, s culling.Server) (state.Result, error) {
+	path := userPath(s.User) + "/server"
+	if s.Name != "" {
+		path += "s/" + url.PathEscape(s.Name)
+	}
+	var body any
+	if s.Removes {
+		body = map[string]bool{"remove": true}
+	}
+	err := h.call(ctx, http.MethodDelete, path, body, nil)
+	return resultOf(err), err
+}

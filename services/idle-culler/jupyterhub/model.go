@@ -1,0 +1,84 @@
+package jupyterhub
+
+import (
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+type user struct {
+	Name         string
+	Admin        bool
+	Groups       []string
+	Created      timestamp
+	LastActivity timestamp `json:"last_activity"`
+	Servers      map[string]server
+}
+
+type server struct {
+	Ready        bool
+	Pending      string
+	Started      timestamp
+	LastActivity timestamp `json:"last_activity"`
+	URL          string
+}
+
+func (s server) running() bool { return s.Ready || s.Pending != "" }
+
+// timestamp never fails to decode, so that one bad time costs one server and not a page.
+type timestamp struct {
+	at         time.Time
+	unreadable bool
+}
+
+func (t *timestamp) UnmarshalJSON(raw []byte) error {
+	if string(raw) == "null" {
+		return nil
+	}
+	var text string
+	_ = json.Unmarshal(raw, &text) // what is no text matches no layout
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+		if at, err := time.Parse(layout, text); err == nil {
+			t.at = at.UTC()
+			return nil
+		}
+	}
+	t.unreadable = true
+	return nil
+}
+
+// identity is what the token may do. A hub before 2.0 has no scopes, only admins.
+type identity struct {
+	Admin  bool
+	Scopes []string
+}
+
+// holds reports whether the token has a scope for everyone.
+func (i identity) holds(scope string) bool {
+	return slices.Contains(i.Scopes, scope) || i.Scopes == nil && i.Admin
+}
+
+// holdsAny reports whether the token has a scope for anyone.
+func (i identity) holdsAny(scope string) bool {
+	return i.holds(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool { return strings.HasPrefix(held, scope+"!") })
+}
+
+// mayAccess reports whether the token may ask a server. Where the groups are hidden, the server will say.
+func (i identity) mayAccess(u *user, name string) bool {
+	return i.holds("access:servers") || slices.ContainsFunc(i.Scopes, func(held string) bool {
+		group, byGroup := strings.CutPrefix(held, "access:servers!group=")
+		return held == "access:servers!user="+u.Name || held == "access:servers!server="+u.Name+"/"+name ||
+			byGroup && (u.Groups == nil || slices.Contains(u.Groups, group))
+	})
+}
+
+// addressable is false for a name that, however it is escaped, a proxy could read as another path.
+func addressable(name string) bool {
+	return !slices.ContainsFunc(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' }), func(part string) bool {
+		return part == "." || part == ".."
+	})
+}
+
+func userPath(name string) string { return "/users/" + url.PathEscape(name) }

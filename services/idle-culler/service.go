@@ -1,0 +1,135 @@
+// Package culler is the idle-culler service: the shell that runs a sweep for each hub and for the
+// Notebook objects, and publishes what they find.
+package culler
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/sweep"
+)
+
+// Service describes the idle-culler.
+func Service() service.Definition {
+	return service.Definition{
+		Name:    state.Culler,
+		Summary: "Stop idle notebook servers",
+		Reads:   []state.Kind{state.KindConfig, state.KindServer, state.KindCullSource},
+		New: func(registerer prometheus.Registerer) service.StartFunc {
+			metrics, settings := newMetrics(registerer), new(config.Culling)
+			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
+				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *settings, next: settings, view: &sharedView{view: culling.NewView()}}
+				if slices.ContainsFunc(policiesOf(w.settings), (*config.CullPolicy).UsesPressure) {
+					w.pressure = sweep.NewPressure(pressure.New())
+				}
+				return w, nil
+			}
+		},
+	}
+}
+
+// worker serves one culling configuration. Another ends the term, which halts any pass at once and
+// lets the next term read only what it needs: with no culling, that is no pods.
+type worker struct {
+	ctx     context.Context
+	term    *service.Term
+	metrics *metrics
+	// settings is this term's, and next is where the following term finds its own.
+	settings config.Culling
+	next     *config.Culling
+	// current is true while settings is what the stream says.
+	current bool
+
+	inherited []state.Record
+	view      *sharedView
+	pressure  *sweep.Pressure
+	events    *kube.Events
+	started   bool
+	sweeps    sync.WaitGroup
+}
+
+func policiesOf(settings config.Culling) (policies []*config.CullPolicy) {
+	for i := range settings.Hubs {
+		policies = append(policies, &settings.Hubs[i].CullPolicy)
+	}
+	if settings.Notebooks != nil {
+		policies = append(policies, settings.Notebooks)
+	}
+	return policies
+}
+
+func (w *worker) Reads() []state.Kind {
+	kinds := []state.Kind{state.KindConfig}
+	if w.settings.Notebooks != nil {
+		kinds = append(kinds, state.KindNotebook)
+	} else if !slices.ContainsFunc(w.settings.Hubs, func(hub config.Hub) bool { return hub.Namespace != "" }) {
+		return kinds
+	}
+	if w.pressure != nil {
+		kinds = append(kinds, pressure.Reads...)
+	}
+	return append(kinds, state.KindPod)
+}
+
+func (w *worker) Apply(record state.Record) {
+	if record.Kind.Publisher() == state.Culler {
+		if record.Value != nil {
+			w.inherited = append(w.inherited, record)
+		}
+		return
+	}
+	if record.Kind == state.KindConfig {
+		w.configure(state.ValueOf[state.Config](record))
+	}
+	w.view.Apply(record)
+	if w.pressure != nil {
+		w.pressure.Apply(record)
+	}
+}
+
+func (w *worker) configure(published *state.Config) {
+	if published == nil {
+		return
+	}
+	var settings config.Culling
+	if parsed, problems := config.Parse(published.Queues, published.Settings); parsed != nil {
+		settings = parsed.Settings.Culling
+	} else {
+		// A newer watcher has accepted it, and it may spare what the old one did not.
+		w.term.Log.Warn("this release cannot read the configuration, so nothing is culled", "problems", problems.String())
+	}
+	if w.current = reflect.DeepEqual(settings, w.settings); !w.current {
+		*w.next = settings
+		w.term.Fail(service.ErrStartOver)
+	}
+}
+
+func (w *worker) Step(time.Time) time.Time {
+	if w.current && !w.started {
+		w.started = true
+		if err := w.start(); err != nil {
+			w.term.Fail(err)
+		}
+	}
+	return time.Time{}
+}
+
+func (w *worker) Ready() bool { return w.started }
+
+func (w *worker) Awaits() string { return "the configuration" }
+
+func (w *worker) Close() {
+	w.sweeps.Wait()
+	w.metrics.forget()
+}

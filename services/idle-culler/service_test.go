@@ -1,0 +1,18 @@
+package culler
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+func TestPodsAreReadOnlyWhereCullingNeedsThem(t *testing.T) {
+	reads := func(settings config.Culling) []state.Kind { return (&worker{settings: settings}).Reads() }
+	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{}))
+	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{Hubs: []config.Hub{{}}}))
+	assert.Equal(t, []state.Kind{state.KindConfig, state.KindPod}, reads(config.Culling{Hubs: []config.Hub{{Namespace: "hub"}}}))
+	assert.Equal(t, []state.Kind{state.KindConfig, state.KindNotebook, state.KindPod}, reads(config.Culling{Notebooks: &config.CullPolicy{}}))
+}

@@ -1,0 +1,282 @@
+package sweep
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub/hubtest"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
+)
+
+const long = 5 * time.Hour
+
+func write(t testing.TB, path, text string) string {
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// sweepOf starts the hub if need be, and returns a sweep with a timeout of an hour.
+func sweepOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options)) *Sweep {
+	if hub.URL == "" {
+		hub.Start()
+	}
+	parsed, problems := config.Parse(nil, fmt.Appendf(nil, "culling: {hubs: [{url: %q, tokenFile: %q}]}",
+		hub.URL+"/hub/api", write(t, filepath.Join(t.TempDir(), "token"), "\ufeff"+hubtest.Token+"\r\n")))
+	require.Empty(t, problems.String())
+	options, log := jupyterhub.Options{Hub: parsed.Settings.Culling.Hubs[0]}, slog.New(slog.DiscardHandler)
+	for _, change := range changes {
+		change(&options)
+	}
+	platform := jupyterhub.New(options, log)
+	t.Cleanup(platform.Close)
+	return New(Options{Source: culling.NewSource("hub", options.CullPolicy), Policy: options.CullPolicy, Platform: platform, Log: log})
+}
+
+func TestAPassStopsTheIdleAndOnlyAsksThose(t *testing.T) {
+	hub := hubtest.New(t)
+	for _, name := range []string{"a@b.org", "a/b", "a b?#%2F", "ünï"} {
+		hub.Add(name, "", long)
+		hub.Add(name, name, long).Kernel = "idle"
+	}
+	hub.Add("ada", "..", long)
+	hub.Add("computing", "", long).Kernel = "busy"
+	hub.Add("spawning", "", long).Pending = "spawn"
+	hub.Add("typing", "", time.Minute)
+	s := sweepOf(t, hub)
+	for range 3 {
+		require.NoError(t, s.Pass(t.Context()))
+	}
+	assert.Equal(t, []string{"ada/..", "computing/", "spawning/", "typing/"}, hub.Running())
+	assert.Equal(t, 1, hub.Count("GET /user/computing/api/kernels"))
+	assert.Zero(t, hub.Count("GET /user/typing"))
+}
+
+func TestEveryPageIsReadAndStopsAreCapped(t *testing.T) {
+	for _, bare := range []bool{false, true} {
+		hub := hubtest.New(t)
+		hub.Bare = bare
+		for i := range 450 {
+			server := hub.Add(fmt.Sprintf("u%03d", i), "", time.Duration(i/420)*long)
+			if i%2 == 0 {
+				server.Kernel = "busy"
+			}
+		}
+		s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 10 })
+		for _, left := range []int{440, 435} {
+			require.NoError(t, s.Pass(t.Context()))
+			assert.Len(t, hub.Running(), left)
+		}
+	}
+}
+
+func TestWhatChangesAfterTheListingSavesAServer(t *testing.T) {
+	for name, change := range map[string]func(*hubtest.Server){
+		"used":       func(server *hubtest.Server) { server.LastActivity = time.Now() },
+		"restarted":  func(server *hubtest.Server) { server.Started = time.Now() },
+		"respawning": func(server *hubtest.Server) { server.Pending = "spawn" },
+	} {
+		hub := hubtest.New(t)
+		server := hub.Add("ada", "", long)
+		hub.Intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/hub/api/users/ada" {
+				change(server)
+			}
+			return false
+		}
+		require.NoError(t, sweepOf(t, hub).Pass(t.Context()))
+		assert.Len(t, hub.Running(), 1, name)
+	}
+}
+
+func TestAViewThatGoesStaleMidPassStopsNothing(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("ada", "", long)
+	s := sweepOf(t, hub)
+	s.MayAct = func() bool { return hub.Count("GET /user/ada") == 0 }
+	require.NoError(t, s.Pass(t.Context()))
+	assert.Len(t, hub.Running(), 1)
+}
+
+func TestAHubThatCannotBeBelievedStopsNothing(t *testing.T) {
+	for want, reply := range map[string]func(http.ResponseWriter){
+		"503":      func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"/hub/api": func(w http.ResponseWriter) { _, _ = io.WriteString(w, "<html>") },
+		"advance": func(w http.ResponseWriter) {
+			_, _ = io.WriteString(w, `{"items": [], "_pagination": {"next": {"offset": 0}}}`)
+		},
+		"[token]": func(w http.ResponseWriter) { http.Error(w, `{"message": "`+hubtest.Token+`"}`, http.StatusForbidden) },
+		"clock": func(w http.ResponseWriter) {
+			w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
+			_, _ = io.WriteString(w, "[]")
+		},
+	} {
+		hub := hubtest.New(t)
+		hub.Add("ada", "", long)
+		hub.Add("bob", "", long)
+		hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+			second := r.URL.Query().Get("offset") == "1"
+			if second {
+				reply(w)
+			}
+			return second
+		}
+		require.ErrorContains(t, sweepOf(t, hub, func(o *jupyterhub.Options) { o.PageSize = 1 }).Pass(t.Context()), want)
+		assert.Len(t, hub.Running(), 2)
+	}
+}
+
+func TestASlowStopIsAnnouncedAndSentOnce(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("ada", "gpu", long)
+	hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodDelete {
+			assert.Zero(t, r.ContentLength, "removal is an opt-in")
+			w.WriteHeader(http.StatusAccepted)
+		}
+		return r.Method == http.MethodDelete
+	}
+	s, announced := sweepOf(t, hub), 0
+	s.Emit = func(effects culling.Effects) { announced += len(effects.Announcements) }
+	for range 3 {
+		require.NoError(t, s.Pass(t.Context()))
+	}
+	assert.Equal(t, 1, hub.Count("DELETE"))
+	assert.Equal(t, 2, announced)
+}
+
+func TestARotatedTokenAndANewAuthorityAreReadAgain(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("ada", "", long)
+	hub.Token = "rotated"
+	hub.StartTLS()
+	var token string
+	authority := write(t, filepath.Join(t.TempDir(), "ca"), "not yet")
+	s := sweepOf(t, hub, func(o *jupyterhub.Options) { token, o.CAFile = o.TokenFile, authority })
+	require.ErrorContains(t, s.Pass(t.Context()), "no PEM")
+	write(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hub.Certificate().Raw})))
+	require.ErrorContains(t, s.Pass(t.Context()), "403")
+	write(t, token, "rotated")
+	require.NoError(t, s.Pass(t.Context()))
+	assert.Empty(t, hub.Running())
+}
+
+func TestATokenThatMayNotAskIsShownToNoServer(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Scopes = []string{"read:servers", "access:servers!user=bob"}
+	hub.Add("ada", "", long).Kernel = "busy"
+	hub.Add("bob", "", long).Kernel = "busy"
+	require.NoError(t, sweepOf(t, hub).Pass(t.Context()))
+	assert.Equal(t, []string{"bob/"}, hub.Running())
+	assert.Zero(t, hub.Count("GET /user/ada"))
+}
+
+func TestAPodIsAskedDirectlyWithALentTokenAndElseThroughTheProxy(t *testing.T) {
+	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "token lent", r.Header.Get("Authorization"))
+		if r.URL.Path != "/user/near/api/kernels" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(w, "[]")
+	}))
+	defer pod.Close()
+	address := netip.MustParseAddrPort(pod.Listener.Addr().String())
+	hub := hubtest.New(t)
+	hub.Scopes = append(hub.Scopes, "tokens")
+	hub.Add("near", "", long)
+	hub.Add("far", "", long)
+	hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost {
+			_, _ = io.WriteString(w, `{"token": "lent"}`)
+		} else if strings.HasPrefix(r.URL.Path, "/user/") && assert.Equal(t, "token lent", r.Header.Get("Authorization")) {
+			r.Header.Set("Authorization", "token "+hubtest.Token)
+		}
+		return r.Method == http.MethodPost
+	}
+	require.NoError(t, sweepOf(t, hub, func(o *jupyterhub.Options) {
+		o.Join = func(s *culling.Server) {
+			s.Pod = &cluster.Pod{UID: s.User, Jupyter: &cluster.Jupyter{IP: address.Addr().String(), Port: int32(address.Port())}}
+		}
+	}).Pass(t.Context()))
+	assert.Empty(t, hub.Running())
+	assert.Zero(t, hub.Count("GET /user/near"))
+	assert.Equal(t, 1, hub.Count("GET /user/far/api/kernels"))
+}
+
+// pairGauge wants the pods a and b, together.
+type pairGauge struct {
+	needed   func() bool
+	stopping []string
+}
+
+func (g *pairGauge) Apply(state.Record) {}
+
+func (g *pairGauge) Stopping(uid string, _ time.Time) { g.stopping = append(g.stopping, uid) }
+
+func (g *pairGauge) Choose([]pressure.Candidate, time.Time) []pressure.Relief {
+	if !g.needed() {
+		return nil
+	}
+	return []pressure.Relief{{PodUIDs: []string{"a", "b"}, Message: "it admits a pod"}}
+}
+
+func TestAReliefStopsAllOfItsServersOrNone(t *testing.T) {
+	for _, c := range []struct {
+		kernel     string
+		needPasses bool
+		stopped    []string
+	}{{"idle", false, []string{"a", "b"}}, {"busy", false, nil}, {"idle", true, nil}} {
+		hub := hubtest.New(t)
+		hub.Add("a", "", 30*time.Minute)
+		hub.Add("b", "", 20*time.Minute).Kernel = c.kernel
+		hub.Add("c", "", 40*time.Minute)
+		s := sweepOf(t, hub, func(o *jupyterhub.Options) {
+			o.PressureTimeout, o.Join = 10*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
+		})
+		gauge := &pairGauge{needed: func() bool { return !c.needPasses || hub.Count("GET /user/") == 0 }}
+		s.Pressure = NewPressure(gauge)
+		require.NoError(t, s.Pass(t.Context()))
+		assert.ElementsMatch(t, c.stopped, gauge.stopping)
+		assert.Len(t, hub.Running(), 3-len(c.stopped))
+	}
+}
+
+// BenchmarkPass is a first pass over 10,000 servers. The memory includes the stand-in hub's.
+func BenchmarkPass(b *testing.B) {
+	for _, idle := range []int{100, 10_000} {
+		b.Run(fmt.Sprintf("stopping=%d", idle), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				hub := hubtest.New(b)
+				for i := range 10_000 {
+					hub.Add(fmt.Sprint("user-", i), "", time.Duration(min(1, max(0, idle-i)))*long)
+				}
+				s := sweepOf(b, hub, func(o *jupyterhub.Options) { o.MaxStops = idle })
+				b.StartTimer()
+				require.NoError(b, s.Pass(b.Context()))
+				require.Len(b, hub.Running(), 10_000-idle)
+			}
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB-reserved")
+		})
+	}
+}

@@ -25,7 +25,7 @@ func restart(nodes int) func(ctx context.Context, r *run) error {
 		if err := r.start(ctx); err != nil {
 			return err
 		}
-		if err := r.awaitWrites(ctx, "status", cluster.waiting()); err != nil {
+		if err := errors.Join(r.awaitWrites(ctx, "status", cluster.waiting()), r.profile(ctx, "heap", "heap?gc=1")); err != nil {
 			return err
 		}
 		for _, service := range r.services {

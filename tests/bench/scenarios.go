@@ -43,7 +43,7 @@ func throughput(ctx context.Context, r *run) error {
 	if err := r.start(ctx); err != nil {
 		return err
 	}
-	if err := r.awaitWrites(ctx, "binding", throughputPods); err != nil {
+	if err := errors.Join(r.profile(ctx, "cpu", "profile?seconds=5"), r.awaitWrites(ctx, "binding", throughputPods)); err != nil {
 		return err
 	}
 	binds, times, bindsErr := r.TimedWrites("pods/binding", "")

@@ -52,7 +52,7 @@ func startUp(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig})
+	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: []string{"--profiling"}})
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func startServices(ctx context.Context, r *run) error {
 	}
 	var services []*lab.Service
 	for _, name := range []string{"watcher", "scheduler-core", "headroom-accountant", "autoscale-signaler", "idle-culler"} {
-		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL})
+		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL, Flags: []string{"--profiling"}})
 		if err != nil {
 			return err
 		}

@@ -7,11 +7,18 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
 const maxConcurrent = 32
+
+// AdmitsNobody reports whether every request would be refused, for want of a token off loopback.
+func (o Options) AdmitsNobody() bool { return !isLoopback(o.Listen) && o.Token == "" }
+
+// View says how far an answer given now could be trusted.
+func (s *Server) View() View { return s.mirror.read(time.Now(), func(*records) {}) }
 
 // guard admits a request. The answers name users and their pods, so they are not for everyone.
 func guard(options Options, routes http.Handler) http.Handler {
@@ -21,7 +28,7 @@ func guard(options Options, routes http.Handler) http.Handler {
 		scheme, given, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 		digest := sha256.Sum256([]byte(given))
 		switch {
-		case !local && options.Token == "":
+		case options.AdmitsNobody():
 			refuse(w, http.StatusForbidden, "the API is off, since --listen is not a loopback address and "+cli.TokenVariable+" is not set")
 		// A web page can point its own name at loopback, but cannot hide that name.
 		case local && !isLoopback(request.Host):

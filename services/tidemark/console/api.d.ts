@@ -1,0 +1,62 @@
+// What the pages read of the API's answers. The Go package api defines them.
+
+type Resources = Record<string, number>;
+
+interface List<Item> { items: Item[]; total: number }
+
+interface Status {
+  view: { stale: boolean; reason?: string; asOf?: string };
+  version: string;
+  asks: Record<string, number>;
+  running: number;
+  activeUsers: number;
+}
+
+interface Pool {
+  pool: string;
+  condition: string;
+  message?: string;
+  size: number;
+  max?: number;
+  joining: number;
+  cores: number;
+  nextNodeDue?: string;
+}
+
+interface WarmBuffer {
+  name: string;
+  seat: Resources;
+  wanted: number;
+  warm: number;
+  why: string;
+  due?: string;
+  problem?: string;
+  next?: { start: string; seats: number };
+}
+
+interface Share { used?: Resources; granted?: Resources; running: number; waiting: number }
+
+interface Queue extends Share { name: string; parent?: string; guaranteed?: Resources; max?: Resources }
+
+interface Ask { pod: { namespace: string; name: string; uid: string }; queue: string; user: string; priority: number; requests: Resources }
+
+interface Signal { ask: Ask; reason: string; message?: string; since: string; created?: string }
+
+interface Asks extends List<Signal> { reasons: Record<string, number>; next?: number }
+
+interface Explanation extends Ask {
+  reason?: string;
+  summary: string;
+  details?: string[];
+  help?: string[];
+  timeline?: { time: string; what: string }[];
+  traceId?: string;
+  traceUrl?: string;
+  incomplete?: string;
+}
+
+interface Sample { time: string; activeUsers: number; cores: Record<string, number> | null }
+
+interface Usage extends List<Sample> { instanceTypes: string[] | null; stepSeconds: number }
+
+interface Cull { time: string; user?: string; server?: string; cause: string; message: string; freed?: Resources }

@@ -53,6 +53,8 @@ type Client struct {
 	limiter flowcontrol.RateLimiter
 	// leaderSeen is when Lead last saw another holder renew the Lease.
 	leaderSeen atomic.Pointer[time.Time]
+	// eventsDropped outlives each term's Events.
+	eventsDropped atomic.Uint64
 }
 
 // Connect builds a client without using the network, so it succeeds while the server is away.

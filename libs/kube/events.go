@@ -43,7 +43,7 @@ type Events struct {
 	component         string
 	trouble           *Trouble
 	warnings, routine chan timedEvent
-	dropped           atomic.Uint64
+	dropped           *atomic.Uint64
 }
 
 // NewEvents starts a writer that runs until ctx ends.
@@ -51,6 +51,7 @@ func NewEvents(ctx context.Context, client *Client, component string, log *slog.
 	events := &Events{
 		client:    client.eventClient(),
 		component: component,
+		dropped:   &client.eventsDropped,
 		trouble:   NewTrouble(log, "record Events"),
 		warnings:  make(chan timedEvent, eventBacklog),
 		routine:   make(chan timedEvent, eventBacklog),
@@ -72,8 +73,8 @@ func (e *Events) Record(event Event) {
 	}
 }
 
-// Dropped counts the Events that found their queue full or could not be written.
-func (e *Events) Dropped() uint64 { return e.dropped.Load() }
+// EventsDropped counts the Events that found their queue full or could not be written.
+func (c *Client) EventsDropped() uint64 { return c.eventsDropped.Load() }
 
 func (e *Events) run(ctx context.Context) {
 	budget := rate.NewLimiter(eventsPerSecond, eventBurst)

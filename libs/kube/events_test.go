@@ -31,14 +31,15 @@ func TestEventsKeepTheirBudgetAndPutWarningsFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const flood = 5000
 		server := eventServer{written: make(chan *corev1.Event, flood)}
-		events := NewEvents(t.Context(), &Client{events: server}, "core", slog.New(slog.DiscardHandler))
+		client := &Client{events: server}
+		events := NewEvents(t.Context(), client, "core", slog.New(slog.DiscardHandler))
 		for range flood {
 			events.Record(Event{Object: corev1.ObjectReference{Name: "pod"}, Reason: "Scheduled"})
 		}
 		time.Sleep(time.Second)
 		synctest.Wait()
 		assert.InDelta(t, eventBurst+eventsPerSecond, len(server.written), 1)
-		assert.GreaterOrEqual(t, events.Dropped(), uint64(flood-eventBacklog-eventBurst))
+		assert.GreaterOrEqual(t, client.EventsDropped(), uint64(flood-eventBacklog-eventBurst))
 		for len(server.written) > 0 {
 			<-server.written
 		}

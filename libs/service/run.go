@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options, definitions ...Definition) error 
 			return err
 		}
 		if r.tracer, err = telemetry.Start(ctx, string(definition.Name), options.OTLPEndpoint, r.log); err != nil {
-			return fmt.Errorf("--otlp-endpoint: %w", err)
+			return err
 		}
 		runners = append(runners, r)
 	}

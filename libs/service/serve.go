@@ -37,7 +37,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
 		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Tracer: r.tracer,
 		Unreleased: r.unreleased, Epoch: session.Epoch(),
 		session: session, leaseValid: hold.valid, askKind: askKinds[r.definition.Name], wake: make(chan struct{}, 1),
-		selfSynced: r.definition.Name == state.Watcher,
+		selfSynced: r.definition.Name == state.Watcher, writes: r.writes,
 	}
 	term.ctx, term.end = context.WithCancelCause(ctx)
 	defer term.end(nil)

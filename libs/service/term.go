@@ -39,6 +39,7 @@ type Term struct {
 	session    *bus.Session
 	leaseValid func() bool
 	askKind    state.Kind
+	writes     *writeMetrics
 	// selfSynced is true for the watcher, whose view is Kubernetes itself.
 	selfSynced bool
 	// refused is set when MayWrite says no, so that a Step follows however brief the lapse was.

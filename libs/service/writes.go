@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -29,6 +31,23 @@ type Writes struct {
 	settled time.Time
 }
 
+type writeMetrics struct {
+	took      prometheus.Histogram
+	throttled prometheus.Counter
+}
+
+func newWriteMetrics(factory promauto.Factory) *writeMetrics {
+	return &writeMetrics{
+		took: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "tidemark_api_write_seconds", Help: "Time that the API server took over a write.",
+			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, WriteTimeout.Seconds()},
+		}),
+		throttled: factory.NewCounter(prometheus.CounterOpts{
+			Name: "tidemark_api_throttled_seconds_total", Help: "Time that writes waited for the limit on calls.",
+		}),
+	}
+}
+
 // NewWrites returns the writer for a term.
 func NewWrites(term *Term) *Writes { return &Writes{term: term} }
 
@@ -43,14 +62,19 @@ func (w *Writes) Go(write func(ctx context.Context) error, ended func(err error)
 
 // send waits out the limit on calls first, which may take longer than a write or a Lease lasts.
 func (w *Writes) send(write func(ctx context.Context) error) error {
+	queued := time.Now()
 	ctx, err := w.term.Kube.AwaitTurn(w.term.ctx)
 	if err != nil || !w.term.MayWrite() {
 		return ErrMayNotWrite
 	}
-	deadline := time.Now().Add(WriteTimeout)
+	sent := time.Now()
+	deadline := sent.Add(WriteTimeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if err = write(ctx); ResultOf(err) == state.Unknown && !IsRace(err) {
+	err = write(ctx)
+	w.term.writes.throttled.Add(sent.Sub(queued).Seconds())
+	w.term.writes.took.Observe(time.Since(sent).Seconds())
+	if ResultOf(err) == state.Unknown && !IsRace(err) {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		if deadline.After(w.settled) {

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,23 +14,27 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
+func environmentDisables() bool {
+	return strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none"
+}
+
 func environmentExports() bool {
-	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
-		return false
-	}
 	return os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") != "" || os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != ""
 }
 
 func newExporter(ctx context.Context, endpoint string, log *slog.Logger) (sdktrace.SpanExporter, error) {
+	if cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL")) == "grpc" {
+		log.Warn("OTEL_EXPORTER_OTLP_PROTOCOL asks for gRPC, but traces are sent over HTTP: name the collector's HTTP port, usually 4318")
+	}
 	// Retries would hold up shutdown, and a lost span harms no one.
 	options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})}
 	if endpoint != "" {
 		base, err := url.Parse(endpoint)
 		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
-			return nil, errors.New("the OTLP endpoint is not valid: want a base URL such as http://collector:4318")
+			return nil, errors.New("--otlp-endpoint: the OTLP endpoint is not valid: want a base URL such as http://collector:4318")
 		}
 		if base.User != nil {
-			return nil, errors.New("the OTLP endpoint holds credentials: pass them in OTEL_EXPORTER_OTLP_HEADERS")
+			return nil, errors.New("--otlp-endpoint: the OTLP endpoint holds credentials: pass them in OTEL_EXPORTER_OTLP_HEADERS")
 		}
 		base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/v1/traces") + "/v1/traces"
 		options = append(options, otlptracehttp.WithEndpointURL(base.String()))

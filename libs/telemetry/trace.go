@@ -1,5 +1,6 @@
-// Package telemetry logs outages, and gives each pod one trace. The trace's id, its root span's id and
-// whether it is sampled all derive from the pod's UID, so the services agree on them with no stored state.
+// Package telemetry logs outages, bounds metrics, and gives each pod one trace. The trace's id, its root
+// span's id and whether it is sampled all derive from the pod's UID, so the services agree on them with
+// no stored state.
 package telemetry
 
 import (

@@ -9,29 +9,11 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const shutdownTimeout = 2 * time.Second
-
-// Span is a finished piece of work for one pod.
-type Span struct {
-	Pod  schemas.Pod
-	Name string
-	// A zero Start or End means now.
-	Start, End time.Time
-	// Root makes this the span that all others of the pod hang from. It is recorded once.
-	Root       bool
-	Attributes []attribute.KeyValue
-	// Links holds the UIDs of other pods whose traces bear on this span.
-	Links []string
-	// Error, if not empty, marks the span as failed.
-	Error string
-}
 
 // Tracer exports one service's spans. A nil Tracer is off.
 type Tracer struct {
@@ -41,9 +23,9 @@ type Tracer struct {
 }
 
 // Start exports to an OTLP/HTTP base URL, or else to where the standard OTEL_* variables say.
-// With neither, the Tracer is off. It does not use the network.
+// With neither, or with OTEL_SDK_DISABLED, the Tracer is off. It does not use the network.
 func Start(ctx context.Context, serviceName, endpoint string, log *slog.Logger) (*Tracer, error) {
-	if endpoint == "" && !environmentExports() {
+	if environmentDisables() || endpoint == "" && !environmentExports() {
 		return &Tracer{}, nil
 	}
 	sampler, err := samplerFromEnvironment()
@@ -60,10 +42,7 @@ func Start(ctx context.Context, serviceName, endpoint string, log *slog.Logger) 
 		// Record has sampled already.
 		sdktrace.WithSampler(sdktrace.AlwaysSample()),
 		sdktrace.WithIDGenerator(podIDs{}),
-		sdktrace.WithResource(resource.NewSchemaless(
-			attribute.String("service.name", serviceName),
-			attribute.String("service.namespace", "tidemark"),
-		)),
+		sdktrace.WithResource(describe(ctx, serviceName, log)),
 	)
 	processSampler.Store(uint64(sampler))
 	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/tidemark-dev/tidemark"), sampler: sampler}, nil
@@ -95,25 +74,27 @@ func (t *Tracer) Record(span Span) {
 	if span.Root {
 		ctx = context.WithValue(context.Background(), rootKey{}, root)
 	}
-	links := make([]trace.Link, len(span.Links))
-	for i, uid := range span.Links {
-		links[i].SpanContext = t.rootOf(uid)
+	var links []trace.Link
+	if span.By.UID != "" {
+		links = []trace.Link{{SpanContext: t.rootOf(span.By.UID)}}
+	}
+	if span.Start.IsZero() {
+		span.Start = time.Now()
 	}
 	_, started := t.tracer.Start(ctx, span.Name,
-		trace.WithTimestamp(span.Start),
-		trace.WithLinks(links...),
-		trace.WithAttributes(
-			attribute.String("k8s.namespace.name", span.Pod.Namespace),
-			attribute.String("k8s.pod.name", span.Pod.Name),
-			attribute.String("k8s.pod.uid", span.Pod.UID),
-		),
-		trace.WithAttributes(span.Attributes...),
-	)
+		trace.WithTimestamp(span.Start), trace.WithLinks(links...), trace.WithAttributes(span.attributes()...))
+	// A search cannot look inside a list, but does look at events.
+	for _, pool := range span.Pools {
+		started.AddEvent("could use pool", trace.WithTimestamp(span.Start), trace.WithAttributes(attribute.String("tidemark.pool", pool)))
+	}
 	if span.Error != "" {
 		started.SetStatus(codes.Error, span.Error)
 	}
+	if span.End.IsZero() {
+		span.End = time.Now()
+	}
 	// The two times may come from different machines' clocks.
-	if !span.End.IsZero() && span.End.Before(span.Start) {
+	if span.End.Before(span.Start) {
 		span.End = span.Start
 	}
 	started.End(trace.WithTimestamp(span.End))

@@ -52,7 +52,7 @@ func TestServicesShareOneTraceWithoutTalking(t *testing.T) {
 	endpoint, received := startCollector(t)
 	pod, start := schemas.Pod{UID: "a"}, time.Unix(1e9, 0)
 	for service, span := range map[string]Span{
-		"watcher":  {Pod: pod, Name: "child", Links: []string{"b"}, Error: "no room", Start: start, End: start.Add(-time.Second)},
+		"watcher":  {Pod: pod, Name: "child", By: schemas.Pod{UID: "b"}, Error: "no room", Start: start, End: start.Add(-time.Second)},
 		"signaler": {Pod: pod, Name: "root", Root: true},
 	} {
 		tracer, err := Start(t.Context(), service, endpoint, quiet)
@@ -105,12 +105,26 @@ func TestDeadCollectorIsLoggedOnce(t *testing.T) {
 
 func TestOffCostsNothing(t *testing.T) {
 	t.Setenv("OTEL_SDK_DISABLED", "true")
-	off, err := Start(t.Context(), "watcher", "", quiet)
+	off, err := Start(t.Context(), "watcher", "http://127.0.0.1:4318", quiet)
 	require.NoError(t, err)
 	for _, tracer := range []*Tracer{off, nil} {
 		assert.False(t, tracer.Enabled())
 		assert.Zero(t, testing.AllocsPerRun(10, func() { tracer.Record(Span{Name: "seen"}) }))
 		tracer.Shutdown(t.Context())
+	}
+}
+
+func TestEachServiceKeepsANameOfItsOwn(t *testing.T) {
+	for _, test := range []struct{ name, attributes, want string }{
+		{"", "", "service.name=watcher,service.namespace=tidemark"},
+		{"prod", "", "service.name=prod-watcher,service.namespace=tidemark"},
+		{"prod-watcher", "service.name=other", "service.name=prod-watcher,service.namespace=tidemark"},
+		{"", "service.name=prod,service.namespace=ops", "service.name=prod-watcher,service.namespace=ops"},
+		{"", "k8s.cluster.name=north,oops", "k8s.cluster.name=north,service.name=watcher,service.namespace=tidemark"},
+	} {
+		t.Setenv("OTEL_SERVICE_NAME", test.name)
+		t.Setenv("OTEL_RESOURCE_ATTRIBUTES", test.attributes)
+		assert.Equal(t, test.want, describe(t.Context(), "watcher", quiet).String())
 	}
 }
 

@@ -22,14 +22,15 @@ type bufferShell struct {
 	*warming.Warmer
 	term   *service.Term
 	writes *service.Writes
+	gauges *gauges
 	pods   coreclient.PodInterface
 	// problems holds the last one that was logged for each buffer.
 	problems map[string]string
 }
 
-func newBufferShell(term *service.Term, writes *service.Writes) *bufferShell {
+func newBufferShell(term *service.Term, writes *service.Writes, gauges *gauges) *bufferShell {
 	return &bufferShell{
-		Warmer: warming.New(term.Namespace), term: term, writes: writes,
+		Warmer: warming.New(term.Namespace), term: term, writes: writes, gauges: gauges,
 		pods: term.Kube.CoreV1().Pods(term.Namespace), problems: map[string]string{},
 	}
 }
@@ -42,6 +43,7 @@ func (s *bufferShell) step(now time.Time, pools []warming.Pool) (next time.Time)
 	}
 	s.term.Announce(effects.Announcements...)
 	s.term.Publish(effects.Records...)
+	s.gauges.follow(effects.Records...)
 	for _, record := range effects.Records {
 		if status := state.ValueOf[state.BufferStatus](record); status == nil {
 			delete(s.problems, record.Key)

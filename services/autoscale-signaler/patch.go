@@ -33,10 +33,8 @@ func (w *worker) patch(patch signaling.Patch) {
 			w.patching.Report(err)
 		}
 		w.signaler.PatchEnded(patch, version, time.Now())
-		w.metrics.patches.WithLabelValues(patch.Condition.Reason, service.ResultOf(err).String()).Inc()
-		if err == nil {
-			w.tracePatch(patch, start)
-		}
+		w.metrics.observePatch(patch, service.ResultOf(err))
+		w.tracePatch(patch, start, err)
 	})
 }
 

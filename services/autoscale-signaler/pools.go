@@ -31,6 +31,7 @@ type poolShell struct {
 	term       *service.Term
 	writes     *service.Writes
 	events     *kube.Events
+	gauges     *gauges
 	configMaps coreclient.ConfigMapInterface
 	trouble    *kube.Trouble
 
@@ -39,9 +40,9 @@ type poolShell struct {
 	nextSave        time.Time
 }
 
-func newPoolShell(ctx context.Context, term *service.Term, writes *service.Writes, events *kube.Events) *poolShell {
+func newPoolShell(ctx context.Context, term *service.Term, writes *service.Writes, events *kube.Events, gauges *gauges) *poolShell {
 	s := &poolShell{
-		Tracker: pooling.New(), term: term, writes: writes, events: events, configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace),
+		Tracker: pooling.New(), term: term, writes: writes, events: events, gauges: gauges, configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace),
 		trouble: kube.NewTrouble(term.Log, "keep boot times in the ConfigMap "+pools.HistoryName),
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyWait)
@@ -55,6 +56,7 @@ func (s *poolShell) step(now time.Time) (next time.Time) {
 	effects := s.Step(now)
 	s.term.Announce(effects.Announcements...)
 	s.term.Publish(effects.Records...)
+	s.gauges.follow(effects.Records...)
 	for _, notice := range effects.Notices {
 		s.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
 	}

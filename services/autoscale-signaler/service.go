@@ -33,8 +33,9 @@ func Service() service.Definition {
 					events:   kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 					patching: kube.NewTrouble(term.Log, "write the status of pods"),
 				}
-				w.pools = newPoolShell(ctx, term, w.writes, w.events)
-				w.buffers = newBufferShell(term, w.writes)
+				w.pools = newPoolShell(ctx, term, w.writes, w.events, metrics.gauges)
+				w.buffers = newBufferShell(term, w.writes, metrics.gauges)
+				metrics.beginTerm()
 				return w, nil
 			}
 		},
@@ -56,6 +57,7 @@ func (w *worker) Apply(record state.Record) {
 	w.signaler.Apply(record)
 	w.pools.Apply(record)
 	w.buffers.Apply(record)
+	w.metrics.follow(record)
 }
 
 func (w *worker) Step(now time.Time) time.Time {
@@ -76,4 +78,7 @@ func (w *worker) Step(now time.Time) time.Time {
 
 func (w *worker) Ready() bool { return true }
 
-func (w *worker) Close() { w.writes.Close() }
+func (w *worker) Close() {
+	w.metrics.endTerm()
+	w.writes.Close()
+}

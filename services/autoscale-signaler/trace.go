@@ -2,11 +2,11 @@ package signaler
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
@@ -20,6 +20,7 @@ var waitNames = map[schemas.Reason]string{
 	schemas.ReasonWaitingForVolume:     "waiting for volumes",
 	schemas.ReasonAutoscalingDisabled:  "waiting for room",
 	schemas.ReasonPoolAtMaximum:        "waiting for room",
+	schemas.ReasonNoMatchingPool:       "waiting for a matching pool",
 }
 
 // trace records each wait with its true length, and the span that a pod's others hang from.
@@ -29,39 +30,50 @@ func (w *worker) trace(effects signaling.Effects) {
 	}
 	for _, wait := range effects.Waits {
 		w.term.Tracer.Record(telemetry.Span{
-			Pod: wait.Ask.Pod, Name: cmp.Or(waitNames[wait.Reason], "blocked"), Start: wait.Since, End: wait.Until,
-			Attributes: append(searchable(wait.Ask, wait.Pools),
-				attribute.String("tidemark.reason", string(wait.Reason)), attribute.String("tidemark.message", wait.Message)),
+			Pod: wait.Ask.Pod, Queue: wait.Ask.Queue, User: wait.Ask.User, Pools: wait.Pools,
+			Name: cmp.Or(waitNames[wait.Reason], "blocked"), Start: wait.Since, End: wait.Until,
+			Attributes: explanation(string(wait.Reason), wait.Message),
 		})
 	}
 	for _, ending := range effects.Ended {
+		outcome := "Bound"
+		if ending.Node == "" {
+			outcome = "Deleted"
+		}
 		w.term.Tracer.Record(telemetry.Span{
-			Pod: ending.Ask.Pod, Name: "ask", Root: true, Start: ending.Created,
-			Attributes: append(searchable(ending.Ask, ending.Pools), attribute.String("k8s.node.name", ending.Node), attribute.Int("tidemark.marks", ending.Marks)),
+			Pod: ending.Ask.Pod, Queue: ending.Ask.Queue, User: ending.Ask.User, Pools: ending.Pools,
+			Name: "ask", Root: true, Start: ending.Created, End: ending.At,
+			Attributes: []attribute.KeyValue{
+				attribute.String("tidemark.outcome", outcome), attribute.String("k8s.node.name", ending.Node), attribute.Int("tidemark.marks", ending.Marks),
+			},
 		})
 	}
 }
 
-func searchable(ask schemas.Ask, pools []string) []attribute.KeyValue {
-	return []attribute.KeyValue{
-		attribute.String("tidemark.queue", ask.Queue), attribute.String("tidemark.user", ask.User),
-		attribute.String("tidemark.pool", strings.Join(pools, ",")),
+// tracePatch leaves out a write that lost a race, which is routine and is decided again.
+func (w *worker) tracePatch(patch signaling.Patch, start time.Time, err error) {
+	if !w.term.Tracer.Enabled() || service.IsRace(err) {
+		return
 	}
-}
-
-func (w *worker) tracePatch(patch signaling.Patch, start time.Time) {
 	span := telemetry.Span{
-		Pod: patch.Pod, Name: "explain", Start: start,
-		Attributes: []attribute.KeyValue{attribute.String("tidemark.reason", patch.Condition.Reason)},
+		Pod: patch.Pod, Name: "explain", Start: start, By: patch.TakenBy,
+		Attributes: explanation(patch.Condition.Reason, patch.Condition.Message),
+	}
+	if attempt := patch.Attempt; attempt != nil {
+		span.Queue, span.User, span.Pools = attempt.Account.Queue, attempt.Account.User, attempt.Pools
 	}
 	switch {
 	case patch.Marks > 0:
-		span.Name = "mark"
+		span.Name, span.Attributes = "mark", append(span.Attributes, attribute.Int("tidemark.marks", patch.Marks))
 	case patch.Resets:
 		span.Name = "reset"
 	}
-	if patch.TakenBy.UID != "" {
-		span.Links = []string{patch.TakenBy.UID}
+	if err != nil {
+		span.Error = err.Error()
 	}
 	w.term.Tracer.Record(span)
+}
+
+func explanation(reason, message string) []attribute.KeyValue {
+	return []attribute.KeyValue{attribute.String("tidemark.reason", reason), attribute.String("tidemark.message", message)}
 }

@@ -4,16 +4,16 @@ package accountant
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
-	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
 )
 
@@ -22,12 +22,11 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Accountant,
 		Summary: "Decide which waiting pods would fit their quota if nodes arrived",
-		Reads:   accounting.Reads,
+		Reads:   slices.Concat(accounting.Reads, accounting.ReportReads),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
-			decisions := promauto.With(registerer).NewCounterVec(
-				prometheus.CounterOpts{Name: "tidemark_grant_decisions_total", Help: "Grants published, by decision."}, []string{"decision"})
+			metrics := newMetrics(registerer)
 			return func(_ context.Context, term *service.Term) (service.Worker, error) {
-				return &worker{term: term, accountant: accounting.New(), decisions: decisions}, nil
+				return &worker{term: term, accountant: accounting.New(), metrics: metrics}, nil
 			}
 		},
 	}
@@ -36,10 +35,11 @@ func Service() service.Definition {
 type worker struct {
 	term       *service.Term
 	accountant *accounting.Accountant
-	decisions  *prometheus.CounterVec
+	metrics    *metrics
 }
 
 func (w *worker) Apply(record state.Record) {
+	w.metrics.follow(record)
 	if err := w.accountant.Apply(record); err != nil {
 		w.term.Log.Error("ignoring a record", "kind", record.Kind, "error", err)
 	}
@@ -50,31 +50,33 @@ func (w *worker) Step(now time.Time) time.Time {
 	w.term.Publish(effects.Records...)
 	w.term.Announce(effects.Announcements...)
 	for _, record := range effects.Records {
+		w.metrics.follow(record)
 		if grant := state.ValueOf[state.Grant](record); grant != nil {
-			w.decisions.WithLabelValues(string(grant.Decision)).Inc()
+			w.metrics.decisions.WithLabelValues(string(grant.Decision)).Inc()
 			w.trace(record.Key, grant, now)
 		}
 	}
-	return effects.Next
+	report := w.accountant.Report(now)
+	w.term.Publish(report.Records...)
+	w.term.Announce(report.Announcements...)
+	return alarms.Earliest(effects.Next, report.Next)
 }
 
 func (w *worker) trace(uid string, grant *state.Grant, now time.Time) {
 	if !w.term.Tracer.Enabled() {
 		return
 	}
+	pod, account := w.accountant.Describe(uid)
 	span := telemetry.Span{
-		Pod: schemas.Pod{UID: uid}, Name: "grant", Start: now,
+		Pod: pod, Queue: account.Queue, User: account.User, Name: "grant", Start: now, By: grant.TakenBy,
 		Attributes: []attribute.KeyValue{attribute.String("tidemark.decision", string(grant.Decision))},
 	}
 	if grant.Decision == state.Denied {
 		span.Attributes = append(span.Attributes, attribute.String("tidemark.limit", grant.Limit.String()), attribute.String("tidemark.resource", grant.Resource))
-	}
-	if grant.TakenBy.UID != "" {
-		span.Links = []string{grant.TakenBy.UID}
 	}
 	w.term.Tracer.Record(span)
 }
 
 func (w *worker) Ready() bool { return true }
 
-func (w *worker) Close() {}
+func (w *worker) Close() { w.metrics.queues.Reset() }

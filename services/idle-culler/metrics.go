@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
@@ -40,6 +41,11 @@ func (m *metrics) summarize(summary culling.Summary) {
 		m.servers.WithLabelValues(summary.Name, string(status)).Set(float64(summary.Statuses[status]))
 	}
 	m.users.WithLabelValues(summary.Name).Set(float64(summary.ActiveUsers))
+	// A counter that first appears at 1 shows no increase.
+	m.passes.WithLabelValues(summary.Name, "failed")
+	for _, cause := range []schemas.CullCause{schemas.CulledIdle, schemas.CulledPressure, schemas.CulledBusyTooLong, schemas.CulledMaxAge} {
+		m.culled.WithLabelValues(summary.Name, string(cause))
+	}
 	result := "done"
 	if summary.Error != "" {
 		result = "failed"

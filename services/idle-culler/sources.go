@@ -109,7 +109,7 @@ func (w *worker) emit(effects culling.Effects) {
 		}
 		w.metrics.culled.WithLabelValues(culled.Source, string(culled.Cause)).Inc()
 		if culled.Pod.UID != "" && w.term.Tracer.Enabled() {
-			w.term.Tracer.Record(telemetry.Span{Pod: culled.Pod, Name: "cull", Start: announcement.Time, Attributes: []attribute.KeyValue{
+			w.term.Tracer.Record(telemetry.Span{Pod: culled.Pod, User: culled.User, Name: "cull", Start: announcement.Time, Attributes: []attribute.KeyValue{
 				attribute.String("tidemark.cause", string(culled.Cause)),
 			}})
 		}

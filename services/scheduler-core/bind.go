@@ -42,7 +42,7 @@ func (w *worker) bind(bind scheduling.Bind) {
 		w.metrics.binds.WithLabelValues(result.String()).Inc()
 		if result != state.Postponed && w.term.Tracer.Enabled() {
 			w.term.Tracer.Record(telemetry.Span{
-				Pod: bind.Pod, Name: "bind", Start: start, Error: cause,
+				Pod: bind.Pod, Queue: bind.Account.Queue, User: bind.Account.User, Name: "bind", Start: start, Error: cause,
 				Attributes: []attribute.KeyValue{attribute.String("k8s.node.name", bind.Node)},
 			})
 		}

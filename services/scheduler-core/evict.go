@@ -43,14 +43,10 @@ func (w *worker) evict(eviction scheduling.Eviction) {
 		}
 		w.metrics.preemptions.WithLabelValues(string(eviction.Cause)).Inc()
 		w.events.Record(kube.Event{Object: kube.PodReference(eviction.Pod), Warning: eviction.Cause != schemas.PreemptedAsPlaceholder, Reason: "Preempted", Message: explainEviction(eviction)})
-		span := telemetry.Span{
-			Pod: eviction.Pod, Name: "preempted", Start: start,
-			Attributes: []attribute.KeyValue{attribute.String("tidemark.cause", string(eviction.Cause))},
-		}
-		if eviction.By.UID != "" {
-			span.Links = []string{eviction.By.UID}
-		}
-		w.term.Tracer.Record(span)
+		w.term.Tracer.Record(telemetry.Span{
+			Pod: eviction.Pod, Name: "preempted", Start: start, By: eviction.By,
+			Attributes: []attribute.KeyValue{attribute.String("tidemark.cause", string(eviction.Cause)), attribute.String("k8s.node.name", eviction.Node)},
+		})
 	})
 }
 

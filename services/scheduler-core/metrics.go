@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
@@ -15,7 +16,7 @@ type metrics struct {
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
 	with := promauto.With(registerer)
-	return &metrics{
+	m := &metrics{
 		binds:       with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_binds_total", Help: "Binds sent, by result."}, []string{"result"}),
 		preemptions: with.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_preemptions_total", Help: "Pods preempted, by cause."}, []string{"cause"}),
 		waited: with.NewHistogram(prometheus.HistogramOpts{
@@ -23,6 +24,14 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 			Buckets: []float64{.01, .025, .1, .25, 1, 5, 15, 60, 180, 600, 1800, 7200},
 		}),
 	}
+	// A counter that first appears at 1 shows no increase.
+	for _, result := range []state.Result{state.Done, state.Unknown, state.Postponed, state.Refused} {
+		m.binds.WithLabelValues(result.String())
+	}
+	for _, cause := range []schemas.PreemptionCause{schemas.PreemptedByPriority, schemas.PreemptedByGuarantee, schemas.PreemptedAsPlaceholder} {
+		m.preemptions.WithLabelValues(string(cause))
+	}
+	return m
 }
 
 func (m *metrics) observe(effects scheduling.Effects) {

@@ -101,9 +101,14 @@ func (w *worker) traceAttempts(records []state.Record, now time.Time) {
 	}
 	for _, record := range records {
 		if attempt := state.ValueOf[state.Attempt](record); attempt != nil {
-			w.term.Tracer.Record(telemetry.Span{Pod: w.scheduler.Pod(record.Key), Name: "attempt", Start: now, Attributes: []attribute.KeyValue{
-				attribute.String("tidemark.outcome", string(attempt.Outcome)), attribute.String("tidemark.message", attempt.Message),
-			}})
+			w.term.Tracer.Record(telemetry.Span{
+				Pod: w.scheduler.Pod(record.Key), Queue: attempt.Account.Queue, User: attempt.Account.User, Pools: attempt.Pools,
+				Name: "attempt", Start: now,
+				Attributes: []attribute.KeyValue{
+					attribute.String("tidemark.outcome", string(attempt.Outcome)), attribute.String("tidemark.message", attempt.Message),
+					attribute.String("k8s.node.name", attempt.Node),
+				},
+			})
 		}
 	}
 }

@@ -3,6 +3,7 @@ package signaling
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -107,15 +108,22 @@ func (s *Signaler) announceFulfilment(a *ask, before, now state.Signal, node str
 func (s *Signaler) announceEnd(a *ask) {
 	before := a.announced()
 	last := state.Signal{Ask: before.Ask, Marks: before.Marks, Reason: schemas.ReasonDeleted, Message: "The pod was deleted."}
-	node := ""
+	node, ended := "", s.now
 	if pod := a.pod; pod != nil {
+		// A bind may be old news to a signaler that was away. Its time has whole seconds.
+		if latest := pod.Scheduled.Add(time.Second); pod.Node != "" && !pod.Scheduled.IsZero() && latest.Before(ended) {
+			ended = latest
+		}
 		node, last.Marks = pod.Node, a.marks()
 		if pod.Stamp != nil && node != "" {
 			last.Ask = state.DescribeAsk(pod, *pod.Stamp)
 		} else if a.signal == nil {
 			last.Ask = state.DescribeAsk(pod, pod.Wanted)
 		}
-		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, node, last.Marks, before.Pools})
+		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, ended, node, last.Marks, before.Pools})
+	} else if a.signal != nil && !before.Created.IsZero() {
+		// The pod went while no signaler was at work.
+		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, before.Created, ended, "", last.Marks, before.Pools})
 	}
 	if node != "" {
 		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
@@ -127,7 +135,7 @@ func (s *Signaler) announceEnd(a *ask) {
 		s.announceFulfilment(a, before, last, node)
 	}
 	if a.signal != nil {
-		s.effects.Waits = append(s.effects.Waits, Wait{before, s.now})
+		s.effects.Waits = append(s.effects.Waits, Wait{before, ended})
 		a.signal = nil
 		s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid})
 	}

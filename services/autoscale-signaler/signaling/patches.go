@@ -31,6 +31,9 @@ type Patch struct {
 	// Resets is true if the patch takes a mark back, and TakenBy is then the pod that took the headroom, if any.
 	Resets  bool
 	TakenBy schemas.Pod
+	// Created is when the pod was, and Attempt is what the patch rests on, if anything. Neither is written.
+	Created time.Time
+	Attempt *state.Attempt
 }
 
 // urgency orders patches. A reset saves money, a mark saves someone's time, and the rest only explain.
@@ -96,7 +99,7 @@ func (s *Signaler) startPatches() {
 		a.queued.Remove()
 		v, _ := s.verdictFor(a)
 		patch := Patch{
-			Pod: state.PodRef(a.pod), Version: a.pod.Version, Nominated: v.nominated,
+			Pod: state.PodRef(a.pod), Version: a.pod.Version, Nominated: v.nominated, Created: a.pod.Created, Attempt: a.attempt,
 			Condition: cluster.Condition{Reason: string(v.reason), Message: v.message(), Since: a.pod.Condition.Since},
 		}
 		if patch.Condition.Reason != a.pod.Condition.Reason {

@@ -52,6 +52,7 @@ type Wait struct {
 type Ending struct {
 	Ask     schemas.Ask
 	Created time.Time
+	At      time.Time
 	Node    string
 	Marks   int
 	Pools   []string
@@ -142,6 +143,10 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 		// A patch's reply is ahead of the stream, which may still deliver what came before it.
 		if pod.Version != a.pod.Version {
 			s.retries.Clear(a)
+		} else if since := a.pod.Condition.Since; pod.Condition.Since.Equal(since.Truncate(time.Second)) {
+			// The API server keeps whole seconds, which would misstate the length of a wait.
+			exact := *pod
+			exact.Condition.Since, pod = since, &exact
 		}
 		a.pod = pod
 	}

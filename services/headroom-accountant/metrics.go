@@ -1,0 +1,70 @@
+package accountant
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+)
+
+var (
+	byResource    = []string{"queue", "resource"}
+	queueUsed     = prometheus.NewDesc("tidemark_queue_used", "What a queue's pods use, in cores, bytes or units.", byResource, nil)
+	queueMax      = prometheus.NewDesc("tidemark_queue_max", "A queue's own maximum.", byResource, nil)
+	queueHeadroom = prometheus.NewDesc("tidemark_queue_headroom", "A queue's own maximum, less what is used and what is granted.", byResource, nil)
+	queueWaiting  = prometheus.NewDesc("tidemark_queue_waiting_pods", "A queue's pods that have no node.", []string{"queue"}, nil)
+)
+
+type metrics struct {
+	decisions *prometheus.CounterVec
+	queues    *telemetry.Table
+}
+
+func newMetrics(registerer prometheus.Registerer) *metrics {
+	m := &metrics{
+		decisions: promauto.With(registerer).NewCounterVec(
+			prometheus.CounterOpts{Name: "tidemark_grant_decisions_total", Help: "Grants published, by decision."}, []string{"decision"}),
+		queues: telemetry.NewTable(registerer, "queue", queueUsed, queueMax, queueHeadroom, queueWaiting),
+	}
+	// A counter that first appears at 1 shows no increase.
+	for _, decision := range []state.Decision{state.Granted, state.Denied, state.SignalOff} {
+		m.decisions.WithLabelValues(string(decision))
+	}
+	return m
+}
+
+// follow takes the service's own records: those that a term inherits, then those that it publishes.
+func (m *metrics) follow(record state.Record) {
+	if record.Kind == state.KindQueue {
+		m.queues.Set(record.Key, queueCells(state.ValueOf[state.QueueStatus](record))...)
+	}
+}
+
+// queueCells names only CPU, memory and what the queue limits, since a pod may request anything.
+func queueCells(queue *state.QueueStatus) []telemetry.Cell {
+	if queue == nil {
+		return nil
+	}
+	cells := []telemetry.Cell{{Column: queueWaiting, Value: float64(queue.Waiting)}}
+	add := func(column *prometheus.Desc, resource string, amount int64) {
+		value := float64(amount)
+		if resource == resources.CPU {
+			value /= 1000
+		}
+		cells = append(cells, telemetry.Cell{Column: column, Labels: []string{resource}, Value: value})
+	}
+	for _, limit := range queue.Max {
+		used := queue.Used.Get(limit.Name)
+		add(queueUsed, limit.Name, used)
+		add(queueMax, limit.Name, limit.Value)
+		add(queueHeadroom, limit.Name, max(0, limit.Value-used-queue.Granted.Get(limit.Name)))
+	}
+	for _, resource := range []string{resources.CPU, resources.Memory} {
+		if _, limited := queue.Max.Lookup(resource); !limited {
+			add(queueUsed, resource, queue.Used.Get(resource))
+		}
+	}
+	return cells
+}

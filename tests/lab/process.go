@@ -23,7 +23,9 @@ var errExited = errors.New("exited")
 // Its output is appended to one log. It is driven from one goroutine.
 type Process struct {
 	// Name is also the name of its log.
-	Name    string
+	Name string
+	// Env holds further settings, as NAME=VALUE.
+	Env     []string
 	dir     string
 	command []string
 	current *run
@@ -58,7 +60,7 @@ func (p *Process) Start() error {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "TIDEMARK_") || strings.HasPrefix(setting, "OTEL_") || strings.HasPrefix(setting, "ETCD_")
 	})
-	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(append(cmd.Env, "GORACE=atexit_sleep_ms=0"), p.Env...)
 
 	r, started := &run{done: make(chan struct{})}, make(chan error)
 	go func() {

@@ -30,6 +30,8 @@ var sources = map[string]struct {
 	"kube-apiserver": {"kubernetes-server=1.34.3", true},
 	"kube-scheduler": {"kubernetes-server=1.34.3", false},
 	"kubectl":        {"kubernetes-client=1.34.3", true},
+	"jupyterhub":     {"jupyterhub=5.4.3 jupyter_server ipykernel", false},
+	"prometheus":     {"prometheus=2.34.0", false},
 	"redis-server":   {"redis-server=8.8.0", false},
 }
 
@@ -67,8 +69,9 @@ func install(ctx context.Context, name string) (string, error) {
 	}
 	defer unlock()
 
+	packages := strings.Fields(source.conda)
 	// The link is made last, so an interrupted install is never taken for a finished one.
-	prefix := filepath.Join(cache, strings.ReplaceAll(source.conda, "=", "-"))
+	prefix := filepath.Join(cache, strings.ReplaceAll(packages[0], "=", "-"))
 	link := prefix + ".installed"
 	if path, err := filepath.EvalSymlinks(link); err == nil {
 		return path, nil
@@ -80,7 +83,8 @@ func install(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(prefix, "bin")
-	_, err = output(ctx, cache, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", source.conda)
+	_, err = output(ctx, cache, "micromamba",
+		append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
 	if err != nil && source.envtest {
 		condaErr := err
 		dir, err = output(ctx, cache, "go", "run", setupEnvtest, "use", kubernetesVersion+".x", "--bin-dir", filepath.Join(cache, "envtest"), "-p", "path")

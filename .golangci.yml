@@ -16,7 +16,7 @@ linters:
     depguard:
       rules:
         libs:
-          files: ["**/libs/**", "**/schemas/**"]
+          files: ["**/libs/**", "**/schemas/**", "**/consumer/**"]
           deny:
             - pkg: github.com/tidemark-dev/tidemark/services
               desc: libs never imports services

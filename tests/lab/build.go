@@ -16,6 +16,15 @@ var built = struct {
 	dirs map[string]string
 }{dirs: map[string]string{}}
 
+// Root returns the repository's directory.
+func Root(ctx context.Context) (string, error) {
+	root, err := output(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}", productModule)
+	if err != nil {
+		return "", errors.Join(errors.New("the lab must be run from inside the repository"), err)
+	}
+	return root, nil
+}
+
 // build compiles packages once in a process, and returns the directory that holds the programs.
 // It is below the repository's bin/, where go build skips what an earlier run left up to date.
 func build(ctx context.Context, subdirectory, packages string) (string, error) {
@@ -24,9 +33,9 @@ func build(ctx context.Context, subdirectory, packages string) (string, error) {
 	if dir, done := built.dirs[packages]; done {
 		return dir, nil
 	}
-	root, err := output(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}", productModule)
+	root, err := Root(ctx)
 	if err != nil {
-		return "", errors.Join(errors.New("the lab must be run from inside the repository"), err)
+		return "", err
 	}
 	dir, command := filepath.Join(root, "bin", subdirectory), []string{"build"}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

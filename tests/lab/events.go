@@ -27,6 +27,7 @@ type Event struct {
 // It does not outlive a wipe of NATS: subscribe again.
 type Subscriber struct {
 	connection *nats.Conn
+	schemas    EventSchemas
 
 	mutex  sync.Mutex
 	events []Event
@@ -36,11 +37,15 @@ type Subscriber struct {
 
 // Subscribe waits for the stream to exist and starts to read it.
 func Subscribe(ctx context.Context, url string) (*Subscriber, error) {
+	loaded, err := LoadEventSchemas(ctx)
+	if err != nil {
+		return nil, err
+	}
 	connection, err := nats.Connect(url, nats.NoReconnect())
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscriber{connection: connection, seen: map[string]bool{}}
+	s := &Subscriber{connection: connection, schemas: loaded, seen: map[string]bool{}}
 	streams, err := jetstream.New(connection)
 	if err == nil {
 		err = Until(ctx, func() error {
@@ -66,12 +71,14 @@ func (s *Subscriber) receive(message jetstream.Msg) {
 		err = json.Unmarshal(event.Data, &about)
 	}
 	event.Pod = about.Pod.Name
+	invalid := s.schemas.Validate(event.NATSSubject, event.Body)
 
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if err != nil {
-		s.err = errors.Join(s.err, fmt.Errorf("event on %s: %w", event.NATSSubject, err))
-	} else if !s.seen[event.ID] {
+	if problem := errors.Join(err, invalid); problem != nil {
+		s.err = errors.Join(s.err, fmt.Errorf("event on %s: %w\n%s", event.NATSSubject, problem, event.Body))
+	}
+	if err == nil && !s.seen[event.ID] {
 		s.seen[event.ID], s.events = true, append(s.events, event)
 	}
 }
@@ -83,7 +90,7 @@ func (s *Subscriber) Events() []Event {
 	return slices.Clone(s.events)
 }
 
-// Close stops reading, and reports any event that could not be decoded.
+// Close stops reading, and reports any event that could not be decoded or broke its schema.
 func (s *Subscriber) Close() error {
 	s.connection.Close()
 	s.mutex.Lock()

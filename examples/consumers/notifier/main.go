@@ -1,0 +1,87 @@
+// Command notifier posts to a webhook when a node is asked for, when that request is taken back,
+// and when a notebook is about to be stopped. It reads NATS_URL and WEBHOOK_URL.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+func main() {
+	if err := run(os.Getenv("NATS_URL"), os.Getenv("WEBHOOK_URL")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(natsURL, webhook string) error {
+	if target, err := url.Parse(webhook); err != nil || target.Host == "" || natsURL == "" {
+		return errors.New("set NATS_URL and WEBHOOK_URL, each to a URL")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	options := consumer.Options{
+		// The first run starts a minute back. Later ones go on where the last one stopped.
+		Durable: "notifier",
+		Since:   time.Now().Add(-time.Minute),
+		Names:   []schemas.Name{schemas.NameScaleUpRequested, schemas.NameScaleUpRetracted, schemas.NameNotebookIdle},
+	}
+	return consumer.Subscribe(ctx, natsURL, options, func(ctx context.Context, event consumer.Event) error {
+		switch data := event.Data.(type) {
+		case schemas.ScaleUpRequested:
+			return post(ctx, webhook, event.ID, fmt.Sprintf("%s in %s needs a new node.", event.Subject, data.Queue))
+		case schemas.ScaleUpRetracted:
+			return post(ctx, webhook, event.ID, fmt.Sprintf("%s no longer asks for a node: %s.", event.Subject, data.Reason))
+		case schemas.NotebookIdle:
+			if !data.DryRun {
+				return post(ctx, webhook, event.ID, fmt.Sprintf("A notebook of %s stops at %s.", data.User, data.Stops.Format("15:04 MST")))
+			}
+		}
+		return nil
+	})
+}
+
+// plain keeps a user's name from becoming a link or a mention in Slack.
+var plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func post(ctx context.Context, webhook, id, text string) error {
+	body, err := json.Marshal(map[string]string{"text": plain.Replace(text)})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	// An event may come twice. Its id lets the receiver tell.
+	request.Header.Set("Idempotency-Key", id)
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		// The outer error quotes the URL, which is a secret.
+		return fmt.Errorf("the webhook: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("the webhook answered %s", response.Status)
+	}
+	return nil
+}

@@ -164,6 +164,18 @@ func TestNoSecondRoundUntilTheFirstHasBeenSeen(t *testing.T) {
 	r.expect(CauseQuota, []string{"cy"})
 }
 
+func TestEachReliefOfARoundCanBeCheckedAgainBeforeItsStop(t *testing.T) {
+	r := fullQueue(t)
+	r.ask("dee", 2, "", state.Denied)
+	r.ask("eve", 2, "", state.Denied)
+	r.expect(CauseQuota, []string{"bo"}, []string{"cy"})
+	r.Stopping("bo", r.now)
+	r.idle = []Candidate{{"cy", time.Hour}}
+	r.expect(CauseQuota, []string{"cy"})
+	r.put(state.KindPod, "eve", nil)
+	r.expectNothing()
+}
+
 func TestAServerThatIsLeavingAnywayCountsAsGoneForAWhile(t *testing.T) {
 	r := fullQueue(t)
 	r.ask("dee", 2, "", state.Denied)

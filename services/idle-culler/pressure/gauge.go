@@ -136,7 +136,9 @@ func (g *Gauge) Stopping(podUID string, now time.Time) {
 }
 
 // Choose returns what stopping some of the idle servers would achieve. No server is in two reliefs.
-// It returns nothing while a server of an earlier relief is leaving, and until the core has seen it go.
+//
+// No new round starts while a server of the last is leaving, nor until the core has seen it go.
+// Asking again about servers that were chosen already is no new round, and checks the need afresh.
 func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 	g.catalog.Advance(now)
 	if g.policy.Reopen() {
@@ -144,13 +146,9 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 			g.charge(t)
 		}
 	}
-	if len(idle) == 0 || g.policy.Ledger == nil || g.progress < g.gate {
+	isNew := func(c Candidate) bool { return g.pods[c.PodUID] != nil && !g.pods[c.PodUID].chosen }
+	if len(idle) == 0 || g.policy.Ledger == nil || slices.ContainsFunc(idle, isNew) && !g.settled(now) {
 		return nil
-	}
-	for t := range g.leaving {
-		if t.chosen && !t.stopped.IsZero() && t.isLeaving(now) {
-			return nil
-		}
 	}
 	r := g.newRound(idle, now)
 	defer r.end()
@@ -158,6 +156,15 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 		r.emptyNodes()
 	}
 	return r.reliefs
+}
+
+func (g *Gauge) settled(now time.Time) bool {
+	for t := range g.leaving {
+		if t.chosen && !t.stopped.IsZero() && t.isLeaving(now) {
+			return false
+		}
+	}
+	return g.progress >= g.gate
 }
 
 func keep[T any](values map[string]*T, record state.Record) {

@@ -139,7 +139,7 @@ func TestTheManualHasEveryCodeAndValidExamples(t *testing.T) {
 	for _, code := range Codes() {
 		assert.Contains(t, string(page), "| `"+string(code)+"` |")
 	}
-	for _, guide := range []string{"jupyterhub", "gpu-rollouts", "autoscalers"} {
+	for _, guide := range []string{"jupyterhub", "gpu-rollouts", "autoscalers", "openshift-notebooks", "../scale-down"} {
 		page, err := os.ReadFile("../../../docs/guides/" + guide + ".md")
 		require.NoError(t, err)
 		examples := strings.Split(string(page), "```yaml\n# tidemark.yaml\n")[1:]

@@ -49,7 +49,7 @@ func (e *exam) checkStrangers() {
 			finding.Fix = slices.Insert(finding.Fix, 1, evictable)
 		}
 		for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("Of %s, each stays because %s.", counted(byCause[cause], "pod"), cause))
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s: %s.", counted(byCause[cause], "pod"), cause))
 		}
 		e.find(finding)
 	}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
@@ -45,7 +46,7 @@ func (s *stage) startBaseline() error {
 	return nil
 }
 
-// scheduleOnce counts CPU alone, which is all that the stories request.
+// scheduleOnce reads CPU and node selectors alone, which is all that the compared stories need.
 func scheduleOnce(ctx context.Context, client kubernetes.Interface, quotas map[string]int) error {
 	pods, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -72,7 +73,8 @@ func scheduleOnce(ctx context.Context, client kubernetes.Interface, quotas map[s
 
 	for _, pod := range waiting {
 		at := slices.IndexFunc(nodes.Items, func(node corev1.Node) bool {
-			return onNode[node.Name]+coresOf(pod) <= node.Status.Allocatable.Cpu().Value()
+			selected := labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+			return selected && onNode[node.Name]+coresOf(pod) <= node.Status.Allocatable.Cpu().Value()
 		})
 		api := client.CoreV1().Pods(pod.Namespace)
 		if at >= 0 && inQueue[queueOf(pod)]+coresOf(pod) <= int64(quotas[queueOf(pod)]) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -19,6 +20,7 @@ and the queue root.play, which may use 24 cores. In another terminal:
   %[2]s describe pod big
   %[2]s -n tidemark-system edit configmap tidemark-config
 
+The console is at %[3]s
 Events are printed here. Ctrl-C stops everything.
 `
 
@@ -40,14 +42,14 @@ func stayUp(ctx context.Context, plane *lab.ControlPlane) error {
 			s.startCloud(lab.Node("bought").CPU(8).Pool(20, 10*time.Second))
 			s.do(func() error {
 				s.cloud.HoldBoots(false)
-				fmt.Printf(invitation, kubeconfig, kubectl)
+				fmt.Printf(invitation, kubeconfig, kubectl, s.up.URL)
 				for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 					s.timeline.flush(s.cloud)
 				}
 				return ctx.Err()
 			})
 		},
-	}, (*stage).startTidemark)
+	}, (*stage).startTidemark, os.Stdout)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,9 +16,11 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
-// story is a script that is played the same way whichever scheduler is on stage.
+// story is a script. One that is compared is played the same way whichever scheduler is on stage.
 type story struct {
 	title, premise string
+	// compared stories are played again with the baseline.
+	compared bool
 	// quotas gives the cores of each queue under root.
 	quotas map[string]int
 	// settings is tidemark.yaml at the start.
@@ -34,18 +38,20 @@ type stage struct {
 	story   story
 	cluster *lab.Cluster
 	cloud   *lab.Cloud
-	// timeline is nil for the baseline, which plays in silence.
+	out     io.Writer
+	// up and timeline are nil for the baseline, which plays in silence.
+	up       *lab.Service
 	timeline *timeline
 	cleanups []func()
 	err      error
 }
 
-func perform(ctx context.Context, plane *lab.ControlPlane, script story, startScheduler func(*stage) error) (outcome, error) {
+func perform(ctx context.Context, plane *lab.ControlPlane, script story, startScheduler func(*stage) error, out io.Writer) (outcome, error) {
 	cluster, err := plane.Open(ctx)
 	if err != nil {
 		return outcome{}, err
 	}
-	s := &stage{ctx: ctx, story: script, cluster: cluster, cleanups: []func(){cluster.Close}}
+	s := &stage{ctx: ctx, story: script, cluster: cluster, out: out, cleanups: []func(){cluster.Close}}
 	s.configure(script.settings)
 	s.create(script.nodes...)
 	s.do(func() error { return startScheduler(s) })
@@ -88,7 +94,7 @@ func (s *stage) startTidemark() error {
 		return err
 	}
 	s.cleanups = append(s.cleanups, func() { s.err = errors.Join(s.err, events.Close()) })
-	s.timeline = newTimeline(events)
+	s.up, s.timeline = up, newTimeline(events, s.out)
 	return nil
 }
 
@@ -101,7 +107,7 @@ func (s *stage) do(step func() error) {
 func (s *stage) say(format string, args ...any) {
 	if s.err == nil && s.timeline != nil {
 		s.timeline.flush(s.cloud)
-		fmt.Printf("\n  "+format+"\n", args...)
+		s.timeline.printf("\n  "+format+"\n", args...)
 	}
 }
 
@@ -132,6 +138,16 @@ func (s *stage) startCloud(pools ...autoscaler.Pool) {
 	})
 }
 
+// startLiveCloud starts an autoscaler whose nodes join by themselves, and leave after two unneeded seconds.
+func (s *stage) startLiveCloud(pools ...autoscaler.Pool) {
+	s.do(func() (err error) {
+		options := lab.QuickScans()
+		options.UnneededTime, options.DelayAfterScaleUp = 2*time.Second, 0
+		s.cloud, err = s.cluster.StartCloud(options, pools...)
+		return err
+	})
+}
+
 // await waits until the pods are as Tidemark should leave them. The baseline is to place as many, and mark the rest.
 func (s *stage) await(want lab.Tally) {
 	if s.timeline == nil {
@@ -156,7 +172,7 @@ func (s *stage) await(want lab.Tally) {
 	s.do(func() error {
 		if s.timeline != nil {
 			s.timeline.flush(s.cloud)
-			printPods(want)
+			s.timeline.printPods(want)
 		}
 		return nil
 	})

@@ -10,8 +10,9 @@ var theNodeNobodyMayUse = story{
 	title: "The node nobody may use",
 	premise: `A pod can lose its quota while its node is booting. Its mark must then go, and come back with the headroom.
 The cluster has one node of 4 cores, and the queue root.research may use 8 cores.`,
-	quotas: map[string]int{"research": 8},
-	nodes:  []lab.Builder{lab.Node("small").CPU(4)},
+	compared: true,
+	quotas:   map[string]int{"research": 8},
+	nodes:    []lab.Builder{lab.Node("small").CPU(4)},
 	play: func(s *stage) {
 		s.say("Three training pods of 6 cores arrive. None fits the node, and the quota has room for one.")
 		s.create(lab.Pod("training").CPU(6).Queue("root.research").Copies(3)...)

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 // timeline prints the public events and the autoscaler's doings.
 type timeline struct {
 	events *lab.Subscriber
+	out    io.Writer
 	began  time.Time
 	// How many of each have been printed.
 	printedEvents, printedChanges int
@@ -29,8 +31,32 @@ type line struct {
 
 var cloudPhrases = map[lab.Stage]string{lab.Ordered: "ordered, now booting", lab.Joined: "joined the cluster", lab.Removed: "removed as unneeded"}
 
-func newTimeline(events *lab.Subscriber) *timeline {
-	return &timeline{events: events, began: time.Now()}
+func newTimeline(events *lab.Subscriber, out io.Writer) *timeline {
+	return &timeline{events: events, out: out, began: time.Now()}
+}
+
+func (t *timeline) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(t.out, format, args...) // a closed output must not stop the clean-up
+}
+
+// note prints something that is no event, under the timeline's last line.
+func (t *timeline) note(source, text string) { t.printf("  %6s  %-18s %s\n", "", source, text) }
+
+// dated is an event's data with its time.
+type dated[T schemas.Data] struct {
+	at   time.Time
+	data T
+}
+
+// eventsOf returns the events of one type so far.
+func eventsOf[T schemas.Data](t *timeline) (found []dated[T]) {
+	for _, event := range t.events.Events() {
+		var data T
+		if event.Type == data.EventName().Type() && json.Unmarshal(event.Data, &data) == nil {
+			found = append(found, dated[T]{event.Time, data})
+		}
+	}
+	return found
 }
 
 // covers reports whether there is an event for each bind and each mark so far, and for the end of each mark that is gone.
@@ -70,7 +96,7 @@ func (t *timeline) flush(cloud *lab.Cloud) {
 		}
 	}
 	for _, l := range merged {
-		fmt.Printf("  %5.1fs  %-18s %s: %s\n", l.at.Sub(t.began).Seconds(), l.source, summarize(l.names), l.text)
+		t.printf("  %5.1fs  %-18s %s: %s\n", l.at.Sub(t.began).Seconds(), l.source, summarize(l.names), l.text)
 	}
 }
 
@@ -95,6 +121,10 @@ func describe(event lab.Event) (schemas.Name, string) {
 		})
 	case schemas.NameScaleUpFulfilled.Type():
 		return phrase(event, func(schemas.ScaleUpFulfilled) string { return "the wait for a node is over" })
+	case schemas.NameAskPreempted.Type():
+		return phrase(event, func(data schemas.AskPreempted) string { return "gives way to " + data.By.Name })
+	case schemas.NameNotebookCulled.Type():
+		return phrase(event, func(data schemas.NotebookCulled) string { return "stopped, " + data.Message })
 	default:
 		return "", ""
 	}
@@ -116,10 +146,10 @@ func summarize(names []string) string {
 	return strings.Join(names, " and ")
 }
 
-func printPods(tally lab.Tally) {
+func (t *timeline) printPods(tally lab.Tally) {
 	var parts []string
 	for _, state := range slices.Sorted(maps.Keys(tally)) {
 		parts = append(parts, fmt.Sprintf("%d %s", tally[state], state))
 	}
-	fmt.Printf("  %6s  %-18s %s\n", "", "(pods now)", strings.Join(parts, ", "))
+	t.note("(pods now)", strings.Join(parts, ", "))
 }

@@ -2,18 +2,27 @@ MODULES  := ./... ./tests/...
 COMMANDS := ./services/tidemark $(addprefix ./,$(wildcard services/*/cmd/*))
 SKIPPED  := $(CURDIR)/bin/skipped-tests
 
-.PHONY: help build test test-differential bench lint demo
+.PHONY: help build generate test test-differential test-traces bench lint demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the CLI and every service into bin/
 	go build -o bin/ $(COMMANDS)
+	ln -sf tidemark bin/kubectl-tidemark
+	ln -sf tidemark bin/kubectl_complete-tidemark
+
+generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
+	go run ./schemas/internal/generate
+	go test ./libs/config -run Schemas -update
 
 # Go's test cache cannot see the sources of the programs that tests/ runs, hence -count=1.
+# Its packages each start a control plane, so they take turns.
 test: ## Run every test with the race detector, then name any that were skipped
 	@mkdir -p bin && rm -f "$(SKIPPED)"
-	@LAB_SKIPPED="$(SKIPPED)" go test -race -count=1 -timeout 20m $(MODULES); status=$$?; \
+	@export LAB_SKIPPED="$(SKIPPED)"; status=0; \
+	go test -race ./... || status=1; \
+	go test -race -count=1 -p 1 -timeout 20m ./tests/... || status=1; \
 	if [ -s "$(SKIPPED)" ]; then echo "Skipped:"; sed 's/^/  /' "$(SKIPPED)"; \
 	else echo "No test was skipped for want of a program."; fi; \
 	exit $$status
@@ -21,15 +30,25 @@ test: ## Run every test with the race detector, then name any that were skipped
 test-differential: ## Compare verdicts with kube-scheduler on 2,240 cases; SEED=N starts elsewhere
 	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -seed $(or $(SEED),0)
 
+test-traces: bin/lab/jaeger ## Read a pod's trace back from a real Jaeger, which the first run builds
+	go test -count=1 -v ./tests/e2e -run TestJaeger -jaeger "$(CURDIR)/bin/lab/jaeger"
+
+# Jaeger is large and needs no speed here, so it is not optimised.
+bin/lab/jaeger: tests/tools/jaeger/go.mod
+	GOWORK=off go build -C tests/tools/jaeger -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' \
+		-o "$(CURDIR)/$@" github.com/jaegertracing/jaeger/cmd/jaeger
+
 bench: ## Measure against kube-scheduler and a bare binder, then the pure cores; ARGS=-h lists options
 	go build -o bin/lab/ ./tests/bench
 	@bin/lab/bench $(ARGS)
 	go test ./tests/bench -run '^$$' -bench . -cpu 1
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet and golangci-lint, and type-check the JavaScript
 	go vet $(MODULES)
 	golangci-lint run $(MODULES)
+	cd examples/consumers/waits && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund && npm run lint
+	examples/consumers/waits/node_modules/.bin/tsc --project services/tidemark/console
 
-demo: build ## Play the stories on a local control plane; KEEP=1 stays up afterwards
+demo: build ## Play the stories on a local control plane; STORY=N plays one, KEEP=1 stays up afterwards
 	go build -o bin/lab/ ./tests/demo
-	@bin/lab/demo $(if $(filter-out 0,$(KEEP)),-keep)
+	@bin/lab/demo $(if $(STORY),-story $(STORY)) $(if $(filter-out 0,$(KEEP)),-keep)

@@ -31,7 +31,10 @@ func amounts(values map[string]int64) resources.List { return resources.FromMap(
 func TestDefaults(t *testing.T) {
 	for _, empty := range []string{"", "\n", "# nothing yet\n", "---\n", "{}", "null", "\ufeff"} {
 		config := parseClean(t, empty, empty)
-		assert.Equal(t, Settings{FormatVersion: 1, Signal: Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute}}, config.Settings)
+		assert.Equal(t, Settings{
+			FormatVersion: 1, ScaleDown: ScaleDown{ProtectNotebooks: true},
+			Signal: Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute},
+		}, config.Settings)
 		assert.Equal(t, Partition{
 			Root:              &Queue{Path: "root", Access: ACL{Everyone: true}, Allowance: Allowance{Properties: DefaultProperties()}},
 			Rules:             []*Rule{{Kind: Tag, Value: TagNamespace, Create: true}},

@@ -10,10 +10,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/resources"
@@ -32,27 +28,12 @@ func printEvent(to io.Writer, output cli.Output, event consumer.Event) error {
 	if err := json.Compact(&compact, event.Raw); err != nil {
 		return err
 	}
-	// JSON allows characters that a terminal would obey, and that YAML refuses.
-	var line []byte
-	for _, r := range compact.String() {
-		switch {
-		case unicode.IsGraphic(r):
-			line = append(line, string(r)...)
-		case output == "yaml":
-			line = fmt.Appendf(line, `\U%08x`, r)
-		default:
-			for _, unit := range utf16.AppendRune(nil, r) {
-				line = fmt.Appendf(line, `\u%04x`, unit)
-			}
-		}
+	if output == "yaml" {
+		fmt.Fprintln(to, "---")
 	}
-	if output == "json" {
-		_, err := fmt.Fprintf(to, "%s\n", line)
-		return err
-	}
-	document, err := yaml.JSONToYAML(line)
+	document, err := output.Render(append(compact.Bytes(), '\n'))
 	if err == nil {
-		_, err = fmt.Fprintf(to, "---\n%s", document)
+		_, err = to.Write(document)
 	}
 	return err
 }

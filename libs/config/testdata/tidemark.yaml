@@ -7,6 +7,8 @@ signal:
   poolsComplete: true
 preemption:
   delay: 3s
+scaleDown:
+  protectNotebooks: false
 pools:
   - name: gpu
     nodeSelector: {pool: gpu}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -55,13 +57,35 @@ func (o *Output) Print(to io.Writer, value any, text func(*Printer)) error {
 		return printer.Err()
 	}
 	data, err := json.MarshalIndent(value, "", "  ")
-	if data = append(data, '\n'); err == nil && *o == "yaml" {
-		data, err = yaml.JSONToYAML(data)
+	if err == nil {
+		data, err = o.Render(append(data, '\n'))
 	}
 	if err == nil {
 		_, err = to.Write(data)
 	}
 	return err
+}
+
+// Render turns JSON into the output's format. JSON allows characters that a terminal would obey,
+// and that YAML refuses, so those are escaped.
+func (o *Output) Render(data []byte) ([]byte, error) {
+	var safe []byte
+	for _, r := range string(data) {
+		switch {
+		case r == '\n' || unicode.IsGraphic(r):
+			safe = utf8.AppendRune(safe, r)
+		case *o == "yaml":
+			safe = fmt.Appendf(safe, `\U%08x`, r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				safe = fmt.Appendf(safe, `\u%04x`, unit)
+			}
+		}
+	}
+	if *o == "yaml" {
+		return yaml.JSONToYAML(safe)
+	}
+	return safe, nil
 }
 
 // Style is a terminal's graphic rendition.

@@ -28,3 +28,12 @@ func TestOutputFormats(t *testing.T) {
 		assert.Equal(t, want, text.String())
 	}
 }
+
+func TestEveryFormatCarriesCharactersThatSteerATerminal(t *testing.T) {
+	for _, output := range []Output{"json", "yaml"} {
+		var text strings.Builder
+		assert.NoError(t, output.Print(&text, map[string]string{"user": "a\u009bb"}, nil))
+		assert.NotContains(t, text.String(), "\u009b")
+		assert.Contains(t, strings.ToLower(text.String()), "9bb")
+	}
+}

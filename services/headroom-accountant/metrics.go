@@ -36,9 +36,11 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 }
 
 // follow takes the service's own records: those that a term inherits, then those that it publishes.
-func (m *metrics) follow(record state.Record) {
-	if record.Kind == state.KindQueue {
-		m.queues.Set(record.Key, queueCells(state.ValueOf[state.QueueStatus](record))...)
+func (m *metrics) follow(records ...state.Record) {
+	for _, record := range records {
+		if record.Kind == state.KindQueue {
+			m.queues.Set(record.Key, queueCells(state.ValueOf[state.QueueStatus](record))...)
+		}
 	}
 }
 

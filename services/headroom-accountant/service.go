@@ -50,7 +50,6 @@ func (w *worker) Step(now time.Time) time.Time {
 	w.term.Publish(effects.Records...)
 	w.term.Announce(effects.Announcements...)
 	for _, record := range effects.Records {
-		w.metrics.follow(record)
 		if grant := state.ValueOf[state.Grant](record); grant != nil {
 			w.metrics.decisions.WithLabelValues(string(grant.Decision)).Inc()
 			w.trace(record.Key, grant, now)
@@ -59,6 +58,7 @@ func (w *worker) Step(now time.Time) time.Time {
 	report := w.accountant.Report(now)
 	w.term.Publish(report.Records...)
 	w.term.Announce(report.Announcements...)
+	w.metrics.follow(report.Records...)
 	return alarms.Earliest(effects.Next, report.Next)
 }
 

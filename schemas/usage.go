@@ -8,8 +8,9 @@ const NameUsageSampled Name = "usage.sampled"
 type UsageSampled struct {
 	// ActiveUsers counts the distinct users who have a pod of Tidemark's on a node. Placeholders do not count.
 	ActiveUsers int `json:"activeUsers"`
-	// Cores is the allocatable CPU of all nodes, by the label node.kubernetes.io/instance-type, else by
-	// pool, else as "other". Beyond the 32 largest, types are also counted as "other".
+	// Cores is the allocatable CPU of the nodes that are not stopped, by the label
+	// node.kubernetes.io/instance-type, else by pool, else as "other".
+	// Beyond the 32 largest, types are also counted as "other".
 	Cores map[string]float64 `json:"cores"`
 }
 

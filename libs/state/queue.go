@@ -46,6 +46,8 @@ type QueueStatus struct {
 	// Dynamic means that the queue is not in the configuration, and lasts only while it has pods.
 	Dynamic    bool           `json:"dynamic,omitempty"`
 	Guaranteed resources.List `json:"guaranteed,omitempty"`
+	// ActiveUsers counts the users who have a running pod.
+	ActiveUsers int `json:"activeUsers"`
 	Standing
 }
 
@@ -53,7 +55,7 @@ type QueueStatus struct {
 type LimitStatus struct {
 	Limit schemas.Limit `json:"limit"`
 	Standing
-	// Pods names some of the pods that use a user's limit, newest first.
+	// Pods names some of the pods that use a user's limit.
 	Pods []schemas.Pod `json:"pods,omitempty"`
 }
 

@@ -14,8 +14,10 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // Reads lists the kinds of record that an Accountant needs.
@@ -52,6 +54,10 @@ type Accountant struct {
 	timeouts alarms.Set[*tracked]
 	changed  []*tracked
 	headroom headroomReport
+
+	census   census
+	statuses statusReport
+	sampler  sampler
 }
 
 // tracked is what the accountant knows under one pod UID.
@@ -64,20 +70,30 @@ type tracked struct {
 	assumed *cluster.Account
 	usage   *usage
 	ask     *ask
+	wait    *wait
 	// displaced is set on a placeholder that is giving way, and overdue on an ask whose grant timed out.
 	displaced, overdue bool
+	// running is set while the census counts the pod as such.
+	running, changed bool
 	// grant is the standing record on STATE.
-	grant   *state.Grant
-	changed bool
+	grant *state.Grant
 }
 
 // New returns an accountant that has seen nothing.
 func New() *Accountant {
-	return &Accountant{pods: map[string]*tracked{}, staged: map[string]*state.Attempt{}}
+	return &Accountant{
+		pods: map[string]*tracked{}, staged: map[string]*state.Attempt{},
+		census: newCensus(), statuses: statusReport{published: map[schemas.Limit]any{}},
+		sampler: sampler{catalog: pools.New(), nodes: map[string]machine{}},
+	}
 }
 
 // Apply takes in a record. An error means that the record changed nothing.
 func (a *Accountant) Apply(record state.Record) error {
+	if slices.Contains(ReportReads, record.Kind) {
+		a.applyForReport(record)
+		return nil
+	}
 	if record.Kind.Publisher() == state.Watcher && record.Kind != state.KindMarker {
 		a.position = max(a.position, record.Sequence)
 	}
@@ -211,6 +227,7 @@ func (a *Accountant) update(t *tracked, freedAt uint64) {
 	if a.policy.Ledger != nil {
 		a.updateUsage(t, freedAt)
 		a.updateAsk(t)
+		a.updateWait(t)
 	}
 	a.forgetIfUnused(t)
 }
@@ -221,10 +238,11 @@ func (a *Accountant) recount() {
 	a.incumbents, a.newcomers = fitindex.New(byRankAndAge), fitindex.New(byRankAndAge)
 	a.refunds, a.tightened, a.loosened = nil, nil, nil
 	a.headroom.reset()
+	a.restartCensus()
 	a.gate = a.position
 	for _, uid := range slices.Sorted(maps.Keys(a.pods)) {
 		t := a.pods[uid]
-		t.usage, t.ask = nil, nil
+		t.usage, t.ask, t.wait, t.running = nil, nil, nil, false
 		a.update(t, 0)
 	}
 }

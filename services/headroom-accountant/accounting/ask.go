@@ -197,6 +197,7 @@ func (a *Accountant) publishGrants(now time.Time) (records []state.Record) {
 			}
 			k.incumbent, k.takenBy = k.decision == state.Granted, schemas.Pod{}
 			a.watchGrant(t)
+			a.updateWait(t)
 		}
 		a.forgetIfUnused(t)
 	}

@@ -13,6 +13,9 @@ import (
 type usage struct {
 	load quota.Load
 	book *quota.Book
+	// The census keeps a list of each user's pods.
+	owner          *tracked
+	previous, next *usage
 }
 
 // refund is quota that was freed but that the core may not know of yet. The core may be about
@@ -34,13 +37,16 @@ func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 	}
 	if old := t.usage; old != nil {
 		if account != nil && old.book.Account.Equal(*account) && old.load.Placeholder == t.pod.Placeholder && slices.Equal(old.load.Requests, t.pod.Requests) {
+			a.census.noteBind(t)
 			return
 		}
+		a.census.refund(t)
 		a.refund(old, freedAt)
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &usage{quota.LoadOf(t.pod), a.policy.Ledger.Open(*account)}
+		t.usage = &usage{load: quota.LoadOf(t.pod), book: a.policy.Ledger.Open(*account)}
+		a.census.charge(t)
 		a.charge(t.usage, state.PodRef(t.pod))
 	}
 }

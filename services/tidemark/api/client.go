@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -17,6 +19,33 @@ const (
 	callTimeout    = 10 * time.Second
 	maxAnswerBytes = 64 << 20
 )
+
+// ErrNotFound is in the error for something that the API does not have.
+var ErrNotFound = errors.New("not found")
+
+// GetAsks reads /asks page by page, up to a limit, or to the end for 0.
+func GetAsks(ctx context.Context, server string, filters url.Values, limit int) (asks Asks, err error) {
+	query := url.Values{}
+	maps.Copy(query, filters)
+	for {
+		size := maxLimit
+		if limit > 0 {
+			size = min(size, limit-len(asks.Items))
+		}
+		query.Set("limit", strconv.Itoa(size))
+		query.Set("offset", strconv.Itoa(len(asks.Items)))
+		earlier := asks.Items
+		if asks, err = Get[Asks](ctx, server, "/asks?"+query.Encode()); err != nil {
+			return asks, err
+		}
+		if earlier != nil {
+			asks.Items = append(earlier, asks.Items...)
+		}
+		if asks.Next == 0 || len(asks.Items) == len(earlier) || limit > 0 && len(asks.Items) >= limit {
+			return asks, nil
+		}
+	}
+}
 
 // Get reads a path under Prefix from the API at a base URL.
 func Get[T any](ctx context.Context, server, path string) (answer T, err error) {
@@ -44,6 +73,9 @@ func Get[T any](ctx context.Context, server, path string) (answer T, err error) 
 	}
 	var refusal failure
 	if body.Decode(&refusal) == nil && refusal.Error != "" {
+		if response.StatusCode == http.StatusNotFound {
+			return answer, fmt.Errorf("%w at %s: %s", ErrNotFound, server, cli.Escape(refusal.Error))
+		}
 		return answer, fmt.Errorf("%s answered: %s", server, cli.Escape(refusal.Error))
 	}
 	return answer, fmt.Errorf("%s is not Tidemark's API: it answered with status %d and something else", server, response.StatusCode)

@@ -1,16 +1,13 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,54 +35,64 @@ type Options struct {
 	Listen string
 	// Token, if set, is required of every request. Off loopback, nothing is served without one.
 	Token string
-	Log   *slog.Logger
+	// TraceURL is the base address of Jaeger, or empty.
+	TraceURL string
+	Log      *slog.Logger
 }
 
 // Server answers the paths under Prefix.
 type Server struct {
 	http.Handler
-	mirror mirror
-	asks   *askstore.Store
-	stop   context.CancelFunc
-	ended  chan struct{}
+	mirror   mirror
+	asks     *askstore.Store
+	stop     context.CancelFunc
+	history  history
+	traceURL string
+	readers  sync.WaitGroup
 }
 
-// Start begins to read STATE. It fails only for a setting that cannot work.
+// Start begins to read STATE and CAPACITY. It fails only for a setting that cannot work.
 func Start(options Options) (*Server, error) {
 	asks, err := askstore.Open(options.RedisURL, options.Log)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{mirror: mirror{records: newRecords(), doubt: "it is starting"}, asks: asks, stop: stop, ended: make(chan struct{})}
+	s := &Server{mirror: mirror{records: newRecords(), doubt: "it is starting"}, asks: asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
 	routes := http.NewServeMux()
 	routes.HandleFunc(Prefix+"/status", s.status)
 	routes.HandleFunc(Prefix+"/pools", s.pools)
 	routes.HandleFunc(Prefix+"/buffers", s.buffers)
+	routes.HandleFunc(Prefix+"/servers", s.servers)
 	routes.HandleFunc(Prefix+"/asks", s.listAsks)
 	routes.HandleFunc(Prefix+"/asks/{uid}", s.ask)
+	routes.HandleFunc(Prefix+"/explain/{namespace}/{name}", s.explain)
+	routes.HandleFunc(Prefix+"/queues", s.queues)
+	routes.HandleFunc(Prefix+"/usage", s.usage)
+	routes.HandleFunc(Prefix+"/culls", s.culls)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+Prefix+" has /status, /pools, /buffers, /asks and /asks/{uid}")
+		refuse(w, http.StatusNotFound, "no such path: "+Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /asks, /asks/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = guard(options, routes)
-	go func() {
-		defer close(s.ended)
-		s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry()))
-	}()
+	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })
+	s.readers.Go(func() { s.history.run(ctx, options.NATS, options.Log) })
 	return s, nil
 }
 
 // Close ends the reading.
 func (s *Server) Close() {
 	s.stop()
-	<-s.ended
+	s.readers.Wait()
 	s.asks.Close()
 }
 
 func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
-	status := Status{Version: service.Version(), Asks: map[string]int{}}
+	status := Status{Version: service.Version(), Asks: map[string]int{}, TraceURL: s.traceURL}
 	status.View = s.mirror.read(time.Now(), func(r *records) {
 		status.Config, status.Pools, status.Buffers = r.version, len(r.pools), len(r.buffers)
+		if status.Queues = len(r.queues); r.queues[config.RootQueue] != nil {
+			status.Running, status.ActiveUsers = r.queues[config.RootQueue].Running, r.queues[config.RootQueue].ActiveUsers
+		}
 		for _, signal := range r.signals {
 			status.Asks[string(signal.Reason)]++
 		}
@@ -117,39 +124,6 @@ func (s *Server) buffers(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	answer(w, http.StatusOK, List[Buffer]{View: view, Items: buffers, Total: len(buffers)})
-}
-
-// askFilters holds the parameters of /asks that must equal a field.
-var askFilters = map[string]func(*state.Signal) string{
-	"namespace": func(s *state.Signal) string { return s.Ask.Pod.Namespace },
-	"name":      func(s *state.Signal) string { return s.Ask.Pod.Name },
-	"queue":     func(s *state.Signal) string { return s.Ask.Queue },
-	"user":      func(s *state.Signal) string { return s.Ask.User },
-	"reason":    func(s *state.Signal) string { return string(s.Reason) },
-}
-
-func (s *Server) listAsks(w http.ResponseWriter, request *http.Request) {
-	query := request.URL.Query()
-	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultLimit)))
-	if err != nil || limit < 1 || limit > maxLimit {
-		refuse(w, http.StatusBadRequest, fmt.Sprintf("limit must be from 1 to %d", maxLimit))
-		return
-	}
-	query.Del("limit")
-	signals := []*state.Signal{}
-	view := s.mirror.read(time.Now(), func(r *records) { signals = slices.AppendSeq(signals, maps.Values(r.signals)) })
-	for name, wanted := range query {
-		field := askFilters[name]
-		if field == nil {
-			refuse(w, http.StatusBadRequest, fmt.Sprintf("unknown parameter %.40q: want limit, %s", name, strings.Join(slices.Sorted(maps.Keys(askFilters)), ", ")))
-			return
-		}
-		signals = slices.DeleteFunc(signals, func(signal *state.Signal) bool { return !slices.Contains(wanted, field(signal)) })
-	}
-	slices.SortFunc(signals, func(a, b *state.Signal) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Ask.Pod.Name, b.Ask.Pod.Name), cmp.Compare(a.Ask.Pod.UID, b.Ask.Pod.UID))
-	})
-	answer(w, http.StatusOK, List[*state.Signal]{View: view, Items: signals[:min(limit, len(signals))], Total: len(signals)})
 }
 
 func (s *Server) ask(w http.ResponseWriter, request *http.Request) {

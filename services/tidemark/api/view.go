@@ -18,7 +18,9 @@ const (
 	firstRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
 )
 
-var reads = []state.Kind{state.KindMarker, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal}
+var reads = []state.Kind{
+	state.KindMarker, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
+}
 
 // records is what one reading of STATE has seen. The values are never changed.
 type records struct {
@@ -28,10 +30,17 @@ type records struct {
 	pools   map[string]*state.PoolStatus
 	buffers map[string]*state.BufferStatus
 	signals map[string]*state.Signal
+	servers map[string]*state.Server
+	queues  map[string]*state.QueueStatus
+	limits  map[string]*state.LimitStatus
 }
 
 func newRecords() *records {
-	return &records{pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{}, signals: map[string]*state.Signal{}}
+	return &records{
+		pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{},
+		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
+		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
+	}
 }
 
 func (r *records) apply(record state.Record) {
@@ -42,6 +51,12 @@ func (r *records) apply(record state.Record) {
 		put(r.buffers, record)
 	case state.KindSignal:
 		put(r.signals, record)
+	case state.KindServer:
+		put(r.servers, record)
+	case state.KindQueue:
+		put(r.queues, record)
+	case state.KindLimit:
+		put(r.limits, record)
 	case state.KindConfig:
 		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
 			r.version = text.Version

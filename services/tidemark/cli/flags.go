@@ -4,6 +4,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,6 +21,8 @@ const (
 	DefaultListen = "127.0.0.1:8470"
 	// TokenVariable names the environment variable with the API's bearer token.
 	TokenVariable = "TIDEMARK_API_TOKEN"
+	// TraceVariable names the one from which the server takes the base address of Jaeger.
+	TraceVariable = "TIDEMARK_TRACE_URL"
 )
 
 // Cluster is the flags that find a Kubernetes cluster.
@@ -68,6 +71,15 @@ func (c *Cluster) Namespace() (string, error) {
 	return namespace, nil
 }
 
+// NamespaceOrDefault is like Namespace, for a command that can do without a kubeconfig.
+func (c *Cluster) NamespaceOrDefault() (string, error) {
+	namespace, err := c.Namespace()
+	if clientcmd.IsEmptyConfig(errors.Unwrap(err)) {
+		return "default", nil
+	}
+	return namespace, err
+}
+
 // Home is the namespace that Tidemark runs in.
 func (c *Cluster) Home() string {
 	return cmp.Or(c.home, environment("TIDEMARK_NAMESPACE"), "tidemark-system")
@@ -92,6 +104,9 @@ func (s *Server) URL() string {
 
 // Token is the API's bearer token, or empty. It is no flag, since other users can read those.
 func Token() string { return environment(TokenVariable) }
+
+// TraceURL is the base address of Jaeger, or empty.
+func TraceURL() string { return environment(TraceVariable) }
 
 // environment drops the newline with which a value from a Secret often ends.
 func environment(name string) string { return strings.TrimSpace(os.Getenv(name)) }

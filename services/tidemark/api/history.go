@@ -1,0 +1,163 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+const (
+	maxCulls, defaultCulls = 1000, 100
+	// Every sample of the last hour is kept, and one a minute before that.
+	detailedFor, detailedStep = time.Hour, 5 * time.Second
+	maxSamples                = int(week/time.Minute + detailedFor/detailedStep)
+	// thinEvery is how many samples may come between two thinnings.
+	thinEvery = 500
+)
+
+// history is what the API keeps of CAPACITY. Events may repeat, and come out of order.
+type history struct {
+	mutex sync.RWMutex
+	// Both are ordered oldest first.
+	samples   []Sample
+	culls     []identifiedCull
+	unthinned int
+}
+
+type identifiedCull struct {
+	id string
+	Cull
+}
+
+func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) {
+	options := consumer.Options{
+		Names:   []schemas.Name{schemas.NameUsageSampled, schemas.NameNotebookCulled},
+		OnError: func(err error) { log.Debug("reading the history of usage and culls", "error", err) },
+		NATS:    server.Options("tidemark-api"),
+	}
+	for failures := 1; ctx.Err() == nil; failures++ {
+		err := consumer.Subscribe(ctx, server.URL, options, func(_ context.Context, event consumer.Event) error {
+			h.take(event.Event)
+			return nil
+		})
+		if err != nil {
+			options.OnError(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(alarms.Backoff(failures, firstRetry, maxRetry)):
+		}
+	}
+}
+
+func (h *history) take(event schemas.Event[schemas.Data]) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	switch data := event.Data.(type) {
+	case schemas.UsageSampled:
+		at, known := h.find(event.Time)
+		if known {
+			return
+		}
+		// Cores change seldom, so most samples share one map.
+		if at > 0 && maps.Equal(h.samples[at-1].Cores, data.Cores) {
+			data.Cores = h.samples[at-1].Cores
+		}
+		h.samples = slices.Insert(h.samples, at, Sample{event.Time, data})
+		if h.unthinned++; h.unthinned == thinEvery {
+			h.thin(event.Time)
+		}
+	case schemas.NotebookCulled:
+		if slices.ContainsFunc(h.culls, func(cull identifiedCull) bool { return cull.id == event.ID }) {
+			return
+		}
+		at, _ := slices.BinarySearchFunc(h.culls, event.Time, func(cull identifiedCull, t time.Time) int { return cull.Time.Compare(t) })
+		h.culls = slices.Insert(h.culls, at, identifiedCull{event.ID, Cull{event.Time, data}})
+		h.culls = slices.Delete(h.culls, 0, max(0, len(h.culls)-maxCulls))
+	}
+}
+
+func (h *history) find(t time.Time) (int, bool) {
+	return slices.BinarySearchFunc(h.samples, t, func(sample Sample, t time.Time) int { return sample.Time.Compare(t) })
+}
+
+func (h *history) thin(now time.Time) {
+	recent, _ := h.find(now.Add(-detailedFor))
+	kept := append(lastOfEach(time.Minute, h.samples[:recent]), h.samples[recent:]...)
+	h.samples, h.unthinned = kept[max(0, len(kept)-maxSamples):], 0
+}
+
+// lastOfEach copies the last sample of each step.
+func lastOfEach(step time.Duration, samples []Sample) []Sample {
+	kept := []Sample{}
+	for i, sample := range samples {
+		if i+1 == len(samples) || !samples[i+1].Time.Truncate(step).Equal(sample.Time.Truncate(step)) {
+			kept = append(kept, sample)
+		}
+	}
+	return kept
+}
+
+// usage answers with at most about 1,500 samples, whatever the span.
+func (h *history) usage(now time.Time, span time.Duration) (usage Usage) {
+	step := 10 * time.Minute
+	if span <= detailedFor {
+		step = detailedStep
+	} else if span <= 24*time.Hour {
+		step = time.Minute
+	}
+	h.mutex.RLock()
+	from, _ := h.find(now.Add(-span))
+	usage.Items = lastOfEach(step, h.samples[from:])
+	h.mutex.RUnlock()
+	types := map[string]float64{}
+	for _, sample := range usage.Items {
+		maps.Copy(types, sample.Cores)
+	}
+	usage.InstanceTypes = append([]string{}, slices.Sorted(maps.Keys(types))...)
+	usage.Total, usage.StepSeconds = len(usage.Items), int(step/time.Second)
+	return usage
+}
+
+func (s *Server) usage(w http.ResponseWriter, request *http.Request) {
+	query, err := parameters(request, "since")
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	span, err := time.ParseDuration(cmp.Or(query.Get("since"), "24h"))
+	if err != nil || span <= 0 || span > week {
+		refuse(w, http.StatusBadRequest, "since must be a duration such as 90m, of up to 168h")
+		return
+	}
+	usage := s.history.usage(time.Now(), span)
+	usage.View = s.mirror.read(time.Now(), func(*records) {})
+	answer(w, http.StatusOK, usage)
+}
+
+func (s *Server) culls(w http.ResponseWriter, request *http.Request) {
+	query, queryErr := parameters(request, "limit")
+	limit, limitErr := number(query, "limit", defaultCulls, 1, maxCulls)
+	if err := cmp.Or(queryErr, limitErr); err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	list := List[Cull]{View: s.mirror.read(time.Now(), func(*records) {}), Items: []Cull{}}
+	s.history.mutex.RLock()
+	list.Total = len(s.history.culls)
+	for _, cull := range slices.Backward(s.history.culls[max(0, list.Total-limit):]) {
+		list.Items = append(list.Items, cull.Cull)
+	}
+	s.history.mutex.RUnlock()
+	answer(w, http.StatusOK, list)
+}

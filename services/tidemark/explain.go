@@ -53,7 +53,6 @@ POD is NAME, pod/NAME or NAMESPACE/NAME. A pod that is not waiting for Tidemark 
 	}
 	f.add(command)
 	f.cluster.AddFlags(command)
-	command.Flags().Lookup("tidemark-namespace").Hidden = true
 	return command
 }
 
@@ -90,7 +89,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	answered := errors.Is(apiErr, api.ErrNotFound)
 	switch {
 	case apierrors.IsNotFound(err):
-		return known, fmt.Errorf("there is no pod %s in namespace %s%s", name, namespace, f.elsewhere(ctx, name))
+		return known, fmt.Errorf("there is no pod %q in namespace %s%s", name, namespace, f.elsewhere(ctx, name))
 	// A stale story is still the fullest, unless Kubernetes shows that it has ended.
 	case apiErr == nil && (err != nil || string(pod.UID) == known.Pod.UID && pod.Spec.NodeName == ""):
 		return known, nil
@@ -200,7 +199,7 @@ func explainPod(pod *corev1.Pod) (e api.Explanation) {
 		}
 		e.Summary = "It is gated, so no scheduler tries it and no node is added for it."
 		e.Details = []string{"Its scheduling gates: " + strings.Join(gates, ", ") + "."}
-		e.Help = []string{"Whatever set those gates removing them from spec.schedulingGates."}
+		e.Help = []string{"Removing those gates, which is up to the controller or the person that set them."}
 		return e
 	case !managed:
 		e.Summary = "It waits for the scheduler " + pod.Spec.SchedulerName + ", and Tidemark leaves it alone."

@@ -2,12 +2,14 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
 )
 
-func main() { service.Execute(newRootCommand()) }
+func main() { service.Execute(asInvoked(newRootCommand(), os.Args)) }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -15,6 +17,7 @@ func newRootCommand() *cobra.Command {
 		Short:   "A Kubernetes scheduler for shared, autoscaled clusters",
 		Version: service.Version(),
 	}
-	root.AddCommand(newUpCommand(), newValidateCommand(), newDoctorCommand(), newVersionCommand(), newBuffersCommand(), newWarmCommand(), newNodesCommand())
+	root.AddCommand(newUpCommand(), newConsoleCommand(), newValidateCommand(), newCullCommand(), newDoctorCommand(), newVersionCommand(), newEventsCommand(), newBuffersCommand(), newWarmCommand(), newNodesCommand())
+	root.AddCommand(newExplainCommand(), newAsksCommand(), newQueuesCommand(), newPoolsCommand(), newStatusCommand())
 	return root
 }

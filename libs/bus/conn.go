@@ -28,6 +28,23 @@ type Server struct {
 	URL string
 	// InProcess, if set, is used instead of the URL's hosts.
 	InProcess nats.InProcessConnProvider
+	// CopyURL, if set, leads to another account that imports the public events. CAPACITY is created there too.
+	CopyURL string
+	// CertFile and KeyFile hold a client certificate. They are read at each connection, so they may be rotated.
+	CertFile, KeyFile string
+}
+
+// Options are what a connection needs besides the URL. Its replies come under _INBOX.<name>, so
+// that permissions can keep one client from reading another's.
+func (s Server) Options(name string) []nats.Option {
+	options := []nats.Option{nats.Name(name), nats.CustomInboxPrefix(nats.InboxPrefix + escapeToken(name))}
+	if s.InProcess != nil {
+		options = append(options, nats.InProcessServer(s.InProcess))
+	}
+	if s.CertFile != "" {
+		options = append(options, nats.ClientCert(s.CertFile, s.KeyFile))
+	}
+	return options
 }
 
 // Validate checks the URLs. Its error never quotes them.
@@ -65,6 +82,9 @@ func (s Server) hosts() ([]string, error) {
 type Conn struct {
 	nats *nats.Conn
 	js   jetstream.JetStream
+	// server and name are what it was dialled with.
+	server Server
+	name   string
 	// alive ends, with the cause, when the connection does.
 	alive context.Context
 }
@@ -75,16 +95,13 @@ func Dial(server Server, name string) (*Conn, error) {
 		return nil, err
 	}
 	alive, lose := context.WithCancelCause(context.Background())
-	options := []nats.Option{
-		nats.Name(name), nats.NoReconnect(), nats.Timeout(5 * time.Second),
-		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(requestTimeout),
+	options := append(server.Options(name),
+		nats.NoReconnect(), nats.Timeout(5*time.Second),
+		nats.PingInterval(5*time.Second), nats.FlusherTimeout(requestTimeout),
 		nats.ClosedHandler(func(*nats.Conn) { lose(fmt.Errorf("lost the connection to NATS (%s)", server)) }),
 		// The default prints to stderr. Whatever matters also fails a request: see explain.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	}
-	if server.InProcess != nil {
-		options = append(options, nats.InProcessServer(server.InProcess))
-	}
+	)
 	conn, err := nats.Connect(server.URL, options...)
 	if err != nil {
 		lose(err)
@@ -99,7 +116,7 @@ func Dial(server Server, name string) (*Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Conn{nats: conn, js: js, alive: alive}, nil
+	return &Conn{nats: conn, js: js, server: server, name: name, alive: alive}, nil
 }
 
 // Bind returns a context that also ends when the connection is lost, with that as its cause.

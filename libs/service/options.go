@@ -43,6 +43,9 @@ func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&o.KubeQPS, "kube-qps", 200, "most `CALLS` a second to the API server, per service; 0 for no limit")
 	flags.StringVar(&o.Namespace, "namespace", "tidemark-system", "`NAMESPACE` of the configuration and the Leases")
 	flags.StringVar(&o.NATS.URL, "nats-url", o.NATS.URL, "`URL` of NATS 2.12 or later with JetStream; separate several with commas")
+	flags.StringVar(&o.NATS.CopyURL, "nats-copy-url", "", "`URL` of a NATS account that imports the public events, in which to create CAPACITY too")
+	flags.StringVar(&o.NATS.CertFile, "nats-cert", "", "`FILE` with a client certificate for NATS")
+	flags.StringVar(&o.NATS.KeyFile, "nats-key", "", "`FILE` with the key of --nats-cert")
 	flags.IntVar(&o.NATSReplicas, "nats-replicas", 1, "`NUMBER` of replicas for streams that have to be created")
 	flags.StringVar(&o.RedisURL, "redis-url", o.RedisURL, "`URL` of Redis")
 	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "OTLP/HTTP base `URL` to send traces to")
@@ -57,6 +60,14 @@ func (o *Options) validate() error {
 	}
 	if o.NATSReplicas < 1 || o.NATSReplicas > 5 {
 		return fmt.Errorf("--nats-replicas is %d: want 1 to 5", o.NATSReplicas)
+	}
+	if (o.NATS.CertFile == "") != (o.NATS.KeyFile == "") {
+		return errors.New("--nats-cert and --nats-key go together: give both")
+	}
+	if o.NATS.CopyURL != "" {
+		if err := (bus.Server{URL: o.NATS.CopyURL}).Validate(); err != nil {
+			return fmt.Errorf("--nats-copy-url: %w", err)
+		}
 	}
 	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
 		return fmt.Errorf("--namespace is %q: %s", o.Namespace, problems[0])

@@ -24,6 +24,7 @@ type bufferShell struct {
 	writes *service.Writes
 	gauges *gauges
 	pods   coreclient.PodInterface
+	owner  *owner
 	// problems holds the last one that was logged for each buffer.
 	problems map[string]string
 }
@@ -32,6 +33,7 @@ func newBufferShell(term *service.Term, writes *service.Writes, gauges *gauges) 
 	return &bufferShell{
 		Warmer: warming.New(term.Namespace), term: term, writes: writes, gauges: gauges,
 		pods: term.Kube.CoreV1().Pods(term.Namespace), problems: map[string]string{},
+		owner: &owner{configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace)},
 	}
 }
 
@@ -89,6 +91,10 @@ func (s *bufferShell) write(write *warming.Write) {
 // create makes a placeholder, unless it exists. If one that has ended holds the name, it deletes
 // that instead and says why it ended, since the watcher does not show such pods.
 func (s *bufferShell) create(ctx context.Context, pod *corev1.Pod) (failure string, err error) {
+	pod = pod.DeepCopy()
+	if pod.OwnerReferences, err = s.owner.references(ctx, time.Now()); err != nil {
+		return "", err
+	}
 	if _, err = s.pods.Create(ctx, pod, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return "", err
 	}

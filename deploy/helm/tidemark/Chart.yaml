@@ -1,0 +1,8 @@
+apiVersion: v2
+name: tidemark
+description: A Kubernetes scheduler for shared, autoscaled clusters
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+keywords: [scheduler, autoscaling, quota, jupyterhub]

@@ -1,0 +1,102 @@
+# Prometheus rules for one installation of Tidemark. docs/metrics.md describes the metrics.
+groups:
+  - name: tidemark.services
+    rules:
+      - alert: TidemarkServiceDown
+        expr: |
+          absent(tidemark_leader{service="watcher"} == 1)
+          or absent(tidemark_leader{service="scheduler-core"} == 1)
+          or absent(tidemark_leader{service="headroom-accountant"} == 1)
+          or absent(tidemark_leader{service="autoscale-signaler"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A service that scheduling needs has no leader.
+          description: Pods are not being placed or marked. Each replica's /readyz says what it waits for.
+      - alert: TidemarkCullerDown
+        expr: max(tidemark_leader{service="idle-culler"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The idle-culler runs, but has no leader.
+          description: Idle notebooks are not being stopped. Its /readyz says what it waits for.
+      - alert: TidemarkViewStale
+        expr: max by (service) (tidemark_view_age_seconds) > 5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.service }} has paused its writes."
+          description: The watcher is down or listing, or this service is far behind. Start with the watcher's /readyz.
+      - alert: TidemarkBusLagging
+        expr: min_over_time(tidemark_bus_lag_records[5m]) > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} does not catch up with the stream."
+          description: Check whether it or NATS is short of CPU.
+      - alert: TidemarkStartingOver
+        expr: sum by (service) (increase(tidemark_terms_total[15m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} keeps starting over."
+          description: Its log says why each term ended. The usual causes are NATS restarting and Lease renewals that are late.
+      - alert: TidemarkConfigurationRefused
+        expr: max(tidemark_config_invalid) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration is refused, and the last good one is in force.
+          description: Run tidemark validate on the ConfigMap tidemark-config.
+      - alert: TidemarkBindsRefused
+        expr: sum(rate(tidemark_binds_total{result="refused"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server keeps refusing binds.
+          description: The log of scheduler-core names the webhook or the missing permission.
+      - alert: TidemarkWritesSlow
+        expr: histogram_quantile(0.9, sum by (service, le) (rate(tidemark_api_write_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The API server takes over a second for writes of {{ $labels.service }}."
+          description: Writes time out after five seconds. Check etcd, admission webhooks and API priority and fairness.
+      - alert: TidemarkPublicEventsLost
+        expr: sum by (service) (increase(tidemark_bus_announcements_dropped_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} gave up on capacity events."
+          description: Consumers have missed them. Check the storage of the stream CAPACITY.
+
+  - name: tidemark.capacity
+    rules:
+      - alert: TidemarkPoolStuck
+        expr: max by (pool, condition) (tidemark_pool_condition{condition=~"Stuck|BackedOff"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool {{ $labels.pool }} is {{ $labels.condition }}."
+          description: A node was asked for and has not come. Check the autoscaler's log, and the cloud's quota and stock.
+      - alert: TidemarkBufferCold
+        expr: max by (buffer) (tidemark_buffer_warm_seats) == 0 and max by (buffer) (tidemark_buffer_wanted_seats) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The buffer {{ $labels.buffer }} wants seats and has none warm."
+          description: The next person will wait for a node. tidemark buffers says why.
+      - alert: TidemarkMarksOftenReset
+        expr: |
+          sum(increase(tidemark_resets_total{reason="QuotaExceeded"}[1h])) > 20
+          and sum(increase(tidemark_resets_total{reason="QuotaExceeded"}[1h])) > sum(increase(tidemark_marks_total[1h])) / 2
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Most pods that ask for a node lose their quota before it comes.
+          description: Nodes may be booting for nothing. signal.holdHeadroom keeps a marked pod's quota for it.
+      - alert: TidemarkCullingFails
+        expr: sum by (source) (increase(tidemark_cull_passes_total{result="failed"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The servers of {{ $labels.source }} cannot be listed."
+          description: Idle notebooks there are not being stopped. The idle-culler's log has the cause.

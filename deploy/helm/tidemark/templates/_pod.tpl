@@ -1,0 +1,134 @@
+{{/* Names do not follow the release's: a cluster has one scheduler called tidemark. */}}
+
+{{/* Each service, and its key in the values. */}}
+{{- define "tidemark.services" -}}
+watcher: watcher
+scheduler-core: schedulerCore
+headroom-accountant: headroomAccountant
+autoscale-signaler: autoscaleSignaler
+idle-culler: idleCuller
+{{- end }}
+
+{{/* What connects to NATS and Redis: the services and the console. */}}
+{{- define "tidemark.clients" -}}
+{{ include "tidemark.services" . }}
+console: console
+{{- end }}
+
+{{/* Takes a component. */}}
+{{- define "tidemark.selector" -}}
+app.kubernetes.io/name: tidemark
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* Takes the root. */}}
+{{- define "tidemark.labels" -}}
+app.kubernetes.io/name: tidemark
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Of an object in the namespace. Takes the root and what follows "tidemark-" in the name. */}}
+{{- define "tidemark.metadata" -}}
+{{ include "tidemark.clusterMetadata" . }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}
+
+{{- define "tidemark.clusterMetadata" -}}
+metadata:
+  name: tidemark-{{ last . }}
+  labels:
+    {{- include "tidemark.labels" (first .) | nindent 4 }}
+    app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* A pod template up to its containers. Takes the root, the component and further annotations. */}}
+{{- define "tidemark.pod" -}}
+{{- $values := (first .).Values }}
+{{- $component := index . 1 -}}
+metadata:
+  labels:
+    {{- include "tidemark.selector" $component | nindent 4 }}
+    app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+    {{- if hasKey (include "tidemark.services" . | fromYaml) $component }}
+    tidemark.dev/metrics: "true"
+    {{- end }}
+    {{- with get (include "tidemark.clients" . | fromYaml) $component }}
+    {{- with (get $values .).podLabels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    {{- end }}
+  {{- with merge (last .) $values.podAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  # Tidemark cannot place what it needs in order to run.
+  schedulerName: default-scheduler
+  priorityClassName: tidemark-system
+  enableServiceLinks: false
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+    {{- range $key, $value := omit (default dict $values.podSecurityContext) "runAsNonRoot" "seccompProfile" }}
+    {{- if not (kindIs "invalid" $value) }}
+    {{ $key }}: {{ toJson $value }}
+    {{- end }}
+    {{- end }}
+  topologySpreadConstraints:
+    {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+    - topologyKey: {{ . }}
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels: {{- include "tidemark.selector" $component | nindent 10 }}
+    {{- end }}
+  {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+  {{- with get $values $key }}
+  {{ $key }}: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* What every container has. Takes its part of the values. */}}
+{{- define "tidemark.container" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
+resources: {{- toYaml .resources | nindent 2 }}
+{{- end }}
+
+{{/* An entry of env. Takes the variable, the Secret and the key. */}}
+{{- define "tidemark.secretEnv" -}}
+- name: {{ first . }}
+  valueFrom:
+    secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ last . }}}
+{{- end }}
+
+{{/* An entry of env. Takes the variable, and the name and the content of externalNats or externalRedis. */}}
+{{- define "tidemark.externalURL" -}}
+{{- $external := last . }}
+{{- if eq (empty $external.url) (empty $external.existingSecret) }}
+{{- fail (printf "set exactly one of %[1]s.url and %[1]s.existingSecret" (index . 1)) }}
+{{- else if $external.url -}}
+- name: {{ first . }}
+  value: {{ $external.url | quote }}
+{{- else -}}
+{{ include "tidemark.secretEnv" (list (first .) $external.existingSecret "url") }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root and the component. */}}
+{{- define "tidemark.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "tidemark.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "tidemark.selector" (last .) | nindent 6 }}
+{{- end }}

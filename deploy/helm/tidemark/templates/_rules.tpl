@@ -1,0 +1,41 @@
+{{/* What each service may do in the whole cluster, and at home in the release's namespace. */}}
+{{- define "tidemark.rules" -}}
+watcher:
+  cluster:
+    - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
+    - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+    - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+    - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+    - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
+    - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+    - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets], verbs: [list, watch]}
+    - {apiGroups: [machine.openshift.io], resources: [machinesets], verbs: [list, watch]}
+    - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [list, watch]}
+  home:
+    - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-last-good-config], verbs: [get, update]}
+    - {apiGroups: [""], resources: [events], verbs: [create]}
+scheduler-core:
+  cluster:
+    - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+    - {apiGroups: [""], resources: [pods], verbs: [delete]}
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, patch]}
+headroom-accountant: {}
+autoscale-signaler:
+  cluster:
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [events], verbs: [create]}
+  home:
+    - {apiGroups: [""], resources: [pods], verbs: [get, create, delete]}
+    # It deletes warm requests that have expired, whose names are not known beforehand.
+    - {apiGroups: [""], resources: [configmaps], verbs: [create, delete]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-pools], verbs: [get, update]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-placeholders], verbs: [get]}
+idle-culler:
+  cluster:
+    - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [get, patch]}
+    - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
+    - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}

@@ -1,0 +1,12 @@
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+{{ include "tidemark.clusterMetadata" (list . "system") }}
+description: Tidemark's own services, without which no pod of its users starts.
+value: 1000000000
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+{{ include "tidemark.clusterMetadata" (list . "placeholder") }}
+description: Pods that hold warm seats. Cluster Autoscaler buys no node for a priority below -10.
+value: -10
+preemptionPolicy: Never

@@ -1,0 +1,121 @@
+# One image holds every binary. None is published: push it to your registry and name it here.
+image:
+  repository: tidemark
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The two files of the ConfigMap tidemark-config, each as text or as YAML. A change restarts nothing.
+config:
+  # queues.yaml. Without it, every namespace is an unlimited queue.
+  queues: null
+  # tidemark.yaml
+  settings: null
+
+# Of each service and of the console. One replica of a service works, and the others stand by.
+replicaCount: 1
+logLevel: info
+
+# The memory limits are twice the peak at 5,000 nodes. Each of these six also takes
+# podLabels, extraEnv, extraVolumes and extraVolumeMounts.
+watcher:
+  resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 768Mi}}
+schedulerCore:
+  resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 1Gi}}
+headroomAccountant:
+  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 768Mi}}
+autoscaleSignaler:
+  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 768Mi}}
+idleCuller:
+  resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 768Mi}}
+console:
+  resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 768Mi}}
+
+# These apply to every pod of the chart.
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Added to what restricted Pod Security requires. Set each to null where the cluster assigns IDs.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+
+secrets:
+  # False: make the three Secrets yourself, as you must where Helm only renders (Argo CD).
+  create: true
+
+# A Secret of CA certificates to trust besides the image's, for NATS, Redis, hubs and traces.
+trustedCASecret: ""
+
+nats:
+  enabled: true
+  image: {repository: nats, tag: 2.15.3-alpine}
+  # 1, or a cluster of 3 or 5.
+  replicaCount: 1
+  resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
+  # Keeps the history of public events when a pod is replaced. Scheduling does not need it.
+  persistence:
+    enabled: false
+    size: 2Gi
+    storageClass: ""
+
+# Used when nats.enabled is false.
+externalNats:
+  # A URL without credentials, or else a Secret whose key "url" has one with them.
+  url: ""
+  existingSecret: ""
+  # A kubernetes.io/tls Secret, if the server asks for a client certificate.
+  tlsSecret: ""
+  streamReplicas: 1
+
+redis:
+  enabled: true
+  image: {repository: redis, tag: 8.8.0-alpine}
+  resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+
+# Used when redis.enabled is false: redis://, rediss:// or redis+sentinel://.
+externalRedis:
+  url: ""
+  existingSecret: ""
+
+admissionPolicy:
+  enabled: true
+  # Who may name any user or group in a pod, besides cluster admins and Kubernetes' own controllers.
+  # A hub must be listed: system:serviceaccount:NAMESPACE:hub.
+  trustedUsers: []
+  trustedGroups: []
+
+routing:
+  # New pods here go to Tidemark unless they name another scheduler. Needs MutatingAdmissionPolicy.
+  namespaces: []
+
+networkPolicy:
+  enabled: true
+  # Who may read /metrics.
+  metricsFrom:
+    - namespaceSelector: {}
+  # Who, besides Tidemark, may connect to NATS.
+  consumersFrom:
+    - namespaceSelector: {}
+      podSelector: {matchLabels: {tidemark.dev/consumer: "true"}}
+
+# Both need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+tracing:
+  # An OTLP/HTTP base URL.
+  otlpEndpoint: ""
+
+# One Jaeger that keeps traces in memory, for trying things out.
+jaeger:
+  enabled: false
+  image: {repository: jaegertracing/all-in-one, tag: 1.75.0}
+  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}

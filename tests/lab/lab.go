@@ -61,3 +61,6 @@ func portOf(address string) string {
 	_, port, _ := net.SplitHostPort(address)
 	return port
 }
+
+// FreeAddress returns a loopback address for a server that a test starts by itself.
+func FreeAddress() (string, error) { return freeAddress() }

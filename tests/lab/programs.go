@@ -27,6 +27,7 @@ var sources = map[string]struct {
 	envtest bool
 }{
 	"etcd":           {"etcd=3.4.16", true},
+	"helm":           {"kubernetes-helm=4.2.0", false},
 	"kube-apiserver": {"kubernetes-server=1.34.3", true},
 	"kube-scheduler": {"kubernetes-server=1.34.3", false},
 	"kubectl":        {"kubernetes-client=1.34.3", true},

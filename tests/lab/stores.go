@@ -17,13 +17,19 @@ type Store struct {
 	data string
 }
 
-// NewNATS describes a JetStream server, built from the version in go.mod. It starts nothing.
-func NewNATS(ctx context.Context, dir string) (*Store, error) {
+// NATSProgram returns the path of nats-server, built from the version in go.mod.
+func NATSProgram(ctx context.Context) (string, error) {
 	programs, err := build(ctx, "lab", "github.com/nats-io/nats-server/v2")
+	return filepath.Join(programs, "nats-server"), err
+}
+
+// NewNATS describes a JetStream server. It starts nothing.
+func NewNATS(ctx context.Context, dir string) (*Store, error) {
+	program, err := NATSProgram(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return newStore(dir, "nats", filepath.Join(programs, "nats-server"), "--jetstream", "--addr", "127.0.0.1", "--store_dir")
+	return newStore(dir, "nats", program, "--jetstream", "--addr", "127.0.0.1", "--store_dir")
 }
 
 // NewRedis describes a Redis server. It starts nothing.

@@ -1,0 +1,81 @@
+package chart
+
+import (
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+func (r *release) natsURL(user string) string {
+	password := r.secret("tidemark-credentials")["nats-"+user]
+	if user == "consumer" {
+		password = r.secret("tidemark-consumer")["password"]
+	}
+	return "nats://" + user + ":" + string(password) + "@" + r.address("nats-0", 4222)
+}
+
+func (r *release) redis(password string) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: r.address("redis-0", 6379), Password: password})
+	r.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func (r *release) dial(user string) *nats.Conn {
+	conn, err := nats.Connect(r.natsURL(user), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	require.NoError(r.t, err)
+	r.t.Cleanup(conn.Close)
+	return conn
+}
+
+// requireViolation relies on the server's answering in order: its complaint comes before the pong.
+func requireViolation(t *testing.T, conn *nats.Conn, subject string) {
+	t.Helper()
+	require.NoError(t, conn.Flush())
+	require.ErrorIs(t, conn.LastError(), nats.ErrPermissionViolation, subject)
+	require.ErrorContains(t, conn.LastError(), `"`+subject+`"`)
+}
+
+func (r *release) checkNATS() {
+	_, err := nats.Connect(r.address("nats-0", 4222))
+	assert.ErrorIs(r.t, err, nats.ErrAuthorization)
+
+	owners := map[string]string{
+		"tidemark.capacity.ask.placed": "scheduler-core", "tidemark.capacity.headroom.changed": "headroom-accountant",
+		"tidemark.capacity.scaleup.requested": "autoscale-signaler", "tidemark.capacity.notebook.culled": "idle-culler",
+		"$JS.API.STREAM.DELETE.STATE": "", "$JS.API.STREAM.PURGE.CAPACITY": "", "$JS.API.STREAM.UPDATE.CAPACITY": "",
+	}
+	for _, service := range services {
+		owners["tidemark.state."+service+".leader"] = service
+	}
+	for _, user := range append([]string{"console", "keeper", "consumer"}, services...) {
+		conn := r.dial(user)
+		for subject, owner := range owners {
+			if owner != user {
+				require.NoError(r.t, conn.Publish(subject, nil))
+				requireViolation(r.t, conn, subject)
+			}
+		}
+		if user != "keeper" && user != "consumer" {
+			_, err := conn.SubscribeSync("_INBOX.>")
+			require.NoError(r.t, err)
+			requireViolation(r.t, conn, "_INBOX.>")
+		}
+	}
+
+	streams, err := jetstream.New(r.dial("consumer"))
+	require.NoError(r.t, err)
+	var names []string
+	for name := range streams.StreamNames(r.t.Context()).Name() {
+		names = append(names, name)
+	}
+	assert.Equal(r.t, []string{schemas.Stream}, names)
+	_, err = streams.CreateConsumer(r.t.Context(), bus.StateStream, jetstream.ConsumerConfig{})
+	assert.ErrorIs(r.t, err, jetstream.ErrStreamNotFound)
+}

@@ -1,0 +1,75 @@
+package chart
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tidemark-dev/tidemark/tests/lab"
+	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
+)
+
+func render(t *testing.T, flags ...string) (string, error) {
+	return helm(t, os.DevNull, append([]string{"template", "tidemark", chartDir, "--kube-version", "1.34.0"}, flags...)...)
+}
+
+func TestEveryExampleIsValid(t *testing.T) {
+	r := newRelease(t)
+	admin, err := r.Kubeconfig(lab.Admin)
+	require.NoError(t, err)
+	kubectl, err := lab.Program(t.Context(), "kubectl")
+	labtest.Need(t, err)
+	tidemark, err := lab.Binary(t.Context(), "tidemark")
+	require.NoError(t, err)
+	examples, err := filepath.Glob(chartDir + "/examples/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		text, err := render(t, "--values", example, "--set", "jaeger.enabled=true")
+		require.NoError(t, err, text)
+		assert.Equal(t, filepath.Base(example) != "openshift.yaml", strings.Contains(text, "runAsUser"), example)
+		said, err := exec.CommandContext(t.Context(), kubectl, "create", "--kubeconfig", admin, "--cache-dir", r.dir,
+			"--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename", r.write("all.yaml", []byte(text))).CombinedOutput()
+		assert.NoError(t, err, "%s: %s", example, said)
+
+		_, rest, found := strings.Cut(text, "# Source: tidemark/templates/config.yaml\n")
+		require.True(t, found)
+		configMap, _, _ := strings.Cut(rest, "\n---")
+		said, err = exec.CommandContext(t.Context(), tidemark, "validate", r.write("config.yaml", []byte(configMap))).CombinedOutput()
+		assert.NoError(t, err, "%s: %s", example, said)
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for setting, want := range map[string]string{
+		"replicas=2":                          "replicas",
+		"nats.replicaCount=2":                 "replicaCount",
+		"nats.enabled=false":                  "externalNats.url",
+		"redis.enabled=false":                 "externalRedis.url",
+		"externalRedis.url=redis://:secret@r": "url",
+		"routing.namespaces={kube-system}":    "routing.namespaces",
+	} {
+		text, err := render(t, "--set", setting)
+		assert.Error(t, err, setting)
+		assert.Contains(t, text, want)
+	}
+}
+
+func TestTheAlertRulesAreTheProjectsOwn(t *testing.T) {
+	text, err := render(t, "--set", "prometheusRule.enabled=true,serviceMonitor.enabled=true", "--show-only", "templates/monitoring.yaml")
+	require.NoError(t, err, text)
+	_, rest, _ := strings.Cut(text, "kind: PrometheusRule\n")
+	var rule struct{ Spec any }
+	require.NoError(t, yaml.Unmarshal([]byte(rest), &rule))
+	original, err := os.ReadFile("../../deploy/alerts/tidemark.yaml")
+	require.NoError(t, err)
+	var want any
+	require.NoError(t, yaml.Unmarshal(original, &want))
+	assert.Equal(t, want, rule.Spec, "copy deploy/alerts/tidemark.yaml to the chart's files/alerts.yaml")
+}

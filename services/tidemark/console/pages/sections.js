@@ -79,7 +79,7 @@ function quota(queue) {
     if (granted > 0) row.append(el("span.muted", {}, `+${quantity(resource, granted)} granted`));
     return row;
   });
-  return gauges.length > 0 ? gauges : [queue.running > 0 && `${resources(queue.used)} `, el("span.muted", {}, "no maximum")];
+  return gauges.length > 0 ? gauges : [queue.running > 0 && `${resources(queue.used)} `, el("span.muted", {}, "(no maximum)")];
 }
 
 /** @param {List<Queue>} queues */

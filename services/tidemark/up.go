@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/service"
 	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
 	accountant "github.com/tidemark-dev/tidemark/services/headroom-accountant"
+	culler "github.com/tidemark-dev/tidemark/services/idle-culler"
 	core "github.com/tidemark-dev/tidemark/services/scheduler-core"
 	"github.com/tidemark-dev/tidemark/services/tidemark/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -22,7 +23,7 @@ import (
 )
 
 func allServices() []service.Definition {
-	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service()}
+	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
 }
 
 func newUpCommand() *cobra.Command {
@@ -53,6 +54,8 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 		}
 		defer embedded.stop()
 		options.NATS = embedded.as(servicesUser)
+		// The API's reader of public events wants a URL, though nothing is dialled in process.
+		options.NATS.URL = cmp.Or(options.NATS.URL, "nats://embedded")
 	}
 	if options.RedisURL == "" {
 		embedded, url, err := startRedis()
@@ -62,13 +65,12 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 		defer embedded.Close()
 		options.RedisURL = url
 	}
-	reader, err := api.Start(api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), Log: options.Log})
+	reader, err := api.Start(api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log})
 	if err != nil {
 		return fmt.Errorf("--redis-url: %w", err)
 	}
 	defer reader.Close()
-	options.Mux = http.NewServeMux()
-	options.Mux.Handle("/api/", reader)
+	options.Mux = consoleRoutes(reader)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A first try ahead of the services spares them a failed campaign on a fresh cluster.

@@ -22,7 +22,7 @@ func newConsoleCommand() *cobra.Command {
 	defaults := service.Options{Listen: cli.DefaultListen, NATS: bus.Server{URL: "nats://127.0.0.1:4222"}, RedisURL: "redis://127.0.0.1:6379"}
 	command := service.Command("console", "Serve the web console and the API, for services that run elsewhere", defaults, serveConsole)
 	// It reads only NATS and Redis.
-	for _, unused := range []string{"kubeconfig", "context", "kube-qps", "namespace", "nats-replicas", "otlp-endpoint", "profiling"} {
+	for _, unused := range []string{"kubeconfig", "context", "kube-qps", "namespace", "nats-replicas", "nats-copy-url", "otlp-endpoint", "profiling"} {
 		command.Flags().Lookup(unused).Hidden = true
 	}
 	command.Flags().Lookup("listen").Usage = "`HOST:PORT` to serve on: loopback only, unless " + cli.TokenVariable + " is set"
@@ -41,7 +41,7 @@ func serveConsole(ctx context.Context, options service.Options) error {
 	if err := options.NATS.Validate(); err != nil {
 		return fmt.Errorf("--nats-url: %w", err)
 	}
-	access := api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), Log: options.Log}
+	access := api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log}
 	if access.AdmitsNobody() {
 		return fmt.Errorf("--listen is %q, which is not loopback: set %s, since the console names users and their pods", options.Listen, cli.TokenVariable)
 	}

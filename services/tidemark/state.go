@@ -169,7 +169,6 @@ func newAsksCommand() *cobra.Command {
 	f.add(command)
 	f.cluster.AddFlags(command)
 	flags := command.Flags()
-	flags.Lookup("tidemark-namespace").Hidden = true
 	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "list the pods of every namespace")
 	flags.StringSliceVar(&f.queues, "queue", nil, "only the pods in or under this `QUEUE`")
 	flags.StringArrayVar(&f.users, "user", nil, "only the pods of this `USER`")

@@ -62,7 +62,7 @@ func Get[T any](ctx context.Context, server, path string) (answer T, err error) 
 	if token := cli.Token(); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := cli.Client(server).Do(request)
 	if err != nil {
 		return answer, fmt.Errorf("cannot reach Tidemark at %s (%w): run `tidemark up`, or give its address with --server", server, errors.Unwrap(err))
 	}

@@ -26,6 +26,9 @@ func guard(options Options, routes http.Handler) http.Handler {
 	running := make(chan struct{}, maxConcurrent)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		scheme, given, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+		if proxied := request.Header.Get(cli.TokenHeader); proxied != "" {
+			scheme, given = "Bearer", proxied
+		}
 		digest := sha256.Sum256([]byte(given))
 		switch {
 		case options.AdmitsNobody():

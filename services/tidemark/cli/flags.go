@@ -27,16 +27,31 @@ const (
 
 // Cluster is the flags that find a Kubernetes cluster.
 type Cluster struct {
-	kubeconfig, context, namespace, home string
+	command   *cobra.Command
+	namespace string
 }
 
 // AddFlags adds --kubeconfig, --context, -n and --tidemark-namespace.
 func (c *Cluster) AddFlags(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, then ~/.kube/config)")
-	flags.StringVar(&c.context, "context", "", "`NAME` of the kubeconfig context to use")
-	flags.StringVarP(&c.namespace, "namespace", "n", "", "`NAMESPACE` of the workload")
-	flags.StringVar(&c.home, "tidemark-namespace", "", "`NAMESPACE` that Tidemark runs in (default $TIDEMARK_NAMESPACE, then tidemark-system)")
+	c.shareFlags(command)
+	command.Flags().StringVarP(&c.namespace, "namespace", "n", "", "`NAMESPACE` of the workload")
+}
+
+// shareFlags adds, once, the flags that a command's Cluster and Server both read.
+func (c *Cluster) shareFlags(command *cobra.Command) {
+	c.command = command
+	if flags := command.Flags(); flags.Lookup("kubeconfig") == nil {
+		flags.String("kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, then ~/.kube/config)")
+		flags.String("context", "", "`NAME` of the kubeconfig context to use")
+		flags.String("tidemark-namespace", "", "`NAMESPACE` that Tidemark runs in (default $TIDEMARK_NAMESPACE, then tidemark-system)")
+	}
+}
+
+func (c *Cluster) flag(name string) string {
+	if c.command == nil {
+		return ""
+	}
+	return c.command.Flags().Lookup(name).Value.String()
 }
 
 // Connect builds a client without using the network.
@@ -48,8 +63,8 @@ func (c *Cluster) Connect() (*kube.Client, error) {
 
 func (c *Cluster) options() kube.Options {
 	return kube.Options{
-		Kubeconfig: cmp.Or(c.kubeconfig, environment("TIDEMARK_KUBECONFIG")),
-		Context:    cmp.Or(c.context, environment("TIDEMARK_CONTEXT")),
+		Kubeconfig: cmp.Or(c.flag("kubeconfig"), environment("TIDEMARK_KUBECONFIG")),
+		Context:    cmp.Or(c.flag("context"), environment("TIDEMARK_CONTEXT")),
 	}
 }
 
@@ -82,24 +97,32 @@ func (c *Cluster) NamespaceOrDefault() (string, error) {
 
 // Home is the namespace that Tidemark runs in.
 func (c *Cluster) Home() string {
-	return cmp.Or(c.home, environment("TIDEMARK_NAMESPACE"), "tidemark-system")
+	return cmp.Or(c.flag("tidemark-namespace"), environment("TIDEMARK_NAMESPACE"), "tidemark-system")
 }
 
-// Server is the flag that finds Tidemark's API.
-type Server struct{ url string }
+// Server is the flags that find Tidemark's API.
+type Server struct {
+	url     string
+	cluster Cluster
+}
 
-// AddFlags adds --server.
+// AddFlags adds --server, and the flags that find the cluster.
 func (s *Server) AddFlags(command *cobra.Command) {
-	command.Flags().StringVar(&s.url, "server", "", "`URL` of Tidemark's API (default $TIDEMARK_SERVER, then http://"+DefaultListen+")")
+	s.cluster.shareFlags(command)
+	command.Flags().StringVar(&s.url, "server", "", "`URL` of Tidemark's API (default $TIDEMARK_SERVER, then http://"+DefaultListen+", then the cluster's console)")
 }
 
-// URL is the API's base URL. A bare HOST:PORT means HTTP.
+// URL is the API's base URL, to be called with Client. A bare HOST:PORT means HTTP.
 func (s *Server) URL() string {
-	url := cmp.Or(s.url, environment("TIDEMARK_SERVER"), DefaultListen)
-	if !strings.Contains(url, "://") {
-		url = "http://" + url
+	s.url = cmp.Or(s.url, environment("TIDEMARK_SERVER"))
+	// Whoever names a context means that cluster, whatever runs on this machine.
+	if s.url == "" && (s.cluster.options().Context != "" || !listens(DefaultListen)) {
+		s.url = s.cluster.installedAPI()
 	}
-	return strings.TrimRight(url, "/")
+	if s.url = cmp.Or(s.url, DefaultListen); !strings.Contains(s.url, "://") {
+		s.url = "http://" + s.url
+	}
+	return strings.TrimRight(s.url, "/")
 }
 
 // Token is the API's bearer token, or empty. It is no flag, since other users can read those.

@@ -2,7 +2,8 @@ package chart
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -164,14 +165,16 @@ func (r *release) placeholdersAre(state lab.State) bool {
 // awaitEvents reads as the consumers' user.
 func (r *release) awaitEvents(names ...schemas.Name) {
 	seen := map[string]bool{}
-	defer func() { r.t.Log("the consumer saw", slices.Sorted(maps.Keys(seen))) }()
-	r.Await("the consumer has every kind of event", func() bool {
+	require.NoError(r.t, lab.Until(r.t.Context(), func() error {
 		err := consumer.Replay(r.t.Context(), r.natsURL("consumer"), consumer.Options{}, func(_ context.Context, event consumer.Event) error {
 			seen[event.Type] = true
 			return nil
 		})
-		return err == nil && !slices.ContainsFunc(names, func(name schemas.Name) bool { return !seen[name.Type()] })
-	})
+		if missing := slices.DeleteFunc(slices.Clone(names), func(name schemas.Name) bool { return seen[name.Type()] }); len(missing) > 0 {
+			return errors.Join(err, fmt.Errorf("the consumer has not seen %v", missing))
+		}
+		return err
+	}))
 }
 
 func (r *release) checkConsoleAndRedis() {

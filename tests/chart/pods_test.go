@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
@@ -83,6 +84,11 @@ func (r *release) start(component string, replica int) *pod {
 	local := r.rewriter(name, container)
 	for _, volume := range spec.Volumes {
 		require.NoError(r.t, os.MkdirAll(filepath.Join(r.dir, name, volume.Name), 0o700))
+		if volume.Secret != nil {
+			for file, content := range r.secret(volume.Secret.SecretName) {
+				r.write(filepath.Join(name, volume.Name, file), content)
+			}
+		}
 		if volume.ConfigMap != nil {
 			files, err := r.Client.CoreV1().ConfigMaps(lab.Namespace).Get(r.t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
 			require.NoError(r.t, err)
@@ -178,11 +184,11 @@ func (r *release) awaitReady(pods ...*pod) {
 	}
 }
 
-// status returns 0 if nothing answers.
+// status sends the token as it comes through the API server's proxy. It returns 0 if nothing answers.
 func (r *release) status(url, token string) int {
 	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, url, nil)
 	require.NoError(r.t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set(cli.TokenHeader, token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0

@@ -1,6 +1,10 @@
 package chart
 
 import (
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -8,10 +12,49 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/tests/lab"
+	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
+
+func TestYourOwnNATSWithAPrivateCAAndClientCertificates(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Go reads SSL_CERT_DIR on Linux, where the pods run, and not on macOS")
+	}
+	r := newRelease(t)
+	// The lab's certificate signs itself, so it serves as the CA and for both ends.
+	certFile, keyFile := filepath.Join(r.Dir, "server.crt"), filepath.Join(r.Dir, "server.key")
+	cert, err := os.ReadFile(certFile)
+	require.NoError(t, err)
+	key, err := os.ReadFile(keyFile)
+	require.NoError(t, err)
+	program, err := lab.NATSProgram(t.Context())
+	require.NoError(t, err)
+	address := r.address("own-nats", 4222)
+	host, port, _ := net.SplitHostPort(address)
+	server := lab.NewProcess(r.dir, "own-nats", program, "--jetstream", "--store_dir", r.dir, "--addr", host, "--port", port,
+		"--tlsverify", "--tlscert", certFile, "--tlskey", keyFile, "--tlscacert", certFile)
+	require.NoError(t, server.Start())
+	t.Cleanup(server.Kill)
+	store, err := lab.NewRedis(t.Context(), r.dir)
+	labtest.Need(t, err)
+	require.NoError(t, store.Serve(t.Context()))
+	t.Cleanup(store.Kill)
+
+	for name, data := range map[string]map[string][]byte{
+		"my-nats": {"url": []byte("tls://" + address + "\n")}, "my-nats-client": {"tls.crt": cert, "tls.key": key},
+		"my-ca": {"ca.crt": cert}, "my-redis": {"url": []byte(store.URL)},
+	} {
+		r.Create(lab.Raw(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: lab.Namespace}, Data: data}))
+	}
+	r.helm("install", "tidemark", chartDir, "--values", chartDir+"/examples/external-stores.yaml", "--set", "externalNats.streamReplicas=1")
+	assert.Len(t, r.templates(), len(services)+1)
+	r.awaitReady(r.start("watcher", 0), r.start("console", 0))
+}
 
 func (r *release) natsURL(user string) string {
 	password := r.secret("tidemark-credentials")["nats-"+user]

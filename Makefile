@@ -1,8 +1,10 @@
 MODULES  := ./... ./tests/...
 COMMANDS := ./services/tidemark $(addprefix ./,$(wildcard services/*/cmd/*))
 SKIPPED  := $(CURDIR)/bin/skipped-tests
+VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Chart.yaml)
+ARCHS    ?= amd64 arm64
 
-.PHONY: help build generate test test-differential test-traces bench lint demo
+.PHONY: help build images generate test test-differential test-traces bench lint demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -11,6 +13,14 @@ build: ## Build the CLI and every service into bin/
 	go build -o bin/ $(COMMANDS)
 	ln -sf tidemark bin/kubectl-tidemark
 	ln -sf tidemark bin/kubectl_complete-tidemark
+
+# The packer is a module of its own, so that its dependencies stay out of the product's.
+images: ## Build container images into dist/ without Docker; PUSH=REGISTRY/NAME also pushes them
+	for arch in $(ARCHS); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -o dist/linux-$$arch/ \
+			-ldflags '-s -w -X github.com/tidemark-dev/tidemark/libs/service.version=$(VERSION)' $(COMMANDS) || exit; \
+	done
+	GOWORK=off go run -C deploy/image . -dist "$(CURDIR)/dist" -architectures '$(ARCHS)' -tag '$(VERSION)' -push '$(PUSH)'
 
 generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
 	go run ./schemas/internal/generate
@@ -22,6 +32,7 @@ test: ## Run every test with the race detector, then name any that were skipped
 	@mkdir -p bin && rm -f "$(SKIPPED)"
 	@export LAB_SKIPPED="$(SKIPPED)"; status=0; \
 	go test -race ./... || status=1; \
+	GOWORK=off go test -C deploy/image -race . || status=1; \
 	go test -race -count=1 -p 1 -timeout 20m ./tests/... || status=1; \
 	if [ -s "$(SKIPPED)" ]; then echo "Skipped:"; sed 's/^/  /' "$(SKIPPED)"; \
 	else echo "No test was skipped for want of a program."; fi; \
@@ -46,6 +57,7 @@ bench: ## Measure against kube-scheduler and a bare binder, then the pure cores;
 lint: ## Run go vet and golangci-lint, and type-check the JavaScript
 	go vet $(MODULES)
 	golangci-lint run $(MODULES)
+	cd deploy/image && GOWORK=off go vet . && GOWORK=off golangci-lint run .
 	cd examples/consumers/waits && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund && npm run lint
 	examples/consumers/waits/node_modules/.bin/tsc --project services/tidemark/console
 

@@ -12,7 +12,7 @@ import (
 // Notebooks is the resource of Notebook objects.
 var Notebooks = schema.GroupVersionResource{Group: "kubeflow.org", Version: "v1", Resource: "notebooks"}
 
-// NotebookStopAnnotation, whatever its value, scales a Notebook object to zero.
+// NotebookStopAnnotation scales a Notebook object to zero, whatever its value.
 const NotebookStopAnnotation = "kubeflow-resource-stopped"
 
 const (

@@ -21,8 +21,9 @@ const (
 	WarmRequestLabel = "tidemark.dev/warm-request"
 	// MaxWarmName leaves room in a label's value for the prefix of the request's buffer.
 	MaxWarmName = 58
-	// MaxSeats bounds a buffer or a request, and MaxWarmImages the images that it pulls ahead.
-	MaxSeats      = 10000
+	// MaxSeats bounds a buffer or a request.
+	MaxSeats = 10000
+	// MaxWarmImages bounds the images that are pulled ahead.
 	MaxWarmImages = 16
 
 	warmRequestPrefix = "tidemark-warm-"

@@ -53,7 +53,7 @@ type Chooser interface {
 	Reads() []state.Kind
 }
 
-// ErrStartOver, given to Term.Fail, asks for a new term where nothing has gone wrong.
+// ErrStartOver is given to Term.Fail to ask for a new term where nothing has gone wrong.
 var ErrStartOver = errors.New("the configuration has changed")
 
 // Awaiter is a Worker that can tell /readyz why it is not Ready.

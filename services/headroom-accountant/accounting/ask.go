@@ -127,7 +127,7 @@ func (a *Accountant) updateAsk(t *tracked) {
 
 func (a *Accountant) rankOf(t *tracked, book *quota.Book) rank {
 	r := rank{
-		placeholder: t.pod.Placeholder, lifted: int64(t.pod.Priority), own: t.pod.Priority,
+		placeholder: t.pod.Placeholder, class: ordinary, lifted: int64(t.pod.Priority), own: t.pod.Priority,
 		silent: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
 	}
 	for queue := book.Queue; queue != nil; queue = queue.Parent {

@@ -91,10 +91,10 @@ func (s *Scheduler) EvictionEnded(e Eviction, result state.Result, now time.Time
 	if t == nil || t.eviction == nil {
 		return
 	}
-	switch {
-	case result == state.Done:
+	switch result {
+	case state.Done:
 		s.announceEviction(t)
-	case result == state.Refused:
+	case state.Refused:
 		t.immovableUntil = now.Add(immovableFor)
 		s.pardon(t)
 	default:

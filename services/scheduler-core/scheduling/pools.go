@@ -105,12 +105,12 @@ func (s *Scheduler) waitingVerdict(c *cohort) verdict {
 	}
 	outlook := s.catalog.Outlook(s.cluster, c.shape)
 	v := verdict{outcome: state.Waiting, message: outlook.Message, pools: strings.Join(outlook.Pools, "\n")}
-	switch {
-	case outlook.Prospect == pools.CanGrow:
+	switch outlook.Prospect {
+	case pools.CanGrow:
 		v.message = c.shape.Need()
-	case outlook.Prospect == pools.Doubtful:
+	case pools.Doubtful:
 		v.prospect, v.message = state.Doubtful, c.shape.Need()
-	case outlook.Prospect == pools.AtMaximum:
+	case pools.AtMaximum:
 		v.prospect = state.AtMaximum
 	default:
 		v.outcome, s.waiting.poolless[c] = state.NoMatchingPool, ""

@@ -186,7 +186,7 @@ func (r *reader) readGroups(ctx context.Context) error {
 			}
 			err = each(ctx, objects.Resource(api.WithVersion(version)).List, "", func(object *unstructured.Unstructured) {
 				if group := api.Trim(object); group != nil {
-					r.Groups = append(r.Groups, Group{group, api.record, api.GroupResource.String()})
+					r.Groups = append(r.Groups, Group{group, api.record, api.String()})
 				}
 			})
 			if !apierrors.IsNotFound(err) {

@@ -84,7 +84,8 @@ func (p *CullPolicy) UsesPressure() bool {
 	})
 }
 
-func (p *CullPolicy) needsPods() bool {
+// NeedsPods reports whether the policy reads anything from a server's pod.
+func (p *CullPolicy) NeedsPods() bool {
 	return p.BusyCPU > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool { return o.Queue != "" || o.GPU != nil })
 }
 
@@ -109,7 +110,7 @@ func (h *Hub) check(d *decoder) {
 	if len(h.Exempt.Notebooks) > 0 {
 		d.errorAt(d.at(&h.Exempt.Notebooks), "a hub has no Notebook objects").fix("use exempt.users, or move this to culling.notebooks")
 	}
-	if h.Namespace == "" && h.needsPods() {
+	if h.Namespace == "" && h.NeedsPods() {
 		d.errorAt(d.at(&h.URL), "busyCpu and overrides by queue or gpu need the servers' pods").fix("set the hub's namespace")
 	}
 	if h.Namespace == "" && h.UsesPressure() {

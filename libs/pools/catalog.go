@@ -66,6 +66,12 @@ func New() *Catalog {
 
 // SetSettings takes in the declared pools and the signal settings.
 func (c *Catalog) SetSettings(settings config.Settings) {
+	// What was learned of a pool does not hold for the other nodes that its name may come to mean.
+	for _, old := range c.declared {
+		if !slices.ContainsFunc(settings.Pools, func(p config.Pool) bool { return p.Name == old.Name && maps.Equal(p.NodeSelector, old.NodeSelector) }) {
+			delete(c.lessons, old.Name)
+		}
+	}
 	c.signal, c.declared, c.regroup = settings.Signal, settings.Pools, true
 }
 

@@ -75,7 +75,9 @@ func (l *lesson) learn(nodes []*node, attachLimits map[string]map[string]int32) 
 			n.taught = l
 			l.noteLabels(n.object.Labels)
 		}
-		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool { return !slices.Contains(n.object.Taints, taint) })
+		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool {
+			return !slices.Contains(n.object.Taints, taint) || !slices.Contains(n.firstTaints, taint)
+		})
 		own := shape{n.object.Allocatable, attachLimits[n.object.Name]}
 		if others, seen := shapes[n.instanceType]; seen {
 			own = own.or(others)

@@ -41,6 +41,8 @@ type node struct {
 	pool         *entry
 	// taught is the lesson that has read these labels.
 	taught *lesson
+	// firstTaints is what it had on becoming usable. Later ones say nothing of a new node.
+	firstTaints []corev1.Taint
 	// started is when the node joined or last restarted.
 	started time.Time
 
@@ -160,6 +162,9 @@ func (c *Catalog) review(n *node) {
 		c.changed[n.object.Name] = true
 	}
 	if phase != n.phase {
+		if phase == Usable && n.firstTaints == nil {
+			n.firstTaints = append([]corev1.Taint{}, n.object.Taints...)
+		}
 		n.taught = nil
 		c.touch(n.pool)
 	}

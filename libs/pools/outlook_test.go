@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -101,6 +102,25 @@ func TestAShapeIsLearnedAndOutlivesTheNodes(t *testing.T) {
 	assert.Equal(t, NoMatchingPool, r.prospect(large))
 	assert.Equal(t, CanGrow, r.selecting(labelSet{"disk": "ssd", zone: "b"}))
 	assert.Equal(t, NoMatchingPool, r.selecting(labelSet{"disk": "hdd"}))
+}
+
+func TestATaintThatANodeGainsLateIsNotLearned(t *testing.T) {
+	r := newRig(t, complete+"pools: [{name: lab, nodeSelector: {pool: lab}}]")
+	r.node("a", labelSet{"pool": "lab"})
+	require.Equal(t, CanGrow, r.prospect(amounts{"cpu": 1}))
+	r.node("a", labelSet{"pool": "lab"}, tainted("maintenance"))
+	require.Equal(t, CanGrow, r.prospect(amounts{"cpu": 1}))
+	r.put(state.KindNode, "a", nil)
+	assert.Equal(t, CanGrow, r.prospect(amounts{"cpu": 1}))
+}
+
+func TestALessonDoesNotFollowANameToOtherNodes(t *testing.T) {
+	r := newRig(t, complete+"pools: [{name: lab, nodeSelector: {pool: small}}]")
+	r.node("a", labelSet{"pool": "small"})
+	require.Equal(t, NoMatchingPool, r.prospect(amounts{"cpu": 5000}))
+	moved, _ := config.Parse(nil, []byte(complete+"pools: [{name: lab, nodeSelector: {pool: large}}]"))
+	r.SetSettings(moved.Settings)
+	assert.Equal(t, CanGrow, r.prospect(amounts{"cpu": 5000}))
 }
 
 func karpenter(requirements ...corev1.NodeSelectorRequirement) *cluster.NodeGroup {

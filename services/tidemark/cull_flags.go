@@ -100,7 +100,7 @@ func (f *cullFlags) parse(flags *pflag.FlagSet, arguments []string) (options jup
 		},
 	}
 	if f.ssl {
-		options.CAFile = filepath.Join(f.certificates, "hub-ca", "hub-ca.crt")
+		options.CAFile = filepath.Join(f.certificates, "hub-ca_trust.crt") // the servers' authority too
 		options.CertFile = filepath.Join(f.certificates, "hub-internal", "hub-internal.crt")
 		options.KeyFile = filepath.Join(f.certificates, "hub-internal", "hub-internal.key")
 	}

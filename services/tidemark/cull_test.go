@@ -87,7 +87,7 @@ func TestCullRefusesByName(t *testing.T) {
 		url + "--timeout=NaN":       "--timeout is",
 		url + "--timeout":           "--timeout needs a value",
 		url + "--cull-users=maybe":  "true or false",
-		url + "--ssl-enabled":       "internal-ssl/hub-ca/hub-ca.crt",
+		url + "--ssl-enabled":       "internal-ssl/hub-ca_trust.crt",
 		url + "s3cret":              "argument 2",
 	} {
 		_, err := cullOnce(t, arguments)

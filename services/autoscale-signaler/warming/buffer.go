@@ -156,7 +156,7 @@ func (w *Warmer) furnish(b *buffer, s seat) {
 		if s.pool != "" {
 			return pool.Name != s.pool
 		}
-		return !tolerates(s.tolerations, pool.Taints) || !hasLabels(pool.Labels, s.selector) ||
+		return !tolerates(s.tolerations, pool.Taints) || labels.Conflicts(pool.Labels, s.selector) ||
 			len(pool.Room) > 0 && schedule.SeatsPerNode(s.requests, pool.Room) == 0
 	})
 	for _, pool := range hosts {

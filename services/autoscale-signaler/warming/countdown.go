@@ -30,7 +30,10 @@ func (o *opening) is(other state.Opening) bool {
 
 // resume takes an opening out of those that were open, with its count, or begins it.
 func resume(before *[]*opening, next state.Opening) *opening {
-	i := slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) })
+	i := slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) && o.End.Equal(next.End) })
+	if i < 0 { // its length may have been edited
+		i = slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) })
+	}
 	if i < 0 {
 		return &opening{Opening: next, seated: map[string]bool{}}
 	}

@@ -166,7 +166,11 @@ func (w *Warmer) reconcile(b *buffer) {
 // outdated is false while the buffer's pool is unknown, which may be a passing fault of discovery.
 func (w *Warmer) outdated(b *buffer, pod *cluster.Pod) bool {
 	if n := w.nodes[pod.Node]; n != nil && n.object != nil && n.object.Cordoned {
-		return true
+		// The replacement of a placeholder that tolerates the cordon would only come back to this node.
+		cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+		if b.seat == nil || !tolerates(b.seat.tolerations, cordon) {
+			return true
+		}
 	}
 	return b.seat != nil && pod.Labels[cluster.RevisionLabel] != b.seat.revision
 }

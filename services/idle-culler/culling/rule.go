@@ -27,6 +27,9 @@ func ruleFor(policy *config.CullPolicy, server *Server) rule {
 	if server.GroupsHidden && len(policy.Exempt.Groups) > 0 {
 		r.doubt = groupsHidden
 	}
+	if server.Pod == nil && !server.Started.IsZero() && policy.NeedsPods() {
+		r.doubt = "the policy needs its pod, and none was found"
+	}
 	var charged cluster.Account
 	if server.Pod != nil && server.Pod.Stamp != nil {
 		charged = *server.Pod.Stamp
@@ -36,7 +39,7 @@ func ruleFor(policy *config.CullPolicy, server *Server) rule {
 		case o.Queue != "" && !within(charged.Queue, o.Queue):
 		case o.GPU != nil && (server.Pod == nil || *o.GPU != (server.Pod.Requests.Devices() > 0)):
 		case o.Group != "" && !slices.Contains(server.Groups, o.Group) && !slices.Contains(charged.Groups, o.Group):
-			if server.GroupsHidden && len(charged.Groups) == 0 {
+			if server.GroupsHidden {
 				r.doubt = groupsHidden
 			}
 		default:

@@ -27,6 +27,8 @@ type Source struct {
 
 	lastPass time.Time
 	failure  string
+	// recovered is when a long outage ended. People kept working meanwhile, and a hub takes minutes to hear of it.
+	recovered time.Time
 	// watched is since when CPU use has been sampled without a gap, and sampled when it last was.
 	watched, sampled time.Time
 
@@ -60,6 +62,9 @@ func (s *Source) Unlisted(err error) { s.failure = err.Error() }
 
 // Listed takes every running server, and their pods' use of CPU where the policy has a threshold.
 func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
+	if s.failure != "" && !s.lastPass.IsZero() && now.Sub(s.lastPass) > minSamplingGap {
+		s.recovered = now
+	}
 	s.lastPass, s.failure = now, ""
 	for _, m := range s.servers {
 		m.missed++

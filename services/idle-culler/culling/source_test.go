@@ -139,7 +139,7 @@ func TestOverridesAndAge(t *testing.T) {
 	stamp("stamped", "root.a", "phd")
 	stamp("posing", "root.a", "staff")
 	stamp("exam", "root.exam").Busy = true
-	r.add("member", ReachProxy, 0).Groups = []string{"phd"}
+	r.add("member", ReachOpen, 0).Groups = []string{"phd"}
 	r.run(4 * time.Hour)
 	assert.Equal(t, map[string]time.Duration{
 		"gpu": 20 * time.Minute, "child": 3 * time.Hour, "lookalike": time.Hour, "stamped": 2 * time.Hour,

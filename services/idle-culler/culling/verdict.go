@@ -60,6 +60,8 @@ func (s *Source) judgeUse(m *memory, now time.Time) verdict {
 		return verdict{status: state.ServerExempt, why: "the idle timeout does not cover it"}
 	case m.cpuDoubt != "":
 		return verdict{status: state.ServerUnknown, why: m.cpuDoubt}
+	case now.Before(s.recovered.Add(maxInUse)):
+		return verdict{status: state.ServerUnknown, why: "its hub has only just come back, and may not have heard of its activity"}
 	case used.IsZero():
 		return verdict{status: state.ServerUnknown, why: "it has neither a start time nor any activity"}
 	case s.byKernels() && m.Reach == ReachNone:

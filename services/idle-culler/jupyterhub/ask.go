@@ -65,11 +65,12 @@ func (h *Hub) directOrigin(s *culling.Server) string {
 // tokenFor returns the token to show a server, whose user can read it. Where the hub allows, that
 // is a short-lived one of the user's own, which opens this server and nothing else.
 func (h *Hub) tokenFor(ctx context.Context, id culling.ID) (string, error) {
-	if !h.identity.holds("tokens") {
+	if !h.identity.holdsAny("tokens") {
 		return h.token()
 	}
 	request := map[string]any{
-		"note": "Tidemark asks whether a kernel is busy", "expires_in": int(lentFor.Seconds()),
+		// The hub counts the use of a token as its user's activity, unless the note starts like this.
+		"note": "Server at " + id.User + "/" + id.Name + ": Tidemark asks whether a kernel is busy", "expires_in": int(lentFor.Seconds()),
 		"scopes": []string{"access:servers!server=" + id.User + "/" + id.Name},
 	}
 	var lent struct{ Token string }

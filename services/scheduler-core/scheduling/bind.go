@@ -49,6 +49,8 @@ type binding struct {
 	awaited []*tracked
 	slot    int
 	volumes *provisioning
+	// holder means that its quota was being held, so that other holds do not stop it.
+	holder bool
 
 	account   cluster.Account
 	shape     *placement.Shape
@@ -86,7 +88,7 @@ func (t *tracked) revocable() bool {
 
 // hold counts a placement at once, so that neither room nor quota is spent twice.
 func (s *Scheduler) hold(t *tracked, node *placement.Node) {
-	t.binding = &binding{account: t.cohort.book.Account, shape: s.cluster.Retain(t.cohort.shape), node: node}
+	t.binding = &binding{account: t.cohort.book.Account, shape: s.cluster.Retain(t.cohort.shape), node: node, holder: t.cohort.holds}
 	s.seat(t, node.Name, t.binding.account)
 	s.leaveCohort(t)
 }
@@ -113,7 +115,7 @@ func (s *Scheduler) startBinds() {
 		q.inFlight++
 		if b.volumes != nil {
 			b.stage = writingVolumes
-			s.effects.VolumeBinds = append(s.effects.VolumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes})
+			s.effects.VolumeBinds = append(s.effects.VolumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, reservation: b.volumes.reservation})
 		} else {
 			b.stage = sent
 			s.effects.Binds = append(s.effects.Binds, Bind{

@@ -144,8 +144,12 @@ func (s *Scheduler) leaveCohort(t *tracked) {
 
 // regroup moves an ask whose rank or hold has changed.
 func (s *Scheduler) regroup(t *tracked) {
-	if c := t.cohort; c != nil && s.counting() && (c.rank != rankOf(t) || c.holds != s.holdEnds(t).After(s.now)) {
+	switch c := t.cohort; {
+	case c == nil || !s.counting():
+	case c.rank != rankOf(t) || c.holds != s.holdEnds(t).After(s.now):
 		s.move(t, c.joiner)
+	case c.holds:
+		s.holds.Set(t, s.holdEnds(t))
 	}
 }
 

@@ -78,7 +78,7 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	switch {
 	case pod != nil && pod.Node != "":
 		s.setBound(t, pod)
-	case pod != nil && t.binding != nil && !pod.Terminating:
+	case pod != nil && t.binding != nil && !pod.Terminating && (!t.revocable() || maps.Equal(t.pod.Labels, pod.Labels)):
 		// Short of a deletion, the bind may land whatever changed, so the pod keeps its seat.
 		s.reseat(t, pod, t.binding.account)
 		s.toReview = append(s.toReview, t)

@@ -85,12 +85,40 @@ func (s *Scheduler) setJoiner(name string, expected *cluster.Node) {
 // awaitJoiner gives an ask a place on a node that is about to be ready, if one has room.
 func (s *Scheduler) awaitJoiner(t *tracked) bool {
 	for _, j := range s.joiners {
-		if j.willFit(s.cluster, t.cohort.shape) {
+		if !t.pod.Placeholder && !j.willFit(s.cluster, t.cohort.shape) {
+			s.dislodgePlaceholders(j, t.cohort.shape)
+		}
+		// The node is vetted as if empty, so a pod that may clash with another there stays marked.
+		if (len(j.asks) == 0 || !shunsOthers(t.pod)) && j.willFit(s.cluster, t.cohort.shape) {
 			s.move(t, j)
 			return true
 		}
 	}
 	return false
+}
+
+func shunsOthers(pod *cluster.Pod) bool {
+	c := pod.Constraints
+	return c != nil && (len(c.Ports) > 0 || slices.ContainsFunc(c.AntiAffinity, func(term cluster.PodTerm) bool { return term.Weight == 0 }))
+}
+
+// dislodgePlaceholders sends a joiner's placeholders back in line, if a real pod would then fit it.
+func (s *Scheduler) dislodgePlaceholders(j *joiner, shape *placement.Shape) {
+	room := j.free.Clone()
+	var placeholders []*tracked
+	for t := range j.asks {
+		if t.pod.Placeholder {
+			placeholders = append(placeholders, t)
+			room.Add(t.pod.Requests)
+		}
+	}
+	if len(placeholders) == 0 || !shape.Requests.FitsIn(room.View()) || s.cluster.Vet(shape, j.expected) != "" {
+		return
+	}
+	for _, t := range slices.SortedFunc(slices.Values(placeholders), oldestFirst) {
+		s.move(t, nil)
+		s.waiting.wake(t.cohort)
+	}
 }
 
 // waitingVerdict applies the third part of the rule to a cohort that cannot run now.

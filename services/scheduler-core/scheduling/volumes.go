@@ -16,6 +16,8 @@ type VolumeBind struct {
 	Pod    schemas.Pod
 	Writes []placement.VolumeWrite
 	Undo   bool
+	// reservation tells this write's result from that of an earlier one for the same pod.
+	reservation *placement.Reservation
 }
 
 // provisioning is a binding's wait for its volumes.
@@ -46,7 +48,7 @@ func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause 
 	s.now = now
 	s.binds.inFlight--
 	t := s.pods[bind.Pod.UID]
-	if bind.Undo || t == nil || t.binding == nil || t.binding.stage != writingVolumes {
+	if bind.Undo || t == nil || t.binding == nil || t.binding.stage != writingVolumes || t.binding.volumes.reservation != bind.reservation {
 		return
 	}
 	switch result {

@@ -75,7 +75,8 @@ func install(ctx context.Context, name string) (string, error) {
 	prefix := filepath.Join(cache, strings.ReplaceAll(packages[0], "=", "-"))
 	link := prefix + ".installed"
 	if path, err := filepath.EvalSymlinks(link); err == nil {
-		return path, nil
+		// It names the first program that was asked for, and a package can hold several.
+		return exec.LookPath(filepath.Join(filepath.Dir(path), name))
 	}
 	fmt.Fprintf(os.Stderr, "Installing %s under %s, once.\n", name, cache)
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	bindsInFlight = 64
+	bindsInFlight = 192
 	firstRetry    = 200 * time.Millisecond
 	lastRetry     = 30 * time.Second
 	// doubtLasts is how long the watcher has to show a bind whose reply was lost, before a

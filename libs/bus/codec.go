@@ -9,13 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -128,103 +125,4 @@ func (e *encoder) message(subject string, event envelope, value any) (*nats.Msg,
 		body = bytes.Join([][]byte{body[:len(body)-1], []byte(`,"data":`), data, []byte("}")}, nil)
 	}
 	return &nats.Msg{Subject: subject, Header: nats.Header{"Content-Type": structuredMode}, Data: body}, nil
-}
-
-var decodeOptions = jsonv2.JoinOptions(
-	jsontext.AllowDuplicateNames(true), jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(readAmounts)),
-)
-
-// decoder reads records in one pass. It uses JSON v2, since encoding/json scans each message
-// twice and would dominate a replay. It is not safe for concurrent use.
-type decoder struct {
-	input  bytes.Buffer
-	tokens jsontext.Decoder
-}
-
-// record decodes a message into its kind's type, or into Encoded if raw is set.
-func (d *decoder) record(kind state.Kind, body []byte, raw bool) (any, error) {
-	d.input = *bytes.NewBuffer(body)
-	d.tokens.Reset(&d.input, decodeOptions)
-	if token, err := d.tokens.ReadToken(); err != nil || token.Kind() != '{' {
-		return nil, errors.New("not a JSON object")
-	}
-	var value any
-	var version, eventType string
-	for d.tokens.PeekKind() != '}' {
-		name, err := d.tokens.ReadValue()
-		if err != nil {
-			return nil, err
-		}
-		switch string(name) {
-		case `"specversion"`:
-			version, err = d.text()
-		case `"type"`:
-			eventType, err = d.text()
-		case `"data"`:
-			value, err = d.data(kind, raw)
-		default:
-			err = d.tokens.SkipValue()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case version != specVersion:
-		return nil, errors.New("not a CloudEvent 1.0")
-	case value != nil && eventType == stateTypePrefix+string(kind)+valueSuffix:
-		return value, nil
-	case value == nil && eventType == stateTypePrefix+string(kind)+tombstoneSuffix:
-		return nil, nil
-	default:
-		return nil, fmt.Errorf("type %.80q is neither a %s with data nor its tombstone", eventType, kind)
-	}
-}
-
-func (d *decoder) text() (string, error) {
-	token, err := d.tokens.ReadToken()
-	if err != nil || token.Kind() != '"' {
-		return "", errors.New("an attribute is not a string")
-	}
-	return token.String(), nil
-}
-
-func (d *decoder) data(kind state.Kind, raw bool) (any, error) {
-	if d.tokens.PeekKind() != '{' {
-		return nil, errors.New("data is not an object")
-	}
-	if raw {
-		data, err := d.tokens.ReadValue()
-		return Encoded(bytes.Clone(data)), err
-	}
-	value := kind.NewValue()
-	return value, jsonv2.UnmarshalDecode(&d.tokens, value)
-}
-
-// readAmounts keeps a resource list in the one pass. Its own method would parse it twice more.
-func readAmounts(tokens *jsontext.Decoder, list *resources.List) error {
-	if tokens.PeekKind() != '{' {
-		return errors.ErrUnsupported
-	}
-	if _, err := tokens.ReadToken(); err != nil {
-		return err
-	}
-	amounts := make(map[string]int64, 8)
-	for tokens.PeekKind() != '}' {
-		token, err := tokens.ReadToken()
-		if err != nil {
-			return err
-		}
-		name := token.String()
-		number, err := tokens.ReadValue()
-		if err != nil {
-			return err
-		}
-		if amounts[name], err = strconv.ParseInt(string(number), 10, 64); err != nil {
-			return err
-		}
-	}
-	*list = resources.FromMap(amounts)
-	_, err := tokens.ReadToken()
-	return err
 }

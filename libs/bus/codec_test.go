@@ -27,7 +27,7 @@ var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 func podRecord(uid string) state.Record {
 	return state.Record{Kind: state.KindPod, Key: uid, Value: &cluster.Pod{
 		UID: uid, Namespace: "jhub", Name: "jupyter-ada", Created: noon, Managed: true, Node: "node-17",
-		Labels:   map[string]string{"app": "jupyterhub", "component": "singleuser-server", "release": "<a&b>"},
+		Labels:   cluster.LabelsOf(map[string]string{"app": "jupyterhub", "component": "singleuser-server", "release": "<a&b>"}),
 		Requests: resources.FromMap(map[string]int64{"cpu": 500, "memory": 1 << 30, "pods": 1}),
 		Stamp:    &cluster.Account{Queue: "root.students", User: "ada"}, Scheduled: noon,
 	}}
@@ -174,4 +174,22 @@ func BenchmarkCodec(b *testing.B) {
 		}
 		require.NoError(b, err)
 	})
+}
+
+func TestPodsShareEqualConstraintsAndNoOthers(t *testing.T) {
+	codec, reader := encoder{publisher: state.Watcher}, decoder{}
+	read := func(pool int) *cluster.Constraints {
+		record, sent := podRecord("uid"), &cluster.Constraints{NodeSelector: map[string]string{"pool": strconv.Itoa(pool)}}
+		state.ValueOf[cluster.Pod](record).Constraints = sent
+		msg, err := codec.record(record)
+		require.NoError(t, err)
+		value, err := reader.record(state.KindPod, msg.Data, false)
+		require.NoError(t, err)
+		require.Equal(t, record.Value, value)
+		return value.(*cluster.Pod).Constraints
+	}
+	for pool := range 2 * maxShared {
+		require.Same(t, read(pool), read(pool))
+		require.LessOrEqual(t, len(reader.constraints), maxShared)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -191,6 +192,9 @@ func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
 	if err == nil {
 		if record.Value, err = r.codec.record(kind, msg.Data(), r.raw); err == nil {
 			metrics.read.Inc()
+			if pod := state.ValueOf[cluster.Pod](record); pod != nil && pod.UID == key {
+				record.Key = pod.UID // both are kept, so they share their bytes
+			}
 			return record
 		}
 	}

@@ -28,55 +28,55 @@ const (
 	MarksAnnotation = "tidemark.dev/marks"
 )
 
-// Pod is a pod that has not finished.
+// Pod is a pod that has not finished. Small fields stand together, since padding would add a fifth to its size.
 type Pod struct {
-	UID       string            `json:"uid"`
-	Namespace string            `json:"namespace"`
-	Name      string            `json:"name"`
-	Labels    map[string]string `json:"labels,omitempty"`
+	UID       string `json:"uid"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Labels    Labels `json:"labels,omitempty"`
 	// Created is the creationTimestamp. For a pending pod that the watcher saw arrive it is
 	// refined within its second, which keeps a burst in order.
 	Created time.Time `json:"created"`
-	// Managed is true if the pod names Tidemark as its scheduler.
-	Managed  bool  `json:"managed,omitempty"`
-	Priority int32 `json:"priority,omitempty"`
 	// Requests is what the kubelet counts, with one of resources.Pods and no zero amounts.
 	Requests    resources.List `json:"requests"`
 	Constraints *Constraints   `json:"constraints,omitempty"`
 	// Node is spec.nodeName and Nominated is status.nominatedNodeName.
-	Node        string `json:"node,omitempty"`
-	Nominated   string `json:"nominated,omitempty"`
-	Gated       bool   `json:"gated,omitempty"`
-	Terminating bool   `json:"terminating,omitempty"`
+	Node      string `json:"node,omitempty"`
+	Nominated string `json:"nominated,omitempty"`
 	// Deadline is the deletionTimestamp: when a terminating pod's grace ends.
-	Deadline      time.Time `json:"deadline,omitzero"`
-	PriorityClass string    `json:"priorityClass,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// AllowPreemption is YuniKorn's annotation of that name, or nil.
+	AllowPreemption *bool `json:"allowPreemption,omitempty"`
+	// Jupyter is set for a bound pod that runs a notebook server.
+	Jupyter       *Jupyter `json:"jupyter,omitempty"`
+	PriorityClass string   `json:"priorityClass,omitempty"`
+	// DisruptAfter and Mobility are kept for a bound pod that is not Pinned.
+	DisruptAfter time.Time `json:"disruptAfter,omitzero"`
+	Priority     int32     `json:"priority,omitempty"`
+	Mobility     Mobility  `json:"mobility,omitempty"`
+	// Managed is true if the pod names Tidemark as its scheduler.
+	Managed     bool `json:"managed,omitempty"`
+	Gated       bool `json:"gated,omitempty"`
+	Terminating bool `json:"terminating,omitempty"`
 	// NeverPreempts is true for preemptionPolicy: Never.
 	NeverPreempts bool `json:"neverPreempts,omitempty"`
 	// Pinned is true for a DaemonSet's pod or a mirror pod, which would come straight back if evicted.
 	Pinned bool `json:"pinned,omitempty"`
-	// AllowPreemption is YuniKorn's annotation of that name, or nil.
-	AllowPreemption *bool `json:"allowPreemption,omitempty"`
 	// Placeholder is true for a pod that only holds a seat: one of Tidemark's own, or one of
 	// Zero to JupyterHub's under any scheduler.
 	Placeholder bool `json:"placeholder,omitempty"`
-	// Jupyter is set for a bound pod that runs a notebook server.
-	Jupyter *Jupyter `json:"jupyter,omitempty"`
-	// Mobility and DisruptAfter are kept for a bound pod that is not Pinned.
-	Mobility     Mobility  `json:"mobility,omitempty"`
-	DisruptAfter time.Time `json:"disruptAfter,omitzero"`
 
 	// The rest is kept for managed pods only.
 
-	// Buffer is set for Tidemark's own placeholders alone. The buffer's queue is Wanted.Queue.
-	Buffer string `json:"buffer,omitempty"`
-	// Running is true once such a placeholder has all its images, and Stuck says why it cannot.
-	Running bool   `json:"running,omitempty"`
-	Stuck   string `json:"stuck,omitempty"`
 	// Protectable is true for a pending notebook that does not say whether Karpenter may disrupt it.
 	Protectable bool `json:"protectable,omitempty"`
 	// Gang is true if the pod asks to be scheduled together with others.
 	Gang bool `json:"gang,omitempty"`
+	// Running is true once a buffer's placeholder has all its images, and Stuck says why it cannot.
+	Running bool   `json:"running,omitempty"`
+	Stuck   string `json:"stuck,omitempty"`
+	// Buffer is set for Tidemark's own placeholders alone. The buffer's queue is Wanted.Queue.
+	Buffer string `json:"buffer,omitempty"`
 	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.
 	Wanted Account `json:"wanted,omitzero"`
 	// Stamp is the account that the bind recorded. It is ignored until the pod is bound.

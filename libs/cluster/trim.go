@@ -26,7 +26,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		UID:         string(pod.UID),
 		Namespace:   pod.Namespace,
 		Name:        pod.Name,
-		Labels:      pod.Labels,
+		Labels:      LabelsOf(pod.Labels),
 		Created:     pod.CreationTimestamp.UTC(),
 		Managed:     pod.Spec.SchedulerName == SchedulerName,
 		Requests:    podRequests(pod),

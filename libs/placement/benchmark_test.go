@@ -23,7 +23,7 @@ func (g generator) differentPod(app string) *cluster.Pod {
 		c.NodeSelector = map[string]string{"pool": g.name("pool", 10)}
 	}
 	return &cluster.Pod{
-		Namespace: "ns", Labels: map[string]string{"app": app, "tier": "batch", "index": g.name("", 1e9)}, Constraints: c,
+		Namespace: "ns", Labels: cluster.LabelsOf(map[string]string{"app": app, "tier": "batch", "index": g.name("", 1e9)}), Constraints: c,
 		Requests: resources.List{{Name: "cpu", Value: 100 + g.Int64N(2400)}, {Name: "memory", Value: 1 + g.Int64N(10<<30)}, {Name: "pods", Value: 1}},
 	}
 }
@@ -51,7 +51,7 @@ func (g generator) busyCluster(nodes int) *Cluster {
 // BenchmarkPlace times Hold, Find, Add and Release. After each round the pods are removed, untimed.
 func BenchmarkPlace(b *testing.B) {
 	spread := func(pod *cluster.Pod, preferred bool) {
-		pod.Constraints.Spread = []cluster.Spread{{Selector: withLabel("app", pod.Labels["app"]), TopologyKey: zone, MaxSkew: 1, Preferred: preferred}}
+		pod.Constraints.Spread = []cluster.Spread{{Selector: withLabel("app", pod.Labels.Get("app")), TopologyKey: zone, MaxSkew: 1, Preferred: preferred}}
 	}
 	shun := func(pod *cluster.Pod, app string) {
 		pod.Constraints.AntiAffinity = []cluster.PodTerm{{Selector: withLabel("app", app), TopologyKey: host}}
@@ -67,7 +67,7 @@ func BenchmarkPlace(b *testing.B) {
 			{"plain", false, func(*cluster.Pod) {}},
 			{"spread", false, func(pod *cluster.Pod) { spread(pod, false) }},
 			{"soft-spread", false, func(pod *cluster.Pod) { spread(pod, true) }},
-			{"anti-affinity", false, func(pod *cluster.Pod) { shun(pod, pod.Labels["app"]) }},
+			{"anti-affinity", false, func(pod *cluster.Pod) { shun(pod, pod.Labels.Get("app")) }},
 			{"fails-for-room", true, func(pod *cluster.Pod) { pod.Requests[0].Value += 60000 }},
 			{"fails-for-anti-affinity", true, func(pod *cluster.Pod) { shun(pod, "running0") }},
 		} {

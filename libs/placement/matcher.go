@@ -78,7 +78,7 @@ func (c *Cluster) covers(m *podMatcher, namespace string) bool {
 }
 
 func (c *Cluster) selects(m *podMatcher, pod *cluster.Pod) bool {
-	return m.selector.Matches(labels.Set(pod.Labels)) && c.covers(m, pod.Namespace)
+	return m.selector.Matches(pod.Labels) && c.covers(m, pod.Namespace)
 }
 
 // selectorIndex finds the selectors that may match a pod without trying them all.
@@ -151,7 +151,7 @@ func (x *selectorIndex[T]) candidates(pod *cluster.Pod, visit func(T)) {
 		}
 	}
 	look("", "")
-	for key, value := range pod.Labels {
+	for key, value := range pod.Labels.All() {
 		look(key, value)
 	}
 }

@@ -58,7 +58,7 @@ func (w *world) selects(owner *cluster.Pod, term cluster.PodTerm, pod *cluster.P
 		namespaceLabels = namespace.Labels
 	}
 	own := term.Namespaces == nil && term.NamespaceSelector == nil && owner.Namespace == pod.Namespace
-	return (own || slices.Contains(term.Namespaces, pod.Namespace) || matches(term.NamespaceSelector, namespaceLabels)) && matches(term.Selector, pod.Labels)
+	return (own || slices.Contains(term.Namespaces, pod.Namespace) || matches(term.NamespaceSelector, namespaceLabels)) && matches(term.Selector, pod.Labels.Map())
 }
 
 type placed struct {
@@ -121,7 +121,7 @@ func (w *world) fitsAmong(pod *cluster.Pod, node *cluster.Node, others []placed)
 			floor = slices.Min(slices.Collect(maps.Values(counts)))
 		}
 		skew := counts[node.Labels[spread.TopologyKey]] - floor
-		if matches(spread.Selector, pod.Labels) {
+		if matches(spread.Selector, pod.Labels.Map()) {
 			skew++
 		}
 		if !spread.Preferred && (node.Labels[spread.TopologyKey] == "" || skew > int(spread.MaxSkew)) {
@@ -159,7 +159,7 @@ func (w *world) spreadCounts(pod *cluster.Pod, spread cluster.Spread, others []p
 		}
 		counts[node.Labels[spread.TopologyKey]] += 0
 		for _, other := range others {
-			if other.on == node && other.Namespace == pod.Namespace && !other.Terminating && matches(spread.Selector, other.Labels) {
+			if other.on == node && other.Namespace == pod.Namespace && !other.Terminating && matches(spread.Selector, other.Labels.Map()) {
 				counts[node.Labels[spread.TopologyKey]]++
 			}
 		}

@@ -73,7 +73,7 @@ func (n *namespace) add(r *resident) {
 	r.slot = int32(len(n.residents))
 	n.residents = append(n.residents, r)
 	for key, index := range n.byLabel {
-		if value, has := r.pod.Labels[key]; has {
+		if value, has := r.pod.Labels.Lookup(key); has {
 			index.add(value, r)
 		}
 	}
@@ -85,7 +85,7 @@ func (n *namespace) remove(r *resident) {
 	n.residents[r.slot].slot = r.slot
 	n.residents[last], n.residents = nil, n.residents[:last]
 	for key, index := range n.byLabel {
-		if value, has := r.pod.Labels[key]; has {
+		if value, has := r.pod.Labels.Lookup(key); has {
 			index.remove(value, r)
 		}
 	}
@@ -101,7 +101,7 @@ func (n *namespace) index(key string) setsBy[string, *resident] {
 	}
 	index = setsBy[string, *resident]{}
 	for _, r := range n.residents {
-		if value, has := r.pod.Labels[key]; has {
+		if value, has := r.pod.Labels.Lookup(key); has {
 			index.add(value, r)
 		}
 	}

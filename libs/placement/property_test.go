@@ -50,7 +50,7 @@ func (g generator) terms(oneIn int) (terms []cluster.PodTerm) {
 func (g generator) pod() *cluster.Pod {
 	c := &cluster.Constraints{Images: []cluster.Image{cluster.Image(g.IntN(3))}}
 	pod := &cluster.Pod{
-		Namespace: oneOf(g, "ns0", "ns0", "ns0", "ns1"), Labels: map[string]string{"app": g.name("app", 2)}, Priority: g.Int32N(2),
+		Namespace: oneOf(g, "ns0", "ns0", "ns0", "ns1"), Labels: cluster.LabelsOf(map[string]string{"app": g.name("app", 2)}), Priority: g.Int32N(2),
 		Requests: resources.List{{Name: "cpu", Value: oneOf[int64](g, 1, 1, 2, 5)}}, Constraints: c,
 	}
 	if g.oneIn(4) {
@@ -279,7 +279,7 @@ func TestFindTakesTheFirstFitOfManyNodes(t *testing.T) {
 		}
 		c.SetNode(name, oneOf(g, object, object, nil))
 		pod := &cluster.Pod{
-			Namespace: "ns", Labels: map[string]string{"app": g.name("app", 4)}, Requests: resources.List{{Name: "cpu", Value: 1 + g.Int64N(30)}},
+			Namespace: "ns", Labels: cluster.LabelsOf(map[string]string{"app": g.name("app", 4)}), Requests: resources.List{{Name: "cpu", Value: 1 + g.Int64N(30)}},
 			Constraints: oneOf(g, nil,
 				&cluster.Constraints{NodeSelector: map[string]string{"rack": g.name("r", 60)}},
 				&cluster.Constraints{AntiAffinity: []cluster.PodTerm{{Selector: withLabel("app", "app0"), TopologyKey: host}}},

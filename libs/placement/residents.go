@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
@@ -96,7 +95,7 @@ func (c *Cluster) resident(pod *cluster.Pod, name string) *resident {
 func sameToOthers(a, b *cluster.Pod) bool {
 	x, y := constraintsOf(a), constraintsOf(b)
 	sameTerm := func(s, t cluster.PodTerm) bool { return reflect.DeepEqual(s, t) }
-	return a.Namespace == b.Namespace && a.Terminating == b.Terminating && maps.Equal(a.Labels, b.Labels) &&
+	return a.Namespace == b.Namespace && a.Terminating == b.Terminating && a.Labels == b.Labels &&
 		slices.Equal(x.Ports, y.Ports) && slices.Equal(x.Claims, y.Claims) && slices.Equal(x.Disks, y.Disks) &&
 		slices.EqualFunc(x.Affinity, y.Affinity, sameTerm) && slices.EqualFunc(x.AntiAffinity, y.AntiAffinity, sameTerm)
 }

@@ -96,7 +96,7 @@ func (c *Cluster) Release(shape *Shape) {
 
 // pod spells out all of a shape but its class.
 func (k key) pod(pod *cluster.Pod) key {
-	k = k.text(pod.Namespace).labels(pod.Labels).number(int64(pod.Priority)).length(len(pod.Requests))
+	k = k.text(pod.Namespace).text(string(pod.Labels)).number(int64(pod.Priority)).length(len(pod.Requests))
 	for _, amount := range pod.Requests {
 		k = k.text(amount.Name).number(amount.Value)
 	}

@@ -127,6 +127,6 @@ func (p daemonPods) set(uid string, pod *cluster.Pod) (nodes []string) {
 
 func (p daemonPods) has(node string, d *daemon) bool {
 	return slices.ContainsFunc(p.byNode[node], func(pod *cluster.Pod) bool {
-		return pod.Namespace == d.Namespace && d.pods.Matches(labels.Set(pod.Labels))
+		return pod.Namespace == d.Namespace && d.pods.Matches(pod.Labels)
 	})
 }

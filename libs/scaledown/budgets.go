@@ -39,7 +39,7 @@ func (b *Budgets) Set(key string, object *cluster.Budget) {
 // cover reports whether a budget selects the pod, and names the first that allows no eviction.
 func (b *Budgets) cover(pod *cluster.Pod) (covered bool, spent string) {
 	for _, candidate := range b.byNamespace[pod.Namespace] {
-		if candidate.selector.Matches(labels.Set(pod.Labels)) {
+		if candidate.selector.Matches(pod.Labels) {
 			if covered = true; candidate.spent && (spent == "" || candidate.name < spent) {
 				spent = candidate.name
 			}

@@ -13,7 +13,7 @@ import (
 const (
 	leastGarbage = 48 << 20
 	// garbagePercent is the growth that is allowed to a large heap.
-	garbagePercent = 25
+	garbagePercent = 20
 	paceEvery      = 250 * time.Millisecond
 )
 
@@ -33,7 +33,7 @@ func paceCollections(ctx context.Context) {
 	for percent := 0; ; {
 		metrics.Read(live)
 		// Setting it stops the world, so small changes are not worth it.
-		if wanted := collectionPercent(live[0].Value.Uint64()); 10*wanted < 9*percent || 10*wanted > 12*percent {
+		if wanted := collectionPercent(live[0].Value.Uint64()); wanted == garbagePercent && percent != wanted || 10*wanted < 9*percent || 10*wanted > 12*percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}

@@ -4,7 +4,7 @@ package state
 type Marker struct {
 	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
 	Synced bool `json:"synced"`
-	// Answered is the last SyncRequest after which pods were listed afresh.
+	// Answered is the last SyncRequest that no earlier write to a pod is missing for.
 	Answered string `json:"answered,omitempty"`
 }
 

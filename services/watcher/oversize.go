@@ -24,7 +24,7 @@ func shrink(value any) any {
 
 // shrinkPod keeps a bound pod using up its node and its quota, and blocks a pending one.
 func shrinkPod(pod cluster.Pod) *cluster.Pod {
-	pod.Labels, pod.Constraints = nil, nil
+	pod.Labels, pod.Constraints = "", nil
 	if pod.Node == "" {
 		pod.Constraints = &cluster.Constraints{Unsupported: "a megabyte of labels, constraints and requests"}
 	}

@@ -48,7 +48,7 @@ func resume(before *[]*opening, next state.Opening) *opening {
 // resident is the little that is kept of a real pod.
 type resident struct {
 	namespace, name, node, queue string
-	labels                       map[string]string
+	labels                       cluster.Labels
 	created                      time.Time
 	managed, terminating         bool
 	requests                     resources.List
@@ -125,7 +125,7 @@ func (w *Warmer) count(b *buffer, uid string) (changed bool) {
 // takesSeat reports whether a pod is of the kind that a seat is held for.
 func (w *Warmer) takesSeat(s *seat, uid string, r *resident) bool {
 	if s.like != nil {
-		return r.namespace == s.like.Namespace && s.likeSelector.Matches(labels.Set(r.labels)) && !slices.Contains(s.like.Existing, uid)
+		return r.namespace == s.like.Namespace && s.likeSelector.Matches(r.labels) && !slices.Contains(s.like.Existing, uid)
 	}
 	if !r.managed || !fillsSeat(r.requests, s.requests) {
 		return false

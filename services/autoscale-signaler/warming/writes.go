@@ -172,7 +172,7 @@ func (w *Warmer) outdated(b *buffer, pod *cluster.Pod) bool {
 			return true
 		}
 	}
-	return b.seat != nil && pod.Labels[cluster.RevisionLabel] != b.seat.revision
+	return b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
 }
 
 // sortForShrinking puts first the nodes that only this buffer holds, and of those the quickest to empty.

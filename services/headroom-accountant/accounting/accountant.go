@@ -63,7 +63,8 @@ type Accountant struct {
 // tracked is what the accountant knows under one pod UID.
 type tracked struct {
 	uid string
-	// pod is nil if it is gone, not seen yet, or another scheduler's.
+	// tenant is nil if the pod is gone, not seen yet, or another scheduler's. So is pod, also once it is bound.
+	tenant  *tenant
 	pod     *cluster.Pod
 	attempt *state.Attempt
 	// assumed is the account that the core is binding the pod to.
@@ -148,7 +149,7 @@ func (a *Accountant) track(uid string) *tracked {
 }
 
 func (a *Accountant) forgetIfUnused(t *tracked) {
-	if t.pod == nil && t.attempt == nil && t.grant == nil && a.pods[t.uid] == t {
+	if t.tenant == nil && t.attempt == nil && t.grant == nil && a.pods[t.uid] == t {
 		delete(a.pods, t.uid)
 	}
 }
@@ -157,14 +158,13 @@ func (a *Accountant) setPod(uid string, pod *cluster.Pod) {
 	if pod != nil && !pod.Managed {
 		return
 	}
-	if pod != nil {
-		// Labels and constraints are most of a pod's size, and have no bearing on quota.
-		slim := *pod
-		slim.Labels, slim.Constraints, slim.Jupyter = nil, nil, nil
-		pod = &slim
-	}
 	t := a.track(uid)
-	if t.pod = pod; pod == nil || pod.Node != "" {
+	if t.tenant, t.pod = nil, nil; pod != nil {
+		t.tenant = tenantOf(pod)
+	}
+	if pod != nil && pod.Node == "" {
+		t.pod = pod
+	} else {
 		t.assumed = nil
 	}
 	a.update(t, a.position)

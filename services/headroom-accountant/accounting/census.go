@@ -125,7 +125,7 @@ func (c *census) charge(t *tracked) {
 	}
 	c.charged[user] = u
 	change := counts{charged: 1}
-	if t.running = t.pod.Node != ""; t.running {
+	if t.running = t.tenant.bound; t.running {
 		change.running = 1
 	}
 	c.count(u.book, change, u.load.Requests)
@@ -133,7 +133,7 @@ func (c *census) charge(t *tracked) {
 
 // noteBind counts a charged pod as running once it has its node.
 func (c *census) noteBind(t *tracked) {
-	if !t.running && t.pod.Node != "" && !t.usage.load.Placeholder {
+	if !t.running && t.tenant.bound && !t.usage.load.Placeholder {
 		t.running = true
 		c.count(t.usage.book, counts{running: 1}, nil)
 	}

@@ -2,7 +2,6 @@ package accounting
 
 import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -10,8 +9,8 @@ import (
 func (a *Accountant) Describe(uid string) (pod schemas.Pod, account cluster.Account) {
 	pod.UID = uid
 	t := a.pods[uid]
-	if t != nil && t.pod != nil {
-		pod = state.PodRef(t.pod)
+	if t != nil {
+		pod = t.ref()
 	}
 	if t != nil && t.attempt != nil {
 		account = t.attempt.Account

@@ -154,7 +154,7 @@ func (a *Accountant) limitStatus(s *share) *state.LimitStatus {
 	u := a.census.charged[status.Limit.User]
 	for searched := 0; u != nil && searched < maxSearched && len(status.Pods) < state.MaxHolders; u, searched = u.next, searched+1 {
 		if slices.Contains(u.book.Meters, s.scope.Meters[0]) {
-			status.Pods = append(status.Pods, state.PodRef(u.owner.pod))
+			status.Pods = append(status.Pods, u.owner.ref())
 		}
 	}
 	return status

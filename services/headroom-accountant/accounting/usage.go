@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/quota"
-	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -30,13 +29,13 @@ type refund struct {
 
 func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 	var account *cluster.Account
-	if t.pod != nil && (!t.pod.Placeholder || !t.displaced && !t.pod.Terminating) {
-		if account = t.assumed; t.pod.Node != "" {
-			account = new(a.policy.Tree.AccountOf(t.pod))
+	if pod := t.tenant; pod != nil && (!pod.load.Placeholder || !t.displaced && !pod.load.Leaving) {
+		if account = t.assumed; pod.bound {
+			account = new(pod.accountIn(a.policy.Tree))
 		}
 	}
 	if old := t.usage; old != nil {
-		if account != nil && old.book.Account.Equal(*account) && old.load.Placeholder == t.pod.Placeholder && slices.Equal(old.load.Requests, t.pod.Requests) {
+		if account != nil && old.book.Account.Equal(*account) && old.load.Placeholder == t.tenant.load.Placeholder && slices.Equal(old.load.Requests, t.tenant.load.Requests) {
 			a.census.noteBind(t)
 			return
 		}
@@ -45,9 +44,9 @@ func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &usage{load: quota.LoadOf(t.pod), book: a.policy.Ledger.Open(*account)}
+		t.usage = &usage{load: t.tenant.load, book: a.policy.Ledger.Open(*account)}
 		a.census.charge(t)
-		a.charge(t.usage, state.PodRef(t.pod))
+		a.charge(t.usage, t.ref())
 	}
 }
 

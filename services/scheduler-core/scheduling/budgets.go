@@ -47,7 +47,7 @@ func (p *protections) setPriorityClass(name string, class *cluster.PriorityClass
 
 func (p *protections) budgetsOf(pod *cluster.Pod) (budgets []*budget) {
 	for _, b := range p.budgets[pod.Namespace] {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
+		if b.selector.Matches(pod.Labels) {
 			budgets = append(budgets, b)
 		}
 	}

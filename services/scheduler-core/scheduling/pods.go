@@ -1,7 +1,6 @@
 package scheduling
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -78,7 +77,7 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	switch {
 	case pod != nil && pod.Node != "":
 		s.setBound(t, pod)
-	case pod != nil && t.binding != nil && !pod.Terminating && (!t.revocable() || maps.Equal(t.pod.Labels, pod.Labels)):
+	case pod != nil && t.binding != nil && !pod.Terminating && (!t.revocable() || t.pod.Labels == pod.Labels):
 		// Short of a deletion, the bind may land whatever changed, so the pod keeps its seat.
 		s.reseat(t, pod, t.binding.account)
 		s.toReview = append(s.toReview, t)
@@ -111,7 +110,7 @@ func (t *tracked) account() cluster.Account {
 // asksTheSame reports whether only the status of a pending pod changed.
 func asksTheSame(a, b *cluster.Pod) bool {
 	return a.IsAsk() == b.IsAsk() && a.Created.Equal(b.Created) && slices.Equal(a.Requests, b.Requests) &&
-		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Wanted, b.Wanted) && reflect.DeepEqual(a.Constraints, b.Constraints)
+		a.Labels == b.Labels && reflect.DeepEqual(a.Wanted, b.Wanted) && reflect.DeepEqual(a.Constraints, b.Constraints)
 }
 
 func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {

@@ -29,7 +29,7 @@ var chartPlacement = snapshot.Placement{Tolerations: []corev1.Toleration{
 func (e *exam) findHubs() {
 	hubs := map[string]*hub{}
 	hubOf := func(pod *snapshot.Pod) *hub {
-		release := releaseOf(pod.Labels)
+		release := releaseOf(pod.Labels.Map())
 		key := pod.Namespace + "/" + release
 		if hubs[key] == nil {
 			hubs[key] = &hub{namespace: pod.Namespace, release: release}
@@ -112,7 +112,7 @@ func (h *hub) waitingUsers() []*snapshot.Pod {
 
 // replace is the step that deletes the placeholders, which their StatefulSet makes anew.
 func (h *hub) replace() Step {
-	labels, selector := h.nextPlaceholder().Labels, "component=user-placeholder"
+	labels, selector := h.nextPlaceholder().Labels.Map(), "component=user-placeholder"
 	if labels["component"] == "" {
 		selector = "app.kubernetes.io/" + selector
 	}

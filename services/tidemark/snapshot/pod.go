@@ -48,10 +48,10 @@ func NewPod(home string, pod *corev1.Pod) *Pod {
 
 // Component is the pod's part in its chart, such as "hub".
 func (p *Pod) Component() string {
-	return cmp.Or(p.Labels["app.kubernetes.io/component"], p.Labels["component"])
+	return cmp.Or(p.Labels.Get("app.kubernetes.io/component"), p.Labels.Get("component"))
 }
 
 // IsHub reports whether the pod runs Zero to JupyterHub's hub.
 func (p *Pod) IsHub() bool {
-	return p.Component() == "hub" && (p.Labels["app"] == "jupyterhub" || p.Labels["app.kubernetes.io/name"] == "jupyterhub")
+	return p.Component() == "hub" && (p.Labels.Get("app") == "jupyterhub" || p.Labels.Get("app.kubernetes.io/name") == "jupyterhub")
 }

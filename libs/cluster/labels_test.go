@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLabelsBehaveAsTheMapThatTheyPack(t *testing.T) {
+	keys := []string{"a", "ab", "b", "app", "app.kubernetes.io/name", "example.com/a"}
+	for seed := range uint64(200) {
+		random, values := rand.New(rand.NewPCG(seed, 0)), map[string]string{}
+		for range random.IntN(len(keys)) {
+			values[keys[random.IntN(len(keys))]] = []string{"", "a", "app", fmt.Sprint(seed)}[random.IntN(4)]
+		}
+		packed := LabelsOf(values)
+		for _, key := range keys {
+			want, wanted := values[key]
+			require.Equal(t, want, packed.Get(key))
+			require.Equal(t, wanted, packed.Has(key))
+		}
+
+		want, err := json.Marshal(values)
+		require.NoError(t, err)
+		text, err := json.Marshal(packed)
+		require.NoError(t, err)
+		require.Equal(t, string(want), string(text))
+		var read Labels
+		require.NoError(t, json.Unmarshal(text, &read))
+		require.Equal(t, packed, read)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -47,6 +48,9 @@ type feed struct {
 
 	// requests holds the latest sync request that has not been taken up.
 	requests latest[string]
+	// answering is the last one that has. It is set before the list or the barrier that answers it begins.
+	answering atomic.Pointer[string]
+	barrier   barrier
 	// listing is held during a list, which a Reflector abandons, still running, when it is stopped.
 	listing sync.Mutex
 }
@@ -61,38 +65,49 @@ func newFeed(env environment, resource string, from source, to sink, beat *heart
 	}
 }
 
-// request asks for a fresh list, after which the marker echoes id. It has one caller and never blocks.
+// request asks for every write so far to be published, after which the marker echoes id. It has one caller and never blocks.
 func (f *feed) request(id string) { f.requests.offer(id) }
 
 // run returns when ctx has ended and the sink is no longer called.
 func (f *feed) run(ctx context.Context) {
-	request := f.requests.poll()
+	f.answering.Store(new(f.requests.poll()))
 	for ctx.Err() == nil {
 		following, stop := context.WithCancel(ctx)
 		var follower sync.WaitGroup
-		answering := request
-		follower.Go(func() { f.follow(following, answering) })
-		select {
-		case request = <-f.requests:
-		case <-ctx.Done():
-		}
+		follower.Go(func() { f.follow(following) })
+		f.answerByBarrier(ctx)
 		// An event left in the old watch would undo what the new list says.
 		stop()
 		follower.Wait()
 	}
 }
 
-// follow lists and watches until ctx ends. Every list it makes began after the request.
-func (f *feed) follow(ctx context.Context, request string) {
+// answerByBarrier returns when ctx has ended or a request needs a list.
+func (f *feed) answerByBarrier(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case request := <-f.requests:
+			if f.answering.Store(&request); !f.barrier.pass(ctx, f.source) {
+				return
+			}
+			f.heartbeat.answer(request)
+		}
+	}
+}
+
+// follow lists and watches until ctx ends.
+func (f *feed) follow(ctx context.Context) {
 	// A Reflector would log each retry; trouble says it once.
 	quiet := logr.Discard()
 	ctx = logr.NewContext(ctx, quiet)
 	reflector := cache.NewReflectorWithOptions(listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			return f.list(ctx, request)
+			return f.list(ctx)
 		},
 		WatchFuncWithContext: f.watch,
-	}}, nil, sinkStore{f.sink}, cache.ReflectorOptions{Name: f.resource, Logger: &quiet, Backoff: &retryBackoff})
+	}}, nil, sinkStore{f.sink, &f.barrier}, cache.ReflectorOptions{Name: f.resource, Logger: &quiet, Backoff: &retryBackoff})
 
 	_ = retryBackoff.DelayWithReset(clock.RealClock{}, backoffReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := reflector.ListAndWatchWithContext(ctx)
@@ -112,12 +127,13 @@ func (f *feed) follow(ctx context.Context, request string) {
 }
 
 // list fills the sink itself, and gives the Reflector only the version to watch from.
-func (f *feed) list(ctx context.Context, request string) (runtime.Object, error) {
+func (f *feed) list(ctx context.Context) (runtime.Object, error) {
 	f.listing.Lock()
 	defer f.listing.Unlock()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	request, began := *f.answering.Load(), time.Now()
 	version, err := f.sink.replace(ctx, f.source)
 	if err != nil {
 		// The Reflector would wrap it in words of its own.
@@ -125,6 +141,7 @@ func (f *feed) list(ctx context.Context, request string) (runtime.Object, error)
 		return nil, err
 	}
 	f.lists.Inc()
+	f.barrier.lastList.Store(int64(time.Since(began)))
 	if request != "" {
 		f.heartbeat.answer(request)
 	}
@@ -190,20 +207,26 @@ type listThenWatch struct{ *cache.ListWatch }
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // sinkStore passes a Reflector's watch events to a sink.
-type sinkStore struct{ sink sink }
+type sinkStore struct {
+	sink    sink
+	barrier *barrier
+}
 
 func (s sinkStore) Add(o any) error {
 	s.sink.put(o.(object), true)
+	s.barrier.saw(o.(object))
 	return nil
 }
 
 func (s sinkStore) Update(o any) error {
 	s.sink.put(o.(object), false)
+	s.barrier.saw(o.(object))
 	return nil
 }
 
 func (s sinkStore) Delete(o any) error {
 	s.sink.remove(o.(object))
+	s.barrier.saw(o.(object))
 	return nil
 }
 

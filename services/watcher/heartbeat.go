@@ -60,7 +60,7 @@ func (h *heartbeat) renewing(name string) {
 	})
 }
 
-// answer says that pods were listed after a sync request.
+// answer says that every write to a pod before a sync request has been published.
 func (h *heartbeat) answer(id string) { h.update(func() { h.answered = id }) }
 
 func (h *heartbeat) update(change func()) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,8 +12,11 @@ import (
 )
 
 const (
-	pageSize    = 500
-	pageTimeout = time.Minute
+	// A page costs etcd a count of all that follows it, so small pages make a long list quadratic.
+	// After the first, pages are as large as fits pageBytes.
+	pageSize, maxPageSize = 500, 10_000
+	pageBytes             = 12 << 20
+	pageTimeout           = time.Minute
 )
 
 // object is any Kubernetes object.
@@ -48,33 +52,61 @@ func sourceOf[List runtime.Object](client resourceClient[List], fieldSelector st
 	}
 }
 
+// page is a part of a list. Its version is the one to watch from.
+type page struct {
+	objects       []object
+	version, next string
+}
+
 // list hands over one page at a time, so that whole objects never pile up, and returns the
 // version to watch from. It names no version, which makes it a consistent read: a cached one
 // could come from a lagging API server and miss a bind.
-func (s source) list(ctx context.Context, take func(page []object) error) (version string, err error) {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		list, err := s.page(ctx, options)
-		if err != nil {
-			return "", err
-		}
-		position, err := meta.ListAccessor(list)
-		if err != nil {
-			return "", err
-		}
-		items, err := meta.ExtractList(list)
-		if err != nil {
-			return "", err
-		}
-		page := make([]object, len(items))
-		for i, item := range items {
-			page[i] = item.(object)
-		}
-		if err := take(page); err != nil {
-			return "", err
-		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
-			return position.GetResourceVersion(), nil
+func (s source) list(ctx context.Context, take func(objects []object) error) (version string, err error) {
+	current, err := s.fetch(ctx, metav1.ListOptions{Limit: pageSize})
+	for err == nil && current.next != "" {
+		// The server makes the next page while this one is taken.
+		both, ctx := errgroup.WithContext(ctx)
+		objects, options := current.objects, metav1.ListOptions{Limit: limitAfter(current.objects), Continue: current.next}
+		both.Go(func() (err error) {
+			current, err = s.fetch(ctx, options)
+			return err
+		})
+		both.Go(func() error { return take(objects) })
+		err = both.Wait()
+	}
+	if err != nil {
+		return "", err
+	}
+	return current.version, take(current.objects)
+}
+
+func (s source) fetch(ctx context.Context, options metav1.ListOptions) (page, error) {
+	list, err := s.page(ctx, options)
+	if err != nil {
+		return page{}, err
+	}
+	position, err := meta.ListAccessor(list)
+	if err != nil {
+		return page{}, err
+	}
+	fetched := page{version: position.GetResourceVersion(), next: position.GetContinue()}
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		fetched.objects = append(fetched.objects, item.(object))
+		return nil
+	})
+	return fetched, err
+}
+
+// limitAfter sizes a page by the one before it. Objects of unknown size keep to small pages.
+func limitAfter(objects []object) int64 {
+	bytes := 0
+	for _, o := range objects {
+		if message, sized := o.(interface{ Size() int }); sized {
+			bytes += message.Size()
 		}
 	}
+	if bytes == 0 {
+		return pageSize
+	}
+	return int64(min(max(pageBytes*len(objects)/bytes, pageSize), maxPageSize))
 }

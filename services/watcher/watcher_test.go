@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -80,6 +81,35 @@ func TestSyncRequestIsEchoedBehindTheBindsThatTheWatchMissed(t *testing.T) {
 		assert.Equal(t, []string{"unsynced one"}, r.after(time.Minute))
 		r.fail("list pods", nil)
 		assert.Equal(t, []string{"unsynced three", "synced three"}, r.after(5*time.Second))
+	})
+}
+
+func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.start()
+		r.worker.pods.barrier.lastList.Store(int64(20 * time.Second))
+		r.api.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "100"}}, nil
+		})
+		show := func(name, version string) {
+			bound := pod(name, "n")
+			bound.ResourceVersion = version
+			r.watch("pods").Modify(bound)
+		}
+
+		r.worker.Apply(syncRequest("busy"))
+		show("before", "99")
+		assert.NotContains(t, r.after(time.Second), "synced busy")
+		show("after", "101")
+		assert.Equal(t, []string{"pod after", "synced busy"}, r.after(barrierPoll))
+		assert.False(t, r.watch("pods").IsStopped())
+
+		r.worker.pods.barrier.seen.Store(new("99"))
+		r.worker.Apply(syncRequest("quiet"))
+		lines := r.after(3 * time.Second)
+		assert.Contains(t, lines, "bury pod after", "it falls back to a list")
+		assert.Equal(t, "synced quiet", lines[len(lines)-1])
 	})
 }
 

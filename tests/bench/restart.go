@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
@@ -32,24 +36,53 @@ func restart(nodes int) func(ctx context.Context, r *run) error {
 			r.notePeakMemory(service.Process)
 		}
 		for _, service := range r.services {
-			if err := errors.Join(pause(ctx, 3*time.Second), service.Stop()); err != nil {
+			if err := r.timeRestart(ctx, service, ""); err != nil {
 				return err
 			}
-			began := time.Now()
-			if err := service.Start(); err != nil {
-				return err
-			}
-			if err := service.AwaitReady(ctx); err != nil {
-				return err
-			}
-			r.note("restart of "+service.Name+", s", time.Since(began).Seconds())
-			r.notePeakMemory(service.Process)
+		}
+		busy, stop := context.WithCancel(ctx)
+		var changing errgroup.Group
+		changing.Go(func() error { return r.changePods(busy) })
+		err := r.timeRestart(ctx, r.services[1], " while a pod changes each 200 ms")
+		if stop(); errors.Join(err, changing.Wait()) != nil {
+			return errors.Join(err, changing.Wait())
 		}
 		r.notePeakMemory(r.processes[0])
 		written, err := r.CountWrites("status")
 		r.note(fmt.Sprintf("status writes for %d waiting pods, restarts included", cluster.waiting()), float64(written))
 		return err
 	}
+}
+
+func (r *run) timeRestart(ctx context.Context, service *lab.Service, while string) error {
+	if err := errors.Join(pause(ctx, 3*time.Second), service.Stop()); err != nil {
+		return err
+	}
+	began := time.Now()
+	if err := service.Start(); err != nil {
+		return err
+	}
+	if err := service.AwaitReady(ctx); err != nil {
+		return err
+	}
+	r.note("restart of "+service.Name+while+", s", time.Since(began).Seconds())
+	// Its first steps count toward the peak.
+	err := pause(ctx, 3*time.Second)
+	r.notePeakMemory(service.Process)
+	return err
+}
+
+// changePods annotates one running pod after another until the context ends. A cluster of this
+// size is never still, and a new core in one that is must wait for a list of every pod.
+func (r *run) changePods(ctx context.Context) error {
+	patch := []byte(`{"metadata":{"annotations":{"changed":"yes"}}}`)
+	for i := 0; pause(ctx, 200*time.Millisecond) == nil; i++ {
+		_, err := r.Client.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, podName(i), types.MergePatchType, patch, metav1.PatchOptions{})
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // notePeakMemory notes nothing where there is no /proc.

@@ -133,6 +133,8 @@ func (f *feed) list(ctx context.Context) (runtime.Object, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	// The last watch proves nothing about the next, whose etcd may have been restored.
+	f.barrier.seen.Store(nil)
 	request, began := *f.answering.Load(), time.Now()
 	version, err := f.sink.replace(ctx, f.source)
 	if err != nil {

@@ -13,8 +13,9 @@ import (
 
 const (
 	// A page costs etcd a count of all that follows it, so small pages make a long list quadratic.
-	// After the first, pages are as large as fits pageBytes.
-	pageSize, maxPageSize = 500, 10_000
+	// After the first, pages are as large as fits pageBytes. The maximum bounds a page whose
+	// objects turn out far larger than the last one's.
+	pageSize, maxPageSize = 500, 4000
 	pageBytes             = 12 << 20
 	pageTimeout           = time.Minute
 )

@@ -15,7 +15,7 @@ import (
 
 func TestPagesGrowAsFarAsTheirObjectsAllow(t *testing.T) {
 	const total = 12_000
-	for bytes, wantPages := range map[int]int{0: 3, 4 << 10: 5, 64 << 10: total / pageSize} {
+	for bytes, wantPages := range map[int]int{0: 4, 4 << 10: 5, 64 << 10: total / pageSize} {
 		padding, pages := map[string]string{"padding": strings.Repeat("x", bytes)}, 0
 		from := source{page: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			at, _ := strconv.Atoi(options.Continue)

@@ -110,6 +110,7 @@ func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
 		lines := r.after(3 * time.Second)
 		assert.Contains(t, lines, "bury pod after", "it falls back to a list")
 		assert.Equal(t, "synced quiet", lines[len(lines)-1])
+		assert.Nil(t, r.worker.pods.barrier.seen.Load(), "a list ends what the last watch proved")
 	})
 }
 

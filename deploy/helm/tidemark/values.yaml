@@ -17,7 +17,7 @@ config:
 replicaCount: 1
 logLevel: info
 
-# The memory limits are over three times the peak at 1,250 nodes. Each of these six also takes
+# The memory limits are twice the peak at 5,000 nodes and 200,000 pods. Each of these six also takes
 # podLabels, extraEnv, extraVolumes and extraVolumeMounts.
 watcher:
   resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 768Mi}}

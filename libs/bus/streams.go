@@ -17,8 +17,9 @@ const StateStream = "STATE"
 const (
 	formatKey     = "tidemark.dev/format"
 	formatVersion = "1"
-	// tombstoneTTL is how long a reader may lag and still see every deletion.
-	tombstoneTTL = time.Hour
+	// tombstoneTTL is how long a reader may lag and still see every deletion. NATS holds up to
+	// four for each pod that ended in that time.
+	tombstoneTTL = 5 * time.Minute
 )
 
 func stateConfig(replicas int) jetstream.StreamConfig {

@@ -28,7 +28,7 @@ func writesTo(suffix string) Match {
 
 func reads(resource string, watch bool) Match {
 	return func(r *http.Request) bool {
-		return r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/"+resource) && r.URL.Query().Has("watch") == watch
+		return r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/"+resource) && isWatch(r) == watch
 	}
 }
 

@@ -33,6 +33,8 @@ type Proxy struct {
 
 	mutex  sync.Mutex
 	faults []*Fault
+	// watches holds the open ones, each with what cuts it.
+	watches sync.Map
 }
 
 // NewProxy describes a proxy. Until Listen, the API server is unreachable through it.
@@ -119,6 +121,20 @@ func (p *Proxy) Fail(match Match, status int) *Fault {
 	})
 }
 
+// ExpireWatches cuts the open watches, and tells each new one that its version is too old.
+func (p *Proxy) ExpireWatches() *Fault {
+	fault := p.inject(isWatch, func(_ *Fault, w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintln(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`)
+	})
+	for _, cut := range p.watches.Range {
+		cut.(context.CancelFunc)()
+	}
+	return fault
+}
+
+func isWatch(r *http.Request) bool { return r.URL.Query().Has("watch") }
+
 // Stall keeps back what the API server sends, also on watches that are already open.
 func (p *Proxy) Stall(match Match) *Fault { return p.inject(match, nil) }
 
@@ -146,6 +162,13 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if fault := p.find(r, false); fault != nil {
 		fault.intercept(fault, w, r)
 		return
+	}
+	if isWatch(r) {
+		ctx, cut := context.WithCancel(r.Context())
+		defer cut()
+		r = r.WithContext(ctx)
+		p.watches.Store(r, cut)
+		defer p.watches.Delete(r)
 	}
 	p.upstream.ServeHTTP(stallingWriter{w, p, r}, r)
 }

@@ -29,7 +29,7 @@ func NewNATS(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newStore(dir, "nats", program, "--jetstream", "--addr", "127.0.0.1", "--store_dir")
+	return newStore(dir, "nats", "nats", program, "--jetstream", "--addr", "127.0.0.1", "--store_dir")
 }
 
 // NewRedis describes a Redis server. It starts nothing.
@@ -38,17 +38,17 @@ func NewRedis(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newStore(dir, "redis", program, "--save", "", "--bind", "127.0.0.1", "--dir")
+	return newStore(dir, "redis", "redis", program, "--save", "", "--bind", "127.0.0.1", "--dir")
 }
 
 // newStore takes flags of which the last introduces the data directory.
-func newStore(dir, scheme, program string, flags ...string) (*Store, error) {
+func newStore(dir, name, scheme, program string, flags ...string) (*Store, error) {
 	address, err := freeAddress()
 	if err != nil {
 		return nil, err
 	}
-	data := filepath.Join(dir, scheme+"-data")
-	process := NewProcess(dir, scheme, program, append(flags, data, "--port", portOf(address))...)
+	data := filepath.Join(dir, name+"-data")
+	process := NewProcess(dir, name, program, append(flags, data, "--port", portOf(address))...)
 	return &Store{Process: process, URL: scheme + "://" + address, address: address, data: data}, nil
 }
 

@@ -1,0 +1,85 @@
+package faults
+
+import (
+	"flag"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+var churn = flag.Duration("churn", 0, "run the load this long, at least 15 minutes, and check that nothing grows")
+
+const (
+	sampleEvery = 10 * time.Second
+	// history is the age at which CAPACITY is told to drop events. Its default of a week is too long to wait for.
+	history = 5 * time.Minute
+	// growthAllowed leaves room for noise. What leaks from the start grows by three quarters between the two spans.
+	growthAllowed = 1.15
+)
+
+// The first two fifths fill what expires. The third is compared with the last.
+func TestChurnLeavesNothingBehind(t *testing.T) {
+	onlyWith(t, *churn > 0, "make test-churn")
+	r := startTrial(t, false, tick/10)
+	connection, err := nats.Connect(r.nats[0].URL)
+	require.NoError(t, err)
+	defer connection.Close()
+	streams, err := jetstream.New(connection)
+	require.NoError(t, err)
+	capacity, err := streams.Stream(t.Context(), schemas.Stream)
+	require.NoError(t, err)
+	settings := capacity.CachedInfo().Config
+	settings.MaxAge = history
+	_, err = streams.UpdateStream(t.Context(), settings)
+	require.NoError(t, err)
+
+	series := map[string][]float64{}
+	for end := time.Now().Add(*churn); time.Now().Before(end) && pause(t.Context(), sampleEvery); {
+		for name, value := range r.sample(t, streams) {
+			series[name] = append(series[name], value)
+		}
+	}
+	r.finish(t)
+	t.Logf("%d pods were created", r.load.made.Load())
+	for _, name := range slices.Sorted(maps.Keys(series)) {
+		fifth := len(series[name]) / 5
+		middle, last := median(series[name][2*fifth:3*fifth]), median(series[name][4*fifth:])
+		t.Logf("%-45s %12.0f %12.0f", name, middle, last)
+		assert.LessOrEqual(t, last, middle*growthAllowed+5, name)
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]float64 {
+	values := map[string]float64{}
+	for _, pair := range r.replicas {
+		for _, replica := range pair {
+			collected, err := http.Get(replica.URL + "/debug/pprof/heap?gc=1")
+			require.NoError(t, err)
+			require.NoError(t, collected.Body.Close())
+			values[replica.Name+" live bytes"] = r.Metric(replica, "go_memstats_heap_alloc_bytes")
+			values[replica.Name+" goroutines"] = r.Metric(replica, "go_goroutines")
+		}
+	}
+	for info := range streams.ListStreams(t.Context()).Info() {
+		values[info.Config.Name+" messages"], values[info.Config.Name+" consumers"] = float64(info.State.Msgs), float64(info.State.Consumers)
+	}
+	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(r.redisURL(), "redis://")})
+	defer client.Close()
+	keys, err := client.DBSize(t.Context()).Result()
+	require.NoError(t, err)
+	values["Redis keys"] = float64(keys)
+	return values
+}

@@ -19,9 +19,13 @@ spec:
       automountServiceAccountToken: {{ not $console }}
       containers:
         - name: {{ $name }}
+          {{- if $own.image }}
+          image: {{ $own.image | quote }}
+          {{- else }}
           image: {{ printf "%s:%s" $.Values.image.repository (default $.Chart.AppVersion $.Values.image.tag) | quote }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [/usr/local/bin/{{ ternary "tidemark" $name $console }}]
+          {{- end }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             {{- if $console }}
             - console

@@ -3,8 +3,9 @@ COMMANDS := ./services/tidemark $(addprefix ./,$(wildcard services/*/cmd/*))
 SKIPPED  := $(CURDIR)/bin/skipped-tests
 VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Chart.yaml)
 ARCHS    ?= amd64 arm64
+SYSTEMS  ?= linux darwin
 
-.PHONY: help build images generate test test-differential test-traces bench lint demo
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces bench lint demo FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -14,12 +15,23 @@ build: ## Build the CLI and every service into bin/
 	ln -sf tidemark bin/kubectl-tidemark
 	ln -sf tidemark bin/kubectl_complete-tidemark
 
-# The packer is a module of its own, so that its dependencies stay out of the product's.
-images: ## Build container images into dist/ without Docker; PUSH=REGISTRY/NAME also pushes them
-	for arch in $(ARCHS); do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -o dist/linux-$$arch/ \
-			-ldflags '-s -w -X github.com/tidemark-dev/tidemark/libs/service.version=$(VERSION)' $(COMMANDS) || exit; \
+dist/%/tidemark: FORCE
+	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) GOWORK=off go build -trimpath -o dist/$*/ \
+		-ldflags '-s -w -X github.com/tidemark-dev/tidemark/libs/service.version=$(VERSION)' $(COMMANDS)
+
+PLATFORMS = $(foreach system,$(SYSTEMS),$(addprefix $(system)-,$(ARCHS)))
+
+dist: $(PLATFORMS:%=dist/%/tidemark) ## Put archives of static binaries, the packaged chart and checksums in dist/; needs Helm
+	helm package deploy/helm/tidemark --destination dist --version '$(VERSION)' --app-version '$(VERSION)'
+	cd dist && for platform in $(PLATFORMS); do \
+		name=tidemark-$(VERSION)-$$platform; \
+		rm -rf $$name && cp -R $$platform $$name && cp -R ../LICENSE ../README.md ../docs $$name && \
+		tar -czf $$name.tar.gz $$name && rm -r $$name || exit; \
 	done
+	cd dist && shasum -a 256 $(PLATFORMS:%=tidemark-$(VERSION)-%.tar.gz) tidemark-$(VERSION).tgz > checksums.txt
+
+# The packer is a module of its own, so that its dependencies stay out of the product's.
+images: $(ARCHS:%=dist/linux-%/tidemark) ## Build container images into dist/ without Docker; PUSH=REGISTRY/NAME also pushes them
 	GOWORK=off go run -C deploy/image . -dist "$(CURDIR)/dist" -architectures '$(ARCHS)' -tag '$(VERSION)' -push '$(PUSH)'
 
 generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
@@ -40,6 +52,15 @@ test: ## Run every test with the race detector, then name any that were skipped
 
 test-differential: ## Compare verdicts with kube-scheduler on 2,240 cases; SEED=N starts elsewhere
 	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -seed $(or $(SEED),0)
+
+test-faults: ## Inject 200 faults under load and time failovers, in about half an hour; FAULTS=N and SEED=N change them
+	go test -count=1 -timeout 0 -v ./tests/faults -faults $(or $(FAULTS),200) -seed $(or $(SEED),1)
+
+test-churn: ## Run the same load for 20 minutes, and check that nothing grows
+	go test -count=1 -timeout 0 -v ./tests/faults -run Churn -churn 20m
+
+test-release: dist images ## Schedule with the archive, the image's binary and `go install` of HEAD, outside the checkout
+	go test -count=1 -timeout 30m -v ./tests/release -dist "$(CURDIR)/dist" -version '$(VERSION)'
 
 test-traces: bin/lab/jaeger ## Read a pod's trace back from a real Jaeger, which the first run builds
 	go test -count=1 -v ./tests/e2e -run TestJaeger -jaeger "$(CURDIR)/bin/lab/jaeger"

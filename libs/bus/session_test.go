@@ -94,7 +94,7 @@ func TestRecordsArriveInOrderAndCompacted(t *testing.T) {
 
 	tombstone, err := streamOf(t, broker.Client(), StateStream).GetLastMsgForSubject(t.Context(), recordSubject(state.KindPod, keys[0]))
 	require.NoError(t, err)
-	assert.Equal(t, "1h0m0s", tombstone.Header.Get(jetstream.MsgTTLHeader))
+	assert.Equal(t, "5m0s", tombstone.Header.Get(jetstream.MsgTTLHeader))
 }
 
 func TestDeposedPublisherIsFenced(t *testing.T) {

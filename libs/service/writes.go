@@ -64,10 +64,11 @@ func (w *Writes) Go(write func(ctx context.Context) error, ended func(err error)
 func (w *Writes) send(write func(ctx context.Context) error) error {
 	queued := time.Now()
 	ctx, err := w.term.Kube.AwaitTurn(w.term.ctx)
+	// The clock starts before the check, so that a process frozen after it wakes up too late to send.
+	sent := time.Now()
 	if err != nil || !w.term.MayWrite() {
 		return ErrMayNotWrite
 	}
-	sent := time.Now()
 	deadline := sent.Add(WriteTimeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()

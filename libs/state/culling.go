@@ -61,6 +61,8 @@ type CullSource struct {
 	LastPass time.Time `json:"lastPass,omitzero"`
 	Error    string    `json:"error,omitempty"`
 	DryRun   bool      `json:"dryRun,omitempty"`
+	// Recovered is when a long outage of the source last ended.
+	Recovered time.Time `json:"recovered,omitzero"`
 	// Watched is since when CPU use has been sampled without a gap, and Sampled when it last was.
 	Watched time.Time `json:"watched,omitzero"`
 	Sampled time.Time `json:"sampled,omitzero"`

@@ -34,3 +34,18 @@ func TestAHubThatComesBackGetsTimeToHearOfActivity(t *testing.T) {
 	r.run(time.Hour)
 	assert.Equal(t, 2*time.Hour+maxInUse, r.stopped["ada"])
 }
+
+func TestTheGraceAfterAnOutageOutlivesRestarts(t *testing.T) {
+	r := newRig(t, "timeout: 1h")
+	r.add("ada", ReachNone, 0)
+	r.pass()
+	r.source.Unlisted(errors.New("the hub is down"))
+	r.source.Review(r.now)
+	for _, record := range r.source.TakeEffects().Records {
+		r.source = NewSource(r.source.name, r.source.policy)
+		assert.True(t, r.source.Adopt(record))
+	}
+	r.now = r.now.Add(2 * time.Hour)
+	r.run(time.Hour, r.restart)
+	assert.Equal(t, 2*time.Hour+maxInUse, r.stopped["ada"])
+}

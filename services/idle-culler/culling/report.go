@@ -42,7 +42,8 @@ func (s *Source) TakeEffects() Effects {
 // Review ends a pass: it warns of the stops that are near, and brings the records up to date.
 func (s *Source) Review(now time.Time) Summary {
 	summary := Summary{Statuses: map[state.ServerStatus]int{}, CullSource: state.CullSource{
-		Name: s.name, LastPass: s.lastPass, Error: s.failure, DryRun: s.policy.DryRun, Watched: s.watched, Sampled: s.sampled,
+		Name: s.name, LastPass: s.lastPass, Error: s.failure, DryRun: s.policy.DryRun,
+		Recovered: s.recovered, Watched: s.watched, Sampled: s.sampled,
 	}}
 	activeUsers := map[string]bool{}
 	for _, m := range s.sorted(func(*memory) (time.Time, bool) { return time.Time{}, true }) {

@@ -48,7 +48,7 @@ func (s *Source) Adopt(record state.Record) bool {
 		return true
 	}
 	if summary := state.ValueOf[state.CullSource](record); summary != nil && summary.Name == s.name {
-		s.lastPass = summary.LastPass
+		s.lastPass, s.failure, s.recovered = summary.LastPass, summary.Error, summary.Recovered
 		if s.policy.BusyCPU > 0 {
 			s.watched, s.sampled = summary.Watched, summary.Sampled
 		}

@@ -45,8 +45,15 @@ func (d *deployment) serviceFaults(name string) []fault {
 	on := func(verb string, leads bool, act func(context.Context, *rand.Rand, *lab.Process) error) fault {
 		role := map[bool]string{true: " the leading ", false: " the standby "}[leads]
 		return fault{verb + role + name, name, func(ctx context.Context, random *rand.Rand) error {
-			// If another fault has put both out of work, either will do.
-			chosen, standby, _ := d.roles(ctx, name)
+			var chosen, standby *lab.Service
+			// Another fault may have both out of work for a while, and a restart would hide a crash.
+			err := poll(ctx, func() (err error) {
+				chosen, standby, err = d.roles(ctx, name)
+				return err
+			})
+			if err := errors.Join(err, chosen.Crashed(), standby.Crashed()); err != nil {
+				return err
+			}
 			if !leads {
 				chosen = standby
 			}
@@ -102,7 +109,7 @@ func (d *deployment) storeFaults() []fault {
 
 func (d *deployment) apiFaults() []fault {
 	// A fault that no request met would count without having happened. Another may have stopped all requests, though.
-	atProxy := func(name string, begin func() *lab.Fault) fault {
+	atProxy := func(name string, longest time.Duration, begin func() *lab.Fault) fault {
 		return fault{name, "api", func(ctx context.Context, random *rand.Rand) error {
 			injected := begin()
 			defer injected.Lift()
@@ -112,7 +119,7 @@ func (d *deployment) apiFaults() []fault {
 				}
 				return nil
 			})
-			upTo(ctx, random, 3*time.Second)
+			upTo(ctx, random, longest)
 			return err
 		}}
 	}
@@ -121,11 +128,12 @@ func (d *deployment) apiFaults() []fault {
 			d.APIServer.Kill()
 			return d.StartAPIServer(ctx)
 		}},
-		atProxy("expire the watches", d.proxy.ExpireWatches),
-		atProxy("answer 429", func() *lab.Fault {
+		atProxy("expire the watches", 3*time.Second, d.proxy.ExpireWatches),
+		// The longer of these cost every service its Lease.
+		atProxy("answer 429", 10*time.Second, func() *lab.Fault {
 			return d.proxy.Fail(func(*http.Request) bool { return true }, http.StatusTooManyRequests)
 		}),
-		atProxy("lose the replies to binds", func() *lab.Fault {
+		atProxy("lose the replies to binds", 3*time.Second, func() *lab.Fault {
 			return d.proxy.DropReply(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/binding") })
 		}),
 	}

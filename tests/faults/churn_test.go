@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -73,8 +74,11 @@ func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]flo
 			values[replica.Name+" goroutines"] = r.Metric(replica, "go_goroutines")
 		}
 	}
-	for info := range streams.ListStreams(t.Context()).Info() {
-		values[info.Config.Name+" messages"], values[info.Config.Name+" consumers"] = float64(info.State.Msgs), float64(info.State.Consumers)
+	for _, name := range []string{bus.StateStream, schemas.Stream} {
+		stream, err := streams.Stream(t.Context(), name)
+		require.NoError(t, err)
+		held := stream.CachedInfo().State
+		values[name+" messages"], values[name+" consumers"] = float64(held.Msgs), float64(held.Consumers)
 	}
 	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(r.redisURL(), "redis://")})
 	defer client.Close()

@@ -55,7 +55,7 @@ func deploy(t *testing.T, c *labtest.Case, replicated bool) *deployment {
 			t.Cleanup(func() {
 				assert.NoError(t, replica.Crashed())
 				replica.Kill()
-				assert.NotRegexp(t, "DATA RACE|panic", replica.Log(), replica.Name)
+				assert.NotRegexp(t, "DATA RACE|panic|fatal error", replica.Log(), replica.Name)
 				if t.Failed() {
 					t.Logf("the log of %s:\n%s", replica.Name, replica.Tail(15))
 				}

@@ -85,6 +85,9 @@ func (r *trial) finish(t *testing.T) {
 	r.settle(t)
 	_, _, counts := r.observer.snapshot()
 	t.Logf("the observer saw %+v", counts)
+	if counts.Binds > 1000 {
+		assert.NotContains(t, []int{counts.Marks, counts.Resets, counts.Preemptions, counts.Culls}, 0, "the load left a promise untried")
+	}
 }
 
 // deal deals from a shuffled catalogue, so that every fault has its turn, in bursts that have no target twice.

@@ -28,17 +28,25 @@ import (
 type observer struct {
 	mutex sync.Mutex
 	pods  map[types.UID]*corev1.Pod
-	// waited holds the priority of each pod that was seen without a node.
-	waited     map[types.UID]int32
+	// waited holds the pods that have ceased to wait, by when they did.
+	waited     map[types.UID]waiter
 	violations []string
 	counts     activity
 }
+
+type waiter struct {
+	priority int32
+	until    time.Time
+}
+
+// inFlight is how long after its preemptor has found another seat an eviction may still land.
+const inFlight = 5 * time.Second
 
 // activity shows that the checks had something to check.
 type activity struct{ Binds, Marks, Resets, Preemptions, Culls int }
 
 func observe(t *testing.T, c *labtest.Case) *observer {
-	o := &observer{pods: map[types.UID]*corev1.Pod{}, waited: map[types.UID]int32{}}
+	o := &observer{pods: map[types.UID]*corev1.Pod{}, waited: map[types.UID]waiter{}}
 	empty, err := c.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.Empty(t, empty.Items)
@@ -69,7 +77,8 @@ func (o *observer) take(change watch.Event) {
 	}
 	if before == nil {
 		before = &corev1.Pod{}
-		o.waited[pod.UID] = priorityOf(pod)
+	} else if before.Spec.NodeName == "" && (gone || pod.Spec.NodeName != "") {
+		o.waited[pod.UID] = waiter{priorityOf(pod), time.Now()}
 	}
 	if before.Spec.NodeName == "" && pod.Spec.NodeName != "" {
 		o.counts.Binds++
@@ -123,11 +132,14 @@ func (o *observer) checkEnd(pod *corev1.Pod) {
 	}
 }
 
-// outranks reports whether a victim's message names a pod that waited with a higher priority.
+// outranks reports whether a victim's message names a pod that is waiting with a higher priority.
 func (o *observer) outranks(message string, victim *corev1.Pod) bool {
 	return slices.ContainsFunc(strings.Fields(message), func(word string) bool {
-		priority, waited := o.waited[types.UID(strings.TrimSuffix(word, ","))]
-		return waited && priority > priorityOf(victim)
+		uid := types.UID(strings.TrimSuffix(word, ","))
+		if pod := o.pods[uid]; pod != nil && pod.Spec.NodeName == "" {
+			return priorityOf(pod) > priorityOf(victim)
+		}
+		return time.Since(o.waited[uid].until) < inFlight && o.waited[uid].priority > priorityOf(victim)
 	})
 }
 

@@ -39,6 +39,11 @@ func TestTheObserverCatchesPlantedFaults(t *testing.T) {
 		_, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Patch(t.Context(), pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
 	}
+	blame := func(name string) string {
+		pod, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Get(t.Context(), name, metav1.GetOptions{})
+		require.NoError(t, err)
+		return "Preempted by pod " + string(pod.UID)
+	}
 	bound := func(name string, cores, node int) *lab.PodBuilder {
 		return lab.Pod(name).Label(roleLabel, job).Queue("root.b").User(name[:1]).CPU(cores).On(fmt.Sprint("shared-", node))
 	}
@@ -55,9 +60,15 @@ func TestTheObserverCatchesPlantedFaults(t *testing.T) {
 	setCondition("standing-1", corev1.PodScheduled, "Unschedulable", "once")
 	setCondition("standing-1", corev1.PodScheduled, "Unschedulable", "twice")
 	expect("standing-1 was rewritten")
-	setCondition("a1", corev1.DisruptionTarget, "PreemptionByScheduler", "Preempted by pod "+string(peer.UID))
+	setCondition("a1", corev1.DisruptionTarget, "PreemptionByScheduler", blame("peer"))
 	c.Delete(first)
 	expect("a1 was stopped without cause")
+	seated := onRoomy(lab.Pod("seated"), guest).On(roomy)
+	seated.Spec.PriorityClassName = urgent
+	c.Create(seated)
+	setCondition("a2", corev1.DisruptionTarget, "PreemptionByScheduler", blame("seated"))
+	c.Delete(lab.Pod("a2"))
+	expect("a2 was stopped without cause")
 	c.Delete(lab.Server("computing"))
 	expect("jupyter-computing was stopped without cause")
 

@@ -42,8 +42,7 @@ func TestTheGraceAfterAnOutageOutlivesRestarts(t *testing.T) {
 	r.source.Unlisted(errors.New("the hub is down"))
 	r.source.Review(r.now)
 	for _, record := range r.source.TakeEffects().Records {
-		r.source = NewSource(r.source.name, r.source.policy)
-		assert.True(t, r.source.Adopt(record))
+		r.stream[subject{record.Kind, record.Key}] = record
 	}
 	r.now = r.now.Add(2 * time.Hour)
 	r.run(time.Hour, r.restart)

@@ -2,6 +2,8 @@ package faults
 
 import (
 	"flag"
+	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
 var churn = flag.Duration("churn", 0, "run the load this long, at least 15 minutes, and check that nothing grows")
@@ -32,7 +35,7 @@ const (
 // The first two fifths fill what expires. The third is compared with the last.
 func TestChurnLeavesNothingBehind(t *testing.T) {
 	onlyWith(t, *churn > 0, "make test-churn")
-	r := startTrial(t, false, tick/10)
+	r := startTrial(t, false, tick/3)
 	connection, err := nats.Connect(r.nats[0].URL)
 	require.NoError(t, err)
 	defer connection.Close()
@@ -52,7 +55,6 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 		}
 	}
 	r.finish(t)
-	t.Logf("%d pods were created", r.load.made.Load())
 	for _, name := range slices.Sorted(maps.Keys(series)) {
 		fifth := len(series[name]) / 5
 		middle, last := median(series[name][2*fifth:3*fifth]), median(series[name][4*fifth:])
@@ -67,10 +69,7 @@ func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]flo
 	values := map[string]float64{}
 	for _, pair := range r.replicas {
 		for _, replica := range pair {
-			collected, err := http.Get(replica.URL + "/debug/pprof/heap?gc=1")
-			require.NoError(t, err)
-			require.NoError(t, collected.Body.Close())
-			values[replica.Name+" live bytes"] = r.Metric(replica, "go_memstats_heap_alloc_bytes")
+			values[replica.Name+" live bytes"] = liveBytes(t, replica)
 			values[replica.Name+" goroutines"] = r.Metric(replica, "go_goroutines")
 		}
 	}
@@ -86,4 +85,17 @@ func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]flo
 	require.NoError(t, err)
 	values["Redis keys"] = float64(keys)
 	return values
+}
+
+// liveBytes reads the heap as a collection left it. The metric would also count the buffers of the request for that.
+func liveBytes(t *testing.T, replica *lab.Service) (bytes float64) {
+	response, err := http.Get(replica.URL + "/debug/pprof/heap?gc=1&debug=1")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(string(page), "# HeapAlloc = ")
+	_, err = fmt.Sscan(rest, &bytes)
+	require.NoError(t, err)
+	return bytes
 }

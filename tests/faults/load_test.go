@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,7 +48,7 @@ type load struct {
 	hub    *lab.Hub
 	random *rand.Rand
 	held   sync.Mutex
-	made   atomic.Int64
+	made   int
 }
 
 // furnish creates what is there from the start.
@@ -86,7 +85,7 @@ func (l *load) start(t *testing.T, interval time.Duration) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		for pause(t.Context(), interval) {
+		for ticks := time.Tick(interval); t.Context().Err() == nil; <-ticks {
 			if l.held.TryLock() {
 				l.step(t.Context())
 				l.held.Unlock()
@@ -102,7 +101,8 @@ func (l *load) step(ctx context.Context) {
 	}
 	switch roll := l.random.IntN(20); {
 	case roll == 0 && len(byRole[idle]) < liveGuests:
-		if user := fmt.Sprint(idle, l.made.Add(1)); l.hub.Spawn(ctx, onRoomy(lab.Server(user), idle)) == nil {
+		l.made++
+		if user := fmt.Sprint(idle, l.made); l.hub.Spawn(ctx, onRoomy(lab.Server(user), idle)) == nil {
 			l.hub.Set(lab.Away, user)
 		}
 	case roll < 4:
@@ -114,7 +114,8 @@ func (l *load) step(ctx context.Context) {
 }
 
 func (l *load) newPod(role string) *lab.PodBuilder {
-	pod := lab.Pod(fmt.Sprint(role, "-", l.made.Add(1))).Label(roleLabel, role).StopAfter(time.Duration(l.random.IntN(300)) * time.Millisecond)
+	l.made++
+	pod := lab.Pod(fmt.Sprint(role, "-", l.made)).Label(roleLabel, role).StopAfter(time.Duration(l.random.IntN(300)) * time.Millisecond)
 	if l.random.IntN(8) == 0 {
 		pod.Spec.PriorityClassName = urgent
 	}

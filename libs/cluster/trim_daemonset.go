@@ -15,7 +15,7 @@ func TrimDaemonSet(set *appsv1.DaemonSet) *DaemonSet {
 	// A limit stands in for a missing request, which the API server fills in for pods but not for templates.
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			requestLimits(&containers[i].Resources)
+			RequestLimits(&containers[i].Resources)
 		}
 	}
 	trimmed := &DaemonSet{
@@ -28,7 +28,8 @@ func TrimDaemonSet(set *appsv1.DaemonSet) *DaemonSet {
 	return trimmed
 }
 
-func requestLimits(wanted *corev1.ResourceRequirements) {
+// RequestLimits does what the API server does for pods, but not for templates.
+func RequestLimits(wanted *corev1.ResourceRequirements) {
 	if wanted.Requests == nil {
 		wanted.Requests = corev1.ResourceList{}
 	}

@@ -36,8 +36,16 @@ type Placeholders struct {
 
 // Forecast lets a buffer follow the learned pattern of arrivals.
 type Forecast struct {
-	Max int `key:"max" required:"true" min:"1" doc:"The most seats that the forecast may keep warm."`
+	Max      int    `key:"max" required:"true" min:"1" doc:"The most seats that the forecast may keep warm."`
+	Timezone string `key:"timezone" default:"UTC" doc:"The IANA time zone by whose clocks people keep their week."`
+
+	zone *time.Location
 }
+
+// Zone is the location that Timezone names.
+func (f *Forecast) Zone() *time.Location { return f.zone }
+
+func (f *Forecast) check(d *decoder) { f.zone = d.parseZone(&f.Timezone) }
 
 func (b *Buffer) check(d *decoder) {
 	b.Queue = strings.ToLower(b.Queue)

@@ -13,8 +13,10 @@ import (
 // Where the configuration lives.
 const (
 	ConfigMapName = "tidemark-config"
-	QueuesFile    = "queues.yaml"
-	SettingsFile  = "tidemark.yaml"
+	// LastGoodName is the watcher's copy of the last valid one.
+	LastGoodName = "tidemark-last-good-config"
+	QueuesFile   = "queues.yaml"
+	SettingsFile = "tidemark.yaml"
 )
 
 // MaxBytes bounds both files together: they travel, in base64, in one NATS message of 1 MiB.

@@ -101,7 +101,7 @@ func TestEverySettingIsRead(t *testing.T) {
 				{Cron: "30 8 * * MON-FRI", For: 90 * time.Minute, Timezone: "Europe/Berlin", Seats: 120, Lead: new(10 * time.Minute)},
 				{Cron: "@daily", For: time.Hour, Timezone: "UTC", Replicas: 5, Lead: new(time.Duration(0))},
 			},
-			Forecast: &Forecast{Max: 40},
+			Forecast: &Forecast{Max: 40, Timezone: "UTC", zone: time.UTC},
 		}},
 		Culling: Culling{
 			Hubs: []Hub{{

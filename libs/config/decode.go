@@ -37,7 +37,7 @@ func decodeFile(name string, raw []byte, into any) *decoder {
 	target := reflect.ValueOf(into).Elem()
 	d.setDefaults(target)
 	// Templates render a file with no keys as "{}", which is as good as none.
-	if document := d.readDocument(plainText(raw)); document != nil && (document.Kind != yaml.MappingNode || len(document.Content) > 0) {
+	if document := d.readDocument(PlainText(raw)); document != nil && (document.Kind != yaml.MappingNode || len(document.Content) > 0) {
 		d.decode(document, target, field{key: "the file"})
 	}
 	return d
@@ -71,6 +71,10 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, f field) {
 		*into = d.readDuration(node, f)
 	case *resources.List:
 		*into = d.readResources(node, f)
+	case *InlineSettings:
+		into.Tree = d.decodeInline(node, &into.Settings, f)
+	case *InlineQueues:
+		into.Tree = d.decodeInline(node, new(queuesSpec), f)
 	case *quota:
 		d.readQuota(node, into, f)
 	case *corev1.Taint:

@@ -21,8 +21,8 @@ const (
 	maxExpandedBytes = 8 << 20
 )
 
-// plainText returns a file as UTF-8 with Unix line ends and no byte order mark.
-func plainText(raw []byte) []byte {
+// PlainText returns a file as UTF-8 with Unix line ends and no byte order mark.
+func PlainText(raw []byte) []byte {
 	if order, wide := utf16Order(raw); wide {
 		// What is not UTF-16 after all stays as it is, and is refused for its zero bytes.
 		if decoded, err := textunicode.UTF16(order, textunicode.UseBOM).NewDecoder().Bytes(raw); err == nil {

@@ -89,7 +89,7 @@ func TestLimitsOnInput(t *testing.T) {
 func checkInvariants(t *testing.T, queues, settings []byte) {
 	config, problems := Parse(queues, settings)
 	require.Equal(t, len(problems.Errors()) > 0, config == nil, "%s", problems)
-	lines := map[string]int{QueuesFile: 2 + strings.Count(string(plainText(queues)), "\n"), SettingsFile: 2 + strings.Count(string(plainText(settings)), "\n")}
+	lines := map[string]int{QueuesFile: 2 + strings.Count(string(PlainText(queues)), "\n"), SettingsFile: 2 + strings.Count(string(PlainText(settings)), "\n")}
 	for _, problem := range problems {
 		require.NotContains(t, problem.String(), "\n")
 		require.NotContains(t, problem.String(), "%!")

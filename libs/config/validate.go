@@ -27,7 +27,7 @@ func Validate(name string, raw []byte) (Format, Problems) {
 		r.errorAt(position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).fix("a configuration may have %d KiB", MaxBytes>>10)
 		return "", r.problems()
 	}
-	text := plainText(raw)
+	text := PlainText(raw)
 	document := r.readDocument(text)
 	if document == nil {
 		if r.errors == 0 {

@@ -83,12 +83,7 @@ func (w *Window) check(d *decoder) {
 	if len(sizes) != 1 && d.sound(w) {
 		d.errorAt(d.at(w), "a window needs exactly one of seats, replicas and nodes").fix("seats count down as people arrive, and the others are refilled")
 	}
-	zone, err := time.LoadLocation(w.Timezone)
-	// "Local" would differ from one service's machine to another's.
-	if err != nil || zone == time.Local {
-		d.errorAt(d.at(&w.Timezone), "unknown time zone %s", Quote(w.Timezone)).fix("write an IANA name, such as Europe/Berlin")
-	}
-	w.calendar.zone = zone
+	w.calendar.zone = d.parseZone(&w.Timezone)
 	if w.Cron != "" {
 		w.calendar.cron = d.parseCron(&w.Cron)
 	}
@@ -109,6 +104,15 @@ func (w *Window) check(d *decoder) {
 		}
 		w.calendar.breaks = append(w.calendar.breaks, days)
 	}
+}
+
+func (d *decoder) parseZone(name *string) *time.Location {
+	zone, err := time.LoadLocation(*name)
+	// "Local" would differ from one service's machine to another's.
+	if err != nil || zone == time.Local {
+		d.errorAt(d.at(name), "unknown time zone %s", Quote(*name)).fix("write an IANA name, such as Europe/Berlin")
+	}
+	return zone
 }
 
 func (d *decoder) parseDay(at *string, text string) span {

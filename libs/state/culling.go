@@ -35,6 +35,9 @@ type Server struct {
 	Warned time.Time `json:"warned,omitzero"`
 }
 
+// PodlessPrefix starts the key of a Server that has no pod.
+const PodlessPrefix = "server-"
+
 // ServerStatus says why a server runs on.
 type ServerStatus string
 

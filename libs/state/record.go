@@ -141,3 +141,10 @@ func ValueOf[T any](record Record) *T {
 	value, _ := record.Value.(*T)
 	return value
 }
+
+// Mirror makes a map of one kind follow a record.
+func Mirror[T any](values map[string]*T, record Record) {
+	if values[record.Key] = ValueOf[T](record); values[record.Key] == nil {
+		delete(values, record.Key)
+	}
+}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -33,13 +32,9 @@ which means on a ready node that has their images. The windows of the next seven
 			if list.View.Stale {
 				cli.NewPrinter(command.ErrOrStderr()).Line("Warning: this may be out of date: %s.", list.View.Reason)
 			}
-			for _, name := range names {
-				if !slices.ContainsFunc(list.Items, func(b api.Buffer) bool { return b.Name == name }) {
-					return fmt.Errorf("there is no buffer %q", name)
-				}
+			if err := keepNamed(&list, names, "buffer", func(b api.Buffer, name string) bool { return b.Name == name }); err != nil {
+				return err
 			}
-			list.Items = slices.DeleteFunc(list.Items, func(b api.Buffer) bool { return len(names) > 0 && !slices.Contains(names, b.Name) })
-			list.Total = len(list.Items)
 			return output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { printBuffers(p, list.Items, time.Now()) })
 		},
 	}

@@ -106,9 +106,9 @@ func (c *configuration) restore(ctx context.Context) error {
 	if err == nil {
 		record, problems := readConfig(saved)
 		if errs := problems.Errors(); len(errs) > 0 {
-			err = fmt.Errorf("%w: the one in %s is invalid too: %s", errNoLastGood, lastGoodName, errs[0])
+			err = fmt.Errorf("%w: the one in %s is invalid too: %s", errNoLastGood, config.LastGoodName, errs[0])
 		} else {
-			c.log.Warn("using the last good configuration, from the ConfigMap " + lastGoodName)
+			c.log.Warn("using the last good configuration, from the ConfigMap " + config.LastGoodName)
 			c.enact(record, problems.Warnings())
 		}
 	}

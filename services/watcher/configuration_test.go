@@ -34,7 +34,7 @@ func configMap(name, settings string) *corev1.ConfigMap {
 }
 
 func savedAs(format, settings string) *corev1.ConfigMap {
-	saved := configMap(lastGoodName, settings)
+	saved := configMap(config.LastGoodName, settings)
 	saved.Annotations = map[string]string{formatAnnotation: format}
 	return saved
 }
@@ -51,7 +51,7 @@ func (r *rig) inForce() string {
 }
 
 func (r *rig) saved() string {
-	saved, err := r.api.Tracker().Get(configMapsResource, system, lastGoodName)
+	saved, err := r.api.Tracker().Get(configMapsResource, system, config.LastGoodName)
 	require.NoError(r.t, err)
 	return saved.(*corev1.ConfigMap).Data[config.SettingsFile]
 }

@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 )
 
 const (
-	lastGoodName     = "tidemark-last-good-config"
 	formatAnnotation = "tidemark.dev/format-version"
 	lastGoodFormat   = "1"
 
@@ -44,7 +44,7 @@ func newLastGood(env environment) *lastGood {
 	return &lastGood{
 		configMaps: env.kube.CoreV1().ConfigMaps(env.namespace),
 		mayWrite:   env.mayWrite,
-		trouble:    kube.NewTrouble(env.log, "save the configuration in the ConfigMap "+lastGoodName),
+		trouble:    kube.NewTrouble(env.log, "save the configuration in the ConfigMap "+config.LastGoodName),
 		wanted:     newLatest[*corev1.ConfigMap](),
 	}
 }
@@ -52,15 +52,15 @@ func newLastGood(env environment) *lastGood {
 func (l *lastGood) load(ctx context.Context) (*corev1.ConfigMap, error) {
 	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
 	defer cancel()
-	saved, err := l.configMaps.Get(ctx, lastGoodName, metav1.GetOptions{})
+	saved, err := l.configMaps.Get(ctx, config.LastGoodName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w: none was ever saved", errNoLastGood)
 	case err != nil:
-		return nil, fmt.Errorf("reading %s: %w", lastGoodName, err)
+		return nil, fmt.Errorf("reading %s: %w", config.LastGoodName, err)
 	case saved.Annotations[formatAnnotation] != lastGoodFormat:
 		return nil, fmt.Errorf("%w: %s has format version %q, and this release reads %q",
-			errNoLastGood, lastGoodName, saved.Annotations[formatAnnotation], lastGoodFormat)
+			errNoLastGood, config.LastGoodName, saved.Annotations[formatAnnotation], lastGoodFormat)
 	}
 	return saved, nil
 }
@@ -89,11 +89,11 @@ func (l *lastGood) run(ctx context.Context) {
 func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
 	defer cancel()
-	saved, err := l.configMaps.Get(ctx, lastGoodName, metav1.GetOptions{})
+	saved, err := l.configMaps.Get(ctx, config.LastGoodName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	switch {
 	case missing:
-		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: lastGoodName}}
+		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.LastGoodName}}
 	case err != nil:
 		return err
 	case saved.Annotations[formatAnnotation] == lastGoodFormat && sameContent(saved, wanted):

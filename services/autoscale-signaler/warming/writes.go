@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -125,7 +126,7 @@ func (w *Warmer) reconcile(b *buffer) {
 	slices.SortFunc(surplus, cluster.CompareAge)
 	if extra := min(len(pending), len(pending)+len(bound)-toMake); extra > 0 {
 		slices.SortFunc(pending, func(a, b *cluster.Pod) int {
-			return cmp.Or(falseFirst(a.Marked(), b.Marked()), cluster.CompareAge(b, a))
+			return cmp.Or(order.FalseFirst(a.Marked(), b.Marked()), cluster.CompareAge(b, a))
 		})
 		surplus = append(surplus, pending[:extra]...)
 	}
@@ -181,18 +182,7 @@ func (w *Warmer) sortForShrinking(b *buffer, bound []*cluster.Pod) {
 		p, q := w.nodes[x.Node], w.nodes[y.Node]
 		return cmp.Or(
 			cmp.Compare(p.occupants-p.seats[b.name], q.occupants-q.seats[b.name]), cmp.Compare(p.seats[b.name], q.seats[b.name]),
-			falseFirst(w.isWarm(x), w.isWarm(y)), cmp.Compare(y.Node, x.Node), cluster.CompareAge(y, x),
+			order.FalseFirst(w.isWarm(x), w.isWarm(y)), cmp.Compare(y.Node, x.Node), cluster.CompareAge(y, x),
 		)
 	})
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	default:
-		return 1
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -38,27 +39,15 @@ type rank struct {
 
 func compareRanks(a, b rank) int {
 	return cmp.Or(
-		compareFlags(a.placeholder, b.placeholder), cmp.Compare(a.class, b.class),
-		cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own), compareFlags(b.silent, a.silent))
-}
-
-// compareFlags puts false first.
-func compareFlags(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	default:
-		return 1
-	}
+		order.FalseFirst(a.placeholder, b.placeholder), cmp.Compare(a.class, b.class),
+		cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own), order.FalseFirst(b.silent, a.silent))
 }
 
 func byAge(a, b *ask) int { return cluster.CompareAge(a.pod, b.pod) }
 
 func byRankAndAge(a, b *ask) int {
-	if order := compareRanks(a.rank, b.rank); order != 0 {
-		return order
+	if sign := compareRanks(a.rank, b.rank); sign != 0 {
+		return sign
 	}
 	return byAge(a, b)
 }

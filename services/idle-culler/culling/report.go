@@ -136,7 +136,7 @@ func (s *Source) describe(server *Server, idleSince time.Time) schemas.Notebook 
 // runID names one run of a server, whether or not its pod is known.
 func (s *Source) runID(server *Server) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", s.name, server.User, server.Name, server.Started.UnixMicro()))
-	return fmt.Sprintf("server-%x", sum[:16])
+	return fmt.Sprintf("%s%x", state.PodlessPrefix, sum[:16])
 }
 
 // publish leaves out every time that moves with each use, so that an active server's record stands.

@@ -38,11 +38,21 @@ func (r *round) emptyNodes() {
 		}
 	}
 	for _, pool := range r.catalog.Pools() {
-		hasServers := slices.ContainsFunc(members[pool.Name], func(name string) bool { return len(r.byNode[name]) > 0 })
-		if hasServers && pool.Size > pool.Min && !r.warmsSoon(pool) {
+		hopeful := slices.ContainsFunc(members[pool.Name], func(name string) bool { return len(r.byNode[name]) > 0 && !r.servesSomeone(name) })
+		if hopeful && pool.Size > pool.Min && !r.warmsSoon(pool) {
 			r.shrink(pool, members[pool.Name])
 		}
 	}
+}
+
+// servesSomeone reports whether a node has a notebook in use, which must not be moved because its neighbours were stopped.
+func (r *round) servesSomeone(node string) bool {
+	for t := range r.onNode[node] {
+		if t.pod.Jupyter != nil && !t.pod.Terminating && r.idle[t] == nil && !t.isLeaving(r.now) {
+			return true
+		}
+	}
+	return false
 }
 
 // warmsSoon reports whether a schedule wants seats in the pool before an emptied node would be gone.
@@ -84,15 +94,14 @@ func (r *round) shrink(pool *pools.Pool, names []string) {
 // survey sorts a node's pods. From here on its placeholders take room, as the autoscaler sees it.
 func (r *round) survey(node *cluster.Node) *host {
 	by := scaledown.AutoscalerOf(node)
-	h := &host{Node: node, servers: slices.Clone(r.byNode[node.Name]), kept: r.awaited[node.Name] || by.Exemption(node) != ""}
+	h := &host{Node: node, servers: slices.Clone(r.byNode[node.Name]), kept: r.awaited[node.Name] || by.Exemption(node) != "" || r.servesSomeone(node.Name)}
 	var rest []*cluster.Pod
 	for _, t := range r.onNode[node.Name].oldestFirst() {
 		pod := t.pod
 		if r.idle[t] != nil || t.isLeaving(r.now) {
 			continue
 		}
-		// A notebook in use must not be moved because its neighbours were stopped.
-		h.kept = h.kept || pod.Jupyter != nil && !pod.Terminating || by.Pin(pod, &r.budgets, r.now).Cause != ""
+		h.kept = h.kept || by.Pin(pod, &r.budgets, r.now).Cause != ""
 		if rest = append(rest, pod); by.Displaces(pod) {
 			if h.movers = append(h.movers, pod); pod.Placeholder {
 				r.play(change{pod: pod, node: node.Name, comes: true})

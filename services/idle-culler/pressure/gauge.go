@@ -102,13 +102,13 @@ func (g *Gauge) Apply(record state.Record) {
 	case state.KindPod:
 		g.setPod(record.Key, state.ValueOf[cluster.Pod](record), record.Sequence)
 	case state.KindNode:
-		keep(g.nodes, record)
+		state.Mirror(g.nodes, record)
 	case state.KindAttempt:
-		keep(g.attempts, record)
+		state.Mirror(g.attempts, record)
 	case state.KindGrant:
-		keep(g.grants, record)
+		state.Mirror(g.grants, record)
 	case state.KindBufferStatus:
-		keep(g.buffers, record)
+		state.Mirror(g.buffers, record)
 	case state.KindBudget:
 		g.budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
 	case state.KindNamespace:
@@ -165,12 +165,6 @@ func (g *Gauge) settled(now time.Time) bool {
 		}
 	}
 	return g.progress >= g.gate
-}
-
-func keep[T any](values map[string]*T, record state.Record) {
-	if values[record.Key] = state.ValueOf[T](record); values[record.Key] == nil {
-		delete(values, record.Key)
-	}
 }
 
 func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {

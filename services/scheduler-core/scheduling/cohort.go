@@ -23,17 +23,6 @@ func rankOf(t *tracked) rank {
 	return rank{placeholder: t.pod.Placeholder, priority: int64(t.pod.Priority), granted: t.granted() || t.pod.ShowsGrant()}
 }
 
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
-	}
-}
-
 type cohortKey struct {
 	shape *placement.Shape
 	book  *quota.Book

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 )
 
@@ -45,8 +46,8 @@ func (l level) prefers(x, y *bid) bool {
 	if x.cohort == nil || y.cohort == nil {
 		return x.cohort != nil
 	}
-	if order := l.compareRanks(x.rank, y.rank); order != 0 {
-		return order < 0
+	if sign := l.compareRanks(x.rank, y.rank); sign != 0 {
+		return sign < 0
 	}
 	if x.share != y.share {
 		return x.share < y.share
@@ -60,18 +61,18 @@ func (l level) compareRanks(x, y rank) int {
 	}
 	switch {
 	case x.placeholder != y.placeholder:
-		return trueFirst(y.placeholder, x.placeholder)
+		return order.TrueFirst(y.placeholder, x.placeholder)
 	case x.priority != y.priority:
 		return cmp.Compare(y.priority, x.priority)
 	default:
-		return trueFirst(x.granted, y.granted)
+		return order.TrueFirst(x.granted, y.granted)
 	}
 }
 
 func (l level) newIndex() *fitindex.Index[*cohort] {
 	return fitindex.New(func(a, b *cohort) int {
-		if order := l.compareRanks(a.rank, b.rank); order != 0 {
-			return order
+		if sign := l.compareRanks(a.rank, b.rank); sign != 0 {
+			return sign
 		}
 		return oldestFirst(a.asks.First(), b.asks.First())
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -194,12 +195,12 @@ func (t *trial) relief(v *victim) (relief float64) {
 // compareVictims puts the next to be taken first. Among equals that is whoever relieves the most,
 // which makes for few victims, then the smallest, then the one that has run for the shortest time.
 func compareVictims(a, b *victim) int {
-	if order := cmp.Or(
-		trueFirst(a.relief > 0, b.relief > 0), cmp.Compare(a.harm, b.harm), trueFirst(!a.breaksBudget, !b.breaksBudget),
-		trueFirst(!a.spared, !b.spared), cmp.Compare(a.pod.Priority, b.pod.Priority), cmp.Compare(b.relief, a.relief),
-		trueFirst(a.pod.Requests.FitsIn(b.pod.Requests), b.pod.Requests.FitsIn(a.pod.Requests)),
-	); order != 0 {
-		return order
+	if sign := cmp.Or(
+		order.TrueFirst(a.relief > 0, b.relief > 0), cmp.Compare(a.harm, b.harm), order.TrueFirst(!a.breaksBudget, !b.breaksBudget),
+		order.TrueFirst(!a.spared, !b.spared), cmp.Compare(a.pod.Priority, b.pod.Priority), cmp.Compare(b.relief, a.relief),
+		order.TrueFirst(a.pod.Requests.FitsIn(b.pod.Requests), b.pod.Requests.FitsIn(a.pod.Requests)),
+	); sign != 0 {
+		return sign
 	}
 	return cluster.CompareAge(b.pod, a.pod)
 }

@@ -33,7 +33,7 @@ func (s *Server) servers(w http.ResponseWriter, _ *http.Request) {
 	items := make([]Notebook, 0, len(known))
 	for key, r := range known {
 		// That is how the culler keys a server without a pod.
-		if strings.HasPrefix(key, "server-") {
+		if strings.HasPrefix(key, state.PodlessPrefix) {
 			key = ""
 		}
 		items = append(items, Notebook{key, r.Source, r.User, r.Name, r.Status, r.Why, r.Started, r.IdleSince, r.Stops, r.DryRun})

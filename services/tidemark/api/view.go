@@ -46,28 +46,22 @@ func newRecords() *records {
 func (r *records) apply(record state.Record) {
 	switch record.Kind {
 	case state.KindPool:
-		put(r.pools, record)
+		state.Mirror(r.pools, record)
 	case state.KindBufferStatus:
-		put(r.buffers, record)
+		state.Mirror(r.buffers, record)
 	case state.KindSignal:
-		put(r.signals, record)
+		state.Mirror(r.signals, record)
 	case state.KindServer:
-		put(r.servers, record)
+		state.Mirror(r.servers, record)
 	case state.KindQueue:
-		put(r.queues, record)
+		state.Mirror(r.queues, record)
 	case state.KindLimit:
-		put(r.limits, record)
+		state.Mirror(r.limits, record)
 	case state.KindConfig:
 		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
 			r.version = text.Version
 			r.config, _ = config.Parse(text.Queues, text.Settings)
 		}
-	}
-}
-
-func put[T any](into map[string]*T, record state.Record) {
-	if into[record.Key] = state.ValueOf[T](record); record.Value == nil {
-		delete(into, record.Key)
 	}
 }
 

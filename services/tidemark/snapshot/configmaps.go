@@ -15,11 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/pools"
 )
 
-const (
-	// lastGoodName is where the watcher keeps its copy of the last valid configuration.
-	lastGoodName     = "tidemark-last-good-config"
-	maxHubConfigMaps = 8
-)
+const maxHubConfigMaps = 8
 
 // configMap returns nil for one that does not exist.
 func (r *reader) configMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error) {
@@ -45,7 +41,7 @@ func (r *reader) readConfig(ctx context.Context) error {
 	parsed, problems := parseConfig(object)
 	if r.ConfigProblems = problems; parsed == nil {
 		// Without the copy, the configuration is reported as invalid all the same.
-		if saved, _ := r.configMap(ctx, r.Home, lastGoodName); saved != nil {
+		if saved, _ := r.configMap(ctx, r.Home, config.LastGoodName); saved != nil {
 			parsed, _ = parseConfig(saved)
 			r.LastGood = parsed != nil
 		}

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
 // Workload is a Deployment, a StatefulSet or a CronJob: pods that may not exist at the moment.
@@ -61,7 +63,7 @@ func NewWorkload(kind string, object *metav1.ObjectMeta, replicas *int32, templa
 	}
 	for i := range pod.Spec.Containers {
 		container := &pod.Spec.Containers[i]
-		requestLimits(&container.Resources)
+		cluster.RequestLimits(&container.Resources)
 		w.IsAutoscaler = w.IsAutoscaler || strings.Contains(container.Image, "/cluster-autoscaler") ||
 			len(container.Command) > 0 && strings.HasSuffix(container.Command[0], "cluster-autoscaler")
 	}
@@ -77,18 +79,6 @@ func NewWorkload(kind string, object *metav1.ObjectMeta, replicas *int32, templa
 		}
 	}
 	return w
-}
-
-// requestLimits does what the API server does for pods, but not for templates.
-func requestLimits(wanted *corev1.ResourceRequirements) {
-	if wanted.Requests == nil {
-		wanted.Requests = corev1.ResourceList{}
-	}
-	for name, limit := range wanted.Limits {
-		if _, requested := wanted.Requests[name]; !requested {
-			wanted.Requests[name] = limit
-		}
-	}
 }
 
 // scan takes from a text the last value of each setting that is not known yet.

@@ -3,7 +3,7 @@ package schemas
 // All returns the zero payload of every event that this release knows.
 func All() []Data {
 	return []Data{
-		AskPlaced{}, AskPreempted{}, ScaleUpRequested{}, ScaleUpRetracted{}, ScaleUpFulfilled{},
+		AskPlaced{}, AskPreempted{}, AskEnded{}, ScaleUpRequested{}, ScaleUpRetracted{}, ScaleUpFulfilled{},
 		HeadroomChanged{}, PoolChanged{}, BufferResized{}, NotebookIdle{}, NotebookCulled{}, UsageSampled{},
 	}
 }

@@ -54,6 +54,13 @@ type AskPreempted struct {
 	Cause PreemptionCause `json:"cause"`
 }
 
+// AskEnded says that a pod that had a node has finished or is gone. It is not sent for a
+// placeholder, nor for a pod that ends while no core is at work.
+type AskEnded struct {
+	Ask
+	Node string `json:"node"`
+}
+
 // PreemptionCause says why a pod had to give way.
 type PreemptionCause string
 
@@ -99,6 +106,9 @@ func (AskPlaced) EventName() Name { return NameAskPlaced }
 
 // EventName implements Data.
 func (AskPreempted) EventName() Name { return NameAskPreempted }
+
+// EventName implements Data.
+func (AskEnded) EventName() Name { return NameAskEnded }
 
 // EventName implements Data.
 func (ScaleUpRequested) EventName() Name { return NameScaleUpRequested }

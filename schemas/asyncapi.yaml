@@ -13,6 +13,14 @@ servers:
     host: 127.0.0.1:4222
     protocol: nats
 channels:
+  AskEnded:
+    address: tidemark.capacity.ask.ended.{namespace}
+    messages:
+      AskEnded:
+        $ref: '#/components/messages/AskEnded'
+    parameters:
+      namespace:
+        description: The namespace of the pod.
   AskPlaced:
     address: tidemark.capacity.ask.placed.{namespace}
     messages:
@@ -100,6 +108,10 @@ channels:
       UsageSampled:
         $ref: '#/components/messages/UsageSampled'
 operations:
+  sendAskEnded:
+    action: send
+    channel:
+      $ref: '#/channels/AskEnded'
   sendAskPlaced:
     action: send
     channel:
@@ -154,6 +166,11 @@ operations:
       $ref: '#/channels/UsageSampled'
 components:
   messages:
+    AskEnded:
+      name: dev.tidemark.ask.ended.v1
+      payload:
+        $ref: ./events/ask.ended.json
+      summary: AskEnded says that a pod that had a node has finished or is gone. It is not sent for a placeholder, nor for a pod that ends while no core is at work.
     AskPlaced:
       name: dev.tidemark.ask.placed.v1
       payload:

@@ -21,6 +21,7 @@ type Name string
 const (
 	NameAskPlaced        Name = "ask.placed"
 	NameAskPreempted     Name = "ask.preempted"
+	NameAskEnded         Name = "ask.ended"
 	NameScaleUpRequested Name = "scaleup.requested"
 	NameScaleUpRetracted Name = "scaleup.retracted"
 	NameScaleUpFulfilled Name = "scaleup.fulfilled"

@@ -44,6 +44,8 @@ func describeEvent(event consumer.Event) string {
 		return fmt.Sprintf("%s on %s after %s", eventAsk(data.Ask), data.Node, eventWait(data.WaitedSeconds))
 	case schemas.AskPreempted:
 		return fmt.Sprintf("%s on %s%s: %s", eventAsk(data.Ask), data.Node, prefixed(" for ", eventPod(data.By)), data.Cause)
+	case schemas.AskEnded:
+		return fmt.Sprintf("%s on %s", eventAsk(data.Ask), data.Node)
 	case schemas.ScaleUpRequested:
 		return fmt.Sprintf("%s needs a node for %s", eventAsk(data.Ask), eventRequests(data.Requests))
 	case schemas.ScaleUpRetracted:

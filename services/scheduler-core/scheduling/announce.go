@@ -28,6 +28,21 @@ func (s *Scheduler) announcePreempted(event schemas.AskPreempted) {
 	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: event.Pod.UID + ".preempted", Time: s.now, Data: event})
 }
 
+// noteEnd keeps a pod's end for the next step, which knows the time.
+func (s *Scheduler) noteEnd(t *tracked) {
+	hasNode := t.pod != nil && (t.pod.Node != "" || t.binding != nil && t.binding.confirmed)
+	if hasNode && t.book != nil && !t.pod.Placeholder {
+		s.ended = append(s.ended, schemas.AskEnded{Ask: state.DescribeAsk(t.pod, t.account()), Node: t.node})
+	}
+}
+
+func (s *Scheduler) announceEnded() {
+	for _, event := range s.ended {
+		s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: event.Pod.UID + ".ended", Time: s.now, Data: event})
+	}
+	s.ended = nil
+}
+
 // announceInherited repeats, under the same ids, what a predecessor may have done and died before telling.
 func (s *Scheduler) announceInherited() {
 	var placed, preempting []*tracked

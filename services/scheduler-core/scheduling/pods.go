@@ -65,6 +65,9 @@ func (s *Scheduler) forgetIfUnused(t *tracked) {
 
 func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	t := s.track(uid)
+	if pod == nil {
+		s.noteEnd(t)
+	}
 	if pod == nil || pod.Terminating {
 		s.endEviction(t)
 	}

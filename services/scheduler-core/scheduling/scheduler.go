@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // attemptsPerStep bounds a step, so that binds start and news is read during a long backlog.
@@ -65,6 +66,7 @@ type Scheduler struct {
 	binds          bindQueue
 	retries, holds alarms.Set[*tracked]
 	unanswered     []*tracked
+	ended          []schemas.AskEnded
 
 	// position is the last record applied; it is published once everything up to it is decided.
 	position    uint64
@@ -117,6 +119,7 @@ func (s *Scheduler) Apply(record state.Record) error {
 // Step decides what it can and returns what must be done.
 func (s *Scheduler) Step(now time.Time) Effects {
 	s.now = now
+	s.announceEnded()
 	if s.policy.Reopen() {
 		s.recount()
 	}

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -25,16 +27,22 @@ type bufferShell struct {
 	gauges *gauges
 	pods   coreclient.PodInterface
 	owner  *owner
+	keeper keeper[forecast.Histories]
 	// problems holds the last one that was logged for each buffer.
 	problems map[string]string
 }
 
-func newBufferShell(term *service.Term, writes *service.Writes, gauges *gauges) *bufferShell {
-	return &bufferShell{
+func newBufferShell(ctx context.Context, term *service.Term, writes *service.Writes, gauges *gauges) *bufferShell {
+	s := &bufferShell{
 		Warmer: warming.New(term.Namespace), term: term, writes: writes, gauges: gauges,
 		pods: term.Kube.CoreV1().Pods(term.Namespace), problems: map[string]string{},
 		owner: &owner{configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace)},
 	}
+	s.keeper = keeper[forecast.Histories]{
+		name: forecast.ConfigMapName, what: "arrivals", read: forecast.Read, errFormat: forecast.ErrFormat, current: s.Histories, remember: s.Remember,
+	}
+	s.keeper.load(ctx, term, writes)
+	return s
 }
 
 func (s *bufferShell) step(now time.Time, pools []warming.Pool) (next time.Time) {
@@ -54,7 +62,10 @@ func (s *bufferShell) step(now time.Time, pools []warming.Pool) (next time.Time)
 			s.term.Log.Warn("a buffer cannot get warm", "buffer", record.Key, "problem", status.Problem)
 		}
 	}
-	return effects.Next
+	if !s.Forecasts() {
+		return effects.Next
+	}
+	return alarms.Earliest(effects.Next, s.keeper.step(now, effects.Learned))
 }
 
 func (s *bufferShell) write(write *warming.Write) {

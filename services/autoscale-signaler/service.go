@@ -34,7 +34,7 @@ func Service() service.Definition {
 					patching: kube.NewTrouble(term.Log, "write the status of pods"),
 				}
 				w.pools = newPoolShell(ctx, term, w.writes, w.events, metrics.gauges)
-				w.buffers = newBufferShell(term, w.writes, metrics.gauges)
+				w.buffers = newBufferShell(ctx, term, w.writes, metrics.gauges)
 				metrics.beginTerm()
 				return w, nil
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/schedule"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -36,6 +37,10 @@ type buffer struct {
 	next      *state.Opening
 	// arriving holds the UIDs of the pending pods that will take a seat that counts down.
 	arriving map[string]bool
+
+	// prediction is nil without a forecast or a history. It is made again at forecastAt.
+	prediction *forecast.Prediction
+	forecastAt time.Time
 
 	pods map[string]*cluster.Pod
 	// writes holds, by the name of its object, each write that is on its way or that the watcher has yet to show.
@@ -85,7 +90,7 @@ func (b *buffer) lose(pod *cluster.Pod, gone bool) {
 }
 
 func (b *buffer) nextAlarm(now time.Time) time.Time {
-	next := b.replanAt
+	next := alarms.Earliest(b.replanAt, b.forecastAt)
 	if b.trouble.retryAt.After(now) {
 		next = alarms.Earliest(next, b.trouble.retryAt)
 	}
@@ -98,10 +103,7 @@ func (b *buffer) nextAlarm(now time.Time) time.Time {
 // wanted returns how many placeholders to make, and how many to keep. Pods that are about to
 // sit down need no new seat, but the warm ones are left for them to take.
 func (b *buffer) wanted() (toMake, toKeep int) {
-	spare, open := 0, b.openings()
-	if b.config != nil {
-		spare = b.plan.Spare()
-	}
+	spare, open := b.spare(), b.openings()
 	return schedule.Wanted(spare, open, len(b.arriving)), schedule.Wanted(spare, open, 0)
 }
 

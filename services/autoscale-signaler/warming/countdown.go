@@ -131,8 +131,8 @@ func (w *Warmer) takesSeat(s *seat, uid string, r *resident) bool {
 		return false
 	}
 	if r.node != "" {
-		object := w.nodes[r.node].object
-		return inQueue(r.queue, s.queue) && object != nil && hasLabels(object.Labels, s.selector)
+		n := w.nodes[r.node]
+		return inQueue(r.queue, s.queue) && n != nil && n.object != nil && hasLabels(n.object.Labels, s.selector)
 	}
 	needs := cmp.Or(r.constraints, &cluster.Constraints{})
 	return inQueue(cmp.Or(w.queues[uid], r.queue), s.queue) && tolerates(needs.Tolerations, s.taints) && !labels.Conflicts(needs.NodeSelector, s.selector)

@@ -133,10 +133,12 @@ func (b *buffer) why(wanted int) string {
 		return "requested for " + b.request.Spec.Like.Name + ", " + count
 	case b.request != nil:
 		return "requested, " + count
-	case seats > 0 && wanted > max(refilled, b.plan.Spare()), seats > 0 && wanted == 0:
+	case seats > 0 && wanted > max(refilled, b.spare()), seats > 0 && wanted == 0:
 		return "window, " + count
-	case refilled > b.plan.Spare():
+	case refilled > b.spare():
 		return "spare seats of a window"
+	case b.config.Forecast != nil:
+		return b.whyForecast()
 	case wanted == 0:
 		return "no window is open"
 	case b.config.Nodes > 0:

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -29,6 +30,8 @@ type Effects struct {
 	Writes        []*Write
 	Announcements []state.Announcement
 	Records       []state.Record
+	// Learned is true if Histories is worth storing again.
+	Learned bool
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
 }
@@ -48,6 +51,10 @@ type Warmer struct {
 	// counting holds the buffers with seats that count down, and moved the pods to show to them.
 	counting map[*buffer]bool
 	moved    []string
+	// forecasting holds the buffers with a forecast, and seated the pods to show to them.
+	forecasting map[*buffer]bool
+	seated      []seatedPod
+	histories   forecast.Histories
 
 	changed  map[string]bool
 	alarms   alarms.Set[string]
@@ -70,6 +77,7 @@ func New(home string) *Warmer {
 		surroundings: surroundings{namespace: home, image: defaultImage},
 		buffers:      map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
 		residents: map[string]*resident{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
+		forecasting: map[*buffer]bool{}, histories: forecast.Histories{},
 	}
 }
 
@@ -167,9 +175,10 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 		w.occupy(old.Node, old.Buffer, -1)
 		w.touch(old.Buffer).lose(old, pod == nil)
 	}
-	if old := w.residents[uid]; old != nil {
+	before := w.residents[uid]
+	if before != nil {
 		delete(w.residents, uid)
-		w.occupy(old.node, "", -1)
+		w.occupy(before.node, "", -1)
 		w.noteMove(uid)
 	}
 	switch {
@@ -181,6 +190,7 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 	case !pod.Pinned && !pod.Placeholder && !pod.Gated:
 		w.residents[uid] = residentOf(pod)
 		w.occupy(pod.Node, "", 1)
+		w.noteSeated(uid, before, w.residents[uid])
 		w.noteMove(uid)
 	}
 }
@@ -236,6 +246,7 @@ func (w *Warmer) Step(now time.Time) Effects {
 		}
 	}
 	w.moved = nil
+	w.learn()
 	for _, name := range slices.Sorted(maps.Keys(w.changed)) {
 		delete(w.changed, name)
 		w.review(w.buffers[name])
@@ -250,7 +261,9 @@ func (w *Warmer) Step(now time.Time) Effects {
 func (w *Warmer) review(b *buffer) {
 	if !b.replanAt.After(w.now) {
 		w.replan(b)
+		b.forecastAt = time.Time{}
 	}
+	w.foresee(b)
 	w.expire(b)
 	w.reconcile(b)
 	w.report(b)

@@ -44,6 +44,8 @@ type Pool struct {
 	Allocatable resources.List
 	Min, Max    int
 	BootTime    time.Duration
+	// RestartTime, if set, has removed nodes stopped and not deleted. They are started again before any is made.
+	RestartTime time.Duration
 }
 
 // Actions is what happened in one step. The model already counts all of it;
@@ -83,7 +85,7 @@ type Autoscaler struct {
 type pool struct {
 	Pool
 	// size counts booting nodes too.
-	size, ordered int
+	size, ordered, stopped int
 }
 
 // New returns a model of an empty cluster.

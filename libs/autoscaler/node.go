@@ -22,6 +22,8 @@ type Node struct {
 	// Unavailable is true for a node that is cordoned or not ready.
 	Unavailable       bool
 	ScaleDownDisabled bool
+	// Restarted is true for a node that had been stopped, and so still has its images.
+	Restarted bool
 }
 
 type node struct {

@@ -82,5 +82,8 @@ func (a *Autoscaler) remove(n *node) Removal {
 		a.RemovePod(key)
 	}
 	a.RemoveNode(n.Name)
+	if p := a.pool(n.Pool); p.RestartTime > 0 {
+		p.stopped++
+	}
 	return removal
 }

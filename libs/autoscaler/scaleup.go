@@ -58,7 +58,10 @@ func (a *Autoscaler) order(p *pool, count int, now time.Time) (ordered []Node) {
 			continue
 		}
 		n := newNode(p.node(name))
-		n.due = now.Add(p.BootTime)
+		if n.due, n.Restarted = now.Add(p.BootTime), p.stopped > 0; n.Restarted {
+			n.due = now.Add(p.RestartTime)
+			p.stopped--
+		}
 		p.size++
 		a.booting, ordered = append(a.booting, n), append(ordered, n.Node)
 		a.quietUntil, a.changed = now.Add(a.options.DelayAfterScaleUp), true

@@ -73,7 +73,7 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop)
-			go paceCollections(ctx)
+			go PaceCollections(ctx)
 			return run(ctx, options)
 		},
 	}

@@ -22,8 +22,8 @@ func collectionPercent(live uint64) int {
 	return int(max(garbagePercent, 100*leastGarbage/max(live, 4<<20)))
 }
 
-// paceCollections sets the collector's target from the size of the heap, unless GOGC does.
-func paceCollections(ctx context.Context) {
+// PaceCollections sets the collector's target from the size of the heap, unless GOGC does, until the context ends.
+func PaceCollections(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -1,4 +1,4 @@
-// Command tidemark runs Tidemark in one process, and checks its configuration.
+// Command tidemark is the command line. A file here holds a command's flags and printing, and a folder what it rests on.
 package main
 
 import (
@@ -17,7 +17,17 @@ func newRootCommand() *cobra.Command {
 		Short:   "A Kubernetes scheduler for shared, autoscaled clusters",
 		Version: service.Version(),
 	}
-	root.AddCommand(newUpCommand(), newConsoleCommand(), newValidateCommand(), newCullCommand(), newDoctorCommand(), newVersionCommand(), newEventsCommand(), newBuffersCommand(), newWarmCommand(), newNodesCommand())
-	root.AddCommand(newExplainCommand(), newAsksCommand(), newQueuesCommand(), newPoolsCommand(), newStatusCommand())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Before you install:", newDoctorCommand(), newSimulateCommand(), newValidateCommand())
+	group("Run:", newUpCommand(), newConsoleCommand(), newCullCommand(), newWarmCommand())
+	group("Ask:", newStatusCommand(), newExplainCommand(), newAsksCommand(), newQueuesCommand(), newPoolsCommand(),
+		newBuffersCommand(), newNodesCommand(), newEventsCommand())
+	root.AddCommand(newVersionCommand())
 	return root
 }

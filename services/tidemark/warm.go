@@ -118,7 +118,7 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	var like workload
+	var like likeness
 	if f.like != "" {
 		if like, err = parseWorkload(f.like, &f.cluster); err != nil {
 			return err
@@ -182,7 +182,7 @@ func (r *warmResult) summary() string {
 }
 
 // spec starts from the workload, if there is one, and lets the flags override it.
-func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like workload, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like likeness, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
 	if f.like != "" {
 		if spec, err = like.spec(ctx, client, notes); err != nil {
 			return spec, err
@@ -218,7 +218,7 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // requestName is the same each time that a command is repeated.
-func requestName(like workload, pool string) string {
+func requestName(like likeness, pool string) string {
 	text := cmp.Or(pool, "seats")
 	if like.name != "" {
 		text = like.namespace + "-" + like.name

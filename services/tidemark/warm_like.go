@@ -34,10 +34,10 @@ var instanceLabels = []string{
 	corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
 }
 
-// workload is the value of --like.
-type workload struct{ kind, namespace, name string }
+// likeness is the value of --like.
+type likeness struct{ kind, namespace, name string }
 
-func parseWorkload(text string, flags *cli.Cluster) (w workload, err error) {
+func parseWorkload(text string, flags *cli.Cluster) (w likeness, err error) {
 	kind, name, _ := strings.Cut(text, "/")
 	w.kind, w.name = workloadKinds[strings.TrimSuffix(strings.ToLower(kind), ".apps")], name
 	if w.kind == "" || name == "" {
@@ -48,7 +48,7 @@ func parseWorkload(text string, flags *cli.Cluster) (w workload, err error) {
 }
 
 // template returns what the workload's next pod will be made from. The selector may be empty.
-func (w workload) template(ctx context.Context, client kubernetes.Interface) (*corev1.PodTemplateSpec, *metav1.LabelSelector, error) {
+func (w likeness) template(ctx context.Context, client kubernetes.Interface) (*corev1.PodTemplateSpec, *metav1.LabelSelector, error) {
 	switch w.kind {
 	case "deployment":
 		object, err := client.AppsV1().Deployments(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
@@ -74,7 +74,7 @@ func (w workload) template(ctx context.Context, client kubernetes.Interface) (*c
 }
 
 // spec describes a seat for the workload's next pod, and warns of what a seat cannot imitate.
-func (w workload) spec(ctx context.Context, client kubernetes.Interface, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+func (w likeness) spec(ctx context.Context, client kubernetes.Interface, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
 	template, selector, err := w.template(ctx, client)
 	if apierrors.IsNotFound(err) {
 		return spec, fmt.Errorf("there is no %s %q in namespace %s: name its namespace with -n", w.kind, w.name, w.namespace)

@@ -1,0 +1,131 @@
+// Package scenario reads what `tidemark simulate` is to play: a cloud, a configuration and a workload.
+package scenario
+
+import (
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Scenario is the file, with defaults filled in. The tags are those of package config.
+type Scenario struct {
+	FormatVersion int           `key:"formatVersion" default:"1" min:"1"`
+	Seed          int           `key:"seed" default:"1"`
+	FirstDay      string        `key:"start"`
+	Timezone      string        `key:"timezone" default:"UTC"`
+	WarmUp        time.Duration `key:"warmUp"`
+	Duration      time.Duration `key:"duration" default:"168h" min:"1s"`
+	Target        Target        `key:"target"`
+
+	Autoscaler Autoscaler            `key:"autoscaler"`
+	Pools      []Pool                `key:"pools"`
+	Queues     config.InlineQueues   `key:"queues"`
+	Tidemark   config.InlineSettings `key:"tidemark"`
+	// Placeholders is what the baseline keeps of each buffer, by its name.
+	Placeholders map[string]int `key:"fixedPlaceholders"`
+	Workload     Workload       `key:"workload"`
+
+	// Start is the first midnight, in the scenario's zone.
+	Start time.Time
+}
+
+// Target is the share of pods that should start within a time.
+type Target struct {
+	Within time.Duration `key:"within" default:"5s"`
+	Share  float64       `key:"share" default:"0.95"`
+}
+
+// Autoscaler holds the settings of the modelled Cluster Autoscaler.
+type Autoscaler struct {
+	ScanInterval   time.Duration `key:"scanInterval" default:"10s" min:"100ms"`
+	ScaleDownDelay time.Duration `key:"scaleDownDelay" default:"10m"`
+	Utilization    float64       `key:"utilization" default:"0.5"`
+}
+
+// Pool is a group of like nodes.
+type Pool struct {
+	Name        string         `key:"name" required:"true" is:"dnsLabel"`
+	Allocatable resources.List `key:"allocatable" required:"true"`
+	Min         int            `key:"min"`
+	Max         int            `key:"max" default:"1000"`
+	Price       float64        `key:"pricePerHour" default:"1"`
+	BootTime    time.Duration  `key:"bootTime" default:"5m"`
+	PullTime    time.Duration  `key:"pullTime"`
+	// RestartTime is above zero where nodes are stopped and not deleted.
+	RestartTime time.Duration `key:"restartTime"`
+}
+
+// Workload is generated, read from a file, or both.
+type Workload struct {
+	Classes     []People  `key:"classes"`
+	OfficeHours []People  `key:"officeHours"`
+	Batches     []Batch   `key:"batches"`
+	Rollouts    []Rollout `key:"rollouts"`
+	// Holidays are days without classes and office hours.
+	Holidays []string `key:"holidays"`
+
+	File string `key:"file"`
+	// Columns gives a CSV's own header for each of the standard ones that it lacks.
+	Columns map[string]string `key:"columns"`
+	// Skip drops the beginning of the file.
+	Skip time.Duration `key:"skip"`
+}
+
+// Source is what every generator has: when it fires, and what its pods are like.
+type Source struct {
+	Name      string         `key:"name" required:"true" is:"dnsLabel"`
+	Cron      string         `key:"cron" required:"true"`
+	Shift     time.Duration  `key:"shift"`
+	Requests  resources.List `key:"requests" required:"true"`
+	Pool      string         `key:"pool"`
+	Queue     string         `key:"queue" is:"queuePath"`
+	Namespace string         `key:"namespace" default:"default" is:"dnsLabel"`
+	Priority  int            `key:"priority"`
+
+	Schedule cron.Schedule
+}
+
+// People start notebooks.
+type People struct {
+	Source
+	Users      int           `key:"users" required:"true" min:"1"`
+	Attendance float64       `key:"attendance" default:"0.8"`
+	Over       time.Duration `key:"over" required:"true"`
+	Stay       time.Duration `key:"stay" required:"true" min:"1s"`
+	// Forgotten is the share that never stops its notebook, and Computing the share of those whose kernel works on.
+	Forgotten float64 `key:"forgotten" default:"0.3"`
+	Computing float64 `key:"computing" default:"0.1"`
+}
+
+// Batch is a burst of jobs.
+type Batch struct {
+	Source
+	Jobs   int           `key:"jobs" required:"true" min:"1"`
+	Over   time.Duration `key:"over"`
+	RunFor time.Duration `key:"runFor" required:"true" min:"1s"`
+}
+
+// Rollout is a Deployment that runs from the start, and whose pods are all replaced each time.
+type Rollout struct {
+	Source
+	Replicas int `key:"replicas" default:"1" min:"1"`
+	// WarmAhead is how long before each rollout `tidemark warm` is run, if it is.
+	WarmAhead time.Duration `key:"warmAhead"`
+}
+
+// Measured is when counting begins.
+func (s *Scenario) Measured() time.Time { return s.Start.Add(s.WarmUp) }
+
+// End is when the play stops.
+func (s *Scenario) End() time.Time { return s.Measured().Add(s.Duration) }
+
+// PoolNames lists the pools in order.
+func (s *Scenario) PoolNames() (names []string) {
+	for _, pool := range s.Pools {
+		names = append(names, pool.Name)
+	}
+	return names
+}

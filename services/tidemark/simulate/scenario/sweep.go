@@ -1,0 +1,175 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+const maxVariants = 200
+
+var errTooMany = fmt.Errorf("a sweep tries at most %d settings", maxVariants)
+
+// Variant is a scenario with some of its settings changed, as its name says.
+type Variant struct {
+	Name string
+	*Scenario
+}
+
+// knob sets one thing, of everything or of the one that is named. It reports whether there was such a thing.
+type knob struct {
+	parse  func(string) (int64, error)
+	format func(int64) string
+	turn   func(s *Scenario, name string, value int64) bool
+}
+
+var knobs = map[string]knob{
+	"buffer":    {countFrom(0), formatCount, turnBuffer},
+	"node-size": {countFrom(1), formatCount, turnNodeSize},
+	"timeout":   {parseDuration, formatDuration, turnTimeout},
+}
+
+// Sweep returns every combination of sweeps such as "buffer=0..100:20" and "timeout=15m,1h".
+func (s *Scenario) Sweep(sweeps []string) ([]Variant, error) {
+	variants := []Variant{{Scenario: s}}
+	for _, sweep := range sweeps {
+		var err error
+		if variants, err = multiply(variants, sweep); err != nil {
+			return nil, fmt.Errorf("--sweep %s: %w", config.Quote(sweep), err)
+		}
+	}
+	return variants, nil
+}
+
+func multiply(variants []Variant, sweep string) (product []Variant, err error) {
+	setting, list, _ := strings.Cut(sweep, "=")
+	kind, name, _ := strings.Cut(setting, ".")
+	k, known := knobs[kind]
+	if !known {
+		return nil, errors.New("write buffer, timeout or node-size, then = and a list or a range, such as buffer=0..100:20")
+	}
+	values, err := k.values(list)
+	if err != nil {
+		return nil, err
+	}
+	if len(values)*len(variants) > maxVariants {
+		return nil, errTooMany
+	}
+	for _, base := range variants {
+		for _, value := range values {
+			variant := Variant{strings.TrimSpace(base.Name + " " + setting + "=" + k.format(value)), base.Clone()}
+			if !k.turn(variant.Scenario, name, value) {
+				return nil, errors.New("the scenario has no such buffer, pool or culling")
+			}
+			if _, _, err := variant.Config(); err != nil {
+				return nil, fmt.Errorf("at %s: %w", k.format(value), err)
+			}
+			product = append(product, variant)
+		}
+	}
+	return product, nil
+}
+
+// values reads a list whose entries may be ranges, as FIRST..LAST:STEP.
+func (k knob) values(list string) (values []int64, err error) {
+	for entry := range strings.SplitSeq(list, ",") {
+		bounds := []string{entry, entry, entry}
+		if first, rest, isRange := strings.Cut(entry, ".."); isRange {
+			last, step, _ := strings.Cut(rest, ":")
+			if bounds = []string{first, last, step}; step == "" {
+				return nil, errors.New("a range needs a step, as in 0..100:20")
+			}
+		}
+		var numbers [3]int64
+		for i, bound := range bounds {
+			if numbers[i], err = k.parse(strings.TrimSpace(bound)); err != nil {
+				return nil, err
+			}
+		}
+		if numbers[0] > numbers[1] || numbers[0] < numbers[1] && numbers[2] == 0 {
+			return nil, errors.New("a range must go up, by a step above zero")
+		}
+		for value := numbers[0]; value <= numbers[1]; value += max(1, numbers[2]) {
+			if values = append(values, value); len(values) > maxVariants {
+				return nil, errTooMany
+			}
+		}
+	}
+	return values, nil
+}
+
+func countFrom(least uint64) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		count, err := strconv.ParseUint(text, 10, 16)
+		if err != nil || count < least {
+			return 0, fmt.Errorf("%s is not a whole number from %d to %d", config.Quote(text), least, math.MaxUint16)
+		}
+		return int64(count), nil
+	}
+}
+
+func formatCount(count int64) string { return strconv.FormatInt(count, 10) }
+
+func parseDuration(text string) (int64, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 || duration > maxDuration {
+		return 0, fmt.Errorf("%s is not a duration such as 15m", config.Quote(text))
+	}
+	return int64(duration), nil
+}
+
+func formatDuration(duration int64) string { return Brief(time.Duration(duration)) }
+
+// Brief writes a duration without the zero units at its end.
+func Brief(duration time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(duration.String())
+}
+
+func turnBuffer(s *Scenario, name string, seats int64) (found bool) {
+	for _, buffer := range s.Settings().Each("buffers") {
+		if name == "" || buffer["name"] == name {
+			buffer.Fix(int(seats))
+			found = true
+		}
+	}
+	return found
+}
+
+func turnTimeout(s *Scenario, name string, timeout int64) bool {
+	culling := s.Settings().At("culling")
+	policies := slices.Concat(culling.Each("hubs"), culling.Each("notebooks"))
+	for _, policy := range policies {
+		policy["timeout"] = formatDuration(timeout)
+		if pressure, err := time.ParseDuration(fmt.Sprint(policy["pressureTimeout"])); err == nil && int64(pressure) >= timeout {
+			policy["pressureTimeout"] = nil
+		}
+	}
+	return len(policies) > 0 && name == ""
+}
+
+// turnNodeSize scales all of a node with its cores, but for its pod slots, and keeps the cores that the pool may reach.
+func turnNodeSize(s *Scenario, name string, cores int64) (found bool) {
+	for i := range s.Pools {
+		pool := &s.Pools[i]
+		if name != "" && pool.Name != name {
+			continue
+		}
+		factor := float64(1000*cores) / float64(pool.Allocatable.Get(resources.CPU))
+		pool.Allocatable = slices.Clone(pool.Allocatable)
+		for j, amount := range pool.Allocatable {
+			if amount.Name != resources.Pods {
+				pool.Allocatable[j].Value = int64(min(float64(amount.Value)*factor+1e-6, float64(resources.MaxValue)))
+			}
+		}
+		resize := func(nodes int) int { return min(int(math.Ceil(float64(nodes)/factor)), maxNodes) }
+		pool.Price, pool.Min, pool.Max, found = pool.Price*factor, resize(pool.Min), resize(pool.Max), true
+	}
+	return found
+}

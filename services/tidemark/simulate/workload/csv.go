@@ -1,0 +1,131 @@
+package workload
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
+)
+
+const (
+	// maxPreamble is how many lines may stand above the header.
+	maxPreamble = 20
+	maxBadRows  = 10
+)
+
+// table is a CSV whose header has been found.
+type table struct {
+	*csv.Reader
+	// above counts the lines above the header.
+	above, width int
+	// columns holds the index of each standard column that is there.
+	columns map[string]int
+}
+
+// fold makes "Creation Time" and "creation_time" the same header.
+func fold(header string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "")
+}
+
+// openTable takes for the header the first line that, with some delimiter, has the column of arrivals and another.
+func openTable(name string, text []byte, renamed map[string]string) (*table, error) {
+	arrival := cmp.Or(renamed["arrival"], "arrival")
+	for above := 0; above <= maxPreamble && len(text) > 0; above++ {
+		line, rest, _ := bytes.Cut(text, []byte("\n"))
+		for _, delimiter := range ",;\t|" {
+			header, err := newReader(line, delimiter).Read()
+			if err == nil && len(header) > 1 && slices.ContainsFunc(header, func(cell string) bool { return fold(cell) == fold(arrival) }) {
+				t := &table{Reader: newReader(rest, delimiter), above: above + 1, width: len(header), columns: map[string]int{}}
+				if err := t.findColumns(header, renamed); err != nil {
+					return nil, fmt.Errorf("%s:%d: %w", name, t.above, err)
+				}
+				return t, nil
+			}
+		}
+		text = rest
+	}
+	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", name, config.Quote(arrival))
+}
+
+func newReader(text []byte, delimiter rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+	return reader
+}
+
+func (t *table) findColumns(header []string, renamed map[string]string) error {
+	for _, standard := range scenario.Columns {
+		written := cmp.Or(renamed[standard], standard)
+		if renamed[standard] == "" && slices.ContainsFunc(slices.Collect(maps.Values(renamed)), func(own string) bool { return fold(own) == fold(standard) }) {
+			continue // that header stands for another column
+		}
+		for i, cell := range header {
+			if _, twice := t.columns[standard]; fold(cell) == fold(written) && twice {
+				return fmt.Errorf("the column %s is there twice", config.Quote(written))
+			} else if fold(cell) == fold(written) {
+				t.columns[standard] = i
+			}
+		}
+		if !t.has(standard) && renamed[standard] != "" {
+			return fmt.Errorf("there is no column %s, which workload.columns names", config.Quote(written))
+		}
+	}
+	switch {
+	case !t.has("duration") && !t.has("end"):
+		return errors.New(`there is neither a column "duration" nor "end"`)
+	case !t.has("cpu") && !t.has("cpu_milli"):
+		return errors.New(`there is neither a column "cpu" nor "cpu_milli"`)
+	}
+	return nil
+}
+
+func (t *table) has(column string) bool {
+	_, has := t.columns[column]
+	return has
+}
+
+// readCSV also reports whether the arrivals are dates. It names each bad row, up to a limit.
+func readCSV(s *scenario.Scenario, name string, text []byte) (jobs []Job, dated bool, err error) {
+	t, err := openTable(name, text, s.Workload.Columns)
+	if err != nil {
+		return nil, false, err
+	}
+	var problems []error
+	serialDates := true
+	for len(problems) < maxBadRows {
+		cells, err := t.Read()
+		if syntax, is := errors.AsType[*csv.ParseError](err); is {
+			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.above+syntax.StartLine, syntax.Err))
+			continue
+		} else if errors.Is(err, io.EOF) {
+			break
+		}
+		if strings.TrimSpace(strings.Join(cells, "")) == "" {
+			continue
+		}
+		r := row{table: t, cells: cells, scenario: s}
+		job := r.job()
+		serialDates = serialDates && r.couldBeSerialDate()
+		if len(jobs) > 0 && r.dated != dated {
+			r.refuse("arrival", "give every arrival as a date, or none")
+		}
+		if line, _ := t.FieldPos(0); r.err != nil {
+			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.above+line, r.err))
+		} else if jobs, dated = append(jobs, job), r.dated; len(jobs) > maxJobs {
+			return nil, false, errTooMany
+		}
+	}
+	if serialDates && len(jobs) > 0 {
+		problems = append(problems, fmt.Errorf("%s: every arrival could be a spreadsheet's number for a date: format them as dates, or add the unit s", name))
+	}
+	return jobs, dated, errors.Join(problems...)
+}

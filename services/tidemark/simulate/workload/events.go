@@ -1,0 +1,100 @@
+package workload
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/queues"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// recorded is what the events say of one pod.
+type recorded struct {
+	schemas.AskPlaced
+	placed, ended, idleSince time.Time
+	notebook                 bool
+}
+
+// readEvents reads the output of `tidemark events -o json`, in any order and with repeats.
+func readEvents(name string, text []byte) (jobs []Job, err error) {
+	var order []*recorded
+	pods, number := map[string]*recorded{}, 0
+	podOf := func(uid string) *recorded {
+		if pods[uid] == nil {
+			pods[uid] = &recorded{}
+			order = append(order, pods[uid])
+		}
+		return pods[uid]
+	}
+	for line := range bytes.Lines(text) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if err := takeEvent(line, podOf); err != nil {
+			return nil, fmt.Errorf("%s:%d: not a capacity event as `tidemark events -o json` prints it: %w", name, number, err)
+		}
+		if len(pods) > maxJobs {
+			return nil, errTooMany
+		}
+	}
+	for _, pod := range order {
+		if !pod.placed.IsZero() && pod.User != queues.Buffers {
+			jobs = append(jobs, pod.job())
+		}
+	}
+	return jobs, nil
+}
+
+func takeEvent(line []byte, podOf func(uid string) *recorded) error {
+	var event schemas.Event[json.RawMessage]
+	if err := json.Unmarshal(line, &event); err != nil {
+		return err
+	}
+	if event.Type == "" || event.Time.IsZero() {
+		return errors.New("it has no type or no time")
+	}
+	var data struct {
+		schemas.AskPlaced
+		IdleSince time.Time `json:"idleSince"`
+	}
+	take := func(note func(pod *recorded)) error {
+		err := json.Unmarshal(event.Data, &data)
+		note(podOf(data.Pod.UID))
+		return err
+	}
+	switch event.Type {
+	case schemas.NameAskPlaced.Type():
+		return take(func(pod *recorded) { pod.AskPlaced, pod.placed = data.AskPlaced, event.Time })
+	case schemas.NameAskEnded.Type():
+		return take(func(pod *recorded) { pod.ended = event.Time })
+	case schemas.NameNotebookIdle.Type():
+		return take(func(pod *recorded) { pod.notebook = true })
+	case schemas.NameNotebookCulled.Type():
+		return take(func(pod *recorded) { pod.notebook, pod.idleSince = true, cmp.Or(data.IdleSince, event.Time) })
+	default:
+		return nil
+	}
+}
+
+func (r *recorded) job() Job {
+	delete(r.Requests, resources.Pods)
+	job := Job{
+		Name: r.Pod.Name, Namespace: cmp.Or(r.Pod.Namespace, "default"), Queue: r.Queue, User: r.User, Priority: r.Priority,
+		Requests: resources.FromMap(r.Requests), Arrives: r.placed.Add(-scale(time.Second, r.WaitedSeconds)).Truncate(time.Second),
+		Notebook: r.notebook || strings.HasPrefix(r.Pod.Name, "jupyter-"), Runs: Forever,
+	}
+	if end := cmp.Or(r.idleSince, r.ended); !end.IsZero() {
+		job.Runs = min(max(0, end.Sub(r.placed)), Forever)
+	}
+	// The cull hides when its owner would have stopped it.
+	if !r.idleSince.IsZero() {
+		job.Lingers = forgottenFor
+	}
+	return job
+}

@@ -1,0 +1,100 @@
+// Package workload makes the pods of a scenario: from its generators, a CSV, or recorded capacity events.
+package workload
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
+)
+
+const (
+	// MaxFileBytes and maxJobs are far above a month of a large cluster's notebooks.
+	MaxFileBytes = 512 << 20
+	maxJobs      = 2_000_000
+	// forgottenFor is when its owner stops a notebook that nothing else has.
+	forgottenFor = 24 * time.Hour
+	// Forever outlasts any scenario.
+	Forever = 10 * 365 * 24 * time.Hour
+)
+
+var errTooMany = fmt.Errorf("the workload has more than %d pods", maxJobs)
+
+// Job is a pod to be. Its times run from when it starts, so a wait delays its end.
+type Job struct {
+	Name, Namespace, Queue, User, Pool string
+	Priority                           int32
+	Requests                           resources.List
+	Arrives                            time.Time
+	// Runs is how long it is used. A notebook then Lingers unless it is culled, and Computes for the first part of that.
+	Runs, Lingers, Computes time.Duration
+	Notebook                bool
+	// Replaces is the jobs that end when this one starts, named by what they have in common.
+	Replaces string
+	// WarmAhead is how long before it arrives a seat is asked for.
+	WarmAhead time.Duration
+}
+
+// Build returns all of a scenario's jobs in the order of their arrival. The file, whose name may be
+// empty, is a CSV or JSON events. If it has dates and the scenario has no start, it sets that.
+// It warns of what in the file could make the results mislead.
+func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)) (jobs []Job, err error) {
+	if len(file) > MaxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", fileName, MaxFileBytes>>20)
+	}
+	if fileName != "" {
+		if jobs, err = readFile(s, fileName, config.PlainText(file)); err != nil {
+			return nil, err
+		}
+	}
+	outside := func(job Job) bool { return job.Arrives.Before(s.Start) || !job.Arrives.Before(s.End()) }
+	read := len(jobs)
+	if jobs = slices.DeleteFunc(jobs, outside); len(jobs) < read {
+		warn(fmt.Sprintf("%s: %d of %d pods arrive outside the scenario's start and duration, and are left out", fileName, read-len(jobs), read))
+	}
+	if endless := len(slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return job.Runs < Forever })); endless > 0 {
+		warn(fmt.Sprintf("%s: %d of %d pods have no end, and run until the scenario's", fileName, endless, len(jobs)))
+	}
+	if jobs, err = generate(s, jobs); err != nil {
+		return nil, err
+	}
+	jobs = slices.DeleteFunc(jobs, outside)
+	slices.SortStableFunc(jobs, func(a, b Job) int { return a.Arrives.Compare(b.Arrives) })
+	if len(jobs) == 0 || jobs[len(jobs)-1].Arrives.Before(s.Measured()) {
+		return nil, fmt.Errorf("no pod arrives between %s and %s: check the workload, start and duration",
+			s.Measured().Format(time.DateTime), s.End().Format(time.DateTime))
+	}
+	return jobs, nil
+}
+
+func readFile(s *scenario.Scenario, name string, text []byte) (jobs []Job, err error) {
+	dated := true
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		jobs, err = readEvents(name, text)
+	} else {
+		jobs, dated, err = readCSV(s, name, text)
+	}
+	if err == nil && len(jobs) == 0 {
+		err = errors.New(name + " has no pods")
+	}
+	if err != nil {
+		return nil, err
+	}
+	first := slices.MinFunc(jobs, func(a, b Job) int { return a.Arrives.Compare(b.Arrives) }).Arrives
+	if !dated {
+		for i := range jobs {
+			jobs[i].Arrives = jobs[i].Arrives.Add(-s.Workload.Skip)
+		}
+		return slices.DeleteFunc(jobs, func(job Job) bool { return job.Arrives.Before(s.Start) }), nil
+	}
+	from := first.Add(s.Workload.Skip).In(s.Start.Location())
+	if s.FirstDay == "" {
+		s.Start = time.Date(from.Year(), from.Month(), from.Day(), 0, 0, 0, 0, from.Location())
+	}
+	return slices.DeleteFunc(jobs, func(job Job) bool { return job.Arrives.Before(from) }), nil
+}

@@ -1,0 +1,78 @@
+package world
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
+)
+
+// marking is which pods the autoscaler is shown as unschedulable.
+type marking int
+
+const (
+	byTheRule marking = iota
+	everyWaiting
+	neverTakenBack
+)
+
+// Policy is one way of running a scenario. All of them place pods with Tidemark's core, within the same quotas.
+type Policy struct {
+	Name, About string
+	// Model is true for what stands for another way of working. No other product is run.
+	Model bool
+
+	marking marking
+	// warms is true if warm requests are served, and foresees if no node or notebook is ever idle.
+	warms, foresees bool
+	adjust          func(s *scenario.Scenario)
+}
+
+// Tidemark is the scenario's own configuration.
+var Tidemark = Policy{Name: "tidemark", About: "Tidemark, as the scenario configures it", warms: true, adjust: func(*scenario.Scenario) {}}
+
+// Policies is in the order of a report.
+var Policies = []Policy{
+	{Name: "mark-all", About: "every waiting pod is marked; a plain one-hour culler", Model: true, marking: everyWaiting, adjust: plain},
+	{Name: "sticky-marks", About: "quota-aware marks that are never taken back; a plain one-hour culler", Model: true, marking: neverTakenBack, adjust: plain},
+	{Name: "placeholders", About: "mark-all with a fixed number of placeholders", Model: true, marking: everyWaiting, adjust: fixedPlaceholders},
+	Tidemark,
+	{Name: "held-grants", About: "Tidemark with signal.holdHeadroom as long as a node takes", warms: true, adjust: holdGrants},
+	{Name: "foresight", About: "a bound: nodes come at once, and only the parts that work uses are paid for", Model: true, foresees: true, adjust: foresee},
+}
+
+// plain leaves no buffers, and a culler that goes by the hub's clock alone.
+func plain(s *scenario.Scenario) {
+	s.Settings()["buffers"] = nil
+	s.Settings().At("signal")["holdHeadroom"] = nil
+	s.Settings()["culling"] = map[string]any{"hubs": []any{map[string]any{"url": "http://hub/hub/api", "timeout": "1h", "keepBusy": "0s", "maxStops": 100_000}}}
+}
+
+func fixedPlaceholders(s *scenario.Scenario) {
+	for _, buffer := range s.Settings().Each("buffers") {
+		buffer["schedule"], buffer["forecast"] = nil, nil
+		if seats, given := s.Placeholders[buffer["name"].(string)]; given {
+			buffer.Fix(seats)
+		}
+	}
+	buffers := s.Settings()["buffers"]
+	plain(s)
+	s.Settings()["buffers"] = buffers
+}
+
+func holdGrants(s *scenario.Scenario) {
+	var boot time.Duration
+	for _, pool := range s.Pools {
+		boot = max(boot, pool.BootTime)
+	}
+	s.Settings().At("signal")["holdHeadroom"] = (boot + 3*s.Autoscaler.ScanInterval).String()
+}
+
+func foresee(s *scenario.Scenario) {
+	plain(s)
+	s.Settings()["culling"] = nil
+	s.Autoscaler.ScanInterval, s.Autoscaler.ScaleDownDelay = 0, 0
+	for i := range s.Pools {
+		pool := &s.Pools[i]
+		pool.Min, pool.BootTime, pool.PullTime, pool.RestartTime = 0, 0, 0, 0
+	}
+}

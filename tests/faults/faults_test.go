@@ -31,8 +31,9 @@ const (
 )
 
 // Without a cache of pods, a restarted API server resumes the observer's watch from etcd.
+// Events expire, or a long run would leave more than can be cleared away in time.
 func TestMain(m *testing.M) {
-	labtest.Main(m, lab.Options{APIServerFlags: []string{"--watch-cache-sizes=pods#0"}})
+	labtest.Main(m, lab.Options{APIServerFlags: []string{"--watch-cache-sizes=pods#0", "--event-ttl=1m"}})
 }
 
 // trial is a deployment under load and under observation.

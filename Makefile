@@ -26,6 +26,7 @@ dist: $(PLATFORMS:%=dist/%/tidemark) ## Put archives of static binaries, the pac
 	cd dist && for platform in $(PLATFORMS); do \
 		name=tidemark-$(VERSION)-$$platform; \
 		rm -rf $$name && cp -R $$platform $$name && cp -R ../LICENSE ../README.md ../docs $$name && \
+		mkdir $$name/examples && cp -R ../examples/simulate $$name/examples && \
 		tar -czf $$name.tar.gz $$name && rm -r $$name || exit; \
 	done
 	cd dist && shasum -a 256 $(PLATFORMS:%=tidemark-$(VERSION)-%.tar.gz) tidemark-$(VERSION).tgz > checksums.txt

@@ -114,9 +114,6 @@ func (a *Autoscaler) Step(now time.Time) Actions {
 	return actions
 }
 
-// Booting is the number of nodes that were ordered and have not joined.
-func (a *Autoscaler) Booting() int { return len(a.booting) }
-
 // Settled reports whether every change has been scanned and no node is booting.
 // A settled model may still remove nodes as time passes.
 func (a *Autoscaler) Settled() bool { return !a.changed && len(a.booting) == 0 }

@@ -34,16 +34,7 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
 
-const notebookCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: notebooks.kubeflow.org}
-spec:
-  group: kubeflow.org
-  scope: Namespaced
-  names: {kind: Notebook, plural: notebooks}
-  versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
+var notebookCRD = openCRD("kubeflow.org", "Notebook", "Namespaced")
 
 // serveAt creates a pod whose notebook server listens at a port on loopback.
 func serveAt(t *testing.T, c *labtest.Case, pod *lab.PodBuilder, port string) {

@@ -55,3 +55,18 @@ func patchPod(t *testing.T, c *labtest.Case, name, patch string) {
 	_, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	require.NoError(t, err)
 }
+
+// openCRD defines a kind whose objects may hold anything.
+func openCRD(group, kind, scope string) string {
+	return fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[3]s.%[1]s}
+spec:
+  group: %[1]s
+  scope: %[4]s
+  names: {kind: %[2]s, plural: %[3]s}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`,
+		group, kind, strings.ToLower(kind)+"s", scope)
+}

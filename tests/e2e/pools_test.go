@@ -19,16 +19,7 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
 
-const nodePoolCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: nodepools.karpenter.sh}
-spec:
-  group: karpenter.sh
-  scope: Cluster
-  names: {kind: NodePool, plural: nodepools}
-  versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
+var nodePoolCRD = openCRD("karpenter.sh", "NodePool", "Cluster")
 
 const taintedNodePool = `
 apiVersion: karpenter.sh/v1

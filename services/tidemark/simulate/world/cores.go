@@ -99,7 +99,7 @@ func (w *world) startAccountant() {
 
 func (w *world) startSignaler() {
 	signaler := signaling.New()
-	w.cores = append(w.cores, &core{reads: signaling.Reads, apply: signaler.Apply, step: func(c *core) time.Time {
+	w.cores = append(w.cores, &core{reads: signaling.Reads, apply: signaler.Apply, step: func(*core) time.Time {
 		effects := signaler.Step(w.now)
 		for _, patch := range effects.Patches {
 			p := w.pods[patch.Pod.UID]

@@ -3,6 +3,7 @@ package config
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -27,6 +28,9 @@ type Checks struct{ decoder *decoder }
 func (c Checks) Refuse(address any, cause, fix string) {
 	c.decoder.errorAt(c.decoder.at(address), "%s", cause).fix("%s", fix)
 }
+
+// Zone reads the name of a time zone. It returns nil for one that is unknown.
+func (c Checks) Zone(name *string) *time.Location { return c.decoder.parseZone(name) }
 
 // Choose refuses a word that is none of the choices.
 func (c Checks) Choose(address any, what, word string, choices []string) {

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
 const horizon = 10 * time.Minute
@@ -127,12 +129,12 @@ func TestTheMostHistoriesFitAConfigMap(t *testing.T) {
 
 func TestFormatOneIsReadAndNoOther(t *testing.T) {
 	stored := &corev1.ConfigMap{BinaryData: map[string][]byte{"good": {0x80, 0x01, 0, 1, 0xc9, 0x01}, "cut": {5, 0x80}}}
-	stored.Annotations = map[string]string{formatAnnotation: "1"}
+	stored.Annotations = map[string]string{config.FormatAnnotation: "1"}
 	read, err := Read(stored)
 	assert.ErrorContains(t, err, "cut in the ConfigMap")
 	assert.Equal(t, Histories{"good": {first: 128, cells: []uint16{0, 1, 201}}}, read)
 
-	stored.Annotations[formatAnnotation] = "2"
+	stored.Annotations[config.FormatAnnotation] = "2"
 	_, err = Read(stored)
 	assert.ErrorIs(t, err, ErrFormat)
 }

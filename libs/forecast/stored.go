@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 	// MaxBuffers is how many histories are sure to fit it.
 	MaxBuffers = 50
 
-	formatAnnotation, format = "tidemark.dev/format-version", "1"
+	format = "1"
 )
 
 // ErrFormat means that another release wrote the histories, which must then be left as they are.
@@ -31,7 +33,7 @@ type Histories map[string]History
 // Read reads the ConfigMap. Under each buffer's name it has unsigned varints: the number of the
 // first slot, then the cells. A history that cannot be read does not keep the others from being.
 func Read(configMap *corev1.ConfigMap) (Histories, error) {
-	if found := configMap.Annotations[formatAnnotation]; found != format && found != "" {
+	if found := configMap.Annotations[config.FormatAnnotation]; found != format && found != "" {
 		return nil, fmt.Errorf("the ConfigMap %s has format version %.20q: %w", ConfigMapName, found, ErrFormat)
 	}
 	histories := Histories{}
@@ -63,7 +65,7 @@ func decode(data []byte) (h History, whole bool) {
 
 // WriteTo puts the histories into a ConfigMap.
 func (all Histories) WriteTo(configMap *corev1.ConfigMap) error {
-	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, formatAnnotation, format)
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, config.FormatAnnotation, format)
 	configMap.BinaryData = map[string][]byte{}
 	for name, history := range all {
 		data := binary.AppendUvarint(nil, uint64(history.first))

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -175,7 +176,7 @@ func TestHistoryKeepsRecentBoots(t *testing.T) {
 	median, p90, known := read.BootTime("lab")
 	assert.Equal(t, []any{20 * time.Second, 28 * time.Second, true}, []any{median, p90, known})
 
-	configMap.Annotations[formatAnnotation] = "2"
+	configMap.Annotations[config.FormatAnnotation] = "2"
 	_, err = ReadHistory(&configMap)
 	assert.ErrorIs(t, err, ErrHistoryFormat)
 }

@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
 // HistoryName is the ConfigMap, in Tidemark's namespace, that keeps the measured boot times.
@@ -20,9 +22,8 @@ const HistoryName = "tidemark-pools"
 const MaxBoot = time.Hour
 
 const (
-	formatAnnotation = "tidemark.dev/format-version"
-	historyFormat    = "1"
-	historyKey       = "boots.json"
+	historyFormat = "1"
+	historyKey    = "boots.json"
 	// These keep the history recent, and far below the size of a ConfigMap.
 	maxBoots        = 20
 	maxHistoryPools = 250
@@ -43,7 +44,7 @@ type History map[string][]Boot
 
 // ReadHistory reads the ConfigMap HistoryName.
 func ReadHistory(configMap *corev1.ConfigMap) (History, error) {
-	if format := configMap.Annotations[formatAnnotation]; format != historyFormat && format != "" {
+	if format := configMap.Annotations[config.FormatAnnotation]; format != historyFormat && format != "" {
 		return nil, fmt.Errorf("the ConfigMap %s has format version %.20q: %w", HistoryName, format, ErrHistoryFormat)
 	}
 	var stored History
@@ -59,7 +60,7 @@ func (h History) WriteTo(configMap *corev1.ConfigMap) error {
 	if err != nil {
 		return err
 	}
-	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, formatAnnotation, historyFormat)
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, config.FormatAnnotation, historyFormat)
 	configMap.Data = map[string]string{historyKey: string(data)}
 	return nil
 }

@@ -35,7 +35,7 @@ func configMap(name, settings string) *corev1.ConfigMap {
 
 func savedAs(format, settings string) *corev1.ConfigMap {
 	saved := configMap(config.LastGoodName, settings)
-	saved.Annotations = map[string]string{formatAnnotation: format}
+	saved.Annotations = map[string]string{config.FormatAnnotation: format}
 	return saved
 }
 

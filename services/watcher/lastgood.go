@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	formatAnnotation = "tidemark.dev/format-version"
-	lastGoodFormat   = "1"
+	lastGoodFormat = "1"
 
 	lastGoodTimeout = 5 * time.Second
 	saveRetryDelay  = time.Second
@@ -58,9 +57,9 @@ func (l *lastGood) load(ctx context.Context) (*corev1.ConfigMap, error) {
 		return nil, fmt.Errorf("%w: none was ever saved", errNoLastGood)
 	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", config.LastGoodName, err)
-	case saved.Annotations[formatAnnotation] != lastGoodFormat:
+	case saved.Annotations[config.FormatAnnotation] != lastGoodFormat:
 		return nil, fmt.Errorf("%w: %s has format version %q, and this release reads %q",
-			errNoLastGood, config.LastGoodName, saved.Annotations[formatAnnotation], lastGoodFormat)
+			errNoLastGood, config.LastGoodName, saved.Annotations[config.FormatAnnotation], lastGoodFormat)
 	}
 	return saved, nil
 }
@@ -96,13 +95,13 @@ func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.LastGoodName}}
 	case err != nil:
 		return err
-	case saved.Annotations[formatAnnotation] == lastGoodFormat && sameContent(saved, wanted):
+	case saved.Annotations[config.FormatAnnotation] == lastGoodFormat && sameContent(saved, wanted):
 		return nil
 	}
 	if !l.mayWrite() {
 		return errMayNotSave
 	}
-	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, formatAnnotation, lastGoodFormat)
+	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, config.FormatAnnotation, lastGoodFormat)
 	saved.Data, saved.BinaryData = wanted.Data, wanted.BinaryData
 	if missing {
 		_, err = l.configMaps.Create(ctx, saved, metav1.CreateOptions{})

@@ -44,11 +44,7 @@ func (s *Scenario) check(c config.Checks) {
 	if s.FormatVersion > formatVersion {
 		c.Refuse(&s.FormatVersion, "this release reads formatVersion 1", "upgrade Tidemark")
 	}
-	zone, err := time.LoadLocation(s.Timezone)
-	if err != nil || zone == time.Local {
-		c.Refuse(&s.Timezone, "unknown time zone "+config.Quote(s.Timezone), "write an IANA name, such as Europe/Berlin")
-		zone = time.UTC
-	}
+	zone := cmp.Or(c.Zone(&s.Timezone), time.UTC)
 	s.Start = readDay(c, &s.FirstDay, cmp.Or(s.FirstDay, defaultDay), zone)
 	if whole := s.WarmUp + s.Duration; whole > maxDuration || whole/s.Autoscaler.ScanInterval > maxScans {
 		c.Refuse(&s.Duration, "the scenario is too long", fmt.Sprintf("play at most 400 days, and at most %d scans of the autoscaler", maxScans))

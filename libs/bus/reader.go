@@ -21,7 +21,6 @@ const (
 	maxLag = tombstoneTTL / 2
 	// headCheckInterval is how often a reader that seems behind, but gets nothing, asks the server.
 	headCheckInterval = 500 * time.Millisecond
-	maxPullRetries    = 5
 )
 
 var errLagging = errors.New("the reader is so far behind STATE that it could miss a deletion")
@@ -135,13 +134,8 @@ func (r *reader) run(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	defer r.deleteConsumer()
-	err := r.consume(ctx)
-	// In a cluster, the first pull can outrun the news of the consumer. Pulling again from the
-	// same consumer is safe, since a gap in its deliveries would still show.
-	for retry := 0; errors.Is(err, errNoAnswer) && retry < maxPullRetries && pause(ctx, 10*time.Millisecond<<retry); retry++ {
-		err = r.consume(ctx)
-	}
-	return err
+	// Pulling again from the same consumer is safe, since a gap in its deliveries would still show.
+	return onceRouted(ctx, func() error { return r.consume(ctx) })
 }
 
 func (r *reader) consume(ctx context.Context) error {

@@ -56,9 +56,13 @@ func (c *Conn) Open(ctx context.Context, options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	ack, err := c.js.PublishMsg(ctx, claim, jetstream.WithRetryAttempts(0), jetstream.WithExpectStream(StateStream))
+	var ack *jetstream.PubAck
+	err = onceRouted(ctx, func() (err error) {
+		ack, err = c.js.PublishMsg(ctx, claim, jetstream.WithRetryAttempts(0), jetstream.WithExpectStream(StateStream))
+		return c.explain(err)
+	})
 	if err != nil {
-		return nil, fmt.Errorf("claiming NATS stream %s: %w", StateStream, c.explain(err))
+		return nil, fmt.Errorf("claiming NATS stream %s: %w", StateStream, err)
 	}
 	codec.epoch = strconv.FormatUint(ack.Sequence, 10)
 

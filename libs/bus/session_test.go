@@ -302,6 +302,36 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	}, patience, time.Millisecond)
 }
 
+// A stream that does not take the subject yet is, to a client, one that its server has not heard of.
+func TestClaimWaitsUntilTheStreamIsReachable(t *testing.T) {
+	t.Parallel()
+	broker := bustest.Start(t)
+	js, deaf := broker.Client(), stateConfig(1)
+	deaf.Subjects = []string{"elsewhere"}
+	_, err := js.CreateStream(t.Context(), deaf)
+	require.NoError(t, err)
+	conn, err := Dial(Server{URL: broker.ClientURL()}, "test")
+	require.NoError(t, err)
+	defer conn.Close()
+
+	opened := make(chan error, 1)
+	go func() {
+		session, err := conn.Open(t.Context(), Options{
+			Publisher: state.Core, Replicas: 1, Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(prometheus.NewRegistry()),
+		})
+		if err == nil {
+			session.Close()
+		}
+		opened <- err
+	}()
+	const lookupAndRefusedClaim = 2
+	require.Eventually(t, func() bool { return conn.nats.Stats().InMsgs >= lookupAndRefusedClaim }, patience, time.Millisecond)
+	deaf.Subjects = stateConfig(1).Subjects
+	_, err = js.UpdateStream(t.Context(), deaf)
+	require.NoError(t, err)
+	assert.NoError(t, <-opened)
+}
+
 func TestReplicatedStreamTakesFencedWrites(t *testing.T) {
 	t.Parallel()
 	var ports []int

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -29,9 +30,10 @@ var silenceClient = sync.OnceFunc(logging.Disable)
 
 // Store is a connection to Redis.
 type Store struct {
-	client *redis.Client
-	log    *slog.Logger
-	outage *telemetry.Outage
+	client   *redis.Client
+	log      *slog.Logger
+	outage   *telemetry.Outage
+	failures atomic.Uint64
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -74,11 +76,15 @@ func (s *Store) Get(ctx context.Context, uid string) (map[string]json.RawMessage
 	return fields, nil
 }
 
+// Failures counts the times that a writer could not write. Each tries at least once a second.
+func (s *Store) Failures() uint64 { return s.failures.Load() }
+
 // report logs the start and the end of an outage, once for all writers.
 func (s *Store) report(err error) {
 	if err == nil {
 		s.outage.Clear()
 		return
 	}
+	s.failures.Add(1)
 	s.outage.Fail("write", err.Error())
 }

@@ -103,6 +103,7 @@ func TestOutageIsLoggedOnce(t *testing.T) {
 	r.redis.SetError("")
 	r.pass(2 * time.Second)
 	assert.Equal(t, map[string]string{"a": "1"}, r.stored())
+	assert.EqualValues(t, 5, r.store.Failures())
 	assert.Regexp(t, `^[^\n]*cannot write[^\n]*\n[^\n]*again[^\n]*\n$`, r.out.String())
 }
 

@@ -36,6 +36,7 @@ type loop struct {
 	// owed is true if something happened that no Step has seen.
 	owed           bool
 	lastStep, next time.Time
+	lastPulse      time.Time
 	wasReady       bool
 	stale          *telemetry.Outage
 }
@@ -175,4 +176,17 @@ func (l *loop) noteReadiness() {
 		}
 	}
 	l.runner.health.set(statusWorking)
+	l.pulse()
+}
+
+func (l *loop) pulse() {
+	if time.Since(l.lastPulse) < state.PulseInterval {
+		return
+	}
+	l.lastPulse = time.Now()
+	for _, kind := range state.Pulses {
+		if kind.Publisher() == l.runner.definition.Name {
+			l.term.Publish(state.Record{Kind: kind, Key: state.Only, Value: &state.Pulse{}})
+		}
+	}
 }

@@ -43,6 +43,9 @@ func Run(ctx context.Context, options Options, definitions ...Definition) error 
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "tidemark_redis_failures_total", Help: "Attempts to write ask state to Redis that failed.",
+	}, func() float64 { return float64(asks.Failures()) }))
 	var runners []*runner
 	for _, definition := range definitions {
 		r := newRunner(definition, options, registry)

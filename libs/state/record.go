@@ -33,6 +33,10 @@ const (
 	KindGrant       Kind = "grant"
 	KindSignal      Kind = "signal"
 
+	KindCorePulse       Kind = "corepulse"
+	KindAccountantPulse Kind = "accountantpulse"
+	KindSignalerPulse   Kind = "signalerpulse"
+
 	KindQueue Kind = "queue"
 	KindLimit Kind = "limit"
 
@@ -85,6 +89,10 @@ var kinds = map[Kind]kindInfo{
 	KindProgress:    kindOf[Progress](Core),
 	KindGrant:       kindOf[Grant](Accountant),
 	KindSignal:      kindOf[Signal](Signaler),
+
+	KindCorePulse:       kindOf[Pulse](Core),
+	KindAccountantPulse: kindOf[Pulse](Accountant),
+	KindSignalerPulse:   kindOf[Pulse](Signaler),
 
 	KindQueue: kindOf[QueueStatus](Accountant),
 	KindLimit: kindOf[LimitStatus](Accountant),

@@ -1,5 +1,7 @@
 package state
 
+import "time"
+
 // Marker is the watcher's heartbeat. Everything that the watcher knew is ahead of it in the stream.
 type Marker struct {
 	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
@@ -7,6 +9,15 @@ type Marker struct {
 	// Answered is the last SyncRequest that no earlier write to a pod is missing for.
 	Answered string `json:"answered,omitempty"`
 }
+
+// Pulse says that a service is at work. It is for people, and no decision reads it.
+type Pulse struct{}
+
+// PulseInterval is how often a service that is at work says so.
+const PulseInterval = 2 * time.Second
+
+// Pulses has a kind for each service that scheduling needs, but for the watcher, which has the Marker.
+var Pulses = []Kind{KindCorePulse, KindAccountantPulse, KindSignalerPulse}
 
 // SyncRequest is a new core asking to see every bind that its predecessor made.
 type SyncRequest struct {

@@ -43,7 +43,7 @@ func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Sum up what Tidemark sees",
-		Long:  "Sum up what Tidemark sees. The exit status is 1 if it cannot be reached, or if its view is stale.",
+		Long:  "Sum up what Tidemark sees. The exit status is 1 if it cannot be reached, or if its view is stale,\nas it is while a service that scheduling needs is down.",
 		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			status, err := api.Get[api.Status](command.Context(), f.server.URL(), "/status")

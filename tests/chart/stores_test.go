@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"os"
 	"path/filepath"
@@ -21,7 +23,7 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
 
-func TestYourOwnNATSWithAPrivateCAAndClientCertificates(t *testing.T) {
+func TestYourOwnNATSAndRedisOverTLSWithAPrivateCA(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("Go reads SSL_CERT_DIR on Linux, where the pods run, and not on macOS")
 	}
@@ -40,20 +42,30 @@ func TestYourOwnNATSWithAPrivateCAAndClientCertificates(t *testing.T) {
 		"--tlsverify", "--tlscert", certFile, "--tlskey", keyFile, "--tlscacert", certFile)
 	require.NoError(t, server.Start())
 	t.Cleanup(server.Kill)
-	store, err := lab.NewRedis(t.Context(), r.dir)
+	program, err = lab.Program(t.Context(), "redis-server")
 	labtest.Need(t, err)
-	require.NoError(t, store.Serve(t.Context()))
+	redisAddress := r.address("own-redis", 6379)
+	host, port, _ = net.SplitHostPort(redisAddress)
+	store := lab.NewProcess(r.dir, "own-redis", program, "--save", "", "--bind", host, "--port", "0", "--tls-port", port,
+		"--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no")
+	require.NoError(t, store.Start())
 	t.Cleanup(store.Kill)
 
 	for name, data := range map[string]map[string][]byte{
 		"my-nats": {"url": []byte("tls://" + address + "\n")}, "my-nats-client": {"tls.crt": cert, "tls.key": key},
-		"my-ca": {"ca.crt": cert}, "my-redis": {"url": []byte(store.URL)},
+		"my-ca": {"ca.crt": cert}, "my-redis": {"url": []byte("rediss://" + redisAddress)},
 	} {
 		r.Create(lab.Raw(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: lab.Namespace}, Data: data}))
 	}
 	r.helm("install", "tidemark", chartDir, "--values", chartDir+"/examples/external-stores.yaml", "--set", "externalNats.streamReplicas=1")
 	assert.Len(t, r.templates(), len(services)+1)
-	r.awaitReady(r.start("watcher", 0), r.start("console", 0))
+	r.awaitReady(r.start("watcher", 0), r.start("scheduler-core", 0), r.start("console", 0))
+
+	roots := x509.NewCertPool()
+	require.True(t, roots.AppendCertsFromPEM(cert))
+	client := redis.NewClient(&redis.Options{Addr: redisAddress, TLSConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}})
+	defer client.Close()
+	r.Await("the core has written to Redis", func() bool { return client.DBSize(t.Context()).Val() > 0 })
 }
 
 func (r *release) natsURL(user string) string {

@@ -64,3 +64,21 @@ func TestTheCommandsExplainAMarkAndItsReset(t *testing.T) {
 	c.Stop(up)
 	shows("explain waiting", "The quota of queue root.lab", "only what the pod itself says")
 }
+
+func TestStatusNamesAServiceThatIsDown(t *testing.T) {
+	c := labtest.New(t)
+	product := c.StartProduct()
+	console, err := lab.NewConsole(t.Context(), t.TempDir(), lab.Wiring{NATS: product.NATS.URL, Redis: product.Redis.URL})
+	require.NoError(t, err)
+	c.Start(console)
+	t.Cleanup(console.Kill)
+	c.AwaitReady(console)
+
+	c.Stop(product.Accountant)
+	c.Await("status fails, and names the accountant alone", func() bool {
+		output, err := command(t, c, console, "status").Output()
+		return err != nil && strings.Contains(string(output), "stale: no headroom-accountant is at work")
+	})
+	c.Start(product.Accountant)
+	c.Await("status passes again", func() bool { return command(t, c, console, "status").Run() == nil })
+}

@@ -30,6 +30,14 @@ func publisher(t *testing.T, server bus.Server, name state.Publisher) *bus.Sessi
 	return session
 }
 
+// keepCurrent does what the watcher's marker and the other services' pulses would.
+func keepCurrent(reader *Server, watcher *bus.Session) {
+	watcher.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &state.Marker{Synced: true}})
+	for _, kind := range state.Pulses {
+		reader.mirror.take(newRecords(), bus.Delivery{Record: state.Record{Kind: kind}, Arrived: time.Now()}, 0)
+	}
+}
+
 func signal(uid, user string) state.Record {
 	return state.Record{Kind: state.KindSignal, Key: uid, Value: &state.Signal{
 		Ask: schemas.Ask{Pod: schemas.Pod{UID: uid, Name: uid}, User: user}, Reason: schemas.ReasonUnschedulable,
@@ -47,7 +55,7 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	await := func(watcher *bus.Session, stale bool, asks int) {
 		t.Helper()
 		require.Eventually(t, func() bool {
-			watcher.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &state.Marker{Synced: true}})
+			keepCurrent(reader, watcher)
 			status, err := Get[Status](t.Context(), web.URL, "/status")
 			return err == nil && status.View.Stale == stale && status.Asks["Unschedulable"] == asks
 		}, 30*time.Second, 20*time.Millisecond)

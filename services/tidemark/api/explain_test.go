@@ -68,7 +68,7 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 	t.Cleanup(web.Close)
 	var usage Usage
 	require.Eventually(t, func() bool {
-		watcher.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &state.Marker{Synced: true}})
+		keepCurrent(reader, watcher)
 		status, _ := Get[Status](t.Context(), web.URL, "/status")
 		usage, _ = Get[Usage](t.Context(), web.URL, "/usage?since=1h")
 		return !status.View.Stale && status.Queues == 4 && status.Asks["QuotaExceeded"] == 4 && usage.Total == 1
@@ -145,7 +145,7 @@ func TestHistoryIsBoundedAndIgnoresRepeats(t *testing.T) {
 }
 
 func crowded(count int) *Server {
-	s := &Server{mirror: mirror{records: newRecords()}}
+	s := &Server{mirror: newMirror()}
 	for i := range count {
 		signal := denied(fmt.Sprint("p", i), schemas.Limit{Queue: "root.a", User: fmt.Sprint("U", i%2)}, 0)
 		if signal.Created = noon.Add(time.Duration(i)); i%4 == 0 {

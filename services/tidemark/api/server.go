@@ -43,7 +43,7 @@ type Options struct {
 // Server answers the paths under Prefix.
 type Server struct {
 	http.Handler
-	mirror   mirror
+	mirror   *mirror
 	asks     *askstore.Store
 	stop     context.CancelFunc
 	history  history
@@ -58,7 +58,7 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{mirror: mirror{records: newRecords(), doubt: "it is starting"}, asks: asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s := &Server{mirror: newMirror(), asks: asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
 	routes := http.NewServeMux()
 	routes.HandleFunc(Prefix+"/status", s.status)
 	routes.HandleFunc(Prefix+"/pools", s.pools)

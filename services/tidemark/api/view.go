@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,13 +16,15 @@ import (
 
 const (
 	// freshFor is as long as the services trust a marker.
-	freshFor             = 5 * time.Second
+	freshFor = 5 * time.Second
+	// maxSilence outlasts a clean failover, and the longest step of a large cluster.
+	maxSilence           = 5 * state.PulseInterval
 	firstRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
 )
 
-var reads = []state.Kind{
+var reads = append([]state.Kind{
 	state.KindMarker, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-}
+}, state.Pulses...)
 
 // records is what one reading of STATE has seen. The values are never changed.
 type records struct {
@@ -72,6 +76,13 @@ type mirror struct {
 	asOf    time.Time
 	// doubt is why the view is stale whatever its age.
 	doubt string
+	// heard is when each pulse last came, or when the view became current if that is later:
+	// no service is at work without the watcher.
+	heard map[state.Kind]time.Time
+}
+
+func newMirror() *mirror {
+	return &mirror{records: newRecords(), doubt: "it is starting", heard: map[state.Kind]time.Time{}}
 }
 
 // read calls use, which must be brief, and returns the standing of what it saw.
@@ -83,8 +94,23 @@ func (m *mirror) read(now time.Time, use func(*records)) View {
 	if view.Reason == "" && now.Sub(m.asOf) > freshFor {
 		view.Reason = "the watcher has fallen silent"
 	}
+	if view.Reason == "" {
+		m.noteSilence(&view, now)
+	}
 	view.Stale = view.Reason != ""
 	return view
+}
+
+func (m *mirror) noteSilence(view *View, now time.Time) {
+	var silent []string
+	for _, kind := range state.Pulses {
+		if heard := m.heard[kind]; now.Sub(heard) > maxSilence {
+			silent, view.AsOf = append(silent, string(kind.Publisher())), alarms.Earliest(view.AsOf, heard.UTC())
+		}
+	}
+	if len(silent) > 0 {
+		view.Reason = "no " + strings.Join(silent, " or ") + " is at work"
+	}
 }
 
 func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) {
@@ -136,6 +162,9 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	if delivery.AtHead && m.asOf.IsZero() {
 		m.records = next
 	}
+	if slices.Contains(state.Pulses, delivery.Record.Kind) {
+		m.heard[delivery.Record.Kind] = delivery.Arrived
+	}
 	if delivery.Record.Kind != state.KindMarker {
 		return
 	}
@@ -145,6 +174,11 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	case delivery.Record.Sequence <= head:
 		m.doubt = "the watcher has not been heard from yet"
 	default:
+		if m.doubt != "" || delivery.Arrived.Sub(m.asOf) > freshFor {
+			for _, kind := range state.Pulses {
+				m.heard[kind] = delivery.Arrived
+			}
+		}
 		m.records, m.asOf, m.doubt = next, delivery.Arrived, ""
 	}
 }

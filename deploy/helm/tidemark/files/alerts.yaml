@@ -14,11 +14,11 @@ groups:
           summary: A service that scheduling needs has no leader.
           description: Pods are not being placed or marked. Each replica's /readyz says what it waits for.
       - alert: TidemarkCullerDown
-        expr: max(tidemark_leader{service="idle-culler"}) == 0
+        expr: absent(tidemark_leader{service="idle-culler"} == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The idle-culler runs, but has no leader.
+          summary: The idle-culler has no leader.
           description: Idle notebooks are not being stopped. Its /readyz says what it waits for.
       - alert: TidemarkViewStale
         expr: max by (service) (tidemark_view_age_seconds) > 5
@@ -61,6 +61,13 @@ groups:
         annotations:
           summary: "The API server takes over a second for writes of {{ $labels.service }}."
           description: Writes time out after five seconds. Check etcd, admission webhooks and API priority and fairness.
+      - alert: TidemarkRedisFailing
+        expr: sum(rate(tidemark_redis_failures_total[2m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis cannot be written to.
+          description: Scheduling goes on, but tidemark explain shows less. The log of scheduler-core has the cause.
       - alert: TidemarkPublicEventsLost
         expr: sum by (service) (increase(tidemark_bus_announcements_dropped_total[15m])) > 0
         labels: {severity: warning}

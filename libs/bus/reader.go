@@ -87,22 +87,26 @@ func (s *Session) replay(ctx context.Context, kinds []state.Kind, raw bool, visi
 // reader is an ordered consumer that fails at a gap. The client library's starts over instead,
 // and would then skip records in silence if the stream had been recreated.
 type reader struct {
-	session    *Session
-	raw        bool
-	deliveries chan Delivery
+	session      *Session
+	claimSubject string
+	raw          bool
+	deliveries   chan Delivery
 	// consumer is nil if no kind is read.
 	consumer jetstream.Consumer
 
 	mu        sync.Mutex
 	codec     decoder
 	delivered uint64
-	atHead    bool
+	// claimed is true once the session's claim, or something later, has come. Before that, the
+	// consumer may be on a replica that lags, whose head is not the stream's.
+	claimed bool
+	atHead  bool
 	// headSeen is when the reader was last known to be at the head.
 	headSeen time.Time
 }
 
 func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (*reader, error) {
-	r := &reader{session: s, raw: raw, deliveries: make(chan Delivery, prefetch), atHead: true, headSeen: time.Now()}
+	r := &reader{session: s, claimSubject: leaderSubject(s.options.Publisher), raw: raw, deliveries: make(chan Delivery, prefetch), headSeen: time.Now()}
 	var filters []string
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
 		if kind.Publisher() == "" {
@@ -110,19 +114,17 @@ func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (
 		}
 		filters = append(filters, kindPrefix(kind)+"*")
 	}
-	if len(filters) > 0 {
-		var err error
-		r.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Description: string(s.options.Publisher), FilterSubjects: filters, AckPolicy: jetstream.AckNonePolicy,
-			MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-		})
-		if err != nil {
-			return nil, r.failure(err)
-		}
-		r.atHead = r.consumer.CachedInfo().NumPending == 0
-	}
-	if r.atHead {
+	if len(filters) == 0 {
 		r.deliveries <- Delivery{AtHead: true, Arrived: time.Now()}
+		return r, nil
+	}
+	var err error
+	r.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Description: string(s.options.Publisher), FilterSubjects: append(filters, r.claimSubject), AckPolicy: jetstream.AckNonePolicy,
+		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return nil, r.failure(err)
 	}
 	return r, nil
 }
@@ -176,10 +178,14 @@ func (r *reader) receive(ctx context.Context, msg jetstream.Msg) error {
 		return errLagging
 	}
 	r.delivered++
+	r.claimed = r.claimed || meta.Sequence.Stream >= r.session.epoch
 	return r.deliver(ctx, r.decode(msg, meta.Sequence.Stream), meta.NumPending, now)
 }
 
 func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
+	if msg.Subject() == r.claimSubject {
+		return state.Record{}
+	}
 	metrics := r.session.options.Metrics
 	kind, key, err := parseSubject(msg.Subject())
 	record := state.Record{Kind: kind, Key: key, Sequence: sequence}
@@ -204,7 +210,7 @@ func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
 }
 
 func (r *reader) deliver(ctx context.Context, record state.Record, pending uint64, now time.Time) error {
-	if r.atHead = pending == 0; r.atHead {
+	if r.atHead = pending == 0 && r.claimed; r.atHead {
 		r.headSeen = now
 	}
 	r.session.options.Metrics.lag.Set(float64(pending))

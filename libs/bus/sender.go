@@ -32,7 +32,8 @@ const (
 
 	// errCodeFenceBusy is a replicated stream's answer while an earlier fenced write is being applied.
 	errCodeFenceBusy = jetstream.ErrorCode(10164)
-	maxBusyRetries   = 8
+	// With the backoff, the retries span four seconds.
+	maxBusyRetries = 12
 )
 
 // sender empties the outbox. Whatever has gathered while one batch was in flight goes out as the

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -95,6 +95,29 @@ func TestRecordsArriveInOrderAndCompacted(t *testing.T) {
 	tombstone, err := streamOf(t, broker.Client(), StateStream).GetLastMsgForSubject(t.Context(), recordSubject(state.KindPod, keys[0]))
 	require.NoError(t, err)
 	assert.Equal(t, "5m0s", tombstone.Header.Get(jetstream.MsgTTLHeader))
+}
+
+// A stream that has not reached the session's claim is what a replica that lags looks like.
+func TestTheHeadIsNeverBeforeTheClaim(t *testing.T) {
+	t.Parallel()
+	broker := bustest.Start(t)
+	watcher := open(t, broker, state.Watcher)
+	store(t, watcher, podRecord("applied"))
+	ahead := &Session{options: watcher.options, conn: watcher.conn, stream: watcher.stream, epoch: watcher.Epoch() + 2, skipLog: newSkipLog()}
+	ahead.ctx, ahead.fail = watcher.conn.Bind(t.Context())
+	defer ahead.Close()
+	deliveries, err := ahead.Follow(t.Context(), pods)
+	require.NoError(t, err)
+	until := func(key string) (delivery Delivery) {
+		for delivery.Record.Key != key {
+			require.False(t, delivery.AtHead)
+			delivery = <-deliveries
+		}
+		return delivery
+	}
+	assert.False(t, until("applied").AtHead)
+	store(t, watcher, podRecord("lagging"))
+	assert.True(t, until("lagging").AtHead)
 }
 
 func TestDeposedPublisherIsFenced(t *testing.T) {
@@ -225,6 +248,7 @@ func TestAnnouncementsAreStoredOnceAndBeforeLaterRecords(t *testing.T) {
 	deliveries, err := watcher.Follow(t.Context(), pods)
 	require.NoError(t, err)
 	<-deliveries
+	require.NoError(t, watcher.conn.EnsureCapacity(t.Context(), 1))
 	watcher.Announce(placed("one"), placed("two\r\nNats-Rollup: all"), placed("one"))
 	watcher.Publish(podRecord("after"))
 	require.Equal(t, "after", (<-deliveries).Record.Key)
@@ -337,10 +361,9 @@ func TestReplicatedStreamTakesFencedWrites(t *testing.T) {
 	var ports []int
 	var routes []string
 	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := loopback.FreePort()
 		require.NoError(t, err)
-		ports, routes = append(ports, listener.Addr().(*net.TCPAddr).Port), append(routes, "nats://"+listener.Addr().String())
-		require.NoError(t, listener.Close())
+		ports, routes = append(ports, port), append(routes, "nats://127.0.0.1:"+strconv.Itoa(port))
 	}
 	var brokers []*bustest.Server
 	for i, port := range ports {

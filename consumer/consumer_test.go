@@ -126,7 +126,10 @@ func TestFilters(t *testing.T) {
 	assert.Empty(t, replay(t, broker, Options{Namespaces: []string{"z"}}))
 	stream, err := broker.Client().Stream(t.Context(), schemas.Stream)
 	require.NoError(t, err)
-	assert.Zero(t, stream.CachedInfo().State.Consumers, "positions were left behind")
+	assert.Eventually(t, func() bool {
+		info, err := stream.Info(t.Context())
+		return err == nil && info.State.Consumers == 0
+	}, 20*time.Second, 10*time.Millisecond, "positions were left behind")
 }
 
 func TestADurableReaderResumesAtTheEventItDidNotFinish(t *testing.T) {

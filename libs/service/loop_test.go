@@ -140,9 +140,13 @@ func TestEveryDoubtStartsANewTermOnAnEmptyView(t *testing.T) {
 			require.NoError(r.t, stream.Purge(r.t.Context()))
 		}},
 		"server restarted": {cause: func(r *rig, _ *spy) { r.broker.Stop(); r.broker.Resume() }},
-		"fenced":           {func(r *rig, _ *spy) { r.publish(attempt("rival")) }, []string{"attempt/rival", "pod/old"}},
-		"worker panicked":  {func(_ *rig, w *spy) { w.term.Post(func() { panic("bug") }) }, []string{"pod/old"}},
-		"worker failed":    {func(_ *rig, w *spy) { w.term.Fail(errors.New("doubt")) }, []string{"pod/old"}},
+		"fenced": {func(r *rig, _ *spy) {
+			r.leaseValid.Store(false) // or the next term could fence off the rival before it has published
+			r.publish(attempt("rival"))
+			r.leaseValid.Store(true)
+		}, []string{"attempt/rival", "pod/old"}},
+		"worker panicked": {func(_ *rig, w *spy) { w.term.Post(func() { panic("bug") }) }, []string{"pod/old"}},
+		"worker failed":   {func(_ *rig, w *spy) { w.term.Fail(errors.New("doubt")) }, []string{"pod/old"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -56,7 +56,7 @@ func TestWriteWaitsForItsTurnWithoutADeadline(t *testing.T) {
 
 func TestLeaseIsCheckedWhenAWritesTurnHasCome(t *testing.T) {
 	t.Parallel()
-	r, write, arrived := throttledWrites(t, 0.5)
+	r, write, arrived := throttledWrites(t, 0.15)
 	require.NoError(t, <-write())
 	queued := write()
 	assert.Never(t, func() bool { return len(queued) > 0 }, maxStepDelay/5, maxStepDelay/25)

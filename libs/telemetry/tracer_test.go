@@ -58,6 +58,7 @@ func TestServicesShareOneTraceWithoutTalking(t *testing.T) {
 		tracer, err := Start(t.Context(), service, endpoint, quiet)
 		require.NoError(t, err)
 		tracer.Record(span)
+		require.NoError(t, tracer.provider.ForceFlush(t.Context()))
 		tracer.Shutdown(t.Context())
 	}
 	require.Len(t, received(), 2)
@@ -81,6 +82,7 @@ func TestSampledFlagAgreesWithWhatIsExported(t *testing.T) {
 	for i := range 1000 {
 		tracer.Record(Span{Pod: schemas.Pod{UID: strconv.Itoa(i)}, Name: strconv.Itoa(i), Root: i%2 == 0})
 	}
+	require.NoError(t, tracer.provider.ForceFlush(t.Context()))
 	tracer.Shutdown(t.Context())
 	assert.InDelta(t, 250, len(received()), 50)
 	for i := range 1000 {

@@ -50,9 +50,13 @@ func newRelease(t *testing.T) *release {
 
 func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r := newRelease(t)
-	_, err := r.Client.CoreV1().Namespaces().Patch(t.Context(), lab.Namespace, types.MergePatchType,
-		[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`), metav1.PatchOptions{})
-	require.NoError(t, err)
+	enforce := func(standard string) {
+		_, err := r.Client.CoreV1().Namespaces().Patch(t.Context(), lab.Namespace, types.MergePatchType,
+			[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":`+standard+`}}}`), metav1.PatchOptions{})
+		require.NoError(t, err)
+	}
+	enforce(`"restricted"`)
+	defer enforce("null")
 	r.Create(lab.Raw(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 10}))
 	values := r.write("install.yaml", []byte(installValues))
 	r.helm("install", "tidemark", chartDir, "--values", values)

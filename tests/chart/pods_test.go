@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
@@ -49,7 +50,7 @@ func (r *release) templates() map[string]corev1.PodTemplateSpec {
 func (r *release) address(name string, port int32) string {
 	key := fmt.Sprintf("%s:%d", name, port)
 	if r.addresses[key] == "" {
-		address, err := lab.FreeAddress()
+		address, err := loopback.FreeAddress()
 		require.NoError(r.t, err)
 		r.addresses[key] = address
 	}

@@ -77,6 +77,15 @@ func (s *stage) requireHistory(pod string, want ...lab.State) {
 	})
 }
 
+func (s *stage) requireNeverMarked(pod string) {
+	s.narrate(func() error {
+		if got := s.cluster.History(pod); slices.Contains(got, lab.Marked) {
+			return fmt.Errorf("pod %s asked for a node: it went through %v", pod, got)
+		}
+		return nil
+	})
+}
+
 func (s *stage) showCondition(name string) {
 	s.narrate(func() error {
 		for _, pod := range s.cluster.Pods() {

@@ -41,7 +41,7 @@ and the users' is 0, so by priority they never would. Its eight nodes of 2 cores
 		s.create(ada)
 		waited := s.awaitPlaced(ada.Name)
 		awaitEvent(s, "a placeholder gave way", func(victim schemas.AskPreempted) bool { return victim.Cause == schemas.PreemptedAsPlaceholder })
-		s.requireHistory(ada.Name, lab.Bound)
+		s.requireNeverMarked(ada.Name)
 		s.say("She had a placeholder's seat after %.2f s, and never asked for a node. The mistake is still worth fixing:", waited)
 		s.tidemark(1, "placeholder-priority-inverted", "doctor")
 	},

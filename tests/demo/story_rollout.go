@@ -50,7 +50,7 @@ in 4 s rather than eleven minutes. The script plays the Deployment's controller.
 		s.say("The third version rolls out.")
 		s.create(v3)
 		warm := s.awaitPlaced(v3.Name)
-		s.requireHistory(v3.Name, lab.Bound)
+		s.requireNeverMarked(v3.Name)
 		s.say("The new pod waited %.2f s for a cold node, and %.2f s for a warm seat.", cold, warm)
 	},
 }

@@ -43,6 +43,7 @@ func serveAt(t *testing.T, c *labtest.Case, pod *lab.PodBuilder, port string) {
 	require.NoError(t, err)
 	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "notebook-port", ContainerPort: int32(number)}}
 	c.Create(pod)
+	c.AwaitState(pod.Name, lab.Bound)
 	_, err = c.Client.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
 		[]byte(`{"status": {"podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}]}}`), metav1.PatchOptions{}, "status")
 	require.NoError(t, err)
@@ -111,18 +112,21 @@ func TestCullingARealHub(t *testing.T) {
 	port, err := hub.PortOf(ctx, "idle")
 	require.NoError(t, err)
 	serveAt(t, c, lab.Pod("jupyter-idle").Annotate("hub.jupyter.org/username", "idle"), port)
-	c.AwaitState("jupyter-idle", lab.Bound)
 
 	done, typist := make(chan struct{}), sync.WaitGroup{}
 	stopTyping := sync.OnceFunc(func() { close(done); typist.Wait() })
 	defer stopTyping()
+	keystroke := func() {
+		assert.NoError(t, hub.Server("typing@example.org").Call(ctx, http.MethodGet, "api/contents", nil))
+	}
+	keystroke()
 	typist.Go(func() {
 		for {
-			assert.NoError(t, hub.Server("typing@example.org").Call(ctx, http.MethodGet, "api/contents", nil))
 			select {
 			case <-done:
 				return
 			case <-time.After(300 * time.Millisecond):
+				keystroke()
 			}
 		}
 	})

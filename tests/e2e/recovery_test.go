@@ -23,6 +23,7 @@ func startBusy(c *labtest.Case) *labtest.Product {
 	c.Create(inA("job", 2).Copies(5)...)
 	product := c.StartProduct()
 	c.AwaitTally(lab.Tally{lab.Bound: 1, lab.Marked: 2, lab.QuotaExceeded: 2})
+	c.Await("the audit log has caught up with the watch", func() bool { return len(statusWrites(c)) >= 4 })
 	return product
 }
 

@@ -82,7 +82,7 @@ func TestAForecastReadsWhatWasLearnedAndAddsToIt(t *testing.T) {
 
 	up := c.StartUp()
 	awaitSeats(c, lab.Bound, lab.Bound, lab.Bound, lab.Bound)
-	assert.Contains(t, printed(t, command(t, c, up, "buffers")), "forecast: 2 usually arrive within 10 min (1 week of history)")
+	awaitBuffers(t, c, up, "forecast: 2 usually arrive within 10 min (1 week of history)")
 	c.Await("this week is stored behind the last", func() bool {
 		now, err := c.Client.CoreV1().ConfigMaps(lab.Namespace).Get(t.Context(), stored.Name, metav1.GetOptions{})
 		return err == nil && len(now.BinaryData["lab"]) > 2000 && strings.HasPrefix(string(now.BinaryData["lab"]), string(stored.BinaryData["lab"]))

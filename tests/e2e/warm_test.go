@@ -84,10 +84,10 @@ func TestABufferRefillsWithinQuotaAndFollowsItsSettings(t *testing.T) {
 	awaitBuffers(t, c, up, "nb nb 2 cpu 2 2 0 0 0 - spare seats")
 
 	c.Create(inA("first", 2).Tolerate("nb"))
-	c.AwaitHistory("first", lab.Bound)
+	c.AwaitSeated("first")
 	awaitSeats(c, lab.Bound, lab.Marked)
 	c.Create(inA("second", 2).Tolerate("nb"))
-	c.AwaitHistory("second", lab.Bound)
+	c.AwaitSeated("second")
 	awaitSeats(c, lab.Marked, lab.QuotaExceeded)
 	awaitBuffers(t, c, up, "nb nb 2 cpu 2 0 0 2 1 - spare seats nb: QuotaExceeded")
 
@@ -178,7 +178,7 @@ func TestAWarmRequestOutlivesARestartAndIsTakenByTheRollout(t *testing.T) {
 	printed(t, command(t, c, up, "warm", "--like", "deploy/web", "--for", "2h", "--wait"))
 	assert.Equal(t, seat, placeholders(c)[0].UID, "neither the restart nor more time replaced the seat")
 	c.Create(web("web-new"))
-	c.AwaitHistory("web-new", lab.Bound)
+	c.AwaitSeated("web-new")
 	c.Await("the request is gone", func() bool { return warmRequests(t, c) == 0 })
 	awaitSeats(c)
 }

@@ -102,9 +102,9 @@ func (l *load) step(ctx context.Context) {
 	switch roll := l.random.IntN(20); {
 	case roll == 0 && len(byRole[idle]) < liveGuests:
 		l.made++
-		if user := fmt.Sprint(idle, l.made); l.hub.Spawn(ctx, onRoomy(lab.Server(user), idle)) == nil {
-			l.hub.Set(lab.Away, user)
-		}
+		user := fmt.Sprint(idle, l.made)
+		_ = l.hub.Spawn(ctx, onRoomy(lab.Server(user), idle)) // Its pod may exist even so.
+		l.hub.Set(lab.Away, user)
 	case roll < 4:
 		l.replace(ctx, byRole[guest], liveGuests, onRoomy(l.newPod(guest), guest))
 	default:

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // Namespace is where Tidemark keeps its configuration and Leases.
@@ -75,7 +77,7 @@ func (c *ControlPlane) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	if c.address, err = freeAddress(); err != nil {
+	if c.address, err = loopback.FreeAddress(); err != nil {
 		return err
 	}
 	if err := errors.Join(c.writeCredentials(), c.writeFile("audit.yaml", []byte(auditPolicy))); err != nil {
@@ -110,8 +112,8 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (url string, err error) {
 	if err != nil {
 		return "", err
 	}
-	clients, clientsErr := freeAddress()
-	peers, peersErr := freeAddress()
+	clients, clientsErr := loopback.FreeAddress()
+	peers, peersErr := loopback.FreeAddress()
 	if err := errors.Join(clientsErr, peersErr); err != nil {
 		return "", err
 	}

@@ -163,11 +163,11 @@ func (h *Hub) kernels(r *http.Request) any {
 	if s == nil {
 		return nil
 	}
-	state := "idle"
+	state, active := "idle", s.worked
 	if s.use == Computing {
-		state = "busy"
+		state, active = "busy", s.typed // the cell prints nothing
 	}
-	return []any{map[string]any{"execution_state": state, "last_activity": s.worked}}
+	return []any{map[string]any{"execution_state": state, "last_activity": active}}
 }
 
 func (h *Hub) stop(r *http.Request) any {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/websocket"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // setupToken is the hub's token for the lab itself.
@@ -108,7 +110,7 @@ func startJupyter(ctx context.Context, dir, program, base, probe string, setting
 	if err != nil {
 		return nil, err
 	}
-	address, err := freeAddress()
+	address, err := loopback.FreeAddress()
 	if err != nil {
 		return nil, err
 	}
@@ -165,8 +167,8 @@ type JupyterHub struct{ *JupyterProcess }
 
 // StartJupyterHub starts a hub with these users, none of whom has a server yet.
 func StartJupyterHub(ctx context.Context, dir string, users []string, services ...HubService) (JupyterHub, error) {
-	internal, internalErr := freeAddress()
-	proxyAPI, proxyErr := freeAddress()
+	internal, internalErr := loopback.FreeAddress()
+	proxyAPI, proxyErr := loopback.FreeAddress()
 	if err := errors.Join(internalErr, proxyErr); err != nil {
 		return JupyterHub{}, err
 	}

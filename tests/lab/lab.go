@@ -9,10 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
-	"strconv"
-	"sync"
 	"time"
 )
 
@@ -38,29 +35,7 @@ func Until(ctx context.Context, check func() error) error {
 	}
 }
 
-var usedPorts sync.Map
-
-// freeAddress picks a port below the ephemeral range, so that no outgoing connection takes it
-// while its server is starting or restarting.
-func freeAddress() (address string, err error) {
-	for range 200 {
-		port := 12000 + rand.IntN(20000)
-		if _, used := usedPorts.LoadOrStore(port, true); used {
-			continue
-		}
-		address = net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", errors.Join(errors.New("no free port on loopback"), err)
-}
-
 func portOf(address string) string {
 	_, port, _ := net.SplitHostPort(address)
 	return port
 }
-
-// FreeAddress returns a loopback address for a server that a test starts by itself.
-func FreeAddress() (string, error) { return freeAddress() }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // Observer is a real Jaeger or Prometheus, with every port on loopback.
@@ -34,16 +36,16 @@ exporters:
 `
 
 const prometheusConfig = `
-global: {scrape_interval: 500ms, evaluation_interval: 500ms}
+global: {scrape_interval: 2s, evaluation_interval: 500ms}
 rule_files: [%q]
 scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%q]}]}]
 `
 
 // StartJaeger starts a Jaeger v2 that keeps traces in memory, and waits until it is at work.
 func StartJaeger(ctx context.Context, dir, program string) (*Observer, error) {
-	query, queryErr := freeAddress()
-	grpc, grpcErr := freeAddress()
-	otlp, otlpErr := freeAddress()
+	query, queryErr := loopback.FreeAddress()
+	grpc, grpcErr := loopback.FreeAddress()
+	otlp, otlpErr := loopback.FreeAddress()
 	config := filepath.Join(dir, "jaeger.yaml")
 	if err := errors.Join(queryErr, grpcErr, otlpErr, os.WriteFile(config, fmt.Appendf(nil, jaegerConfig, query, grpc, otlp), 0o600)); err != nil {
 		return nil, err
@@ -59,7 +61,7 @@ func StartPrometheus(ctx context.Context, dir, rules string, target *Service) (*
 	if err != nil {
 		return nil, err
 	}
-	address, addressErr := freeAddress()
+	address, addressErr := loopback.FreeAddress()
 	rules, rulesErr := filepath.Abs(rules)
 	config, text := filepath.Join(dir, "prometheus.yaml"), fmt.Appendf(nil, prometheusConfig, rules, strings.TrimPrefix(target.URL, "http://"))
 	if err := errors.Join(addressErr, rulesErr, os.WriteFile(config, text, 0o600)); err != nil {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 const requestTimeout = 5 * time.Second
@@ -39,7 +41,7 @@ func NewUp(ctx context.Context, dir string, wiring Wiring) (*Service, error) {
 	if wiring.NATS != "" {
 		return newService(ctx, dir, "tidemark", []string{"up"}, wiring)
 	}
-	bus, err := freeAddress()
+	bus, err := loopback.FreeAddress()
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func newService(ctx context.Context, dir, name string, args []string, wiring Wir
 	if err != nil {
 		return nil, err
 	}
-	address, err := freeAddress()
+	address, err := loopback.FreeAddress()
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // Proxy stands between the scheduler and the lab's API server, and misbehaves on request.
@@ -52,7 +54,7 @@ func (c *ControlPlane) NewProxy() (*Proxy, error) {
 	if p.certificate, err = tls.LoadX509KeyPair(filepath.Join(c.Dir, certificateFile), filepath.Join(c.Dir, keyFile)); err != nil {
 		return nil, err
 	}
-	if p.Address, err = freeAddress(); err != nil {
+	if p.Address, err = loopback.FreeAddress(); err != nil {
 		return nil, err
 	}
 	p.Kubeconfig, err = c.kubeconfigFor(Scheduler, p.Address)

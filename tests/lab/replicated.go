@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // NewNATSCluster describes JetStream servers that form one cluster, and returns the URL of them all. It starts nothing.
@@ -19,7 +21,7 @@ func NewNATSCluster(ctx context.Context, dir string, size int) (servers []*Store
 	}
 	var routes, urls []string
 	for range size {
-		address, err := freeAddress()
+		address, err := loopback.FreeAddress()
 		if err != nil {
 			return nil, "", err
 		}

@@ -5,6 +5,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // Store is a real NATS or Redis server.
@@ -43,7 +45,7 @@ func NewRedis(ctx context.Context, dir string) (*Store, error) {
 
 // newStore takes flags of which the last introduces the data directory.
 func newStore(dir, name, scheme, program string, flags ...string) (*Store, error) {
-	address, err := freeAddress()
+	address, err := loopback.FreeAddress()
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
@@ -44,7 +45,7 @@ func schedules(t *testing.T, program string) {
 	c, dir := labtest.New(t), t.TempDir()
 	kubeconfig, err := c.Kubeconfig(lab.Scheduler)
 	require.NoError(t, err)
-	address, err := lab.FreeAddress()
+	address, err := loopback.FreeAddress()
 	require.NoError(t, err)
 	up := lab.NewProcess(dir, "tidemark", program, "up", "--kubeconfig", kubeconfig, "--listen", address)
 	c.Create(lab.Config(lab.Queue("a").MaxCPU(8)), lab.Node("small").CPU(4), lab.Pod("waiting").CPU(6).Queue("root.a"))

@@ -2,7 +2,6 @@
 package bustest
 
 import (
-	"net"
 	"testing"
 	"time"
 
@@ -10,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
 // Server is a NATS server with JetStream. It stops with the test.
@@ -21,14 +22,15 @@ type Server struct {
 
 // Start starts a server, after letting each change adjust its options.
 func Start(t testing.TB, changes ...func(*server.Options)) *Server {
+	port, err := loopback.FreePort()
+	require.NoError(t, err)
 	s := &Server{t: t, options: server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
+		Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
 	}}
 	for _, change := range changes {
 		change(&s.options)
 	}
 	s.Resume()
-	s.options.Port = s.Addr().(*net.TCPAddr).Port
 	t.Cleanup(s.Stop)
 	return s
 }

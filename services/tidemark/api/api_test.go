@@ -84,6 +84,7 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"outcome":"Waiting"}`, string(ask.Attempt))
 	for path, want := range map[string]string{"/asks/z": "no waiting pod", "/asks?limit=0": "limit must be", "/asks?usr=x": "unknown parameter", "/x": "no such path"} {
+		await(watcher, false, 3)
 		_, err = Get[Ask](t.Context(), web.URL, path)
 		assert.ErrorContains(t, err, want)
 	}

@@ -86,6 +86,14 @@ func (c *Case) AwaitHistory(pod string, want ...lab.State) {
 	require.Equal(c.t, want, c.History(pod), "the history of pod %s", pod)
 }
 
+// AwaitSeated waits until a pod is bound, and requires that it never asked for a node. It may have
+// been told of a preemption, if its seat was slow to be vacated.
+func (c *Case) AwaitSeated(pod string) {
+	c.t.Helper()
+	c.AwaitState(pod, lab.Bound)
+	require.NotContains(c.t, c.History(pod), lab.Marked, "the history of pod %s", pod)
+}
+
 // AwaitTally waits until exactly these pods exist.
 func (c *Case) AwaitTally(want lab.Tally) {
 	c.t.Helper()

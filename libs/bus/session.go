@@ -51,6 +51,10 @@ func (c *Conn) Open(ctx context.Context, options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if have := stream.CachedInfo().Config.Replicas; have < options.Replicas {
+		options.Log.Warn("the NATS stream "+StateStream+" has fewer replicas than --nats-replicas, so the loss of one server can stop scheduling: delete it",
+			"replicas", have)
+	}
 	codec := encoder{publisher: options.Publisher}
 	claim, err := codec.claim()
 	if err != nil {

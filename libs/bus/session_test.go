@@ -120,6 +120,18 @@ func TestTheHeadIsNeverBeforeTheClaim(t *testing.T) {
 	assert.True(t, until("lagging").AtHead)
 }
 
+func TestAStreamWithTooFewReplicasIsPointedOut(t *testing.T) {
+	t.Parallel()
+	first := open(t, bustest.Start(t), state.Watcher)
+	var log strings.Builder
+	session, err := first.conn.Open(t.Context(), Options{
+		Publisher: state.Core, Replicas: 3, Log: slog.New(slog.NewTextHandler(&log, nil)), Metrics: first.options.Metrics,
+	})
+	require.NoError(t, err)
+	session.Close()
+	assert.Contains(t, log.String(), "fewer replicas")
+}
+
 func TestDeposedPublisherIsFenced(t *testing.T) {
 	t.Parallel()
 	for _, count := range []int{0, 1, 20} {

@@ -53,6 +53,13 @@ func (h *health) ready(standbyCounts bool) (bool, string) {
 	return h.status == statusWorking || standbyCounts && h.status == statusStandby, string(h.status)
 }
 
+func (h *health) atWork() float64 {
+	if working, _ := h.ready(false); working {
+		return 1
+	}
+	return 0
+}
+
 func (h *health) live(now time.Time) (bool, string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -68,6 +68,9 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tidemark_view_age_seconds", Help: "Time since the leader last heard that the watcher is in sync.",
 	}, r.health.viewAgeSeconds)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "tidemark_at_work", Help: "1 while this replica leads, has caught up and may act.",
+	}, r.health.atWork)
 	factory.NewCounterFunc(prometheus.CounterOpts{
 		Name: "tidemark_kubernetes_events_dropped_total", Help: "Kubernetes Events that were over their budget or could not be written.",
 	}, func() float64 {

@@ -176,6 +176,13 @@ func TestGaugesEndWithTheTermAndReturnWithTheNext(t *testing.T) {
 	c.AwaitReady(product.Signaler, product.Accountant)
 	await(1) // from inherited records, since nothing has changed
 
+	// The Lease is no proof of work: it is kept while the watcher is away, or STATE cannot be claimed.
+	awaitMetrics(t, product.Core, map[string]float64{"tidemark_at_work": 1})
+	c.Stop(product.Watcher)
+	awaitMetrics(t, product.Core, map[string]float64{"tidemark_at_work": 0, "tidemark_leader": 1})
+	c.Start(product.Watcher)
+	c.AwaitReady(product.Watcher)
+
 	product.NATS.Kill()
 	await(0)
 	awaitMetrics(t, product.Watcher, map[string]float64{"tidemark_watcher_objects": 0, "tidemark_leader": 0})

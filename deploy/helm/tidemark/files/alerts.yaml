@@ -4,21 +4,21 @@ groups:
     rules:
       - alert: TidemarkServiceDown
         expr: |
-          absent(tidemark_leader{service="watcher"} == 1)
-          or absent(tidemark_leader{service="scheduler-core"} == 1)
-          or absent(tidemark_leader{service="headroom-accountant"} == 1)
-          or absent(tidemark_leader{service="autoscale-signaler"} == 1)
+          absent(tidemark_at_work{service="watcher"} == 1)
+          or absent(tidemark_at_work{service="scheduler-core"} == 1)
+          or absent(tidemark_at_work{service="headroom-accountant"} == 1)
+          or absent(tidemark_at_work{service="autoscale-signaler"} == 1)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: A service that scheduling needs has no leader.
+          summary: A service that scheduling needs is not at work.
           description: Pods are not being placed or marked. Each replica's /readyz says what it waits for.
       - alert: TidemarkCullerDown
-        expr: absent(tidemark_leader{service="idle-culler"} == 1)
+        expr: absent(tidemark_at_work{service="idle-culler"} == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The idle-culler has no leader.
+          summary: The idle-culler is not at work.
           description: Idle notebooks are not being stopped. Its /readyz says what it waits for.
       - alert: TidemarkViewStale
         expr: max by (service) (tidemark_view_age_seconds) > 5

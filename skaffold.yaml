@@ -55,5 +55,5 @@ profiles:
         path: /deploy/helm/releases/0/setValues
         value: {jaeger.enabled: "true", logLevel: debug}
     portForward:
-      - {resourceType: service, resourceName: tidemark-console, namespace: tidemark-system, port: 8470}
+      - {resourceType: service, resourceName: tidemark-console, namespace: tidemark-system, port: 8470, localPort: 8480}
       - {resourceType: service, resourceName: tidemark-jaeger, namespace: tidemark-system, port: 16686}

@@ -25,6 +25,8 @@ import (
 )
 
 const (
+	refusedPattern = "(?i)forbidden|violation|permission|NOAUTH|WRONGPASS"
+
 	installValues = `
 admissionPolicy: {trustedUsers: [hub]}
 routing: {namespaces: [routed]}
@@ -48,15 +50,17 @@ func newRelease(t *testing.T) *release {
 	return &release{Case: labtest.New(t), t: t, dir: t.TempDir(), addresses: map[string]string{}}
 }
 
+// enforce sets the namespace's Pod Security standard, which is given as JSON.
+func (r *release) enforce(standard string) {
+	_, err := r.Client.CoreV1().Namespaces().Patch(r.t.Context(), lab.Namespace, types.MergePatchType,
+		[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":`+standard+`}}}`), metav1.PatchOptions{})
+	require.NoError(r.t, err)
+}
+
 func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r := newRelease(t)
-	enforce := func(standard string) {
-		_, err := r.Client.CoreV1().Namespaces().Patch(t.Context(), lab.Namespace, types.MergePatchType,
-			[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":`+standard+`}}}`), metav1.PatchOptions{})
-		require.NoError(t, err)
-	}
-	enforce(`"restricted"`)
-	defer enforce("null")
+	r.enforce(`"restricted"`)
+	defer r.enforce("null")
 	r.Create(lab.Raw(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 10}))
 	values := r.write("install.yaml", []byte(installValues))
 	r.helm("install", "tidemark", chartDir, "--values", values)
@@ -75,14 +79,14 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 		schemas.NameScaleUpFulfilled, schemas.NameHeadroomChanged, schemas.NameBufferResized, schemas.NamePoolChanged, schemas.NameUsageSampled)
 	r.checkConsoleAndRedis()
 	for _, p := range slices.Concat(first, second, []*pod{console, nats}) {
-		assert.NotRegexp(t, "(?i)forbidden|violation|permission|NOAUTH|WRONGPASS", p.Log(), "%s lacks a permission", p.Name)
+		assert.NotRegexp(t, refusedPattern, p.Log(), "%s lacks a permission", p.Name)
 		for _, password := range r.secret("tidemark-credentials") {
 			assert.NotContains(t, p.Log(), string(password), p.Name)
 		}
 	}
 
-	r.checkRBAC()
 	r.checkPodSecurity()
+	r.checkRBAC()
 	r.checkNATS()
 	r.checkTenants()
 	r.checkRouting()

@@ -87,7 +87,7 @@ func (r *release) start(component string, replica int) *pod {
 		require.NoError(r.t, os.MkdirAll(filepath.Join(r.dir, name, volume.Name), 0o700))
 		if volume.Secret != nil {
 			for file, content := range r.secret(volume.Secret.SecretName) {
-				r.write(filepath.Join(name, volume.Name, file), content)
+				r.write(filepath.Join(name, volume.Name, file), []byte(local.Replace(string(content))))
 			}
 		}
 		if volume.ConfigMap != nil {

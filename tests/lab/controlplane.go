@@ -86,7 +86,7 @@ func (c *ControlPlane) start(ctx context.Context, options Options) error {
 	flags := []string{
 		"--etcd-servers=" + store, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + portOf(c.address),
 		"--tls-cert-file=" + certificateFile, "--tls-private-key-file=" + keyFile, "--cert-dir=.",
-		"--token-auth-file=" + tokenFile, "--authorization-mode=RBAC",
+		"--token-auth-file=" + tokenFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-key-file=" + keyFile, "--service-account-signing-key-file=" + keyFile, "--service-account-issuer=lab",
 		"--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none",
 		"--audit-policy-file=audit.yaml", "--audit-log-path=" + auditFile, "--audit-log-maxsize=4000",

@@ -34,7 +34,7 @@ console:
 
 # These apply to every pod of the chart.
 podAnnotations: {}
-nodeSelector: {}
+nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 # Added to what restricted Pod Security requires. Set each to null where the cluster assigns IDs.
@@ -52,7 +52,8 @@ trustedCASecret: ""
 
 nats:
   enabled: true
-  image: {repository: nats, tag: 2.15.3-alpine}
+  # Images are named in full, since CRI-O refuses short names.
+  image: {repository: docker.io/library/nats, tag: 2.15.3-alpine}
   # 1, or a cluster of 3 or 5.
   replicaCount: 1
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
@@ -73,7 +74,7 @@ externalNats:
 
 redis:
   enabled: true
-  image: {repository: redis, tag: 8.8.0-alpine}
+  image: {repository: docker.io/library/redis, tag: 8.8.0-alpine}
   resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
 
 # Used when redis.enabled is false: redis://, rediss:// or redis+sentinel://.
@@ -117,5 +118,5 @@ tracing:
 # One Jaeger that keeps traces in memory, for trying things out.
 jaeger:
   enabled: false
-  image: {repository: jaegertracing/all-in-one, tag: 1.75.0}
+  image: {repository: docker.io/jaegertracing/all-in-one, tag: 1.75.0}
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}

@@ -3,7 +3,8 @@
 admissionPolicy:
   trustedUsers: ["system:serviceaccount:jhub:hub"]
 
-# The hub's own network policies admit pods by these labels, once they admit this namespace.
+# The hub's own network policies admit pods by these labels, once its values have
+# networkPolicy.interNamespaceAccessLabels: accept under both hub and singleuser.
 idleCuller:
   podLabels:
     hub.jupyter.org/network-access-hub: "true"

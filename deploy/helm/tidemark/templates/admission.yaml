@@ -107,6 +107,12 @@ spec:
           !has(c.envFrom) && c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
       reason: Forbidden
       message: a placeholder uses no Secret and no ServiceAccount
+    - expression: >-
+        object == null || !object.spec.?hostPID.orValue(false) && object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))
+        && (object.spec.containers + object.spec.?initContainers.orValue([])).all(c,
+          !c.?securityContext.?privileged.orValue(false) && size(c.?securityContext.?capabilities.?add.orValue([])) == 0)
+      reason: Forbidden
+      message: a placeholder has no way into its node
 {{- range list "accounts" "placeholders" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -23,8 +23,10 @@ spec:
   selector:
     matchLabels: {{- include "tidemark.selector" "metrics" | nindent 6 }}
   endpoints:
-    # The metrics have a label "service" of their own.
-    - {port: http, honorLabels: true}
+    - port: http
+      honorLabels: true
+      # The metrics have a label "service" of their own, and OpenShift overrides honorLabels.
+      relabelings: [{action: labeldrop, regex: service}]
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

@@ -1,12 +1,12 @@
 {{- if .Values.nats.enabled }}
 {{- $config := include "tidemark.natsConfig" . }}
 {{- $replicas := int .Values.nats.replicaCount }}
+# It holds no password, but whoever could edit it could add a user, and warm requests are ConfigMaps.
 apiVersion: v1
-kind: ConfigMap
+kind: Secret
 {{ include "tidemark.metadata" (list . "nats") }}
 data:
-  nats.conf: |
-    {{- $config | nindent 4 }}
+  nats.conf: {{ b64enc $config }}
 ---
 apiVersion: v1
 kind: Service
@@ -79,7 +79,7 @@ spec:
             - {name: data, mountPath: /data}
       volumes:
         - name: config
-          configMap: {name: tidemark-nats}
+          secret: {secretName: tidemark-nats}
   {{- if not .Values.nats.persistence.enabled }}
         - name: data
           emptyDir: {}

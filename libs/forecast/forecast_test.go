@@ -68,9 +68,32 @@ func TestNothingIsPredictedOfATimeThatWasNotWatched(t *testing.T) {
 func TestAHolidayCostsOneClassAndIsThenForgotten(t *testing.T) {
 	holiday := classes(time.UTC, 14)
 	assert.Equal(t, 134, seats(t, at(14, 8, 55), time.UTC, holiday))
-	assert.Equal(t, 14, seats(t, at(14, 10, 55), time.UTC, holiday))
+	assert.Zero(t, seats(t, at(14, 10, 55), time.UTC, holiday))
 	assert.Equal(t, 134, seats(t, at(15, 8, 55), time.UTC, holiday), "the next morning")
 	assert.Equal(t, 134, seats(t, at(21, 8, 55), time.UTC, holiday), "the next week")
+}
+
+func TestAHolidayWithStragglersHoldsNoSeatThroughOfficeHours(t *testing.T) {
+	office := func(now time.Time) int {
+		if now.Before(at(7, 0, 0)) {
+			return map[bool]int{true: 3}[now.Hour() >= 8]
+		}
+		return map[bool]int{true: 1}[now.Minute() == 0 && now.Hour()%3 == 0]
+	}
+	for hour := 10; hour < 22; hour++ {
+		assert.Zero(t, seats(t, at(7, hour, 30), time.UTC, office), "at %d:30", hour)
+	}
+}
+
+func TestAFewPeopleAtScatteredTimesFindSeatsBetweenThem(t *testing.T) {
+	hourly := func(now time.Time) int {
+		return map[bool]int{true: 2}[now.Minute() == 0 && now.Hour() >= 9 && now.Hour() < 17]
+	}
+	p, _ := watched(at(7, 12, 30), hourly).Predict(at(7, 12, 30), horizon, time.UTC)
+	assert.Equal(t, []any{2, "4 usually arrive in these 2 hours, at scattered times"}, []any{p.Seats, p.String()})
+	assert.Zero(t, seats(t, at(7, 20, 0), time.UTC, hourly))
+	seminar := func(now time.Time) int { return classes(time.UTC)(now) / 10 }
+	assert.Zero(t, seats(t, at(7, 8, 30), time.UTC, seminar), "a small class is not scattered")
 }
 
 func TestAClassKeepsItsHourAcrossAClockChange(t *testing.T) {

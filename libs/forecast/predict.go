@@ -10,7 +10,7 @@ import (
 const (
 	// trendSpan is long enough that one cancelled class is no holiday, and short enough to be over by morning.
 	trendSpan = 6 * time.Hour
-	// trendPrior is added to both sides of the trend, so that a handful of people does not move it.
+	// trendPrior is added to both sides of a rise, so that a handful of people does not multiply a class.
 	trendPrior = 10
 	maxTrend   = 3
 	// steadySlots is the span whose median is the present pace. A burst does not move a median.
@@ -18,6 +18,8 @@ const (
 	// These are in standard deviations: the seats to add, and how far the last hours must be off to be a trend.
 	margin, unusual = 1.5, 2.5
 	turnoutSpread   = 0.2
+	// Up to scatteredMost arrivals in a scatteredSpan keep no timetable of minutes, so most horizons usually have none.
+	scatteredSpan, scatteredMost = 2 * time.Hour, 20
 )
 
 // Prediction is the arrivals to expect within a horizon, and the seats to hold for them.
@@ -29,6 +31,8 @@ type Prediction struct {
 	Weeks        int
 	// Steady is the arrivals if the present pace goes on.
 	Steady float64
+	// Scattered is the usual arrivals of the hours around, if they are few and decide the seats.
+	Scattered float64
 }
 
 // Predict reports false if this time of the week has not been watched before. Weeks are counted
@@ -43,7 +47,9 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 	closed := now.Truncate(slotLength)
 	if lately, known := h.between(closed.Add(-trendSpan), closed); known {
 		if usually, weeks := h.usual(closed.Add(-trendSpan), trendSpan); weeks > 0 && math.Abs(lately-usually) > unusual*deviation(usually) {
-			p.Trend = min((lately+trendPrior)/(usually+trendPrior), maxTrend)
+			if p.Trend = lately / usually; lately > usually {
+				p.Trend = min((lately+trendPrior)/(usually+trendPrior), maxTrend)
+			}
 		}
 	}
 	paces := make([]float64, steadySlots)
@@ -53,8 +59,32 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 	}
 	p.Steady = median(paces) * float64(horizon) / float64(slotLength)
 	expected := max(p.Usual*p.Trend, p.Steady)
+	if p.Trend < 1 && expected < 0.5 {
+		return p, true // a holiday's stragglers are not worth a node
+	}
 	p.Seats = int(math.Round(expected + margin*deviation(expected)))
+	if around := h.scattered(now.Add((horizon - scatteredSpan) / 2)); around > 0 {
+		rate := around * float64(horizon) / float64(scatteredSpan)
+		if seats := int(math.Ceil(rate + margin*deviation(rate))); seats > p.Seats {
+			p.Seats, p.Scattered = seats, around
+		}
+	}
 	return p, true
+}
+
+// scattered is the usual arrivals of a scatteredSpan if they are few, and no small class that comes together.
+func (h *History) scattered(from time.Time) float64 {
+	const together, fewestInClass = 15 * time.Minute, 4
+	around, _ := h.usual(from, scatteredSpan)
+	if around > scatteredMost {
+		return 0
+	}
+	for offset := time.Duration(0); around > 0 && offset < scatteredSpan; offset += together {
+		if part, _ := h.usual(from.Add(offset), together); part >= max(fewestInClass, around/2) {
+			return 0
+		}
+	}
+	return around
 }
 
 // deviation is that of a count, which varies by chance and with each week's turnout.
@@ -83,6 +113,9 @@ func median(values []float64) float64 {
 // String says what the prediction rests on.
 func (p Prediction) String() string {
 	minutes := math.Round(p.Horizon.Minutes())
+	if p.Scattered > 0 {
+		return fmt.Sprintf("%.0f usually arrive in these %.0f hours, at scattered times", p.Scattered, scatteredSpan.Hours())
+	}
 	if p.Steady > p.Usual*p.Trend {
 		return fmt.Sprintf("%.0f will arrive within %.0f min at the present pace, against the usual %.0f", p.Steady, minutes, p.Usual)
 	}

@@ -41,9 +41,10 @@ func BenchmarkForecast(b *testing.B) {
 		{"holiday", autumn + "  holidays: [2027-10-25, 2027-11-04]\n"},
 		{"irregular", strings.ReplaceAll(autumn, ", users:", ", shift: 3h, users:")},
 		{"steady", top + `workload: {officeHours: [{name: a, cron: "0 * * * *", users: 20, over: 2h, stay: 90m, requests: *seat}]}`},
+		{"scattered", top + `workload: {officeHours: [{name: a, cron: "0 8 * * MON-FRI", users: 25, over: 10h, stay: 1h, forgotten: 0, requests: *seat}]}`},
 		{"first-week", strings.NewReplacer("2027-10-18", "2027-10-31", "warmUp: 336h", "warmUp: 24h").Replace(autumn)},
 	} {
-		for seed := 201; seed <= 203; seed++ {
+		for seed := 301; seed <= 303; seed++ {
 			b.Run(fmt.Sprint(c.name, "/", seed), func(b *testing.B) {
 				text := fmt.Sprintf("seed: %d\n%s", seed, c.text)
 				// A fixed buffer learns nothing, so a day's warm-up gives it the same week.

@@ -72,6 +72,9 @@ With --sweep, Tidemark plays each setting instead, and the cheapest that meets t
 }
 
 func (f *simulateFlags) run(command *cobra.Command, path string) error {
+	if err := f.checkPage(); err != nil {
+		return fmt.Errorf("--html: %w", err)
+	}
 	raw, err := readUpTo(path, config.MaxBytes)
 	if err != nil {
 		return err
@@ -110,6 +113,22 @@ func (f *simulateFlags) run(command *cobra.Command, path string) error {
 		return err
 	}
 	return errors.Join(r.WritePage(page), page.Close())
+}
+
+// checkPage finds a slip before the run: a folder that is not there, or a file that is no page, such as the scenario.
+func (f *simulateFlags) checkPage() error {
+	if f.page == "" {
+		return nil
+	}
+	if info, err := os.Stat(f.page); err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+		_, err = os.Stat(filepath.Dir(f.page))
+		return err
+	}
+	start, err := readUpTo(f.page, 0)
+	if err == nil && len(start) > 0 && start[0] != '<' {
+		return fmt.Errorf("%s is not a page, so it is not overwritten", f.page)
+	}
+	return err
 }
 
 // readUpTo reads one byte past a limit, which is enough to be refused for it.

@@ -51,6 +51,14 @@ tidemark: {buffers: [{name: b, requests: {cpu: 4}}]}, workload: {file: jobs.csv}
 	require.Len(t, r.Results, 2)
 	assert.Equal(t, []any{300.0, 0.0, true}, []any{r.Results[0].WaitWorst, r.Results[1].WaitWorst, r.Results[1].Model})
 
+	for target, want := range map[string]string{path: "not overwritten", filepath.Join(dir, "absent", "page.html"): "no such file", dir: "is a directory"} {
+		text, err = runSimulate(path, "--html", target)
+		assert.ErrorContains(t, err, want)
+		assert.Empty(t, text, "it is refused before the run")
+	}
+	_, err = runSimulate(path, "--policy", "foresight", "--html", page)
+	assert.NoError(t, err, "an earlier page is replaced")
+
 	_, err = runSimulate(path, "--policy", "best")
 	assert.ErrorContains(t, err, "choose among mark-all")
 }

@@ -89,6 +89,9 @@ func (r *Report) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("%s: %d preempted.", x.Name, x.Preempted))
 		}
 	}
+	if misplaced := r.Results[0].Misplaced; misplaced != "" {
+		notes = append(notes, misplaced)
+	}
 	target := fmt.Sprintf("starts %s of pods within %s", percent(r.TargetShare), seconds(r.TargetSeconds))
 	if r.Cheapest != "" {
 		notes = append(notes, fmt.Sprintf("The cheapest setting that %s is %s.", target, r.Cheapest))

@@ -100,9 +100,8 @@ func (s *Scenario) checkSettings(c config.Checks) {
 	var buffers []string
 	for i := range settings.Buffers {
 		buffer := &settings.Buffers[i]
-		if buffers = append(buffers, buffer.Name); buffer.Pool != "" {
-			c.Choose(&buffer.Pool, "pool", buffer.Pool, s.PoolNames())
-		}
+		buffers = append(buffers, buffer.Name)
+		s.checkFit(c, &buffer.Pool, &buffer.Requests)
 		if len(buffer.NodeSelector) > 0 {
 			c.Refuse(&buffer.NodeSelector, "simulated nodes have no labels of yours", "name the buffer's pool instead")
 		}
@@ -146,12 +145,14 @@ func (s *Scenario) checkSource(c config.Checks, source *Source) {
 	if _, fixed := parsed.(*cron.SpecSchedule); err != nil || !fixed {
 		c.Refuse(&source.Cron, "cron cannot be "+config.Quote(source.Cron), `write minute, hour, day of month, month and day of week, such as "0 9 * * MON-FRI"`)
 	}
-	if source.Schedule = parsed; source.Pool != "" {
-		c.Choose(&source.Pool, "pool", source.Pool, s.PoolNames())
-	}
-	if !slices.ContainsFunc(s.Pools, func(pool Pool) bool {
-		return cmp.Or(source.Pool, pool.Name) == pool.Name && source.Requests.FitsIn(pool.Allocatable)
-	}) && (source.Pool == "" || slices.Contains(s.PoolNames(), source.Pool)) {
-		c.Refuse(&source.Requests, "no node could hold such a pod", "ask for less, or give the pool more")
+	source.Schedule = parsed
+	s.checkFit(c, &source.Pool, &source.Requests)
+}
+
+func (s *Scenario) checkFit(c config.Checks, pool *string, requests *resources.List) {
+	if *pool != "" && !slices.Contains(s.PoolNames(), *pool) {
+		c.Choose(pool, "pool", *pool, s.PoolNames())
+	} else if !s.CouldHold(*pool, *requests) {
+		c.Refuse(requests, "no node could hold such a pod", "ask for less, or give the pool more")
 	}
 }

@@ -121,11 +121,3 @@ func (s *Scenario) Measured() time.Time { return s.Start.Add(s.WarmUp) }
 
 // End is when the play stops.
 func (s *Scenario) End() time.Time { return s.Measured().Add(s.Duration) }
-
-// PoolNames lists the pools in order.
-func (s *Scenario) PoolNames() (names []string) {
-	for _, pool := range s.Pools {
-		names = append(names, pool.Name)
-	}
-	return names
-}

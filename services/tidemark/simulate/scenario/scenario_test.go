@@ -86,4 +86,11 @@ func TestASweepTriesEveryCombinationAndLeavesTheScenario(t *testing.T) {
 		_, err := s.Sweep([]string{sweep})
 		assert.ErrorContains(t, err, want, sweep)
 	}
+	_, err = s.Sweep([]string{"buffer=0,10", "buffer=5"})
+	assert.ErrorContains(t, err, "swept twice")
+}
+
+func TestASeatThatFitsNoNodeIsRefused(t *testing.T) {
+	_, problems := Read("s.yaml", []byte("pools: [{name: p, allocatable: {cpu: 4}}]\ntidemark: {buffers: [{name: b, requests: {cpu: 5}}]}"))
+	assert.Contains(t, problems.String(), "s.yaml:2:42: error: no node could hold such a pod")
 }

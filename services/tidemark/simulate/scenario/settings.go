@@ -10,9 +10,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// PoolLabel names a simulated node's pool.
-const PoolLabel = "pool"
-
 // openQueues puts each pod in the queue that it names, without limits.
 const openQueues = `partitions:
 - name: default
@@ -83,10 +80,18 @@ func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 	settings, pools := s.Clone().Settings(), []Tree{}
 	for _, pool := range s.Pools {
 		pools = append(pools, Tree{
-			"name": pool.Name, "nodeSelector": Tree{PoolLabel: pool.Name}, "allocatable": pool.Allocatable.Kubernetes(), "min": pool.Min, "max": pool.Max,
+			"name": pool.Name, "nodeSelector": Tree{PoolLabel: pool.Name}, "labels": pool.Labels(),
+			"allocatable": pool.Allocatable.Kubernetes(), "min": pool.Min, "max": pool.Max,
 		})
 	}
 	settings["pools"] = pools
+	for _, tree := range settings.Each("buffers") {
+		for _, buffer := range s.Tidemark.Settings.Buffers {
+			if buffer.Name == tree["name"] && buffer.Pool == "" {
+				tree["nodeSelector"] = s.NodeSelector("", buffer.Requests)
+			}
+		}
+	}
 	// Trees hold only what JSON can, and JSON is YAML.
 	text := &state.Config{Queues: []byte(openQueues)}
 	text.Settings, _ = json.Marshal(settings)

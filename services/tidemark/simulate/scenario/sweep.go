@@ -39,13 +39,23 @@ var knobs = map[string]knob{
 // Sweep returns every combination of sweeps such as "buffer=0..100:20" and "timeout=15m,1h".
 func (s *Scenario) Sweep(sweeps []string) ([]Variant, error) {
 	variants := []Variant{{Scenario: s}}
-	for _, sweep := range sweeps {
+	for i, sweep := range sweeps {
 		var err error
-		if variants, err = multiply(variants, sweep); err != nil {
+		if slices.ContainsFunc(sweeps[:i], func(earlier string) bool { return settingOf(earlier) == settingOf(sweep) }) {
+			err = errors.New("that setting is swept twice: give its values in one list")
+		} else {
+			variants, err = multiply(variants, sweep)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("--sweep %s: %w", config.Quote(sweep), err)
 		}
 	}
 	return variants, nil
+}
+
+func settingOf(sweep string) string {
+	setting, _, _ := strings.Cut(sweep, "=")
+	return setting
 }
 
 func multiply(variants []Variant, sweep string) (product []Variant, err error) {

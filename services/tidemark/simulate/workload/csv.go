@@ -29,6 +29,8 @@ type table struct {
 	above, width int
 	// columns holds the index of each standard column that is there.
 	columns map[string]int
+	// ignored holds the other headers, quoted.
+	ignored []string
 }
 
 // fold makes "Creation Time" and "creation_time" the same header.
@@ -79,6 +81,12 @@ func (t *table) findColumns(header []string, renamed map[string]string) error {
 			return fmt.Errorf("there is no column %s, which workload.columns names", config.Quote(written))
 		}
 	}
+	read := slices.Collect(maps.Values(t.columns))
+	for i, cell := range header {
+		if fold(cell) != "" && !slices.Contains(read, i) {
+			t.ignored = append(t.ignored, config.Quote(cell))
+		}
+	}
 	switch {
 	case !t.has("duration") && !t.has("end"):
 		return errors.New(`there is neither a column "duration" nor "end"`)
@@ -94,10 +102,13 @@ func (t *table) has(column string) bool {
 }
 
 // readCSV also reports whether the arrivals are dates. It names each bad row, up to a limit.
-func readCSV(s *scenario.Scenario, name string, text []byte) (jobs []Job, dated bool, err error) {
+func readCSV(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, dated bool, err error) {
 	t, err := openTable(name, text, s.Workload.Columns)
 	if err != nil {
 		return nil, false, err
+	}
+	if len(t.ignored) > 0 {
+		warn(fmt.Sprintf("%s: these columns are ignored, unless workload.columns names them: %.300s", name, strings.Join(t.ignored, ", ")))
 	}
 	var problems []error
 	serialDates := true

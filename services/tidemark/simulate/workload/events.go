@@ -17,8 +17,9 @@ import (
 // recorded is what the events say of one pod.
 type recorded struct {
 	schemas.AskPlaced
+	// idleSince is set for a notebook that was culled, or would have been but for a dry run.
 	placed, ended, idleSince time.Time
-	notebook                 bool
+	notebook, culled         bool
 }
 
 // readEvents reads the output of `tidemark events -o json`, in any order and with repeats.
@@ -62,6 +63,7 @@ func takeEvent(line []byte, podOf func(uid string) *recorded) error {
 	var data struct {
 		schemas.AskPlaced
 		IdleSince time.Time `json:"idleSince"`
+		DryRun    bool      `json:"dryRun"`
 	}
 	take := func(note func(pod *recorded)) error {
 		err := json.Unmarshal(event.Data, &data)
@@ -74,9 +76,15 @@ func takeEvent(line []byte, podOf func(uid string) *recorded) error {
 	case schemas.NameAskEnded.Type():
 		return take(func(pod *recorded) { pod.ended = event.Time })
 	case schemas.NameNotebookIdle.Type():
-		return take(func(pod *recorded) { pod.notebook = true })
+		return take(func(pod *recorded) {
+			if pod.notebook = true; data.DryRun && !pod.culled && data.IdleSince.After(pod.idleSince) {
+				pod.idleSince = data.IdleSince
+			}
+		})
 	case schemas.NameNotebookCulled.Type():
-		return take(func(pod *recorded) { pod.notebook, pod.idleSince = true, cmp.Or(data.IdleSince, event.Time) })
+		return take(func(pod *recorded) {
+			pod.notebook, pod.culled, pod.idleSince = true, true, cmp.Or(data.IdleSince, event.Time)
+		})
 	default:
 		return nil
 	}
@@ -92,9 +100,12 @@ func (r *recorded) job() Job {
 	if end := cmp.Or(r.idleSince, r.ended); !end.IsZero() {
 		job.Runs = min(max(0, end.Sub(r.placed)), Forever)
 	}
-	// The cull hides when its owner would have stopped it.
-	if !r.idleSince.IsZero() {
-		job.Lingers = forgottenFor
+	switch {
+	case r.idleSince.IsZero():
+	case r.culled || r.ended.IsZero():
+		job.Lingers = forgottenFor // nothing tells when its owner would have stopped it
+	default:
+		job.Lingers = min(max(0, r.ended.Sub(r.idleSince)), Forever)
 	}
 	return job
 }

@@ -48,7 +48,7 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 		return nil, fmt.Errorf("%s is larger than %d MiB", fileName, MaxFileBytes>>20)
 	}
 	if fileName != "" {
-		if jobs, err = readFile(s, fileName, config.PlainText(file)); err != nil {
+		if jobs, err = readFile(s, fileName, config.PlainText(file), warn); err != nil {
 			return nil, err
 		}
 	}
@@ -60,10 +60,13 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	if endless := len(slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return job.Runs < Forever })); endless > 0 {
 		warn(fmt.Sprintf("%s: %d of %d pods have no end, and run until the scenario's", fileName, endless, len(jobs)))
 	}
+	read = len(jobs)
 	if jobs, err = generate(s, jobs); err != nil {
 		return nil, err
 	}
-	jobs = slices.DeleteFunc(jobs, outside)
+	if jobs = slices.DeleteFunc(jobs, outside); fileName != "" && len(jobs) > read {
+		warn(fmt.Sprintf("%s: the scenario's generators add %d pods to its %d", fileName, len(jobs)-read, read))
+	}
 	slices.SortStableFunc(jobs, func(a, b Job) int { return a.Arrives.Compare(b.Arrives) })
 	if len(jobs) == 0 || jobs[len(jobs)-1].Arrives.Before(s.Measured()) {
 		return nil, fmt.Errorf("no pod arrives between %s and %s: check the workload, start and duration",
@@ -72,12 +75,12 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	return jobs, nil
 }
 
-func readFile(s *scenario.Scenario, name string, text []byte) (jobs []Job, err error) {
+func readFile(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, err error) {
 	dated := true
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		jobs, err = readEvents(name, text)
 	} else {
-		jobs, dated, err = readCSV(s, name, text)
+		jobs, dated, err = readCSV(s, name, text, warn)
 	}
 	if err == nil && len(jobs) == 0 {
 		err = errors.New(name + " has no pods")

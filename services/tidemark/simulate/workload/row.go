@@ -23,10 +23,12 @@ var (
 	// thousands could be read either way, so it is refused.
 	thousands = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
 	zeros     = regexp.MustCompile(`\.0+$`)
+	// namedOffset is how Go ends a time. The offset says it all.
+	namedOffset = regexp.MustCompile(`( [+-]\d{4}) [A-Z]{3,5}$`)
 
 	dateLayouts = []string{
-		"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700",
-		"2006-01-02 15:04:05", "2006-01-02 15:04", "2006-01-02",
+		"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05Z07", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 Z0700",
+		"2006-1-2 15:04:05", "2006-1-2 15:04Z07:00", "2006-1-2 15:04", "2006-1-2",
 		"2.1.2006 15:04:05", "2.1.2006 15:04", "2 Jan 2006 15:04:05", "2 Jan 2006 15:04",
 	}
 )
@@ -166,7 +168,7 @@ func (r *row) time(column string) (at time.Time, dated bool) {
 	if seconds, err := strconv.ParseFloat(r.number(column), 64); err == nil && seconds > Forever.Seconds() && seconds < 1e10 {
 		return time.UnixMilli(int64(seconds * 1000)), true
 	}
-	text := strings.NewReplacer(" UTC", "Z", "T", " ", "/", "-").Replace(r.text(column))
+	text := strings.NewReplacer(" UTC", "Z", "T", " ", "/", "-").Replace(namedOffset.ReplaceAllString(r.text(column), "$1"))
 	for _, layout := range dateLayouts {
 		if at, err := time.ParseInLocation(layout, text, r.scenario.Start.Location()); err == nil && at.Year() > 1970 {
 			return at, true

@@ -49,6 +49,22 @@ func TestACSVReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestADateWithTheYearFirstIsRead(t *testing.T) {
+	for _, date := range []string{"2027-02-01T09:00Z", "2027-2-1 9:00", "2027/2/1 09:00:00", "2027-02-01 09:00:00 +0000 UTC", "2027-02-01 10:00:00.000 +0100 CET"} {
+		jobs, err := build(t, "", "arrival,duration,cpu\n"+date+",1,1")
+		require.NoError(t, err)
+		assert.Equal(t, time.Date(2027, 2, 1, 9, 0, 0, 0, time.UTC), jobs[0].Arrives.UTC(), date)
+	}
+}
+
+func TestWhatCouldMisleadIsWarnedOf(t *testing.T) {
+	var warnings []string
+	_, err := build(t, `workload: {batches: [{name: b, cron: "@daily", jobs: 1, runFor: 1s, requests: {cpu: 1}}]}`,
+		"arrival,duration,cpu,Memory (GiB),GPUs,\n0,1,1,4,1\n", &warnings)
+	require.NoError(t, err)
+	assert.Regexp(t, `ignored.*"Memory \(GiB\)", "GPUs"\n.*generators add \d+ pods to its 1$`, strings.Join(warnings, "\n"))
+}
+
 func TestABadRowIsNamedByItsLine(t *testing.T) {
 	const top = "a title\narrival,duration,cpu,note\n0,60,1,\"two\nlines\"\n"
 	for row, want := range map[string]string{
@@ -114,13 +130,19 @@ func TestRecordedEventsGiveArrivalsEndsAndIdleness(t *testing.T) {
 	record(90, schemas.NotebookCulled{Notebook: schemas.Notebook{Pod: schemas.Pod{UID: "lab"}, IdleSince: nine.Add(30 * time.Minute)}})
 	record(91, schemas.AskEnded{Ask: ask("lab", "bob")})
 	record(92, schemas.UsageSampled{})
+	record(25, schemas.AskPlaced{Ask: ask("spared", "dan")})
+	for _, idleFrom := range []time.Duration{2 * time.Hour, 30 * time.Minute} {
+		record(200, schemas.NotebookIdle{Notebook: schemas.Notebook{Pod: schemas.Pod{UID: "spared"}, IdleSince: nine.Add(idleFrom)}, DryRun: true})
+	}
+	record(600, schemas.AskEnded{Ask: ask("spared", "dan")})
 
 	jobs, err := build(t, "", strings.Join(lines, "\n"))
 	require.NoError(t, err)
-	require.Len(t, jobs, 3)
+	require.Len(t, jobs, 4)
 	assert.Equal(t, []any{nine, 30 * time.Minute, "1 cpu"}, []any{jobs[0].Arrives, jobs[0].Runs, jobs[0].Requests.String()})
 	assert.Equal(t, []any{true, 20 * time.Minute, forgottenFor}, []any{jobs[1].Notebook, jobs[1].Runs, jobs[1].Lingers})
 	assert.Equal(t, Forever, jobs[2].Runs)
+	assert.Equal(t, []time.Duration{95 * time.Minute, 8 * time.Hour}, []time.Duration{jobs[3].Runs, jobs[3].Lingers}, "idle in a dry run")
 
 	_, err = build(t, "", lines[0]+"\n\n{\"type\":")
 	assert.ErrorContains(t, err, "jobs:3: not a capacity event")

@@ -43,7 +43,7 @@ func (w *world) startCloud() {
 	var pools []autoscaler.Pool
 	for _, pool := range w.Pools {
 		pools = append(pools, autoscaler.Pool{
-			Name: pool.Name, Labels: map[string]string{scenario.PoolLabel: pool.Name}, Allocatable: pool.Allocatable,
+			Name: pool.Name, Labels: pool.Labels(), Allocatable: pool.Allocatable,
 			Min: pool.Min, Max: pool.Max, BootTime: pool.BootTime, RestartTime: pool.RestartTime,
 		})
 	}

@@ -40,6 +40,8 @@ type Result struct {
 	// Unserved counts the pods that still wait at the end, and Refusal says why one never could have started.
 	Unserved int    `json:"unserved"`
 	Refusal  string `json:"refusal,omitempty"`
+	// Misplaced tells of the first pod that the placement rules did not give the queue that it named.
+	Misplaced string `json:"misplaced,omitempty"`
 
 	// Marks and Resets leave out placeholders, as Preempted does.
 	Marks         int `json:"marks"`
@@ -153,10 +155,10 @@ func (w *world) result() Result {
 		if p.job != nil && p.Node != "" {
 			w.chargeFloor(p)
 		}
-		if p.waits && !p.job.Arrives.Before(m.from) {
+		if p.waits {
 			m.waited(p.job.Arrives, w.now)
 			m.Unserved, m.Refusal = m.Unserved+1, cmp.Or(m.Refusal, p.refusal)
-			if w.now.Sub(p.job.Arrives) <= w.Target.Within {
+			if !p.job.Arrives.Before(m.from) && w.now.Sub(p.job.Arrives) <= w.Target.Within {
 				late++
 			}
 		}

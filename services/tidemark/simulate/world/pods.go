@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
-	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/workload"
 )
 
@@ -51,8 +50,8 @@ func (w *world) arrive(job *workload.Job, first bool) {
 		UID: uid, Namespace: job.Namespace, Name: uid, Managed: true, Priority: job.Priority,
 		Requests: job.Requests.Plus(podSlot), Wanted: cluster.Account{Queue: job.Queue, User: job.User},
 	}}
-	if job.Pool != "" {
-		p.Constraints = &cluster.Constraints{NodeSelector: map[string]string{scenario.PoolLabel: job.Pool}}
+	if selector := w.NodeSelector(job.Pool, job.Requests); selector != nil {
+		p.Constraints = &cluster.Constraints{NodeSelector: selector}
 	}
 	if job.Replaces != "" {
 		w.replaceable[job.Replaces] = append(w.replaceable[job.Replaces], p)
@@ -104,7 +103,7 @@ func (w *world) noteAttempt(uid string, attempt *state.Attempt) {
 	if p == nil || attempt == nil {
 		return
 	}
-	if attempt.Outcome == state.Blocked || attempt.Outcome == state.NoMatchingPool || attempt.Prospect == state.Doubtful {
+	if p.job != nil && (attempt.Outcome == state.Blocked || attempt.Outcome == state.NoMatchingPool || !w.CouldHold(p.job.Pool, p.job.Requests)) {
 		p.refusal = attempt.Message
 	}
 	if w.policy.marking == everyWaiting && attempt.Outcome == state.Waiting {
@@ -135,6 +134,9 @@ func (w *world) bind(bind scheduling.Bind) {
 		}
 	})
 	if p.job != nil {
+		if named := p.job.Queue; named != "" && named != bind.Account.Queue && w.meter.Misplaced == "" {
+			w.meter.Misplaced = "Pods that name the queue " + named + " were charged to " + bind.Account.Queue + "."
+		}
 		w.meter.occupy(w.now, n, p.Requests, 1)
 		w.later(p, starts, w.start)
 	} else if !p.Running {

@@ -91,6 +91,30 @@ func TestAPodThatCanNeverRunIsCountedAndExplained(t *testing.T) {
 	assert.Equal(t, []any{0.5, false}, []any{r.OnTime, r.MeetsTarget}, "a pod that fits no node")
 }
 
+func TestOnlyAPodThatCouldNeverStartSpoilsASetting(t *testing.T) {
+	r := play(t, "tidemark", "{target: {within: 1h, share: 0.5}, duration: 2h, pools: [{name: p, allocatable: {cpu: 4}, max: 1}]}", "arrival,duration,cpu\n0,9h,4\n110m,1,4\n")
+	assert.Equal(t, []any{1, true}, []any{r.Unserved, r.MeetsTarget}, "a pool that is full at the end")
+
+	r = play(t, "tidemark", "{target: {within: 1h}, warmUp: 1h, duration: 2h, pools: [{name: p, allocatable: {cpu: 4}}]}", "arrival,duration,cpu\n0,1,5\n90m,1,1\n")
+	assert.Equal(t, []any{1.0, 1, false}, []any{r.OnTime, r.Unserved, r.MeetsTarget}, "a pod of the warm-up that fits no node")
+}
+
+func TestOnlyPodsThatNeedThemBuyNodesWithDevices(t *testing.T) {
+	const pools = "duration: 2h\npools: [{name: plain, allocatable: {cpu: 16}}, {name: gpu, allocatable: {cpu: 2, nvidia.com/gpu: 1}}]\n"
+	assert.Equal(t, map[string]int{"plain": 1}, play(t, "tidemark", pools, "arrival,duration,cpu\n0,1h,2\n").NodesBought)
+	assert.Equal(t, map[string]int{"gpu": 1}, play(t, "tidemark", pools, "arrival,duration,cpu,gpu\n0,1h,2,1\n").NodesBought)
+	warm := play(t, "tidemark", pools+"tidemark: {buffers: [{name: b, requests: {cpu: 2}, replicas: 1}]}", "arrival,duration,cpu\n1h,1m,2\n")
+	assert.Equal(t, []any{map[string]int{"plain": 1}, 1.0}, []any{warm.NodesBought, warm.OnTime})
+}
+
+func TestAQueueThatIsNotTheOneNamedIsPointedOut(t *testing.T) {
+	const text = `duration: 1h
+pools: [{name: p, allocatable: {cpu: 4}}]
+queues: {partitions: [{name: default, queues: [{name: root, submitacl: "*", queues: [{name: students}, {name: default}]}]}]}`
+	assert.Empty(t, play(t, "tidemark", text, "arrival,duration,cpu,queue\n0,1,1,students\n").Misplaced)
+	assert.Contains(t, play(t, "tidemark", text, "arrival,duration,cpu,queue\n0,1,1,studnets\n").Misplaced, "root.studnets were charged to root.default")
+}
+
 func TestEveryPolicyServesAllTheWorkAndRepeatsItself(t *testing.T) {
 	for seed := range 4 {
 		text := quota + fmt.Sprintf(`seed: %d

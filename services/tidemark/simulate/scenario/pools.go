@@ -1,0 +1,54 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+const (
+	// PoolLabel names a simulated node's pool.
+	PoolLabel = "pool"
+	// plainLabel marks the nodes without devices. Selecting it stands for the taint that real GPU nodes have.
+	plainLabel = "plain"
+)
+
+// PoolNames lists the pools in order.
+func (s *Scenario) PoolNames() (names []string) {
+	for _, pool := range s.Pools {
+		names = append(names, pool.Name)
+	}
+	return names
+}
+
+func (p *Pool) isPlain() bool {
+	return !slices.ContainsFunc(p.Allocatable, func(amount resources.Amount) bool { return resources.IsDevice(amount.Name) })
+}
+
+// Labels are those of the pool's nodes.
+func (p *Pool) Labels() map[string]string {
+	labels := map[string]string{PoolLabel: p.Name}
+	if p.isPlain() {
+		labels[plainLabel] = "true"
+	}
+	return labels
+}
+
+// CouldHold reports whether an empty node of the pool, or of any if none is named, has room for a pod.
+func (s *Scenario) CouldHold(pool string, requests resources.List) bool {
+	return slices.ContainsFunc(s.Pools, func(p Pool) bool { return cmp.Or(pool, p.Name) == p.Name && requests.FitsIn(p.Allocatable) })
+}
+
+// NodeSelector keeps a pod in the pool that it names, or else off nodes with devices if others would do.
+func (s *Scenario) NodeSelector(pool string, requests resources.List) map[string]string {
+	switch {
+	case pool != "":
+		return map[string]string{PoolLabel: pool}
+	case slices.ContainsFunc(s.Pools, func(p Pool) bool { return !p.isPlain() }) &&
+		slices.ContainsFunc(s.Pools, func(p Pool) bool { return p.isPlain() && requests.FitsIn(p.Allocatable) }):
+		return map[string]string{plainLabel: "true"}
+	default:
+		return nil
+	}
+}

@@ -143,6 +143,7 @@ func (f *feed) list(ctx context.Context) (runtime.Object, error) {
 		return nil, err
 	}
 	f.lists.Inc()
+	f.barrier.seen.Store(&version)
 	f.barrier.lastList.Store(int64(time.Since(began)))
 	if request != "" {
 		f.heartbeat.answer(request)

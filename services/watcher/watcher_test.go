@@ -88,7 +88,7 @@ func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.start()
-		r.worker.pods.barrier.lastList.Store(int64(20 * time.Second))
+		r.worker.pods.barrier.lastList.Store(int64(2 * bookmarkWatch))
 		r.api.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "100"}}, nil
 		})
@@ -100,7 +100,7 @@ func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
 
 		r.worker.Apply(syncRequest("busy"))
 		show("before", "99")
-		assert.NotContains(t, r.after(time.Second), "synced busy")
+		assert.NotContains(t, r.after(slowList/2), "synced busy")
 		show("after", "101")
 		assert.Equal(t, []string{"pod after", "synced busy"}, r.after(barrierPoll))
 		assert.False(t, r.watch("pods").IsStopped())
@@ -110,7 +110,7 @@ func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
 		lines := r.after(3 * time.Second)
 		assert.Contains(t, lines, "bury pod after", "it falls back to a list")
 		assert.Equal(t, "synced quiet", lines[len(lines)-1])
-		assert.Nil(t, r.worker.pods.barrier.seen.Load(), "a list ends what the last watch proved")
+		assert.Equal(t, new("100"), r.worker.pods.barrier.seen.Load(), "a list ends what the last watch proved")
 	})
 }
 

@@ -1,4 +1,4 @@
-// Command tidemark is the command line. A file here holds a command's flags and printing, and a folder what it rests on.
+// Command tidemark is the command line. The folder commands has their flags and printing, and the others what they rest on.
 package main
 
 import (
@@ -7,6 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/assess"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/cull"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/events"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/inspect"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/serve"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/warm"
 )
 
 func main() { service.Execute(asInvoked(newRootCommand(), os.Args)) }
@@ -24,10 +30,10 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Before you install:", newDoctorCommand(), newSimulateCommand(), newValidateCommand())
-	group("Run:", newUpCommand(), newConsoleCommand(), newCullCommand(), newWarmCommand())
-	group("Ask:", newStatusCommand(), newExplainCommand(), newAsksCommand(), newQueuesCommand(), newPoolsCommand(),
-		newBuffersCommand(), newNodesCommand(), newEventsCommand())
+	group("Before you install:", assess.Doctor(), assess.Simulate(), assess.Validate())
+	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command())
+	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Queues(), inspect.Pools(),
+		inspect.Buffers(), inspect.Nodes(), events.Command())
 	root.AddCommand(newVersionCommand())
 	return root
 }

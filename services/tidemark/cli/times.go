@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// Due says how far off a time is, or nothing for the zero time.
+func Due(due, now time.Time) string {
+	switch {
+	case due.IsZero():
+		return ""
+	case due.Before(now):
+		return duration.HumanDuration(now.Sub(due)) + " ago"
+	default:
+		return "in " + duration.HumanDuration(due.Sub(now))
+	}
+}
+
+// DayAndTime is the layout of a time within weeks of now.
+const DayAndTime = "Mon 02 Jan 15:04"
+
+// TimeNear leaves out the day if it is that of the other time.
+func TimeNear(t, other time.Time) string {
+	if t = t.In(other.Location()); t.Format(time.DateOnly) == other.Format(time.DateOnly) {
+		return t.Format("15:04")
+	}
+	return t.Format(DayAndTime)
+}

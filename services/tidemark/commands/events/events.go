@@ -1,0 +1,168 @@
+// Package events is `tidemark events`, which prints the public capacity events.
+package events
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
+)
+
+const defaultEventsAddress = "127.0.0.1:4222"
+
+type eventsFlags struct {
+	url, since string
+	namespaces []string
+	filter     eventFilter
+	noFollow   bool
+	output     cli.Output
+}
+
+// Command returns `tidemark events`.
+func Command() *cobra.Command {
+	var f eventsFlags
+	command := &cobra.Command{
+		Use:   "events [NAME...]",
+		Short: "Follow the public capacity events",
+		Long: `Show the capacity events of the last hour, and follow new ones. A NAME is one of these, or its first word:
+
+  ` + strings.Join(eventNames(), "\n  ") + `
+
+The events are read from NATS, which ` + "`tidemark up`" + ` opens only with --nats-listen.
+If $` + embedded.ConsumerPasswordVariable + ` is set, it is the password of the user "` + embedded.ConsumerUser + `".`,
+		Example: `  tidemark events scaleup --queue root.students
+  tidemark events --pod jhub/jupyter-ada --since all --no-follow
+  tidemark events notebook.culled -o json`,
+		ValidArgs: eventNames(),
+		RunE:      f.run,
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.url, "nats-url", "", "`URL` of NATS (default $TIDEMARK_NATS_URL, then nats://"+defaultEventsAddress+")")
+	flags.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "only events about pods in this `NAMESPACE`; separate several with commas")
+	flags.StringVar(&f.filter.queue, "queue", "", "only events of this `QUEUE` and those below it")
+	flags.StringVar(&f.filter.user, "user", "", "only events of this `USER`")
+	flags.StringVar(&f.filter.pod, "pod", "", "only events that name this `POD`, given as NAME or NAMESPACE/NAME")
+	flags.StringVar(&f.since, "since", "1h", "`WHEN` to start: a duration such as 10m or 2d, a time such as 2026-01-02T15:04:05Z, or all")
+	flags.BoolVar(&f.noFollow, "no-follow", false, "stop at the end of the history")
+	f.output.AddFlags(command)
+	return command
+}
+
+func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
+	warnings := cli.NewPrinter(command.ErrOrStderr())
+	options := consumer.Options{
+		Namespaces: f.namespaces, Filter: f.filter.keeps,
+		OnError: func(err error) { warnings.Line("Warning: %s", err) },
+	}
+	if options.Names, err = expandEventNames(words); err != nil {
+		return err
+	}
+	if options.Since, err = parseSince(f.since, time.Now()); err != nil {
+		return err
+	}
+	if password := strings.TrimSpace(os.Getenv(embedded.ConsumerPasswordVariable)); password != "" {
+		options.NATS = []nats.Option{nats.UserInfo(embedded.ConsumerUser, password)}
+	}
+	interrupted, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(interrupted, stop)
+	ctx, cancel := context.WithCancel(interrupted)
+	defer cancel()
+
+	read := consumer.Subscribe
+	if f.noFollow {
+		read = consumer.Replay
+	}
+	url := cmp.Or(f.url, strings.TrimSpace(os.Getenv("TIDEMARK_NATS_URL")), defaultEventsAddress)
+	var shown bool
+	var writeErr error
+	err = read(ctx, url, options, func(_ context.Context, event consumer.Event) error {
+		if shown, writeErr = true, printEvent(command.OutOrStdout(), f.output, event); writeErr != nil {
+			cancel()
+		}
+		return nil
+	})
+	switch {
+	case ctx.Err() != nil:
+		return writeErr
+	case err != nil:
+		return adviseOnNATS(err, url)
+	case !shown && options.Since.IsZero():
+		warnings.Line("No events match.")
+	case !shown:
+		warnings.Line("No events match since %s. Try --since all.", options.Since.Local().Format(time.DateTime))
+	}
+	return nil
+}
+
+func adviseOnNATS(err error, url string) error {
+	var network net.Error
+	switch address := (bus.Server{URL: url}).String(); {
+	case errors.Is(err, nats.ErrAuthorization):
+		return fmt.Errorf("NATS at %s refuses these credentials: set %s, or put them in TIDEMARK_NATS_URL", address, embedded.ConsumerPasswordVariable)
+	case errors.Is(err, nats.ErrNoServers):
+		return fmt.Errorf("nothing answers at %s: `tidemark up` opens its NATS only when started with --nats-listen %s; for another address, give --nats-url",
+			address, defaultEventsAddress)
+	case errors.As(err, &network):
+		return fmt.Errorf("%w: check that %s is the address of NATS, and not that of Tidemark's API", err, address)
+	}
+	return err
+}
+
+func eventNames() (names []string) {
+	for _, data := range schemas.All() {
+		names = append(names, string(data.EventName()))
+	}
+	return names
+}
+
+func expandEventNames(words []string) (names []schemas.Name, err error) {
+	for _, word := range words {
+		matches := slices.DeleteFunc(eventNames(), func(name string) bool { return !strings.HasPrefix(name+".", word+".") })
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("there is no event %.80q: want one of %s", word, strings.Join(eventNames(), ", "))
+		}
+		for _, name := range matches {
+			names = append(names, schemas.Name(name))
+		}
+	}
+	return names, nil
+}
+
+// parseSince returns the zero time for the whole history.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "all" {
+		return time.Time{}, nil
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	if count, inDays := strings.CutSuffix(text, "d"); inDays {
+		if days, err := strconv.ParseUint(count, 10, 12); err == nil {
+			return now.AddDate(0, 0, -int(days)), nil
+		}
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if start, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return start, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--since is %.80q: want a duration such as 10m or 2d, a time such as 2026-01-02T15:04:05Z, or all", text)
+}

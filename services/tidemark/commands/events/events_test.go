@@ -1,0 +1,122 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
+)
+
+func runEvents(t *testing.T, url string, args ...string) (string, error) {
+	var out bytes.Buffer
+	command := Command()
+	command.SilenceUsage, command.SilenceErrors = true, true
+	command.SetOut(&out)
+	command.SetErr(&out)
+	command.SetArgs(append([]string{"--nats-url", url, "--no-follow"}, args...))
+	err := command.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+func TestEventsAreFilteredAndStayText(t *testing.T) {
+	const hostile = "eve\x1b[2J\n\u009b\u202e\U000e0001"
+	broker := bustest.Start(t)
+	js := broker.Client()
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: schemas.Stream, Subjects: []string{schemas.SubjectPrefix + ">"}})
+	require.NoError(t, err)
+	one := schemas.Ask{Pod: schemas.Pod{Namespace: "x", Name: "one"}, Queue: "root.a.b", User: "ada"}
+	two := schemas.Ask{Pod: schemas.Pod{Namespace: "y", Name: "two"}, Queue: "root.ab", User: hostile}
+	for i, event := range []struct {
+		tail string
+		data schemas.Data
+	}{
+		{".x", schemas.AskPlaced{Ask: one, Node: "n", WaitedSeconds: 61.52}},
+		{".y", schemas.ScaleUpRetracted{Ask: two, TakenBy: one.Pod}},
+		{"", schemas.HeadroomChanged{Limit: schemas.Limit{Queue: "root.a", User: "ada"}}},
+	} {
+		name := event.data.EventName()
+		body, err := json.Marshal(schemas.Event[schemas.Data]{ID: fmt.Sprint(i), Type: name.Type(), Data: event.data})
+		require.NoError(t, err)
+		_, err = js.Publish(t.Context(), schemas.SubjectPrefix+string(name)+event.tail, body)
+		require.NoError(t, err)
+	}
+	for args, want := range map[string]string{
+		"": "012", "scaleup headroom.changed": "12", "-n y": "1", "--queue root.a": "02", "--queue A.b": "0",
+		"--user ada": "02", "--pod one": "01", "--pod y/two": "1", "ask --pod one --since all": "0",
+	} {
+		out, err := runEvents(t, broker.ClientURL(), append(strings.Fields(args), "-o", "json")...)
+		require.NoError(t, err)
+		var ids string
+		for line := range strings.Lines(out) {
+			var event schemas.Event[schemas.Ask]
+			require.NoError(t, json.Unmarshal([]byte(line), &event))
+			if ids += event.ID; event.ID == "1" {
+				assert.Equal(t, hostile, event.Data.User)
+			}
+		}
+		assert.Equal(t, want, ids, args)
+	}
+	for format, want := range map[string]string{"text": "x/one (root.a.b, ada) on n after 1m1.5s\n", "json": `"node":"n"`, "yaml": "---\ndata:"} {
+		out, err := runEvents(t, broker.ClientURL(), "-o", format)
+		require.NoError(t, err)
+		assert.Contains(t, out, want)
+		assert.False(t, strings.ContainsAny(out, "\x1b\u009b"), "%s: %q", format, out)
+		assert.False(t, format != "yaml" && strings.ContainsAny(out, "\u202e\U000e0001"), "%s: %q", format, out)
+	}
+	out, err := runEvents(t, broker.ClientURL(), "--since", "0s")
+	require.NoError(t, err)
+	assert.Contains(t, out, "No events match since")
+	_, err = runEvents(t, broker.ClientURL(), "scale")
+	assert.ErrorContains(t, err, `no event "scale"`)
+}
+
+func TestEventsSaysHowToReachNATS(t *testing.T) {
+	nats, err := embedded.StartNATS("127.0.0.1:0", "right", slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	t.Cleanup(nats.Stop)
+	address := nats.Addr().String()
+
+	t.Setenv(embedded.ConsumerPasswordVariable, "wrong")
+	_, err = runEvents(t, address)
+	assert.ErrorContains(t, err, embedded.ConsumerPasswordVariable)
+	t.Setenv(embedded.ConsumerPasswordVariable, "right\n")
+	_, err = runEvents(t, address)
+	assert.NoError(t, err)
+
+	nats.Stop()
+	_, err = runEvents(t, "nats://ada:hunter2@"+address)
+	require.ErrorContains(t, err, "--nats-listen")
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestEveryEventHasALine(t *testing.T) {
+	for _, data := range schemas.All() {
+		line := describeEvent(consumer.Event{Event: schemas.Event[schemas.Data]{Data: data}})
+		assert.NotEqual(t, describeEvent(consumer.Event{}), line, data.EventName())
+	}
+}
+
+func TestSince(t *testing.T) {
+	now := time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
+	for _, text := range []string{"24h", "1d", "2026-01-02", "2026-01-02 00:00:00", "2026-01-02T01:00:00+01:00"} {
+		since, err := parseSince(text, now)
+		require.NoError(t, err)
+		assert.Equal(t, 24*time.Hour, now.Sub(since), text)
+	}
+	for _, text := range []string{"", "-1h", "5", "d", "999999999999d", "yesterday"} {
+		_, err := parseSince(text, now)
+		assert.ErrorContains(t, err, "--since", text)
+	}
+}

@@ -1,0 +1,42 @@
+package events
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// eventFilter holds the filters that a subject cannot express. An empty one keeps everything.
+type eventFilter struct{ queue, user, pod string }
+
+// keeps goes by the names of fields, so it also works on the events of a later release.
+func (f *eventFilter) keeps(event consumer.Event) bool {
+	if *f == (eventFilter{}) {
+		return true
+	}
+	var body struct {
+		Data struct {
+			Queue, User      string
+			Limit            schemas.Limit
+			Pod, By, TakenBy schemas.Pod
+		}
+	}
+	_ = json.Unmarshal(event.Raw, &body) // A field of another type stays empty, and matches nothing.
+	data := body.Data
+	return f.hasQueue(cmp.Or(data.Queue, data.Limit.Queue)) &&
+		(f.user == "" || f.user == cmp.Or(data.User, data.Limit.User)) &&
+		(f.pod == "" || f.isPod(data.Pod) || f.isPod(data.By) || f.isPod(data.TakenBy))
+}
+
+// hasQueue reads names as a pod's label is read: in any case, and with or without "root.".
+func (f *eventFilter) hasQueue(queue string) bool {
+	have, want := strings.ToLower(queue)+".", strings.ToLower(f.queue)+"."
+	return f.queue == "" || strings.HasPrefix(have, want) || strings.HasPrefix(have, "root."+want)
+}
+
+func (f *eventFilter) isPod(pod schemas.Pod) bool {
+	return f.pod == pod.Name || f.pod == pod.Namespace+"/"+pod.Name
+}

@@ -1,0 +1,128 @@
+package events
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+func printEvent(to io.Writer, output cli.Output, event consumer.Event) error {
+	if output.IsText() {
+		printer := cli.NewPrinter(to)
+		name := cli.Styled{Style: cli.Bold, Text: fmt.Sprintf("%-17s", cmp.Or(string(event.Name), event.Type))}
+		printer.Line("%s  %s  %s", event.Time.Local().Format(time.DateTime), name, describeEvent(event))
+		return printer.Err()
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, event.Raw); err != nil {
+		return err
+	}
+	if output == "yaml" {
+		fmt.Fprintln(to, "---")
+	}
+	document, err := output.Render(append(compact.Bytes(), '\n'))
+	if err == nil {
+		_, err = to.Write(document)
+	}
+	return err
+}
+
+func describeEvent(event consumer.Event) string {
+	switch data := event.Data.(type) {
+	case schemas.AskPlaced:
+		return fmt.Sprintf("%s on %s after %s", eventAsk(data.Ask), data.Node, eventWait(data.WaitedSeconds))
+	case schemas.AskPreempted:
+		return fmt.Sprintf("%s on %s%s: %s", eventAsk(data.Ask), data.Node, prefixed(" for ", eventPod(data.By)), data.Cause)
+	case schemas.AskEnded:
+		return fmt.Sprintf("%s on %s", eventAsk(data.Ask), data.Node)
+	case schemas.ScaleUpRequested:
+		return fmt.Sprintf("%s needs a node for %s", eventAsk(data.Ask), eventRequests(data.Requests))
+	case schemas.ScaleUpRetracted:
+		return fmt.Sprintf("%s %s%s%s", eventAsk(data.Ask), data.Reason, prefixed(", taken by ", eventPod(data.TakenBy)), prefixed(": ", data.Message))
+	case schemas.ScaleUpFulfilled:
+		return fmt.Sprintf("%s got %s, %s after its mark", eventAsk(data.Ask), data.Node, eventWait(data.WaitedSeconds))
+	case schemas.HeadroomChanged:
+		return fmt.Sprintf("%s has %s left of %s", data.Limit, eventAmounts(data.Headroom), eventAmounts(data.Max))
+	case schemas.PoolChanged:
+		size := fmt.Sprint(data.Size)
+		if data.Max != nil {
+			size += fmt.Sprint(" of ", *data.Max)
+		}
+		return fmt.Sprintf("%s is %s (nodes %s, joining %d, marked pods %d)%s", data.Pool, data.Condition, size, data.Joining, data.Marked, prefixed(": ", data.Message))
+	case schemas.BufferResized:
+		return fmt.Sprintf("%s from %d to %d seats%s", data.Buffer, data.From, data.To, prefixed(": ", data.Why))
+	case schemas.NotebookIdle:
+		verb := "stops"
+		if data.DryRun {
+			verb = "would stop"
+		}
+		return fmt.Sprintf("%s %s at %s: %s", eventNotebook(data.Notebook), verb, data.Stops.Local().Format(time.DateTime), data.Message)
+	case schemas.NotebookCulled:
+		return fmt.Sprintf("%s was stopped, freeing %s: %s", eventNotebook(data.Notebook), eventRequests(data.Freed), data.Message)
+	case schemas.UsageSampled:
+		var cores float64
+		for _, count := range data.Cores {
+			cores += count
+		}
+		return fmt.Sprintf("active users %d, cores %.0f", data.ActiveUsers, cores)
+	default:
+		return strings.TrimSpace(event.Subject + " (from a later release: -o json shows it)")
+	}
+}
+
+func eventAsk(ask schemas.Ask) string {
+	if ask.Queue == "" {
+		return eventPod(ask.Pod)
+	}
+	return fmt.Sprintf("%s (%s%s)", eventPod(ask.Pod), ask.Queue, prefixed(", ", ask.User))
+}
+
+func eventPod(pod schemas.Pod) string {
+	if pod.Name == "" {
+		return ""
+	}
+	return pod.Namespace + "/" + pod.Name
+}
+
+func eventNotebook(notebook schemas.Notebook) string {
+	return cmp.Or(eventPod(notebook.Pod), notebook.Server, "the server") + prefixed(" of ", notebook.User)
+}
+
+// eventRequests leaves out the one slot that every pod takes.
+func eventRequests(requests schemas.Resources) string {
+	requests = maps.Clone(requests)
+	delete(requests, resources.Pods)
+	return eventAmounts(requests)
+}
+
+// eventAmounts keeps zeros, since an exhausted limit is news.
+func eventAmounts(amounts schemas.Resources) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		parts = append(parts, resources.Amount{Name: name, Value: amounts[name]}.String())
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+func eventWait(seconds float64) time.Duration {
+	return time.Duration(seconds * float64(time.Second)).Round(100 * time.Millisecond)
+}
+
+// prefixed returns nothing for empty text.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}

@@ -1,0 +1,111 @@
+package inspect
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+type asksFlags struct {
+	stateFlags
+	cluster                cli.Cluster
+	everywhere             bool
+	queues, users, reasons []string
+	limit                  int
+}
+
+var askReasons = []string{
+	string(schemas.ReasonUnschedulable), string(schemas.ReasonQuotaExceeded), string(schemas.ReasonWaitingForPreemption),
+	string(schemas.ReasonWaitingForVolume), string(schemas.ReasonWaitingForNode), string(schemas.ReasonNoMatchingPool),
+	string(schemas.ReasonPoolAtMaximum), string(schemas.ReasonAutoscalingDisabled), string(schemas.ReasonBlocked),
+}
+
+// Asks returns `tidemark asks`.
+func Asks() *cobra.Command {
+	var f asksFlags
+	command := &cobra.Command{
+		Use:   "asks",
+		Short: "List the pods that wait, oldest first, with their reasons",
+		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
+	}
+	f.add(command)
+	f.cluster.AddFlags(command)
+	flags := command.Flags()
+	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "list the pods of every namespace")
+	flags.StringSliceVar(&f.queues, "queue", nil, "only the pods in or under this `QUEUE`")
+	flags.StringArrayVar(&f.users, "user", nil, "only the pods of this `USER`")
+	flags.StringSliceVar(&f.reasons, "reason", nil, "only the pods with this `REASON`")
+	flags.IntVar(&f.limit, "limit", 500, "list at most `N` pods, or all for 0")
+	// These fail only for a flag that does not exist.
+	_ = command.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(askReasons, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("queue", completeQueues(&f.server))
+	return command
+}
+
+func (f *asksFlags) run(command *cobra.Command) (err error) {
+	if f.limit < 0 {
+		return fmt.Errorf("--limit is %d: want 0 or more", f.limit)
+	}
+	query := url.Values{"user": f.users}
+	for _, queue := range f.queues {
+		query.Add("queue", fullQueuePath(queue))
+	}
+	for _, reason := range f.reasons {
+		at := slices.IndexFunc(askReasons, func(known string) bool { return strings.EqualFold(known, reason) })
+		if at < 0 {
+			return fmt.Errorf("--reason is %.40q: want %s", reason, strings.Join(askReasons, ", "))
+		}
+		query.Add("reason", askReasons[at])
+	}
+	var namespace string
+	if !f.everywhere {
+		if namespace, err = f.cluster.NamespaceOrDefault(); err != nil {
+			return err
+		}
+		query.Set("namespace", namespace)
+	}
+	asks, err := api.GetAsks(command.Context(), f.server.URL(), query, f.limit)
+	if err != nil {
+		return err
+	}
+	notes := cli.NewPrinter(command.ErrOrStderr())
+	err = f.print(command, asks.View, asks, func(p *cli.Printer) { printAsks(p, asks.Items, f.everywhere, time.Now()) })
+	switch {
+	case asks.Next > 0:
+		notes.Line("These are the oldest %d of %d. --limit 0 lists all.", len(asks.Items), asks.Total)
+	case asks.Total > 0 || !f.output.IsText():
+	case f.everywhere:
+		notes.Line("No waiting pods found.")
+	default:
+		notes.Line("No waiting pods found in namespace %s. -A looks in all.", namespace)
+	}
+	return err
+}
+
+func printAsks(p *cli.Printer, signals []*state.Signal, everywhere bool, now time.Time) {
+	if len(signals) == 0 {
+		return
+	}
+	rows := [][]string{{"NAMESPACE", "NAME", "REASON", "FOR", "AGE", "QUEUE", "USER", "PRIORITY", "REQUESTS"}}
+	for _, s := range signals {
+		rows = append(rows, []string{
+			s.Ask.Pod.Namespace, s.Ask.Pod.Name, string(s.Reason), ageOf(s.Since, now), ageOf(s.Created, now),
+			s.Ask.Queue, s.Ask.User, strconv.Itoa(int(s.Ask.Priority)), describeRequests(s.Ask.Requests),
+		})
+	}
+	for i := 0; i < len(rows) && !everywhere; i++ {
+		rows[i] = rows[i][1:]
+	}
+	p.Table(rows[0], rows[1:])
+}

@@ -1,0 +1,69 @@
+package inspect
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+func TestStateCommandsPrintNamesAsText(t *testing.T) {
+	const name = "x\x1b[2J\r\t\u202e%d\nforged"
+	now, pod := time.Now(), schemas.Pod{Namespace: name, Name: name}
+	ask := schemas.Ask{Pod: pod, Queue: name, User: name, Requests: schemas.Resources{name: 1}}
+	standing := state.Standing{Holders: []state.Holder{{User: name, Share: state.Share{Used: resources.FromMap(ask.Requests)}}}}
+	var out bytes.Buffer
+	p := cli.NewPrinter(&out)
+	printExplanation(p, api.Explanation{
+		Ask: ask, Summary: name, Details: []string{name}, Help: []string{name}, TraceURL: name, Incomplete: name,
+		Limit: &state.LimitStatus{Standing: standing, Pods: []schemas.Pod{pod}}, Timeline: []api.Moment{{Time: now, What: name}},
+	}, now)
+	printAsks(p, []*state.Signal{{Ask: ask, Reason: name}}, true, now)
+	printQueues(p, []api.Queue{{Name: name}})
+	printPools(p, []state.PoolStatus{{PoolChanged: schemas.PoolChanged{Pool: name, Message: name}}}, now)
+	printStatus(p, api.Status{View: api.View{Stale: true, Reason: name}, Asks: map[string]int{name: 1}}, name)
+	assert.Contains(t, out.String(), `x\x1b[2J\r\t\u202e%d\nforged`)
+	for _, raw := range []string{"\x1b", "\r", "\t", "\u202e", "\nforged", "%!"} {
+		assert.NotContains(t, out.String(), raw)
+	}
+}
+
+func TestQueuesFormATree(t *testing.T) {
+	var out bytes.Buffer
+	printQueues(cli.NewPrinter(&out), []api.Queue{
+		{Name: "root"}, {Name: "root.a", Parent: "root"}, {Name: "root.a.x.y", Parent: "root.a"}, {Name: "root.b", Parent: "root"},
+	})
+	for i, want := range []string{"root ", "├─ a ", "│  └─ x.y ", "└─ b "} {
+		assert.Regexp(t, "^"+want, strings.Split(out.String(), "\n")[i+1])
+	}
+}
+
+func TestExplainRefusesWhatCannotBeAPod(t *testing.T) {
+	for _, text := range []string{"ns/", "ns/../status", "ns/a?b", "../a", "ns/\x1b[2J", "ns/" + strings.Repeat("a", 300)} {
+		_, _, err := new(explainFlags).parsePod(text)
+		require.ErrorContains(t, err, "cannot be the name")
+		assert.NotContains(t, err.Error(), "\x1b")
+	}
+}
+
+func TestAPodThatTidemarkHasNotExplained(t *testing.T) {
+	pulling := corev1.ContainerStatus{Name: "c", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}}
+	for want, pod := range map[string]corev1.Pod{
+		"has ended":             {Status: corev1.PodStatus{Phase: corev1.PodSucceeded}},
+		"ImagePullBackOff":      {Spec: corev1.PodSpec{NodeName: "n"}, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{pulling}}},
+		"not given it a reason": {Spec: corev1.PodSpec{SchedulerName: "tidemark"}},
+	} {
+		e := explainPod(&pod)
+		assert.Contains(t, e.Summary+strings.Join(e.Details, " "), want)
+	}
+}

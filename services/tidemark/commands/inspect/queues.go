@@ -1,0 +1,102 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+// Queues returns `tidemark queues`.
+func Queues() *cobra.Command {
+	var f stateFlags
+	command := &cobra.Command{
+		Use:   "queues [QUEUE...]",
+		Short: "Show the tree of queues, with what each uses and may use",
+		Long: `Show the tree of queues, or the parts of it that are named. A queue's figures include those under it.
+GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.`,
+		ValidArgsFunction: completeQueues(&f.server),
+		RunE: func(command *cobra.Command, names []string) error {
+			list, err := api.Get[api.List[api.Queue]](command.Context(), f.server.URL(), "/queues")
+			if err != nil {
+				return err
+			}
+			if err := keepNamed(&list, names, "queue", func(queue api.Queue, name string) bool { return api.IsUnder(queue.Name, fullQueuePath(name)) }); err != nil {
+				return err
+			}
+			return f.print(command, list.View, list, func(p *cli.Printer) { printQueues(p, list.Items) })
+		},
+	}
+	f.add(command)
+	return command
+}
+
+// fullQueuePath lets people leave out "root.".
+func fullQueuePath(name string) string {
+	if api.IsUnder(strings.ToLower(name), config.RootQueue) {
+		return name
+	}
+	return config.RootQueue + "." + name
+}
+
+// printQueues takes parents before their children.
+func printQueues(p *cli.Printer, queues []api.Queue) {
+	if len(queues) == 0 {
+		p.Line("No queues have been reported. Is the headroom-accountant running?")
+		return
+	}
+	lastChild := map[string]string{}
+	for _, queue := range queues {
+		lastChild[queue.Parent] = queue.Name
+	}
+	var rows [][]string
+	indents := map[string]string{}
+	for _, queue := range queues {
+		label := queue.Name
+		indent, nested := indents[queue.Parent]
+		if nested {
+			branch, trunk := "├─ ", "│  "
+			if lastChild[queue.Parent] == queue.Name {
+				branch, trunk = "└─ ", "   "
+			}
+			label, indent = indent+branch+strings.TrimPrefix(queue.Name, queue.Parent+"."), indent+trunk
+		}
+		indents[queue.Name] = indent
+		maximum := queue.Max
+		if queue.MaxApplications > 0 {
+			maximum = append(slices.Clone(maximum), resources.Amount{Name: "apps", Value: queue.MaxApplications})
+		}
+		rows = append(rows, []string{
+			label, strconv.Itoa(queue.Running), strconv.Itoa(queue.Waiting),
+			describeRequests(queue.Used.Map()), describeRequests(queue.Granted.Map()), queue.Guaranteed.String(), maximum.String(),
+		})
+	}
+	p.Table([]string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}, rows)
+}
+
+func completeQueues(server *cli.Server) cobra.CompletionFunc {
+	return completeFrom(server, "/queues", func(queue api.Queue) string { return queue.Name })
+}
+
+// completeFrom completes the names in one of the API's lists.
+func completeFrom[T any](server *cli.Server, path string, nameOf func(T) string) cobra.CompletionFunc {
+	return func(command *cobra.Command, given []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		defer cancel()
+		// A shell has nowhere to show an error.
+		list, _ := api.Get[api.List[T]](ctx, server.URL(), path)
+		for _, item := range list.Items {
+			if name := cli.Escape(nameOf(item)); strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
+				names = append(names, name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,60 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+// Status returns `tidemark status`.
+func Status() *cobra.Command {
+	var f stateFlags
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Sum up what Tidemark sees",
+		Long:  "Sum up what Tidemark sees. The exit status is 1 if it cannot be reached, or if its view is stale,\nas it is while a service that scheduling needs is down.",
+		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			status, err := api.Get[api.Status](command.Context(), f.server.URL(), "/status")
+			if err == nil {
+				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, f.server.URL()) })
+			}
+			if err == nil && status.View.Stale {
+				return service.Exit{Status: 1}
+			}
+			return err
+		},
+	}
+	f.add(command)
+	return command
+}
+
+func printStatus(p *cli.Printer, status api.Status, server string) {
+	view := cli.Styled{Style: cli.Green, Text: "current"}
+	if status.View.Stale {
+		view = cli.Styled{Style: cli.Red, Text: "stale: " + status.View.Reason}
+	}
+	p.Line("Server:   %s (%s)", server, status.Version)
+	p.Line("View:     %s", view)
+	p.Line("Config:   %s, with %s, %s and %s", cmp.Or(status.Config, "none yet"),
+		api.Counted(status.Queues, "queue"), api.Counted(status.Pools, "pool"), api.Counted(status.Buffers, "buffer"))
+	p.Line("Running:  %s of %s", api.Counted(status.Running, "pod"), api.Counted(status.ActiveUsers, "user"))
+	p.Line("Waiting:  %s", describeReasons(status.Asks))
+}
+
+// describeReasons reads like "3 pods: 2 QuotaExceeded, 1 Unschedulable".
+func describeReasons(counts map[string]int) string {
+	total, parts := 0, []string(nil)
+	for _, reason := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		total, parts = total+counts[reason], append(parts, fmt.Sprint(counts[reason], " ", reason))
+	}
+	return strings.TrimSuffix(api.Counted(total, "pod")+": "+strings.Join(parts, ", "), ": ")
+}

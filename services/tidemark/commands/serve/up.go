@@ -1,0 +1,102 @@
+// Package serve has the commands that run until they are stopped: up, which joins the services, and console.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
+	accountant "github.com/tidemark-dev/tidemark/services/headroom-accountant"
+	culler "github.com/tidemark-dev/tidemark/services/idle-culler"
+	core "github.com/tidemark-dev/tidemark/services/scheduler-core"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
+	"github.com/tidemark-dev/tidemark/services/watcher"
+)
+
+func allServices() []service.Definition {
+	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
+}
+
+// Up returns `tidemark up`.
+func Up() *cobra.Command {
+	var natsListen string
+	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
+		service.Options{Listen: cli.DefaultListen},
+		func(ctx context.Context, options service.Options) error { return up(ctx, options, natsListen) })
+	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can reach the embedded NATS: loopback only, unless "+
+		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\", to read CAPACITY")
+	return command
+}
+
+func up(ctx context.Context, options service.Options, natsListen string) error {
+	if options.NATS.URL != "" && natsListen != "" {
+		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one")
+	}
+	if options.NATS.URL == "" && options.NATSReplicas > 1 {
+		return errors.New("--nats-replicas above 1 needs a NATS cluster: give --nats-url")
+	}
+	client, err := options.Connect("tidemark")
+	if err != nil {
+		return err
+	}
+	if options.NATS.URL == "" {
+		nats, err := embedded.StartNATS(natsListen, strings.TrimSpace(os.Getenv(embedded.ConsumerPasswordVariable)), options.Log)
+		if err != nil {
+			return err
+		}
+		defer nats.Stop()
+		options.NATS = nats.ForServices()
+		// The API's reader of public events wants a URL, though nothing is dialled in process.
+		options.NATS.URL = cmp.Or(options.NATS.URL, "nats://embedded")
+	}
+	if options.RedisURL == "" {
+		redis, url, err := embedded.StartRedis()
+		if err != nil {
+			return err
+		}
+		defer redis.Close()
+		options.RedisURL = url
+	}
+	reader, err := api.Start(api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log})
+	if err != nil {
+		return fmt.Errorf("--redis-url: %w", err)
+	}
+	defer reader.Close()
+	options.Mux = consoleRoutes(reader)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A first try ahead of the services spares them a failed campaign on a fresh cluster.
+	if !ensureNamespace(ctx, client, options) {
+		go func() {
+			for ctx.Err() == nil && !ensureNamespace(ctx, client, options) {
+				select {
+				case <-ctx.Done():
+				case <-time.After(2 * time.Second):
+				}
+			}
+		}()
+	}
+	return service.Run(ctx, options, allServices()...)
+}
+
+// ensureNamespace tries once, and quietly: if the namespace stays missing, the services say so.
+func ensureNamespace(ctx context.Context, client *kube.Client, options service.Options) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	err := kube.EnsureNamespace(ctx, client, options.Namespace)
+	if err != nil {
+		options.Log.Debug("cannot create the namespace", "namespace", options.Namespace, "error", err)
+	}
+	return err == nil
+}

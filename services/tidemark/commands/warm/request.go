@@ -1,0 +1,94 @@
+package warm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+)
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// requestName is the same each time that a command is repeated.
+func requestName(like likeness, pool string) string {
+	text := cmp.Or(pool, "seats")
+	if like.name != "" {
+		text = like.namespace + "-" + like.name
+	}
+	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	if len(name) > cluster.MaxWarmName {
+		digest := config.Digest(nil, []byte(text))
+		name = name[:cluster.MaxWarmName-len(digest)] + digest
+	}
+	return name
+}
+
+// store creates the request or changes it. One that is still running for the same seats is
+// updated, so that they stay warm and those that were taken stay counted.
+func (w *warmWaiter) store(ctx context.Context) error {
+	requests, spec := w.client.CoreV1().ConfigMaps(w.home), &w.request.Spec
+	object, err := spec.ConfigMap(w.request.Name)
+	if err != nil {
+		return fmt.Errorf("the request cannot be stored: %w", err)
+	}
+	*spec = cluster.TrimWarmRequest(object).Spec
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err = retry.OnError(retry.DefaultBackoff, raced, func() error {
+		stored, err := requests.Get(ctx, object.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			_, err = requests.Create(ctx, object, metav1.CreateOptions{})
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		old := cluster.TrimWarmRequest(stored)
+		if old == nil {
+			return fmt.Errorf("ConfigMap %s is not a warm request: choose another name", object.Name)
+		}
+		if !sameSeat(old.Spec, *spec) {
+			if err := w.ignoreStanding(ctx); err != nil {
+				return err
+			}
+		} else if old.Spec.Expires.After(time.Now()) && likeName(old.Spec) == likeName(*spec) {
+			spec.Like = old.Spec.Like
+			extended, err := spec.ConfigMap(w.request.Name)
+			if err == nil {
+				stored.Data = extended.Data
+				_, err = requests.Update(ctx, stored, metav1.UpdateOptions{})
+			}
+			return err
+		}
+		if err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(old.UID)); err == nil || apierrors.IsNotFound(err) {
+			_, err = requests.Create(ctx, object, metav1.CreateOptions{})
+		}
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: is Tidemark there? Name its namespace with --tidemark-namespace", err)
+	}
+	return explain(err)
+}
+
+// sameSeat reports whether two requests, as read from their ConfigMaps, make the same placeholders.
+func sameSeat(a, b cluster.WarmSpec) bool {
+	a.Seats, a.Expires, a.Like = b.Seats, b.Expires, b.Like
+	return reflect.DeepEqual(a, b)
+}
+
+func likeName(spec cluster.WarmSpec) string {
+	if spec.Like == nil {
+		return ""
+	}
+	return spec.Like.Namespace + "/" + spec.Like.Name
+}

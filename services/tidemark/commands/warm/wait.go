@@ -1,0 +1,155 @@
+package warm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+const (
+	pollInterval = time.Second
+	// repeatProgress is how often a wait in which nothing changes shows that it is alive.
+	repeatProgress = 30 * time.Second
+	// patience is how long Tidemark gets to make a first placeholder before it is asked after.
+	patience = 10 * time.Second
+)
+
+// warmWaiter stores a request and follows it.
+type warmWaiter struct {
+	client       kubernetes.Interface
+	home, server string
+	notes        *cli.Printer
+	request      *warmResult
+	// replaced holds the UIDs of the placeholders of the request's earlier form.
+	replaced map[string]bool
+}
+
+func (w *warmWaiter) placeholders(ctx context.Context) (pods []*cluster.Pod, err error) {
+	list, err := w.client.CoreV1().Pods(w.home).List(ctx, metav1.ListOptions{LabelSelector: cluster.BufferLabel + "=" + w.request.Buffer})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		if pod := cluster.TrimPodFor(w.home, &list.Items[i]); pod != nil && !pod.Terminating && !w.replaced[pod.UID] {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, nil
+}
+
+func (w *warmWaiter) ignoreStanding(ctx context.Context) error {
+	w.replaced = map[string]bool{}
+	pods, err := w.placeholders(ctx)
+	for _, pod := range pods {
+		w.replaced[pod.UID] = true
+	}
+	return err
+}
+
+// wait returns nil once the seats are warm. It outlasts an outage of the API server.
+func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
+	began, shown, shownAt, name := time.Now(), "", time.Time{}, w.request.Name
+	for {
+		status, err := w.look(ctx)
+		now, progress := time.Now(), describeProgress(status)
+		switch {
+		case ctx.Err() != nil:
+			return fmt.Errorf("interrupted; the request stands until you run: tidemark warm %s --cancel", name)
+		case err == nil && status.Warm >= status.Wanted:
+			return nil
+		case !now.Before(w.request.Spec.Expires):
+			return fmt.Errorf("the request expired before its seats were warm (%s)", cli.Escape(cmp.Or(shown, progress)))
+		case apierrors.IsNotFound(err):
+			return fmt.Errorf("the request %s ended before its seats were warm: they were taken, or it was cancelled", name)
+		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+			return fmt.Errorf("the request stands, but cannot be followed: %w", explain(err))
+		case err != nil:
+			progress = explain(err).Error()
+		case status.Bound+status.Pending == 0 && status.Problem == "" && now.Sub(began) > patience:
+			progress += "; no placeholder was made, so check that Tidemark runs in " + w.home + " and see `tidemark buffers`"
+		}
+		if timeout > 0 && now.Sub(began) >= timeout {
+			return fmt.Errorf("not warm after %s (%s); the request stands", timeout, cli.Escape(progress))
+		}
+		if progress != shown || now.Sub(shownAt) >= repeatProgress {
+			shown, shownAt = progress, now
+			if !status.Due.IsZero() {
+				progress += ", due " + cli.Due(status.Due, now)
+			}
+			w.notes.Line("%6s  %s", now.Sub(began).Round(time.Second), progress)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// look counts the seats from Kubernetes, and adds what only Tidemark knows if its API answers.
+func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err error) {
+	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
+	defer cancel()
+	status.Wanted = w.request.Spec.Seats
+	if _, err := w.client.CoreV1().ConfigMaps(w.home).Get(ctx, cluster.WarmConfigMapName(w.request.Name), metav1.GetOptions{}); err != nil {
+		return status, err
+	}
+	pods, err := w.placeholders(ctx)
+	usable := map[string]bool{}
+	for _, pod := range pods {
+		if _, known := usable[pod.Node]; pod.Running && !known {
+			usable[pod.Node] = w.nodeIsUsable(ctx, pod.Node)
+		}
+		status.Count(pod, pod.Running && usable[pod.Node])
+		status.Problem = cmp.Or(status.Problem, pod.Hindrance())
+	}
+
+	ctx, cancel = context.WithTimeout(ctx, pollInterval)
+	defer cancel()
+	list, apiErr := api.Get[api.List[api.Buffer]](ctx, w.server, "/buffers")
+	at := slices.IndexFunc(list.Items, func(b api.Buffer) bool {
+		// The end tells this request from an earlier one of its name, and from another cluster's.
+		return b.Name == w.request.Buffer && len(b.Open) == 1 && b.Open[0].End.Equal(w.request.Spec.Expires)
+	})
+	if apiErr == nil && !list.View.Stale && at >= 0 {
+		known := list.Items[at]
+		status.Due, status.Problem = known.Due, cmp.Or(known.Problem, status.Problem)
+		status.Wanted = max(1, status.Wanted-known.Open[0].Taken)
+	}
+	return status, err
+}
+
+// nodeIsUsable takes the word of the running placeholder from someone who may not read nodes.
+func (w *warmWaiter) nodeIsUsable(ctx context.Context, name string) bool {
+	node, err := w.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsForbidden(err)
+	}
+	trimmed := cluster.TrimNode(node)
+	return !trimmed.NotReady && !trimmed.Cordoned
+}
+
+func describeProgress(status state.BufferStatus) string {
+	parts := []string{fmt.Sprintf("%d of %d warm", status.Warm, status.Wanted)}
+	if starting := status.Bound - status.Warm; starting > 0 {
+		parts = append(parts, fmt.Sprintf("%d starting", starting))
+	}
+	if status.Marked > 0 {
+		parts = append(parts, fmt.Sprintf("%d waiting for a node", status.Marked))
+	}
+	if status.Problem != "" {
+		return strings.Join(parts, ", ") + "; " + status.Problem
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,222 @@
+// Package warm is `tidemark warm`, which asks for seats ahead of a rollout or an event.
+package warm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+)
+
+const (
+	maxWarmFor = 7 * 24 * time.Hour
+	// kubeTimeout bounds a command's few calls to the API server.
+	kubeTimeout = 30 * time.Second
+)
+
+type warmFlags struct {
+	cluster cli.Cluster
+	server  cli.Server
+	output  cli.Output
+
+	name, like, pool, queue string
+	requests                map[string]string
+	images                  []string
+	seats                   int
+	lifetime, timeout       time.Duration
+	wait, cancel            bool
+	// given reports whether a flag was set, if only to nothing.
+	given func(flag string) bool
+}
+
+// warmResult is what the command prints.
+type warmResult struct {
+	Name   string `json:"name"`
+	Buffer string `json:"buffer"`
+	// State is requested, warm or cancelled.
+	State string           `json:"state"`
+	Spec  cluster.WarmSpec `json:"spec,omitzero"`
+}
+
+// Command returns `tidemark warm`.
+func Command() *cobra.Command {
+	var f warmFlags
+	command := &cobra.Command{
+		Use:   "warm [NAME] (--like KIND/NAME | --requests LIST) [flags]",
+		Short: "Have a node ready before a pod needs it",
+		Long: `Ask for warm seats for a while, so that the next pods of a workload start at once.
+
+The request is a ConfigMap in Tidemark's namespace. It is removed when its seats have been taken or
+its time is up. Asking again under the same name changes it; the name defaults to that of the
+workload or the pool. Only a kubeconfig is needed, and --server adds the due time to --wait.`,
+		Example: `  tidemark warm --like deployment/ranker -n search --for 30m --wait && kubectl -n search rollout restart deployment/ranker
+  tidemark warm workshop --pool gpu --requests cpu=4,memory=16Gi,nvidia.com/gpu=1 --seats 20 --for 3h
+  tidemark warm workshop --cancel`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if f.given = command.Flags().Changed; len(args) > 0 {
+				f.name = args[0]
+			}
+			return f.run(command)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.like, "like", "", "make the seats like the pods of `KIND/NAME`: a deployment, statefulset or pod")
+	flags.StringVar(&f.pool, "pool", "", "`NAME` of the pool to warm")
+	flags.StringToStringVar(&f.requests, "requests", nil, "size of a seat, as a `LIST` such as cpu=2,memory=8Gi")
+	flags.StringVar(&f.queue, "queue", "", "never warm more than the queue at `PATH` could use (default the workload's)")
+	flags.StringSliceVar(&f.images, "image", nil, "`IMAGE` to pull ahead in place of the workload's; may be repeated, and \"\" pulls none")
+	flags.IntVar(&f.seats, "seats", 1, "`NUMBER` of seats")
+	flags.DurationVar(&f.lifetime, "for", 30*time.Minute, "`DURATION` after which seats that nobody took are given back")
+	flags.BoolVar(&f.wait, "wait", false, "show progress, and return once the seats are warm")
+	flags.DurationVar(&f.timeout, "timeout", 0, "`DURATION` after which --wait gives up (default until the request expires)")
+	flags.BoolVar(&f.cancel, "cancel", false, "remove the request")
+	command.MarkFlagsMutuallyExclusive("wait", "cancel")
+	f.cluster.AddFlags(command)
+	f.server.AddFlags(command)
+	f.output.AddFlags(command)
+	return command
+}
+
+func (f *warmFlags) validate() error {
+	switch {
+	case f.cancel && f.name == "" && f.like == "" && f.pool == "":
+		return errors.New("--cancel needs the request's name, or the --like or --pool that made it")
+	case !f.cancel && f.like == "" && len(f.requests) == 0:
+		return errors.New("say how large a seat is, with --like deployment/NAME or --requests cpu=2,memory=8Gi")
+	case f.lifetime < time.Second || f.lifetime > maxWarmFor:
+		return fmt.Errorf("--for is %s: want 1s to %.0fh, or a buffer for longer", f.lifetime, maxWarmFor.Hours())
+	case f.seats < 1 || f.seats > cluster.MaxSeats:
+		return fmt.Errorf("--seats is %d: want 1 to %d", f.seats, cluster.MaxSeats)
+	case f.timeout < 0 || f.timeout > 0 && !f.wait:
+		return errors.New("--timeout needs --wait, and a duration above zero")
+	}
+	return nil
+}
+
+func (f *warmFlags) run(command *cobra.Command) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	client, err := f.cluster.Connect()
+	if err != nil {
+		return err
+	}
+	var like likeness
+	if f.like != "" {
+		if like, err = parseWorkload(f.like, &f.cluster); err != nil {
+			return err
+		}
+	}
+	name := cmp.Or(f.name, requestName(like, f.pool))
+	result := warmResult{Name: name, Buffer: cluster.WarmBuffer(name), State: "requested"}
+	notes := cli.NewPrinter(command.ErrOrStderr())
+	ctx, cancel := context.WithTimeout(command.Context(), kubeTimeout)
+	defer cancel()
+
+	if f.cancel {
+		result.State = "cancelled"
+		err = client.CoreV1().ConfigMaps(f.cluster.Home()).Delete(ctx, cluster.WarmConfigMapName(name), metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return fmt.Errorf("there is no request %q in namespace %s: it may have ended already", name, f.cluster.Home())
+		}
+		if err != nil {
+			return explain(err)
+		}
+		return f.print(command, result)
+	}
+	if result.Spec, err = f.spec(ctx, client, like, notes); err != nil {
+		return err
+	}
+	waiter := &warmWaiter{client: client, home: f.cluster.Home(), server: f.server.URL(), notes: notes, request: &result}
+	if err := waiter.store(ctx); err != nil {
+		return err
+	}
+	if f.wait {
+		notes.Line("Requested %s.", result.summary())
+		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt)
+		defer stop()
+		if err := waiter.wait(ctx, f.timeout); err != nil {
+			return err
+		}
+		result.State = "warm"
+	}
+	return f.print(command, result)
+}
+
+func (f *warmFlags) print(command *cobra.Command, result warmResult) error {
+	return f.output.Print(command.OutOrStdout(), result, func(p *cli.Printer) {
+		switch result.State {
+		case "cancelled":
+			p.Line("Cancelled %s.", result.Name)
+		case "warm":
+			p.Line("%s %s.", cli.Styled{Style: cli.Green, Text: "Warm:"}, result.summary())
+		default:
+			p.Line("Requested %s.\nFollow it with: tidemark buffers %s", result.summary(), result.Buffer)
+		}
+	})
+}
+
+func (r *warmResult) summary() string {
+	seats := fmt.Sprintf("%d seats", r.Spec.Seats)
+	if r.Spec.Seats == 1 {
+		seats = "1 seat"
+	}
+	return fmt.Sprintf("%s of %s as %s, until %s", seats, r.Spec.Requests, r.Name, cli.TimeNear(r.Spec.Expires, time.Now()))
+}
+
+// spec starts from the workload, if there is one, and lets the flags override it.
+func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like likeness, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+	if f.like != "" {
+		if spec, err = like.spec(ctx, client, notes); err != nil {
+			return spec, err
+		}
+	}
+	requests := spec.Requests.Map()
+	if requests == nil {
+		requests = map[string]int64{}
+	}
+	for name, text := range f.requests {
+		amount, err := config.ParseAmount(strings.TrimSpace(name), text)
+		if err != nil {
+			return spec, fmt.Errorf("--requests cannot have %q of %q: %w", text, name, err)
+		}
+		if requests[amount.Name] = amount.Value; amount.Value == 0 {
+			delete(requests, amount.Name)
+		}
+	}
+	if len(requests) == 0 {
+		return spec, errors.New("a seat that requests nothing keeps nothing warm: give its size with --requests")
+	}
+	spec.Requests, spec.Pool, spec.Seats = resources.FromMap(requests), f.pool, f.seats
+	spec.Expires = time.Now().Add(f.lifetime).UTC().Round(time.Second)
+	if f.given("queue") {
+		spec.Queue = strings.ToLower(f.queue)
+	}
+	if f.given("image") {
+		spec.Images = f.images
+	}
+	return spec, nil
+}
+
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(kube.Explain(err))
+}

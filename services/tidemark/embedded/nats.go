@@ -1,0 +1,92 @@
+// Package embedded runs NATS and a stand-in for Redis inside the process of `tidemark up`.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// NATS is a server that the services reach without a socket.
+type NATS struct {
+	*server.Server
+	storeDir string
+	// users is empty if the server asks for no credentials.
+	users []*server.User
+}
+
+// StartNATS starts a server. With an address to listen on, it also admits consumers.
+func StartNATS(listen, consumerPassword string, log *slog.Logger) (*NATS, error) {
+	options := &server.Options{ServerName: "tidemark", JetStream: true, NoSigs: true, DontListen: true}
+	own := &NATS{}
+	if listen != "" {
+		if err := listenOn(options, listen, consumerPassword); err != nil {
+			return nil, fmt.Errorf("--nats-listen: %w", err)
+		}
+	}
+	own.users = options.Users
+	var err error
+	if own.storeDir, err = os.MkdirTemp("", "tidemark-nats-"); err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	options.StoreDir = own.storeDir
+	if own.Server, err = server.NewServer(options); err != nil {
+		_ = os.RemoveAll(own.storeDir)
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	logger := &natsLogger{log: log.With("library", "nats-server"), fatal: make(chan error, 1)}
+	own.SetLogger(logger, false, false)
+	own.Start()
+	select {
+	case err = <-logger.fatal:
+	default:
+		if !own.ReadyForConnections(30 * time.Second) {
+			err = errors.New("it did not start in time")
+		}
+	}
+	if err == nil && len(own.users) > 0 {
+		err = own.copyCapacity()
+	}
+	if err != nil {
+		own.Stop()
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	if listen != "" {
+		log.Info("NATS is open to consumers", "address", own.Addr().String(), "credentials", len(own.users) > 0)
+	}
+	return own, nil
+}
+
+// Stop ends the server and removes what it stored.
+func (e *NATS) Stop() {
+	e.Shutdown()
+	e.WaitForShutdown()
+	_ = os.RemoveAll(e.storeDir)
+}
+
+// natsLogger also keeps a fatal error from ending the process before it has cleaned up.
+type natsLogger struct {
+	log   *slog.Logger
+	fatal chan error
+}
+
+func (n *natsLogger) Fatalf(format string, args ...any) {
+	select {
+	case n.fatal <- fmt.Errorf(format, args...):
+	default:
+	}
+}
+
+func (n *natsLogger) Errorf(format string, args ...any) { n.log.Warn(fmt.Sprintf(format, args...)) }
+
+func (n *natsLogger) Warnf(format string, args ...any) { n.log.Debug(fmt.Sprintf(format, args...)) }
+
+func (*natsLogger) Noticef(string, ...any) {}
+
+func (*natsLogger) Debugf(string, ...any) {}
+
+func (*natsLogger) Tracef(string, ...any) {}

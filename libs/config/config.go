@@ -19,9 +19,6 @@ const (
 	SettingsFile = "tidemark.yaml"
 )
 
-// FormatAnnotation holds the format version of each ConfigMap that Tidemark writes for itself.
-const FormatAnnotation = "tidemark.dev/format-version"
-
 // MaxBytes bounds both files together: they travel, in base64, in one NATS message of 1 MiB.
 const MaxBytes = 640 << 10
 

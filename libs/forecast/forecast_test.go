@@ -159,7 +159,7 @@ func TestFormatOneIsReadAndNoOther(t *testing.T) {
 
 	stored.Annotations[config.FormatAnnotation] = "2"
 	_, err = Read(stored)
-	assert.ErrorIs(t, err, ErrFormat)
+	assert.ErrorIs(t, err, config.ErrFormat)
 }
 
 func TestAFewPeopleFewerAreNoTrend(t *testing.T) {

@@ -24,17 +24,14 @@ const (
 	format = "1"
 )
 
-// ErrFormat means that another release wrote the histories, which must then be left as they are.
-var ErrFormat = errors.New("this release reads format version " + format)
-
 // Histories holds a history for each buffer's name.
 type Histories map[string]History
 
 // Read reads the ConfigMap. Under each buffer's name it has unsigned varints: the number of the
 // first slot, then the cells. A history that cannot be read does not keep the others from being.
 func Read(configMap *corev1.ConfigMap) (Histories, error) {
-	if found := configMap.Annotations[config.FormatAnnotation]; found != format && found != "" {
-		return nil, fmt.Errorf("the ConfigMap %s has format version %.20q: %w", ConfigMapName, found, ErrFormat)
+	if err := config.CheckFormat(configMap, format); err != nil {
+		return nil, err
 	}
 	histories := Histories{}
 	var problems []error

@@ -178,7 +178,7 @@ func TestHistoryKeepsRecentBoots(t *testing.T) {
 
 	configMap.Annotations[config.FormatAnnotation] = "2"
 	_, err = ReadHistory(&configMap)
-	assert.ErrorIs(t, err, ErrHistoryFormat)
+	assert.ErrorIs(t, err, config.ErrFormat)
 }
 
 func BenchmarkNodeChangeInAPoolOf5000(b *testing.B) {

@@ -3,7 +3,6 @@ package pools
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,9 +28,6 @@ const (
 	maxHistoryPools = 250
 )
 
-// ErrHistoryFormat means that another release wrote the history, which must then be left as it is.
-var ErrHistoryFormat = errors.New("this release reads format version " + historyFormat)
-
 // Boot is one measurement of the time from a mark to a usable node.
 type Boot struct {
 	// At is when the node became usable.
@@ -44,8 +40,8 @@ type History map[string][]Boot
 
 // ReadHistory reads the ConfigMap HistoryName.
 func ReadHistory(configMap *corev1.ConfigMap) (History, error) {
-	if format := configMap.Annotations[config.FormatAnnotation]; format != historyFormat && format != "" {
-		return nil, fmt.Errorf("the ConfigMap %s has format version %.20q: %w", HistoryName, format, ErrHistoryFormat)
+	if err := config.CheckFormat(configMap, historyFormat); err != nil {
+		return nil, err
 	}
 	var stored History
 	if err := json.Unmarshal([]byte(cmp.Or(configMap.Data[historyKey], "{}")), &stored); err != nil {

@@ -39,7 +39,7 @@ func newBufferShell(ctx context.Context, term *service.Term, writes *service.Wri
 		owner: &owner{configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace)},
 	}
 	s.keeper = keeper[forecast.Histories]{
-		name: forecast.ConfigMapName, what: "arrivals", read: forecast.Read, errFormat: forecast.ErrFormat, current: s.Histories, remember: s.Remember,
+		name: forecast.ConfigMapName, what: "arrivals", read: forecast.Read, current: s.Histories, remember: s.Remember,
 	}
 	s.keeper.load(ctx, term, writes)
 	return s

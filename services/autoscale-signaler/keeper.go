@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 )
@@ -31,10 +32,8 @@ type lesson[T any] interface {
 type keeper[T lesson[T]] struct {
 	name, what string
 	read       func(*corev1.ConfigMap) (T, error)
-	// errFormat is read's error for a format of another release.
-	errFormat error
-	current   func() T
-	remember  func(T)
+	current    func() T
+	remember   func(T)
 
 	term    *service.Term
 	writes  *service.Writes
@@ -70,7 +69,7 @@ func (k *keeper[T]) step(now time.Time, learned bool) (next time.Time) {
 
 func (k *keeper[T]) synced(stored T, err error) {
 	k.remember(stored)
-	k.saving, k.unsaved = false, k.unsaved || err != nil && !errors.Is(err, k.errFormat)
+	k.saving, k.unsaved = false, k.unsaved || err != nil && !errors.Is(err, config.ErrFormat)
 	if !service.IsRace(err) || apierrors.IsNotFound(err) {
 		k.trouble.Report(err)
 	}
@@ -88,7 +87,7 @@ func (k *keeper[T]) sync(ctx context.Context, known T) (all T, err error) {
 		return all, err
 	}
 	stored, err := k.read(configMap)
-	if all = stored.Merge(known); errors.Is(err, k.errFormat) || reflect.DeepEqual(all, stored.Merge(stored)) {
+	if all = stored.Merge(known); errors.Is(err, config.ErrFormat) || reflect.DeepEqual(all, stored.Merge(stored)) {
 		return stored, err
 	}
 	if err := all.WriteTo(configMap); err != nil {

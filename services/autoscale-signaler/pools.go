@@ -23,7 +23,7 @@ type poolShell struct {
 func newPoolShell(ctx context.Context, term *service.Term, writes *service.Writes, events *kube.Events, gauges *gauges) *poolShell {
 	s := &poolShell{Tracker: pooling.New(), term: term, events: events, gauges: gauges}
 	s.keeper = keeper[pools.History]{
-		name: pools.HistoryName, what: "boot times", read: pools.ReadHistory, errFormat: pools.ErrHistoryFormat, current: s.History, remember: s.Remember,
+		name: pools.HistoryName, what: "boot times", read: pools.ReadHistory, current: s.History, remember: s.Remember,
 	}
 	s.keeper.load(ctx, term, writes)
 	return s

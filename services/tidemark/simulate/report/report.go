@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -80,7 +81,7 @@ func (r *Report) table() (header []string, rows [][]string) {
 func (r *Report) notes() (notes []string) {
 	for _, x := range r.Results {
 		if x.Unserved > 0 {
-			notes = append(notes, fmt.Sprintf("%s: %d still waiting at the end. %s", x.Name, x.Unserved, x.Refusal))
+			notes = append(notes, strings.TrimSpace(fmt.Sprintf("%s: %d still waiting at the end. %s", x.Name, x.Unserved, x.Refusal)))
 		}
 		if x.CulledWorking > 0 {
 			notes = append(notes, fmt.Sprintf("%s: %d of the culls stopped work in progress.", x.Name, x.CulledWorking))

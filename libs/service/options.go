@@ -50,7 +50,7 @@ func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.RedisURL, "redis-url", o.RedisURL, "`URL` of Redis")
 	flags.StringVar(&o.OTLPEndpoint, "otlp-endpoint", "", "OTLP/HTTP base `URL` to send traces to")
 	flags.BoolVar(&o.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --listen")
-	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics")
+	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics, and in tidemark up for the console and the API")
 }
 
 // validate refuses what no retry could mend. An empty NATS URL is left to the caller.

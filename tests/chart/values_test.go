@@ -38,9 +38,8 @@ func TestEveryExampleIsValid(t *testing.T) {
 			"--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename", r.write("all.yaml", []byte(text))).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", example, said)
 
-		_, rest, found := strings.Cut(text, "# Source: tidemark/templates/config.yaml\n")
-		require.True(t, found)
-		configMap, _, _ := strings.Cut(rest, "\n---")
+		configMap, err := render(t, "--values", example, "--show-only", "templates/config.yaml")
+		require.NoError(t, err, configMap)
 		said, err = exec.CommandContext(t.Context(), tidemark, "validate", r.write("config.yaml", []byte(configMap))).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", example, said)
 	}

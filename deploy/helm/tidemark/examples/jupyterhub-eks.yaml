@@ -45,3 +45,5 @@ config:
           tokenFile: /etc/jupyterhub/token
           namespace: jhub
           timeout: 1h
+          # Remove this once the log shows only what you want stopped.
+          dryRun: true

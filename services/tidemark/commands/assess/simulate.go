@@ -55,7 +55,7 @@ With --sweep, Tidemark plays each setting instead, and the cheapest that meets t
   tidemark simulate classroom.yaml --sweep buffer=0..120:20 --sweep timeout=30m,1h
   tidemark events --since all --no-follow -o json > week.json
   tidemark simulate mine.yaml --workload week.json`,
-		Args: cobra.ExactArgs(1),
+		Args: oneFile("give one scenario, such as examples/simulate/classroom.yaml"),
 		RunE: func(command *cobra.Command, args []string) error {
 			command.SilenceUsage = true
 			return f.run(command, args[0])
@@ -130,16 +130,6 @@ func (f *simulateFlags) checkPage() error {
 		return fmt.Errorf("%s is not a page, so it is not overwritten", f.page)
 	}
 	return err
-}
-
-// readUpTo reads one byte past a limit, which is enough to be refused for it.
-func readUpTo(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
 }
 
 func (f *simulateFlags) jobs(s *scenario.Scenario, dir string, warn func(string)) ([]workload.Job, error) {

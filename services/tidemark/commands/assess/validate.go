@@ -22,7 +22,7 @@ Every error and warning is printed with its position. The exit status is 0 if th
 is no error, whatever the warnings.`,
 		Example: `  tidemark validate queues.yaml
   kubectl -n tidemark-system get configmap tidemark-config -o yaml | tidemark validate -`,
-		Args: cobra.ExactArgs(1),
+		Args: oneFile("give one file, or - for standard input"),
 		RunE: func(command *cobra.Command, args []string) error {
 			command.SilenceUsage = true
 			return validateFile(args[0], command.InOrStdin(), command.OutOrStdout())

@@ -61,7 +61,7 @@ func (f *cullFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.ssl, "ssl-enabled", false, "use the hub's internal TLS")
 	flags.StringVar(&f.certificates, "internal-certs-location", "internal-ssl", "`DIRECTORY` of the hub's internal certificates")
 
-	flags.Var(&f.keepBusy, "keep-busy", "keep a server with a busy kernel this long, if the token has access:servers; 0 never asks")
+	flags.Var(&f.keepBusy, "keep-busy", "keep a server with a busy kernel this long, if the token has access:servers; 0 spares none")
 	flags.StringVar(&f.activity, "activity", "hub", "hub, or kernels if an open tab alone is not activity")
 	flags.StringVar(&f.proxyURL, "proxy-url", "", "`URL` of the hub's proxy, through which kernels are read (default the origin of --url)")
 	flags.IntVar(&f.maxStops, "max-stops", 100, "the most servers to stop in one pass")

@@ -62,8 +62,8 @@ func Command() *cobra.Command {
 		Long: `Ask for warm seats for a while, so that the next pods of a workload start at once.
 
 The request is a ConfigMap in Tidemark's namespace. It is removed when its seats have been taken or
-its time is up. Asking again under the same name changes it; the name defaults to that of the
-workload or the pool. Only a kubeconfig is needed, and --server adds the due time to --wait.`,
+its time is up. Asking again under the same name changes it; the name defaults to the workload's
+NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed, and --server adds the due time to --wait.`,
 		Example: `  tidemark warm --like deployment/ranker -n search --for 30m --wait && kubectl -n search rollout restart deployment/ranker
   tidemark warm workshop --pool gpu --requests cpu=4,memory=16Gi,nvidia.com/gpu=1 --seats 20 --for 3h
   tidemark warm workshop --cancel`,

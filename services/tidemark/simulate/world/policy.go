@@ -37,7 +37,7 @@ var Policies = []Policy{
 	{Name: "placeholders", About: "mark-all with a fixed number of placeholders", Model: true, marking: everyWaiting, adjust: fixedPlaceholders},
 	Tidemark,
 	{Name: "held-grants", About: "Tidemark with signal.holdHeadroom as long as a node takes", warms: true, adjust: holdGrants},
-	{Name: "foresight", About: "a bound: nodes come at once, and only the parts that work uses are paid for", Model: true, foresees: true, adjust: foresee},
+	{Name: "foresight", About: "nodes come at once, and only the parts that work uses are paid for", Model: true, foresees: true, adjust: foresee},
 }
 
 // plain leaves no buffers, and a culler that goes by the hub's clock alone.

@@ -231,6 +231,10 @@ func TestReaderFindsTheHeadWhenThePendingRecordVanishes(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, r.deliveries)
 	require.NoError(t, streamOf(t, broker.Client(), StateStream).DeleteMsg(t.Context(), watcher.Epoch()+1))
+	// As if the claim had come while the record was still pending.
+	_, err = r.consumer.Next()
+	require.NoError(t, err)
+	r.delivered, r.claimed = 1, true
 	watcher.workers.Go(func() { _ = r.run(watcher.ctx) })
 	delivery := <-r.deliveries
 	assert.True(t, delivery.AtHead)

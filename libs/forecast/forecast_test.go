@@ -92,8 +92,22 @@ func TestAFewPeopleAtScatteredTimesFindSeatsBetweenThem(t *testing.T) {
 	p, _ := watched(at(7, 12, 30), hourly).Predict(at(7, 12, 30), horizon, time.UTC)
 	assert.Equal(t, []any{2, "4 usually arrive in these 2 hours, at scattered times"}, []any{p.Seats, p.String()})
 	assert.Zero(t, seats(t, at(7, 20, 0), time.UTC, hourly))
-	seminar := func(now time.Time) int { return classes(time.UTC)(now) / 10 }
-	assert.Zero(t, seats(t, at(7, 8, 30), time.UTC, seminar), "a small class is not scattered")
+
+	seminar := func(now time.Time) int {
+		return map[string]int{"08:55": 2, "09:00": 3, "09:05": 1}[now.Format("15:04")]
+	}
+	history := watched(at(7, 7, 0), seminar)
+	for minute := range 240 {
+		p, _ := history.Predict(at(7, 7, minute), horizon, time.UTC)
+		require.Zero(t, p.Scattered, "a small class is not scattered, at minute %d", minute)
+	}
+}
+
+func TestACancelledSeminarDoesNotCancelALecture(t *testing.T) {
+	arrivals := func(now time.Time) int {
+		return classes(time.UTC)(now) + map[bool]int{true: 9}[now.Format("15:04") == "07:30" && now.Before(at(7, 0, 0))]
+	}
+	assert.Equal(t, 72, seats(t, at(7, 8, 55), time.UTC, arrivals))
 }
 
 func TestAClassKeepsItsHourAcrossAClockChange(t *testing.T) {

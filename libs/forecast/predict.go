@@ -10,7 +10,7 @@ import (
 const (
 	// trendSpan is long enough that one cancelled class is no holiday, and short enough to be over by morning.
 	trendSpan = 6 * time.Hour
-	// trendPrior is added to both sides of a rise, so that a handful of people does not multiply a class.
+	// trendPrior is added to both sides of the trend, so that a handful of people does not decide about a class.
 	trendPrior = 10
 	maxTrend   = 3
 	// steadySlots is the span whose median is the present pace. A burst does not move a median.
@@ -47,9 +47,11 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 	closed := now.Truncate(slotLength)
 	if lately, known := h.between(closed.Add(-trendSpan), closed); known {
 		if usually, weeks := h.usual(closed.Add(-trendSpan), trendSpan); weeks > 0 && math.Abs(lately-usually) > unusual*deviation(usually) {
-			if p.Trend = lately / usually; lately > usually {
-				p.Trend = min((lately+trendPrior)/(usually+trendPrior), maxTrend)
+			prior := float64(trendPrior)
+			if lately < usually && 2*usually >= p.Usual {
+				prior = 0 // enough are missing to believe that nobody comes
 			}
+			p.Trend = min((lately+prior)/(usually+prior), maxTrend)
 		}
 	}
 	paces := make([]float64, steadySlots)
@@ -63,7 +65,7 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 		return p, true // a holiday's stragglers are not worth a node
 	}
 	p.Seats = int(math.Round(expected + margin*deviation(expected)))
-	if around := h.scattered(now.Add((horizon - scatteredSpan) / 2)); around > 0 {
+	if around := h.scattered(now.Add((horizon - scatteredSpan) / 2).Truncate(slotLength)); around > 0 {
 		rate := around * float64(horizon) / float64(scatteredSpan)
 		if seats := int(math.Ceil(rate + margin*deviation(rate))); seats > p.Seats {
 			p.Seats, p.Scattered = seats, around
@@ -79,7 +81,8 @@ func (h *History) scattered(from time.Time) float64 {
 	if around > scatteredMost {
 		return 0
 	}
-	for offset := time.Duration(0); around > 0 && offset < scatteredSpan; offset += together {
+	// A class may lie across either end.
+	for offset := slotLength - together; around > 0 && offset < scatteredSpan; offset += slotLength {
 		if part, _ := h.usual(from.Add(offset), together); part >= max(fewestInClass, around/2) {
 			return 0
 		}

@@ -46,10 +46,14 @@ func (b *barrier) pass(ctx context.Context, from source) bool {
 	}
 	unchanged := make(chan bool, 1)
 	go func() { unchanged <- lastList > 2*bookmarkWatch && b.unchangedUntil(ctx, from, fresh.version) }()
-	return wait.PollUntilContextTimeout(ctx, barrierPoll, patience, true, func(context.Context) (bool, error) {
-		seen := b.seen.Load()
-		return seen != nil && reaches(*seen, fresh.version), nil
-	}) == nil || <-unchanged
+	passes := func(within time.Duration) bool {
+		return wait.PollUntilContextTimeout(ctx, barrierPoll, within, true, func(context.Context) (bool, error) {
+			seen := b.seen.Load()
+			return seen != nil && reaches(*seen, fresh.version), nil
+		}) == nil
+	}
+	// What spoils the bookmark may be the event that was waited for.
+	return passes(patience) || <-unchanged || passes(5*barrierPoll)
 }
 
 // unchangedUntil watches on from what the sink has. A bookmark ahead of any event says that it lacks nothing.

@@ -17,13 +17,13 @@ import (
 // recorded is what the events say of one pod.
 type recorded struct {
 	schemas.AskPlaced
-	// idleSince is set for a notebook that was culled, or would have been but for a dry run.
+	// idleSince is set for a notebook that was culled, or that a dry run warned of.
 	placed, ended, idleSince time.Time
 	notebook, culled         bool
 }
 
 // readEvents reads the output of `tidemark events -o json`, in any order and with repeats.
-func readEvents(name string, text []byte) (jobs []Job, err error) {
+func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err error) {
 	var order []*recorded
 	pods, number := map[string]*recorded{}, 0
 	podOf := func(uid string) *recorded {
@@ -44,10 +44,16 @@ func readEvents(name string, text []byte) (jobs []Job, err error) {
 			return nil, errTooMany
 		}
 	}
+	warned := 0
 	for _, pod := range order {
 		if !pod.placed.IsZero() && pod.User != queues.Buffers {
-			jobs = append(jobs, pod.job())
+			if jobs = append(jobs, pod.job()); !pod.idleSince.IsZero() && !pod.culled {
+				warned++
+			}
 		}
+	}
+	if warned > 0 {
+		warn(fmt.Sprintf("%s: %d notebooks count as idle from a dry run's last warning on, though their owners may have come back", name, warned))
 	}
 	return jobs, nil
 }

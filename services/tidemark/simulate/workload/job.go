@@ -78,7 +78,7 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 func readFile(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, err error) {
 	dated := true
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		jobs, err = readEvents(name, text)
+		jobs, err = readEvents(name, text, warn)
 	} else {
 		jobs, dated, err = readCSV(s, name, text, warn)
 	}

@@ -136,8 +136,10 @@ func TestRecordedEventsGiveArrivalsEndsAndIdleness(t *testing.T) {
 	}
 	record(600, schemas.AskEnded{Ask: ask("spared", "dan")})
 
-	jobs, err := build(t, "", strings.Join(lines, "\n"))
+	var warnings []string
+	jobs, err := build(t, "", strings.Join(lines, "\n"), &warnings)
 	require.NoError(t, err)
+	assert.Contains(t, warnings[0], "1 notebooks count as idle")
 	require.Len(t, jobs, 4)
 	assert.Equal(t, []any{nine, 30 * time.Minute, "1 cpu"}, []any{jobs[0].Arrives, jobs[0].Runs, jobs[0].Requests.String()})
 	assert.Equal(t, []any{true, 20 * time.Minute, forgottenFor}, []any{jobs[1].Notebook, jobs[1].Runs, jobs[1].Lingers})

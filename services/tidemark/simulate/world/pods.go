@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -134,7 +135,7 @@ func (w *world) bind(bind scheduling.Bind) {
 		}
 	})
 	if p.job != nil {
-		if named := p.job.Queue; named != "" && named != bind.Account.Queue && w.meter.Misplaced == "" {
+		if named := p.job.Queue; named != "" && !strings.EqualFold(named, bind.Account.Queue) && w.meter.Misplaced == "" {
 			w.meter.Misplaced = "Pods that name the queue " + named + " were charged to " + bind.Account.Queue + "."
 		}
 		w.meter.occupy(w.now, n, p.Requests, 1)

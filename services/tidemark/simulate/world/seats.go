@@ -46,6 +46,7 @@ func (w *world) scheduleWarmRequests(jobs []workload.Job) {
 		if requests[key] == nil {
 			request := &cluster.WarmRequest{Name: w.nextSerial(), Spec: cluster.WarmSpec{
 				Expires: job.Arrives.Add(warmGrace), Pool: job.Pool, Queue: job.Queue, Requests: job.Requests, Images: []string{job.Name},
+				NodeSelector: w.NodeSelector(job.Pool, job.Requests),
 			}}
 			requests[key] = request
 			w.at(job.Arrives.Add(-job.WarmAhead), func() {

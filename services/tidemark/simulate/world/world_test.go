@@ -105,6 +105,8 @@ func TestOnlyPodsThatNeedThemBuyNodesWithDevices(t *testing.T) {
 	assert.Equal(t, map[string]int{"gpu": 1}, play(t, "tidemark", pools, "arrival,duration,cpu,gpu\n0,1h,2,1\n").NodesBought)
 	warm := play(t, "tidemark", pools+"tidemark: {buffers: [{name: b, requests: {cpu: 2}, replicas: 1}]}", "arrival,duration,cpu\n1h,1m,2\n")
 	assert.Equal(t, []any{map[string]int{"plain": 1}, 1.0}, []any{warm.NodesBought, warm.OnTime})
+	rollout := play(t, "tidemark", pools+`workload: {rollouts: [{name: r, cron: "0 1 * * *", warmAhead: 12m, requests: {cpu: 2}, replicas: 8}]}`, "")
+	assert.Equal(t, map[string]int{"plain": 2}, rollout.NodesBought)
 }
 
 func TestAQueueThatIsNotTheOneNamedIsPointedOut(t *testing.T) {

@@ -10,17 +10,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/time/rate"
 )
 
 const (
 	// The server's default limit on an atomic batch is 1,000 messages.
 	maxBatchRecords = 500
 	maxBatchBytes   = 2 << 20
-	// A batch wakes every reader, whatever its size. So past a burst, a busy publisher lets records
-	// gather, which adds at most 20 ms to a hop. A quiet one never waits.
-	batchesPerSecond = 50
-	batchBurst       = 25
 	// The server drops a client whose protocol line passes 4,096 bytes.
 	maxSubjectBytes = 2048
 	// headerRoom covers the headers that are added as a batch is sent.
@@ -48,18 +43,19 @@ type sender struct {
 }
 
 func (s *sender) run() error {
-	pace := rate.NewLimiter(batchesPerSecond, batchBurst)
+	var pace pace
 	for {
 		select {
 		case <-s.session.ctx.Done():
 			return nil
 		case <-s.session.outbox.wake:
 		}
-		if delay := pace.Reserve().Delay(); delay > 0 && !pause(s.session.ctx, delay) {
+		if delay := pace.delay(time.Now()); delay > 0 && !pause(s.session.ctx, delay) {
 			return nil
 		}
 		for items := s.session.outbox.take(); len(items) > 0; {
 			records, announcements, used := s.encode(items)
+			pace.sent(used, time.Now())
 			// A record may say that an event was announced, so the events go first.
 			s.public.send(announcements)
 			if err := s.store(records); err != nil {

@@ -55,7 +55,10 @@ func schedules(t *testing.T, program string) {
 	c.Create(lab.Pod("rival").CPU(4).Queue("root.a"))
 	c.AwaitHistory("waiting", lab.Marked, lab.QuotaExceeded)
 	c.AwaitState("rival", lab.Bound)
-	assert.Contains(t, run(t, dir, nil, program, "explain", "waiting", "-n", "default", "--server", "http://"+address), "root.a")
+	c.Await("explain names the queue", func() bool {
+		said, err := exec.CommandContext(t.Context(), program, "explain", "waiting", "-n", "default", "--server", "http://"+address).Output()
+		return err == nil && strings.Contains(string(said), "root.a")
+	})
 	assert.NoError(t, up.Stop())
 }
 

@@ -15,7 +15,6 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -50,17 +49,10 @@ func newRelease(t *testing.T) *release {
 	return &release{Case: labtest.New(t), t: t, dir: t.TempDir(), addresses: map[string]string{}}
 }
 
-// enforce sets the namespace's Pod Security standard, which is given as JSON.
-func (r *release) enforce(standard string) {
-	_, err := r.Client.CoreV1().Namespaces().Patch(r.t.Context(), lab.Namespace, types.MergePatchType,
-		[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":`+standard+`}}}`), metav1.PatchOptions{})
-	require.NoError(r.t, err)
-}
-
 func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r := newRelease(t)
-	r.enforce(`"restricted"`)
-	defer r.enforce("null")
+	r.EnforcePodSecurity(`"restricted"`)
+	defer r.EnforcePodSecurity("null")
 	r.Create(lab.Raw(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 10}))
 	values := r.write("install.yaml", []byte(installValues))
 	r.helm("install", "tidemark", chartDir, "--values", values)

@@ -75,8 +75,8 @@ func (r *release) checkRBAC() {
 		change(pod)
 		assert.ErrorContains(r.t, r.try(r.as(userOf("autoscale-signaler")), pod), why)
 	}
-	r.enforce("null") // Pod Security would refuse these first.
-	defer r.enforce(`"restricted"`)
+	r.EnforcePodSecurity("null") // Pod Security would refuse these first.
+	defer r.EnforcePodSecurity(`"restricted"`)
 	for what, change := range map[string]func(*corev1.PodSpec){
 		"the node's processes": func(s *corev1.PodSpec) { s.HostPID = true },
 		"privilege": func(s *corev1.PodSpec) {

@@ -111,13 +111,8 @@ func TestABufferRefillsWithinQuotaAndFollowsItsSettings(t *testing.T) {
 
 func TestPlaceholdersPassRestrictedPodSecurityAndRecoverFromFaults(t *testing.T) {
 	c := labtest.New(t)
-	enforce := func(level string) {
-		patch := `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":` + level + `}}}`
-		_, err := c.Client.CoreV1().Namespaces().Patch(t.Context(), lab.Namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		require.NoError(t, err)
-	}
-	enforce(`"restricted"`)
-	defer enforce("null")
+	c.EnforcePodSecurity(`"restricted"`)
+	defer c.EnforcePodSecurity("null")
 	c.Await("the standard is enforced", func() bool {
 		_, err := c.Client.CoreV1().Pods(lab.Namespace).Create(t.Context(), &lab.Pod("plain").In(lab.Namespace).Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil && strings.Contains(err.Error(), "violates PodSecurity")

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/autoscaler"
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -61,6 +63,14 @@ func (c *Case) Await(what string, holds func() bool) {
 		}
 		return nil
 	})
+}
+
+// EnforcePodSecurity sets the standard of Tidemark's namespace, which is given as JSON. A reset does not undo it.
+func (c *Case) EnforcePodSecurity(standard string) {
+	c.t.Helper()
+	patch := `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":` + standard + `}}}`
+	_, err := c.Client.CoreV1().Namespaces().Patch(c.t.Context(), lab.Namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	require.NoError(c.t, err)
 }
 
 // AwaitState waits until a pod is in a state.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
 )
 
 // Validate returns `tidemark validate`.
@@ -47,19 +48,12 @@ func validateFile(name string, input io.Reader, output io.Writer) (err error) {
 		fmt.Fprintln(output, problem)
 	}
 	if count := len(problems.Errors()); count > 0 {
-		return fmt.Errorf("%s is not valid: %s", name, countProblems(count, config.Error))
+		return fmt.Errorf("%s is not valid: %s", name, api.Counted(count, string(config.Error)))
 	}
 	verdict := fmt.Sprintf("%s is a valid %s", name, format)
 	if len(problems) > 0 {
-		verdict += ", with " + countProblems(len(problems), config.Warning)
+		verdict += ", with " + api.Counted(len(problems), string(config.Warning))
 	}
 	_, err = fmt.Fprintln(output, verdict)
 	return err
-}
-
-func countProblems(count int, severity config.Severity) string {
-	if count == 1 {
-		return fmt.Sprintf("1 %s", severity)
-	}
-	return fmt.Sprintf("%d %ss", count, severity)
 }

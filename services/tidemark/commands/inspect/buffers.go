@@ -29,9 +29,7 @@ which means on a ready node that has their images. The windows of the next seven
 			if err != nil {
 				return err
 			}
-			if list.View.Stale {
-				cli.NewPrinter(command.ErrOrStderr()).Line("Warning: this may be out of date: %s.", list.View.Reason)
-			}
+			warnIfStale(command, list.View)
 			if err := keepNamed(&list, names, "buffer", func(b api.Buffer, name string) bool { return b.Name == name }); err != nil {
 				return err
 			}

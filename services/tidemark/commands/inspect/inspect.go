@@ -23,10 +23,14 @@ func (f *stateFlags) add(command *cobra.Command) {
 }
 
 func (f *stateFlags) print(command *cobra.Command, view api.View, value any, text func(*cli.Printer)) error {
+	warnIfStale(command, view)
+	return f.output.Print(command.OutOrStdout(), value, text)
+}
+
+func warnIfStale(command *cobra.Command, view api.View) {
 	if view.Stale {
 		cli.NewPrinter(command.ErrOrStderr()).Line("Warning: this may be out of date: %s.", view.Reason)
 	}
-	return f.output.Print(command.OutOrStdout(), value, text)
 }
 
 // keepNamed narrows a list to what the names match, if there are any.

@@ -64,6 +64,8 @@ type CullSource struct {
 	LastPass time.Time `json:"lastPass,omitzero"`
 	Error    string    `json:"error,omitempty"`
 	DryRun   bool      `json:"dryRun,omitempty"`
+	// Problems says what the culler cannot see or will not do there.
+	Problems []Problem `json:"problems,omitempty"`
 	// Recovered is when a long outage of the source last ended.
 	Recovered time.Time `json:"recovered,omitzero"`
 	// Watched is since when CPU use has been sampled without a gap, and Sampled when it last was.

@@ -68,6 +68,18 @@ func (c *Cluster) options() kube.Options {
 	}
 }
 
+func (c *Cluster) namedByFlag() bool { return c.flag("kubeconfig") != "" || c.flag("context") != "" }
+
+// Configured reports whether anything names a cluster, even one that cannot be reached: a flag, a
+// variable, or the current context of the default kubeconfig.
+func (c *Cluster) Configured() bool {
+	if c.options() != (kube.Options{}) || environment(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		return true
+	}
+	config, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
+	return err != nil || config.CurrentContext != ""
+}
+
 // GivenNamespace is -n, which may be empty.
 func (c *Cluster) GivenNamespace() string { return c.namespace }
 
@@ -98,31 +110,6 @@ func (c *Cluster) NamespaceOrDefault() (string, error) {
 // Home is the namespace that Tidemark runs in.
 func (c *Cluster) Home() string {
 	return cmp.Or(c.flag("tidemark-namespace"), environment("TIDEMARK_NAMESPACE"), "tidemark-system")
-}
-
-// Server is the flags that find Tidemark's API.
-type Server struct {
-	url     string
-	cluster Cluster
-}
-
-// AddFlags adds --server, and the flags that find the cluster.
-func (s *Server) AddFlags(command *cobra.Command) {
-	s.cluster.shareFlags(command)
-	command.Flags().StringVar(&s.url, "server", "", "`URL` of Tidemark's API (default $TIDEMARK_SERVER, then http://"+DefaultListen+", then the cluster's console)")
-}
-
-// URL is the API's base URL, to be called with Client. A bare HOST:PORT means HTTP.
-func (s *Server) URL() string {
-	s.url = cmp.Or(s.url, environment("TIDEMARK_SERVER"))
-	// Whoever names a context means that cluster, whatever runs on this machine.
-	if s.url == "" && (s.cluster.options().Context != "" || !listens(DefaultListen)) {
-		s.url = s.cluster.installedAPI()
-	}
-	if s.url = cmp.Or(s.url, DefaultListen); !strings.Contains(s.url, "://") {
-		s.url = "http://" + s.url
-	}
-	return strings.TrimRight(s.url, "/")
 }
 
 // Token is the API's bearer token, or empty. It is no flag, since other users can read those.

@@ -75,7 +75,11 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		}
 		query.Set("namespace", namespace)
 	}
-	asks, err := api.GetAsks(command.Context(), f.server.URL(), query, f.limit)
+	server, err := f.server.URL(command.Context())
+	if err != nil {
+		return err
+	}
+	asks, err := api.GetAsks(command.Context(), server, query, f.limit)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func Buffers() *cobra.Command {
 		Long: `Show each buffer and warm request: the seats that it wants and why, and how many are really warm,
 which means on a ready node that has their images. The windows of the next seven days follow.`,
 		RunE: func(command *cobra.Command, names []string) error {
-			list, err := api.Get[api.List[api.Buffer]](command.Context(), server.URL(), "/buffers")
+			list, err := get[api.List[api.Buffer]](command.Context(), &server, "/buffers")
 			if err != nil {
 				return err
 			}

@@ -82,7 +82,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	if err != nil {
 		return api.Explanation{}, err
 	}
-	known, apiErr := api.Get[api.Explanation](ctx, f.server.URL(), "/explain/"+namespace+"/"+name)
+	known, apiErr := get[api.Explanation](ctx, &f.server, "/explain/"+namespace+"/"+name)
 	if apiErr == nil && !known.View.Stale {
 		return known, nil
 	}
@@ -105,7 +105,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	}
 	var status api.Status
 	if apiErr == nil || answered {
-		status, _ = api.Get[api.Status](ctx, f.server.URL(), "/status") // Without it there is just no link.
+		status, _ = get[api.Status](ctx, &f.server, "/status") // Without it there is just no link.
 	}
 	explanation.SetTrace(status.TraceURL)
 	if trimmed == nil || !trimmed.IsAsk() {
@@ -113,7 +113,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	}
 	if !answered && apiErr != nil {
 		explanation.Incomplete = "this is only what the pod itself says: " + apiErr.Error()
-	} else if ask, err := api.Get[api.Ask](ctx, f.server.URL(), "/asks/"+url.PathEscape(trimmed.UID)); err == nil {
+	} else if ask, err := get[api.Ask](ctx, &f.server, "/asks/"+url.PathEscape(trimmed.UID)); err == nil {
 		var attempt state.Attempt
 		if json.Unmarshal(ask.Attempt, &attempt) == nil && attempt.Charged() {
 			explanation.Summary, explanation.Help = "It has a seat on node "+attempt.Node+", and is about to be bound.", nil
@@ -137,7 +137,7 @@ func (f *explainFlags) lookUp(ctx context.Context, namespace, name string) (*cor
 
 // elsewhere is a hint for someone who left out -n.
 func (f *explainFlags) elsewhere(ctx context.Context, name string) string {
-	asks, err := api.Get[api.Asks](ctx, f.server.URL(), "/asks?limit=1&name="+name)
+	asks, err := get[api.Asks](ctx, &f.server, "/asks?limit=1&name="+name)
 	if err != nil || len(asks.Items) == 0 {
 		return ""
 	}
@@ -152,7 +152,7 @@ func (f *explainFlags) completePods(command *cobra.Command, given []string, pref
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
 	// A shell has nowhere to show an error.
-	asks, _ := api.Get[api.Asks](ctx, f.server.URL(), "/asks?"+url.Values{"namespace": {namespace}, "q": {namespace + "/" + prefix}}.Encode())
+	asks, _ := get[api.Asks](ctx, &f.server, "/asks?"+url.Values{"namespace": {namespace}, "q": {namespace + "/" + prefix}}.Encode())
 	for _, signal := range asks.Items {
 		names = append(names, cobra.CompletionWithDesc(cli.Escape(signal.Ask.Pod.Name), cli.Escape(string(signal.Reason))))
 	}

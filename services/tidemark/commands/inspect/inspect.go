@@ -2,6 +2,7 @@
 package inspect
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,15 @@ func (f *stateFlags) add(command *cobra.Command) {
 func (f *stateFlags) print(command *cobra.Command, view api.View, value any, text func(*cli.Printer)) error {
 	warnIfStale(command, view)
 	return f.output.Print(command.OutOrStdout(), value, text)
+}
+
+// get reads a path of the API that the flags lead to.
+func get[T any](ctx context.Context, server *cli.Server, path string) (answer T, err error) {
+	url, err := server.URL(ctx)
+	if err != nil {
+		return answer, err
+	}
+	return api.Get[T](ctx, url, path)
 }
 
 func warnIfStale(command *cobra.Command, view api.View) {

@@ -89,7 +89,7 @@ func (f *nodesFlags) survey(ctx context.Context, names []string) (report nodesRe
 			report.Notes = append(report.Notes, fmt.Sprintf("This leaves out %s: %s.", part, why))
 		}
 	}
-	servers, err := api.Get[api.List[api.Notebook]](ctx, f.server.URL(), "/servers")
+	servers, err := get[api.List[api.Notebook]](ctx, &f.server, "/servers")
 	if err != nil {
 		report.Notes = append(report.Notes, fmt.Sprintf("This leaves out when notebooks are stopped: %s.", err))
 	} else if servers.View.Stale {

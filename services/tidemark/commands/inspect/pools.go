@@ -19,7 +19,7 @@ func Pools() *cobra.Command {
 		Use:   "pools [NAME...]",
 		Short: "Show the node pools, their sizes and when their next nodes are due",
 		RunE: func(command *cobra.Command, names []string) error {
-			list, err := api.Get[api.List[state.PoolStatus]](command.Context(), f.server.URL(), "/pools")
+			list, err := get[api.List[state.PoolStatus]](command.Context(), &f.server, "/pools")
 			if err != nil {
 				return err
 			}

@@ -24,7 +24,7 @@ func Queues() *cobra.Command {
 GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.`,
 		ValidArgsFunction: completeQueues(&f.server),
 		RunE: func(command *cobra.Command, names []string) error {
-			list, err := api.Get[api.List[api.Queue]](command.Context(), f.server.URL(), "/queues")
+			list, err := get[api.List[api.Queue]](command.Context(), &f.server, "/queues")
 			if err != nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func completeFrom[T any](server *cli.Server, path string, nameOf func(T) string)
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		// A shell has nowhere to show an error.
-		list, _ := api.Get[api.List[T]](ctx, server.URL(), path)
+		list, _ := get[api.List[T]](ctx, server, path)
 		for _, item := range list.Items {
 			if name := cli.Escape(nameOf(item)); strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
 				names = append(names, name)

@@ -23,9 +23,13 @@ func Status() *cobra.Command {
 		Long:  "Sum up what Tidemark sees. The exit status is 1 if it cannot be reached, or if its view is stale,\nas it is while a service that scheduling needs is down.",
 		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			status, err := api.Get[api.Status](command.Context(), f.server.URL(), "/status")
+			server, err := f.server.URL(command.Context())
+			if err != nil {
+				return err
+			}
+			status, err := api.Get[api.Status](command.Context(), server, "/status")
 			if err == nil {
-				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, f.server.URL()) })
+				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, server) })
 			}
 			if err == nil && status.View.Stale {
 				return service.Exit{Status: 1}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -74,6 +75,8 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 	}
 	defer reader.Close()
 	options.Mux = consoleRoutes(reader)
+	fingerprint := cli.Fingerprint(client)
+	options.Mux.HandleFunc("GET "+cli.FingerprintPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, fingerprint) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A first try ahead of the services spares them a failed campaign on a fresh cluster.

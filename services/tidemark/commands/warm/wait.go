@@ -114,6 +114,9 @@ func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err e
 		status.Count(pod, pod.Running && usable[pod.Node])
 		status.Problem = cmp.Or(status.Problem, pod.Hindrance())
 	}
+	if w.server == "" {
+		return status, err
+	}
 
 	ctx, cancel = context.WithTimeout(ctx, pollInterval)
 	defer cancel()

@@ -143,11 +143,13 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	if result.Spec, err = f.spec(ctx, client, like, notes); err != nil {
 		return err
 	}
-	waiter := &warmWaiter{client: client, home: f.cluster.Home(), server: f.server.URL(), notes: notes, request: &result}
+	waiter := &warmWaiter{client: client, home: f.cluster.Home(), notes: notes, request: &result}
 	if err := waiter.store(ctx); err != nil {
 		return err
 	}
 	if f.wait {
+		// The wait needs only Kubernetes: without the API it just shows no due time.
+		waiter.server, _ = f.server.URL(ctx)
 		notes.Line("Requested %s.", result.summary())
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt)
 		defer stop()

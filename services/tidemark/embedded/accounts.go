@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,8 +25,8 @@ const (
 	keeperUser   = "keeper"
 )
 
-// accounts gives consumers an account of their own, with a copy of CAPACITY. Permissions alone
-// would not keep them off STATE: NATS delivers and replies to subjects that a user may not publish to.
+// accounts keeps consumers two steps from STATE, because NATS delivers and replies to subjects that a
+// user may not publish to. CONSUMERS holds a copy of CAPACITY, and READERS, where they connect, no stream at all.
 const accounts = `
 accounts {
   TIDEMARK {
@@ -35,10 +36,20 @@ accounts {
   }
   CONSUMERS {
     jetstream: {max_consumers: 256}
-    limits: {max_connections: 256}
+    users: [{user: keeper, password: unset}]
     imports: [{stream: {account: TIDEMARK, subject: "tidemark.capacity.>"}}]
+    exports: [{service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"}, {stream: ">"}]
+  }
+  READERS {
+    limits: {max_connections: 256}
+    imports: [
+      {stream: {account: TIDEMARK, subject: "tidemark.capacity.>"}}
+      {stream: {account: CONSUMERS, subject: ">"}}
+      {service: {account: CONSUMERS, subject: "$JS.API.>"}}
+      {service: {account: CONSUMERS, subject: "$JS.ACK.>"}}
+      {service: {account: CONSUMERS, subject: "$JS.FC.>"}}
+    ]
     users: [
-      {user: keeper, password: unset}
       {user: consumer, password: unset, permissions: {publish: {allow: [
         "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST",
         "$JS.API.STREAM.INFO.CAPACITY", "$JS.API.STREAM.MSG.GET.CAPACITY",
@@ -48,8 +59,25 @@ accounts {
   }
 }`
 
+// addAccounts gives each user a password that only this process knows. Without one for the
+// consumers, a client that shows no credentials is taken for their user.
+func addAccounts(options *server.Options, consumerPassword string) error {
+	if err := options.ProcessConfigString(accounts); err != nil {
+		return err
+	}
+	for _, user := range options.Users {
+		if user.Password = rand.Text(); user.Username == ConsumerUser {
+			user.Password = cmp.Or(consumerPassword, user.Password)
+		}
+	}
+	if consumerPassword == "" {
+		options.NoAuthUser = ConsumerUser
+	}
+	return nil
+}
+
 // listenOn opens the server to consumers. Without a password that is for this machine only,
-// since whoever can write STATE decides where pods go.
+// since the events name users and their pods.
 func listenOn(options *server.Options, address, password string) error {
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
@@ -62,16 +90,6 @@ func listenOn(options *server.Options, address, password string) error {
 	if password == "" && !net.ParseIP(host).IsLoopback() {
 		return fmt.Errorf("%s is not a loopback address: set %s, with which the user %q can read CAPACITY", address, ConsumerPasswordVariable, ConsumerUser)
 	}
-	if password != "" {
-		if err := options.ProcessConfigString(accounts); err != nil {
-			return err
-		}
-	}
-	for _, user := range options.Users {
-		if user.Password = rand.Text(); user.Username == ConsumerUser {
-			user.Password = password
-		}
-	}
 	options.DontListen, options.Host, options.Port = false, host, int(port)
 	if port == 0 {
 		options.Port = server.RANDOM_PORT
@@ -79,7 +97,7 @@ func listenOn(options *server.Options, address, password string) error {
 	return nil
 }
 
-// as says how to reach the server from this process, as the user if it has users.
+// as says how to reach the server from this process as one of its users.
 func (e *NATS) as(name string) bus.Server {
 	way := bus.Server{InProcess: e}
 	for _, user := range e.users {

@@ -15,20 +15,21 @@ import (
 type NATS struct {
 	*server.Server
 	storeDir string
-	// users is empty if the server asks for no credentials.
-	users []*server.User
+	users    []*server.User
 }
 
 // StartNATS starts a server. With an address to listen on, it also admits consumers.
 func StartNATS(listen, consumerPassword string, log *slog.Logger) (*NATS, error) {
 	options := &server.Options{ServerName: "tidemark", JetStream: true, NoSigs: true, DontListen: true}
-	own := &NATS{}
+	if err := addAccounts(options, consumerPassword); err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
 	if listen != "" {
 		if err := listenOn(options, listen, consumerPassword); err != nil {
 			return nil, fmt.Errorf("--nats-listen: %w", err)
 		}
 	}
-	own.users = options.Users
+	own := &NATS{users: options.Users}
 	var err error
 	if own.storeDir, err = os.MkdirTemp("", "tidemark-nats-"); err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -48,7 +49,7 @@ func StartNATS(listen, consumerPassword string, log *slog.Logger) (*NATS, error)
 			err = errors.New("it did not start in time")
 		}
 	}
-	if err == nil && len(own.users) > 0 {
+	if err == nil && listen != "" {
 		err = own.copyCapacity()
 	}
 	if err != nil {
@@ -56,7 +57,7 @@ func StartNATS(listen, consumerPassword string, log *slog.Logger) (*NATS, error)
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	if listen != "" {
-		log.Info("NATS is open to consumers", "address", own.Addr().String(), "credentials", len(own.users) > 0)
+		log.Info("NATS is open to consumers", "address", own.Addr().String(), "credentials", consumerPassword != "")
 	}
 	return own, nil
 }

@@ -42,11 +42,13 @@ type Options struct {
 	// Durable, if set, is the name under which NATS keeps the position. A position that exists
 	// overrides Since. Processes that share a name share the events, and need the same filters.
 	Durable string
-	// Attempts is how often a failing handler is called before the event is skipped. The default
-	// is 8. The pause between calls starts at 250 ms, and doubles up to 30 s.
+	// Attempts is how often a failing handler is called before the event is skipped. By default a
+	// durable reader never skips it, and any other does after 8. The pause between calls starts
+	// at 250 ms, and doubles up to 30 s.
 	Attempts int
-	// OnError is told of what does not end the subscription: the start of an outage, or a
-	// *SkipError. It is never called at the same time as the handler. The default logs with slog.
+	// OnError is told of what does not end the subscription: the start of an outage, the first
+	// failure at an event that will not be skipped, or a *SkipError. It is never called at the same
+	// time as the handler. The default logs with slog.
 	OnError func(error)
 	// NATS holds further options of the connection, such as credentials and TLS.
 	NATS []nats.Option
@@ -121,7 +123,7 @@ func newReader(url string, options Options, handler Handler) (*reader, error) {
 		return nil, fmt.Errorf("%d attempts: want 1 or more, or 0 for the default", options.Attempts)
 	case !durablePattern.MatchString(options.Durable):
 		return nil, fmt.Errorf("durable name %.140q: want at most 128 letters, digits, - and _", options.Durable)
-	case options.Attempts == 0:
+	case options.Attempts == 0 && options.Durable == "":
 		options.Attempts = defaultAttempts
 	}
 	if options.OnError == nil {

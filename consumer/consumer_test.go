@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -169,6 +171,29 @@ func TestAFailingHandlerIsRetriedAndThenPassedBy(t *testing.T) {
 	require.ErrorAs(t, problems[0], &skipped)
 	assert.Equal(t, "never", skipped.Event.ID)
 	assert.ErrorIs(t, skipped, failure)
+}
+
+func TestOnlyADurableReaderOutlastsAnHourOfFailures(t *testing.T) {
+	for durable, wantHandled := range map[string]bool{"d": true, "": false} {
+		synctest.Test(t, func(t *testing.T) {
+			var problems []error
+			mended, last, handled := time.Now().Add(time.Hour), time.Now(), false
+			r, err := newReader("", Options{Durable: durable, OnError: func(err error) { problems = append(problems, err) }}, func(context.Context, Event) error {
+				assert.LessOrEqual(t, time.Since(last), maxRetryDelay)
+				if last = time.Now(); last.Before(mended) {
+					return io.ErrClosedPipe
+				}
+				handled = true
+				return nil
+			})
+			require.NoError(t, err)
+			assert.True(t, r.deliver(t.Context(), []byte(`{"id":"a","type":"any"}`)))
+			assert.Equal(t, wantHandled, handled)
+			require.Len(t, problems, 1)
+			assert.ErrorIs(t, problems[0], io.ErrClosedPipe)
+			assert.Equal(t, !wantHandled, errors.As(problems[0], new(*SkipError)))
+		})
+	}
 }
 
 func TestALaterReleaseAndGarbageStopNothing(t *testing.T) {

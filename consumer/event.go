@@ -73,10 +73,15 @@ func (r *reader) deliver(ctx context.Context, body []byte) bool {
 		switch err := r.handler(ctx, event); {
 		case err == nil:
 			return true
-		case attempt == r.options.Attempts && ctx.Err() == nil:
+		case ctx.Err() != nil:
+			return false
+		case attempt == r.options.Attempts:
 			r.options.OnError(&SkipError{Event: event, Err: err})
 			return true
-		case !pause(ctx, delay):
+		case attempt == 1 && r.options.Attempts == 0:
+			r.options.OnError(fmt.Errorf("handling event %.100q: %w; trying again until it succeeds", event.ID, err))
+		}
+		if !pause(ctx, delay) {
 			return false
 		}
 	}

@@ -45,7 +45,7 @@ func TestTheNotifierAndTheCommandTellAPodsStory(t *testing.T) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if posts = append(posts, got); len(posts) == 1 {
-			w.WriteHeader(http.StatusServiceUnavailable)
+			http.Redirect(w, r, "/login", http.StatusFound)
 		}
 	}))
 	t.Cleanup(webhook.Close)

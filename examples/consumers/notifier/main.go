@@ -1,5 +1,6 @@
 // Command notifier posts to a webhook when a node is asked for, when that request is taken back,
-// and when a notebook is about to be stopped. It reads NATS_URL and WEBHOOK_URL.
+// and when a notebook is about to be stopped. It reads NATS_URL and WEBHOOK_URL, and NATS_USER and
+// NATS_PASSWORD if needed.
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tidemark-dev/tidemark/consumer"
@@ -40,6 +42,7 @@ func run(natsURL, webhook string) error {
 		Durable: "notifier",
 		Since:   time.Now().Add(-time.Minute),
 		Names:   []schemas.Name{schemas.NameScaleUpRequested, schemas.NameScaleUpRetracted, schemas.NameNotebookIdle},
+		NATS:    []nats.Option{nats.UserInfo(os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD"))},
 	}
 	return consumer.Subscribe(ctx, natsURL, options, func(ctx context.Context, event consumer.Event) error {
 		switch data := event.Data.(type) {
@@ -59,6 +62,9 @@ func run(natsURL, webhook string) error {
 // plain keeps a user's name from becoming a link or a mention in Slack.
 var plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
+// client follows no redirect, which would drop the body and still look like a success.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 func post(ctx context.Context, webhook, id, text string) error {
 	body, err := json.Marshal(map[string]string{"text": plain.Replace(text)})
 	if err != nil {
@@ -74,7 +80,7 @@ func post(ctx context.Context, webhook, id, text string) error {
 	// An event may come twice. Its id lets the receiver tell.
 	request.Header.Set("Idempotency-Key", id)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		// The outer error quotes the URL, which is a secret.
 		return fmt.Errorf("the webhook: %w", errors.Unwrap(err))

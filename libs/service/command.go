@@ -44,6 +44,7 @@ func Main(definition Definition) {
 	command := Command(string(definition.Name), definition.Summary, defaults, func(ctx context.Context, options Options) error {
 		return Run(ctx, options, definition)
 	})
+	definition.AddFlags(command.Flags())
 	command.Version = Version()
 	Execute(command)
 }
@@ -57,10 +58,14 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 	command := &cobra.Command{
 		Use:   name,
 		Short: summary,
-		Long:  summary + "\n\nEvery flag can also be set in the environment: --nats-url is TIDEMARK_NATS_URL.",
-		Args:  cobra.NoArgs,
+		Long: summary + "\n\nEvery flag can also be set in the environment: --nats-url is TIDEMARK_NATS_URL.\n" +
+			"A URL without a password takes it from TIDEMARK_NATS_PASSWORD, TIDEMARK_NATS_COPY_PASSWORD or TIDEMARK_REDIS_PASSWORD.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if err = applyEnvironment(command.Flags()); err != nil {
+				return err
+			}
+			if err = options.addPasswords(); err != nil {
 				return err
 			}
 			if err = options.validate(); err != nil {

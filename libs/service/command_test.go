@@ -44,6 +44,28 @@ func TestFlagsOverrideTheEnvironment(t *testing.T) {
 	assert.NotContains(t, help, "s3cret")
 }
 
+func TestPasswordsAreGivenApartAndKeptWhole(t *testing.T) {
+	const password, escaped = " 1'\"$@/#%,+:\\é\n", "%201%27%22%24%40%2F%23%25%2C%2B%3A%5C%C3%A9%0A"
+	for _, name := range []string{"NATS", "NATS_COPY", "REDIS"} {
+		t.Setenv("TIDEMARK_"+name+"_PASSWORD", password)
+	}
+	options, _, err := execute("--nats-url", "tls://ada@one, ada@two:1,nats://bob:own@three", "--nats-copy-url", "nats://keeper@one")
+	require.NoError(t, err)
+	assert.Equal(t, "tls://ada:"+escaped+"@one,ada:"+escaped+"@two:1,nats://bob:own@three", options.NATS.URL)
+	assert.Equal(t, "nats://keeper:"+escaped+"@one", options.NATS.CopyURL)
+	assert.Equal(t, "one,two:1,three", options.NATS.String())
+	assert.Empty(t, options.RedisURL, "it is still embedded")
+	for given, want := range map[string]string{
+		"redis://cache/1": "redis://:" + escaped + "@cache/1", "redis+sentinel://ada@one,two/main": "redis+sentinel://ada:" + escaped + "@one,two/main",
+	} {
+		options, _, err = execute("--redis-url", given)
+		require.NoError(t, err)
+		assert.Equal(t, want, options.RedisURL)
+	}
+	_, _, err = execute("--nats-url", "nats://one")
+	assert.EqualError(t, err, "TIDEMARK_NATS_PASSWORD needs a user: write the URL as nats://USER@HOST")
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	for flag, value := range map[string]string{
 		"--kube-qps": "NaN", "--nats-replicas": "0", "--namespace": "A.b", "--listen": "8470", "--log-level": "loud", "--log-format": "xml",

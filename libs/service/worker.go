@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -26,8 +27,17 @@ type Definition struct {
 	Inherit []state.Kind
 	// Note, if set, picks out of an inherited value what the worker needs besides its digest.
 	Note func(kind state.Kind, data Encoded) any
+	// Flags, if set, adds the settings that only this service has. They are read before New is called.
+	Flags func(*pflag.FlagSet)
 	// New is called once in a process, and returns what starts a worker for each term.
 	New func(metrics prometheus.Registerer) StartFunc
+}
+
+// AddFlags adds the service's own flags to a command that runs it.
+func (d Definition) AddFlags(flags *pflag.FlagSet) {
+	if d.Flags != nil {
+		d.Flags(flags)
+	}
 }
 
 // StartFunc starts a worker. The context ends with the term.

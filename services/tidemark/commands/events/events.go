@@ -77,7 +77,7 @@ func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
 	if options.Since, err = parseSince(f.since, time.Now()); err != nil {
 		return err
 	}
-	if password := strings.TrimSpace(os.Getenv(embedded.ConsumerPasswordVariable)); password != "" {
+	if password := os.Getenv(embedded.ConsumerPasswordVariable); password != "" {
 		options.NATS = []nats.Option{nats.UserInfo(embedded.ConsumerUser, password)}
 	}
 	interrupted, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)

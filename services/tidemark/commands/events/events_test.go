@@ -83,15 +83,15 @@ func TestEventsAreFilteredAndStayText(t *testing.T) {
 }
 
 func TestEventsSaysHowToReachNATS(t *testing.T) {
-	nats, err := embedded.StartNATS("127.0.0.1:0", "right", slog.New(slog.DiscardHandler))
+	nats, err := embedded.StartNATS("127.0.0.1:0", " right\n", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(nats.Stop)
 	address := nats.Addr().String()
 
-	t.Setenv(embedded.ConsumerPasswordVariable, "wrong")
+	t.Setenv(embedded.ConsumerPasswordVariable, "right")
 	_, err = runEvents(t, address)
 	assert.ErrorContains(t, err, embedded.ConsumerPasswordVariable)
-	t.Setenv(embedded.ConsumerPasswordVariable, "right\n")
+	t.Setenv(embedded.ConsumerPasswordVariable, " right\n")
 	_, err = runEvents(t, address)
 	assert.NoError(t, err)
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,22 +24,24 @@ import (
 	"github.com/tidemark-dev/tidemark/services/watcher"
 )
 
-func allServices() []service.Definition {
-	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
-}
-
 // Up returns `tidemark up`.
 func Up() *cobra.Command {
 	var natsListen string
+	services := []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
 	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
 		service.Options{Listen: cli.DefaultListen},
-		func(ctx context.Context, options service.Options) error { return up(ctx, options, natsListen) })
-	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can reach the embedded NATS: loopback only, unless "+
-		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\", to read CAPACITY")
+		func(ctx context.Context, options service.Options) error {
+			return up(ctx, options, natsListen, services)
+		})
+	for _, definition := range services {
+		definition.AddFlags(command.Flags())
+	}
+	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can read CAPACITY from the embedded NATS: loopback only, unless "+
+		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\"")
 	return command
 }
 
-func up(ctx context.Context, options service.Options, natsListen string) error {
+func up(ctx context.Context, options service.Options, natsListen string, services []service.Definition) error {
 	if options.NATS.URL != "" && natsListen != "" {
 		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one")
 	}
@@ -52,7 +53,7 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 		return err
 	}
 	if options.NATS.URL == "" {
-		nats, err := embedded.StartNATS(natsListen, strings.TrimSpace(os.Getenv(embedded.ConsumerPasswordVariable)), options.Log)
+		nats, err := embedded.StartNATS(natsListen, os.Getenv(embedded.ConsumerPasswordVariable), options.Log)
 		if err != nil {
 			return err
 		}
@@ -90,7 +91,7 @@ func up(ctx context.Context, options service.Options, natsListen string) error {
 			}
 		}()
 	}
-	return service.Run(ctx, options, allServices()...)
+	return service.Run(ctx, options, services...)
 }
 
 // ensureNamespace tries once, and quietly: if the namespace stays missing, the services say so.

@@ -1,9 +1,12 @@
 package signaler
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -32,6 +35,8 @@ type gauges struct {
 	pools, buffers *telemetry.Table
 	// counted holds the series of asks that each pod is counted in.
 	counted map[string]prometheus.Gauge
+	// requests holds the warm requests, which share a row since their names tell of tenants' workloads.
+	requests map[string]*state.BufferStatus
 }
 
 func newGauges(registerer prometheus.Registerer) *gauges {
@@ -45,14 +50,14 @@ func newGauges(registerer prometheus.Registerer) *gauges {
 }
 
 func (g *gauges) beginTerm() {
-	g.counted = map[string]prometheus.Gauge{}
+	g.counted, g.requests = map[string]prometheus.Gauge{}, map[string]*state.BufferStatus{}
 	for _, reason := range reasons {
 		g.asks.WithLabelValues(string(reason)).Set(0)
 	}
 }
 
 func (g *gauges) endTerm() {
-	g.counted = nil
+	g.counted, g.requests = nil, nil
 	g.asks.Reset()
 	g.pools.Reset()
 	g.buffers.Reset()
@@ -66,7 +71,7 @@ func (g *gauges) follow(records ...state.Record) {
 		case state.KindPool:
 			g.pools.Set(record.Key, poolCells(state.ValueOf[state.PoolStatus](record))...)
 		case state.KindBufferStatus:
-			g.buffers.Set(record.Key, bufferCells(state.ValueOf[state.BufferStatus](record))...)
+			g.setBuffer(record.Key, state.ValueOf[state.BufferStatus](record))
 		}
 	}
 }
@@ -80,6 +85,24 @@ func (g *gauges) count(uid string, signal *state.Signal) {
 		g.counted[uid] = g.asks.WithLabelValues(reasonLabel(signal.Reason))
 		g.counted[uid].Inc()
 	}
+}
+
+func (g *gauges) setBuffer(name string, status *state.BufferStatus) {
+	if !strings.HasPrefix(name, cluster.WarmBuffer("")) {
+		g.buffers.Set(name, bufferCells(status)...)
+		return
+	}
+	if g.requests[name] = status; status == nil {
+		delete(g.requests, name)
+	}
+	var sum *state.BufferStatus
+	for _, request := range g.requests {
+		if sum == nil {
+			sum = &state.BufferStatus{}
+		}
+		sum.Wanted, sum.Warm, sum.Pending = sum.Wanted+request.Wanted, sum.Warm+request.Warm, sum.Pending+request.Pending
+	}
+	g.buffers.Set(cluster.WarmBuffer("*"), bufferCells(sum)...)
 }
 
 func poolCells(pool *state.PoolStatus) []telemetry.Cell {

@@ -20,13 +20,16 @@ var (
 type metrics struct {
 	decisions *prometheus.CounterVec
 	queues    *telemetry.Table
+	// dynamicQueues is false unless the operator wants labels that name users and namespaces.
+	dynamicQueues bool
 }
 
-func newMetrics(registerer prometheus.Registerer) *metrics {
+func newMetrics(registerer prometheus.Registerer, dynamicQueues bool) *metrics {
 	m := &metrics{
 		decisions: promauto.With(registerer).NewCounterVec(
 			prometheus.CounterOpts{Name: "tidemark_grant_decisions_total", Help: "Grants published, by decision."}, []string{"decision"}),
-		queues: telemetry.NewTable(registerer, "queue", queueUsed, queueMax, queueHeadroom, queueWaiting),
+		queues:        telemetry.NewTable(registerer, "queue", queueUsed, queueMax, queueHeadroom, queueWaiting),
+		dynamicQueues: dynamicQueues,
 	}
 	// A counter that first appears at 1 shows no increase.
 	for _, decision := range []state.Decision{state.Granted, state.Denied, state.SignalOff} {
@@ -39,14 +42,14 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 func (m *metrics) follow(records ...state.Record) {
 	for _, record := range records {
 		if record.Kind == state.KindQueue {
-			m.queues.Set(record.Key, queueCells(state.ValueOf[state.QueueStatus](record))...)
+			m.queues.Set(record.Key, m.queueCells(state.ValueOf[state.QueueStatus](record))...)
 		}
 	}
 }
 
 // queueCells names only CPU, memory and what the queue limits, since a pod may request anything.
-func queueCells(queue *state.QueueStatus) []telemetry.Cell {
-	if queue == nil {
+func (m *metrics) queueCells(queue *state.QueueStatus) []telemetry.Cell {
+	if queue == nil || queue.Dynamic && !m.dynamicQueues {
 		return nil
 	}
 	cells := []telemetry.Cell{{Column: queueWaiting, Value: float64(queue.Waiting)}}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -19,12 +20,16 @@ import (
 
 // Service describes the headroom-accountant.
 func Service() service.Definition {
+	var dynamicQueues bool
 	return service.Definition{
 		Name:    state.Accountant,
 		Summary: "Decide which waiting pods would fit their quota if nodes arrived",
 		Reads:   slices.Concat(accounting.Reads, accounting.ReportReads),
+		Flags: func(flags *pflag.FlagSet) {
+			flags.BoolVar(&dynamicQueues, "dynamic-queue-metrics", false, "also export the queues that placement rules create, which are named after users or namespaces")
+		},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
-			metrics := newMetrics(registerer)
+			metrics := newMetrics(registerer, dynamicQueues)
 			return func(_ context.Context, term *service.Term) (service.Worker, error) {
 				return &worker{term: term, accountant: accounting.New(), metrics: metrics}, nil
 			}

@@ -106,6 +106,9 @@ func (s *bufferShell) create(ctx context.Context, pod *corev1.Pod) (failure stri
 	if pod.OwnerReferences, err = s.owner.references(ctx, time.Now()); err != nil {
 		return "", err
 	}
+	if err = addAccountsPullSecrets(ctx, s.term.Kube.CoreV1().ServiceAccounts(s.term.Namespace), &pod.Spec); err != nil {
+		return "", err
+	}
 	if _, err = s.pods.Create(ctx, pod, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return "", err
 	}

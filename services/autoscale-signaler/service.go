@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -21,10 +22,14 @@ import (
 
 // Service describes the autoscale-signaler.
 func Service() service.Definition {
+	var pullSecrets []string
 	return service.Definition{
 		Name:    state.Signaler,
 		Summary: "Tell the autoscaler which pending pods a new node would help",
 		Reads:   slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads)))),
+		Flags: func(flags *pflag.FlagSet) {
+			flags.StringSliceVar(&pullSecrets, "placeholder-pull-secrets", nil, "`NAMES` of the Secrets with which placeholders pull images, besides those of the default service account")
+		},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -35,6 +40,7 @@ func Service() service.Definition {
 				}
 				w.pools = newPoolShell(ctx, term, w.writes, w.events, metrics.gauges)
 				w.buffers = newBufferShell(ctx, term, w.writes, metrics.gauges)
+				w.buffers.SetPullSecrets(pullSecrets)
 				metrics.beginTerm()
 				return w, nil
 			}

@@ -30,7 +30,9 @@ type buffer struct {
 	replanAt time.Time
 	seat     *seat
 	obstacle string
-	plan     schedule.Plan
+	// unbounded means that the obstacle is a queue that does not exist, so that no seat may stay.
+	unbounded bool
+	plan      schedule.Plan
 	// usualBoot is zero if unknown.
 	usualBoot time.Duration
 	open      []*opening
@@ -60,6 +62,17 @@ func newBuffer(name string) *buffer {
 }
 
 func (b *buffer) exists() bool { return b.config != nil || b.request != nil }
+
+// queue is as it was written.
+func (b *buffer) queue() string {
+	switch {
+	case b.config != nil:
+		return b.config.Queue
+	case b.request != nil:
+		return b.request.Spec.Queue
+	}
+	return ""
+}
 
 func (b *buffer) idle() bool { return len(b.pods)+len(b.writes)+len(b.vanished)+b.inFlight == 0 }
 
@@ -117,7 +130,7 @@ func (b *buffer) openings() (open []state.Opening) {
 // replan works out what the buffer's seats are, and which windows are open.
 func (w *Warmer) replan(b *buffer) {
 	before, wasSeat := slices.Clone(b.open), b.seat
-	b.replanAt, b.seat, b.obstacle, b.open, b.next = w.now.Add(replanEvery), nil, "", nil, nil
+	b.replanAt, b.seat, b.obstacle, b.unbounded, b.open, b.next = w.now.Add(replanEvery), nil, "", false, nil, nil
 	switch {
 	case b.config != nil:
 		c := b.config
@@ -154,6 +167,11 @@ func (w *Warmer) replan(b *buffer) {
 // furnish completes a seat with what its pool, or the pools that could host it, have to say.
 func (w *Warmer) furnish(b *buffer, s seat) {
 	b.plan, b.usualBoot = schedule.Plan{Buffer: b.config}, 0
+	var err error
+	if s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] }); err != nil {
+		b.obstacle, b.unbounded = err.Error(), true
+		return
+	}
 	hosts := slices.DeleteFunc(slices.Clone(w.pools), func(pool Pool) bool {
 		if s.pool != "" {
 			return pool.Name != s.pool

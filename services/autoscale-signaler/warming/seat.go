@@ -31,6 +31,7 @@ const (
 type surroundings struct {
 	namespace, image string
 	assignsUsers     bool
+	pullSecrets      []string
 	// class is nil where the placeholders' PriorityClass does not exist.
 	class *cluster.PriorityClass
 }
@@ -105,6 +106,9 @@ func (s *seat) placeholder(buffer string, around surroundings) *corev1.Pod {
 			},
 			Containers: []corev1.Container{container("seat", around.image)},
 		},
+	}
+	for _, name := range around.pullSecrets {
+		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
 	if s.queue != "" {
 		pod.Annotations[cluster.QueueKey] = s.queue

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -40,6 +41,8 @@ type Effects struct {
 type Warmer struct {
 	surroundings surroundings
 	version      string
+	partition    *config.Partition
+	namespaces   map[string]bool
 	pools        []Pool
 	buffers      map[string]*buffer
 	nodes        map[string]*node
@@ -77,7 +80,7 @@ func New(home string) *Warmer {
 		surroundings: surroundings{namespace: home, image: defaultImage},
 		buffers:      map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
 		residents: map[string]*resident{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
-		forecasting: map[*buffer]bool{}, histories: forecast.Histories{},
+		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{},
 	}
 }
 
@@ -100,10 +103,7 @@ func (w *Warmer) Apply(record state.Record) {
 		}
 		w.dropIfUnused(record.Key)
 	case state.KindNamespace:
-		if namespace := state.ValueOf[cluster.Namespace](record); namespace != nil && record.Key == w.surroundings.namespace {
-			w.surroundings.assignsUsers = namespace.AssignsUsers
-			w.replanAll()
-		}
+		w.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindPriorityClass:
 		if record.Key == cluster.PlaceholderPriorityClass {
 			w.surroundings.class = state.ValueOf[cluster.PriorityClass](record)
@@ -128,6 +128,27 @@ func (w *Warmer) SetPools(pools []Pool) {
 	}
 }
 
+// SetPullSecrets names the Secrets with which placeholders pull their images.
+func (w *Warmer) SetPullSecrets(names []string) {
+	w.surroundings.pullSecrets = names
+	w.replanAll()
+}
+
+func (w *Warmer) setNamespace(name string, namespace *cluster.Namespace) {
+	if w.namespaces[name] = true; namespace == nil {
+		delete(w.namespaces, name)
+	} else if name == w.surroundings.namespace {
+		w.surroundings.assignsUsers = namespace.AssignsUsers
+		w.replanAll()
+	}
+	// A queue may be named after it.
+	for _, b := range w.buffers {
+		if strings.Contains(strings.ToLower(b.queue()), name) {
+			w.touch(b.name).replanAt = time.Time{}
+		}
+	}
+}
+
 // setConfig keeps the buffers it has if this release cannot read the new ones.
 func (w *Warmer) setConfig(text *state.Config) {
 	if text == nil || text.Version == w.version {
@@ -138,6 +159,7 @@ func (w *Warmer) setConfig(text *state.Config) {
 		return
 	}
 	w.version, w.surroundings.image = text.Version, cmp.Or(parsed.Settings.Placeholders.Image, defaultImage)
+	w.partition = &parsed.Partition
 	for _, b := range w.buffers {
 		b.config = nil
 	}

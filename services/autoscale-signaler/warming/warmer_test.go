@@ -172,6 +172,15 @@ func TestAPlaceholderTakesItsPoolAndLeavesTheUserToOpenShift(t *testing.T) {
 	assert.Equal(t, "root.class", cluster.TrimPod(pod).Wanted.Queue)
 }
 
+func TestNewPullSecretsReplaceThePlaceholders(t *testing.T) {
+	w := newWorld(t, labBuffer("replicas: 1"))
+	w.settle()
+	w.warmer.SetPullSecrets([]string{"registry"})
+	w.settle()
+	require.Len(t, w.seats(), 1)
+	assert.Equal(t, []corev1.LocalObjectReference{{Name: "registry"}}, w.pods[w.seats()[0]].Spec.ImagePullSecrets)
+}
+
 func TestAnUnknownPoolKeepsWhatItHasAndMakesNothing(t *testing.T) {
 	w := newWorld(t, labBuffer("replicas: 2"))
 	w.settle()

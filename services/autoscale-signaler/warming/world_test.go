@@ -59,6 +59,7 @@ func newWorld(t *testing.T, settings string) *world {
 		}},
 	}
 	w.configure(settings)
+	w.publish(state.KindNamespace, "class", &cluster.Namespace{Name: "class"})
 	return w
 }
 

@@ -173,7 +173,7 @@ func (w *Warmer) outdated(b *buffer, pod *cluster.Pod) bool {
 			return true
 		}
 	}
-	return b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
+	return b.unbounded || b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
 }
 
 // sortForShrinking puts first the nodes that only this buffer holds, and of those the quickest to empty.

@@ -74,7 +74,7 @@ function story(pod) {
   /** @param {string} title @param {string} tag @param {HTMLElement[]} children */
   const part = (title, tag, children) => children.length > 0 && el("section", {}, el("h3", {}, title), el(tag, {}, ...children));
   /** @param {string[]} sentences */
-  const items = (sentences = []) => sentences.map((sentence) => el("li", {}, ...sentence.split("`").map((text, i) => (i % 2 ? el("code", {}, text) : text))));
+  const items = (sentences = []) => sentences.map((sentence) => el("li", {}, sentence));
   /** @param {string} term @param {Node | string} value */
   const fact = (term, value) => [el("dt", {}, term), el("dd", {}, value)];
   const link = /^https?:\/\//i.test(pod.traceUrl ?? "") && pod.traceUrl;

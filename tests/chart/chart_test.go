@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -26,9 +26,12 @@ import (
 const (
 	refusedPattern = "(?i)forbidden|violation|permission|NOAUTH|WRONGPASS"
 
+	anyCharacter = " \"' $HOME $(x) `x` @/#%41,;:{}?\\n\t\r\nEND\né密 "
+
 	installValues = `
 admissionPolicy: {trustedUsers: [hub]}
 routing: {namespaces: [routed]}
+imagePullSecrets: [{name: first}, {name: second}]
 config:
   queues:
     partitions:
@@ -54,11 +57,14 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.EnforcePodSecurity(`"restricted"`)
 	defer r.EnforcePodSecurity("null")
 	r.Create(lab.Raw(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 10}))
+	r.Create(lab.Raw(&corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Name: "default", Namespace: lab.Namespace}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "second"}, {Name: "third"}},
+	}))
 	values := r.write("install.yaml", []byte(installValues))
 	r.helm("install", "tidemark", chartDir, "--values", values)
 
-	nats, redis := r.start("nats", 0), r.start("redis", 0)
-	r.awaitReady(nats, redis)
+	broker, redis := r.start("nats", 0), r.start("redis", 0)
+	r.awaitReady(broker, redis)
 	first, console := r.startServices(0), r.start("console", 0)
 	r.awaitReady(append(first, console)...)
 
@@ -70,7 +76,7 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.awaitEvents(schemas.NameAskPlaced, schemas.NameAskPreempted, schemas.NameScaleUpRequested, schemas.NameScaleUpRetracted,
 		schemas.NameScaleUpFulfilled, schemas.NameHeadroomChanged, schemas.NameBufferResized, schemas.NamePoolChanged, schemas.NameUsageSampled)
 	r.checkConsoleAndRedis()
-	for _, p := range slices.Concat(first, second, []*pod{console, nats}) {
+	for _, p := range slices.Concat(first, second, []*pod{console, broker}) {
 		assert.NotRegexp(t, refusedPattern, p.Log(), "%s lacks a permission", p.Name)
 		for _, password := range r.secret("tidemark-credentials") {
 			assert.NotContains(t, p.Log(), string(password), p.Name)
@@ -79,19 +85,43 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 
 	r.checkPodSecurity()
 	r.checkRBAC()
+	r.checkPlaceholderPolicy()
 	r.checkNATS()
 	r.checkTenants()
+	r.checkPriority()
+	r.checkMetricsAdmitNobody()
 	r.checkRouting()
 	r.uninstall(second)
 }
 
-func TestThreeNATSServersFormACluster(t *testing.T) {
+func TestThreeNATSServersFormAClusterWhateverThePasswordsHold(t *testing.T) {
 	r := newRelease(t)
-	r.helm("install", "tidemark", chartDir, "--set", "nats.replicaCount=3")
-	r.awaitReady(r.start("nats", 0), r.start("nats", 1), r.start("nats", 2), r.start("redis", 0))
-	r.awaitReady(r.startServices(0)...)
-	r.Create(lab.Node("node"), lab.Pod("pod"))
+	const marker = "hunter2"
+	credentials := map[string]string{}
+	for i, key := range append([]string{"console", "keeper", "route"}, services...) {
+		credentials["nats-"+key] = fmt.Sprint(i, anyCharacter, marker, "\n")
+	}
+	credentials["redis"] = anyCharacter + marker + "\\"
+	for name, data := range map[string]map[string]string{"credentials": credentials, "consumer": {"password": anyCharacter + marker + " "}, "console": {"token": "any"}} {
+		r.Create(lab.Raw(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "tidemark-" + name, Namespace: lab.Namespace}, StringData: data}))
+	}
+	said, err := r.tryHelm("install", "tidemark", chartDir, "--set", "secrets.create=false,nats.image.tag=2-scratch")
+	require.Error(t, err)
+	assert.Contains(t, said, "-alpine")
+	r.helm("install", "tidemark", chartDir, "--set", "secrets.create=false,nats.replicaCount=3")
+	stores := []*pod{r.start("nats", 0), r.start("nats", 1), r.start("nats", 2), r.start("redis", 0)}
+	r.awaitReady(stores...)
+	clients := append(r.startServices(0), r.start("console", 0))
+	r.awaitReady(clients...)
+	r.Create(lab.Node("node"), lab.Pod("pod"), lab.Pod("huge").CPU(64))
 	r.awaitEvents(schemas.NameAskPlaced)
+	r.AwaitState("huge", lab.Marked)
+	r.checkConsoleAndRedis()
+	r.checkDurableReader()
+	for _, p := range append(stores, clients...) {
+		assert.NotContains(t, p.Log(), marker, p.Name)
+		assert.NotContains(t, p.Log(), "%68%75%6e%74", "%s shows it encoded", p.Name)
+	}
 }
 
 func (r *release) startServices(replica int) (pods []*pod) {
@@ -166,7 +196,7 @@ func (r *release) placeholdersAre(state lab.State) bool {
 func (r *release) awaitEvents(names ...schemas.Name) {
 	seen := map[string]bool{}
 	require.NoError(r.t, lab.Until(r.t.Context(), func() error {
-		err := consumer.Replay(r.t.Context(), r.natsURL("consumer"), consumer.Options{}, func(_ context.Context, event consumer.Event) error {
+		err := consumer.Replay(r.t.Context(), r.address("nats-0", 4222), consumer.Options{NATS: []nats.Option{r.natsUser("consumer")}}, func(_ context.Context, event consumer.Event) error {
 			seen[event.Type] = true
 			return nil
 		})
@@ -182,9 +212,8 @@ func (r *release) checkConsoleAndRedis() {
 	r.Await("the console knows the ask", func() bool { return r.status(url, string(token)) == http.StatusOK })
 	assert.Equal(r.t, http.StatusUnauthorized, r.status(url, "guess"))
 
-	keys, err := r.redis(string(r.secret("tidemark-credentials")["redis"])).Keys(r.t.Context(), "*").Result()
-	require.NoError(r.t, err)
-	assert.Contains(r.t, strings.Join(keys, " "), string(r.pod("huge").UID))
+	store := r.redis(string(r.secret("tidemark-credentials")["redis"]))
+	r.Await("Redis has the ask", func() bool { return len(store.Keys(r.t.Context(), "*"+string(r.pod("huge").UID)).Val()) == 1 })
 	assert.ErrorContains(r.t, r.redis("").Keys(r.t.Context(), "*").Err(), "NOAUTH")
 }
 
@@ -203,6 +232,7 @@ func (r *release) uninstall(running []*pod) {
 	for _, placeholder := range r.placeholders() {
 		assert.Equal(r.t, []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}, placeholder.OwnerReferences)
 		assert.Equal(r.t, cluster.PlaceholderPriorityClass, placeholder.Spec.PriorityClassName)
+		assert.Equal(r.t, []corev1.LocalObjectReference{{Name: "first"}, {Name: "second"}, {Name: "third"}}, placeholder.Spec.ImagePullSecrets)
 	}
 	for _, name := range []string{"waiting", "urgent"} {
 		left := r.pod(name)

@@ -77,10 +77,9 @@ func (r *release) rewriter(name string, container corev1.Container) *strings.Rep
 	return strings.NewReplacer(pairs...)
 }
 
-// start does for one replica of a component what a kubelet would.
-func (r *release) start(component string, replica int) *pod {
-	name, spec := fmt.Sprint(component, "-", replica), r.templates()[component].Spec
-	require.Len(r.t, spec.Containers, 1, component)
+// prepare writes a pod's volumes, and returns what a kubelet would run.
+func (r *release) prepare(name string, spec corev1.PodSpec) (program string, args, env []string) {
+	require.Len(r.t, spec.Containers, 1, name)
 	container := spec.Containers[0]
 	local := r.rewriter(name, container)
 	for _, volume := range spec.Volumes {
@@ -98,31 +97,39 @@ func (r *release) start(component string, replica int) *pod {
 			}
 		}
 	}
-	var args []string
 	for _, arg := range slices.Concat(container.Command, container.Args) {
 		require.NotRegexp(r.t, variableReference, arg, "an argument could hold a password")
 		args = append(args, local.Replace(arg))
 	}
-	env := r.environment(name, container, local)
+	env = r.environment(name, container, local)
 	if *spec.AutomountServiceAccountToken {
 		env = append(env, "KUBECONFIG="+r.kubeconfigOf(spec.ServiceAccountName))
 	}
 
-	var program string
 	var err error
-	switch component {
-	case "nats": // The image's entry point is the server.
+	switch container.Name {
+	case "nats":
 		program, err = lab.NATSProgram(r.t.Context())
 	case "redis":
 		program, err = lab.Program(r.t.Context(), "redis-server")
-		env = append(env, "PATH="+filepath.Dir(program))
-		program, args = filepath.Join("/bin", args[0]), args[1:]
 	default:
 		program, err = lab.Binary(r.t.Context(), strings.TrimPrefix(args[0], "/usr/local/bin/"))
-		args = args[1:]
 	}
 	labtest.Need(r.t, err)
-	p := &pod{Process: lab.NewProcess(r.dir, name, program, args...), probe: r.probeOf(name, container)}
+	switch {
+	case len(container.Command) == 0: // The image's entry point is the server.
+		return program, args, env
+	case args[0] == "sh":
+		return "/bin/sh", args[1:], append(env, "PATH="+filepath.Dir(program)+":/usr/bin:/bin")
+	}
+	return program, args[1:], env
+}
+
+// start does for one replica of a component what a kubelet would.
+func (r *release) start(component string, replica int) *pod {
+	name, spec := fmt.Sprint(component, "-", replica), r.templates()[component].Spec
+	program, args, env := r.prepare(name, spec)
+	p := &pod{Process: lab.NewProcess(r.dir, name, program, args...), probe: r.probeOf(name, spec.Containers[0])}
 	p.Env = env
 	require.NoError(r.t, p.Start())
 	r.t.Cleanup(func() {
@@ -144,7 +151,7 @@ func (r *release) environment(name string, container corev1.Container, local *st
 		case from == nil:
 		case from.SecretKeyRef != nil:
 			value = string(r.secret(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
-			require.NotEmpty(r.t, value, variable.Name)
+			require.True(r.t, value != "" || from.SecretKeyRef.Optional != nil, variable.Name)
 		default:
 			require.Equal(r.t, "metadata.name", from.FieldRef.FieldPath)
 			value = "tidemark-" + name

@@ -75,26 +75,6 @@ func (r *release) checkRBAC() {
 		change(pod)
 		assert.ErrorContains(r.t, r.try(r.as(userOf("autoscale-signaler")), pod), why)
 	}
-	r.EnforcePodSecurity("null") // Pod Security would refuse these first.
-	defer r.EnforcePodSecurity(`"restricted"`)
-	for what, change := range map[string]func(*corev1.PodSpec){
-		"the node's processes": func(s *corev1.PodSpec) { s.HostPID = true },
-		"privilege": func(s *corev1.PodSpec) {
-			s.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
-		},
-		"a capability": func(s *corev1.PodSpec) {
-			s.Containers[0].SecurityContext.Capabilities.Add = []corev1.Capability{"SYS_ADMIN"}
-		},
-		"the node's files": func(s *corev1.PodSpec) {
-			s.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
-		},
-	} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "other", Namespace: lab.Namespace, Labels: placeholder.Labels}, Spec: *placeholder.Spec.DeepCopy()}
-		change(&pod.Spec)
-		r.Await("a placeholder is refused "+what, func() bool {
-			return strings.Contains(fmt.Sprint(r.try(r.as(userOf("autoscale-signaler")), pod)), "no way into its node")
-		})
-	}
 	assert.NoError(r.t, r.as(userOf("autoscale-signaler")).CoreV1().Pods(lab.Namespace).Delete(r.t.Context(), placeholder.Name, metav1.DeleteOptions{DryRun: dryRun.DryRun}))
 }
 

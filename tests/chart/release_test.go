@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -30,15 +31,14 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// helm returns what Helm printed. It sees none of the caller's own settings or clusters.
-func helm(t *testing.T, kubeconfig string, args ...string) (string, error) {
+// helmCommand sees none of the caller's own settings or clusters.
+func helmCommand(t *testing.T, kubeconfig string, args ...string) *exec.Cmd {
 	t.Helper()
 	program, err := lab.Program(t.Context(), "helm")
 	labtest.Need(t, err)
 	command := exec.CommandContext(t.Context(), program, append(args, "--namespace", lab.Namespace)...)
 	command.Env = []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + kubeconfig}
-	text, err := command.CombinedOutput()
-	return string(text), err
+	return command
 }
 
 // release is the chart in the lab's cluster.
@@ -50,12 +50,29 @@ type release struct {
 	addresses map[string]string
 }
 
-func (r *release) helm(args ...string) {
+// tryHelm returns what Helm and its hooks printed.
+func (r *release) tryHelm(args ...string) (said string, err error) {
 	r.t.Helper()
 	kubeconfig, err := r.Kubeconfig(lab.Admin)
 	require.NoError(r.t, err)
-	text, err := helm(r.t, kubeconfig, args...)
-	require.NoError(r.t, err, text)
+	var output strings.Builder
+	command, done := helmCommand(r.t, kubeconfig, append(args, "--timeout", "1m")...), make(chan error, 1)
+	command.Stdout, command.Stderr = &output, &output
+	go func() { done <- command.Run() }()
+	for {
+		select {
+		case err := <-done:
+			return said + output.String(), err
+		case <-time.After(50 * time.Millisecond):
+			said += r.runHook()
+		}
+	}
+}
+
+func (r *release) helm(args ...string) {
+	r.t.Helper()
+	said, err := r.tryHelm(args...)
+	require.NoError(r.t, err, said)
 }
 
 func (r *release) write(name string, content []byte) string {

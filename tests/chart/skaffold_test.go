@@ -39,7 +39,7 @@ func TestSkaffoldGivesEachDeploymentItsImage(t *testing.T) {
 		assert.FileExists(t, filepath.Join("../..", artifact.Ko.Main, "main.go"))
 		built["IMAGE_FULLY_QUALIFIED_"+strings.ReplaceAll(artifact.Image, "-", "_")] = "built/" + artifact.Image
 	}
-	flags := []string{"--show-only", "templates/deployments.yaml"}
+	flags := []string{"--show-only", "templates/deployments.yaml", "--show-only", "templates/validate.yaml"}
 	for key, text := range config.Deploy.Helm.Releases[0].SetValueTemplates {
 		var value strings.Builder
 		require.NoError(t, template.Must(template.New(key).Option("missingkey=error").Parse(text)).Execute(&value, built))

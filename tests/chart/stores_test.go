@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -39,7 +42,7 @@ func TestYourOwnNATSAndRedisOverTLSWithAPrivateCA(t *testing.T) {
 	address := r.address("own-nats", 4222)
 	host, port, _ := net.SplitHostPort(address)
 	server := lab.NewProcess(r.dir, "own-nats", program, "--jetstream", "--store_dir", r.dir, "--addr", host, "--port", port,
-		"--tlsverify", "--tlscert", certFile, "--tlskey", keyFile, "--tlscacert", certFile)
+		"--user", "tidemark", "--pass", anyCharacter, "--tlsverify", "--tlscert", certFile, "--tlskey", keyFile, "--tlscacert", certFile)
 	require.NoError(t, server.Start())
 	t.Cleanup(server.Kill)
 	program, err = lab.Program(t.Context(), "redis-server")
@@ -47,13 +50,13 @@ func TestYourOwnNATSAndRedisOverTLSWithAPrivateCA(t *testing.T) {
 	redisAddress := r.address("own-redis", 6379)
 	host, port, _ = net.SplitHostPort(redisAddress)
 	store := lab.NewProcess(r.dir, "own-redis", program, "--save", "", "--bind", host, "--port", "0", "--tls-port", port,
-		"--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no")
+		"--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no", "--requirepass", anyCharacter)
 	require.NoError(t, store.Start())
 	t.Cleanup(store.Kill)
 
 	for name, data := range map[string]map[string][]byte{
-		"my-nats": {"url": []byte("tls://" + address + "\n")}, "my-nats-client": {"tls.crt": cert, "tls.key": key},
-		"my-ca": {"ca.crt": cert}, "my-redis": {"url": []byte("rediss://" + redisAddress)},
+		"my-nats": {"url": []byte("tls://tidemark@" + address + "\n"), "password": []byte(anyCharacter)}, "my-nats-client": {"tls.crt": cert, "tls.key": key},
+		"my-ca": {"ca.crt": cert}, "my-redis": {"url": []byte("rediss://" + redisAddress), "password": []byte(anyCharacter)},
 	} {
 		r.Create(lab.Raw(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: lab.Namespace}, Data: data}))
 	}
@@ -63,17 +66,17 @@ func TestYourOwnNATSAndRedisOverTLSWithAPrivateCA(t *testing.T) {
 
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(cert))
-	client := redis.NewClient(&redis.Options{Addr: redisAddress, TLSConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}})
+	client := redis.NewClient(&redis.Options{Addr: redisAddress, Password: anyCharacter, TLSConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}})
 	defer client.Close()
 	r.Await("the core has written to Redis", func() bool { return client.DBSize(t.Context()).Val() > 0 })
 }
 
-func (r *release) natsURL(user string) string {
+func (r *release) natsUser(user string) nats.Option {
 	password := r.secret("tidemark-credentials")["nats-"+user]
 	if user == "consumer" {
 		password = r.secret("tidemark-consumer")["password"]
 	}
-	return "nats://" + user + ":" + string(password) + "@" + r.address("nats-0", 4222)
+	return nats.UserInfo(user, string(password))
 }
 
 func (r *release) redis(password string) *redis.Client {
@@ -83,7 +86,7 @@ func (r *release) redis(password string) *redis.Client {
 }
 
 func (r *release) dial(user string) *nats.Conn {
-	conn, err := nats.Connect(r.natsURL(user), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	conn, err := nats.Connect(r.address("nats-0", 4222), r.natsUser(user), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	require.NoError(r.t, err)
 	r.t.Cleanup(conn.Close)
 	return conn
@@ -133,4 +136,25 @@ func (r *release) checkNATS() {
 	assert.Equal(r.t, []string{schemas.Stream}, names)
 	_, err = streams.CreateConsumer(r.t.Context(), bus.StateStream, jetstream.ConsumerConfig{})
 	assert.ErrorIs(r.t, err, jetstream.ErrStreamNotFound)
+}
+
+// checkDurableReader also aims an answer of JetStream at the stream, which must not store it.
+func (r *release) checkDurableReader() {
+	conn := r.dial("consumer")
+	answers, err := conn.SubscribeSync(schemas.SubjectPrefix + "not.anevent")
+	require.NoError(r.t, err)
+	require.NoError(r.t, conn.PublishRequest("$JS.API.STREAM.INFO.CAPACITY", answers.Subject, nil))
+	_, err = answers.NextMsg(time.Minute)
+	require.NoError(r.t, err)
+
+	options := consumer.Options{Durable: "reader", NATS: []nats.Option{r.natsUser("consumer")}, OnError: func(err error) { assert.NoError(r.t, err) }}
+	read := map[string]int{}
+	for range 2 {
+		require.NoError(r.t, consumer.Replay(r.t.Context(), r.address("nats-0", 4222), options, func(_ context.Context, event consumer.Event) error {
+			read[event.ID]++
+			assert.Equal(r.t, 1, read[event.ID], "the position was not kept")
+			return nil
+		}))
+	}
+	assert.NotEmpty(r.t, read)
 }

@@ -20,7 +20,7 @@ func TestTheChartsAccountsSufficeForVolumesWarmRequestsAndCulling(t *testing.T) 
 	r := newRelease(t)
 	hub, err := r.StartHub()
 	require.NoError(t, err)
-	r.helm("install", "tidemark", chartDir, "--values",
+	r.helm("install", "tidemark", chartDir, "--set", "nats.image.tag=2-scratch", "--values",
 		r.write("hub.yaml", []byte("config: {settings: "+strconv.Quote(hub.Settings("timeout: 2s, every: 200ms"))+"}")))
 	stores := []*pod{r.start("nats", 0), r.start("redis", 0)}
 	r.awaitReady(stores...)

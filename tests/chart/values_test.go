@@ -16,7 +16,8 @@ import (
 )
 
 func render(t *testing.T, flags ...string) (string, error) {
-	return helm(t, os.DevNull, append([]string{"template", "tidemark", chartDir, "--kube-version", "1.34.0"}, flags...)...)
+	text, err := helmCommand(t, os.DevNull, append([]string{"template", "tidemark", chartDir, "--kube-version", "1.34.0"}, flags...)...).CombinedOutput()
+	return string(text), err
 }
 
 func TestEveryExampleIsValid(t *testing.T) {
@@ -33,7 +34,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 	for _, example := range examples {
 		text, err := render(t, "--values", example, "--set", "jaeger.enabled=true")
 		require.NoError(t, err, text)
-		assert.Equal(t, filepath.Base(example) != "openshift.yaml", strings.Contains(text, "runAsUser"), example)
+		assert.Equal(t, filepath.Base(example) != "openshift.yaml", strings.Contains(text, "runAsUser:"), example)
 		said, err := exec.CommandContext(t.Context(), kubectl, "create", "--kubeconfig", admin, "--cache-dir", r.dir,
 			"--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename", r.write("all.yaml", []byte(text))).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", example, said)

@@ -4,9 +4,11 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# For every pod of the chart, and for placeholders, which also pull the images of buffers.
 imagePullSecrets: []
 
 # The two files of the ConfigMap tidemark-config, each as text or as YAML. A change restarts nothing.
+# An install or an upgrade fails before it changes anything if one is invalid, or empties the one in force.
 config:
   # queues.yaml. Without it, every namespace is an unlimited queue.
   queues: null
@@ -37,6 +39,8 @@ podAnnotations: {}
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
+# In place of tidemark-services, which comes before every tenant's pod and preempts none.
+priorityClassName: ""
 # Added to what restricted Pod Security requires. Set each to null where the cluster assigns IDs.
 podSecurityContext:
   runAsUser: 65532
@@ -53,6 +57,7 @@ trustedCASecret: ""
 nats:
   enabled: true
   # Images are named in full, since CRI-O refuses short names.
+  # Only an -alpine image has the shell that lets passwords hold any character.
   image: {repository: docker.io/library/nats, tag: 2.15.3-alpine}
   # 1, or a cluster of 3 or 5.
   replicaCount: 1
@@ -65,7 +70,7 @@ nats:
 
 # Used when nats.enabled is false.
 externalNats:
-  # A URL without credentials, or else a Secret whose key "url" has one with them.
+  # A URL without credentials, or else a Secret with the keys "url" (tls://USER@HOST) and, if needed, "password".
   url: ""
   existingSecret: ""
   # A kubernetes.io/tls Secret, if the server asks for a client certificate.
@@ -95,15 +100,15 @@ routing:
 
 networkPolicy:
   enabled: true
-  # Who may read /metrics.
-  metricsFrom:
-    - namespaceSelector: {}
+  # Who may read /metrics: nobody until named. For a Prometheus in the namespace monitoring:
+  #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  metricsFrom: []
   # Who, besides Tidemark, may connect to NATS.
   consumersFrom:
     - namespaceSelector: {}
       podSelector: {matchLabels: {tidemark.dev/consumer: "true"}}
 
-# Both need the Prometheus Operator.
+# Both need the Prometheus Operator. Name its Prometheus in networkPolicy.metricsFrom.
 serviceMonitor:
   enabled: false
   labels: {}

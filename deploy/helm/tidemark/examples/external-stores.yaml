@@ -1,6 +1,6 @@
-# Your own NATS cluster and Redis. The key "url" of each Secret holds the URL with its credentials:
-#   tls://tidemark:PASSWORD@nats.example:4222
-#   redis+sentinel://:PASSWORD@sentinel-0.example,sentinel-1.example,sentinel-2.example/main
+# Your own NATS cluster and Redis. Each Secret has the key "password", and the key "url":
+#   tls://tidemark@nats.example:4222
+#   redis+sentinel://sentinel-0.example,sentinel-1.example,sentinel-2.example/main
 nats: {enabled: false}
 externalNats:
   existingSecret: my-nats

@@ -62,17 +62,30 @@ accounts {
       }}
     ]
   }
-  # Consumers read a copy of CAPACITY in an account of their own. Permissions alone would not keep
-  # them off STATE: NATS delivers and replies to subjects that a user may not publish to.
+  # NATS delivers and replies to subjects that a user may not publish to. So consumers read a copy of
+  # CAPACITY in CONSUMERS, which has no STATE, and connect to READERS, which has no stream at all.
+  {{- $jetStream := list "$JS.API.>" "$JS.ACK.>" "$JS.FC.>" }}
   CONSUMERS {
     jetstream: {max_consumers: 256}
-    limits: {max_connections: 256}
     imports: [{stream: {account: TIDEMARK, subject: "tidemark.capacity.>"}}]
+    exports: [{service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"}, {stream: ">"}]
     users: [
       {user: keeper, password: $PASSWORD_KEEPER, permissions: {
         subscribe: ["_INBOX.>"]
         publish: [{{ range $createCapacity }}{{ quote . }}, {{ end }}]
       }}
+    ]
+  }
+  READERS {
+    limits: {max_connections: 256}
+    imports: [
+      {stream: {account: TIDEMARK, subject: "tidemark.capacity.>"}}
+      {stream: {account: CONSUMERS, subject: ">"}}
+      {{- range $jetStream }}
+      {service: {account: CONSUMERS, subject: {{ quote . }}}}
+      {{- end }}
+    ]
+    users: [
       {user: consumer, password: $PASSWORD_CONSUMER, permissions: {
         publish: [
           "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST"
@@ -83,4 +96,36 @@ accounts {
     ]
   }
 }
+{{- end }}
+
+{{/* The users whose passwords are in the Secret tidemark-credentials. */}}
+{{- define "tidemark.natsUsers" -}}
+{{ concat (include "tidemark.clients" . | fromYaml | keys | sortAlpha) (list "keeper" "route") | join " " }}
+{{- end }}
+
+{{/* NATS reads a variable's value as configuration, so this turns each password into a quoted string. */}}
+{{- define "tidemark.natsScript" -}}
+{{ include "tidemark.spell" . }}
+{{- if gt (int .Values.nats.replicaCount) 1 }}
+route=$(spell % "$PASSWORD_ROUTE")
+{{- range until (int .Values.nats.replicaCount) }}
+export ROUTE_{{ . }}="'nats://route:$route@tidemark-nats-{{ . }}.tidemark-nats-routes:6222'"
+{{- end }}
+{{- end }}
+{{- range append (include "tidemark.natsUsers" . | splitList " ") "consumer" }}
+{{- $variable := include "tidemark.passwordVariable" . }}
+{{ $variable }}=\"$(spell '\\x' "${{ $variable }}")\" || { echo "the password of {{ . }} is empty"; exit 1; }
+{{- end }}
+exec nats-server "$@"
+{{- end }}
+
+{{/* Without a shell nothing can quote a password, and NATS would print one that it cannot read. */}}
+{{- define "tidemark.requirePlainPasswords" -}}
+{{- range $name := list "tidemark-credentials" "tidemark-consumer" }}
+{{- range $key, $value := omit (default dict (lookup "v1" "Secret" $.Release.Namespace $name).data) "redis" }}
+{{- if not (regexMatch `^[A-Za-z][\w.-]*$` (b64dec $value)) }}
+{{- fail (printf "%s of the Secret %s needs quoting, which takes a shell: set nats.image.tag to an -alpine one" $key $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- end }}

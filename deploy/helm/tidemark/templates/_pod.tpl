@@ -66,7 +66,9 @@ metadata:
 spec:
   # Tidemark cannot place what it needs in order to run.
   schedulerName: default-scheduler
-  priorityClassName: tidemark-system
+  {{- if ne $component "validate" }}
+  priorityClassName: {{ default "tidemark-services" $values.priorityClassName | quote }}
+  {{- end }}
   enableServiceLinks: false
   securityContext:
     runAsNonRoot: true
@@ -91,6 +93,23 @@ spec:
   {{- end }}
 {{- end }}
 
+{{/* A container's image and command. Takes the root, its part of the values and its binary. */}}
+{{- define "tidemark.image" -}}
+{{- $root := first . }}
+{{- with (index . 1).image -}}
+image: {{ quote . }}
+{{- else -}}
+image: {{ printf "%s:%s" $root.Values.image.repository (default $root.Chart.AppVersion $root.Values.image.tag) | quote }}
+command: [/usr/local/bin/{{ last . }}]
+{{- end }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+{{- end }}
+
+{{/* A shell function that spells every byte of its second argument in hex, after its first. It fails for an empty one. */}}
+{{- define "tidemark.spell" -}}
+spell() { printf %s "$2" | od -An -v -tx1 | tr -d ' \n' | sed "s/../$1&/g" | grep .; }
+{{- end }}
+
 {{/* What every container has. Takes its part of the values. */}}
 {{- define "tidemark.container" -}}
 securityContext:
@@ -108,16 +127,19 @@ resources: {{- toYaml .resources | nindent 2 }}
     secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ last . }}}
 {{- end }}
 
-{{/* An entry of env. Takes the variable, and the name and the content of externalNats or externalRedis. */}}
+{{/* Entries of env. Takes the start of the variables' names, and the name and the content of externalNats or externalRedis. */}}
 {{- define "tidemark.externalURL" -}}
 {{- $external := last . }}
 {{- if eq (empty $external.url) (empty $external.existingSecret) }}
 {{- fail (printf "set exactly one of %[1]s.url and %[1]s.existingSecret" (index . 1)) }}
 {{- else if $external.url -}}
-- name: {{ first . }}
+- name: {{ first . }}_URL
   value: {{ $external.url | quote }}
 {{- else -}}
-{{ include "tidemark.secretEnv" (list (first .) $external.existingSecret "url") }}
+{{ include "tidemark.secretEnv" (list (print (first .) "_URL") $external.existingSecret "url") }}
+- name: {{ first . }}_PASSWORD
+  valueFrom:
+    secretKeyRef: {name: {{ $external.existingSecret | quote }}, key: password, optional: true}
 {{- end }}
 {{- end }}
 

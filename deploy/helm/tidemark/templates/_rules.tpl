@@ -33,6 +33,7 @@ autoscale-signaler:
     - {apiGroups: [""], resources: [configmaps], verbs: [create, delete]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-pools, tidemark-forecast], verbs: [get, update]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-placeholders], verbs: [get]}
+    - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [default], verbs: [get]}
 idle-culler:
   cluster:
     - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [get, patch]}

@@ -96,6 +96,9 @@ spec:
   matchConditions:
     - name: the-signaler
       expression: request.userInfo.username == '{{ $signaler }}'
+  variables:
+    - name: containers
+      expression: (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, dyn(c))
   validations:
     - expression: "'tidemark.dev/buffer' in (object == null ? oldObject : object).metadata.?labels.orValue({})"
       reason: Forbidden
@@ -103,17 +106,69 @@ spec:
     - expression: >-
         object == null || object.spec.?serviceAccountName.orValue('default') == 'default'
         && object.spec.?volumes.orValue([]).all(v, !has(v.secret) && v.?projected.?sources.orValue([]).all(s, !has(s.secret)))
-        && (object.spec.containers + object.spec.?initContainers.orValue([])).all(c,
-          !has(c.envFrom) && c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
+        && variables.containers.all(c, !has(c.envFrom) && c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
       reason: Forbidden
       message: a placeholder uses no Secret and no ServiceAccount
+    # Its labels and its priority would give it the traffic and the rank of Tidemark's own pods.
     - expression: >-
-        object == null || !object.spec.?hostPID.orValue(false) && object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))
-        && (object.spec.containers + object.spec.?initContainers.orValue([])).all(c,
-          !c.?securityContext.?privileged.orValue(false) && size(c.?securityContext.?capabilities.?add.orValue([])) == 0)
+        object == null || !('app.kubernetes.io/name' in object.metadata.?labels.orValue({}))
+        && object.spec.?priority.orValue(0) < 1000000000
+      reason: Forbidden
+      message: a placeholder does not pose as one of Tidemark's services
+    # From here on it is restricted Pod Security, less the exceptions that no placeholder needs.
+    - expression: >-
+        object == null || !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false)
+        && object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI) || has(v.projected) || has(v.secret))
+        && size(object.spec.?securityContext.?sysctls.orValue([])) == 0
+        && variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0)
+          && [c.?livenessProbe, c.?readinessProbe, c.?startupProbe, c.?lifecycle.?postStart, c.?lifecycle.?preStop].all(h,
+            h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))
       reason: Forbidden
       message: a placeholder has no way into its node
-{{- range list "accounts" "placeholders" }}
+    - expression: >-
+        object == null || variables.containers.all(c,
+          !c.?securityContext.?privileged.orValue(false) && !c.?securityContext.?allowPrivilegeEscalation.orValue(true)
+          && 'ALL' in c.?securityContext.?capabilities.?drop.orValue([]) && size(c.?securityContext.?capabilities.?add.orValue([])) == 0
+          && c.?securityContext.?procMount.orValue('Default') == 'Default'
+          && c.?securityContext.?runAsNonRoot.or(object.spec.?securityContext.?runAsNonRoot).hasValue()
+          && c.?securityContext.?seccompProfile.or(object.spec.?securityContext.?seccompProfile).hasValue())
+        && (variables.containers + [dyn(object.spec)]).map(c, c.?securityContext).all(s,
+          s.?runAsNonRoot.orValue(true) && s.?runAsUser.orValue(1) != 0 && !s.?windowsOptions.?hostProcess.orValue(false)
+          && s.?seccompProfile.?type.orValue('') != 'Unconfined' && s.?appArmorProfile.?type.orValue('') != 'Unconfined'
+          && s.?seLinuxOptions.?user.orValue('') == '' && s.?seLinuxOptions.?role.orValue('') == ''
+          && s.?seLinuxOptions.?type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t'])
+        && object.metadata.?annotations.orValue({}).all(k,
+          !k.startsWith('container.apparmor.security.beta.kubernetes.io/') || object.metadata.annotations[k] != 'unconfined')
+      reason: Forbidden
+      message: a placeholder has no way into its node, and no privilege that restricted Pod Security denies
+---
+# Nobody is exempt, since controllers and hubs make pods for others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "tidemark.clusterMetadata" (list . "priority") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers], operations: [CREATE, UPDATE]}
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, replicasets, statefulsets, daemonsets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+  variables:
+    {{- range $when, $object := dict "new" "object" "old" "oldObject" }}
+    - name: {{ $when }}Uses
+      expression: >-
+        [dyn({{ $object }})].filter(o, o != null)
+        .map(o, request.resource.resource == 'pods' ? o : request.resource.resource == 'cronjobs' ? o.spec.jobTemplate.spec.template : o.spec.template)
+        .exists(p, p.spec.?priorityClassName.orValue('') == 'tidemark-services')
+    {{- end }}
+  validations:
+    - expression: "!variables.newUses || variables.oldUses"
+      reason: Forbidden
+      message: the PriorityClass tidemark-services is only for Tidemark's own pods
+{{- range list "accounts" "placeholders" "priority" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

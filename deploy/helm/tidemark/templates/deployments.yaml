@@ -19,13 +19,7 @@ spec:
       automountServiceAccountToken: {{ not $console }}
       containers:
         - name: {{ $name }}
-          {{- if $own.image }}
-          image: {{ $own.image | quote }}
-          {{- else }}
-          image: {{ printf "%s:%s" $.Values.image.repository (default $.Chart.AppVersion $.Values.image.tag) | quote }}
-          command: [/usr/local/bin/{{ ternary "tidemark" $name $console }}]
-          {{- end }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          {{- include "tidemark.image" (list $ $own (ternary "tidemark" $name $console)) | nindent 10 }}
           args:
             {{- if $console }}
             - console
@@ -45,26 +39,30 @@ spec:
             {{- end }}
           env:
             {{- if $.Values.nats.enabled }}
-            {{- include "tidemark.secretEnv" (list "NATS_PASSWORD" "tidemark-credentials" (print "nats-" $name)) | nindent 12 }}
+            {{- include "tidemark.secretEnv" (list "TIDEMARK_NATS_PASSWORD" "tidemark-credentials" (print "nats-" $name)) | nindent 12 }}
             - name: TIDEMARK_NATS_URL
-              value: nats://{{ $name }}:$(NATS_PASSWORD)@tidemark-nats:4222
+              value: nats://{{ $name }}@tidemark-nats:4222
             {{- if not $console }}
-            {{- include "tidemark.secretEnv" (list "NATS_KEEPER_PASSWORD" "tidemark-credentials" "nats-keeper") | nindent 12 }}
+            {{- include "tidemark.secretEnv" (list "TIDEMARK_NATS_COPY_PASSWORD" "tidemark-credentials" "nats-keeper") | nindent 12 }}
             - name: TIDEMARK_NATS_COPY_URL
-              value: nats://keeper:$(NATS_KEEPER_PASSWORD)@tidemark-nats:4222
+              value: nats://keeper@tidemark-nats:4222
             {{- end }}
             {{- else }}
-            {{- include "tidemark.externalURL" (list "TIDEMARK_NATS_URL" "externalNats" $.Values.externalNats) | nindent 12 }}
+            {{- include "tidemark.externalURL" (list "TIDEMARK_NATS" "externalNats" $.Values.externalNats) | nindent 12 }}
             {{- end }}
             {{- if $.Values.redis.enabled }}
-            {{- include "tidemark.secretEnv" (list "REDIS_PASSWORD" "tidemark-credentials" "redis") | nindent 12 }}
+            {{- include "tidemark.secretEnv" (list "TIDEMARK_REDIS_PASSWORD" "tidemark-credentials" "redis") | nindent 12 }}
             - name: TIDEMARK_REDIS_URL
-              value: redis://:$(REDIS_PASSWORD)@tidemark-redis:6379
+              value: redis://tidemark-redis:6379
             {{- else }}
-            {{- include "tidemark.externalURL" (list "TIDEMARK_REDIS_URL" "externalRedis" $.Values.externalRedis) | nindent 12 }}
+            {{- include "tidemark.externalURL" (list "TIDEMARK_REDIS" "externalRedis" $.Values.externalRedis) | nindent 12 }}
             {{- end }}
             {{- if $console }}
             {{- include "tidemark.secretEnv" (list "TIDEMARK_API_TOKEN" "tidemark-console" "token") | nindent 12 }}
+            {{- end }}
+            {{- if and (eq $name "autoscale-signaler") $.Values.imagePullSecrets }}
+            - name: TIDEMARK_PLACEHOLDER_PULL_SECRETS
+              value: "{{ range $i, $secret := $.Values.imagePullSecrets }}{{ if $i }},{{ end }}{{ $secret.name }}{{ end }}"
             {{- end }}
             {{- if $.Values.trustedCASecret }}
             - name: SSL_CERT_DIR

@@ -1,6 +1,7 @@
 {{- if .Values.nats.enabled }}
 {{- $config := include "tidemark.natsConfig" . }}
 {{- $replicas := int .Values.nats.replicaCount }}
+{{- $hasShell := contains "alpine" .Values.nats.image.tag }}
 # It holds no password, but whoever could edit it could add a user, and warm requests are ConfigMaps.
 apiVersion: v1
 kind: Secret
@@ -41,16 +42,26 @@ spec:
       containers:
         - name: nats
           image: "{{ .Values.nats.image.repository }}:{{ .Values.nats.image.tag }}"
+          {{- if $hasShell }}
+          command:
+            - sh
+            - -c
+            - |
+              {{- include "tidemark.natsScript" . | nindent 14 }}
+            - nats
+          {{- else }}
+          {{- include "tidemark.requirePlainPasswords" . }}
+          {{- end }}
           args: [--config, /etc/nats/nats.conf]
           env:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
-            {{- range concat (include "tidemark.clients" . | fromYaml | keys | sortAlpha) (list "keeper" "route") }}
+            {{- range include "tidemark.natsUsers" . | splitList " " }}
             {{- include "tidemark.secretEnv" (list (include "tidemark.passwordVariable" .) "tidemark-credentials" (print "nats-" .)) | nindent 12 }}
             {{- end }}
             {{- include "tidemark.secretEnv" (list "PASSWORD_CONSUMER" "tidemark-consumer" "password") | nindent 12 }}
-            {{- if gt $replicas 1 }}
+            {{- if and (gt $replicas 1) (not $hasShell) }}
             {{- range until $replicas }}
             - name: ROUTE_{{ . }}
               value: '"nats://route:$(PASSWORD_ROUTE)@tidemark-nats-{{ . }}.tidemark-nats-routes:6222"'

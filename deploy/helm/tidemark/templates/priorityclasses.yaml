@@ -1,8 +1,10 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
-{{ include "tidemark.clusterMetadata" (list . "system") }}
+{{ include "tidemark.clusterMetadata" (list . "services") }}
 description: Tidemark's own services, without which no pod of its users starts.
 value: 1000000000
+# They get the next room that is free, and stop nobody's work for it.
+preemptionPolicy: Never
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -43,8 +43,10 @@ spec:
             - sh
             - -c
             - |
+              {{ include "tidemark.spell" . }}
+              password=$(spell '\\x' "$REDIS_PASSWORD") || { echo "the password is empty"; exit 1; }
               exec redis-server /etc/redis/redis.conf - <<END
-              requirepass "${REDIS_PASSWORD:?}"
+              requirepass "$password"
               END
           env:
             {{- include "tidemark.secretEnv" (list "REDIS_PASSWORD" "tidemark-credentials" "redis") | nindent 12 }}

@@ -12,7 +12,7 @@ kind: Secret
 {{ include "tidemark.metadata" (list $ $name) }}
 data:
   {{- range $keys }}
-  {{- /* NATS reads a value that starts with a digit as a number. */}}
+  {{- /* A NATS image without a shell would read a leading digit as a number. */}}
   {{ . }}: {{ get $kept . | default (print "t" (randAlphaNum 39) | b64enc) | quote }}
   {{- end }}
 {{- end }}

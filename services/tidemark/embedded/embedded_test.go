@@ -34,14 +34,14 @@ func TestEmbeddedNATSWithoutAPasswordListensOnLoopbackOnly(t *testing.T) {
 
 func TestEmbeddedNATSCleansUpAndReportsABusyPort(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
-	own, err := StartNATS("127.0.0.1:0", "", log)
+	own, err := StartNATS("lab", "127.0.0.1:0", "", log)
 	require.NoError(t, err)
 	for _, way := range []bus.Server{own.ForServices(), {URL: own.ClientURL()}} {
 		conn, err := bus.Dial(way, "test")
 		require.NoError(t, err)
 		conn.Close()
 	}
-	_, err = StartNATS(own.Addr().String(), "", log)
+	_, err = StartNATS("lab", own.Addr().String(), "", log)
 	assert.ErrorContains(t, err, "address already in use")
 
 	require.DirExists(t, own.storeDir)
@@ -52,7 +52,7 @@ func TestEmbeddedNATSCleansUpAndReportsABusyPort(t *testing.T) {
 // open starts a server with one public event, and returns a way to announce more.
 func open(t *testing.T, password string) (own *NATS, announce func(id string)) {
 	log := slog.New(slog.DiscardHandler)
-	own, err := StartNATS("127.0.0.1:0", password, log)
+	own, err := StartNATS("lab", "127.0.0.1:0", password, log)
 	require.NoError(t, err)
 	t.Cleanup(own.Stop)
 	services, err := bus.Dial(own.ForServices(), "test")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -18,9 +19,16 @@ type NATS struct {
 	users    []*server.User
 }
 
-// StartNATS starts a server. With an address to listen on, it also admits consumers.
-func StartNATS(listen, consumerPassword string, log *slog.Logger) (*NATS, error) {
-	options := &server.Options{ServerName: "tidemark", JetStream: true, NoSigs: true, DontListen: true}
+const namePrefix = "tidemark-up-"
+
+// ClusterOf returns the fingerprint that StartNATS put in a server's name.
+func ClusterOf(serverName string) (fingerprint string, found bool) {
+	return strings.CutPrefix(serverName, namePrefix)
+}
+
+// StartNATS starts a server for the cluster of a fingerprint. With an address to listen on, it also admits consumers.
+func StartNATS(fingerprint, listen, consumerPassword string, log *slog.Logger) (*NATS, error) {
+	options := &server.Options{ServerName: namePrefix + fingerprint, JetStream: true, NoSigs: true, DontListen: true}
 	if err := addAccounts(options, consumerPassword); err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}

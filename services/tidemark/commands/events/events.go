@@ -90,7 +90,13 @@ func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
 	if f.noFollow {
 		read = consumer.Replay
 	}
-	url := cmp.Or(f.url, strings.TrimSpace(os.Getenv("TIDEMARK_NATS_URL")), defaultEventsAddress)
+	url := cmp.Or(f.url, strings.TrimSpace(os.Getenv("TIDEMARK_NATS_URL")))
+	if url == "" {
+		url = defaultEventsAddress
+		if err := checkOrigin(url); err != nil {
+			return err
+		}
+	}
 	var shown bool
 	var writeErr error
 	err = read(ctx, url, options, func(_ context.Context, event consumer.Event) error {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
 )
 
@@ -83,7 +86,7 @@ func TestEventsAreFilteredAndStayText(t *testing.T) {
 }
 
 func TestEventsSaysHowToReachNATS(t *testing.T) {
-	nats, err := embedded.StartNATS("127.0.0.1:0", " right\n", slog.New(slog.DiscardHandler))
+	nats, err := embedded.StartNATS("lab", "127.0.0.1:0", " right\n", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(nats.Stop)
 	address := nats.Addr().String()
@@ -99,6 +102,24 @@ func TestEventsSaysHowToReachNATS(t *testing.T) {
 	_, err = runEvents(t, "nats://ada:hunter2@"+address)
 	require.ErrorContains(t, err, "--nats-listen")
 	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestEventsOfAnotherClusterAreNotShownUnasked(t *testing.T) {
+	use := func(server string) {
+		kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+		require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
+			`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`, server), 0o600))
+		t.Setenv("TIDEMARK_KUBECONFIG", kubeconfig)
+	}
+	use("https://127.0.0.1:1")
+	client, err := new(cli.Cluster).Connect()
+	require.NoError(t, err)
+	nats, err := embedded.StartNATS(cli.Fingerprint(client), "127.0.0.1:0", "s3cret", slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	t.Cleanup(nats.Stop)
+	assert.NoError(t, checkOrigin(nats.Addr().String()))
+	use("https://127.0.0.1:2")
+	assert.ErrorContains(t, checkOrigin(nats.Addr().String()), "another cluster than https://127.0.0.1:2")
 }
 
 func TestEveryEventHasALine(t *testing.T) {

@@ -52,8 +52,9 @@ func up(ctx context.Context, options service.Options, natsListen string, service
 	if err != nil {
 		return err
 	}
+	fingerprint := cli.Fingerprint(client)
 	if options.NATS.URL == "" {
-		nats, err := embedded.StartNATS(natsListen, os.Getenv(embedded.ConsumerPasswordVariable), options.Log)
+		nats, err := embedded.StartNATS(fingerprint, natsListen, os.Getenv(embedded.ConsumerPasswordVariable), options.Log)
 		if err != nil {
 			return err
 		}
@@ -76,7 +77,6 @@ func up(ctx context.Context, options service.Options, natsListen string, service
 	}
 	defer reader.Close()
 	options.Mux = consoleRoutes(reader)
-	fingerprint := cli.Fingerprint(client)
 	options.Mux.HandleFunc("GET "+cli.FingerprintPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, fingerprint) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

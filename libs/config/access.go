@@ -23,10 +23,10 @@ var (
 // Names is a set of users or of groups.
 type Names map[string]bool
 
-// add keeps a valid name. Like YuniKorn it skips any other, though not in silence.
+// add keeps a name only if it is valid.
 func (n *Names) add(d *decoder, at position, kind *identityKind, name string) {
 	if !kind.pattern.MatchString(name) {
-		d.warnAt(at, "%s is skipped", subject{kind, name}).fix("%s", kind.rule)
+		d.mistakeAt(at, "the list cannot name %s", subject{kind, name}).fix("%s", kind.rule)
 		return
 	}
 	if *n == nil {
@@ -58,7 +58,7 @@ func (d *decoder) readACL(text *string, acl *ACL) {
 		return
 	}
 	if strings.HasSuffix(users, ",") && groups != "" {
-		d.warnAt(d.at(text), "%s is read as groups, because it follows a space", Quote(groups)).fix("separate users with commas alone")
+		d.mistakeAt(d.at(text), "%s is read as groups, because it follows a space", Quote(groups)).fix("separate users with commas alone")
 	}
 	read := func(list string, kind *identityKind, into *Names) {
 		if list == Wildcard {
@@ -110,12 +110,12 @@ func (f *filterSpec) check(d *decoder) {
 	switch folded := strings.ToLower(f.Type); {
 	case !d.sound(&f.Type) || folded == "allow" || f.Type == "deny":
 	case folded == "deny":
-		d.warnAt(d.at(&f.Type), "filter type %s acts as allow, as in YuniKorn", Quote(f.Type)).fix("write deny in lower case")
+		d.mistakeAt(d.at(&f.Type), "filter type %s says deny, but YuniKorn takes it for allow", Quote(f.Type)).fix("write deny or allow in lower case")
 	default:
 		d.errorAt(d.at(&f.Type), "a filter's type cannot be %s", Quote(f.Type)).fix("write allow or deny")
 	}
 	f.filter = Filter{
-		deny:      f.Type == "deny",
+		deny:      strings.EqualFold(f.Type, "deny"),
 		selective: len(f.Users)+len(f.Groups) > 0,
 		users:     d.readMatcher(f.Users, userKind),
 		groups:    d.readMatcher(f.Groups, groupKind),

@@ -26,8 +26,11 @@ func isResourceName(name string) bool {
 var kubernetesQuantity = regexp.MustCompile(`^\+?[\d.]{1,32}([a-zA-Z]{0,2}|[eE][-+]?\d{1,2})$`)
 
 // ParseAmount reads a resource's name and quantity as Kubernetes writes them.
-// Its error says what to write instead.
+// It takes vcore for cpu. Its error says what to write instead.
 func ParseAmount(name, text string) (resources.Amount, error) {
+	if name == vcore {
+		name = resources.CPU
+	}
 	if !isResourceName(name) {
 		return resources.Amount{}, errors.New("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
 	}
@@ -61,7 +64,10 @@ func (d *decoder) readResources(node *yaml.Node, f field) resources.List {
 			d.errorAt(positionOf(pair.key), "%s cannot have %s of %s", f.key, Quote(pair.value.Value), Quote(name)).fix("%v", err)
 			continue
 		}
-		amounts[name] = amount.Value
+		if other, both := amounts[amount.Name]; both && other != amount.Value {
+			d.reportBothNames(positionOf(pair.key))
+		}
+		amounts[amount.Name] = amount.Value
 	}
 	return resources.FromMap(amounts)
 }

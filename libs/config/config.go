@@ -26,11 +26,20 @@ const MaxBytes = 640 << 10
 type Config struct {
 	Partition Partition
 	Settings  Settings
+
+	// These are false for a file that is absent or says nothing.
+	hasQueues, hasSettings bool
 }
 
-// Parse validates both files, either of which may be empty. It returns every problem that
+// Parse reads a configuration that was accepted before, perhaps by an earlier release. It is like
+// ParseEdit, but a mistake that leaves the rest usable is only a warning.
+func Parse(queues, settings []byte) (*Config, Problems) { return parse(queues, settings, lenient) }
+
+// ParseEdit validates both files, either of which may be empty. It returns every problem that
 // it finds, and a nil Config if any of them is an error.
-func Parse(queues, settings []byte) (*Config, Problems) {
+func ParseEdit(queues, settings []byte) (*Config, Problems) { return parse(queues, settings, strict) }
+
+func parse(queues, settings []byte, how reading) (*Config, Problems) {
 	if size := len(queues) + len(settings); size > MaxBytes {
 		larger := report{file: QueuesFile}
 		if len(settings) > len(queues) {
@@ -43,9 +52,10 @@ func Parse(queues, settings []byte) (*Config, Problems) {
 
 	var config Config
 	var spec queuesSpec
-	queuesDecoder := decodeFile(QueuesFile, queues, &spec)
+	queuesDecoder := decodeFile(QueuesFile, queues, &spec, how)
 	config.Partition = spec.resolve()
-	settingsDecoder := decodeFile(SettingsFile, settings, &config.Settings)
+	settingsDecoder := decodeFile(SettingsFile, settings, &config.Settings, how)
+	config.hasQueues, config.hasSettings = spec.inUse() != nil, settingsDecoder.written(&config.Settings)
 	if queuesDecoder.errors == 0 {
 		config.Settings.checkQueues(settingsDecoder, &config.Partition)
 	}

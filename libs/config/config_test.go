@@ -21,7 +21,7 @@ func fixture(t testing.TB, name string) string {
 
 func parseClean(t *testing.T, queues, settings string) *Config {
 	t.Helper()
-	config, problems := Parse([]byte(queues), []byte(settings))
+	config, problems := ParseEdit([]byte(queues), []byte(settings))
 	require.Empty(t, problems.String())
 	return config
 }
@@ -138,10 +138,12 @@ func TestPropertiesAreInheritedAsInYuniKorn(t *testing.T) {
 	assert.True(t, d.Children[0].Properties.PreemptionDisabled)
 }
 
-func TestWhatLimitsNothingIsLeftOut(t *testing.T) {
+func TestALimitMeansWhatItSays(t *testing.T) {
 	for written, want := range map[string]resources.List{
-		"{vcore: 0, memory: 0}": nil,
-		"{cpu: 4}":              nil,
+		"{vcore: 0, memory: 0}": amounts(map[string]int64{"cpu": 0, "memory": 0}),
+		"{cpu: 4}":              amounts(map[string]int64{"cpu": 4000}),
+		"{cpu: 500m}":           amounts(map[string]int64{"cpu": 500}),
+		"{cpu: 2, vcore: 4}":    amounts(map[string]int64{"cpu": 2000}),
 		"{cpu: 4, vcore: 2}":    amounts(map[string]int64{"cpu": 2000}),
 		"{memory: 9000Ei}":      amounts(map[string]int64{"memory": resources.MaxValue}),
 	} {
@@ -149,6 +151,19 @@ func TestWhatLimitsNothingIsLeftOut(t *testing.T) {
 		require.Empty(t, problems.Errors())
 		assert.Equal(t, want, config.Partition.Root.Children[0].Max, written)
 	}
+}
+
+func TestCPUAndVcoreAreOneResourceEverywhere(t *testing.T) {
+	queues := under(`[{name: a, parent: true, resources: {max: {NAME: 4}, guaranteed: {NAME: 1}}, childtemplate: {resources: {max: {NAME: 0}}},
+  limits: [{users: [ada], maxresources: {NAME: 0}}]}]`) + "\n  nodesortpolicy: {resourceweights: {NAME: 3}}"
+	const settings = "{pools: [{name: p, allocatable: {NAME: 2}}], buffers: [{name: b, requests: {NAME: 500m}}]}"
+	with := func(name string) *Config {
+		return parseClean(t, strings.ReplaceAll(queues, "NAME", name), strings.ReplaceAll(settings, "NAME", name))
+	}
+	config := with("cpu")
+	assert.Equal(t, with("vcore"), config)
+	none, queue := amounts(map[string]int64{"cpu": 0}), config.Partition.Root.Children[0]
+	assert.Equal(t, []resources.List{none, none}, []resources.List{queue.Template.Max, queue.Limits[0].Max})
 }
 
 func TestRootIsInsertedAndTakesThePartitionsLimits(t *testing.T) {

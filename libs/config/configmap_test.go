@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 )
 
 func gzipped(t *testing.T, text string) []byte {
@@ -20,13 +21,10 @@ func gzipped(t *testing.T, text string) []byte {
 	return compressed.Bytes()
 }
 
-func TestFromConfigMap(t *testing.T) {
-	queues, settings, problems := FromConfigMap(
-		map[string]string{"queues.yml": "stray"},
-		map[string][]byte{"queues.yaml.gz": gzipped(t, "q"), "tidemark.yaml": []byte("s")})
-	assert.Equal(t, "q", string(queues))
-	assert.Equal(t, "s", string(settings))
-	assert.Equal(t, `queues.yml: warning: this key of the ConfigMap is not read; did you mean "queues.yaml"?`, problems.String())
+func TestFilesAreTakenFromEitherSection(t *testing.T) {
+	text, problems := filesOf(&corev1.ConfigMap{BinaryData: map[string][]byte{"queues.yaml.gz": gzipped(t, "q"), "tidemark.yaml": []byte("s")}}, strict)
+	assert.Equal(t, files{[]byte("q"), []byte("s")}, text)
+	assert.Empty(t, problems)
 
 	for text, binary := range map[string]map[string][]byte{
 		"also has queues.yaml": {"queues.yaml": nil, "queues.yaml.gz": gzipped(t, "q")},
@@ -34,7 +32,7 @@ func TestFromConfigMap(t *testing.T) {
 		"unexpected EOF":       {"queues.yaml.gz": gzipped(t, "partitions: []")[:20]},
 		"larger than 640 KiB":  {"queues.yaml.gz": gzipped(t, strings.Repeat("#", MaxBytes+1))},
 	} {
-		_, _, problems := FromConfigMap(nil, binary)
+		_, problems := filesOf(&corev1.ConfigMap{BinaryData: binary}, strict)
 		assert.Contains(t, problems.Errors().String(), text)
 	}
 }
@@ -62,10 +60,11 @@ func TestValidatePointsIntoAConfigMap(t *testing.T) {
 		header + "data:\n  tidemark.yaml: \"signal:\\n  enabld: true\"\n":         `file[tidemark.yaml]:2:3: error: unknown key`,
 		header + "binaryData:\n  queues.yaml.gz: " + compressed:                   `file[queues.yaml]:2:1: error: unknown key "partition"`,
 		header + "binaryData:\n  queues.yaml.gz: '???'":                           `file:5:3: error: "queues.yaml.gz" is not base64`,
-		header + "data:\n  queues.yml: |\n    partitions: []\n":                   `file:5:3: warning: "queues.yml": this key`,
+		header + "data:\n  queues.yml: |\n    partitions: []\n":                   `file:5:3: error: "queues.yml": this key`,
 		header + "data:\n  queues.yaml:\n    partitions: []\n":                    `file:5:3: error: "queues.yaml" must be text`,
 		header + "date: {}\n": `file:4:1: error: unknown key "date" in a ConfigMap; did you mean "data"?`,
 		"kind: ConfigMap\nmetadata: {name: yunikorn-configs}\n": `file:2:18: warning: Tidemark does not read`,
+		"kind: ConfigMap\nmetadata: {name: tidemark-configs}\n": `file:2:18: error: Tidemark does not read`,
 		"kind: Secret\nstringData: {}\n":                        `file:1:7: error: kind "Secret"`,
 		strings.Repeat("#", MaxManifestBytes+1):                 `file: error: the file is larger than 4 MiB`,
 	} {

@@ -32,8 +32,8 @@ type entry struct {
 }
 
 // decodeFile reads a file into a pointer to a struct.
-func decodeFile(name string, raw []byte, into any) *decoder {
-	d := &decoder{report: report{file: name}, origins: map[any]origin{}, fields: map[reflect.Type][]field{}}
+func decodeFile(name string, raw []byte, into any, how reading) *decoder {
+	d := &decoder{report: report{file: name, reading: how}, origins: map[any]origin{}, fields: map[reflect.Type][]field{}}
 	target := reflect.ValueOf(into).Elem()
 	d.setDefaults(target)
 	// Templates render a file with no keys as "{}", which is as good as none.
@@ -75,6 +75,13 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, f field) {
 		into.Tree = d.decodeInline(node, &into.Settings, f)
 	case *InlineQueues:
 		into.Tree = d.decodeInline(node, new(queuesSpec), f)
+	case *partitionSpec:
+		// A mistake in a partition that is not used lifts nothing.
+		if namesUnusedPartition(node) {
+			defer func(how reading) { d.reading = how }(d.reading)
+			d.reading = lenient
+		}
+		d.decodeStruct(node, target, f)
 	case *quota:
 		d.readQuota(node, into, f)
 	case *corev1.Taint:
@@ -130,7 +137,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, f field) {
 		i := slices.Index(keys, pair.key.Value)
 		if i < 0 {
 			d.errorAt(positionOf(pair.key), "unknown key %s", Quote(pair.key.Value)).fix("%s", suggest(pair.key.Value, keys))
-			if meant := slices.Index(keys, closest(pair.key.Value, keys)); meant >= 0 {
+			if meant := slices.Index(keys, Closest(pair.key.Value, keys)); meant >= 0 {
 				given[meant] = true
 			}
 		} else if !isNull(pair.value) {

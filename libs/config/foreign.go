@@ -14,7 +14,7 @@ func Decode(name string, raw []byte, into any, check func(Checks)) Problems {
 	if len(raw) > MaxBytes {
 		return Problems{{File: name, Severity: Error, Message: "the file is larger than 640 KiB"}}
 	}
-	d := decodeFile(name, raw, into)
+	d := decodeFile(name, raw, into, strict)
 	if d.errors == 0 {
 		check(Checks{d})
 	}

@@ -16,21 +16,21 @@ type level struct {
 // guarantee or, where that has none, the sum of its children's.
 func checkHierarchy(d *decoder, l *level) quota {
 	guaranteed, maximum := &l.Resources.Guaranteed, &l.Resources.Max
-	for _, name := range guaranteed.over(maximum.orUnset()) {
-		d.errorAt(d.at(entry{guaranteed, name}), "queue %s is guaranteed %s, above its max of %s", l.path, guaranteed.show(name), maximum.show(name)).
+	for _, name := range guaranteed.over(*maximum) {
+		d.mistakeAt(d.at(entry{guaranteed, name}), "queue %s is guaranteed %s, above its max of %s", l.path, guaranteed.show(name), maximum.show(name)).
 			fix("lower the guarantee or raise the max")
 	}
 	l.parent.eachMaxBelow(*maximum, func(above *level, name string) {
-		d.errorAt(d.at(entry{maximum, name}), "queue %s has a max of %s, above the %s of %s", l.path, maximum.show(name), above.Resources.Max.show(name), above.path).
+		d.mistakeAt(d.at(entry{maximum, name}), "queue %s has a max of %s, above the %s of %s", l.path, maximum.show(name), above.Resources.Max.show(name), above.path).
 			fix("lower this max or raise that one")
 	})
 	l.checkMaxApplications(d)
 	l.checkLimits(d)
 	if l.isLeaf() && !l.Template.isEmpty() {
-		d.warnAt(d.at(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).fix("add parent: true")
+		d.mistakeAt(d.at(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).fix("add parent: true")
 	}
 	template := &l.Template.Resources
-	for _, name := range template.Guaranteed.over(template.Max.orUnset()) {
+	for _, name := range template.Guaranteed.over(template.Max) {
 		d.warnAt(d.at(entry{&template.Guaranteed, name}), "the template's guarantee of %s cannot be used above its max of %s", template.Guaranteed.show(name), template.Max.show(name)).
 			fix("lower the guarantee or raise the max")
 	}
@@ -42,16 +42,16 @@ func checkHierarchy(d *decoder, l *level) quota {
 			sum[name] = min(resources.MaxValue, sum[name]+value)
 		}
 	}
-	for _, name := range sum.over(guaranteed.orUnset()) {
-		d.errorAt(d.at(entry{guaranteed, name}), "the queues under %s are guaranteed %s in all, above its own %s", l.path, sum.show(name), guaranteed.show(name)).
+	for _, name := range sum.over(guaranteed.unlessAllZero()) {
+		d.mistakeAt(d.at(entry{guaranteed, name}), "the queues under %s are guaranteed %s in all, above its own %s", l.path, sum.show(name), guaranteed.show(name)).
 			fix("lower their guarantees or raise this one")
 	}
 	l.eachMaxBelow(sum, func(above *level, name string) {
 		bound := &above.Resources.Max
-		d.errorAt(d.at(entry{bound, name}), "the queues under %s are guaranteed %s in all, above the max of %s in %s", l.path, sum.show(name), bound.show(name), above.path).
+		d.mistakeAt(d.at(entry{bound, name}), "the queues under %s are guaranteed %s in all, above the max of %s in %s", l.path, sum.show(name), bound.show(name), above.path).
 			fix("lower their guarantees or raise this max")
 	})
-	if guaranteed.orUnset() == nil {
+	if guaranteed.unlessAllZero() == nil {
 		return sum
 	}
 	return *guaranteed
@@ -62,7 +62,7 @@ func (l *level) eachMaxBelow(amounts quota, found func(above *level, name string
 	reported := map[string]bool{}
 	for ; l != nil && len(amounts) > 0; l = l.parent {
 		for _, name := range amounts.over(l.Resources.Max) {
-			if !reported[name] && l.Resources.Max.orUnset() != nil {
+			if !reported[name] {
 				reported[name] = true
 				found(l, name)
 			}

@@ -22,8 +22,8 @@ type limitSpec struct {
 	Description     string   `key:"limit" doc:"Free text."`
 	Users           []string `key:"users" doc:"Users who each get the full amount. \"*\" is each user not named."`
 	Groups          []string `key:"groups" doc:"Groups whose members share the amount. \"*\" is one pool for everyone else."`
-	Max             quota    `key:"maxresources" doc:"The most that may be used. CPU is called vcore."`
-	MaxApplications int64    `key:"maxapplications" default:"0" doc:"The most applications that may run at once. 0 is no limit."`
+	Max             quota    `key:"maxresources" doc:"The most that may be used."`
+	MaxApplications int64    `key:"maxapplications" doc:"The most applications that may run at once. If absent, no limit."`
 }
 
 // subject is a user or a group that a limit names.
@@ -50,10 +50,10 @@ func (l *limitSpec) check(d *decoder) {
 	if len(l.Users)+len(l.Groups) == 0 {
 		d.errorAt(d.at(l), "the limit applies to nobody").fix("add users or groups")
 	}
-	if l.MaxApplications == 0 && l.Max.orUnset() == nil {
-		d.errorAt(d.at(l), "the limit limits nothing").fix("add maxapplications, or maxresources with an amount that is not zero")
+	if l.MaxApplications == 0 && len(l.Max) == 0 {
+		d.errorAt(d.at(l), "the limit limits nothing").fix("add maxresources, or a maxapplications above 0")
 	} else {
-		d.checkNotAllZero(&l.Max, "maxresources")
+		d.checkApplications(&l.MaxApplications)
 	}
 }
 
@@ -109,8 +109,8 @@ func (l *level) checkWithinAncestors(d *decoder, limit *limitSpec, who subject) 
 }
 
 func checkWithin(d *decoder, limit *limitSpec, maximum quota, applications int64, whose string) {
-	for _, name := range limit.Max.over(maximum.orUnset()) {
-		d.errorAt(d.at(entry{&limit.Max, name}), "the limit of %s is above the %s of %s", limit.Max.show(name), maximum.show(name), whose).
+	for _, name := range limit.Max.over(maximum) {
+		d.mistakeAt(d.at(entry{&limit.Max, name}), "the limit of %s is above the %s of %s", limit.Max.show(name), maximum.show(name), whose).
 			fix("lower this limit or raise that one")
 	}
 	if applications > 0 && limit.MaxApplications > applications {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -56,6 +58,13 @@ type resolverSpec struct {
 	Type string `key:"type" oneOf:"os ldap" doc:"Where YuniKorn would look groups up."`
 }
 
+// namesUnusedPartition looks ahead at a partition's name.
+func namesUnusedPartition(node *yaml.Node) bool {
+	return node.Kind == yaml.MappingNode && slices.ContainsFunc(new(report).pairs(node), func(p pair) bool {
+		return p.key.Value == "name" && !isNull(p.value) && p.value.Value != "" && !strings.EqualFold(p.value.Value, defaultPartition)
+	})
+}
+
 func (s *queuesSpec) check(d *decoder) {
 	seen, inUse := names{}, s.inUse()
 	for i := range s.Partitions {
@@ -72,7 +81,7 @@ func (s *queuesSpec) check(d *decoder) {
 		}
 	}
 	if len(s.Partitions) == 0 && d.sound(s) {
-		d.warnAt(d.at(s), "there are no partitions, so every namespace is an unlimited queue").fix("add a partition named %s", defaultPartition)
+		d.warnAt(d.at(s), "there are no partitions, so the file counts as empty").fix("add a partition named %s", defaultPartition)
 	}
 }
 
@@ -123,6 +132,10 @@ func (p *preemptionSpec) check(d *decoder) {
 func (n *nodeSortSpec) check(d *decoder) {
 	for _, name := range slices.Sorted(maps.Keys(n.Weights)) {
 		d.checkQuotaName(d.at(entry{&n.Weights, name}), name)
+	}
+	cpu, hasCPU := n.Weights[resources.CPU]
+	if other, both := n.Weights[vcore]; both && hasCPU && cpu != other {
+		d.reportBothNames(d.at(entry{&n.Weights, resources.CPU}))
 	}
 }
 

@@ -29,15 +29,19 @@ type Problem struct {
 
 // String reads like "queues.yaml:3:5: error: cause; fix".
 func (p Problem) String() string {
-	text := p.File
-	if p.Line > 0 {
-		text += fmt.Sprintf(":%d:%d", p.Line, p.Column)
-	}
-	text += fmt.Sprintf(": %s: %s", p.Severity, p.Message)
+	text := fmt.Sprintf("%s: %s: %s", p.Place(), p.Severity, p.Message)
 	if p.Fix != "" {
 		text += "; " + p.Fix
 	}
 	return text
+}
+
+// Place reads like "queues.yaml:3:5".
+func (p Problem) Place() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
 func (p *Problem) fix(format string, args ...any) { p.Fix = fmt.Sprintf(format, args...) }
@@ -75,9 +79,18 @@ const maxProblems = 500
 
 type position struct{ line, column int }
 
+// reading says what becomes of a mistake.
+type reading bool
+
+const (
+	strict  reading = false
+	lenient reading = true
+)
+
 // report collects the problems of one file.
 type report struct {
-	file string
+	file    string
+	reading reading
 	// errors also counts those that are not listed.
 	errors int
 	found  []*Problem
@@ -88,6 +101,15 @@ type report struct {
 func (r *report) errorAt(at position, format string, args ...any) *Problem {
 	r.errors++
 	return r.add(Error, at, format, args...)
+}
+
+// mistakeAt is for what would lift a limit or widen access, and yet leaves the rest usable. It refuses
+// an edit. A stored configuration still opens, so a new check that could refuse one belongs here.
+func (r *report) mistakeAt(at position, format string, args ...any) *Problem {
+	if r.reading == lenient {
+		return r.warnAt(at, format, args...)
+	}
+	return r.errorAt(at, format, args...)
 }
 
 func (r *report) warnAt(at position, format string, args ...any) *Problem {

@@ -16,7 +16,7 @@ func expectOne(t *testing.T, file, marked string, severity Severity, text string
 	before, after, found := strings.Cut(marked, here)
 	require.True(t, found, marked)
 	files := map[string][]byte{file: []byte(before + after)}
-	config, problems := Parse(files[QueuesFile], files[SettingsFile])
+	config, problems := ParseEdit(files[QueuesFile], files[SettingsFile])
 	if assert.Len(t, problems, 1, "%s\n%s", marked, problems) {
 		problem := problems[0]
 		want := Problem{file, 1 + strings.Count(before, "\n"), len(before) - strings.LastIndex(before, "\n"), severity, problem.Message, problem.Fix}
@@ -51,7 +51,7 @@ func TestErrorsInQueues(t *testing.T) {
 		under(`[{name: a, resources: {max: {memory: ‸1.5Gi}}}]`):         `whole number`,
 		under(`[{name: a, resources: {max: {memory: ‸1K}}}]`):            `"1K"`,
 		under(`[{name: a, resources: {max: {memory: ‸500m}}}]`):          `"500m"`,
-		under(`[{name: a, resources: {max: {cpu: ‸500m}}}]`):             `called vcore`,
+		under(`[{name: a, resources: {max: {cpu: ‸1.5}}}]`):              `"cpu" cannot be`,
 		under(`[{name: a, resources: {max: {vcore: ‸0.5}}}]`):            `1500m`,
 		under(`[‸{name: a}]`) + "\n    maxapplications: 5":               `from 1 to 5`,
 		under(`[]`) + "\n    resources: {max: ‸{vcore: 1}}":              `takes no resources`,
@@ -67,7 +67,7 @@ func TestErrorsInQueues(t *testing.T) {
 		under(`[{name: a, resources: {max: {‸vcore: 3}}, queues: [{name: b, resources: &two {guaranteed: {vcore: 2}}}, {name: c, resources: *two}]}]`):                             `above the max of 3 vcore`,
 
 		withLimits(`‸{maxapplications: 1}`):                                                                              `applies to nobody`,
-		withLimits(`‸{users: [a], maxresources: {vcore: 0}}`):                                                            `limits nothing`,
+		withLimits(`‸{users: [a], maxresources: {}}`):                                                                    `limits nothing`,
 		withLimits(`{users: [‸1a], maxapplications: 1}`):                                                                 `cannot name user "1a"`,
 		withLimits(`{groups: [‸a@b], maxapplications: 1}`):                                                               `cannot name group`,
 		withLimits(`{users: [a], maxapplications: 1}, {users: [‸a], maxapplications: 2}`):                                `two limits`,
@@ -99,32 +99,62 @@ func TestWarningsInQueues(t *testing.T) {
 		under(`[]`) + "\n- {name: ‸gpu, queues: []}":                       `"gpu" is not used`,
 		withPartition(`usergroupresolver: {type: ‸ldap}`):                  `not honoured`,
 		withPartition(`preemption: {quotapreemptionenabled: ‸true}`):       `not honoured`,
-		withPartition(`nodesortpolicy: {resourceweights: {‸cpu: 1}}`):      `write vcore`,
+		withProperties(`‸team: vision`):                                    `has no effect`,
 		withProperties(`‸quota.preemption.delay: 1m`):                      `not honoured`,
 		withProperties(`‸application.unschedasks.backoff: 5`):              `not honoured`,
 		withProperties(`‸application.unschedasks.backoff.delay: 5s`):       `not honoured`,
-		withProperties(`‸priority.ofset: 1`):                               `did you mean "priority.offset"?`,
-		withProperties(`‸priority.offset: 3000000000`):                     `32 bits`,
-		withProperties(`‸preemption.delay: 0s`):                            `above zero`,
-		under(`[{name: a, resources: {max: {‸cpu: 4}}}]`):                  `write vcore`,
-		under(`[{name: a, resources: {max: {‸gpu: 4}}}]`):                  `no pod can request "gpu"`,
 		under(`[{name: a, resources: {max: {‸memory: 4096}}}]`):            `as in 4096M`,
 		under(`[{name: a, resources: {max: {‸vcore: 16000}}}]`):            `write 16000m`,
-		under(`[{name: a, resources: {max: ‸{nvidia.com/gpu: 0}}}]`):       `only zeros`,
-		under(`[{name: a, childtemplate: ‸{maxapplications: 1}}]`):         `is a leaf`,
-		under(`[{name: a, submitacl: ‸"ada, bob"}]`):                       `read as groups`,
-		under(`[{name: a, submitacl: ‸"ada,9lives"}]`):                     `user "9lives" is skipped`,
-		withLimits(`{users: [a], maxresources: {‸cpu: 1}}`):                `write vcore`,
-		withRule(`{name: tag, value: ‸team}`):                              `never applies`,
 		withRule(`{name: user, value: ‸a}`):                                `no effect`,
-		withRule(`{name: user, filter: {type: ‸Deny}}`):                    `acts as allow`,
 		withRule(`{name: fixed, value: root.leaf, parent: ‸{name: user}}`): `full path`,
 		`partitions: [{queues: ‸[{name: a}]}]`:                             `every pod is refused`,
-		`‸partitions: []`:                                                  `unlimited`,
-		`‸partitions:`:                                                     `unlimited`,
+		`‸partitions: []`:                                                  `counts as empty`,
+		`‸partitions:`:                                                     `counts as empty`,
 	} {
 		expectOne(t, QueuesFile, marked, Warning, text)
 	}
+}
+
+func TestMistakesRefuseAnEditAndLeaveAStoredConfigurationOpen(t *testing.T) {
+	queue := func(keys string) string { return under("[{name: a, " + keys + "}]") }
+	for marked, text := range map[string]string{
+		queue(`properties: {‸priority.ofset: 1}`):                                                       `did you mean "priority.offset"?`,
+		queue(`properties: {‸preemption.enabled: false}`):                                               `no property`,
+		queue(`properties: {‸preemption.policy: disable}`):                                              `default, fence or disabled`,
+		queue(`properties: {‸priority.offset: 3000000000}`):                                             `32 bits`,
+		queue(`properties: {‸preemption.delay: 0s}`):                                                    `above zero`,
+		queue(`resources: {max: {‸gpu: 4}}`):                                                            `such as nvidia.com/gpu`,
+		queue(`resources: {max: {‸vcores: 4}}`):                                                         `did you mean "vcore"?`,
+		queue(`resources: {max: {‸Memory: 4Gi}}`):                                                       `did you mean "memory"?`,
+		queue(`resources: {max: {cpu: 4, ‸vcore: 2}}`):                                                  `one resource`,
+		queue(`maxapplications: ‸0`):                                                                    `none or no limit`,
+		queue(`childtemplate: ‸{maxapplications: 1}`):                                                   `is a leaf`,
+		queue(`submitacl: ‸"ada, bob"`):                                                                 `read as groups`,
+		queue(`submitacl: ‸"ada,9lives"`):                                                               `cannot name user "9lives"`,
+		queue(`resources: {guaranteed: {‸vcore: 3}, max: {cpu: 2}}`):                                    `above its max of 2`,
+		queue(`resources: {guaranteed: {‸vcore: 3}, max: {vcore: 0}}`):                                  `above its max of 0`,
+		queue(`resources: {max: {a.io/gpu: 0}}, queues: [{name: b, resources: {max: {‸a.io/gpu: 1}}}]`): `above the 0`,
+		queue(`resources: {max: {cpu: 1}}, limits: [{users: [ada], maxresources: {‸vcore: 2}}]`):        `above the 1`,
+		withPartition(`nodesortpolicy: {resourceweights: {‸cpu: 1, vcore: 2}}`):                         `one resource`,
+		withRule(`{name: tag, value: ‸namspace}`):                                                       `did you mean "namespace"?`,
+		withRule(`{name: user, filter: {type: ‸Deny}}`):                                                 `lower case`,
+		withRule(`{name: user, filter: {type: deny, users: [ada, ‸"^guest"]}}`):                         `cannot name user`,
+	} {
+		expectOne(t, QueuesFile, marked, Error, text)
+		written := strings.Replace(marked, here, "", 1)
+		stored, problems := Parse([]byte(written), nil)
+		assert.NotNil(t, stored, marked)
+		assert.Len(t, problems.Warnings(), 1, marked)
+
+		unused := strings.Replace(written, "- queues:", "- {name: default, queues: []}\n- name: other\n  queues:", 1)
+		_, problems = ParseEdit([]byte(unused), nil)
+		assert.Empty(t, problems.Errors(), unused)
+	}
+}
+
+func TestAStoredFilterThatSaysDenyDenies(t *testing.T) {
+	stored, _ := Parse([]byte(withRule(`{name: user, filter: {type: Deny, users: [guest]}}`)), nil)
+	assert.False(t, stored.Partition.Rules[0].Filter.Passes("guest", nil))
 }
 
 func TestQueuesThatOnlyLookWrong(t *testing.T) {
@@ -161,7 +191,7 @@ func TestErrorsInSettings(t *testing.T) {
 		`pools: [{name: p, labels: {‸a b: c}}]`:                             `label key`,
 		`pools: [{name: p, labels: {a: ‸b c}}]`:                             `63 letters`,
 		`pools: [{name: p, taints: [‸{key: a}]}]`:                           `lacks the key "effect"`,
-		`pools: [{name: p, allocatable: {‸vcore: 1}}]`:                      `name cpu`,
+		`pools: [{name: p, allocatable: {‸cores: 1}}]`:                      `name cpu`,
 		`pools: [{name: p, allocatable: {‸memory: 512m}}]`:                  `less than 1Mi`,
 		`pools: [{name: p, allocatable: {‸memory: 4GB}}]`:                   `such as 2, 500m or 4Gi`,
 		`pools: [{name: p, allocatable: {‸cpu: 1e-999999999}}]`:             `such as 2, 500m or 4Gi`,
@@ -218,7 +248,7 @@ func TestWarningsInSettings(t *testing.T) {
 }
 
 func TestEveryErrorIsReportedInOrder(t *testing.T) {
-	_, problems := Parse([]byte(under("- {name: a, resources: {guaranteed: {vcore: 2}, max: {vcore: 1}}}\n- {name: b, parent: 7}")), []byte("pool: []\nsignal: 1"))
+	_, problems := ParseEdit([]byte(under("- {name: a, resources: {guaranteed: {vcore: 2}, max: {vcore: 1}}}\n- {name: b, parent: 7}")), []byte("pool: []\nsignal: 1"))
 	var places []string
 	for _, problem := range problems.Errors() {
 		place, _, _ := strings.Cut(problem.String(), ": ")

@@ -22,7 +22,7 @@ type Properties struct {
 // DefaultProperties are those of a queue that sets and inherits none.
 func DefaultProperties() Properties { return Properties{PreemptionDelay: 30 * time.Second} }
 
-// property is a key under "properties". A bad value sets the default, as in YuniKorn.
+// property is a key under "properties". A bad value in a stored configuration sets the default.
 type property struct {
 	// set is nil for a property that is not honoured.
 	set func(p *Properties, value string) (valid bool)
@@ -92,14 +92,22 @@ func (d *decoder) checkProperties(written *map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(*written)) {
 		at, value := d.at(entry{written, key}), (*written)[key]
 		switch property, known := properties[key]; {
+		case !known && resemblesProperty(key):
+			d.mistakeAt(at, "there is no property %s", Quote(key)).fix("%s", suggest(key, honouredProperties()))
 		case !known:
 			d.warnAt(at, "unknown property %s has no effect", Quote(key)).fix("%s", suggest(key, honouredProperties()))
 		case property.set == nil:
 			d.warnAt(at, "property %s is not honoured", key).fix("%s", property.advice)
 		case !property.apply(new(Properties), value):
-			d.warnAt(at, "property %s cannot be %s, so its default is used", key, Quote(value)).fix("%s", property.advice)
+			d.mistakeAt(at, "property %s cannot be %s", key, Quote(value)).fix("%s", property.advice)
 		}
 	}
+}
+
+// resemblesProperty tells a misspelt key from the free ones that YuniKorn allows.
+func resemblesProperty(key string) bool {
+	return Closest(key, honouredProperties()) != "" || slices.ContainsFunc([]string{"preemption", "priority", "application.sort"},
+		func(family string) bool { return strings.HasPrefix(strings.ToLower(key), family) })
 }
 
 func honouredProperties() []string {

@@ -77,13 +77,13 @@ type queueSpec struct {
 
 type allowanceSpec struct {
 	Resources       resourcesSpec     `key:"resources" doc:"The guaranteed and the greatest usage."`
-	MaxApplications int64             `key:"maxapplications" default:"0" doc:"The most applications that may run at once. 0 is no limit."`
+	MaxApplications int64             `key:"maxapplications" doc:"The most applications that may run at once. If absent, no limit."`
 	Properties      map[string]string `key:"properties" doc:"Policies for ordering, priority and preemption."`
 }
 
 type resourcesSpec struct {
-	Guaranteed quota `key:"guaranteed" doc:"What the queue may take back by preemption. CPU is called vcore."`
-	Max        quota `key:"max" doc:"The most that the queue may use. CPU is called vcore."`
+	Guaranteed quota `key:"guaranteed" doc:"What the queue may take back by preemption."`
+	Max        quota `key:"max" doc:"The most that the queue may use. 0 forbids a resource."`
 }
 
 func (q *queueSpec) isLeaf() bool { return !q.Parent && len(q.Queues) == 0 }
@@ -106,7 +106,7 @@ func (q *queueSpec) checkChildNames(d *decoder) {
 }
 
 func (a *allowanceSpec) check(d *decoder) {
-	d.checkNotAllZero(&a.Resources.Max, "max")
+	d.checkApplications(&a.MaxApplications)
 	d.checkProperties(&a.Properties)
 }
 
@@ -149,7 +149,7 @@ func pathName(name string) string {
 
 func (a *allowanceSpec) allowance(inherited Properties) Allowance {
 	return Allowance{
-		Guaranteed:      a.Resources.Guaranteed.kubernetes(),
+		Guaranteed:      a.Resources.Guaranteed.unlessAllZero().kubernetes(),
 		Max:             a.Resources.Max.kubernetes(),
 		MaxApplications: a.MaxApplications,
 		Properties:      inherited.with(a.Properties),

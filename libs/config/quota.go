@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// vcore is YuniKorn's name for CPU.
+// vcore is YuniKorn's name for CPU. Either name may be written anywhere.
 const vcore = "vcore"
 
 // quota holds amounts under YuniKorn's names, with vcore in millicores.
@@ -54,12 +54,19 @@ func (d *decoder) readQuota(node *yaml.Node, into *quota, f field) {
 		if !d.expect(pair.value, yaml.ScalarNode, field{key: Quote(name)}, "a quantity") {
 			continue
 		}
+		if name == resources.CPU {
+			name = vcore
+		}
 		value, hasUnit, ok := parseYunikornQuantity(name, pair.value.Value)
 		if !ok {
-			d.errorAt(positionOf(pair.value), "%s cannot be %s", Quote(name), Quote(pair.value.Value)).fix("%s", quantityFix(name))
+			d.errorAt(positionOf(pair.value), "%s cannot be %s", Quote(pair.key.Value), Quote(pair.value.Value)).fix("%s", quantityFix(name))
 			continue
 		}
 		d.checkQuotaName(at, name)
+		if other, both := (*into)[name]; both && other != value {
+			d.reportBothNames(at)
+			value = min(value, other)
+		}
 		(*into)[name] = value
 		d.origins[entry{into, name}] = origin{position: at}
 		if !hasUnit {
@@ -70,22 +77,32 @@ func (d *decoder) readQuota(node *yaml.Node, into *quota, f field) {
 }
 
 func quantityFix(name string) string {
-	switch name {
-	case vcore:
+	if name == vcore {
 		return "write whole cores or millicores, such as 2 or 1500m"
-	case resources.CPU:
-		return "CPU is called vcore in this file"
-	default:
-		return "write a whole number, with k M G T P E or Ki Mi Gi Ti Pi Ei after it if need be, such as 1536Mi"
 	}
+	return "write a whole number, with k M G T P E or Ki Mi Gi Ti Pi Ei after it if need be, such as 1536Mi"
 }
 
 func (d *decoder) checkQuotaName(at position, name string) {
-	if name == resources.CPU {
-		d.warnAt(at, `"cpu" has no effect, as in YuniKorn`).fix("write vcore")
-	} else if name != vcore && !isResourceName(name) {
-		d.warnAt(at, "no pod can request %s, so it has no effect", Quote(name)).
-			fix("name vcore, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
+	if name == vcore || isResourceName(name) {
+		return
+	}
+	problem := d.mistakeAt(at, "no pod can request %s", Quote(name))
+	if meant := Closest(name, append([]string{vcore}, standardResources...)); meant != "" && !strings.EqualFold(name, "gpu") {
+		problem.fix("did you mean %q?", meant)
+	} else {
+		problem.fix("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
+	}
+}
+
+func (d *decoder) reportBothNames(at position) {
+	d.mistakeAt(at, "cpu and vcore are one resource, and their amounts differ").fix("keep one")
+}
+
+// checkApplications refuses to guess at a 0, which is no limit to YuniKorn and forbids a resource here.
+func (d *decoder) checkApplications(most *int64) {
+	if *most == 0 && d.written(most) && d.sound(most) {
+		d.mistakeAt(d.at(most), "maxapplications 0 could mean none or no limit").fix("leave it out for no limit, or limit pods to 0")
 	}
 }
 
@@ -103,21 +120,14 @@ func (d *decoder) checkOldUnits(q *quota, bare quota) {
 	}
 }
 
-// orUnset returns nil for a quota of nothing but zeros, which YuniKorn treats as not set.
-func (q quota) orUnset() quota {
+// unlessAllZero is for a guarantee. One of nothing but zeros is none, and so bounds no child's.
+func (q quota) unlessAllZero() quota {
 	for _, value := range q {
 		if value > 0 {
 			return q
 		}
 	}
 	return nil
-}
-
-func (d *decoder) checkNotAllZero(q *quota, key string) {
-	if len(*q) > 0 && q.orUnset() == nil && d.sound(q) {
-		d.warnAt(d.at(q), "%s has only zeros, so it limits nothing, as in YuniKorn", key).
-			fix("to forbid a resource, add an amount that is not zero, such as pods: 100000")
-	}
 }
 
 // over returns the resources, of those that both name, of which q has more than bound.
@@ -148,12 +158,11 @@ func (q quota) show(name string) string {
 	return quantity.String() + " " + name
 }
 
-func (q quota) kubernetes() resources.List { return resources.FromMap(kubernetesNames(q.orUnset())) }
+func (q quota) kubernetes() resources.List { return resources.FromMap(kubernetesNames(q)) }
 
-// kubernetesNames renames vcore to cpu, and drops a cpu key, which YuniKorn matches to nothing.
+// kubernetesNames renames vcore to cpu.
 func kubernetesNames[V any](values map[string]V) map[string]V {
 	renamed := maps.Clone(values)
-	delete(renamed, resources.CPU)
 	if value, named := renamed[vcore]; named {
 		renamed[resources.CPU] = value
 		delete(renamed, vcore)

@@ -61,7 +61,7 @@ func (r *ruleSpec) check(d *decoder) {
 		}
 	case r.Name == Tag:
 		if !slices.Contains(tags, strings.ToLower(r.Value)) {
-			d.warnAt(at, "no pod has the tag %s, so the rule never applies", Quote(r.Value)).fix("%s", suggest(r.Value, tags))
+			d.mistakeAt(at, "no pod has the tag %s, so the rule never applies", Quote(r.Value)).fix("%s", suggest(r.Value, tags))
 		}
 	case !AreQueueNames(r.Value):
 		d.errorAt(at, "a fixed rule cannot name the queue %s", Quote(r.Value)).fix("use %s between the dots", QueueNameRule)

@@ -60,18 +60,45 @@ func (s *Settings) check(d *decoder) {
 	checkBuffers(d, s.Buffers, s.Pools)
 }
 
-// checkQueues warns of queues that tidemark.yaml names and no pod can be in.
-func (s *Settings) checkQueues(d *decoder, partition *Partition) {
-	paths := make([]*string, 0, len(s.Signal.DisabledQueues)+len(s.Buffers))
+// QueueMention is a place in tidemark.yaml that names a queue.
+type QueueMention struct {
+	// Key reads like "signal.disabledQueues".
+	Key  string
+	Path *string
+}
+
+// QueueMentions returns every place that names a queue.
+func (s *Settings) QueueMentions() (mentions []QueueMention) {
+	add := func(key string, path *string) {
+		if *path != "" {
+			mentions = append(mentions, QueueMention{key, path})
+		}
+	}
+	addOverrides := func(of string, policy *CullPolicy) {
+		for i := range policy.Overrides {
+			add("an override of "+of, &policy.Overrides[i].Queue)
+		}
+	}
 	for i := range s.Signal.DisabledQueues {
-		paths = append(paths, &s.Signal.DisabledQueues[i])
+		add("signal.disabledQueues", &s.Signal.DisabledQueues[i])
 	}
 	for i := range s.Buffers {
-		paths = append(paths, &s.Buffers[i].Queue)
+		add("the buffer "+s.Buffers[i].Name, &s.Buffers[i].Queue)
 	}
+	for i := range s.Culling.Hubs {
+		addOverrides("the hub "+s.Culling.Hubs[i].URL, &s.Culling.Hubs[i].CullPolicy)
+	}
+	if s.Culling.Notebooks != nil {
+		addOverrides("culling.notebooks", s.Culling.Notebooks)
+	}
+	return mentions
+}
+
+// checkQueues warns of queues that tidemark.yaml names and no pod can be in.
+func (s *Settings) checkQueues(d *decoder, partition *Partition) {
 	mayExist := partition.mayExist()
-	for _, path := range paths {
-		if *path != "" && d.sound(path) && !mayExist(strings.ToLower(*path)) {
+	for _, mention := range s.QueueMentions() {
+		if path := mention.Path; d.sound(path) && !mayExist(strings.ToLower(*path)) {
 			d.warnAt(d.at(path), "queue %s is not in %s, and no placement rule creates it", Quote(*path), QueuesFile).fix("check its path")
 		}
 	}

@@ -2,8 +2,8 @@ package config
 
 import "strings"
 
-// closest returns the candidate of which word is a likely misspelling, or "".
-func closest(word string, candidates []string) string {
+// Closest returns the candidate of which word is a likely misspelling, or "".
+func Closest(word string, candidates []string) string {
 	word = strings.ToLower(word)
 	best, least := "", 2+len(word)/5
 	for _, candidate := range candidates {
@@ -17,9 +17,15 @@ func closest(word string, candidates []string) string {
 	return best
 }
 
+// Resembles reports whether a name is within two slips of another, whatever their case.
+func Resembles(name, other string) bool {
+	const slips = 2
+	return max(len(name)-len(other), len(other)-len(name)) <= slips && editDistance(strings.ToLower(name), strings.ToLower(other)) <= slips
+}
+
 // suggest is the fix for a word that should have been one of the candidates.
 func suggest(word string, candidates []string) string {
-	if match := closest(word, candidates); match != "" {
+	if match := Closest(word, candidates); match != "" {
 		return "did you mean " + Quote(match) + "?"
 	}
 	return "use one of: " + strings.Join(candidates, ", ")

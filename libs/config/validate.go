@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // MaxManifestBytes bounds the input of Validate. It leaves room for the indentation of a
@@ -21,7 +22,10 @@ const Manifest Format = "ConfigMap"
 
 // Validate checks a queues.yaml, a tidemark.yaml or a ConfigMap, which it tells apart by
 // content. The problems carry the given file name.
-func Validate(name string, raw []byte) (Format, Problems) {
+func Validate(name string, raw []byte) (Format, Problems) { return ValidateAfter(nil, name, raw) }
+
+// ValidateAfter is like Validate, and judges a ConfigMap as the one that follows a last good one.
+func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format, Problems) {
 	r := report{file: name}
 	if len(raw) > MaxManifestBytes {
 		r.errorAt(position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).fix("a configuration may have %d KiB", MaxBytes>>10)
@@ -31,7 +35,7 @@ func Validate(name string, raw []byte) (Format, Problems) {
 	document := r.readDocument(text)
 	if document == nil {
 		if r.errors == 0 {
-			r.warnAt(position{}, "the file is empty, so every default applies")
+			r.warnAt(position{}, "the file is empty, so it cannot replace one that is in force")
 		}
 		return SettingsFile, r.problems()
 	}
@@ -40,11 +44,11 @@ func Validate(name string, raw []byte) (Format, Problems) {
 	format := formatOf(document)
 	switch format {
 	case Manifest:
-		return format, r.validateManifest(document, strings.Split(string(text), "\n"))
+		return format, r.validateManifest(document, strings.Split(string(text), "\n"), lastGood)
 	case QueuesFile:
-		_, problems = Parse(raw, nil)
+		_, problems = ParseEdit(raw, nil)
 	default:
-		_, problems = Parse(nil, raw)
+		_, problems = ParseEdit(nil, raw)
 	}
 	for i := range problems {
 		problems[i].File = name
@@ -62,7 +66,7 @@ func formatOf(document *yaml.Node) Format {
 	queuesKeys := append(keysOf(fieldsOf(reflect.TypeFor[queuesSpec]())), "queues", "placementrules")
 	known := slices.Concat(manifestKeys, queuesKeys, keysOf(fieldsOf(reflect.TypeFor[Settings]())))
 	for _, pair := range new(report).pairs(document) {
-		switch key := closest(pair.key.Value, known); {
+		switch key := Closest(pair.key.Value, known); {
 		case slices.Contains(manifestKeys, key):
 			return Manifest
 		case slices.Contains(queuesKeys, key):
@@ -81,13 +85,9 @@ type manifest struct {
 	entries map[string]pair
 }
 
-func (r *report) validateManifest(document *yaml.Node, lines []string) Problems {
+func (r *report) validateManifest(document *yaml.Node, lines []string, lastGood *corev1.ConfigMap) Problems {
 	m := r.readManifest(document)
-	queues, settings, inner := FromConfigMap(m.data, m.binary)
-	if len(inner.Errors()) == 0 {
-		_, parsed := Parse(queues, settings)
-		inner = append(inner, parsed...)
-	}
+	inner := Judge(&corev1.ConfigMap{Data: m.data, BinaryData: m.binary}, lastGood).Problems
 	problems := r.problems()
 	innerLines := map[string][]string{QueuesFile: strings.Split(m.data[QueuesFile], "\n"), SettingsFile: strings.Split(m.data[SettingsFile], "\n")}
 	for _, problem := range inner {
@@ -146,9 +146,15 @@ func (r *report) readManifest(document *yaml.Node) manifest {
 
 func (r *report) checkManifestName(metadata *yaml.Node) {
 	for _, pair := range r.pairs(metadata) {
-		if pair.key.Value == "name" && pair.value.Value != ConfigMapName {
-			r.warnAt(positionOf(pair.value), "Tidemark does not read a ConfigMap named %s", Quote(pair.value.Value)).fix("name it %s", ConfigMapName)
+		if pair.key.Value != "name" || pair.value.Value == ConfigMapName {
+			continue
 		}
+		// A quite different name is another program's ConfigMap, checked before a move.
+		say := r.warnAt
+		if Resembles(pair.value.Value, ConfigMapName) {
+			say = r.errorAt
+		}
+		say(positionOf(pair.value), "Tidemark does not read a ConfigMap named %s", Quote(pair.value.Value)).fix("name it %s", ConfigMapName)
 	}
 }
 

@@ -2,6 +2,7 @@ package queues
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -40,6 +41,10 @@ func (t *Tree) Assign(pod *cluster.Pod) (cluster.Account, error) {
 	var refused refusals
 	for i := range t.rules {
 		path, why := t.place(i, &r)
+		// A later rule would let the pod out of the quota that cannot be read.
+		if problem := t.unreadable(path, why, r.namespace); problem != "" {
+			return cluster.Account{}, fmt.Errorf("the namespace's %s; ask an administrator to correct it", problem)
+		}
 		if why.cause == accepted {
 			r.Queue = path
 			return r.Account, nil
@@ -55,6 +60,18 @@ func (t *Tree) Assign(pod *cluster.Pod) (cluster.Account, error) {
 		refused.add(why)
 	}
 	return cluster.Account{}, refused.explain(r.User)
+}
+
+// unreadable returns the problem of the annotation on which a rule's outcome rests, if it has one.
+func (t *Tree) unreadable(path string, why refusal, name string) string {
+	switch own := t.namespaces[name]; {
+	case why.cause == noParentQueue:
+		return own.badParent
+	case why.cause == accepted && own.badQuota != "" && t.nodes[path] == nil && t.ownerOf(path) == name:
+		return own.badQuota
+	default:
+		return ""
+	}
 }
 
 // AccountOf returns whose quota a bound pod uses: the account that its bind recorded, else the

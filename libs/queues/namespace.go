@@ -26,6 +26,8 @@ type namespace struct {
 	max, guaranteed resources.List
 	maxApplications int64
 	parentQueue     string
+	// badQuota and badParent say why an annotation cannot be read. No pod that it would govern starts.
+	badQuota, badParent string
 }
 
 func (n namespace) hasQuota() bool {
@@ -34,7 +36,8 @@ func (n namespace) hasQuota() bool {
 
 func (n namespace) equal(other namespace) bool {
 	return slices.Equal(n.max, other.max) && slices.Equal(n.guaranteed, other.guaranteed) &&
-		n.maxApplications == other.maxApplications && n.parentQueue == other.parentQueue
+		n.maxApplications == other.maxApplications && n.parentQueue == other.parentQueue &&
+		n.badQuota == other.badQuota && n.badParent == other.badParent
 }
 
 // SetNamespace records a namespace's annotations, or forgets them if it is nil.
@@ -42,10 +45,10 @@ func (n namespace) equal(other namespace) bool {
 func (t *Tree) SetNamespace(name string, ns *cluster.Namespace) (changed bool) {
 	next, _ := readNamespace(ns)
 	if len(t.homeRules) == 0 {
-		next = namespace{parentQueue: next.parentQueue}
+		next = namespace{parentQueue: next.parentQueue, badParent: next.badParent}
 	}
 	if !t.readsParentQueue {
-		next.parentQueue = ""
+		next.parentQueue, next.badParent = "", ""
 	}
 	changed = !next.equal(t.namespaces[name])
 	if next.equal(namespace{}) {
@@ -56,38 +59,69 @@ func (t *Tree) SetNamespace(name string, ns *cluster.Namespace) (changed bool) {
 	return changed
 }
 
-// NamespaceProblems describes each annotation of a namespace that is malformed, and so ignored.
+// NamespaceProblems describes each annotation of a namespace that cannot be read.
 func NamespaceProblems(ns *cluster.Namespace) []string {
 	_, problems := readNamespace(ns)
 	return problems
 }
 
-func readNamespace(ns *cluster.Namespace) (namespace, []string) {
+// StopsPods reports whether an annotation that cannot be read keeps pods of a namespace from starting.
+func (t *Tree) StopsPods(name string) bool {
+	return t.namespaces[name].badQuota != "" || t.namespaces[name].badParent != ""
+}
+
+// noPods is the limit that stands in for one that cannot be read.
+var noPods = resources.List{{Name: resources.Pods}}
+
+func readNamespace(ns *cluster.Namespace) (read namespace, problems []string) {
 	if ns == nil {
-		return namespace{}, nil
+		return read, nil
 	}
-	r := annotationReader{annotations: ns.Annotations}
-	read := namespace{
-		max:             r.amounts(quotaAnnotation),
-		guaranteed:      r.amounts(guaranteedAnnotation),
-		maxApplications: r.count(maxAppsAnnotation),
-		parentQueue:     r.queue(parentQueueAnnotation),
+	limits, guarantee, parent := annotationReader{all: ns.Annotations}, annotationReader{all: ns.Annotations}, annotationReader{all: ns.Annotations}
+	if read.max = limits.amounts(quotaAnnotation); read.max == nil {
+		read.max = limits.olderMax()
 	}
-	if read.max == nil {
-		read.max = r.olderMax()
+	applications, limited := limits.count(maxAppsAnnotation)
+	if read.maxApplications = applications; limited && applications == 0 {
+		read.max = noPods
 	}
-	return read, r.problems
+	limits.checkSpelling(quotaAnnotation, maxAppsAnnotation, olderMaxPrefix+resources.CPU, olderMaxPrefix+resources.Memory)
+	if len(limits.problems) > 0 {
+		read.max, read.badQuota = noPods, limits.problems[0]
+	}
+	if read.guaranteed = guarantee.amounts(guaranteedAnnotation); allZero(read.guaranteed) {
+		read.guaranteed = nil
+	}
+	guarantee.checkSpelling(guaranteedAnnotation)
+	read.parentQueue = parent.queue(parentQueueAnnotation)
+	if parent.checkSpelling(parentQueueAnnotation); len(parent.problems) > 0 {
+		read.parentQueue, read.badParent = "", parent.problems[0]
+	}
+	return read, slices.Concat(limits.problems, guarantee.problems, parent.problems)
+}
+
+func allZero(list resources.List) bool {
+	return !slices.ContainsFunc(list, func(amount resources.Amount) bool { return amount.Value > 0 })
 }
 
 type annotationReader struct {
-	annotations map[string]string
-	problems    []string
+	all      map[string]string
+	problems []string
 }
 
-func (r *annotationReader) text(key string) string { return strings.TrimSpace(r.annotations[key]) }
+func (r *annotationReader) text(key string) string { return strings.TrimSpace(r.all[key]) }
 
-func (r *annotationReader) ignore(key, format string, args ...any) {
-	r.problems = append(r.problems, fmt.Sprintf("annotation %s is ignored: %s", key, fmt.Sprintf(format, args...)))
+func (r *annotationReader) refuse(key, format string, args ...any) {
+	r.problems = append(r.problems, fmt.Sprintf("annotation %s cannot be read: %s", key, fmt.Sprintf(format, args...)))
+}
+
+func (r *annotationReader) checkSpelling(known ...string) {
+	for _, key := range slices.Sorted(maps.Keys(r.all)) {
+		meant := slices.IndexFunc(known, func(name string) bool { return config.Resembles(key, name) })
+		if meant >= 0 && !slices.Contains(known, key) && !strings.HasPrefix(key, olderMaxPrefix) {
+			r.refuse(key, "there is no such key; did you mean %s?", known[meant])
+		}
+	}
 }
 
 func (r *annotationReader) amounts(key string) resources.List {
@@ -95,8 +129,8 @@ func (r *annotationReader) amounts(key string) resources.List {
 		return nil
 	}
 	var written map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(r.text(key)), &written); err != nil {
-		r.ignore(key, `it is not a JSON object; write one such as {"cpu": "8", "memory": "32Gi"}`)
+	if err := json.Unmarshal([]byte(r.text(key)), &written); err != nil || written == nil {
+		r.refuse(key, `it is not a JSON object; write one such as {"cpu": "8", "memory": "32Gi"}`)
 		return nil
 	}
 	values := map[string]int64{}
@@ -105,54 +139,48 @@ func (r *annotationReader) amounts(key string) resources.List {
 			return nil
 		}
 	}
-	return r.unlessAllZero(key, values)
+	return resources.FromMap(values)
 }
 
 func (r *annotationReader) olderMax() resources.List {
 	values := map[string]int64{}
-	for _, name := range []string{resources.CPU, resources.Memory} {
-		if key := olderMaxPrefix + name; r.text(key) != "" {
+	for _, key := range slices.Sorted(maps.Keys(r.all)) {
+		if name, older := strings.CutPrefix(key, olderMaxPrefix); older && r.text(key) != "" {
 			r.addAmount(values, key, name, r.text(key))
 		}
 	}
-	return r.unlessAllZero(olderMaxPrefix+"*", values)
+	return resources.FromMap(values)
 }
 
+// addAmount keeps the lower amount where both cpu and vcore are given.
 func (r *annotationReader) addAmount(values map[string]int64, key, name, text string) bool {
 	amount, err := config.ParseAmount(name, text)
 	if err != nil {
-		r.ignore(key, "it cannot have %s of %s; %v", config.Quote(text), config.Quote(name), err)
+		r.refuse(key, "it cannot have %s of %s; %v", config.Quote(text), config.Quote(name), err)
 		return false
 	}
-	values[name] = amount.Value
+	if other, both := values[amount.Name]; !both || amount.Value < other {
+		values[amount.Name] = amount.Value
+	}
 	return true
 }
 
-func (r *annotationReader) unlessAllZero(key string, values map[string]int64) resources.List {
-	list := resources.FromMap(values)
-	if len(list) > 0 && !slices.ContainsFunc(list, func(amount resources.Amount) bool { return amount.Value > 0 }) {
-		r.ignore(key, "it has only zeros; add an amount that is not zero")
-		return nil
-	}
-	return list
-}
-
-func (r *annotationReader) count(key string) int64 {
+func (r *annotationReader) count(key string) (count int64, given bool) {
 	if r.text(key) == "" {
-		return 0
+		return 0, false
 	}
 	count, err := strconv.ParseInt(r.text(key), 10, 64)
 	if err != nil || count < 0 {
-		r.ignore(key, "it cannot be %s; write a whole number", config.Quote(r.text(key)))
-		return 0
+		r.refuse(key, "it cannot be %s; write a whole number", config.Quote(r.text(key)))
+		return 0, false
 	}
-	return count
+	return count, true
 }
 
 func (r *annotationReader) queue(key string) string {
 	path := r.text(key)
 	if path != "" && !config.AreQueueNames(path) {
-		r.ignore(key, "%s cannot name a queue; use %s between the dots", config.Quote(path), config.QueueNameRule)
+		r.refuse(key, "%s cannot name a queue; use %s between the dots", config.Quote(path), config.QueueNameRule)
 		return ""
 	}
 	return strings.ToLower(path)

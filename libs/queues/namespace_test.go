@@ -49,7 +49,7 @@ func TestParentQueueAnnotation(t *testing.T) {
 func TestOnlyWhatMattersIsAChange(t *testing.T) {
 	tree := treeOf(t, byNamespace, open)
 	assert.False(t, tree.SetNamespace("a", nil))
-	assert.False(t, annotate(tree, "a", "namespace.enableYuniKorn", "true", "namespace.quota", "{", "parentqueue", "root.parent"))
+	assert.False(t, annotate(tree, "a", "namespace.enableYuniKorn", "true", "namespace.generateAppId", "true", "parentqueue", "root.parent"))
 	assert.True(t, annotate(tree, "a", "namespace.quota", `{"cpu": "1"}`))
 	assert.False(t, annotate(tree, "a", "namespace.max.cpu", "1000m"))
 	assert.True(t, tree.SetNamespace("a", nil))
@@ -79,23 +79,51 @@ func TestANameNeitherDodgesNorImposesAQuota(t *testing.T) {
 	assert.Contains(t, outcome(tree, podOf("b", "a", "")), "quota of another namespace")
 }
 
-func TestMalformedAnnotationsAreNamedAndIgnored(t *testing.T) {
+func TestZeroOnANamespaceMeansNone(t *testing.T) {
+	tree := treeOf(t, byNamespace, templated)
+	annotate(tree, "a", "namespace.quota", `{"nvidia.com/gpu": "0"}`)
+	annotate(tree, "b", "namespace.max.cpu", "0")
+	annotate(tree, "c", "namespace.maxApps", "0")
+	annotate(tree, "d", "namespace.quota", `{"vcore": "2"}`)
+	for queue, want := range map[string]string{"root.a": "5 cpu, 0 nvidia.com/gpu", "root.b": "0 cpu", "root.c": "5 cpu, 0 pods", "root.d": "2 cpu"} {
+		assert.Equal(t, []string{"queue " + queue + ": " + want + "/3"}, limitsOf(tree, queue, ""))
+	}
+}
+
+func TestAQuotaThatCannotBeReadStartsNoPod(t *testing.T) {
 	assert.Empty(t, NamespaceProblems(nil))
 	assert.Empty(t, NamespaceProblems(namespaceOf("namespace.quota", `{"cpu": 4}`, "namespace.guaranteed", "{}")))
 	for _, c := range [][3]string{
 		{"namespace.quota", "cpu=4", "not a JSON object"},
+		{"namespace.quota", "null", "not a JSON object"},
 		{"namespace.quota", `{"cpu": "4", "memory": "lots"}`, `"lots" of "memory"`},
-		{"namespace.quota", `{"vcore": "4"}`, "name cpu"},
-		{"namespace.quota", `{"cpu": "0"}`, "only zeros"},
-		{"namespace.guaranteed", `{"cpu": "-1"}`, "write a quantity"},
+		{"namespace.quota", `{"gpu": "4"}`, "name cpu"},
+		{"namespace.qouta", `{"cpu": "4"}`, "did you mean"},
 		{"namespace.max.cpu", "1e-999999999", "write a quantity"},
+		{"namespace.max.cpus", "1", "name cpu"},
 		{"namespace.maxApps", "-2", "whole number"},
-		{"parentqueue", "a b", "cannot name a queue"},
+		{"namespace.maxapps", "2", "did you mean"},
 	} {
 		problems := NamespaceProblems(namespaceOf(c[0], c[1]))
-		require.Len(t, problems, 1)
+		require.Len(t, problems, 1, c)
 		assert.Contains(t, problems[0], c[0])
 		assert.Contains(t, problems[0], c[2])
-		assert.False(t, annotate(treeOf(t, byNamespace, open), "a", c[0], c[1]))
+
+		tree := treeOf(t, "{name: provided, create: true}, "+byNamespace+", {name: fixed, value: leaf}", open)
+		assert.True(t, annotate(tree, "a", c[0], c[1]))
+		assert.Contains(t, outcome(tree, podOf("a", "", "")), problems[0])
+		assert.Contains(t, outcome(tree, podOf("a", "root.elsewhere", "")), problems[0])
+		assert.Equal(t, []string{"queue root.a: 0 pods/0"}, limitsOf(tree, "root.a", ""))
+		assert.Equal(t, "root.b", outcome(tree, podOf("b", "", "")))
 	}
+}
+
+func TestABadParentQueueStartsNoPodAndABadGuaranteeGivesNothing(t *testing.T) {
+	tree := treeOf(t, "{name: tag, value: namespace, create: true, parent: {name: tag, value: namespace.parentqueue}}, "+byNamespace, open)
+	annotate(tree, "a", "parentqueue", "a b")
+	assert.Contains(t, outcome(tree, podOf("a", "", "")), "cannot name a queue")
+	annotate(tree, "b", "namespace.guaranteed", `{"cpu": "-1"}`)
+	assert.Equal(t, "root.b", outcome(tree, podOf("b", "", "")))
+	assert.Empty(t, tree.Queue("root.b").Guaranteed)
+	assert.Equal(t, []bool{true, false}, []bool{tree.StopsPods("a"), tree.StopsPods("b")})
 }

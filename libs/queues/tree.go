@@ -1,9 +1,11 @@
 package queues
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 // Tree is the queues of one configuration, with the annotations of the cluster's namespaces.
@@ -123,7 +125,12 @@ func (t *Tree) nearest(path string) *node {
 func (t *Tree) dynamicAllowance(path string, nearest *node) config.Allowance {
 	allowance := *nearest.template
 	owner := t.namespaces[t.ownerOf(path)]
-	if owner.max != nil {
+	if allZero(owner.max) && owner.max != nil {
+		// A quota that only forbids must not lift the template's other limits.
+		joined := allowance.Max.Map()
+		maps.Copy(joined, owner.max.Map())
+		allowance.Max = resources.FromMap(joined)
+	} else if owner.max != nil {
 		allowance.Max = owner.max
 	}
 	if owner.guaranteed != nil {

@@ -11,6 +11,31 @@ type Problem struct {
 	Failing bool `json:"failing,omitempty"`
 }
 
+// String reads like "cause; fix".
+func (p Problem) String() string {
+	if p.Fix == "" {
+		return p.Message
+	}
+	return p.Message + "; " + p.Fix
+}
+
+// Problems is what the watcher finds wrong with the configuration. There is no record while nothing is.
+type Problems struct {
+	Items []Problem `json:"items"`
+}
+
+// The codes of the configuration's problems.
+const (
+	// ProblemConfigRefused is a ConfigMap that is invalid, or lacks a file that is in force.
+	ProblemConfigRefused = "config-invalid"
+	// ProblemUnknownResource is a resource that the configuration names and no node, pool or pod has.
+	ProblemUnknownResource = "config-unknown-resource"
+	// ProblemUnknownQueue is a queue that tidemark.yaml names and no pod can be in.
+	ProblemUnknownQueue = "config-unknown-queue"
+	// ProblemNamespaceQuota is a namespace's annotation that cannot be read.
+	ProblemNamespaceQuota = "namespace-quota-invalid"
+)
+
 // The codes of the idle-culler's problems.
 const (
 	// ProblemCullerScope is a token that lacks a scope, which the message names.

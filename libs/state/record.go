@@ -26,6 +26,7 @@ const (
 	KindNode        Kind = "node"
 	KindNamespace   Kind = "namespace"
 	KindConfig      Kind = "config"
+	KindProblems    Kind = "problems"
 	KindMarker      Kind = "marker"
 	KindSyncRequest Kind = "syncrequest"
 	KindAttempt     Kind = "attempt"
@@ -83,6 +84,7 @@ var kinds = map[Kind]kindInfo{
 	KindNode:        kindOf[cluster.Node](Watcher),
 	KindNamespace:   kindOf[cluster.Namespace](Watcher),
 	KindConfig:      kindOf[Config](Watcher),
+	KindProblems:    kindOf[Problems](Watcher),
 	KindMarker:      kindOf[Marker](Watcher),
 	KindSyncRequest: kindOf[SyncRequest](Core),
 	KindAttempt:     kindOf[Attempt](Core),

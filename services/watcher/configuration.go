@@ -1,9 +1,9 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,109 +18,124 @@ import (
 // configInForce is what the heartbeat waits for besides the feeds.
 const configInForce = "configuration"
 
+// configSource has the whole namespace, so that one list shows the ConfigMap and its last good copy together.
 func configSource(env environment) source {
-	return sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), "metadata.name="+config.ConfigMapName)
+	return sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), "")
 }
 
-// configuration is the sink of the ConfigMap. An absent ConfigMap is a valid, empty one, and is
-// saved like any other, so that a restart never changes what is in force.
+// configuration is the sink of the ConfigMap and of its last good copy.
 type configuration struct {
+	namespace string
 	stream    stream
 	log       *slog.Logger
 	invalid   prometheus.Gauge
 	heartbeat *heartbeat
 	lastGood  *lastGood
+	problems  *problems
 	events    *kube.Events
 
-	// judged is the last ConfigMap looked at, valid or not.
-	judged *corev1.ConfigMap
-	// version names the configuration in force, if there is one yet.
-	version   string
-	published service.Digest
+	// current and saved are the ConfigMap and its copy, or nil where there is none.
+	current, saved *corev1.ConfigMap
+	// inForce is what this term has published, and inherited what an earlier one did. Either may be nil.
+	inForce, inherited *corev1.ConfigMap
+	published          service.Digest
 }
 
-func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, events *kube.Events) *configuration {
+func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, problems *problems, events *kube.Events) *configuration {
 	beat.expect(configInForce)
 	return &configuration{
-		stream: env.stream, log: env.log, invalid: env.metrics.configInvalid,
-		heartbeat: beat, lastGood: lastGood, events: events,
+		namespace: env.namespace, stream: env.stream, log: env.log, invalid: env.metrics.configInvalid,
+		heartbeat: beat, lastGood: lastGood, problems: problems, events: events,
 	}
 }
 
+// noteConfig turns an inherited configuration back into a ConfigMap, in case the last good copy is gone.
+func noteConfig(data service.Encoded) any {
+	var text state.Config
+	if json.Unmarshal(data, &text) != nil {
+		return nil
+	}
+	return &corev1.ConfigMap{BinaryData: map[string][]byte{config.QueuesFile: text.Queues, config.SettingsFile: text.Settings}}
+}
+
 func (c *configuration) replace(ctx context.Context, from source) (string, error) {
-	current := &corev1.ConfigMap{}
+	var current, saved *corev1.ConfigMap
 	version, err := from.list(ctx, func(page []object) error {
 		for _, o := range page {
-			if o.GetName() == config.ConfigMapName {
+			switch o.GetName() {
+			case config.ConfigMapName:
 				current = o.(*corev1.ConfigMap)
+			case config.LastGoodName:
+				saved = o.(*corev1.ConfigMap)
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return "", err
-	}
-	if c.judge(current); c.version == "" {
-		err = c.restore(ctx)
+	if err == nil {
+		c.take(current, saved)
 	}
 	return version, err
 }
 
-func (c *configuration) put(o object, _ bool) { c.judge(o.(*corev1.ConfigMap)) }
+func (c *configuration) put(o object, _ bool) { c.change(o.GetName(), o.(*corev1.ConfigMap)) }
 
-func (c *configuration) remove(object) { c.judge(&corev1.ConfigMap{}) }
+func (c *configuration) remove(o object) { c.change(o.GetName(), nil) }
 
-func (c *configuration) judge(configMap *corev1.ConfigMap) {
-	if c.judged != nil && c.judged.UID == configMap.UID && sameContent(c.judged, configMap) {
-		return
+func (c *configuration) change(name string, to *corev1.ConfigMap) {
+	switch name {
+	case config.ConfigMapName:
+		c.take(to, c.saved)
+	case config.LastGoodName:
+		c.take(c.current, to)
 	}
-	c.judged = configMap
-	record, problems := readConfig(configMap)
-	if errs := problems.Errors(); len(errs) > 0 {
-		c.refuse(configMap, errs)
-		return
-	}
-	c.invalid.Set(0)
-	c.enact(record, problems.Warnings())
-	c.lastGood.save(configMap)
 }
 
-func (c *configuration) refuse(configMap *corev1.ConfigMap, errs config.Problems) {
+func (c *configuration) take(current, saved *corev1.ConfigMap) {
+	edited := (current == nil) != (c.current == nil) || current != nil && (current.UID != c.current.UID || !sameContent(current, c.current))
+	if c.current, c.saved = current, saved; edited || c.inForce == nil {
+		c.judge()
+	}
+	if c.inForce != nil && !isCopy(saved, c.inForce) {
+		c.lastGood.save(c.inForce)
+	}
+}
+
+func (c *configuration) judge() {
+	previous := cmp.Or(c.inForce, c.saved, c.inherited)
+	verdict := config.Judge(c.current, previous)
+	c.problems.setVerdict(verdict)
+	if !verdict.Refused() {
+		c.invalid.Set(0)
+		c.enact(cmp.Or(c.current, new(corev1.ConfigMap)), verdict)
+		return
+	}
+	c.refuse(verdict.Problems.Errors())
+	switch {
+	case verdict.Config == nil:
+		// The view stays unsynced, since no configuration would mean no quotas.
+		c.log.Error("nothing is scheduled until the ConfigMap " + config.ConfigMapName +
+			" is corrected, as there is no last good configuration to use: " + verdict.NoLastGood.Error())
+	case c.inForce == nil:
+		c.log.Warn("using the last good configuration")
+		c.enact(previous, verdict)
+	}
+}
+
+func (c *configuration) refuse(errs config.Problems) {
 	c.invalid.Set(1)
 	for _, problem := range errs {
 		c.log.Error("the ConfigMap " + config.ConfigMapName + " is refused: " + problem.String())
 	}
-	c.events.Record(kube.Event{
-		Object: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "ConfigMap", Namespace: configMap.Namespace, Name: configMap.Name, UID: configMap.UID,
-		},
-		Warning: true, Reason: "InvalidConfiguration",
-		Message: "Refused; nothing has changed. " + errs.String(),
-	})
+	about := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: c.namespace, Name: config.ConfigMapName}
+	if c.current != nil {
+		about.UID = c.current.UID
+	}
+	c.events.Record(kube.Event{Object: about, Warning: true, Reason: "InvalidConfiguration", Message: "Refused; nothing has changed. " + errs.String()})
 }
 
-// restore falls back on the last good configuration. It fails only if trying again could help.
-// Without one the view stays unsynced, since no configuration would mean no quotas.
-func (c *configuration) restore(ctx context.Context) error {
-	saved, err := c.lastGood.load(ctx)
-	if err == nil {
-		record, problems := readConfig(saved)
-		if errs := problems.Errors(); len(errs) > 0 {
-			err = fmt.Errorf("%w: the one in %s is invalid too: %s", errNoLastGood, config.LastGoodName, errs[0])
-		} else {
-			c.log.Warn("using the last good configuration, from the ConfigMap " + config.LastGoodName)
-			c.enact(record, problems.Warnings())
-		}
-	}
-	if !errors.Is(err, errNoLastGood) {
-		return err
-	}
-	c.log.Error("nothing is scheduled until the ConfigMap " + config.ConfigMapName + " is corrected or deleted, as " + err.Error())
-	return nil
-}
-
-func (c *configuration) enact(record *state.Config, warnings config.Problems) {
-	for _, problem := range warnings {
+func (c *configuration) enact(configMap *corev1.ConfigMap, verdict config.Verdict) {
+	record := &state.Config{Version: config.Digest(verdict.Queues, verdict.Settings), Queues: verdict.Queues, Settings: verdict.Settings}
+	for _, problem := range verdict.Problems.Warnings() {
 		c.log.Warn(problem.String(), "version", record.Version)
 	}
 	data, _ := service.Encode(record) // Text and bytes always encode.
@@ -128,17 +143,9 @@ func (c *configuration) enact(record *state.Config, warnings config.Problems) {
 		c.published = digest
 		c.stream.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: data})
 	}
-	c.version = record.Version
+	c.inForce = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
+	// Even if the copy already has this, a write of an earlier edit may be under way.
+	c.lastGood.save(c.inForce)
 	c.log.Info("configuration in force", "version", record.Version)
 	c.heartbeat.up(configInForce)
-}
-
-// readConfig's record is of use only if no problem is an error.
-func readConfig(configMap *corev1.ConfigMap) (*state.Config, config.Problems) {
-	queues, settings, problems := config.FromConfigMap(configMap.Data, configMap.BinaryData)
-	if len(problems.Errors()) == 0 {
-		_, parsed := config.Parse(queues, settings)
-		problems = append(problems, parsed...)
-	}
-	return &state.Config{Version: config.Digest(queues, settings), Queues: queues, Settings: settings}, problems
 }

@@ -1,7 +1,6 @@
 package watcher
 
 import (
-	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -56,6 +55,18 @@ func (r *rig) saved() string {
 	return saved.(*corev1.ConfigMap).Data[config.SettingsFile]
 }
 
+func (r *rig) problems() string {
+	r.stream.mu.Lock()
+	defer r.stream.mu.Unlock()
+	return string(r.stream.held[state.KindProblems][state.Only])
+}
+
+func (r *rig) deleteConfigMap(name string) {
+	require.NoError(r.t, r.api.Tracker().Delete(configMapsResource, system, name))
+	r.watch("configmaps").Delete(configMap(name, ""))
+	r.after(0)
+}
+
 func (r *rig) flaggedInvalid() bool {
 	var metric dto.Metric
 	require.NoError(r.t, r.env.metrics.configInvalid.Write(&metric))
@@ -68,7 +79,8 @@ func TestInvalidConfigurationChangesNothingEvenAcrossRestarts(t *testing.T) {
 		r.start()
 		assert.Equal(t, signalOff, r.inForce())
 
-		assert.Empty(t, r.edit(broken))
+		assert.Equal(t, []string{"problems current"}, r.edit(broken))
+		assert.Contains(t, r.problems(), "tidemark.yaml:1:19")
 		r.edit(broken)
 		assert.True(t, r.flaggedInvalid())
 		assert.Equal(t, 1, r.logged("is refused: tidemark.yaml:1:"))
@@ -79,11 +91,11 @@ func TestInvalidConfigurationChangesNothingEvenAcrossRestarts(t *testing.T) {
 
 		r.stop()
 		clear(r.stream.held)
-		assert.Equal(t, []string{"unsynced", "config current", "synced"}, r.start())
+		assert.Equal(t, []string{"unsynced", "problems current", "config current", "synced"}, r.start())
 		assert.Equal(t, signalOff, r.inForce())
 		assert.True(t, r.flaggedInvalid())
 
-		assert.Equal(t, []string{"config current"}, r.edit(signalOn))
+		assert.Equal(t, []string{"bury problems current", "config current"}, r.edit(signalOn))
 		assert.Equal(t, []string{signalOn, signalOn}, []string{r.inForce(), r.saved()})
 		assert.False(t, r.flaggedInvalid())
 	})
@@ -93,26 +105,23 @@ func TestWithoutAUsableLastGoodConfigurationNothingSyncs(t *testing.T) {
 	for why, other := range map[string]*corev1.ConfigMap{
 		"none was ever saved": configMap("unrelated", signalOn),
 		"format version":      savedAs("2", signalOn),
-		"invalid too":         savedAs(lastGoodFormat, broken),
+		"invalid too":         savedAs(config.LastGoodFormat, broken),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, configMap(config.ConfigMapName, broken), other)
-			assert.Equal(t, []string{"unsynced"}, append(r.start(), r.after(time.Minute)...))
+			assert.Equal(t, []string{"unsynced", "problems current"}, append(r.start(), r.after(time.Minute)...))
 			assert.Equal(t, 1, r.logged(why))
-			assert.Equal(t, []string{"config current", "synced"}, r.edit(signalOff))
+			assert.Contains(t, r.problems(), why)
+			assert.Equal(t, []string{"bury problems current", "config current", "synced"}, r.edit(signalOff))
 			assert.Equal(t, signalOff, r.saved())
 		})
 	}
 }
 
-func TestLastGoodConfigurationIsReadAndSavedDespiteFailures(t *testing.T) {
+func TestLastGoodConfigurationIsSavedDespiteFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, configMap(config.ConfigMapName, broken), savedAs(lastGoodFormat, signalOff))
-		r.fail("get configmaps", apierrors.NewInternalError(errors.New("etcd")))
-		assert.Equal(t, []string{"unsynced"}, append(r.start(), r.after(time.Minute)...))
-		r.fail("get configmaps", nil)
-		assert.Equal(t, []string{"config current", "synced"}, r.after(5*time.Second))
-
+		r := newRig(t, configMap(config.ConfigMapName, signalOff))
+		r.start()
 		r.fail("update configmaps", errForbidden)
 		assert.Equal(t, []string{"config current"}, r.edit(signalOn))
 		r.after(time.Minute)
@@ -128,21 +137,62 @@ func TestLastGoodConfigurationIsReadAndSavedDespiteFailures(t *testing.T) {
 	})
 }
 
-func TestDeletedConfigMapMeansNoConfiguration(t *testing.T) {
+func TestADeletedConfigMapLiftsNothingEvenAcrossRestarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		current := configMap(config.ConfigMapName, signalOff)
-		r := newRig(t, current)
+		r := newRig(t, configMap(config.ConfigMapName, signalOff))
 		r.start()
-		r.watch("configmaps").Delete(current)
-		assert.Equal(t, []string{"config current"}, r.after(0))
-		assert.Empty(t, r.inForce()+r.saved())
+		r.deleteConfigMap(config.ConfigMapName)
+		for range 2 {
+			assert.Equal(t, []string{signalOff, signalOff}, []string{r.inForce(), r.saved()})
+			assert.Contains(t, r.problems(), config.DefaultSettings)
+			assert.True(t, r.flaggedInvalid())
+			r.stop()
+			clear(r.stream.held)
+			r.start()
+		}
+	})
+}
+
+func TestADeletedLastGoodCopyIsPutBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, savedAs(config.LastGoodFormat, signalOff))
+		r.start()
+		r.deleteConfigMap(config.LastGoodName)
+		assert.Equal(t, signalOff, r.saved())
+
+		r.stop()
+		require.NoError(t, r.api.Tracker().Delete(configMapsResource, system, config.LastGoodName))
+		r.start()
+		assert.Equal(t, signalOff, r.inForce(), "the stream still had it")
+		r.stop()
+		clear(r.stream.held)
+		r.start()
+		assert.Equal(t, signalOff, r.inForce(), "it was saved from the stream")
+	})
+}
+
+func TestAnUnknownResourceIsAProblemUntilSomethingHasIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, configMap(config.ConfigMapName, "buffers: [{name: b, requests: {example.com/fpga: 1}}]"))
+		r.start()
+		r.after(reviewInterval)
+		assert.Contains(t, r.problems(), state.ProblemUnknownResource)
+
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
+		node.Status.Allocatable = corev1.ResourceList{"example.com/fpga": resource.MustParse("1")}
+		r.watch("nodes").Add(node)
+		r.after(reviewInterval)
+		assert.Empty(t, r.problems())
+		r.watch("nodes").Delete(node)
+		r.after(reviewInterval)
+		assert.Contains(t, r.problems(), "example.com/fpga")
 	})
 }
 
 func TestWarningsAreLoggedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		current := configMap(config.ConfigMapName, signalOff)
-		current.Data["queue.yaml"] = ""
+		current.Data["term.ics"] = ""
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 			Name: "ns", Annotations: map[string]string{"yunikorn.apache.org/namespace.quota": "{"},
 		}}
@@ -151,7 +201,7 @@ func TestWarningsAreLoggedOnce(t *testing.T) {
 		r.watch("configmaps").Modify(current)
 		r.watch("namespaces").Modify(namespace)
 		assert.Empty(t, r.after(0))
-		assert.Equal(t, 1, r.logged("queue.yaml: warning"))
-		assert.Equal(t, 1, r.logged("annotation is ignored"))
+		assert.Equal(t, 1, r.logged("term.ics: warning"))
+		assert.Equal(t, 1, r.logged("namespace.quota cannot be read"))
 	})
 }

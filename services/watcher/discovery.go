@@ -91,6 +91,7 @@ func trimTyped[Full, Trimmed any](trim func(*Full) *Trimmed) func(object) any {
 func (w *worker) discover(env environment, client dynamic.Interface, inherited []service.Inherited) {
 	for _, kind := range discoverables {
 		l := newLookout(env, kind, client, w.heartbeat)
+		l.store.problems = w.problems
 		for _, record := range inherited {
 			if record.Kind == kind.record {
 				l.store.inherit(record.Key, record.Digest)

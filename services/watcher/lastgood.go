@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
@@ -18,18 +17,11 @@ import (
 )
 
 const (
-	lastGoodFormat = "1"
-
 	lastGoodTimeout = 5 * time.Second
 	saveRetryDelay  = time.Second
-	// saveCheckInterval is how soon a copy that someone deleted or edited is put back.
-	saveCheckInterval = time.Minute
 )
 
-var (
-	errNoLastGood = errors.New("there is no last good configuration to use")
-	errMayNotSave = errors.New("the Lease was not renewed in time")
-)
+var errMayNotSave = errors.New("the Lease was not renewed in time")
 
 // lastGood keeps a copy of the last valid ConfigMap, key for key, so that it always fits.
 type lastGood struct {
@@ -48,22 +40,6 @@ func newLastGood(env environment) *lastGood {
 	}
 }
 
-func (l *lastGood) load(ctx context.Context) (*corev1.ConfigMap, error) {
-	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
-	defer cancel()
-	saved, err := l.configMaps.Get(ctx, config.LastGoodName, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("%w: none was ever saved", errNoLastGood)
-	case err != nil:
-		return nil, fmt.Errorf("reading %s: %w", config.LastGoodName, err)
-	case saved.Annotations[config.FormatAnnotation] != lastGoodFormat:
-		return nil, fmt.Errorf("%w: %s has format version %q, and this release reads %q",
-			errNoLastGood, config.LastGoodName, saved.Annotations[config.FormatAnnotation], lastGoodFormat)
-	}
-	return saved, nil
-}
-
 // save has the copy written in the background, and never blocks.
 func (l *lastGood) save(valid *corev1.ConfigMap) { l.wanted.offer(valid) }
 
@@ -79,7 +55,7 @@ func (l *lastGood) run(ctx context.Context) {
 		}
 		err := l.write(ctx, wanted)
 		l.trouble.Report(err)
-		if again = time.After(saveCheckInterval); err != nil {
+		if again = nil; err != nil {
 			again = time.After(saveRetryDelay)
 		}
 	}
@@ -95,13 +71,13 @@ func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.LastGoodName}}
 	case err != nil:
 		return err
-	case saved.Annotations[config.FormatAnnotation] == lastGoodFormat && sameContent(saved, wanted):
+	case isCopy(saved, wanted):
 		return nil
 	}
 	if !l.mayWrite() {
 		return errMayNotSave
 	}
-	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, config.FormatAnnotation, lastGoodFormat)
+	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, config.FormatAnnotation, config.LastGoodFormat)
 	saved.Data, saved.BinaryData = wanted.Data, wanted.BinaryData
 	if missing {
 		_, err = l.configMaps.Create(ctx, saved, metav1.CreateOptions{})
@@ -109,6 +85,10 @@ func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 		_, err = l.configMaps.Update(ctx, saved, metav1.UpdateOptions{})
 	}
 	return err
+}
+
+func isCopy(saved, of *corev1.ConfigMap) bool {
+	return saved != nil && saved.Annotations[config.FormatAnnotation] == config.LastGoodFormat && sameContent(saved, of)
 }
 
 func sameContent(a, b *corev1.ConfigMap) bool {

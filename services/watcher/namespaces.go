@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/queues"
 )
 
-// namespaceCheck observes namespaces, and warns once of each quota annotation that is ignored.
+// namespaceCheck observes namespaces, and warns once of each quota annotation that cannot be read.
 type namespaceCheck struct {
 	log  *slog.Logger
 	said map[string][]string
@@ -23,7 +23,7 @@ func (c *namespaceCheck) observe(value any, _, _ bool) {
 	problems := queues.NamespaceProblems(namespace)
 	for _, problem := range problems {
 		if !slices.Contains(c.said[namespace.Name], problem) {
-			c.log.Warn("a namespace's annotation is ignored: "+problem, "namespace", namespace.Name)
+			c.log.Warn("a namespace's "+problem, "namespace", namespace.Name)
 		}
 	}
 	c.said[namespace.Name] = problems

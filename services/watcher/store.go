@@ -31,8 +31,9 @@ type store struct {
 	kind   kind
 	stream stream
 	log    *slog.Logger
-	// observer may be nil.
+	// observer and problems may be nil.
 	observer    observer
+	problems    *problems
 	objects     prometheus.Gauge
 	oversizeLog rate.Sometimes
 
@@ -90,6 +91,9 @@ func (s *store) put(o object, arrived bool) {
 	if s.observer != nil {
 		s.observer.observe(value, known, arrived)
 	}
+	if s.problems != nil {
+		s.problems.see(s.kind.record, key, value)
+	}
 	data, err := service.Encode(value)
 	if len(data) > service.MaxValueBytes {
 		s.oversizeLog.Do(func() {
@@ -115,6 +119,9 @@ func (s *store) put(o object, arrived bool) {
 func (s *store) remove(o object) { s.bury(s.kind.key(o)) }
 
 func (s *store) bury(key string) {
+	if s.problems != nil {
+		s.problems.see(s.kind.record, key, nil)
+	}
 	if _, known := s.entries[key]; !known {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/kube"
@@ -19,7 +20,7 @@ import (
 
 // Service describes the watcher.
 func Service() service.Definition {
-	inherit := []state.Kind{state.KindConfig}
+	inherit := []state.Kind{state.KindConfig, state.KindProblems}
 	for _, kind := range kinds {
 		inherit = append(inherit, kind.record)
 	}
@@ -31,7 +32,7 @@ func Service() service.Definition {
 		Summary: "Publish the cluster and the configuration to the other services",
 		Reads:   []state.Kind{state.KindSyncRequest},
 		Inherit: inherit,
-		Note:    noteOffset,
+		Note:    note,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -50,6 +51,13 @@ func Service() service.Definition {
 			}
 		},
 	}
+}
+
+func note(kind state.Kind, data service.Encoded) any {
+	if kind == state.KindConfig {
+		return noteConfig(data)
+	}
+	return noteOffset(kind, data)
 }
 
 // stream is the part of a service.Term that the watcher publishes through.
@@ -75,6 +83,7 @@ type worker struct {
 	metrics   *metrics
 	heartbeat *heartbeat
 	arrivals  *arrivals
+	problems  *problems
 	pods      *feed
 	// tasks are started by the first Step.
 	tasks   []func(context.Context)
@@ -87,9 +96,10 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 		heartbeat: newHeartbeat(env.stream, time.Now),
 		arrivals:  newArrivals(time.Now, env.tracer),
 	}
+	w.problems = newProblems(env.stream, w.heartbeat.synced)
 	lastGood := newLastGood(env)
-	configuration := newConfiguration(env, w.heartbeat, lastGood, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
-	w.tasks = append(w.tasks, w.heartbeat.run, lastGood.run,
+	configuration := newConfiguration(env, w.heartbeat, lastGood, w.problems, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
+	w.tasks = append(w.tasks, w.heartbeat.run, lastGood.run, w.problems.run,
 		newFeed(env, "configmaps", configSource(env), configuration, w.heartbeat).run)
 
 	observers := map[state.Kind]observer{state.KindPod: w.arrivals, state.KindNamespace: newNamespaceCheck(env.log)}
@@ -99,7 +109,7 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 			kind.atHome(&kind, env.namespace)
 		}
 		store := newStore(env, kind)
-		store.observer = observers[kind.record]
+		store.observer, store.problems = observers[kind.record], w.problems
 		feed := newFeed(env, kind.resource, kind.source(env.kube), store, w.heartbeat)
 		if kind.record == state.KindPod {
 			w.pods = feed
@@ -110,6 +120,9 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 	for _, record := range inherited {
 		if record.Kind == state.KindConfig {
 			configuration.published = record.Digest
+			configuration.inherited, _ = record.Note.(*corev1.ConfigMap)
+		} else if record.Kind == state.KindProblems {
+			w.problems.published = record.Digest
 		} else if store := stores[record.Kind]; store != nil {
 			store.inherit(record.Key, record.Digest)
 		}

@@ -35,6 +35,8 @@ type Status struct {
 	Queues      int `json:"queues"`
 	Running     int `json:"running"`
 	ActiveUsers int `json:"activeUsers"`
+	// Problems has what an operator must put right, the failing ones first.
+	Problems []state.Problem `json:"problems"`
 	// TraceURL is the base address of Jaeger, if the server has one.
 	TraceURL string `json:"traceUrl,omitempty"`
 }

@@ -24,6 +24,7 @@ const (
 
 var reads = append([]state.Kind{
 	state.KindMarker, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
+	state.KindProblems, state.KindCullSource,
 }, state.Pulses...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -37,6 +38,9 @@ type records struct {
 	servers map[string]*state.Server
 	queues  map[string]*state.QueueStatus
 	limits  map[string]*state.LimitStatus
+	sources map[string]*state.CullSource
+
+	configProblems []state.Problem
 }
 
 func newRecords() *records {
@@ -44,6 +48,7 @@ func newRecords() *records {
 		pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{},
 		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
+		sources: map[string]*state.CullSource{},
 	}
 }
 
@@ -61,6 +66,13 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.queues, record)
 	case state.KindLimit:
 		state.Mirror(r.limits, record)
+	case state.KindCullSource:
+		state.Mirror(r.sources, record)
+	case state.KindProblems:
+		r.configProblems = nil
+		if problems := state.ValueOf[state.Problems](record); problems != nil {
+			r.configProblems = problems.Items
+		}
 	case state.KindConfig:
 		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
 			r.version = text.Version
@@ -159,6 +171,10 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	next.apply(delivery.Record)
+	// A refusal may be the very reason why this reading never becomes the view.
+	if delivery.Record.Kind == state.KindProblems {
+		m.records.apply(delivery.Record)
+	}
 	if delivery.AtHead && m.asOf.IsZero() {
 		m.records = next
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
 )
 
@@ -16,6 +17,7 @@ type Options struct {
 	// These stand in for a setting that cannot be read. Where one is nil, the usual default is assumed.
 	HubStartSeconds *int32
 	HubSpawnLimit   *int32
+	HubFailureLimit *int32
 	PriorityCutoff  *int32
 	// SlowBoot is the median from which a pool counts as slow. Zero means five minutes.
 	SlowBoot time.Duration
@@ -34,9 +36,10 @@ type check struct {
 const settingsInForce snapshot.Part = "a valid configuration"
 
 var (
-	hubParts  = []snapshot.Part{snapshot.Pods, snapshot.Workloads}
-	allPods   = []snapshot.Part{snapshot.Pods, snapshot.OtherNamespaces}
-	poolParts = []snapshot.Part{snapshot.Nodes, snapshot.Configuration, settingsInForce, snapshot.AutoscalerStatus, snapshot.PoolObjects}
+	hubParts   = []snapshot.Part{snapshot.Pods, snapshot.Workloads}
+	allPods    = []snapshot.Part{snapshot.Pods, snapshot.OtherNamespaces}
+	queueParts = []snapshot.Part{snapshot.Namespaces, snapshot.Configuration, settingsInForce}
+	poolParts  = []snapshot.Part{snapshot.Nodes, snapshot.Configuration, settingsInForce, snapshot.AutoscalerStatus, snapshot.PoolObjects}
 )
 
 func needs(groups []snapshot.Part, more ...snapshot.Part) []snapshot.Part {
@@ -45,6 +48,10 @@ func needs(groups []snapshot.Part, more ...snapshot.Part) []snapshot.Part {
 
 var checks = []check{
 	{[]Code{InvalidConfig}, []snapshot.Part{snapshot.Configuration}, (*exam).checkConfig},
+	{[]Code{UnknownResource}, needs(allPods, snapshot.Nodes, snapshot.PoolObjects, snapshot.Configuration, settingsInForce), (*exam).checkResourceNames},
+	{[]Code{UnknownQueue}, queueParts, (*exam).checkQueueNames},
+	{[]Code{NamespaceQuota}, queueParts, (*exam).checkNamespaceQuotas},
+	{[]Code{CullerScope, CullerBlind, CullerSetting}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.CullerReport}, (*exam).checkCuller},
 	{[]Code{UnreadableStatus}, []snapshot.Part{snapshot.AutoscalerStatus}, (*exam).checkStatus},
 	{[]Code{UnreadablePool}, []snapshot.Part{snapshot.PoolObjects}, (*exam).checkPoolObjects},
 	{[]Code{PriorityInverted, PriorityAbsent, PriorityStale, BelowCutoff}, needs(hubParts, snapshot.PriorityClasses), (*exam).checkPriorities},
@@ -57,10 +64,11 @@ var checks = []check{
 	{[]Code{SlowPool}, needs(allPods, snapshot.Nodes, snapshot.Configuration, settingsInForce, snapshot.BootTimes), (*exam).checkSlowPools},
 	{[]Code{StartTimeout}, needs(hubParts, snapshot.Nodes, snapshot.BootTimes), (*exam).checkStartTimeouts},
 	{[]Code{SpawnLimit}, needs(hubParts, snapshot.Nodes, snapshot.Configuration, settingsInForce), (*exam).checkSpawnLimits},
+	{[]Code{FailureLimit}, needs(hubParts, queueParts...), (*exam).checkFailureLimits},
 	{[]Code{BufferBelowCutoff}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.PriorityClasses}, (*exam).checkBufferCutoff},
 	{[]Code{BufferUnknownPool}, poolParts, (*exam).checkBufferPools},
 	{[]Code{BufferTooSmall, BufferWrongNodes}, needs(allPods, snapshot.Nodes, snapshot.Namespaces, snapshot.Configuration, settingsInForce), (*exam).checkBufferUsers},
-	{[]Code{OverQuota}, []snapshot.Part{snapshot.Namespaces, snapshot.Configuration, settingsInForce}, (*exam).checkQuotas},
+	{[]Code{OverQuota}, queueParts, (*exam).checkQuotas},
 	{[]Code{OverPoolMaximum}, needs(poolParts, snapshot.DaemonSets), (*exam).checkPoolRoom},
 }
 
@@ -79,9 +87,10 @@ type exam struct {
 	options Options
 	report  Report
 
-	pools  []*pool
-	poolOf map[string]*pool
-	hubs   []*hub
+	pools    []*pool
+	poolOf   map[string]*pool
+	hubs     []*hub
+	problems []state.Problem
 }
 
 // Examine runs every check that the snapshot allows.
@@ -89,9 +98,13 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 	e := &exam{Snapshot: s, options: options, report: Report{FormatVersion: 1, Findings: []Finding{}, NotChecked: []Gap{}, Notes: []string{}}}
 	e.findPools()
 	e.findHubs()
+	e.reviewConfig()
 	unread := maps.Clone(s.Unread)
 	if len(s.ConfigProblems.Errors()) > 0 && !s.LastGood {
 		unread[settingsInForce] = "the ConfigMap is invalid, and no last good copy could be read"
+	}
+	if s.Reported == nil && Culls(s) {
+		unread[snapshot.CullerReport] = cmp.Or(unread[snapshot.CullerReport], "Tidemark was not asked")
 	}
 	missed := map[snapshot.Part][]Code{}
 	for _, c := range checks {
@@ -110,6 +123,11 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 		e.report.NotChecked = append(e.report.NotChecked, Gap{string(part), unread[part], missed[part]})
 	}
 	return e.conclude()
+}
+
+// Culls reports whether culling is configured. Only the running Tidemark knows what its culler can see.
+func Culls(s *snapshot.Snapshot) bool {
+	return len(s.Config.Settings.Culling.Hubs) > 0 || s.Config.Settings.Culling.Notebooks != nil
 }
 
 func (e *exam) conclude() Report {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
 )
 
@@ -60,6 +61,12 @@ func TestFindingsGiveEvidenceAndTheExactFix(t *testing.T) {
 			[]string{"from Tue 2027-03-02 09:00 Europe/Berlin", "40 cpu, which is 40 seats", `max: {memory: "9Ti", vcore: "60"}`}},
 		"a class is over the maximum": {func(c *campus) { c.class, c.spawnLimit = 200, 200 }, OverPoolMaximum, Error,
 			[]string{"at most 10 nodes of 8 seats", "at most 80 seats", "max: 25"}},
+		"a full quota would end the hub": {faults[FailureLimit], FailureLimit, Error,
+			[]string{"Set consecutive_failure_limit to 0 in the arguments", "activeServerLimit: 9216"}},
+		"with nobody logged in, by the chart's default": {func(c *campus) {
+			c.scheduler, c.users = "tidemark", 0
+			c.then(func(s *snapshot.Snapshot) { delete(s.Workloads[0].Settings, snapshot.FailureLimit) })
+		}, FailureLimit, Warning, []string{"5 (assumed", "consecutiveFailureLimit: 0"}},
 		"limits differ": {faults[LimitsDiffer], LimitsDiffer, Warning, []string{"10 in tidemark.yaml, and 11 at the autoscaler", "max: 11"}},
 		"a slow pool": {func(c *campus) { c.batchBoot = 11 * time.Minute }, SlowPool, Warning,
 			[]string{"about 11m", "nodeSelector: {agentpool: side}", "tidemark warm", "--name side --scale-down-mode Deallocate", "images:"}},
@@ -157,6 +164,14 @@ func TestAnInvalidConfigurationWithNoGoodCopyLeavesBuffersUnchecked(t *testing.T
 	assert.Contains(t, only(t, report, InvalidConfig, Error), "tidemark.yaml:1:10")
 	require.Len(t, report.NotChecked, 1)
 	assert.Contains(t, report.NotChecked[0].Codes, OverQuota)
+}
+
+func TestACullerThatWasNotAskedIsNeverHealthy(t *testing.T) {
+	s := snapshot.New(home, now)
+	s.Config.Settings.Culling.Hubs = []config.Hub{{URL: "http://hub"}}
+	assert.Equal(t, Incomplete, Examine(s, Options{}).Status)
+	s.Reported = []state.Problem{}
+	assert.Equal(t, Healthy, Examine(s, Options{}).Status)
 }
 
 func TestNamesStayTextInCommandsAndYAML(t *testing.T) {

@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
 )
+
+const placeholderComponent = "user-placeholder"
 
 // hub is one release of Zero to JupyterHub.
 type hub struct {
@@ -70,8 +73,8 @@ func (e *exam) findHubs() {
 	}
 }
 
-func releaseOf(labels map[string]string) string {
-	return cmp.Or(labels["app.kubernetes.io/instance"], labels["release"])
+func releaseOf(set map[string]string) string {
+	return cmp.Or(set["app.kubernetes.io/instance"], set["release"])
 }
 
 func (h *hub) subject() string {
@@ -110,15 +113,31 @@ func (h *hub) waitingUsers() []*snapshot.Pod {
 	return filter(h.users, func(pod *snapshot.Pod) bool { return pod.Node == "" && !pod.Gated })
 }
 
-// replace is the step that deletes the placeholders, which their StatefulSet makes anew.
-func (h *hub) replace() Step {
-	labels, selector := h.nextPlaceholder().Labels.Map(), "component=user-placeholder"
-	if labels["component"] == "" {
-		selector = "app.kubernetes.io/" + selector
+// replace is the step that deletes the placeholders, which their StatefulSet makes anew. Anyone can
+// write labels, so a selector is given only if it picks exactly these pods. Otherwise they are named.
+func (e *exam) replace(h *hub) Step {
+	const text = "Replace the running placeholders: a pod keeps what it was created with."
+	own, selector := h.nextPlaceholder().Labels.Map(), labels.Set{"app.kubernetes.io/component": placeholderComponent}
+	if own["component"] == placeholderComponent {
+		selector = labels.Set{"component": placeholderComponent}
 	}
-	if release := labels["release"]; release != "" {
-		selector += ",release=" + release
+	if h.release != "" && own["release"] == h.release {
+		selector["release"] = h.release
+	} else if h.release != "" {
+		selector["app.kubernetes.io/instance"] = h.release
 	}
-	return run("Replace the running placeholders: a pod keeps what it was created with.",
-		"kubectl", "-n", h.namespace, "delete", "pods", "-l", selector)
+	picks := func(pod *snapshot.Pod) bool {
+		return pod.Namespace == h.namespace && !pod.Terminating && selector.AsSelector().Matches(labels.Set(pod.Labels.Map()))
+	}
+	command := []string{"kubectl", "-n", h.namespace, "delete", "pods"}
+	switch all := len(h.placeholders); {
+	case len(filter(e.Pods, picks)) == all && len(filter(h.placeholders, picks)) == all:
+		return run(text, append(command, "-l", selector.String())...)
+	case all == 0:
+		return Step{Text: "No placeholder is running, so none has to be replaced."}
+	}
+	for _, pod := range h.placeholders {
+		command = append(command, pod.Name)
+	}
+	return run(text, command...)
 }

@@ -50,7 +50,7 @@ func (e *exam) checkPlaceholderSize(h *hub, next *snapshot.Pod) {
 	case len(small) > 0:
 		seat = small[0].Requests
 		finding.Evidence = []string{fmt.Sprintf("The template is large enough, but not %s, at %s.", counted(small, "placeholder"), describeSize(seat)), users}
-		finding.Fix = []Step{h.replace()}
+		finding.Fix = []Step{e.replace(h)}
 	default:
 		return
 	}
@@ -93,7 +93,7 @@ func (e *exam) checkPlaceholderNodes() {
 		if outdated, _ := e.strays(strays, []*snapshot.Pod{h.nextPlaceholder()}); len(outdated) < len(strays) {
 			finding.Fix = []Step{placeLike(user)}
 		}
-		finding.Fix = append(finding.Fix, h.replace())
+		finding.Fix = append(finding.Fix, e.replace(h))
 		e.find(finding)
 	}
 }

@@ -124,8 +124,13 @@ func (e *exam) separate(p *pool, bySchedulers map[string][]*snapshot.Pod) []Step
 	if bySchedulers[keeper] == nil {
 		keeper = filter(slices.Sorted(maps.Keys(bySchedulers)), func(name string) bool { return name != corev1.DefaultSchedulerName })[0]
 	}
+	// Any pod can name a scheduler, so only Tidemark is ever recommended by name.
+	name, whose := keeper, keeper
+	if keeper != cluster.SchedulerName {
+		name, whose = "SCHEDULER", "one scheduler"
+	}
 	if len(snapshot.LastingTaints(p.Template.Taints)) > 0 {
-		return []Step{{"Take the toleration of the pool's taint from the other pods, or add this to their spec.", Fragment, []string{"schedulerName: " + scalar(keeper)}}}
+		return []Step{{"Take the toleration of the pool's taint from the other pods, or add this to their spec.", Fragment, []string{"schedulerName: " + name}}}
 	}
 	taint := corev1.Taint{Key: "dedicated", Value: "workloads", Effect: corev1.TaintEffectNoSchedule}
 	if slices.ContainsFunc(bySchedulers[keeper], func(pod *snapshot.Pod) bool {
@@ -134,7 +139,7 @@ func (e *exam) separate(p *pool, bySchedulers map[string][]*snapshot.Pod) []Step
 		taint.Key, taint.Value = chartPlacement.Tolerations[0].Key, chartPlacement.Tolerations[0].Value
 	}
 	return []Step{{
-		fmt.Sprintf("Give the pods of %s a pool of their own, tainted %s at the cloud, and keep an untainted one for the rest. Their spec needs this, and a selector for that pool.", keeper, taint.ToString()),
+		fmt.Sprintf("Give the pods of %s a pool of their own, tainted %s at the cloud, and keep an untainted one for the rest. Their spec needs this, and a selector for that pool.", whose, taint.ToString()),
 		Fragment, nested("tolerations", "- "+flowToleration(taint)),
 	}}
 }

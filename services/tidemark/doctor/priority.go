@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
@@ -12,6 +13,9 @@ import (
 
 // usualPriority is the chart's priority for placeholders, and Cluster Autoscaler's default cutoff.
 const usualPriority = -10
+
+// autoscalerNamespaces are those in which no tenant can start something that poses as the autoscaler.
+var autoscalerNamespaces = []string{cluster.AutoscalerStatusNamespace, "openshift-machine-api"}
 
 // priority is a value, and where it comes from.
 type priority struct {
@@ -54,7 +58,14 @@ func (e *exam) userPriority(h *hub) priority {
 
 // cutoff is the priority below which a pod gets no node. Karpenter has none.
 func (e *exam) cutoff() priority {
-	autoscalers := filter(e.Workloads, func(w *snapshot.Workload) bool { return w.IsAutoscaler && w.Replicas > 0 })
+	autoscalers := filter(e.Workloads, func(w *snapshot.Workload) bool {
+		trusted := w.Template.Namespace == e.Home || slices.Contains(autoscalerNamespaces, w.Template.Namespace)
+		if value, set := w.Settings[snapshot.PriorityCutoff]; set && !trusted && e.options.PriorityCutoff == nil {
+			e.note("The priority cutoff %d of %s in %s is not used, since anyone could run that. If it is the cluster's autoscaler, pass --priority-cutoff.",
+				value.Number, w.Name, w.Template.Namespace)
+		}
+		return w.IsAutoscaler && w.Replicas > 0 && trusted
+	})
 	for _, workload := range autoscalers {
 		if value, set := workload.Settings[snapshot.PriorityCutoff]; set {
 			return priority{value.Number, value.Source}
@@ -91,9 +102,13 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf(format, arguments...))
 	}
 	values := priorityValues(users.value, cutoff.value)
-	remake := []Step{
-		run("Delete the class, since its value cannot be changed.", "kubectl", "delete", "priorityclass", next.PriorityClass),
-		values, h.replace(),
+	remake := func() []Step {
+		if !e.owns(h, next.PriorityClass) {
+			leave := "PriorityClass " + next.PriorityClass + " is not known to be this release's own, and others may rely on it. " +
+				"Leave it, and let the placeholders use the class that the chart makes."
+			return []Step{{Text: leave}, values, e.replace(h)}
+		}
+		return []Step{run("Delete the class, since its value cannot be changed.", "kubectl", "delete", "priorityclass", next.PriorityClass), values, e.replace(h)}
 	}
 	blocking := filter(h.placeholders, func(pod *snapshot.Pod) bool { return pod.Priority >= users.value })
 	starved := filter(h.placeholders, func(pod *snapshot.Pod) bool { return pod.Priority < cutoff.value })
@@ -107,18 +122,18 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 		return
 	case next.PriorityClass == "" && class.value >= users.value:
 		finding.Code, finding.Summary = PriorityAbsent, "The placeholders have no priority of their own, so a user cannot evict one."
-		finding.Fix = []Step{values, h.replace()}
+		finding.Fix = []Step{values, e.replace(h)}
 	case class.value >= users.value:
 		finding.Code, finding.Summary = PriorityInverted, "The placeholders' priority is not below the users', so a user cannot evict one."
-		finding.Fix = remake
+		finding.Fix = remake()
 	case class.value < cutoff.value:
 		finding.Code, finding.Summary = BelowCutoff, "The placeholders' priority is below Cluster Autoscaler's cutoff, so it adds no node for them."
-		if finding.Fix = remake; next.PriorityClass == "" {
-			finding.Fix = remake[1:]
+		if finding.Fix = remake(); next.PriorityClass == "" {
+			finding.Fix = finding.Fix[1:]
 		}
 	case len(blocking)+len(starved) > 0:
 		finding.Code, finding.Summary = PriorityStale, "The PriorityClass is right, but running placeholders still have an old priority."
-		finding.Fix = []Step{h.replace()}
+		finding.Fix = []Step{e.replace(h)}
 	default:
 		return
 	}
@@ -144,6 +159,26 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 	e.find(finding)
 }
 
+// owns reports whether a class is the one that a hub's release made for its placeholders. A pod can name
+// any class and claim any release, so the proof must be on the class, which no tenant can write.
+func (e *exam) owns(h *hub, name string) bool {
+	at := slices.IndexFunc(e.Classes, func(class snapshot.PriorityClass) bool { return class.Name == name })
+	if at < 0 || h.release == "" || e.Classes[at].GlobalDefault || !strings.HasSuffix(name, placeholderComponent+"-priority") {
+		return false
+	}
+	class := e.Classes[at]
+	if name != h.release+"-"+placeholderComponent+"-priority" && releaseOf(class.Labels) != h.release {
+		return false
+	}
+	if class.ReleaseNamespace != "" {
+		return class.ReleaseNamespace == h.namespace
+	}
+	// Without Helm's annotation, it must be of use to no other namespace.
+	elsewhere := func(pod *snapshot.Pod) bool { return pod.PriorityClass == name && pod.Namespace != h.namespace }
+	return e.Unread[snapshot.OtherNamespaces] == "" && !slices.ContainsFunc(e.Pods, elsewhere) &&
+		!slices.ContainsFunc(e.Workloads, func(w *snapshot.Workload) bool { return elsewhere(w.Template) })
+}
+
 func (h *hub) byTidemark() bool {
 	if n := len(h.users); n > 0 {
 		return h.users[n-1].Managed
@@ -160,6 +195,6 @@ func priorityValues(users, cutoff int32) Step {
 	}
 	step := setValues("scheduling.podPriority", append(lines,
 		fmt.Sprint("imagePullerPriority: ", placeholders+5), fmt.Sprint("defaultPriority: ", placeholders+10))...)
-	step.Text += " Delete the release's other PriorityClasses first, if it has any."
+	step.Text += " If Helm cannot change a PriorityClass of this release, delete the one that it names."
 	return step
 }

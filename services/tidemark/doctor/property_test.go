@@ -16,6 +16,8 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
 )
 
@@ -56,6 +58,25 @@ var faults = map[Code]func(*campus){
 	StartTimeout: func(c *campus) { c.labBoot += 5 * time.Minute },
 	SpawnLimit:   func(c *campus) { c.spawnLimit = c.class - 1 },
 
+	FailureLimit: func(c *campus) { c.scheduler, c.failureLimit = "tidemark", 5 },
+
+	UnknownResource: func(c *campus) {
+		c.then(func(s *snapshot.Snapshot) {
+			s.Config.Partition.Root.Children[0].Max = resources.List{{Name: "nvidia.com/gpus"}}
+		})
+	},
+	UnknownQueue: func(c *campus) {
+		c.then(func(s *snapshot.Snapshot) { s.Config.Settings.Signal.DisabledQueues = []string{"root.bacth"} })
+	},
+	NamespaceQuota: func(c *campus) {
+		c.then(func(s *snapshot.Snapshot) {
+			s.Namespaces = []*cluster.Namespace{{Name: "a", Annotations: map[string]string{"yunikorn.apache.org/namespace.quota": "{"}}}
+		})
+	},
+	CullerScope:   reported(CullerScope),
+	CullerBlind:   reported(CullerBlind),
+	CullerSetting: reported(CullerSetting),
+
 	InvalidConfig: func(c *campus) {
 		c.then(func(s *snapshot.Snapshot) {
 			_, s.ConfigProblems = config.Parse(nil, []byte("signal: {enabeld: true}"))
@@ -71,6 +92,15 @@ var faults = map[Code]func(*campus){
 			s.Groups = []snapshot.Group{{NodeGroup: group, Record: "openshiftmachineset", Resource: "machinesets.machine.openshift.io"}}
 		})
 	},
+}
+
+func reported(code Code) func(*campus) {
+	return func(c *campus) {
+		c.then(func(s *snapshot.Snapshot) {
+			s.Config.Settings.Culling.Hubs = []config.Hub{{URL: "http://hub"}}
+			s.Reported = []state.Problem{{Code: string(code), Message: "cause", Fix: "fix"}, {Code: string(UnknownQueue), Message: "not the culler's"}}
+		})
+	}
 }
 
 func TestHealthyClustersGiveNothingAndEachFaultExactlyItsFinding(t *testing.T) {
@@ -117,7 +147,7 @@ func requireUsable(t *testing.T, finding Finding) {
 func TestWhatWasNotReadIsNeverHealthy(t *testing.T) {
 	for _, part := range []snapshot.Part{
 		snapshot.Nodes, snapshot.Namespaces, snapshot.Pods, snapshot.Workloads, snapshot.DaemonSets, snapshot.PriorityClasses,
-		snapshot.OtherNamespaces, snapshot.Configuration, snapshot.BootTimes, snapshot.AutoscalerStatus, snapshot.PoolObjects,
+		snapshot.OtherNamespaces, snapshot.Configuration, snapshot.BootTimes, snapshot.AutoscalerStatus, snapshot.PoolObjects, snapshot.CullerReport,
 	} {
 		for code, plant := range faults {
 			c := fixedCampus()
@@ -146,7 +176,7 @@ func TestTheManualHasEveryCodeAndValidExamples(t *testing.T) {
 		require.NotEmpty(t, examples, guide)
 		for _, example := range examples {
 			example, _, _ = strings.Cut(example, "```")
-			_, problems := config.Parse(nil, []byte(example))
+			_, problems := config.ParseEdit(nil, []byte(example))
 			assert.Empty(t, problems.String(), guide)
 		}
 	}

@@ -1,5 +1,7 @@
 package doctor
 
+import "github.com/tidemark-dev/tidemark/libs/state"
+
 // Code names a kind of finding. Scripts may rely on it.
 type Code string
 
@@ -27,8 +29,17 @@ const (
 
 	StartTimeout Code = "hub-start-timeout"
 	SpawnLimit   Code = "hub-spawn-limit"
+	FailureLimit Code = "hub-failure-limit"
 
-	InvalidConfig    Code = "config-invalid"
+	InvalidConfig   Code = state.ProblemConfigRefused
+	UnknownResource Code = state.ProblemUnknownResource
+	UnknownQueue    Code = state.ProblemUnknownQueue
+	NamespaceQuota  Code = state.ProblemNamespaceQuota
+
+	CullerScope   Code = state.ProblemCullerScope
+	CullerBlind   Code = state.ProblemCullerBlind
+	CullerSetting Code = state.ProblemCullerSetting
+
 	UnreadableStatus Code = "autoscaler-status-unreadable"
 	UnreadablePool   Code = "pool-object-unreadable"
 )

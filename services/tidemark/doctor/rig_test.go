@@ -43,7 +43,7 @@ type campus struct {
 	declaredMax, reportedMax       int
 	class, spawnLimit, quotaCores  int
 	bufferPool, bufferSeat, nodeOf string
-	ownClass                       int32
+	ownClass, failureLimit         int32
 
 	after []func(*snapshot.Snapshot)
 }
@@ -136,7 +136,7 @@ func (c *campus) snapshot(t testing.TB) *snapshot.Snapshot {
 	}
 
 	server := newPod("uni", "hub", "core-0", hubLabels("hub"))
-	server.Spec.Containers[0].Args = []string{"jupyterhub", fmt.Sprint("--JupyterHub.concurrent_spawn_limit=", c.spawnLimit)}
+	server.Spec.Containers[0].Args = []string{"jupyterhub", fmt.Sprint("--JupyterHub.concurrent_spawn_limit=", c.spawnLimit), fmt.Sprint("--Spawner.consecutive_failure_limit=", c.failureLimit)}
 	add(s, server)
 	addWorkload(s, "deployment", 1, server)
 	operator := newPod("net", "operator", "core-0", nil)

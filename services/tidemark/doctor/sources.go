@@ -1,42 +1,6 @@
 package doctor
 
-import (
-	"fmt"
-
-	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/config"
-)
-
-const maxProblems = 10
-
-func (e *exam) checkConfig() {
-	validate := shell("kubectl", "-n", e.Home, "get", "configmap", config.ConfigMapName, "-o", "yaml") + " | tidemark validate -"
-	problems := e.ConfigProblems.Errors()
-	if len(problems) == 0 {
-		if warnings := len(e.ConfigProblems); warnings > 0 {
-			e.note("The configuration is valid, with %s: %s", count(warnings, "warning"), validate)
-		}
-		return
-	}
-	finding := Finding{
-		Code: InvalidConfig, Severity: Error, Subject: "configmap " + e.Home + "/" + config.ConfigMapName,
-		Summary: "The configuration is invalid, so Tidemark refuses all of it.",
-		Fix: []Step{
-			run("Correct it.", "kubectl", "-n", e.Home, "edit", "configmap", config.ConfigMapName),
-			{"Check the result.", Command, []string{validate}},
-		},
-	}
-	for _, problem := range problems[:min(len(problems), maxProblems)] {
-		finding.Evidence = append(finding.Evidence, problem.String())
-	}
-	if more := len(problems) - maxProblems; more > 0 {
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("And %d more.", more))
-	}
-	if e.LastGood {
-		finding.Evidence = append(finding.Evidence, "The last good configuration stays in force, and the other checks read that one.")
-	}
-	e.find(finding)
-}
+import "github.com/tidemark-dev/tidemark/libs/cluster"
 
 func (e *exam) checkStatus() {
 	if e.Autoscaler == nil || e.Autoscaler.Problem == "" {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,31 +35,22 @@ func (r *reader) configMap(ctx context.Context, namespace, name string) (*corev1
 }
 
 func (r *reader) readConfig(ctx context.Context) error {
-	object, err := r.configMap(ctx, r.Home, config.ConfigMapName)
-	if object == nil {
+	current, err := r.configMap(ctx, r.Home, config.ConfigMapName)
+	if err != nil {
 		return err
 	}
-	parsed, problems := parseConfig(object)
-	if r.ConfigProblems = problems; parsed == nil {
-		// Without the copy, the configuration is reported as invalid all the same.
-		if saved, _ := r.configMap(ctx, r.Home, config.LastGoodName); saved != nil {
-			parsed, _ = parseConfig(saved)
-			r.LastGood = parsed != nil
-		}
+	saved, err := r.configMap(ctx, r.Home, config.LastGoodName)
+	verdict := config.Judge(current, saved)
+	if err != nil && !verdict.Refused() && !verdict.Config.Complete() {
+		// Only the copy could say whether a file has gone missing.
+		return err
 	}
-	if parsed != nil {
-		r.Config = parsed
+	r.ConfigProblems, r.LastGood = verdict.Problems, verdict.Refused() && verdict.Config != nil
+	if err == nil {
+		r.NoLastGood = verdict.NoLastGood
 	}
+	r.Config = cmp.Or(verdict.Config, r.Config)
 	return nil
-}
-
-func parseConfig(object *corev1.ConfigMap) (*config.Config, config.Problems) {
-	queues, settings, problems := config.FromConfigMap(object.Data, object.BinaryData)
-	if len(problems.Errors()) > 0 {
-		return nil, problems
-	}
-	parsed, more := config.Parse(queues, settings)
-	return parsed, append(problems, more...)
 }
 
 func (r *reader) readBoots(ctx context.Context) error {

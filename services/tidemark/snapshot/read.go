@@ -130,7 +130,7 @@ func (r *reader) readBudgets(ctx context.Context) error {
 
 func (r *reader) readClasses(ctx context.Context) error {
 	return each(ctx, r.client.SchedulingV1().PriorityClasses().List, "", func(class *schedulingv1.PriorityClass) {
-		r.Classes = append(r.Classes, PriorityClass{class.Name, class.Labels, class.Value, class.GlobalDefault})
+		r.Classes = append(r.Classes, PriorityClass{class.Name, class.Labels, class.Value, class.GlobalDefault, class.Annotations["meta.helm.sh/release-namespace"]})
 	})
 }
 

@@ -30,6 +30,7 @@ const (
 	BootTimes        Part = "measured boot times"
 	AutoscalerStatus Part = "Cluster Autoscaler's status"
 	PoolObjects      Part = "NodePools and MachineSets"
+	CullerReport     Part = "the running culler's report"
 )
 
 // Snapshot is a cluster at about one moment. An object that does not exist is nil or left out.
@@ -54,6 +55,10 @@ type Snapshot struct {
 	// ConfigProblems are those of the ConfigMap, and LastGood is true if its last good copy stands in.
 	ConfigProblems config.Problems
 	LastGood       bool
+	// NoLastGood says why none does, if the ConfigMap is refused.
+	NoLastGood error
+	// Reported has the problems of the running Tidemark. Read leaves it nil, which means not asked.
+	Reported []state.Problem
 
 	Boots      pools.History
 	Autoscaler *cluster.AutoscalerStatus
@@ -66,6 +71,8 @@ type PriorityClass struct {
 	Labels        map[string]string
 	Value         int32
 	GlobalDefault bool
+	// ReleaseNamespace is that of the Helm release which made it, or empty.
+	ReleaseNamespace string
 }
 
 // Group is a pool's object, with where it was found.

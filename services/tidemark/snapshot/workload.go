@@ -37,6 +37,7 @@ const (
 	// StartTimeout is in seconds.
 	StartTimeout Setting = "start_timeout"
 	SpawnLimit   Setting = "concurrent_spawn_limit"
+	FailureLimit Setting = "consecutive_failure_limit"
 )
 
 // Value is a setting's number, and the object that gave it.
@@ -50,6 +51,7 @@ type Value struct {
 var settingPatterns = map[Setting]*regexp.Regexp{
 	PriorityCutoff: regexp.MustCompile(`(?:^|\s)--expendable-pods-priority-cutoff[=\s](-?\d+)(?:\s|$)`),
 	StartTimeout:   regexp.MustCompile(`(?m)^(?:--|c\.)(?:Kube)?Spawner\.start_timeout *[=\n] *(\d+)[ \t\r]*(?:#.*)?$`),
+	FailureLimit:   regexp.MustCompile(`(?m)^(?:--|c\.)(?:Kube)?Spawner\.consecutive_failure_limit *[=\n] *(\d+)[ \t\r]*(?:#.*)?$`),
 	SpawnLimit:     regexp.MustCompile(`(?m)^(?:--|c\.)JupyterHub\.concurrent_spawn_limit *[=\n] *(\d+)[ \t\r]*(?:#.*)?$`),
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/tidemark/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/doctor"
 	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
@@ -26,11 +28,12 @@ const maxStartTimeout = 24 * time.Hour
 
 type doctorFlags struct {
 	cluster cli.Cluster
+	server  cli.Server
 	output  cli.Output
 
-	timeout, startTimeout, slowBoot time.Duration
-	spawnLimit, cutoff              int32
-	ignore                          []string
+	timeout, startTimeout, slowBoot  time.Duration
+	spawnLimit, failureLimit, cutoff int32
+	ignore                           []string
 }
 
 // Doctor returns `tidemark doctor`.
@@ -42,7 +45,9 @@ func Doctor() *cobra.Command {
 		Long: `Check placeholders, pools, schedules and hubs, and print each mistake with its evidence and its fix.
 
 It needs only a kubeconfig and read access, so it works before Tidemark is installed. It changes
-nothing and reads no Secret. What it may not read is listed as not checked.
+nothing. Where culling is configured, it also asks the running Tidemark what its culler cannot see,
+with the token that the command status uses. It reads no other Secret. What it cannot read or ask is
+listed as not checked.
 
 The exit status is 0 if the cluster is healthy, 1 if there are findings, and 2 if there are none
 but something could not be checked.`,
@@ -69,12 +74,14 @@ but something could not be checked.`,
 	flags := command.Flags()
 	flags.DurationVar(&f.startTimeout, "hub-start-timeout", 0, "the hubs' singleuser.startTimeout as a `DURATION`, where it cannot be read (assumed: 5m)")
 	flags.Int32Var(&f.spawnLimit, "hub-spawn-limit", 0, "the hubs' hub.concurrentSpawnLimit, where it cannot be read; a `NUMBER`, or 0 for none (assumed: 64)")
+	flags.Int32Var(&f.failureLimit, "hub-failure-limit", 0, "the hubs' hub.consecutiveFailureLimit, where it cannot be read; a `NUMBER`, or 0 for none (assumed: 5)")
 	flags.Int32Var(&f.cutoff, "priority-cutoff", 0, "`PRIORITY` below which Cluster Autoscaler ignores a pod, where it cannot be read (assumed: -10)")
 	flags.DurationVar(&f.slowBoot, "slow-boot", 5*time.Minute, "`DURATION` of the median boot from which a pool counts as slow")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "`CODE` of a finding that you accept; may be repeated")
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "`DURATION` after which reading the cluster stops")
 	f.cluster.AddFlags(command)
 	flags.Lookup("namespace").Usage = "read pods and workloads in this `NAMESPACE` only (default all)"
+	f.server.AddFlags(command)
 	f.output.AddFlags(command)
 	return command
 }
@@ -97,6 +104,9 @@ func (f *doctorFlags) options(given func(flag string) bool) (options doctor.Opti
 	if given("hub-spawn-limit") {
 		options.HubSpawnLimit = &f.spawnLimit
 	}
+	if given("hub-failure-limit") {
+		options.HubFailureLimit = &f.failureLimit
+	}
 	if given("priority-cutoff") {
 		options.PriorityCutoff = &f.cutoff
 	}
@@ -112,6 +122,8 @@ func (f *doctorFlags) options(given func(flag string) bool) (options doctor.Opti
 		return options, errors.New("--slow-boot must be above zero")
 	case f.spawnLimit < 0:
 		return options, errors.New("--hub-spawn-limit must be 0 or more")
+	case f.failureLimit < 0:
+		return options, errors.New("--hub-failure-limit must be 0 or more")
 	case f.timeout <= 0:
 		return options, errors.New("--timeout must be above zero")
 	}
@@ -133,8 +145,31 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 	if err != nil {
 		return report, err
 	}
+	if doctor.Culls(taken) {
+		if taken.Reported, err = f.askTidemark(ctx); err != nil {
+			taken.Unread[snapshot.CullerReport] = err.Error()
+		}
+	}
 	report = doctor.Examine(taken, options)
 	return report, f.output.Print(command.OutOrStdout(), report, func(p *cli.Printer) { printDoctorReport(p, report) })
+}
+
+func (f *doctorFlags) askTidemark(ctx context.Context) ([]state.Problem, error) {
+	server, err := f.server.URL(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := api.Get[api.Status](ctx, server, "/status")
+	switch {
+	case err != nil:
+		return nil, err
+	case status.View.Stale:
+		return nil, errors.New("the running Tidemark's view is stale: " + status.View.Reason)
+	case status.Problems == nil:
+		return nil, errors.New("the running Tidemark does not report problems: upgrade it")
+	default:
+		return status.Problems, nil
+	}
 }
 
 func printDoctorReport(p *cli.Printer, report doctor.Report) {

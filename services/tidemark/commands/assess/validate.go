@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/services/tidemark/api"
@@ -13,25 +14,38 @@ import (
 
 // Validate returns `tidemark validate`.
 func Validate() *cobra.Command {
-	return &cobra.Command{
+	var lastGoodPath string
+	command := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a queues.yaml, a tidemark.yaml or their ConfigMap",
 		Long: `Check a queues.yaml, a tidemark.yaml or the whole ConfigMap, as Tidemark would on loading it.
 The content tells which it is. FILE may be - for standard input. No cluster is needed.
 
 Every error and warning is printed with its position. The exit status is 0 if there
-is no error, whatever the warnings.`,
+is no error, whatever the warnings.
+
+Tidemark also refuses a ConfigMap that lacks a file which is in force. To check for that,
+give its last good ConfigMap with --last-good.`,
 		Example: `  tidemark validate queues.yaml
   kubectl -n tidemark-system get configmap tidemark-config -o yaml | tidemark validate -`,
 		Args: oneFile("give one file, or - for standard input"),
 		RunE: func(command *cobra.Command, args []string) error {
 			command.SilenceUsage = true
-			return validateFile(args[0], command.InOrStdin(), command.OutOrStdout())
+			var lastGood *corev1.ConfigMap
+			if command.Flags().Changed("last-good") {
+				var err error
+				if lastGood, err = readLastGood(lastGoodPath); err != nil {
+					return err
+				}
+			}
+			return validateFile(args[0], lastGood, command.InOrStdin(), command.OutOrStdout())
 		},
 	}
+	command.Flags().StringVar(&lastGoodPath, "last-good", "", "`PATH` of the ConfigMap "+config.LastGoodName+": its manifest, or a directory at which it is mounted")
+	return command
 }
 
-func validateFile(name string, input io.Reader, output io.Writer) (err error) {
+func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, output io.Writer) (err error) {
 	var content []byte
 	if name == "-" {
 		name = "stdin"
@@ -43,7 +57,7 @@ func validateFile(name string, input io.Reader, output io.Writer) (err error) {
 		return err
 	}
 
-	format, problems := config.Validate(name, content)
+	format, problems := config.ValidateAfter(lastGood, name, content)
 	for _, problem := range problems {
 		fmt.Fprintln(output, problem)
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func runValidate(file, input string) (string, error) {
+func runValidate(file, input string, flags ...string) (string, error) {
 	var output strings.Builder
 	command := Validate()
 	command.SilenceErrors = true
-	command.SetArgs([]string{file})
+	command.SetArgs(append(flags, file))
 	command.SetIn(strings.NewReader(input))
 	command.SetOut(&output)
 	err := command.Execute()
@@ -30,11 +30,10 @@ func TestValidateGoesByContentNotByName(t *testing.T) {
 }
 
 func TestValidatePassesWithWarnings(t *testing.T) {
-	output, err := runValidate("-", "partitions:\n- queues: [{name: a, submitacl: '*', resources: {max: {cpu: 4}}}]\n")
+	output, err := runValidate("-", "partitions:\n- queues: [{name: a, submitacl: '*', properties: {team: x}}]\n")
 	require.NoError(t, err)
-	assert.Equal(t, `stdin:2:56: warning: "cpu" has no effect, as in YuniKorn; write vcore
-stdin is a valid queues.yaml, with 1 warning
-`, output)
+	assert.Contains(t, output, `stdin:2:51: warning: unknown property "team"`)
+	assert.Contains(t, output, "stdin is a valid queues.yaml, with 1 warning\n")
 }
 
 func TestValidateFailsWithEveryError(t *testing.T) {
@@ -50,6 +49,26 @@ data:
 	assert.Equal(t, `stdin:5:7: error: unknown key "enable"; did you mean "enabled"?
 stdin:7:5: error: unknown key "partition"; did you mean "partitions"?
 `, output)
+}
+
+func TestValidateRefusesToDropWhatIsInForce(t *testing.T) {
+	const emptied, settings = "kind: ConfigMap\ndata: {}", "signal: {enabled: false}"
+	mounted, manifests := t.TempDir(), t.TempDir()
+	saved, absent := filepath.Join(manifests, "saved"), filepath.Join(manifests, "absent")
+	require.NoError(t, os.WriteFile(filepath.Join(mounted, "tidemark.yaml"), []byte(settings), 0o600))
+	require.NoError(t, os.WriteFile(saved, []byte("kind: ConfigMap\ndata: {tidemark.yaml: '"+settings+"'}"), 0o600))
+	require.NoError(t, os.WriteFile(absent, nil, 0o600))
+	for _, path := range []string{mounted, saved} {
+		output, err := runValidate("-", emptied, "--last-good", path)
+		require.Error(t, err)
+		assert.Contains(t, output, "would undo every setting")
+	}
+	for _, path := range []string{t.TempDir(), absent} {
+		_, err := runValidate("-", emptied, "--last-good", path)
+		require.NoError(t, err)
+	}
+	_, err := runValidate("-", emptied, "--last-good", filepath.Join(mounted, "tidemark.yaml"))
+	require.ErrorContains(t, err, "not the manifest")
 }
 
 func TestValidateNamesAFileThatItCannotRead(t *testing.T) {

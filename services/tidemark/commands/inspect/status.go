@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/tidemark/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -20,8 +21,12 @@ func Status() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Sum up what Tidemark sees",
-		Long:  "Sum up what Tidemark sees. The exit status is 1 if it cannot be reached, or if its view is stale,\nas it is while a service that scheduling needs is down.",
-		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Long: `Sum up what Tidemark sees, and list its problems.
+
+The exit status is 1 if it cannot be reached, if its view is stale, as it is while a service that
+scheduling needs is down, or if a problem is failing, such as a refused configuration or a culler
+that cannot see what it must.`,
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			server, err := f.server.URL(command.Context())
 			if err != nil {
@@ -31,7 +36,7 @@ func Status() *cobra.Command {
 			if err == nil {
 				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, server) })
 			}
-			if err == nil && status.View.Stale {
+			if err == nil && (status.View.Stale || slices.ContainsFunc(status.Problems, func(p state.Problem) bool { return p.Failing })) {
 				return service.Exit{Status: 1}
 			}
 			return err
@@ -52,6 +57,13 @@ func printStatus(p *cli.Printer, status api.Status, server string) {
 		api.Counted(status.Queues, "queue"), api.Counted(status.Pools, "pool"), api.Counted(status.Buffers, "buffer"))
 	p.Line("Running:  %s of %s", api.Counted(status.Running, "pod"), api.Counted(status.ActiveUsers, "user"))
 	p.Line("Waiting:  %s", describeReasons(status.Asks))
+	for _, problem := range status.Problems {
+		label := cli.Styled{Style: cli.Yellow, Text: "Warning:"}
+		if problem.Failing {
+			label = cli.Styled{Style: cli.Red, Text: "Failing:"}
+		}
+		p.Line("%s  %s", label, problem)
+	}
 }
 
 // describeReasons reads like "3 pods: 2 QuotaExceeded, 1 Unschedulable".

@@ -99,7 +99,7 @@ func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 		text.Queues, _ = json.Marshal(s.Queues.Tree)
 	}
 	text.Version = config.Digest(text.Queues, text.Settings)
-	parsed, problems := config.Parse(text.Queues, text.Settings)
+	parsed, problems := config.ParseEdit(text.Queues, text.Settings)
 	if parsed == nil {
 		first := problems.Errors()[0]
 		return nil, nil, fmt.Errorf("%s; %s", first.Message, first.Fix)

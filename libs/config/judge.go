@@ -1,0 +1,107 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// LastGoodFormat is the format version of the last good ConfigMap, which has the keys of the one it copies.
+const LastGoodFormat = "1"
+
+// What an operator writes to have no limits, or every default, on purpose.
+const (
+	UnlimitedQueues = `partitions: [{name: default, placementrules: [{name: tag, value: namespace, create: true}], queues: [{name: root, submitacl: "*"}]}]`
+	DefaultSettings = "formatVersion: 1"
+)
+
+// Verdict says which configuration is in force.
+type Verdict struct {
+	// Config is the ConfigMap's or, if that is refused, the last good one. It is nil if neither can be
+	// used, and NoLastGood then says why.
+	Config     *Config
+	NoLastGood error
+	// Queues and Settings are the text of Config.
+	Queues, Settings []byte
+	// Problems are those of the ConfigMap.
+	Problems Problems
+}
+
+// Refused reports whether the ConfigMap is not what is in force.
+func (v Verdict) Refused() bool { return len(v.Problems.Errors()) > 0 }
+
+// Judge decides between the ConfigMap and the last good one. Either is nil if it does not exist.
+// A file that goes missing is taken for an accident, so it lifts nothing.
+func Judge(current, lastGood *corev1.ConfigMap) Verdict {
+	config, text, problems := open(current, strict)
+	saved, savedText, err := openLastGood(lastGood)
+	if config != nil && lastGood != nil {
+		problems = append(problems, missingFiles(config, saved, savedText, current == nil)...)
+	}
+	if len(problems.Errors()) == 0 {
+		return Verdict{Config: config, Queues: text.queues, Settings: text.settings, Problems: problems}
+	}
+	if err != nil {
+		return Verdict{NoLastGood: err, Problems: problems}
+	}
+	return Verdict{Config: saved, Queues: savedText.queues, Settings: savedText.settings, Problems: problems}
+}
+
+// Complete reports whether both files say something, so that no last good configuration could outrank it.
+func (c *Config) Complete() bool { return c.hasQueues && c.hasSettings }
+
+func open(configMap *corev1.ConfigMap, how reading) (*Config, files, Problems) {
+	if configMap == nil {
+		configMap = new(corev1.ConfigMap)
+	}
+	text, problems := filesOf(configMap, how)
+	if len(problems.Errors()) > 0 {
+		return nil, text, problems
+	}
+	config, more := parse(text.queues, text.settings, how)
+	return config, text, append(problems, more...)
+}
+
+func openLastGood(lastGood *corev1.ConfigMap) (*Config, files, error) {
+	if lastGood == nil {
+		return nil, files{}, errors.New("none was ever saved")
+	}
+	config, text, problems := open(lastGood, lenient)
+	if err := CheckFormat(lastGood, LastGoodFormat); err != nil {
+		return nil, text, err
+	}
+	if config == nil {
+		return nil, text, fmt.Errorf("the one in %s is invalid too: %s", LastGoodName, problems.Errors()[0])
+	}
+	return config, text, nil
+}
+
+// missingFiles finds the files that the last good configuration relies on and the new one lacks.
+func missingFiles(next, saved *Config, savedText files, deleted bool) (problems Problems) {
+	// One that cannot be read may have held anything.
+	hadSettings := len(savedText.settings) > 0
+	hadQueues := len(savedText.queues) > 0 || !hadSettings
+	if saved != nil {
+		defaults, _ := Parse(nil, nil) // no configuration is a valid one
+		hadQueues, hadSettings = !reflect.DeepEqual(saved.Partition, defaults.Partition), !reflect.DeepEqual(saved.Settings, defaults.Settings)
+	}
+	cause := "the file is missing or empty"
+	if deleted {
+		cause = "the ConfigMap " + ConfigMapName + " does not exist"
+	}
+	if hadQueues && !next.hasQueues {
+		problems = append(problems, Problem{
+			File: QueuesFile, Severity: Error, Message: cause + ", which would lift every quota",
+			Fix: "put it back or, to have no limits on purpose, let the file say: " + UnlimitedQueues,
+		})
+	}
+	if hadSettings && !next.hasSettings {
+		problems = append(problems, Problem{
+			File: SettingsFile, Severity: Error, Message: cause + ", which would undo every setting",
+			Fix: "put it back or, to have the defaults on purpose, let the file say: " + DefaultSettings,
+		})
+	}
+	return problems
+}

@@ -1,0 +1,84 @@
+package review
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Universal reports whether every node has a resource, so that it need not be looked for.
+func Universal(name string) bool {
+	return name == resources.CPU || name == resources.Memory || name == resources.Pods || name == string(corev1.ResourceEphemeralStorage)
+}
+
+// commonDevices are suggested where the cluster has nothing alike, as when a pool is scaled to zero.
+var commonDevices = []string{"nvidia.com/gpu", "amd.com/gpu"}
+
+// unknownResources does not fail, since a pool that has the resource may be scaled to zero.
+func unknownResources(c *config.Config, seen []string) (problems []state.Problem) {
+	known := slices.Clone(seen)
+	for _, pool := range c.Settings.Pools {
+		for _, amount := range pool.Allocatable {
+			known = append(known, amount.Name)
+		}
+	}
+	slices.Sort(known)
+	named := namedResources(c)
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		if _, found := slices.BinarySearch(known, name); found || Universal(name) {
+			continue
+		}
+		fix := "correct the name or, if its pool has no node now, give it in that pool's allocatable"
+		if meant := config.Closest(name, slices.Concat(known, commonDevices)); meant != "" && meant != name {
+			fix = "did you mean " + meant + "?"
+		}
+		problems = append(problems, state.Problem{
+			Code: state.ProblemUnknownResource, Fix: fix,
+			Message: fmt.Sprintf("In %s names the resource %s, which no node, pool or pod has", named[name], config.Quote(name)),
+		})
+		if len(problems) > maxOfAKind {
+			break
+		}
+	}
+	return problems
+}
+
+// namedResources gives the first place that names each resource, such as "queues.yaml, the queue root.a".
+func namedResources(c *config.Config) map[string]string {
+	places := map[string]string{}
+	note := func(place string, lists ...resources.List) {
+		for _, amount := range slices.Concat(lists...) {
+			if places[amount.Name] == "" {
+				places[amount.Name] = place
+			}
+		}
+	}
+	var visit func(*config.Queue)
+	visit = func(queue *config.Queue) {
+		place := config.QueuesFile + ", the queue " + queue.Path
+		note(place, queue.Max, queue.Guaranteed)
+		if queue.Template != nil {
+			note(place, queue.Template.Max, queue.Template.Guaranteed)
+		}
+		for _, limit := range queue.Limits {
+			note(place, limit.Max)
+		}
+		for _, child := range queue.Children {
+			visit(child)
+		}
+	}
+	visit(c.Partition.Root)
+	for name := range c.Partition.ResourceWeights {
+		note(config.QueuesFile+", resourceweights", resources.List{{Name: name}})
+	}
+	for _, buffer := range c.Settings.Buffers {
+		note(config.SettingsFile+", the buffer "+buffer.Name, buffer.Requests)
+	}
+	return places
+}

@@ -1,0 +1,99 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/config/review"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// cullerPrefix starts the code of every problem of the culler, also of one that a later release adds.
+const cullerPrefix = "culler-"
+
+// reviewConfig finds what the watcher would, and `tidemark status` show.
+func (e *exam) reviewConfig() {
+	verdict := config.Verdict{Config: e.Config, Problems: e.ConfigProblems, NoLastGood: e.NoLastGood}
+	if verdict.Refused() && !e.LastGood {
+		verdict.Config = nil
+	}
+	seen := &review.Cluster{Namespaces: e.Namespaces}
+	note := func(amounts resources.List) {
+		for _, amount := range amounts {
+			if !slices.Contains(seen.Resources, amount.Name) {
+				seen.Resources = append(seen.Resources, amount.Name)
+			}
+		}
+	}
+	for _, node := range e.Nodes {
+		note(node.Allocatable)
+	}
+	for _, group := range e.Groups {
+		note(group.Capacity)
+	}
+	for _, pod := range e.Pods {
+		if pod.Buffer == "" {
+			note(pod.Requests)
+		}
+	}
+	e.problems = review.Problems(verdict, seen)
+}
+
+func (e *exam) problemsOf(code Code) []state.Problem {
+	return filter(e.problems, func(problem state.Problem) bool { return Code(problem.Code) == code })
+}
+
+func (e *exam) configSubject() string { return "configmap " + e.Home + "/" + config.ConfigMapName }
+
+func (e *exam) checkConfig() {
+	validate := shell("kubectl", "-n", e.Home, "get", "configmap", config.ConfigMapName, "-o", "yaml") + " | tidemark validate -"
+	problems := e.problemsOf(InvalidConfig)
+	if len(problems) == 0 {
+		if warnings := len(e.ConfigProblems); warnings > 0 {
+			e.note("The configuration is valid, with %s: %s", count(warnings, "warning"), validate)
+		}
+		return
+	}
+	finding := Finding{Code: InvalidConfig, Severity: Error, Subject: e.configSubject(), Summary: "Tidemark refuses all of the configuration."}
+	for _, problem := range problems {
+		finding.Evidence = append(finding.Evidence, problem.String())
+	}
+	if e.LastGood {
+		finding.Summary += " The other checks read the last good one."
+		finding.Fix = []Step{run("See what is in force.", "kubectl", "-n", e.Home, "get", "configmap", config.LastGoodName, "-o", "yaml")}
+	}
+	finding.Fix = append(finding.Fix, Step{"Correct the ConfigMap, or the chart's values that make it, and check the result.", Command, []string{validate}})
+	e.find(finding)
+}
+
+func (e *exam) checkResourceNames() {
+	e.findEach(e.problemsOf(UnknownResource), e.configSubject(), "The configuration names a resource that the cluster does not have, so it may limit nothing.")
+}
+
+func (e *exam) checkQueueNames() {
+	e.findEach(e.problemsOf(UnknownQueue), e.configSubject(), "A setting names a queue that does not exist, so it applies to no pod.")
+}
+
+func (e *exam) checkNamespaceQuotas() {
+	e.findEach(e.problemsOf(NamespaceQuota), "namespaces", "An annotation cannot be read. Pods that it would limit or place do not start.")
+}
+
+func (e *exam) checkCuller() {
+	e.findEach(filter(e.Reported, func(problem state.Problem) bool { return strings.HasPrefix(problem.Code, cullerPrefix) }),
+		string(state.Culler), "The culler cannot do all that it was told to.")
+}
+
+func (e *exam) findEach(problems []state.Problem, subject, summary string) {
+	for _, problem := range problems {
+		finding := Finding{Code: Code(problem.Code), Severity: Warning, Subject: subject, Summary: summary, Evidence: []string{problem.Message}, Fix: []Step{}}
+		if problem.Failing {
+			finding.Severity = Error
+		}
+		if problem.Fix != "" {
+			finding.Fix = []Step{{Text: problem.Fix}}
+		}
+		e.find(finding)
+	}
+}

@@ -1,0 +1,141 @@
+package watcher
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/config/review"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// reviewInterval is how often, at most, a change in the cluster has the configuration reviewed.
+const reviewInterval = time.Second
+
+// problems publishes what is wrong with the configuration. Every feed tells it what it sees.
+type problems struct {
+	stream stream
+	synced func() bool
+
+	mu      sync.Mutex
+	verdict config.Verdict
+	// uses holds the resources of each object that has any but the universal ones, and users counts their objects.
+	uses       map[objectKey][]string
+	users      map[string]int
+	namespaces map[string]*cluster.Namespace
+	// whole is true once the cluster has been seen whole, and outdated if that calls for another review.
+	whole, outdated bool
+	// published is zero while the stream has no record.
+	published service.Digest
+}
+
+type objectKey struct {
+	kind state.Kind
+	key  string
+}
+
+func newProblems(stream stream, synced func() bool) *problems {
+	return &problems{
+		stream: stream, synced: synced,
+		uses: map[objectKey][]string{}, users: map[string]int{}, namespaces: map[string]*cluster.Namespace{},
+	}
+}
+
+// setVerdict publishes at once, so that a refusal is ahead of the marker that follows it.
+func (p *problems) setVerdict(verdict config.Verdict) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.verdict = verdict
+	p.publish()
+}
+
+// see takes in an object's trimmed value, or nil for one that is gone.
+func (p *problems) see(kind state.Kind, key string, value any) {
+	var amounts resources.List
+	switch value := value.(type) {
+	case *cluster.Pod:
+		// Tidemark's own placeholders only repeat the configuration.
+		if value.Buffer == "" {
+			amounts = value.Requests
+		}
+	case *cluster.Node:
+		amounts = value.Allocatable
+	case *cluster.NodeGroup:
+		amounts = value.Capacity
+	}
+	var names []string
+	for _, amount := range amounts {
+		if !review.Universal(amount.Name) {
+			names = append(names, amount.Name)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.count(objectKey{kind, key}, names)
+	if kind == state.KindNamespace {
+		state.Mirror(p.namespaces, state.Record{Key: key, Value: value})
+		p.outdated = true
+	}
+}
+
+func (p *problems) count(object objectKey, names []string) {
+	for _, name := range names {
+		if p.users[name]++; p.users[name] == 1 {
+			p.outdated = true
+		}
+	}
+	for _, name := range p.uses[object] {
+		if p.users[name]--; p.users[name] == 0 {
+			delete(p.users, name)
+			p.outdated = true
+		}
+	}
+	if p.uses[object] = names; names == nil {
+		delete(p.uses, object)
+	}
+}
+
+func (p *problems) run(ctx context.Context) {
+	ticker := time.NewTicker(reviewInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			p.reviewIfOutdated()
+		}
+	}
+}
+
+func (p *problems) reviewIfOutdated() {
+	synced := p.synced()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if synced && (p.outdated || !p.whole) {
+		p.whole = true
+		p.publish()
+	}
+}
+
+func (p *problems) publish() {
+	var seen *review.Cluster
+	if p.outdated = false; p.whole {
+		seen = &review.Cluster{Resources: slices.Collect(maps.Keys(p.users)), Namespaces: slices.Collect(maps.Values(p.namespaces))}
+	}
+	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, service.Digest{}
+	if found := review.Problems(p.verdict, seen); len(found) > 0 {
+		data, _ := service.Encode(&state.Problems{Items: found}) // Text always encodes.
+		record.Value, digest = data, data.Digest()
+	}
+	if digest != p.published {
+		p.published = digest
+		p.stream.Publish(record)
+	}
+}

@@ -180,14 +180,23 @@ func TestAWarmRequestOutlivesARestartAndIsTakenByTheRollout(t *testing.T) {
 
 func TestAWarmRequestExpiresOrIsCancelled(t *testing.T) {
 	c := labtest.New(t)
-	c.Create(lab.Config().Settings(notebookPool))
+	c.Create(limited(1).Settings(notebookPool))
 	up := c.StartUp()
 	t.Log(printed(t, command(t, c, up, "warm", "--pool", "nb", "--requests", "cpu=1,memory=1Gi", "--seats", "2")))
 	awaitSeats(c, lab.Marked, lab.Marked)
+	refusal, err := command(t, c, up, "warm", "--pool", "nb", "--requests", "cpu=2").CombinedOutput()
+	require.Error(t, err)
+	assert.Contains(t, string(refusal), "give yours a name")
 	assert.Contains(t, printed(t, command(t, c, up, "warm", "nb", "--cancel", "-o", "yaml")), "state: cancelled")
 	awaitSeats(c)
 
+	printed(t, command(t, c, up, "warm", "class", "--pool", "nb", "--requests", "cpu=1", "--seats", "2", "--queue", "A"))
+	awaitSeats(c, lab.Marked, lab.QuotaExceeded)
+	printed(t, command(t, c, up, "warm", "class", "--cancel"))
+
 	for args, want := range map[string]string{
+		"--requests cpu=1 --queue a.b":     `queue "root.a.b" is not in queues.yaml`,
+		"--pool nb --cancel":               "needs the request's name",
 		"nb --cancel":                      "there is no request",
 		"--like deployment/nope":           `there is no deployment "nope" in namespace default`,
 		"--like job/x":                     "want deployment/NAME",

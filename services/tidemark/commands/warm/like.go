@@ -74,7 +74,7 @@ func (w likeness) template(ctx context.Context, client kubernetes.Interface) (*c
 }
 
 // spec describes a seat for the workload's next pod, and warns of what a seat cannot imitate.
-func (w likeness) spec(ctx context.Context, client kubernetes.Interface, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules placement, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
 	template, selector, err := w.template(ctx, client)
 	if apierrors.IsNotFound(err) {
 		return spec, fmt.Errorf("there is no %s %q in namespace %s: name its namespace with -n", w.kind, w.name, w.namespace)
@@ -83,10 +83,14 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, notes *
 		return spec, explain(err)
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	if pod.Spec.SchedulerName != cluster.SchedulerName {
+	pod.Namespace = w.namespace
+	managed := pod.Spec.SchedulerName == cluster.SchedulerName
+	if !managed {
 		notes.Line("Warning: %s/%s is not scheduled by Tidemark, so it gets a seat only if its priority is above that of the placeholders.", w.kind, w.name)
 	}
-	spec = seatLike(pod)
+	if spec = seatLike(pod); managed {
+		spec.Queue = rules.queueOf(ctx, cluster.TrimPod(pod))
+	}
 	if needs := cluster.TrimPod(pod).Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
 		notes.Line("Warning: a seat has no volumes, host ports, pod affinity or spread, so it may be on a node that %s/%s cannot use. --pool narrows it.", w.kind, w.name)
 	}
@@ -107,7 +111,7 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, notes *
 			charged = pod.Annotations[cluster.StampQueue]
 		}
 	}
-	// Placement rules may have sent the pods elsewhere than they asked.
+	// A template does not show what admission adds to its pods.
 	if charged != "" {
 		spec.Queue = charged
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"reflect"
 	"regexp"
 	"strings"
@@ -56,6 +57,9 @@ func (w *warmWaiter) store(ctx context.Context) error {
 		if old == nil {
 			return fmt.Errorf("ConfigMap %s is not a warm request: choose another name", object.Name)
 		}
+		if old.Spec.Expires.After(time.Now()) && !w.mayChange(old) {
+			return fmt.Errorf("there is a request %q already, which may be someone else's: give yours a name, or that name to change it", old.Name)
+		}
 		if !sameSeat(old.Spec, *spec) {
 			if err := w.ignoreStanding(ctx); err != nil {
 				return err
@@ -76,6 +80,29 @@ func (w *warmWaiter) store(ctx context.Context) error {
 	})
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("%w: is Tidemark there? Name its namespace with --tidemark-namespace", err)
+	}
+	return explain(err)
+}
+
+// mayChange is false for a request that only happens to have the name that was made up for this one.
+func (w *warmWaiter) mayChange(stored *cluster.WarmRequest) bool {
+	return w.named || likeName(stored.Spec) == path.Join(w.like.namespace, w.like.kind, w.like.name) && w.like.name != ""
+}
+
+// cancel removes the request.
+func (w *warmWaiter) cancel(ctx context.Context) error {
+	requests, name := w.client.CoreV1().ConfigMaps(w.home), w.request.Name
+	stored, err := requests.Get(ctx, cluster.WarmConfigMapName(name), metav1.GetOptions{})
+	if err == nil {
+		if old := cluster.TrimWarmRequest(stored); old == nil {
+			return fmt.Errorf("ConfigMap %s is not a warm request", stored.Name)
+		} else if !w.mayChange(old) {
+			return fmt.Errorf("the request %q may be someone else's: if it is yours, cancel it by its name", name)
+		}
+		err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(string(stored.UID)))
+	}
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("there is no request %q in namespace %s: it may have ended already", name, w.home)
 	}
 	return explain(err)
 }

@@ -24,6 +24,8 @@ const (
 	repeatProgress = 30 * time.Second
 	// patience is how long Tidemark gets to make a first placeholder before it is asked after.
 	patience = 10 * time.Second
+	// pullPatience outlasts the kubelet's first retry of a pull, which comes after 10 s.
+	pullPatience = 15 * time.Second
 )
 
 // warmWaiter stores a request and follows it.
@@ -32,6 +34,11 @@ type warmWaiter struct {
 	home, server string
 	notes        *cli.Printer
 	request      *warmResult
+	// named is true if the request's name was typed, and like is zero without --like.
+	named bool
+	like  likeness
+	// unpulled says which image the last look found failing, if any.
+	unpulled string
 	// replaced holds the UIDs of the placeholders of the request's earlier form.
 	replaced map[string]bool
 }
@@ -61,14 +68,22 @@ func (w *warmWaiter) ignoreStanding(ctx context.Context) error {
 // wait returns nil once the seats are warm. It outlasts an outage of the API server.
 func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 	began, shown, shownAt, name := time.Now(), "", time.Time{}, w.request.Name
+	var failingSince time.Time
 	for {
 		status, err := w.look(ctx)
 		now, progress := time.Now(), describeProgress(status)
+		if w.unpulled == "" {
+			failingSince = time.Time{}
+		} else if failingSince.IsZero() {
+			failingSince = now
+		}
 		switch {
 		case ctx.Err() != nil:
 			return fmt.Errorf("interrupted; the request stands until you run: tidemark warm %s --cancel", name)
 		case err == nil && status.Warm >= status.Wanted:
 			return nil
+		case err == nil && w.unpulled != "" && now.Sub(failingSince) >= pullPatience:
+			return w.giveUpPulling(ctx, status)
 		case !now.Before(w.request.Spec.Expires):
 			return fmt.Errorf("the request expired before its seats were warm (%s)", cli.Escape(cmp.Or(shown, progress)))
 		case apierrors.IsNotFound(err):
@@ -97,11 +112,23 @@ func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
+// giveUpPulling gives back nodes that are held for nothing, but no seat that is warm.
+func (w *warmWaiter) giveUpPulling(ctx context.Context, status state.BufferStatus) error {
+	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
+	defer cancel()
+	outcome := "stands"
+	// It was stored by this very command, whatever its name came from.
+	if w.named = true; status.Warm == 0 && w.cancel(ctx) == nil {
+		outcome = "was cancelled"
+	}
+	return fmt.Errorf("%s: check its name and Tidemark's imagePullSecrets, or pull none with --image \"\"; the request %s", cli.Escape(w.unpulled), outcome)
+}
+
 // look counts the seats from Kubernetes, and adds what only Tidemark knows if its API answers.
 func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
-	status.Wanted = w.request.Spec.Seats
+	status.Wanted, w.unpulled = w.request.Spec.Seats, ""
 	if _, err := w.client.CoreV1().ConfigMaps(w.home).Get(ctx, cluster.WarmConfigMapName(w.request.Name), metav1.GetOptions{}); err != nil {
 		return status, err
 	}
@@ -112,7 +139,7 @@ func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err e
 			usable[pod.Node] = w.nodeIsUsable(ctx, pod.Node)
 		}
 		status.Count(pod, pod.Running && usable[pod.Node])
-		status.Problem = cmp.Or(status.Problem, pod.Hindrance())
+		status.Problem, w.unpulled = cmp.Or(status.Problem, pod.Hindrance()), cmp.Or(w.unpulled, pod.Stuck)
 	}
 	if w.server == "" {
 		return status, err

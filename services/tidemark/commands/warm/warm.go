@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -62,8 +60,8 @@ func Command() *cobra.Command {
 		Long: `Ask for warm seats for a while, so that the next pods of a workload start at once.
 
 The request is a ConfigMap in Tidemark's namespace. It is removed when its seats have been taken or
-its time is up. Asking again under the same name changes it; the name defaults to the workload's
-NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed, and --server adds the due time to --wait.`,
+its time is up. Only its NAME, or the --like that made it, changes or cancels a request. The name
+defaults to the workload's NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed.`,
 		Example: `  tidemark warm --like deployment/ranker -n search --for 30m --wait && kubectl -n search rollout restart deployment/ranker
   tidemark warm workshop --pool gpu --requests cpu=4,memory=16Gi,nvidia.com/gpu=1 --seats 20 --for 3h
   tidemark warm workshop --cancel`,
@@ -79,11 +77,11 @@ NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed, and --server ad
 	flags.StringVar(&f.like, "like", "", "make the seats like the pods of `KIND/NAME`: a deployment, statefulset or pod")
 	flags.StringVar(&f.pool, "pool", "", "`NAME` of the pool to warm")
 	flags.StringToStringVar(&f.requests, "requests", nil, "size of a seat, as a `LIST` such as cpu=2,memory=8Gi")
-	flags.StringVar(&f.queue, "queue", "", "never warm more than the queue at `PATH` could use (default the workload's)")
+	flags.StringVar(&f.queue, "queue", "", "never warm more than this `QUEUE` could use, with or without \"root.\" (default the workload's)")
 	flags.StringSliceVar(&f.images, "image", nil, "`IMAGE` to pull ahead in place of the workload's; may be repeated, and \"\" pulls none")
 	flags.IntVar(&f.seats, "seats", 1, "`NUMBER` of seats")
 	flags.DurationVar(&f.lifetime, "for", 30*time.Minute, "`DURATION` after which seats that nobody took are given back")
-	flags.BoolVar(&f.wait, "wait", false, "show progress, and return once the seats are warm")
+	flags.BoolVar(&f.wait, "wait", false, "show progress, and return once the seats are warm or an image cannot be pulled")
 	flags.DurationVar(&f.timeout, "timeout", 0, "`DURATION` after which --wait gives up (default until the request expires)")
 	flags.BoolVar(&f.cancel, "cancel", false, "remove the request")
 	command.MarkFlagsMutuallyExclusive("wait", "cancel")
@@ -95,8 +93,8 @@ NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed, and --server ad
 
 func (f *warmFlags) validate() error {
 	switch {
-	case f.cancel && f.name == "" && f.like == "" && f.pool == "":
-		return errors.New("--cancel needs the request's name, or the --like or --pool that made it")
+	case f.cancel && f.name == "" && f.like == "":
+		return errors.New("--cancel needs the request's name, or the --like that made it")
 	case !f.cancel && f.like == "" && len(f.requests) == 0:
 		return errors.New("say how large a seat is, with --like deployment/NAME or --requests cpu=2,memory=8Gi")
 	case f.lifetime < time.Second || f.lifetime > maxWarmFor:
@@ -129,21 +127,17 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	ctx, cancel := context.WithTimeout(command.Context(), kubeTimeout)
 	defer cancel()
 
+	waiter := &warmWaiter{client: client, home: f.cluster.Home(), notes: notes, request: &result, named: f.name != "", like: like}
 	if f.cancel {
+		if err := waiter.cancel(ctx); err != nil {
+			return err
+		}
 		result.State = "cancelled"
-		err = client.CoreV1().ConfigMaps(f.cluster.Home()).Delete(ctx, cluster.WarmConfigMapName(name), metav1.DeleteOptions{})
-		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("there is no request %q in namespace %s: it may have ended already", name, f.cluster.Home())
-		}
-		if err != nil {
-			return explain(err)
-		}
 		return f.print(command, result)
 	}
 	if result.Spec, err = f.spec(ctx, client, like, notes); err != nil {
 		return err
 	}
-	waiter := &warmWaiter{client: client, home: f.cluster.Home(), notes: notes, request: &result}
 	if err := waiter.store(ctx); err != nil {
 		return err
 	}
@@ -184,8 +178,14 @@ func (r *warmResult) summary() string {
 
 // spec starts from the workload, if there is one, and lets the flags override it.
 func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like likeness, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+	var rules placement
+	if f.like != "" || f.queue != "" {
+		if rules, err = readPlacement(ctx, client, f.cluster.Home()); err != nil {
+			return spec, err
+		}
+	}
 	if f.like != "" {
-		if spec, err = like.spec(ctx, client, notes); err != nil {
+		if spec, err = like.spec(ctx, client, rules, notes); err != nil {
 			return spec, err
 		}
 	}
@@ -208,7 +208,12 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 	spec.Requests, spec.Pool, spec.Seats = resources.FromMap(requests), f.pool, f.seats
 	spec.Expires = time.Now().Add(f.lifetime).UTC().Round(time.Second)
 	if f.given("queue") {
-		spec.Queue = strings.ToLower(f.queue)
+		spec.Queue = f.queue
+	}
+	if spec.Queue != "" {
+		if spec.Queue, err = rules.resolve(ctx, spec.Queue); err != nil {
+			return spec, fmt.Errorf("%w: give --queue one that `tidemark queues` lists", err)
+		}
 	}
 	if f.given("image") {
 		spec.Images = f.images

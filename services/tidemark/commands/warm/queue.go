@@ -1,0 +1,59 @@
+package warm
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queues"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
+)
+
+// placement answers for queues as the running Tidemark would.
+type placement struct {
+	client kubernetes.Interface
+	config *config.Config
+}
+
+func readPlacement(ctx context.Context, client kubernetes.Interface, home string) (placement, error) {
+	var found [2]*corev1.ConfigMap
+	for i, name := range []string{config.ConfigMapName, config.LastGoodName} {
+		switch object, err := client.CoreV1().ConfigMaps(home).Get(ctx, name, metav1.GetOptions{}); {
+		case err == nil:
+			found[i] = object
+		case !apierrors.IsNotFound(err):
+			return placement{}, fmt.Errorf("reading the queues: %w", explain(err))
+		}
+	}
+	verdict := config.Judge(found[0], found[1])
+	if verdict.Config == nil {
+		return placement{}, fmt.Errorf("no configuration is in force: %s", verdict.Problems.Errors()[0])
+	}
+	return placement{client, verdict.Config}, nil
+}
+
+// resolve takes the word of someone who may not read namespaces. The signaler checks again.
+func (p placement) resolve(ctx context.Context, queue string) (string, error) {
+	return warming.ResolveQueue(&p.config.Partition, queue, func(name string) bool {
+		_, err := p.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+		return !apierrors.IsNotFound(err)
+	})
+}
+
+// queueOf returns where the rules would send a pod, or else the queue that it asks for.
+func (p placement) queueOf(ctx context.Context, pod *cluster.Pod) string {
+	tree := queues.New(p.config)
+	if namespace, err := p.client.CoreV1().Namespaces().Get(ctx, pod.Namespace, metav1.GetOptions{}); err == nil {
+		tree.SetNamespace(pod.Namespace, cluster.TrimNamespace(namespace))
+	}
+	if account, err := tree.Assign(pod); err == nil {
+		return account.Queue
+	}
+	return pod.Wanted.Queue
+}

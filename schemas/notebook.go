@@ -30,7 +30,7 @@ const (
 	CulledIdle CullCause = "Idle"
 	// CulledPressure means that it was idle for its pressureTimeout, and its seat or its node was wanted.
 	CulledPressure CullCause = "Pressure"
-	// CulledBusyTooLong means that it was busy, and otherwise silent, for keepBusy.
+	// CulledBusyTooLong means that it was busy or could not be seen, and was otherwise unused, for keepBusy.
 	CulledBusyTooLong CullCause = "BusyTooLong"
 	// CulledMaxAge means that it reached its maximum age.
 	CulledMaxAge CullCause = "MaxAge"

@@ -70,6 +70,8 @@ type Pod struct {
 
 	// Protectable is true for a pending notebook that does not say whether Karpenter may disrupt it.
 	Protectable bool `json:"protectable,omitempty"`
+	// Evictable is true for one that a controller would recreate, and that does not say whether Cluster Autoscaler may evict it.
+	Evictable bool `json:"evictable,omitempty"`
 	// Gang is true if the pod asks to be scheduled together with others.
 	Gang bool `json:"gang,omitempty"`
 	// Running is true once a buffer's placeholder has all its images, and Stuck says why it cannot.

@@ -1,12 +1,20 @@
 package cluster
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
-// DoNotDisruptAnnotation keeps Karpenter from draining a pod's node to consolidate it. A notebook
-// is a bare pod, which stops Cluster Autoscaler but not Karpenter.
+// DoNotDisruptAnnotation keeps Karpenter from draining a pod's node to consolidate it.
 const DoNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
 
-func isProtectable(pod *corev1.Pod) bool {
-	_, decided := pod.Annotations[DoNotDisruptAnnotation]
-	return !decided && (pod.Labels["component"] == "singleuser-server" || pod.Labels[notebookNameLabel] != "")
+// exposureOf says which autoscalers would evict a notebook that has not told them otherwise.
+// Cluster Autoscaler leaves a bare pod alone, as JupyterHub's are; a Notebook object's has a StatefulSet.
+func exposureOf(pod *corev1.Pod) (toKarpenter, toClusterAutoscaler bool) {
+	if pod.Labels["component"] != "singleuser-server" && pod.Labels[notebookNameLabel] == "" {
+		return false, false
+	}
+	_, toldKarpenter := pod.Annotations[DoNotDisruptAnnotation]
+	_, toldClusterAutoscaler := pod.Annotations[SafeToEvictAnnotation]
+	return !toldKarpenter, !toldClusterAutoscaler && metav1.GetControllerOfNoCopy(pod) != nil
 }

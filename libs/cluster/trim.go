@@ -66,7 +66,8 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	if bound {
 		trimmed.Stamp = stampedAccount(pod.Annotations)
 	} else {
-		trimmed.Version, trimmed.Protectable = pod.ResourceVersion, isProtectable(pod)
+		trimmed.Version = pod.ResourceVersion
+		trimmed.Protectable, trimmed.Evictable = exposureOf(pod)
 	}
 	for _, condition := range pod.Status.Conditions {
 		switch {

@@ -11,7 +11,14 @@ import (
 type Culling struct {
 	Hubs []Hub `key:"hubs" doc:"JupyterHubs whose idle servers are stopped."`
 	// Notebooks is nil where Notebook objects are left alone.
-	Notebooks *CullPolicy `key:"notebooks" doc:"Stop idle Kubeflow and OpenShift AI Notebook objects."`
+	Notebooks *Notebooks `key:"notebooks" doc:"Stop idle Kubeflow and OpenShift AI Notebook objects."`
+}
+
+// Notebooks says which Notebook objects are culled, and how. An empty condition takes all.
+type Notebooks struct {
+	Namespaces   []string          `key:"namespaces" is:"dnsLabel" doc:"Only Notebook objects in these namespaces."`
+	NodeSelector map[string]string `key:"nodeSelector" is:"labelValue" doc:"Only Notebook objects that run on nodes with these labels."`
+	CullPolicy
 }
 
 // Hub is a JupyterHub. It has either TokenEnv or TokenFile, and its URLs end without a slash.
@@ -25,8 +32,10 @@ type Hub struct {
 	CertFile  string `key:"certFile" doc:"A client certificate, for a hub with internal TLS."`
 	KeyFile   string `key:"keyFile" doc:"The key of certFile."`
 
-	RemoveNamedServers bool `key:"removeNamedServers" default:"false" doc:"Delete a named server on stopping it, and with it its storage."`
-	RemoveUsers        bool `key:"removeUsers" default:"false" doc:"Delete idle users who have no server running and are no admins, and with them their storage."`
+	RemoveNamedServers bool `key:"removeNamedServers" default:"false" doc:"Delete named servers that have been idle for removeAfter, and with them their storage."`
+	RemoveUsers        bool `key:"removeUsers" default:"false" doc:"Delete users who have been idle for removeAfter and are no admins, and with them their storage."`
+	// RemoveAfter is 0 where there is none.
+	RemoveAfter time.Duration `key:"removeAfter" min:"1s" doc:"How long a user or a named server may be idle before it is removed. Without it, nothing is."`
 	CullPolicy
 }
 
@@ -43,14 +52,14 @@ const (
 type CullPolicy struct {
 	Timeout time.Duration `key:"timeout" default:"1h" min:"1s" doc:"How long a server may be idle."`
 	// PressureTimeout is 0 where there is none.
-	PressureTimeout time.Duration `key:"pressureTimeout" doc:"A shorter timeout, for when stopping the server admits a waiting pod or empties a node."`
-	Every           time.Duration `key:"every" default:"1m" min:"100ms" doc:"How often servers are checked."`
-	Activity        Activity      `key:"activity" default:"hub" oneOf:"hub kernels" doc:"With kernels, an open tab alone is not activity."`
-	KeepBusy        time.Duration `key:"keepBusy" default:"24h" doc:"How long a busy kernel keeps its server."`
-	DryRun          bool          `key:"dryRun" default:"false" doc:"Report what would be stopped, and stop nothing."`
-	// MaxAge and BusyCPU are 0 where there is none.
+	PressureTimeout time.Duration  `key:"pressureTimeout" doc:"A shorter timeout, for when stopping the server admits a waiting pod or empties a node."`
+	Every           time.Duration  `key:"every" default:"1m" min:"100ms" doc:"How often servers are checked."`
+	Activity        Activity       `key:"activity" default:"hub" oneOf:"hub kernels" doc:"With kernels, an open tab alone is not activity."`
+	KeepBusy        *time.Duration `key:"keepBusy" doc:"How long work that is not measured, or cannot be seen, keeps a server. If absent, there is no limit."`
+	DryRun          bool           `key:"dryRun" default:"false" doc:"Report what would be stopped, and stop nothing."`
+	// MaxAge is 0 where there is none.
 	MaxAge      time.Duration  `key:"maxAge" doc:"Stop a server at this age, even if it is working."`
-	BusyCPU     float64        `key:"busyCpu" doc:"A pod that uses more cores than this is busy. It needs the metrics API."`
+	BusyCPU     *float64       `key:"busyCpu" doc:"A pod that uses more cores than this is busy; 0 turns measuring off. If absent, 0.1 wherever there is a metrics API."`
 	WarnBefore  time.Duration  `key:"warnBefore" default:"10m" doc:"How long ahead a stop is announced, up to half of the timeout."`
 	MaxStops    int            `key:"maxStops" default:"100" min:"1" doc:"The most servers to stop in one pass."`
 	Concurrency int            `key:"concurrency" default:"10" min:"1" doc:"The most requests in flight."`
@@ -68,6 +77,7 @@ type CullOverride struct {
 	PressureTimeout *time.Duration `key:"pressureTimeout" doc:"Replaces pressureTimeout; 0s turns it off."`
 	MaxAge          *time.Duration `key:"maxAge" doc:"Replaces maxAge; 0s turns it off."`
 	KeepBusy        *time.Duration `key:"keepBusy" doc:"Replaces keepBusy."`
+	RemoveAfter     *time.Duration `key:"removeAfter" min:"1s" doc:"Replaces a hub's removeAfter."`
 }
 
 // CullExemption names servers by what their owners cannot edit.
@@ -84,9 +94,23 @@ func (p *CullPolicy) UsesPressure() bool {
 	})
 }
 
-// NeedsPods reports whether the policy reads anything from a server's pod.
+// defaultBusyCPU is well above what an idle server with a few kernels uses.
+const defaultBusyCPU = 0.1
+
+// CPUThreshold is the number of cores above which a pod is busy, or 0 if CPU is not measured.
+func (p *CullPolicy) CPUThreshold() float64 {
+	if p.BusyCPU == nil {
+		return defaultBusyCPU
+	}
+	return *p.BusyCPU
+}
+
+// WantsCPU reports whether the operator asked for CPU to be measured.
+func (p *CullPolicy) WantsCPU() bool { return p.BusyCPU != nil && *p.BusyCPU > 0 }
+
+// NeedsPods reports whether the operator asked for anything that is read from a server's pod.
 func (p *CullPolicy) NeedsPods() bool {
-	return p.BusyCPU > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool { return o.Queue != "" || o.GPU != nil })
+	return p.WantsCPU() || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool { return o.Queue != "" || o.GPU != nil })
 }
 
 func (c *Culling) check(d *decoder) {
@@ -94,8 +118,17 @@ func (c *Culling) check(d *decoder) {
 	for i := range c.Hubs {
 		seen.checkUnique(d, "hub", &c.Hubs[i].URL)
 	}
-	if p := c.Notebooks; p != nil && len(p.Exempt.Users)+len(p.Exempt.Groups) > 0 {
-		d.errorAt(d.at(&p.Exempt), "a Notebook's owner can edit its user and groups, so they exempt nothing").fix("list it under exempt.notebooks")
+}
+
+func (n *Notebooks) check(d *decoder) {
+	n.CullPolicy.check(d)
+	if len(n.Exempt.Users)+len(n.Exempt.Groups) > 0 {
+		d.errorAt(d.at(&n.Exempt), "a Notebook's owner can edit its user and groups, so they exempt nothing").fix("list it under exempt.notebooks")
+	}
+	for i := range n.Overrides {
+		if after := &n.Overrides[i].RemoveAfter; *after != nil {
+			d.errorAt(d.at(after), "Notebook objects are stopped and never removed").fix("delete removeAfter")
+		}
 	}
 }
 
@@ -116,6 +149,11 @@ func (h *Hub) check(d *decoder) {
 	if h.Namespace == "" && h.UsesPressure() {
 		d.warnAt(d.at(&h.URL), "pressureTimeout has no effect without the servers' pods").fix("set the hub's namespace")
 	}
+	if removes := h.RemoveUsers || h.RemoveNamedServers; removes && h.RemoveAfter == 0 && d.sound(&h.RemoveAfter) {
+		d.warnAt(d.at(&h.URL), "removeUsers and removeNamedServers remove nothing without removeAfter").fix("set it, such as to 2160h for 90 days")
+	} else if !removes && h.RemoveAfter > 0 {
+		d.warnAt(d.at(&h.RemoveAfter), "removeAfter has no effect without removeUsers or removeNamedServers").fix("set one, or delete it")
+	}
 	if h.TokenEnv == "" && h.TokenFile == "" {
 		h.TokenEnv = "JUPYTERHUB_API_TOKEN"
 	}
@@ -128,9 +166,6 @@ func (h *Hub) check(d *decoder) {
 func (p *CullPolicy) check(d *decoder) {
 	if p.PressureTimeout >= p.Timeout && d.sound(&p.Timeout) {
 		d.warnAt(d.at(&p.PressureTimeout), "pressureTimeout has no effect unless it is shorter than timeout (%s)", p.Timeout).fix("shorten or remove it")
-	}
-	if p.BusyCPU > 0 && p.KeepBusy == 0 && d.sound(&p.KeepBusy) {
-		d.warnAt(d.at(&p.BusyCPU), "busyCpu has no effect while keepBusy is 0s").fix("raise keepBusy")
 	}
 }
 

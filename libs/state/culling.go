@@ -23,16 +23,44 @@ type Server struct {
 
 	// The rest is the culler's note to its successor.
 
-	// Busy is true if the server was working when it was last asked, as it has been since BusySince.
+	// Busy is true if the server showed work when it was last asked, as it has since BusySince. That
+	// is a busy kernel, unless Sign names another.
 	Busy      bool      `json:"busy,omitempty"`
+	Sign      WorkSign  `json:"sign,omitempty"`
 	BusySince time.Time `json:"busySince,omitzero"`
+	// Computing is true if its pod was using CPU at the last sample.
+	Computing bool `json:"computing,omitempty"`
 	// LastBusy is when work that has ended was last seen.
 	LastBusy time.Time `json:"lastBusy,omitzero"`
 	// AskedFrom and AskedUntil span the last question that the hub will have taken for activity.
 	AskedFrom  time.Time `json:"askedFrom,omitzero"`
 	AskedUntil time.Time `json:"askedUntil,omitzero"`
+	// AskedKernel is true if the server will have too.
+	AskedKernel bool `json:"askedKernel,omitempty"`
 	// Warned is the stop that was last warned of.
 	Warned time.Time `json:"warned,omitzero"`
+}
+
+// WorkSign is how a server shows work.
+type WorkSign string
+
+// The signs.
+const (
+	// SignKernel is a kernel that Jupyter lists as busy.
+	SignKernel WorkSign = ""
+	// SignShell is a kernel that Jupyter lists as idle, and whose shell does not answer.
+	SignShell WorkSign = "shell"
+	// SignTerminal is an open terminal, where nothing measures what runs in it.
+	SignTerminal WorkSign = "terminal"
+)
+
+// LastUse is when a server that has stopped may last have been at work. A hub does not hear of
+// silent work, so this keeps its storage from being removed early.
+type LastUse struct {
+	Source string    `json:"source"`
+	User   string    `json:"user"`
+	Name   string    `json:"name,omitempty"`
+	At     time.Time `json:"at"`
 }
 
 // PodlessPrefix starts the key of a Server that has no pod.

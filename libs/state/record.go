@@ -47,6 +47,7 @@ const (
 	KindNotebook   Kind = "notebook"
 	KindServer     Kind = "server"
 	KindCullSource Kind = "cullsource"
+	KindLastUse    Kind = "lastuse"
 
 	KindBudget          Kind = "budget"
 	KindPriorityClass   Kind = "priorityclass"
@@ -105,6 +106,7 @@ var kinds = map[Kind]kindInfo{
 	KindNotebook:   kindOf[cluster.Notebook](Watcher),
 	KindServer:     kindOf[Server](Culler),
 	KindCullSource: kindOf[CullSource](Culler),
+	KindLastUse:    kindOf[LastUse](Culler),
 
 	KindBudget:          kindOf[cluster.Budget](Watcher),
 	KindPriorityClass:   kindOf[cluster.PriorityClass](Watcher),

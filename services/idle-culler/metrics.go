@@ -1,6 +1,8 @@
 package culler
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -14,8 +16,8 @@ var statuses = []state.ServerStatus{
 }
 
 type metrics struct {
-	servers, users *prometheus.GaugeVec
-	culled, passes *prometheus.CounterVec
+	servers, users, scopes *prometheus.GaugeVec
+	culled, passes         *prometheus.CounterVec
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -27,6 +29,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		users: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "tidemark_notebook_active_users", Help: "People with a server that is active or busy.",
 		}, []string{"source"}),
+		scopes: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "tidemark_cull_missing_scope", Help: "1 for each scope that the policy needs and a hub's token lacks.",
+		}, []string{"source", "scope"}),
 		culled: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "tidemark_notebooks_culled_total", Help: "Notebook servers stopped, by source and cause.",
 		}, []string{"source", "cause"}),
@@ -41,6 +46,13 @@ func (m *metrics) summarize(summary culling.Summary) {
 		m.servers.WithLabelValues(summary.Name, string(status)).Set(float64(summary.Statuses[status]))
 	}
 	m.users.WithLabelValues(summary.Name).Set(float64(summary.ActiveUsers))
+	for _, scope := range culling.Scopes {
+		if slices.Contains(summary.MissingScopes, scope) {
+			m.scopes.WithLabelValues(summary.Name, scope).Set(1)
+		} else {
+			m.scopes.DeleteLabelValues(summary.Name, scope)
+		}
+	}
 	// A counter that first appears at 1 shows no increase.
 	m.passes.WithLabelValues(summary.Name, "failed")
 	for _, cause := range []schemas.CullCause{schemas.CulledIdle, schemas.CulledPressure, schemas.CulledBusyTooLong, schemas.CulledMaxAge} {
@@ -57,4 +69,5 @@ func (m *metrics) summarize(summary culling.Summary) {
 func (m *metrics) forget() {
 	m.servers.Reset()
 	m.users.Reset()
+	m.scopes.Reset()
 }

@@ -25,11 +25,11 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Culler,
 		Summary: "Stop idle notebook servers",
-		Reads:   []state.Kind{state.KindConfig, state.KindServer, state.KindCullSource},
+		Reads:   []state.Kind{state.KindConfig, state.KindServer, state.KindCullSource, state.KindLastUse},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics, settings := newMetrics(registerer), new(config.Culling)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *settings, next: settings, view: &sharedView{view: culling.NewView()}}
+				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *settings, next: settings, view: &sharedView{view: culling.NewView(settings.Notebooks)}}
 				if slices.ContainsFunc(policiesOf(w.settings), (*config.CullPolicy).UsesPressure) {
 					w.pressure = sweep.NewPressure(pressure.New())
 				}
@@ -64,7 +64,7 @@ func policiesOf(settings config.Culling) (policies []*config.CullPolicy) {
 		policies = append(policies, &settings.Hubs[i].CullPolicy)
 	}
 	if settings.Notebooks != nil {
-		policies = append(policies, settings.Notebooks)
+		policies = append(policies, &settings.Notebooks.CullPolicy)
 	}
 	return policies
 }
@@ -78,6 +78,8 @@ func (w *worker) Reads() []state.Kind {
 	}
 	if w.pressure != nil {
 		kinds = append(kinds, pressure.Reads...)
+	} else if w.settings.Notebooks != nil && len(w.settings.Notebooks.NodeSelector) > 0 {
+		kinds = append(kinds, state.KindNode)
 	}
 	return append(kinds, state.KindPod)
 }

@@ -14,5 +14,6 @@ func TestPodsAreReadOnlyWhereCullingNeedsThem(t *testing.T) {
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{}))
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{Hubs: []config.Hub{{}}}))
 	assert.Equal(t, []state.Kind{state.KindConfig, state.KindPod}, reads(config.Culling{Hubs: []config.Hub{{Namespace: "hub"}}}))
-	assert.Equal(t, []state.Kind{state.KindConfig, state.KindNotebook, state.KindPod}, reads(config.Culling{Notebooks: &config.CullPolicy{}}))
+	assert.Equal(t, []state.Kind{state.KindConfig, state.KindNotebook, state.KindPod}, reads(config.Culling{Notebooks: &config.Notebooks{}}))
+	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{NodeSelector: map[string]string{"pool": "a"}}}), state.KindNode)
 }

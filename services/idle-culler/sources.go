@@ -2,7 +2,6 @@ package culler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -22,21 +21,19 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/sweep"
 )
 
-var errNoMetricsAPI = errors.New("the cluster has no metrics API")
-
 // start runs a sweep for each source, and buries the records of sources that are gone.
 func (w *worker) start() error {
 	var sweeps []sweep.Options
 	for _, hub := range w.settings.Hubs {
 		sweeps = append(sweeps, w.hubSweep(hub))
 	}
-	if policy := w.settings.Notebooks; policy != nil {
+	if notebooks := w.settings.Notebooks; notebooks != nil {
 		client, err := dynamic.NewForConfig(w.term.Kube.Config)
 		if err != nil {
 			return err
 		}
-		options := w.sweepOf(culling.NotebooksSource, *policy, "", "notebook-name")
-		options.Platform = kubeflow.New(w.view, client)
+		options := w.sweepOf(culling.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
+		options.Platform, options.CPU = kubeflow.New(w.view, client), w.sampler(&notebooks.CullPolicy, "", "notebook-name")
 		sweeps = append(sweeps, options)
 	}
 	for _, record := range w.inherited {
@@ -63,37 +60,31 @@ func (w *worker) start() error {
 }
 
 func (w *worker) hubSweep(settings config.Hub) sweep.Options {
-	options, hubOptions := w.sweepOf(settings.URL, settings.CullPolicy, settings.Namespace, ""), jupyterhub.Options{Hub: settings}
+	options, hubOptions := w.sweepOf(settings.URL, settings.CullPolicy, culling.RemovalOf(&settings)), jupyterhub.Options{Hub: settings}
 	if settings.Namespace != "" {
 		hubOptions.Join = func(server *culling.Server) { w.view.Join(settings.Namespace, server) }
+		options.CPU = w.sampler(&settings.CullPolicy, settings.Namespace, "")
 	}
 	hub := jupyterhub.New(hubOptions, options.Log)
-	options.Platform = hub
-	if settings.RemoveUsers {
-		options.Tidy = func(ctx context.Context) error { return hub.RemoveUsers(ctx, false, w.term.MayWrite) }
-	}
+	options.Platform, options.Hub = hub, hub
 	return options
 }
 
-// sweepOf takes the namespace and the label selector that find the source's pods in the metrics API.
-func (w *worker) sweepOf(name string, policy config.CullPolicy, namespace, selector string) sweep.Options {
-	options := sweep.Options{
-		Source: culling.NewSource(name, policy), Policy: policy, Log: w.term.Log.With("source", name),
+func (w *worker) sweepOf(name string, policy config.CullPolicy, removal culling.Removal) sweep.Options {
+	return sweep.Options{
+		Source: culling.NewSource(name, policy, removal), Policy: policy, Log: w.term.Log.With("source", name),
 		Pressure: w.pressure, MayAct: w.term.MayWrite, Emit: w.emit, Summarize: w.metrics.summarize,
 	}
-	if policy.BusyCPU > 0 {
-		absence := telemetry.NewOutage(options.Log, "busyCpu cannot be applied", "the metrics API is there")
-		options.CPU = func(ctx context.Context) culling.CPU {
-			cpu := podmetrics.Sample(ctx, w.term.Kube.CoreV1().RESTClient(), namespace, selector)
-			if cpu.Cores != nil {
-				absence.Clear()
-			} else if cpu.Err == nil {
-				absence.Report(errNoMetricsAPI)
-			}
-			return cpu
-		}
+}
+
+// sampler takes the namespace and the label selector that find a source's pods in the metrics API.
+func (w *worker) sampler(policy *config.CullPolicy, namespace, selector string) func(context.Context) culling.CPU {
+	if policy.CPUThreshold() == 0 {
+		return nil
 	}
-	return options
+	return func(ctx context.Context) culling.CPU {
+		return podmetrics.Sample(ctx, w.term.Kube.CoreV1().RESTClient(), namespace, selector)
+	}
 }
 
 func (w *worker) emit(effects culling.Effects) {

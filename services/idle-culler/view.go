@@ -32,7 +32,7 @@ func (s *sharedView) Notebooks() []culling.Server {
 	return s.view.Notebooks()
 }
 
-func (s *sharedView) Notebook(notebook *cluster.Notebook) culling.Server {
+func (s *sharedView) Notebook(notebook *cluster.Notebook) (culling.Server, bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.view.Notebook(notebook)

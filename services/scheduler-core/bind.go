@@ -24,8 +24,11 @@ func (w *worker) bind(bind scheduling.Bind) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: bind.Account.StampAnnotations()},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
 		}
-		if bind.Protect {
+		if bind.DoNotDisrupt {
 			binding.Annotations[cluster.DoNotDisruptAnnotation] = "true"
+		}
+		if bind.NotSafeToEvict {
+			binding.Annotations[cluster.SafeToEvictAnnotation] = "false"
 		}
 		return w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
 			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding").

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,11 +79,13 @@ func TestCullingARealHub(t *testing.T) {
 	for _, scope := range scopes {
 		narrowed = append(narrowed, scope+"!user=visitor")
 	}
-	users := []string{"idle", "computing", "typing@example.org", "visitor"}
+	users := []string{"idle", "computing", "unseen", "shell", "typing@example.org", "visitor"}
+	stockToken, cullerToken, lenderToken := rand.Text(), rand.Text(), rand.Text()
 	hub, err := lab.StartJupyterHub(ctx, dir, users,
-		lab.HubService{Name: "culler", Token: "culler-token", Scopes: append(slices.Clone(scopes), "access:servers")},
-		lab.HubService{Name: "lender", Token: "lender-token", Scopes: append(slices.Clone(scopes), "access:servers", "tokens", "proxy")},
-		lab.HubService{Name: "managed", Scopes: narrowed, Command: []string{tidemark, "cull", "--timeout=4", "--cull_every=1"}})
+		lab.HubService{Name: "stock", Token: stockToken, Scopes: scopes},
+		lab.HubService{Name: "culler", Token: cullerToken, Scopes: append(slices.Clone(scopes), "access:servers", "tokens")},
+		lab.HubService{Name: "lender", Token: lenderToken, Scopes: append(slices.Clone(scopes), "access:servers", "tokens", "proxy")},
+		lab.HubService{Name: "managed", Scopes: narrowed, Command: []string{tidemark, "cull", "--timeout=4", "--cull_every=1", "--keep-busy=0"}})
 	labtest.Need(t, err)
 	t.Cleanup(func() {
 		if assert.NoError(t, hub.Close()); t.Failed() {
@@ -92,14 +97,20 @@ func TestCullingARealHub(t *testing.T) {
 		require.NoError(t, err)
 		return ready
 	}
+	begin := map[string]func(lab.Jupyter, context.Context) error{
+		"idle": lab.Jupyter.Rest, "computing": lab.Jupyter.Compute, "unseen": lab.Jupyter.ComputeUnseen,
+		"shell": func(j lab.Jupyter, ctx context.Context) error {
+			return j.Call(ctx, http.MethodPost, "api/terminals", nil)
+		},
+	}
 	var spawns sync.WaitGroup
 	for _, user := range users {
 		spawns.Go(func() {
 			if user == "visitor" {
 				// The hub's own service may stop this one before it is seen to be ready.
 				assert.NoError(t, hub.Call(ctx, http.MethodPost, "users/visitor/server", nil))
-			} else if assert.NoError(t, hub.Spawn(ctx, user)) && user == "computing" {
-				assert.NoError(t, hub.Server(user).Compute(ctx))
+			} else if assert.NoError(t, hub.Spawn(ctx, user)) && begin[user] != nil {
+				assert.NoError(t, begin[user](hub.Server(user), ctx))
 			}
 		})
 	}
@@ -131,9 +142,15 @@ func TestCullingARealHub(t *testing.T) {
 		}
 	})
 	tokenFile := filepath.Join(dir, "token")
-	require.NoError(t, os.WriteFile(tokenFile, []byte("culler-token\n"), 0o600))
+	require.NoError(t, os.WriteFile(tokenFile, []byte(stockToken+"\n"), 0o600))
 	c.Create(lab.Config().Settings(fmt.Sprintf(
 		"culling: {hubs: [{url: %q, tokenFile: %q, namespace: default, timeout: %s, every: 300ms, exempt: {users: [visitor]}}]}", hub.URL, tokenFile, timeout)))
+
+	c.AwaitLog(up, "the token lacks the scopes access:servers, tokens")
+	c.AwaitLog(up, "state is unknown", "may not be read")
+	c.Stays("nothing is stopped unseen", timeout, func() bool { return runs("idle") })
+	assert.Contains(t, get(t, up, "/metrics"), `scope="access:servers"`)
+	require.NoError(t, os.WriteFile(tokenFile, []byte(cullerToken), 0o600))
 
 	event, culled := awaitCulled(t, c, events, "idle")
 	assert.False(t, runs("idle"))
@@ -145,9 +162,14 @@ func TestCullingARealHub(t *testing.T) {
 		return err == nil && len(told.Items) > 0
 	})
 	c.Await("the hub's own service stops the visitor", func() bool { return strings.Contains(hub.Log(), `msg="stopped a server" user=visitor`) })
-	c.Stays("the others run on", timeout+moment, func() bool { return runs("computing") && runs("typing@example.org") })
-	assert.NotContains(t, up.Log(), "culler-token")
-	assert.NotContains(t, up.Log(), "unknown")
+	c.Await("each kind of work is found", func() bool {
+		servers := get(t, up, "/api/v1/servers")
+		return strings.Contains(servers, "a kernel is busy") && strings.Contains(servers, "too busy to answer") && strings.Contains(servers, "a terminal is open")
+	})
+	atWork := func() bool { return runs("computing") && runs("unseen") && runs("shell") }
+	assert.True(t, atWork() && runs("typing@example.org"))
+	assert.NotContains(t, get(t, up, "/metrics"), "tidemark_cull_missing_scope{")
+	assert.NotContains(t, up.Log(), cullerToken)
 	c.Stop(up)
 
 	// The drop-in finds the servers in the proxy's table, and so needs no working proxy URL.
@@ -156,13 +178,46 @@ func TestCullingARealHub(t *testing.T) {
 	defer nowhere.Close()
 	c.Await("the drop-in stops the one who has left", func() bool {
 		command := exec.CommandContext(ctx, tidemark, "cull", "--timeout=1", "--once", "--proxy-url="+nowhere.URL)
-		command.Env = append(os.Environ(), "JUPYTERHUB_API_TOKEN=lender-token", "JUPYTERHUB_API_URL="+hub.URL)
+		command.Env = append(os.Environ(), "JUPYTERHUB_API_TOKEN="+lenderToken, "JUPYTERHUB_API_URL="+hub.URL)
 		output, err := command.CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		require.Contains(t, string(output), "unknown=0")
 		return !runs("typing@example.org")
 	})
-	assert.True(t, runs("computing"))
+	assert.True(t, atWork())
+}
+
+func TestRemovingStorageAtARealHub(t *testing.T) {
+	const named = "gpu!user=a b"
+	c, ctx, dir, token := labtest.New(t), t.Context(), t.TempDir(), rand.Text()
+	hub, err := lab.StartJupyterHub(ctx, dir, []string{"ada", "never-came"}, lab.HubService{Name: "culler", Token: token, Scopes: []string{
+		"list:users", "read:users", "read:servers", "delete:servers", "delete:users", "access:servers", "tokens",
+	}})
+	labtest.Need(t, err)
+	t.Cleanup(func() { assert.NoError(t, hub.Close()) })
+	up := c.StartUp()
+	require.NoError(t, hub.Call(ctx, http.MethodPost, "users/ada/servers/"+url.PathEscape(named), nil))
+	tokenFile := filepath.Join(dir, "token")
+	require.NoError(t, os.WriteFile(tokenFile, []byte(token), 0o600))
+	settings := func(removal string) *lab.ConfigBuilder {
+		return lab.Config().Settings(fmt.Sprintf("culling: {hubs: [{url: %q, tokenFile: %q, timeout: 1s, every: 200ms, %s}]}", hub.URL, tokenFile, removal))
+	}
+	has := func(user, server string) bool {
+		var model struct{ Servers map[string]any }
+		return hub.Call(ctx, http.MethodGet, "users/"+user+"?include_stopped_servers=1", &model) == nil && (server == "" || model.Servers[server] != nil)
+	}
+
+	c.Create(settings("removeUsers: true, removeNamedServers: true"))
+	c.AwaitLog(up, "remove nothing without removeAfter")
+	c.AwaitLog(up, "stopped a server", named)
+	c.Stays("nothing is removed", moment, func() bool { return has("ada", named) && has("never-came", "") })
+
+	c.Update(settings("removeNamedServers: true, removeAfter: 2s"))
+	c.Await("the named server is removed", func() bool { return !has("ada", named) })
+	assert.True(t, has("ada", ""))
+
+	c.Update(settings("removeUsers: true, removeAfter: 2s"))
+	c.Await("the users are removed", func() bool { return !has("ada", "") && !has("never-came", "") })
 }
 
 func TestCullingNotebookObjects(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -36,6 +37,8 @@ type Hub struct {
 	cluster          *Cluster
 	url              string
 	token, tokenFile string
+	// lent starts the token that each user's server takes.
+	lent string
 
 	mutex   sync.Mutex
 	servers map[string]*hubServer
@@ -50,17 +53,18 @@ type hubServer struct {
 
 // StartHub starts a hub with no users.
 func (c *Cluster) StartHub() (*Hub, error) {
-	h := &Hub{cluster: c, token: rand.Text(), tokenFile: filepath.Join(c.Dir, "hub-token-"+rand.Text()), servers: map[string]*hubServer{}}
+	h := &Hub{cluster: c, token: rand.Text(), lent: rand.Text(), tokenFile: filepath.Join(c.Dir, "hub-token-"+rand.Text()), servers: map[string]*hubServer{}}
 	if err := os.WriteFile(h.tokenFile, []byte(h.token), 0o600); err != nil {
 		return nil, err
 	}
 	routes := http.NewServeMux()
 	h.route(routes, "GET /hub/api/user", func(*http.Request) any {
-		return map[string]any{"scopes": []string{"list:users", "read:users:activity", "read:servers", "delete:servers", "access:servers"}}
+		return map[string]any{"scopes": []string{"list:users", "read:users:activity", "read:servers", "delete:servers", "access:servers", "tokens"}}
 	})
 	h.route(routes, "GET /hub/api/users", h.list)
 	h.route(routes, "GET /hub/api/users/{user}", func(r *http.Request) any { return h.describe(r.PathValue("user")) })
 	h.route(routes, "DELETE /hub/api/users/{user}/server", h.stop)
+	h.route(routes, "POST /hub/api/users/{user}/tokens", func(r *http.Request) any { return map[string]string{"token": h.lent + r.PathValue("user")} })
 	h.route(routes, "GET /user/{user}/api/kernels", h.kernels)
 	server := httptest.NewServer(routes)
 	h.url = server.URL
@@ -110,7 +114,11 @@ func (h *Hub) Stopped() []string {
 // route serves what answer returns: JSON, an error, or nil for 404.
 func (h *Hub) route(routes *http.ServeMux, pattern string, answer func(*http.Request) any) {
 	routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "token "+h.token {
+		wanted := h.token
+		if strings.HasPrefix(r.URL.Path, "/user/") {
+			wanted = h.lent + r.PathValue("user")
+		}
+		if r.Header.Get("Authorization") != "token "+wanted {
 			http.Error(w, "wrong token", http.StatusForbidden)
 			return
 		}

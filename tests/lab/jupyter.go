@@ -3,6 +3,7 @@ package lab
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,8 +20,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/loopback"
 )
 
-// setupToken is the hub's token for the lab itself.
-const setupToken = "lab-setup-token"
+// setupToken is the lab's own. A server runs code as the developer, so no other local user may guess it.
+var setupToken = rand.Text()
 
 // Jupyter is a Jupyter server, or a hub's API.
 type Jupyter struct {
@@ -55,6 +56,23 @@ func (j Jupyter) Call(ctx context.Context, method, path string, into any) error 
 
 // Compute starts a cell that runs for long and prints nothing, and closes the tab.
 func (j Jupyter) Compute(ctx context.Context) error {
+	return j.open(ctx, "busy", func(tab *websocket.Conn) error { return execute(tab, "import time; time.sleep(600)") })
+}
+
+// ComputeUnseen does so too, but first looks at the kernel's usage, after which Jupyter lists it as idle.
+func (j Jupyter) ComputeUnseen(ctx context.Context) error {
+	return j.open(ctx, "idle", func(tab *websocket.Conn) error {
+		return errors.Join(execute(tab, "import time; time.sleep(600)"), exchange(tab, "control", "usage_request", jsonMap{}, "usage_reply"))
+	})
+}
+
+// Rest leaves a kernel that has run a cell.
+func (j Jupyter) Rest(ctx context.Context) error {
+	return j.open(ctx, "idle", func(tab *websocket.Conn) error { return execute(tab, "1") })
+}
+
+// open starts a kernel and uses it as a tab would, until Jupyter lists it in a state.
+func (j Jupyter) open(ctx context.Context, state string, use func(tab *websocket.Conn) error) error {
 	var kernel struct {
 		ID    string
 		State string `json:"execution_state"`
@@ -72,27 +90,34 @@ func (j Jupyter) Compute(ctx context.Context) error {
 		return err
 	}
 	defer tab.Close()
-	err = errors.Join(tab.SetDeadline(time.Now().Add(Patience)), websocket.JSON.Send(tab, jsonMap{
-		"channel": "shell", "parent_header": jsonMap{}, "metadata": jsonMap{},
-		"header":  jsonMap{"msg_id": "cell", "msg_type": "execute_request", "session": "lab", "username": "lab", "version": "5.3"},
-		"content": jsonMap{"code": "import time; time.sleep(600)", "silent": false},
-	}))
-	for running := false; !running && err == nil; {
-		var message struct {
-			Type string `json:"msg_type"`
-		}
-		err = websocket.JSON.Receive(tab, &message)
-		running = message.Type == "execute_input"
-	}
-	if err != nil {
+	if err := errors.Join(tab.SetDeadline(time.Now().Add(Patience)), use(tab)); err != nil {
 		return err
 	}
 	return Until(ctx, func() error {
-		if err := j.Call(ctx, http.MethodGet, "api/kernels/"+kernel.ID+"?no_track_activity=1", &kernel); err != nil || kernel.State == "busy" {
+		if err := j.Call(ctx, http.MethodGet, "api/kernels/"+kernel.ID+"?no_track_activity=1", &kernel); err != nil || kernel.State == state {
 			return err
 		}
 		return fmt.Errorf("the kernel is %s", kernel.State)
 	})
+}
+
+func execute(tab *websocket.Conn, code string) error {
+	return exchange(tab, "shell", "execute_request", jsonMap{"code": code, "silent": false}, "execute_input")
+}
+
+// exchange sends a message to a kernel, and reads on until one of the awaited type.
+func exchange(tab *websocket.Conn, channel, kind string, content jsonMap, awaited string) error {
+	err := websocket.JSON.Send(tab, jsonMap{
+		"channel": channel, "parent_header": jsonMap{}, "metadata": jsonMap{}, "content": content,
+		"header": jsonMap{"msg_id": kind, "msg_type": kind, "session": "lab", "username": "lab", "version": "5.3"},
+	})
+	var message struct {
+		Type string `json:"msg_type"`
+	}
+	for err == nil && message.Type != awaited {
+		err = websocket.JSON.Receive(tab, &message)
+	}
+	return err
 }
 
 // JupyterProcess is a hub or a single server. End it with Close: only then does it end its children.
@@ -142,7 +167,7 @@ func startJupyter(ctx context.Context, dir, program, base, probe string, setting
 // Close stops the program and removes its users' files.
 func (p *JupyterProcess) Close() error { return errors.Join(p.Stop(), os.RemoveAll(p.homes)) }
 
-// StartNotebookServer starts a server as Kubeflow does: below the Notebook's path, and open to all.
+// StartNotebookServer starts a server as Kubeflow does: below the Notebook's path, and with no token.
 func StartNotebookServer(ctx context.Context, dir, namespace, name string) (*JupyterProcess, error) {
 	base := "/notebook/" + namespace + "/" + name + "/"
 	return startJupyter(ctx, dir, "jupyter-server", base, "api/status", func(address, homes string) jsonMap {
@@ -185,9 +210,10 @@ func StartJupyterHub(ctx context.Context, dir string, users []string, services .
 		return jsonMap{
 			"JupyterHub": jsonMap{
 				"bind_url": "http://" + address, "hub_bind_url": "http://" + internal, "authenticator_class": "dummy", "spawner_class": "simple",
-				"last_activity_interval": 1, "activity_resolution": 1, "services": declared, "load_roles": roles,
+				"allow_named_servers": true, "last_activity_interval": 1, "activity_resolution": 1, "services": declared, "load_roles": roles,
 			},
 			"ConfigurableHTTPProxy": jsonMap{"api_url": "http://" + proxyAPI},
+			"DummyAuthenticator":    jsonMap{"password": rand.Text()},
 			"Authenticator":         jsonMap{"allowed_users": users},
 			"Spawner": jsonMap{
 				"ip": "127.0.0.1", "args": []string{"--allow-root", "--KernelManager.transport=ipc"}, "http_timeout": int(Patience.Seconds()),

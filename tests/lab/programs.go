@@ -36,20 +36,25 @@ var sources = map[string]struct {
 	"redis-server":   {"redis-server=8.8.0", false},
 }
 
-// Program returns the path of a program: from PATH, else from KUBEBUILDER_ASSETS, else installed
-// once under the user's cache directory by micromamba or, failing that, by setup-envtest.
+// Program returns the path of a program. That is the one in KUBEBUILDER_ASSETS if there is one, and
+// else the pinned release, which micromamba or setup-envtest installs once under the user's cache
+// directory. Only where that fails is one on PATH taken, whatever its version.
 func Program(ctx context.Context, name string) (string, error) {
-	if path, err := exec.LookPath(name); err == nil {
-		return path, nil
-	}
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
 		if path, err := exec.LookPath(filepath.Join(assets, name)); err == nil {
 			return filepath.Abs(path)
 		}
 	}
 	path, err := install(ctx, name)
-	if err != nil {
+	if err == nil {
+		return path, nil
+	}
+	path, lookErr := exec.LookPath(name)
+	if lookErr != nil {
 		return "", fmt.Errorf("%w %s: it is not on PATH or in KUBEBUILDER_ASSETS, and could not be installed: %w", ErrMissingProgram, name, err)
+	}
+	if source, pinned := sources[name]; pinned {
+		fmt.Fprintf(os.Stderr, "Using %s, since %s could not be installed.\n", path, source.conda)
 	}
 	return path, nil
 }

@@ -1,6 +1,7 @@
 package culling
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,13 +9,17 @@ import (
 )
 
 const (
-	// echoSlack allows for the proxy's clock. Past it, a question counts as activity.
+	// echoSlack allows for the proxy's clock and the server's. Past it, a question counts as activity.
 	echoSlack = time.Second
 	// maxEchoes covers the questions that can pass before the hub has collected the proxy's traffic.
 	maxEchoes = 16
 )
 
-type span struct{ from, until time.Time }
+// echo is a question that the hub takes for activity. If it reached a kernel, so does the server.
+type echo struct {
+	from, until time.Time
+	connected   bool
+}
 
 // memory is what has been learned about one run of a server.
 type memory struct {
@@ -28,20 +33,27 @@ type memory struct {
 	// sessions is negative until the server has answered.
 	sessions   int
 	answeredAt time.Time
-	echoes     []span
+	echoes     []echo
 	// rechecked is true if it has answered since it was last listed or looked up.
 	rechecked bool
+	// unverified is true if that answer was only Jupyter's word that its kernels are idle.
+	unverified bool
 	// proxyUntil is how long a server that did not answer directly is not tried that way.
 	proxyUntil time.Time
 
-	kernelBusy, cpuBusy bool
-	busySince, lastBusy time.Time
+	// showsWork is the server's own word, by sign and since busySince. Computing is the metrics API's.
+	showsWork, computing bool
+	sign                 state.WorkSign
+	busySince, lastBusy  time.Time
+	// measured is true if the metrics API answers for its pod, or ought to.
+	measured bool
 	// cpuDoubt says why there has been no sample since cpuUnseen.
 	cpuDoubt  string
 	cpuUnseen time.Time
 
-	// failure says why the last question got no answer.
+	// failure says why no question has been answered since unseen.
 	failure  string
+	unseen   time.Time
 	failures int
 	retryAt  time.Time
 
@@ -60,52 +72,80 @@ func newMemory(server Server) *memory { return &memory{Server: server, sessions:
 func (m *memory) adopt(key string, record state.Server) {
 	m.key, m.published = key, record
 	m.touched, m.worked = record.IdleSince, record.IdleSince
-	m.kernelBusy, m.busySince, m.lastBusy, m.warned = record.Busy, record.BusySince, record.LastBusy, record.Warned
+	m.showsWork, m.sign, m.computing = record.Busy, record.Sign, record.Computing
+	m.busySince, m.lastBusy, m.warned = record.BusySince, record.LastBusy, record.Warned
 	if !record.AskedUntil.IsZero() {
-		m.echoes = []span{{record.AskedFrom, record.AskedUntil}}
+		m.echoes = []echo{{record.AskedFrom, record.AskedUntil, record.AskedKernel}}
 	}
 }
 
-// noteListing takes the platform's word, less the activity that the culler itself caused.
-func (m *memory) noteListing(now time.Time) {
-	ours := slices.ContainsFunc(m.echoes, func(echo span) bool {
-		return !m.LastActivity.Before(echo.from.Add(-echoSlack)) && !m.LastActivity.After(echo.until.Add(echoSlack))
-	})
-	if !ours {
-		m.touched = latest(m.touched, notAfter(m.LastActivity, now))
+// genuine returns a time of activity, or zero if one of the culler's own questions explains it.
+func (m *memory) genuine(at time.Time, byHub bool, now time.Time) time.Time {
+	if slices.ContainsFunc(m.echoes, func(e echo) bool {
+		return (byHub || e.connected) && !at.Before(e.from.Add(-echoSlack)) && !at.After(e.until.Add(echoSlack))
+	}) {
+		return time.Time{}
 	}
+	return notAfter(at, now)
+}
+
+func (m *memory) noteListing(now time.Time) {
+	m.touched = latest(m.touched, m.genuine(m.LastActivity, true, now))
 }
 
 func (m *memory) noteReading(reading Reading, now time.Time) {
-	worked := notAfter(reading.Worked, now)
-	m.worked, m.touched = latest(m.worked, worked), latest(m.touched, worked, notAfter(reading.Touched, now))
+	worked := m.genuine(reading.Worked, false, now)
+	moved := worked.After(m.answeredAt)
+	m.worked, m.touched = latest(m.worked, worked), latest(m.touched, worked, m.genuine(reading.Touched, false, now))
 	// A kernel that is gone took its time with it, so any use may have been work.
 	if reading.Sessions < m.sessions || m.sessions < 0 && reading.Sessions == 0 {
 		m.worked = m.touched
 	}
+	m.sessions, m.failure, m.unseen, m.failures, m.retryAt = reading.Sessions, "", time.Time{}, 0, time.Time{}
+	if m.awaitsShell() && reading.Unverified && !moved {
+		return // Jupyter has been wrong about this kernel, and has heard nothing from it since.
+	}
 	ended := now
-	if !m.answeredAt.IsZero() && worked.After(m.answeredAt) {
+	if !m.answeredAt.IsZero() && moved {
 		ended = worked
 	}
-	m.setBusy(&m.kernelBusy, reading.Busy && m.rule.keepBusy > 0, ended, now)
-	m.sessions, m.answeredAt, m.rechecked = reading.Sessions, now, true
-	m.failure, m.failures, m.retryAt = "", 0, time.Time{}
+	m.answeredAt, m.rechecked, m.unverified = now, true, reading.Unverified
+	switch {
+	case reading.Busy:
+		m.showWork(state.SignKernel, now)
+	case reading.ShellBusy:
+		m.showWork(state.SignShell, now)
+	case reading.Terminal && !m.measured:
+		m.showWork(state.SignTerminal, now)
+	default:
+		m.endWork(ended)
+	}
 }
 
-// setBusy sets one of the two signs of work. Work that was going on is taken to have lasted until ended.
-func (m *memory) setBusy(sign *bool, busy bool, ended, now time.Time) {
-	if *sign && !busy {
+func (m *memory) showWork(sign state.WorkSign, now time.Time) {
+	m.showsWork, m.sign, m.busySince = true, sign, cmp.Or(m.busySince, now)
+}
+
+// endWork takes work that was going on to have lasted until ended.
+func (m *memory) endWork(ended time.Time) {
+	if m.showsWork {
 		m.lastBusy = latest(m.lastBusy, ended)
 	}
-	*sign = busy
-	if !m.busy() {
-		m.busySince = time.Time{}
-	} else if m.busySince.IsZero() {
-		m.busySince = now
-	}
+	m.showsWork, m.sign, m.busySince = false, state.SignKernel, time.Time{}
 }
 
-func (m *memory) busy() bool { return m.kernelBusy || m.cpuBusy }
+func (m *memory) setComputing(computing bool, now time.Time) {
+	if m.computing && !computing {
+		m.lastBusy = now
+	}
+	m.computing = computing
+}
+
+// awaitsShell reports whether only asking a kernel itself can show that its work has ended.
+func (m *memory) awaitsShell() bool { return m.sign == state.SignShell && m.rule.keepBusy > 0 }
+
+// busy reports whether there is work that keeps the server.
+func (m *memory) busy() bool { return m.computing || m.showsWork && m.rule.keepBusy > 0 }
 
 // backOff leaves a server alone for a pass, then for up to eight, so that failures cannot fill every pass.
 func (m *memory) backOff(every time.Duration, now time.Time) {

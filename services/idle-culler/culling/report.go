@@ -29,7 +29,8 @@ type Summary struct {
 	state.CullSource
 	Statuses map[state.ServerStatus]int
 	// Doubt is why one of the unknown servers is.
-	Doubt string
+	Doubt         string
+	MissingScopes []string
 }
 
 // TakeEffects returns what has accrued since it was last called.
@@ -45,13 +46,14 @@ func (s *Source) Review(now time.Time) Summary {
 		Name: s.name, LastPass: s.lastPass, Error: s.failure, DryRun: s.policy.DryRun,
 		Recovered: s.recovered, Watched: s.watched, Sampled: s.sampled,
 	}}
-	activeUsers := map[string]bool{}
+	activeUsers, spots := map[string]bool{}, new(blindSpots)
 	for _, m := range s.sorted(func(*memory) (time.Time, bool) { return time.Time{}, true }) {
 		v := s.judge(m, now)
 		if s.mayWarn(m, v, now) {
 			s.warn(m, v.cause, v.idleSince, v.stops, now)
 		}
 		s.publish(m, v)
+		s.noteBlindSpot(spots, m, v, now)
 		summary.Servers++
 		summary.Statuses[v.status]++
 		switch v.status {
@@ -69,6 +71,9 @@ func (s *Source) Review(now time.Time) Summary {
 			}
 		}
 	}
+	s.forgetLastUses(now)
+	summary.MissingScopes = s.missingScopes(spots)
+	summary.Problems = s.problems(spots, summary.MissingScopes)
 	summary.ActiveUsers, summary.Unknown = len(activeUsers), summary.Statuses[state.ServerUnknown]
 	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindCullSource, Key: s.name, Value: new(summary.CullSource)})
 	return summary
@@ -78,7 +83,7 @@ func (s *Source) mayWarn(m *memory, v verdict, now time.Time) bool {
 	switch {
 	case v.stops.IsZero() || now.Before(s.warnAt(m, v)):
 		return false
-	case v.cause == schemas.CulledMaxAge:
+	case v.cause == schemas.CulledMaxAge || v.doubt != "":
 		return true
 	case v.status == state.ServerUnknown:
 		return false
@@ -99,7 +104,7 @@ func (s *Source) warn(m *memory, cause schemas.CullCause, idleSince, stops, now 
 	case schemas.CulledMaxAge:
 		message = "The notebook server may run for " + brief(m.rule.maxAge) + ": " + message
 	case schemas.CulledBusyTooLong:
-		message = "The notebook server has long been busy with no output: " + message + " unless it is used"
+		message = "The notebook server has long shown no output or other use: " + message + " unless it is used"
 	default:
 		message = "The notebook server seems idle: " + message + " unless it is used"
 	}
@@ -117,7 +122,7 @@ func (s *Source) announceStop(stop Stop, now time.Time) {
 	culled := schemas.NotebookCulled{Notebook: s.describe(&stop.Server, stop.idleSince), Cause: stop.Cause, Message: stop.Message, Removed: stop.Removes}
 	if stop.Pod != nil {
 		culled.Freed = stop.Pod.Requests.Map()
-		s.effects.Notices = append(s.effects.Notices, Notice{culled.Pod, false, "NotebookCulled", "The notebook server was stopped: " + stop.Message})
+		s.effects.Notices = append(s.effects.Notices, Notice{culled.Pod, false, "NotebookCulled", "The notebook server was stopped: " + stop.Reason})
 	}
 	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: s.runID(&stop.Server) + "/culled", Time: now, Data: culled})
 }
@@ -143,17 +148,17 @@ func (s *Source) runID(server *Server) string {
 func (s *Source) publish(m *memory, v verdict) {
 	record := state.Server{
 		Source: s.name, User: m.User, Name: m.Name, Started: m.Started, Stops: v.ends, Status: v.status, Why: v.why, DryRun: s.policy.DryRun,
-		Busy: m.busy(), BusySince: m.busySince, LastBusy: m.lastBusy, Warned: m.warned,
+		Busy: m.showsWork, Sign: m.sign, Computing: m.computing, BusySince: m.busySince, LastBusy: m.lastBusy, Warned: m.warned,
 	}
-	switch v.status {
-	case state.ServerIdle:
+	switch {
+	case v.status == state.ServerIdle:
 		record.IdleSince, record.Stops = v.idleSince, v.stops
-	case state.ServerBusy:
+	case v.status == state.ServerBusy || v.doubt != "":
 		record.Stops = v.stops
 	}
 	if len(m.echoes) > 0 {
 		last := m.echoes[len(m.echoes)-1]
-		record.AskedFrom, record.AskedUntil = last.from, last.until
+		record.AskedFrom, record.AskedUntil, record.AskedKernel = last.from, last.until, last.connected
 	}
 	var key string
 	if m.Pod != nil {

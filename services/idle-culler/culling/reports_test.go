@@ -52,7 +52,7 @@ func TestAnOpenTabIsActivityOnlyByChoice(t *testing.T) {
 
 // https://github.com/kubeflow/kubeflow/issues/7186
 func TestWorkInATerminalIsSeen(t *testing.T) {
-	r := newRig(t, "activity: kernels, busyCpu: 0.5")
+	r := newRig(t, "activity: kernels").withMetrics()
 	typing, training := r.add("typing", ReachOpen, 3*time.Hour), r.add("training", ReachOpen, 3*time.Hour)
 	r.add("gone", ReachOpen, 3*time.Hour).cores = 0.01
 	training.cores = 3
@@ -85,9 +85,9 @@ func TestAFailedQuestionIsUnknownAndNeverIdle(t *testing.T) {
 
 // https://github.com/jupyterhub/zero-to-jupyterhub-k8s/issues/2848
 func TestADryRunNamesTheStorageAtRiskOnce(t *testing.T) {
-	r := newRig(t, "dryRun: true")
+	r := newRig(t, "dryRun: true, removeNamedServers: true, removeAfter: 90m")
 	named := r.add("ada", ReachDirect, 2*time.Hour)
-	named.Removes, named.Pod.Constraints = true, &cluster.Constraints{Claims: []cluster.ClaimUse{{Name: "claim-ada--gpu"}}}
+	named.Name, named.Pod.Constraints = "gpu", &cluster.Constraints{Claims: []cluster.ClaimUse{{Name: "claim-ada--gpu"}}}
 	plain := r.add("bob", ReachProxy, 2*time.Hour)
 	r.run(5 * time.Hour)
 
@@ -95,5 +95,5 @@ func TestADryRunNamesTheStorageAtRiskOnce(t *testing.T) {
 	assert.NotContains(t, r.stops["bob"].Message, "storage")
 	assert.Equal(t, []schemas.Name{schemas.NameNotebookIdle, schemas.NameNotebookIdle}, r.eventNames())
 	assert.Empty(t, r.notices)
-	assert.Equal(t, 1, plain.disturbed, "more would keep it from another culler")
+	assert.Equal(t, start, plain.LastActivity, "asking again would keep it from another culler")
 }

@@ -25,9 +25,11 @@ var (
 type seat struct {
 	Server
 	Reading
-	err              error
-	cores            float64
-	asked, disturbed int
+	// silent is a cell that Jupyter does not know of.
+	silent                      bool
+	err                         error
+	cores                       float64
+	asked, disturbed, connected int
 }
 
 type subject struct {
@@ -37,12 +39,13 @@ type subject struct {
 
 // rig drives a source through passes in virtual time.
 type rig struct {
-	policy config.CullPolicy
-	source *Source
-	now    time.Time
-	seats  map[string]*seat
-	cpu    func(CPU) CPU
-	result state.Result
+	policy  config.CullPolicy
+	removal Removal
+	source  *Source
+	now     time.Time
+	seats   map[string]*seat
+	cpu     func(CPU) CPU
+	result  state.Result
 
 	stream  map[subject]state.Record
 	writes  int
@@ -56,17 +59,27 @@ type rig struct {
 func newRig(t *testing.T, policy string) *rig {
 	t.Helper()
 	parsed, problems := config.Parse(nil, []byte("culling: {hubs: [{url: 'http://hub', namespace: hub, "+policy+"}]}"))
-	require.Empty(t, problems.String())
+	require.NotNil(t, parsed, problems.String())
+	hub := &parsed.Settings.Culling.Hubs[0]
+	// There is a metrics API only where the test names busyCpu, or asks for one.
 	r := &rig{
-		policy: parsed.Settings.Culling.Hubs[0].CullPolicy, now: start, seats: map[string]*seat{}, cpu: func(cpu CPU) CPU { return cpu },
+		policy: hub.CullPolicy, removal: RemovalOf(hub), now: start, seats: map[string]*seat{}, cpu: func(CPU) CPU { return CPU{} },
 		stream: map[subject]state.Record{}, stops: map[string]Stop{}, stopped: map[string]time.Duration{},
+	}
+	if hub.WantsCPU() {
+		r.withMetrics()
 	}
 	r.restart()
 	return r
 }
 
+func (r *rig) withMetrics() *rig {
+	r.cpu = func(cpu CPU) CPU { return cpu }
+	return r
+}
+
 func (r *rig) restart() {
-	r.source = NewSource("hub", r.policy)
+	r.source = NewSource("hub", r.policy, r.removal)
 	for _, record := range r.stream {
 		r.source.Adopt(record)
 	}
@@ -78,6 +91,9 @@ func (r *rig) add(user string, reach Reach, idle time.Duration) *seat {
 	s := &seat{
 		Server:  Server{ID: ID{User: user}, Started: start.Add(-12 * time.Hour), LastActivity: used, Reach: reach},
 		Reading: Reading{Sessions: 1, Worked: used, Touched: used},
+	}
+	if reach == ReachNone {
+		s.Lacks = []string{ScopeAccess}
 	}
 	if reach != ReachProxy {
 		s.Pod = &cluster.Pod{UID: user, Namespace: "hub", Name: user, Requests: resources.FromMap(map[string]int64{"cpu": 1000})}
@@ -93,6 +109,14 @@ func (r *rig) ask(question Question) {
 	if answer.Disturbed {
 		s.disturbed++
 		s.LastActivity = r.now
+	}
+	if seemsIdle := s.err == nil && s.Sessions > 0 && !s.Busy; seemsIdle && question.AskShells {
+		// Jupyter and then the hub take a connection to a kernel for activity.
+		answer.ShellBusy, answer.Connected = s.silent, true
+		s.Worked, s.Touched, s.LastActivity = r.now, r.now, r.now
+		s.connected++
+	} else {
+		answer.Unverified = seemsIdle
 	}
 	r.source.Answered(question, answer)
 }
@@ -110,6 +134,9 @@ func (r *rig) pass() {
 	}
 	for _, due := range r.source.Due(r.now) {
 		if question, needed := r.source.Looked(r.seats[due.User].Server, false, r.now); needed {
+			r.ask(question)
+		}
+		if question, needed := r.source.Verify(due.ID, false, r.now); needed {
 			r.ask(question)
 		}
 		if stop, confirmed := r.source.Confirm(due.ID, "", r.now); confirmed {
@@ -145,6 +172,16 @@ func (r *rig) run(span time.Duration, each ...func()) {
 
 func (r *rig) record(uid string) *state.Server {
 	return state.ValueOf[state.Server](r.stream[subject{state.KindServer, uid}])
+}
+
+// problems returns the text of those that fail `tidemark status`, or of the others.
+func (r *rig) problems(failing bool) (text string) {
+	for _, problem := range r.summary.Problems {
+		if problem.Failing == failing {
+			text += problem.Message + "\n"
+		}
+	}
+	return text
 }
 
 func (r *rig) eventNames() (names []schemas.Name) {

@@ -1,6 +1,8 @@
 package culling
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -9,48 +11,105 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
-const groupsHidden = "the policy names groups, and the token may not read them (read:users:groups)"
+// forever is a limit that is never reached.
+const forever = time.Duration(math.MaxInt64)
 
-// rule is the policy as it applies to one server.
+// limits are the times of a policy, after its overrides.
+type limits struct{ timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration }
+
+// rule is the policy as it applies to one server or account.
 type rule struct {
-	timeout, pressureTimeout, maxAge, keepBusy time.Duration
-	exempt                                     bool
-	// doubt says why the rule may not be the right one.
+	limits
+	exempt bool
+	// doubt says why the rule may not be the right one. The limits are then the most lenient that could be.
 	doubt string
+	// mayBeExempt is true if an exemption cannot be checked, and needsGroups if the groups would help.
+	mayBeExempt, needsGroups bool
 }
 
-func ruleFor(policy *config.CullPolicy, server *Server) rule {
-	r := rule{
-		timeout: policy.Timeout, pressureTimeout: policy.PressureTimeout, maxAge: policy.MaxAge, keepBusy: policy.KeepBusy,
-		exempt: isExempt(&policy.Exempt, server.ID, server.Groups),
-	}
-	if server.GroupsHidden && len(policy.Exempt.Groups) > 0 {
-		r.doubt = groupsHidden
-	}
-	if server.Pod == nil && !server.Started.IsZero() && policy.NeedsPods() {
-		r.doubt = "the policy needs its pod, and none was found"
-	}
-	var charged cluster.Account
-	if server.Pod != nil && server.Pod.Stamp != nil {
-		charged = *server.Pod.Stamp
-	}
-	for _, o := range policy.Overrides {
+// match says whether an override applies.
+type match int
+
+const (
+	no match = iota
+	perhaps
+	yes
+)
+
+func (s *Source) ruleFor(server *Server) rule {
+	podUnknown := server.Pod == nil && (server.Contested || !server.Started.IsZero() && s.policy.NeedsPods())
+	r := s.resolve(server.ID, server.Groups, server.GroupsHidden, func(o *config.CullOverride) match {
+		var charged cluster.Account
+		if server.Pod != nil && server.Pod.Stamp != nil {
+			charged = *server.Pod.Stamp
+		}
+		member := o.Group == "" || slices.Contains(server.Groups, o.Group) || slices.Contains(charged.Groups, o.Group)
 		switch {
+		case podUnknown && (!member || o.Queue != "" || o.GPU != nil):
+			return perhaps
 		case o.Queue != "" && !within(charged.Queue, o.Queue):
 		case o.GPU != nil && (server.Pod == nil || *o.GPU != (server.Pod.Requests.Devices() > 0)):
-		case o.Group != "" && !slices.Contains(server.Groups, o.Group) && !slices.Contains(charged.Groups, o.Group):
-			if server.GroupsHidden {
-				r.doubt = groupsHidden
-			}
-		default:
-			replace(&r.timeout, o.Timeout)
-			replace(&r.pressureTimeout, o.PressureTimeout)
-			replace(&r.maxAge, o.MaxAge)
-			replace(&r.keepBusy, o.KeepBusy)
-			return r
+		case member:
+			return yes
+		case server.GroupsHidden:
+			return perhaps
 		}
+		return no
+	})
+	switch {
+	case r.needsGroups:
+		r.doubt = "the policy names groups, and the token lacks the scope " + scopeGroups
+	case server.Contested:
+		r.doubt = "several pods claim to run it"
+	case podUnknown:
+		r.doubt = "the policy needs its pod, and none was found"
 	}
 	return r
+}
+
+// resolve applies the first override that matches, softened by each before it that perhaps does.
+func (s *Source) resolve(id ID, groups []string, groupsHidden bool, matches func(*config.CullOverride) match) rule {
+	p := &s.policy
+	base := limits{p.Timeout, p.PressureTimeout, p.MaxAge, *cmp.Or(p.KeepBusy, new(forever)), s.removal.After}
+	r := rule{limits: base, exempt: isExempt(&p.Exempt, id, groups), mayBeExempt: groupsHidden && len(p.Exempt.Groups) > 0}
+	r.needsGroups = r.mayBeExempt
+	var possible []limits
+	for i := range p.Overrides {
+		o := &p.Overrides[i]
+		verdict := matches(o)
+		if verdict == yes {
+			r.limits = base.replaced(o)
+			break
+		}
+		if verdict == perhaps {
+			possible, r.needsGroups = append(possible, base.replaced(o)), r.needsGroups || groupsHidden && o.Group != ""
+		}
+	}
+	for _, other := range possible {
+		r.limits = r.lenient(other)
+	}
+	return r
+}
+
+func (l limits) replaced(o *config.CullOverride) limits {
+	return limits{
+		*cmp.Or(o.Timeout, &l.timeout), *cmp.Or(o.PressureTimeout, &l.pressureTimeout), *cmp.Or(o.MaxAge, &l.maxAge),
+		*cmp.Or(o.KeepBusy, &l.keepBusy), *cmp.Or(o.RemoveAfter, &l.removeAfter),
+	}
+}
+
+func (l limits) lenient(other limits) limits {
+	// Where 0 means never, it is the longer.
+	longer := func(a, b time.Duration) time.Duration {
+		if min(a, b) == 0 {
+			return 0
+		}
+		return max(a, b)
+	}
+	return limits{
+		max(l.timeout, other.timeout), longer(l.pressureTimeout, other.pressureTimeout), longer(l.maxAge, other.maxAge),
+		max(l.keepBusy, other.keepBusy), longer(l.removeAfter, other.removeAfter),
+	}
 }
 
 // isExempt reads nothing from the pod, whose labels and annotations its owner may choose.
@@ -63,35 +122,4 @@ func isExempt(exempt *config.CullExemption, id ID, hubGroups []string) bool {
 
 func within(queue, parent string) bool {
 	return strings.HasPrefix(strings.ToLower(queue)+".", strings.ToLower(parent)+".")
-}
-
-func replace(limit, with *time.Duration) {
-	if with != nil {
-		*limit = *with
-	}
-}
-
-// User is an account at a hub.
-type User struct {
-	Name                  string
-	HasServer             bool
-	Created, LastActivity time.Time
-	Groups                []string
-	GroupsHidden          bool
-}
-
-// Abandoned says why a user may be deleted, or nothing if they may not.
-func Abandoned(policy *config.CullPolicy, user User, now time.Time) (why string) {
-	r := ruleFor(policy, &Server{ID: ID{User: user.Name}, Groups: user.Groups, GroupsHidden: user.GroupsHidden})
-	seen := latest(user.Created, user.LastActivity)
-	switch {
-	case user.HasServer || r.exempt || r.doubt != "" || seen.IsZero():
-		return ""
-	case now.Sub(seen) >= r.timeout:
-		return "idle for " + brief(now.Sub(seen))
-	case r.maxAge > 0 && !user.Created.IsZero() && now.Sub(user.Created) >= r.maxAge:
-		return "older than " + brief(r.maxAge)
-	default:
-		return ""
-	}
 }

@@ -4,9 +4,10 @@
 //
 //	source.Listed(servers, cpu, now)
 //	for each of source.Questions(now):  source.Answered(question, answer)
-//	for each of source.Due(now):        look again; source.Looked; ask; source.Answered;
+//	for each of source.Due(now):        look again; source.Looked; ask; source.Verify; ask;
 //	                                    if source.Confirm agrees, stop it; source.Stopped
 //	source.Review(now); source.TakeEffects()
+//	for each of a hub's accounts:       source.Abandoned(account, now)
 //
 // Whatever is not known counts for the user.
 package culling
@@ -59,11 +60,13 @@ type Server struct {
 	GroupsHidden bool
 	// Doubt, if set, says why nothing may be concluded about the server.
 	Doubt string
+	// Contested is true if several pods claim to run it, so that none is taken for its own.
+	Contested bool
 	// AgeOnly is true if only maxAge may stop it.
 	AgeOnly bool
-	// Removes is true if stopping it also deletes it.
-	Removes bool
 	Reach   Reach
+	// Lacks names the scopes for want of which the reach is ReachNone.
+	Lacks []string
 	// Pod is nil if it has none in the cluster.
 	Pod *cluster.Pod
 	// Handle is the adapter's own.
@@ -82,12 +85,18 @@ type Question struct {
 	Server
 	// MayDisturb allows a way of asking that the hub takes for activity.
 	MayDisturb bool
+	// AskShells has each kernel that is listed as idle asked itself. Jupyter may take that for activity.
+	AskShells bool
 }
 
 // Reading is what a server says of itself.
 type Reading struct {
-	// Busy is true if a kernel is.
-	Busy bool
+	// Busy is true if a kernel is listed as such, and ShellBusy if one that is not did not answer.
+	Busy, ShellBusy bool
+	// Unverified is true if no kernel is listed as busy, and some could be asked themselves but were not.
+	Unverified bool
+	// Terminal is true if one is open.
+	Terminal bool
 	// Sessions counts kernels and terminals, and Worked is the newest activity among them.
 	Sessions int
 	Worked   time.Time
@@ -100,8 +109,8 @@ type Answer struct {
 	Reading
 	Err         error
 	From, Until time.Time
-	// Disturbed is true if the question went through the proxy.
-	Disturbed bool
+	// Disturbed is true if the question went through the proxy, and Connected if it reached a kernel.
+	Disturbed, Connected bool
 }
 
 func latest(first time.Time, others ...time.Time) time.Time {

@@ -25,19 +25,31 @@ type Source struct {
 	// inherited holds a predecessor's records, by key, until the first listing.
 	inherited map[string]state.Server
 
+	removal Removal
+	// lastUses holds, by user and server, what the hub does not know of the servers that have stopped.
+	lastUses map[string]map[string]lastUse
+	// lacking names the scopes that the token has for nobody.
+	lacking []string
+
 	lastPass time.Time
 	failure  string
 	// recovered is when a long outage ended. People kept working meanwhile, and a hub takes minutes to hear of it.
 	recovered time.Time
 	// watched is since when CPU use has been sampled without a gap, and sampled when it last was.
 	watched, sampled time.Time
+	// cpuFailure says why the last sample failed, and noMetrics is true where there is no API to ask.
+	cpuFailure string
+	noMetrics  bool
 
 	effects Effects
 }
 
 // NewSource returns a source that knows nothing yet.
-func NewSource(name string, policy config.CullPolicy) *Source {
-	return &Source{name: name, policy: policy, servers: map[ID]*memory{}, inherited: map[string]state.Server{}}
+func NewSource(name string, policy config.CullPolicy, removal Removal) *Source {
+	return &Source{
+		name: name, policy: policy, removal: removal,
+		servers: map[ID]*memory{}, inherited: map[string]state.Server{}, lastUses: map[string]map[string]lastUse{},
+	}
 }
 
 // Adopt takes a record that a predecessor published, before the first listing. It reports whether
@@ -47,9 +59,13 @@ func (s *Source) Adopt(record state.Record) bool {
 		s.inherited[record.Key] = *server
 		return true
 	}
+	if use := state.ValueOf[state.LastUse](record); use != nil && use.Source == s.name && s.removal.wanted() {
+		s.setLastUse(ID{use.User, use.Name}, lastUse{at: use.At})
+		return true
+	}
 	if summary := state.ValueOf[state.CullSource](record); summary != nil && summary.Name == s.name {
 		s.lastPass, s.failure, s.recovered = summary.LastPass, summary.Error, summary.Recovered
-		if s.policy.BusyCPU > 0 {
+		if s.policy.CPUThreshold() > 0 {
 			s.watched, s.sampled = summary.Watched, summary.Sampled
 		}
 		return true
@@ -59,6 +75,9 @@ func (s *Source) Adopt(record state.Record) bool {
 
 // Unlisted notes that the servers could not be listed. Nothing is due until they are.
 func (s *Source) Unlisted(err error) { s.failure = err.Error() }
+
+// Lacks takes the scopes that a hub's token has for nobody.
+func (s *Source) Lacks(scopes []string) { s.lacking = scopes }
 
 // Listed takes every running server, and their pods' use of CPU where the policy has a threshold.
 func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
@@ -79,6 +98,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 			m.noteListing(now)
 		} else {
 			s.bury(key)
+			s.noteLastUse(ID{record.User, record.Name}, lastUse{at: now})
 		}
 	}
 	clear(s.inherited)
@@ -88,8 +108,8 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 	for _, m := range s.servers {
 		if m.missed > 0 || m.unsettled != nil {
 			changed = append(changed, m)
-		} else if m.kernelBusy && !s.asks(m) {
-			m.setBusy(&m.kernelBusy, false, now, now)
+		} else if m.sign == state.SignTerminal && m.measured {
+			m.endWork(now)
 		}
 	}
 	slices.SortFunc(changed, func(a, b *memory) int { return a.compare(b.ID) })
@@ -97,6 +117,9 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 		s.settle(m, m.missed > 0 || m.Stopping, now)
 		if m.missed > 0 {
 			s.withdraw(m)
+		}
+		if m.missed == 1 && m.stoppedAt.IsZero() {
+			s.noteLastUse(m.ID, lastUse{at: now})
 		}
 		if m.missed >= maxMissed {
 			delete(s.servers, m.ID)
@@ -118,44 +141,51 @@ func (s *Source) see(server Server, now time.Time) {
 		m = newMemory(server)
 		s.servers[server.ID] = m
 	}
-	m.Server, m.rule, m.missed, m.rechecked = server, ruleFor(&s.policy, &server), 0, false
+	if !server.Stopping && now.Sub(m.stoppedAt) > stopPatience {
+		m.stoppedAt = time.Time{}
+	}
+	m.Server, m.rule, m.missed, m.rechecked = server, s.ruleFor(&server), 0, false
 	m.noteListing(now)
 }
 
 func (s *Source) sample(cpu CPU, now time.Time) {
-	if s.policy.BusyCPU == 0 {
-		return
-	}
-	var doubt string
+	threshold := s.policy.CPUThreshold()
+	s.cpuFailure, s.noMetrics = "", false
 	switch {
+	case threshold == 0:
+		cpu = CPU{}
 	case cpu.Err != nil:
-		doubt = "its use of CPU cannot be read: " + cpu.Err.Error()
+		s.cpuFailure = "use of CPU cannot be read: " + cpu.Err.Error()
 	case cpu.Cores != nil:
 		if s.watched.IsZero() || now.Sub(s.sampled) > max(minSamplingGap, 3*s.policy.Every) {
 			s.watched = now
 		}
 		s.sampled = now
 	case !s.watched.IsZero():
-		doubt = "the metrics API has gone: bring it back, or remove busyCpu"
+		s.cpuFailure = "the metrics API has gone"
+	default:
+		s.noMetrics = true
 	}
 	for _, m := range s.servers {
 		if m.missed > 0 {
 			continue
 		}
-		if m.cpuDoubt = ""; m.Pod == nil || doubt == "" && cpu.Cores == nil {
-			m.setBusy(&m.cpuBusy, false, now, now)
+		m.cpuDoubt, m.measured = "", m.Pod != nil && (cpu.Cores != nil || s.cpuFailure != "")
+		if !m.measured {
+			m.setComputing(false, now)
 			continue
 		}
 		cores, sampled := cpu.Cores[m.Pod.Namespace+"/"+m.Pod.Name]
-		if doubt != "" || !sampled {
-			m.cpuDoubt, m.cpuUnseen = cmp.Or(doubt, "the metrics API has no sample of its pod"), cmp.Or(m.cpuUnseen, now)
+		if !sampled {
+			m.cpuDoubt, m.cpuUnseen = cmp.Or(s.cpuFailure, "the metrics API has no sample of its pod"), cmp.Or(m.cpuUnseen, now)
+			m.setComputing(false, now)
 			continue
 		}
 		if !m.cpuUnseen.IsZero() && now.Sub(m.cpuUnseen) > minSamplingGap {
 			m.lastBusy = now
 		}
 		m.cpuUnseen = time.Time{}
-		m.setBusy(&m.cpuBusy, cores > s.policy.BusyCPU && m.rule.keepBusy > 0, now, now)
+		m.setComputing(cores > threshold, now)
 	}
 }
 

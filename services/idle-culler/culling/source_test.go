@@ -46,7 +46,7 @@ func TestTheServersOwnRecordBeatsALateHub(t *testing.T) {
 	ada.Touched = start.Add(-time.Minute)
 	r.run(3 * time.Hour)
 	assert.Equal(t, 59*time.Minute, r.stopped["ada"])
-	assert.Equal(t, 2, ada.disturbed)
+	assert.Equal(t, 1, ada.connected, "a kernel is asked itself only just before a stop")
 }
 
 func TestAStuckKernelIsStoppedWhateverRestartsOrAsks(t *testing.T) {
@@ -73,7 +73,7 @@ func TestACellThatPrintsIsNotStuck(t *testing.T) {
 func TestLostRecordsCountForTheUser(t *testing.T) {
 	for wiped, want := range map[bool]time.Duration{false: 3 * time.Hour, true: 3*time.Hour + 30*time.Minute} {
 		r := newRig(t, "busyCpu: 0.5")
-		ada := r.add("ada", ReachNone, 5*time.Hour)
+		ada := r.add("ada", ReachDirect, 5*time.Hour)
 		ada.cores = 2
 		r.run(2 * time.Hour)
 		ada.cores = 0
@@ -174,7 +174,7 @@ func TestAStopWhoseReplyIsLostIsAnnouncedOnceItShows(t *testing.T) {
 }
 
 func TestPodsAreJoinedOnlyWhereThereIsNoDoubt(t *testing.T) {
-	view := NewView()
+	view := NewView(nil)
 	set := func(uid, namespace string, terminating bool) {
 		view.Apply(state.Record{Kind: state.KindPod, Key: uid, Value: &cluster.Pod{
 			UID: uid, Namespace: namespace, Terminating: terminating, Jupyter: &cluster.Jupyter{User: "a@b", Server: "gpu"},
@@ -189,7 +189,7 @@ func TestPodsAreJoinedOnlyWhereThereIsNoDoubt(t *testing.T) {
 	assert.Nil(t, join("gpu").Pod)
 	set("old", "hub", false)
 	set("new", "hub", false)
-	assert.NotEmpty(t, join("gpu").Doubt)
+	assert.True(t, join("gpu").Contested)
 	set("old", "hub", true)
 	assert.Equal(t, "new", join("gpu").Pod.UID)
 	assert.Nil(t, join("").Pod)
@@ -214,16 +214,18 @@ func TestRandomDaysNeverStopWork(t *testing.T) {
 				}
 				switch roll := random.IntN(60); {
 				case roll < 2:
-					s.Busy = s.Busy != (roll == 0)
+					s.Busy, s.silent = (s.Busy || s.silent) != (roll == 0), false
 					s.Worked, s.Touched, lastUse[s.User] = r.now, r.now, r.now
 				case roll == 2:
 					s.LastActivity = latest(s.LastActivity, s.Touched)
 				case roll == 3:
 					s.err = errForbidden
+				case roll == 4 && s.Busy:
+					s.Busy, s.silent, s.Worked, s.Touched = false, true, r.now, r.now
 				case roll < 12:
 					s.err = nil
 				}
-				if s.Busy {
+				if s.Busy || s.silent {
 					lastUse[s.User] = r.now
 				}
 			}
@@ -238,7 +240,7 @@ func TestRandomDaysNeverStopWork(t *testing.T) {
 			require.GreaterOrEqual(t, start.Add(at).Sub(lastUse[user]), 30*time.Minute, "seed %d, user %s", seed, user)
 		}
 		for _, s := range r.seats {
-			s.Busy, s.err = false, nil
+			s.Busy, s.silent, s.err = false, false, nil
 		}
 		r.run(75 * time.Minute)
 		require.Empty(t, r.seats, "seed %d", seed)

@@ -1,6 +1,7 @@
 package culling
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -12,10 +13,15 @@ import (
 // Stop is a server that has been confirmed as one to stop.
 type Stop struct {
 	Server
-	Cause   schemas.CullCause
-	Message string
+	Cause schemas.CullCause
+	// Message may name other people's pods. Reason never does, and is what the owner is told.
+	Message, Reason string
+	// Removes is true if the server is to be deleted too.
+	Removes bool
 
 	idleSince, due time.Time
+	// atRest is true if it has just been seen to do no work.
+	atRest bool
 }
 
 // Candidate is a server that is past its pressureTimeout.
@@ -62,12 +68,28 @@ func pressureDue(m *memory, v verdict) time.Time { return v.idleSince.Add(m.rule
 func (s *Source) Looked(server Server, pressure bool, now time.Time) (question Question, needed bool) {
 	s.see(server, now)
 	m := s.servers[server.ID]
+	return Question{Server: server, MayDisturb: true, AskShells: m.awaitsShell()}, s.hangsOnAnswer(m, pressure, now)
+}
+
+// Verify returns a second question if the answer to the first was only Jupyter's word. So a kernel
+// itself is asked only when nothing else stands between it and a stop.
+func (s *Source) Verify(id ID, pressure bool, now time.Time) (question Question, needed bool) {
+	m := s.servers[id]
+	needed = m.rechecked && m.unverified && !m.showsWork && (m.rule.keepBusy > 0 || s.removal.wanted())
+	return Question{Server: m.Server, MayDisturb: true, AskShells: true}, needed && s.hangsOnAnswer(m, pressure, now)
+}
+
+// hangsOnAnswer reports whether a server is about to be stopped, and its answer bears on that or on its storage.
+func (s *Source) hangsOnAnswer(m *memory, pressure bool, now time.Time) bool {
 	v := s.judge(m, now)
-	needed = v.due(now) && v.cause != schemas.CulledMaxAge
-	if pressure {
-		needed = yields(m, v, now)
+	switch {
+	case m.Reach == ReachNone || !s.needsAnswer(m) && !s.removal.wanted():
+		return false
+	case pressure:
+		return yields(m, v, now)
+	default:
+		return v.due(now) && (v.cause != schemas.CulledMaxAge || s.removal.Stock && s.removal.wanted())
 	}
-	return Question{Server: server, MayDisturb: true}, needed && s.asks(m)
 }
 
 // Postpone leaves alone for a while a server that could not be looked up.
@@ -86,18 +108,22 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	}
 	v := s.judge(m, now)
 	stop := Stop{Server: m.Server, Cause: v.cause, idleSince: v.idleSince, due: v.stops}
-	answered := m.rechecked || !s.asks(m)
+	stop.atRest = m.rechecked && !m.unverified && !m.showsWork && !m.computing && v.doubt == ""
+	answered := !s.asks(m) || m.rechecked && (!m.unverified || m.showsWork || m.rule.keepBusy == 0)
 	idleFor := brief(now.Sub(v.idleSince))
 	switch {
 	case relief != "":
 		if !answered || !yields(m, v, now) {
 			return Stop{}, false
 		}
-		stop.Cause, stop.due, stop.Message = schemas.CulledPressure, pressureDue(m, v), "idle for "+idleFor+"; "+relief
+		stop.Cause, stop.due = schemas.CulledPressure, pressureDue(m, v)
+		stop.Message, stop.Reason = "idle for "+idleFor+"; "+relief, "idle for "+idleFor+", and its capacity was wanted"
 	case !v.due(now):
 		return Stop{}, false
 	case v.cause == schemas.CulledMaxAge:
 		stop.Message = "older than " + brief(m.rule.maxAge)
+	case v.doubt != "":
+		stop.Message = "unused for more than " + brief(max(m.rule.keepBusy, m.rule.timeout)) + " as far as can be seen; " + v.doubt
 	case !answered:
 		return Stop{}, false
 	case v.cause == schemas.CulledBusyTooLong:
@@ -105,9 +131,10 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	default:
 		stop.Message = fmt.Sprintf("idle for %s (the timeout is %s)", idleFor, brief(m.rule.timeout))
 	}
-	if m.Removes {
+	if stop.Removes = s.removesOnStop(m, stop, now); stop.Removes {
 		stop.Message += "; removing it deletes " + storageOf(m)
 	}
+	stop.Reason = cmp.Or(stop.Reason, stop.Message)
 	return stop, true
 }
 
@@ -137,8 +164,8 @@ func (s *Source) Stopped(stop Stop, result state.Result, now time.Time) {
 	case s.policy.DryRun:
 		m.rehearsed = stop.due
 	case result == state.Done:
-		m.stoppedAt, m.unsettled = now, nil
-		s.announceStop(stop, now)
+		m.unsettled = &stop
+		s.settle(m, true, now)
 	case result == state.Unknown:
 		m.unsettled = &stop
 		m.backOff(s.policy.Every, now)
@@ -147,10 +174,13 @@ func (s *Source) Stopped(stop Stop, result state.Result, now time.Time) {
 	}
 }
 
-// settle learns from a listing whether a stop whose reply was lost took effect.
+// settle learns whether the last stop took effect. A listing says so where its reply was lost.
 func (s *Source) settle(m *memory, gone bool, now time.Time) {
 	if m.unsettled != nil && gone {
-		s.announceStop(*m.unsettled, now)
+		stop := *m.unsettled
+		m.stoppedAt = now
+		s.announceStop(stop, now)
+		s.noteLastUse(m.ID, s.lastUseOf(stop, now))
 	}
 	m.unsettled = nil
 }

@@ -16,6 +16,12 @@ const (
 	maxInUse = 10 * time.Minute
 )
 
+var signs = map[state.WorkSign]string{
+	state.SignKernel:   "a kernel is busy",
+	state.SignShell:    "a kernel is too busy to answer",
+	state.SignTerminal: "a terminal is open, and nothing measures what runs in it",
+}
+
 // verdict is a server's standing, on what is known now.
 type verdict struct {
 	status state.ServerStatus
@@ -25,6 +31,8 @@ type verdict struct {
 	cause            schemas.CullCause
 	// ends is when it reaches its maximum age.
 	ends time.Time
+	// doubt says why work could go unseen. Only keepBusy or maxAge then stops it.
+	doubt string
 }
 
 func (v verdict) due(now time.Time) bool { return !v.stops.IsZero() && !now.Before(v.stops) }
@@ -37,7 +45,7 @@ func (s *Source) judge(m *memory, now time.Time) verdict {
 		return verdict{status: state.ServerPending, why: "it is starting"}
 	case m.rule.exempt:
 		return verdict{status: state.ServerExempt, why: "it is exempt"}
-	case m.Doubt != "" || m.rule.doubt != "":
+	case m.Doubt != "" || m.rule.mayBeExempt:
 		return verdict{status: state.ServerUnknown, why: cmp.Or(m.Doubt, m.rule.doubt)}
 	}
 	v := s.judgeUse(m, now)
@@ -51,36 +59,43 @@ func (s *Source) judge(m *memory, now time.Time) verdict {
 }
 
 func (s *Source) judgeUse(m *memory, now time.Time) verdict {
-	used := latest(m.Started, m.touched)
-	if s.byKernels() {
-		used = latest(m.Started, m.worked)
+	used := s.lastUsed(m)
+	inUse := min(maxInUse, m.rule.timeout/4)
+	kept := m.keptUntil(used)
+	doubt := cmp.Or(m.rule.doubt, m.cpuDoubt)
+	if s.lacksScopes(m) {
+		doubt = "its kernels may not be read: the token lacks " + scopesInWords(m.Lacks)
+	} else if m.failure != "" && !kept.IsZero() && !now.Before(kept) {
+		doubt = cmp.Or(doubt, m.failure)
 	}
 	switch {
 	case m.AgeOnly:
 		return verdict{status: state.ServerExempt, why: "the idle timeout does not cover it"}
-	case m.cpuDoubt != "":
-		return verdict{status: state.ServerUnknown, why: m.cpuDoubt}
-	case now.Before(s.recovered.Add(maxInUse)):
+	case s.catchingUp(now):
 		return verdict{status: state.ServerUnknown, why: "its hub has only just come back, and may not have heard of its activity"}
+	case m.computing && now.Sub(used) >= inUse:
+		return verdict{status: state.ServerBusy, why: "its pod is using CPU"}
+	case m.computing:
+		return verdict{status: state.ServerActive, why: "it is in use"}
+	case doubt != "" && now.Sub(latest(m.Started, m.touched)) < inUse:
+		return verdict{status: state.ServerActive, why: "it is in use", doubt: doubt}
+	case doubt != "":
+		return verdict{status: state.ServerUnknown, why: doubt, doubt: doubt, stops: kept, cause: schemas.CulledBusyTooLong}
 	case used.IsZero():
 		return verdict{status: state.ServerUnknown, why: "it has neither a start time nor any activity"}
-	case s.byKernels() && m.Reach == ReachNone:
-		return verdict{status: state.ServerUnknown, why: "activity is kernels, and the token may not ask for them (access:servers)"}
 	}
 
 	v := verdict{status: state.ServerIdle, why: "it is idle", cause: schemas.CulledIdle, idleSince: latest(used, m.lastBusy)}
-	if m.Pod != nil {
+	if m.measured {
 		// What a pod computed before sampling began has left no trace.
 		v.idleSince = latest(v.idleSince, s.watched)
 	}
 	v.stops = v.idleSince.Add(m.rule.timeout)
-	inUse := min(maxInUse, m.rule.timeout/4)
 	if m.busy() {
-		v.status, v.why, v.cause, v.idleSince = state.ServerBusy, "a kernel is busy", schemas.CulledBusyTooLong, used
-		if !m.kernelBusy {
-			v.why = "its pod is using CPU"
+		v = verdict{status: state.ServerBusy, why: signs[m.sign], cause: schemas.CulledBusyTooLong, idleSince: used, stops: kept}
+		if m.measured && !kept.IsZero() {
+			v.stops = latest(kept, s.watched.Add(m.rule.timeout))
 		}
-		v.stops = latest(latest(m.busySince, used).Add(m.rule.keepBusy), used.Add(m.rule.timeout))
 	}
 	// Behind an open tab, only an answer shows that the kernels are idle.
 	unverified := s.byKernels() && !m.busy() && now.Sub(m.touched) < inUse && m.answeredAt.Sub(v.idleSince) < inUse
@@ -92,64 +107,43 @@ func (s *Source) judgeUse(m *memory, now time.Time) verdict {
 	return v
 }
 
+// lastUsed is the newest sign of what the policy takes for use.
+func (s *Source) lastUsed(m *memory) time.Time {
+	if s.byKernels() && m.Reach != ReachNone {
+		return latest(m.Started, m.worked)
+	}
+	return latest(m.Started, m.touched)
+}
+
+// keptUntil is when keepBusy runs out for work that is unmeasured or unseen, or zero for never.
+func (m *memory) keptUntil(used time.Time) time.Time {
+	used = latest(used, m.lastBusy)
+	if m.failure != "" {
+		used = latest(used, m.touched)
+	}
+	if m.Reach == ReachOpen {
+		// Nothing else tells of its use, so it may have been in use until it went out of sight.
+		used = latest(used, m.unseen)
+	}
+	if m.rule.keepBusy == forever || used.IsZero() {
+		return time.Time{}
+	}
+	return latest(latest(used, m.busySince).Add(m.rule.keepBusy), used.Add(m.rule.timeout))
+}
+
 func (s *Source) byKernels() bool { return s.policy.Activity == config.ActivityKernels }
 
-// asks reports whether a server's own answer bears on whether it is idle.
-func (s *Source) asks(m *memory) bool {
-	return m.Reach == ReachOpen || m.Reach != ReachNone && (s.byKernels() || m.rule.keepBusy > 0)
+func (s *Source) catchingUp(now time.Time) bool { return now.Before(s.recovered.Add(maxInUse)) }
+
+// needsAnswer reports whether a server's own answer bears on whether it is idle.
+func (s *Source) needsAnswer(m *memory) bool {
+	return m.Reach == ReachOpen || s.byKernels() || m.rule.keepBusy > 0
 }
+
+func (s *Source) asks(m *memory) bool { return m.Reach != ReachNone && s.needsAnswer(m) }
+
+func (s *Source) lacksScopes(m *memory) bool { return m.Reach == ReachNone && s.needsAnswer(m) }
 
 func (s *Source) warnAt(m *memory, v verdict) time.Time {
 	return v.stops.Add(-min(s.policy.WarnBefore, m.rule.timeout/2))
-}
-
-// Questions returns the servers to ask ahead of any stop, those that have waited longest first.
-// A server is shown a token only when the answer could change what happens to it.
-func (s *Source) Questions(now time.Time) []Question {
-	var questions []Question
-	for _, m := range s.sorted(func(m *memory) (time.Time, bool) { return latest(m.answeredAt, m.retryAt), s.asks(m) }) {
-		v := s.judge(m, now)
-		if v.idleSince.IsZero() || now.Before(m.retryAt) {
-			continue
-		}
-		pressed := m.rule.pressureTimeout > 0 && now.Sub(v.idleSince) >= m.rule.pressureTimeout
-		near := !now.Before(s.warnAt(m, v))
-		switch {
-		case m.Reach == ReachOpen:
-			questions = append(questions, Question{Server: m.Server})
-		case v.due(now):
-			// It is asked just before the stop.
-		case m.kernelBusy:
-			// Had its work ended right after the last answer, it would be due now.
-			if now.Sub(latest(m.answeredAt, v.idleSince)) >= m.rule.timeout {
-				questions = append(questions, Question{Server: m.Server, MayDisturb: true})
-			}
-		case m.Reach == ReachDirect && !now.Before(m.proxyUntil) && (near || pressed):
-			questions = append(questions, Question{Server: m.Server})
-		case s.byKernels() && near && m.answeredAt.Before(s.warnAt(m, v)):
-			// The hub's clock plays no part here, and a warning needs an answer.
-			questions = append(questions, Question{Server: m.Server, MayDisturb: true})
-		}
-	}
-	return questions
-}
-
-// Answered takes the outcome of a question.
-func (s *Source) Answered(question Question, answer Answer) {
-	m := s.servers[question.ID]
-	if m == nil || !m.Started.Equal(question.Started) {
-		return
-	}
-	if answer.Disturbed {
-		m.echoes = append(m.echoes[max(0, len(m.echoes)+1-maxEchoes):], span{answer.From, answer.Until})
-	}
-	switch {
-	case answer.Err == nil:
-		m.noteReading(answer.Reading, answer.Until)
-	case m.Reach == ReachDirect && !question.MayDisturb:
-		m.proxyUntil = answer.Until.Add(m.rule.timeout)
-	default:
-		m.failure, m.rechecked = "its kernels cannot be read: "+answer.Err.Error(), false
-		m.backOff(s.policy.Every, answer.Until)
-	}
 }

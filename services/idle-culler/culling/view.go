@@ -1,26 +1,36 @@
 package culling
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // claim is what a pod says that it runs. Notebook objects have no user.
 type claim struct{ namespace, user, name string }
 
-// View holds the pods that run notebook servers, and the Notebook objects.
+// View holds the pods that run notebook servers, and the Notebook objects that the settings select.
 type View struct {
+	selection *config.Notebooks
+	// nodes holds the names of those that match its nodeSelector.
+	nodes     map[string]bool
 	pods      map[string]*cluster.Pod
 	claimants map[claim][]*cluster.Pod
 	notebooks map[string]*cluster.Notebook
 }
 
 // NewView returns an empty view.
-func NewView() *View {
-	return &View{pods: map[string]*cluster.Pod{}, claimants: map[claim][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{}}
+func NewView(selection *config.Notebooks) *View {
+	return &View{
+		selection: cmp.Or(selection, new(config.Notebooks)), nodes: map[string]bool{},
+		pods: map[string]*cluster.Pod{}, claimants: map[claim][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{},
+	}
 }
 
 // Apply takes in a record of any kind.
@@ -28,6 +38,12 @@ func (v *View) Apply(record state.Record) {
 	switch record.Kind {
 	case state.KindPod:
 		v.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindNode:
+		if node := state.ValueOf[cluster.Node](record); node != nil && labels.ValidatedSetSelector(v.selection.NodeSelector).Matches(labels.Set(node.Labels)) {
+			v.nodes[node.Name] = true
+		} else {
+			delete(v.nodes, record.Key)
+		}
 	case state.KindNotebook:
 		if notebook := state.ValueOf[cluster.Notebook](record); notebook != nil && !notebook.Stopped {
 			v.notebooks[record.Key] = notebook
@@ -73,26 +89,30 @@ func (v *View) join(c claim, server *Server) {
 	if pods := v.claimants[c]; len(pods) == 1 {
 		server.Pod = pods[0]
 	} else if len(pods) > 1 {
-		server.Doubt = "several pods claim to run it"
+		server.Contested = true
 	}
 }
 
-// Notebooks returns a server for each Notebook object that is not stopped.
+// Notebooks returns a server for each selected Notebook object that is not stopped.
 func (v *View) Notebooks() []Server {
 	servers := make([]Server, 0, len(v.notebooks))
 	for _, key := range slices.Sorted(maps.Keys(v.notebooks)) {
-		servers = append(servers, v.Notebook(v.notebooks[key]))
+		if server, selected := v.Notebook(v.notebooks[key]); selected {
+			servers = append(servers, server)
+		}
 	}
 	return servers
 }
 
-// Notebook returns the server behind a Notebook object.
-func (v *View) Notebook(notebook *cluster.Notebook) Server {
-	server := Server{ID: ID{notebook.User, notebook.Namespace + "/" + notebook.Name}, Reach: ReachOpen, Stopping: notebook.Stopped}
+// Notebook returns the server behind a Notebook object, and whether it is one to cull.
+func (v *View) Notebook(notebook *cluster.Notebook) (server Server, selected bool) {
+	server = Server{ID: ID{notebook.User, notebook.Namespace + "/" + notebook.Name}, Reach: ReachOpen, Stopping: notebook.Stopped}
 	v.join(claim{notebook.Namespace, "", notebook.Name}, &server)
 	if server.Pod != nil {
 		server.Started = latest(server.Pod.Created, server.Pod.Jupyter.Started)
 	}
-	server.Starting = server.Doubt == "" && (server.Pod == nil || server.Pod.Jupyter.IP == "")
-	return server
+	server.Starting = !server.Contested && (server.Pod == nil || server.Pod.Jupyter.IP == "")
+	inNamespace := len(v.selection.Namespaces) == 0 || slices.Contains(v.selection.Namespaces, notebook.Namespace)
+	onNode := len(v.selection.NodeSelector) == 0 || server.Pod != nil && v.nodes[server.Pod.Node]
+	return server, inNamespace && onNode
 }

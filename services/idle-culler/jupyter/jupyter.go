@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -68,43 +69,65 @@ type Server struct {
 	Host, Token string
 }
 
-// Read asks for the server's status, terminals and kernels, telling it that this is no activity.
-func (s Server) Read(ctx context.Context) (reading culling.Reading, err error) {
+// session is a kernel or a terminal.
+type session struct {
+	ID           string
+	LastActivity time.Time `json:"last_activity"`
+	State        string    `json:"execution_state"`
+	Connections  int
+}
+
+// busy is Jupyter's word on a kernel. One that nobody has connected to stays "starting" for good,
+// and one that somebody has can say so in the middle of a cell.
+func (k session) busy() bool {
+	return k.State != "idle" && k.State != "dead" && (k.State != "starting" || k.Connections > 0)
+}
+
+// Ask reads the server and, if told to and none of its kernels is listed as busy, asks each of them.
+func (s Server) Ask(ctx context.Context, askShells bool) (answer culling.Answer) {
+	answer.From = time.Now().UTC()
+	var kernels []session
+	answer.Reading, kernels, answer.Err = s.read(ctx)
+	kernels = slices.DeleteFunc(kernels, func(k session) bool { return k.ID == "" || k.State == "dead" })
+	if seemIdle := len(kernels) > 0 && !answer.Busy; seemIdle && askShells {
+		answer.ShellBusy, answer.Connected, answer.Err = s.askShells(ctx, kernels)
+	} else {
+		answer.Unverified = seemIdle
+	}
+	answer.Until = time.Now().UTC()
+	return answer
+}
+
+// read asks for the server's status, terminals and kernels, telling it that this is no activity.
+func (s Server) read(ctx context.Context) (reading culling.Reading, kernels []session, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	type session struct {
-		LastActivity time.Time `json:"last_activity"`
-		State        string    `json:"execution_state"`
-	}
 	var status session
-	var terminals, kernels []session
+	var terminals []session
 	// A server may lack the first two. Kernels come last, since that answer must be the freshest.
 	if err := s.get(ctx, "api/status", &status); err != nil && !errors.Is(err, errAbsent) {
-		return reading, err
+		return reading, nil, err
 	}
 	if err := s.get(ctx, "api/terminals", &terminals); err != nil && !errors.Is(err, errAbsent) {
-		return reading, err
+		return reading, nil, err
 	}
 	if err := s.get(ctx, "api/kernels", &kernels); err != nil {
-		return reading, err
+		return reading, nil, err
 	}
 	if kernels == nil {
-		return reading, fmt.Errorf("api/kernels: %w", errMalformed)
+		return reading, nil, fmt.Errorf("api/kernels: %w", errMalformed)
 	}
-	for _, kernel := range kernels {
-		// A kernel that no client has connected to stays "starting" for good.
-		reading.Busy = reading.Busy || kernel.State != "idle" && kernel.State != "starting" && kernel.State != "dead"
-	}
-	for _, each := range append(kernels, terminals...) {
+	reading.Busy, reading.Terminal = slices.ContainsFunc(kernels, session.busy), len(terminals) > 0
+	for _, each := range slices.Concat(kernels, terminals) {
 		if each.LastActivity.IsZero() {
-			return reading, fmt.Errorf("a kernel or terminal has no last_activity: %w", errMalformed)
+			return reading, nil, fmt.Errorf("a kernel or terminal has no last_activity: %w", errMalformed)
 		}
 		if each.LastActivity.After(reading.Worked) {
 			reading.Worked = each.LastActivity.UTC()
 		}
 	}
 	reading.Sessions, reading.Touched = len(kernels)+len(terminals), status.LastActivity.UTC()
-	return reading, nil
+	return reading, kernels, nil
 }
 
 func (s Server) get(ctx context.Context, path string, into any) error {
@@ -115,9 +138,7 @@ func (s Server) get(ctx context.Context, path string, into any) error {
 	if s.Host != "" {
 		request.Host = s.Host
 	}
-	if s.Token != "" {
-		request.Header.Set("Authorization", "token "+s.Token)
-	}
+	s.authorize(request.Header)
 	response, err := s.Client.Do(request)
 	if err != nil {
 		return unanswered(err)
@@ -137,6 +158,12 @@ func (s Server) get(ctx context.Context, path string, into any) error {
 		return fmt.Errorf("%s: %w", path, errMalformed)
 	}
 	return nil
+}
+
+func (s Server) authorize(header http.Header) {
+	if s.Token != "" {
+		header.Set("Authorization", "token "+s.Token)
+	}
 }
 
 // unanswered names the kind of fault only: the client's own errors quote what the server sent.

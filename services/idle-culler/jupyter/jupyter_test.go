@@ -17,9 +17,14 @@ import (
 )
 
 func read(t *testing.T, handler http.HandlerFunc) (culling.Reading, error) {
+	answer := ask(t, false, handler)
+	return answer.Reading, answer.Err
+}
+
+func ask(t *testing.T, askShells bool, handler http.HandlerFunc) culling.Answer {
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	return Server{Client: NewClient(nil, 1), Base: server.URL + "/user/ada/", Token: "s3cret"}.Read(t.Context())
+	return Server{Client: NewClient(nil, 1), Base: server.URL + "/user/ada/", Token: "s3cret"}.Ask(t.Context(), askShells)
 }
 
 func replying(t *testing.T, replies map[string]string) http.HandlerFunc {
@@ -34,15 +39,18 @@ func replying(t *testing.T, replies map[string]string) http.HandlerFunc {
 }
 
 func TestAReadingHasTheNewestWorkAndAnyBusyKernel(t *testing.T) {
-	for kernel, busy := range map[string]bool{"idle": false, "starting": false, "dead": false, "busy": true, "restarting": true, "": true} {
+	for kernel, busy := range map[string]bool{
+		`"idle", "connections": 1`: false, `"starting", "connections": 0`: false, `"dead"`: false,
+		`"starting", "connections": 1`: true, `"busy"`: true, `"restarting"`: true, `""`: true,
+	} {
 		reading, err := read(t, replying(t, map[string]string{
 			"status":    `{"last_activity": "2026-03-02T12:00:00Z"}`,
 			"terminals": `[{"last_activity": "2026-03-02T11:00:00Z"}]`,
-			"kernels":   `[{"execution_state": "` + kernel + `", "last_activity": "2026-03-02T10:00:00Z"}]`,
+			"kernels":   `[{"execution_state": ` + kernel + `, "last_activity": "2026-03-02T10:00:00Z"}]`,
 		}))
 		require.NoError(t, err)
 		noon := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
-		assert.Equal(t, culling.Reading{Busy: busy, Sessions: 2, Worked: noon.Add(-time.Hour), Touched: noon}, reading, kernel)
+		assert.Equal(t, culling.Reading{Busy: busy, Terminal: true, Sessions: 2, Worked: noon.Add(-time.Hour), Touched: noon}, reading, kernel)
 	}
 }
 

@@ -13,43 +13,39 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyter"
 )
 
-// lentFor outlasts a direct reading and one through the proxy.
+// lentFor outlasts asking directly and then through the proxy.
 const lentFor = time.Minute
 
-// Ask reads a server's kernels: directly where it can, else through the proxy if that is allowed.
-func (h *Hub) Ask(ctx context.Context, question culling.Question) (answer culling.Answer) {
-	answer.From = time.Now().UTC()
-	defer func() { answer.Until = time.Now().UTC() }()
+// Ask asks a server about its kernels: directly where it can, else through the proxy if that is allowed.
+func (h *Hub) Ask(ctx context.Context, question culling.Question) culling.Answer {
+	failed := func(err error) culling.Answer { return culling.Answer{Err: err, Until: time.Now().UTC()} }
 
 	// With a subdomain for each user, the URL has a host. That goes in a header and is never dialled.
 	listed, _ := question.Handle.(string)
 	address, err := url.Parse(listed)
 	if err != nil || !strings.HasPrefix(address.Path, "/") || !addressable(address.Path) {
-		answer.Err = errors.New("the hub gives no usable URL for it")
-		return answer
+		return failed(errors.New("the hub gives no usable URL for it"))
 	}
 	path := strings.TrimSuffix(address.EscapedPath(), "/") + "/"
 	target := jupyter.Server{Client: h.client, Host: address.Host}
-	if target.Token, answer.Err = h.tokenFor(ctx, question.ID); answer.Err != nil {
-		return answer
+	if target.Token, err = h.lendToken(ctx, question.ID); err != nil {
+		return failed(err)
 	}
 	if origin := h.directOrigin(&question.Server); origin != "" {
 		target.Base = origin + path
-		if answer.Reading, answer.Err = target.Read(ctx); answer.Err == nil || !question.MayDisturb {
-			return answer
+		if direct := target.Ask(ctx, question.AskShells); direct.Err == nil || direct.Connected || !question.MayDisturb {
+			return direct
 		}
 	}
 	// The path already has the hub's base URL, so only the proxy's origin is wanted.
 	proxy, err := url.Parse(h.options.ProxyURL)
 	if err != nil || !question.MayDisturb {
-		answer.Err = errors.New("there is no way to reach it")
-		return answer
+		return failed(errors.New("there is no way to reach it"))
 	}
-	target.Base, answer.From, answer.Disturbed = proxy.Scheme+"://"+proxy.Host+path, time.Now().UTC(), true
-	if answer.Reading, err = target.Read(ctx); err != nil {
-		answer.Err = fmt.Errorf("%w (is %s the hub's proxy?)", err, proxy.Host)
-	} else {
-		answer.Err = nil
+	target.Base = proxy.Scheme + "://" + proxy.Host + path
+	answer := target.Ask(ctx, question.AskShells)
+	if answer.Disturbed = true; answer.Err != nil {
+		answer.Err = fmt.Errorf("%w (is %s the hub's proxy?)", answer.Err, proxy.Host)
 	}
 	return answer
 }
@@ -62,15 +58,13 @@ func (h *Hub) directOrigin(s *culling.Server) string {
 	return h.targets[s.ID]
 }
 
-// tokenFor returns the token to show a server, whose user can read it. Where the hub allows, that
-// is a short-lived one of the user's own, which opens this server and nothing else.
-func (h *Hub) tokenFor(ctx context.Context, id culling.ID) (string, error) {
-	if !h.identity.holdsAny("tokens") {
-		return h.token()
-	}
+// lendToken returns the token to show a server, whose user can read it: a short-lived one of the
+// user's own, which opens this server and nothing else.
+func (h *Hub) lendToken(ctx context.Context, id culling.ID) (string, error) {
 	request := map[string]any{
 		// The hub counts the use of a token as its user's activity, unless the note starts like this.
 		"note": "Server at " + id.User + "/" + id.Name + ": Tidemark asks whether a kernel is busy", "expires_in": int(lentFor.Seconds()),
+		// The hub has no escaping here. It takes all that follows the first "=" for the names.
 		"scopes": []string{"access:servers!server=" + id.User + "/" + id.Name},
 	}
 	var lent struct{ Token string }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -42,8 +43,7 @@ type Hub struct {
 	client   *http.Client
 	identity identity
 	// targets is where the proxy sends each server's traffic.
-	targets     map[culling.ID]string
-	toldOfScope bool
+	targets map[culling.ID]string
 }
 
 // New returns a hub without using the network.
@@ -64,7 +64,7 @@ func (h *Hub) Close() {
 // List returns every server that is running, starting or stopping, or else an error.
 func (h *Hub) List(ctx context.Context) (servers []culling.Server, err error) {
 	if err = h.prepare(ctx); err == nil {
-		err = h.eachUser(ctx, "active", func(u *user) {
+		err = h.eachUser(ctx, url.Values{"state": {"active"}}, func(u *user) {
 			for name, s := range u.Servers {
 				if s.running() {
 					servers = append(servers, h.describe(u, name))
@@ -94,20 +94,24 @@ func (h *Hub) prepare(ctx context.Context) error {
 	if h.identity.Scopes != nil && !h.identity.holdsAny("read:servers") {
 		return errors.New("the token lacks the scope read:servers")
 	}
-	mayAsk := h.identity.holdsAny("access:servers")
-	if !mayAsk && !h.toldOfScope && h.options.KeepBusy > 0 {
-		h.log.Warn("the token lacks the scope access:servers, so a kernel that computes in silence looks idle: grant it, or set keepBusy to 0s")
-	}
-	h.toldOfScope, h.targets = !mayAsk, nil
-	if mayAsk && h.options.Join == nil && h.identity.holds("proxy") {
+	h.targets = nil
+	if h.identity.holdsAny(culling.ScopeAccess) && h.options.Join == nil && h.identity.holds("proxy") {
 		h.targets = h.readTargets(ctx)
 	}
 	return nil
 }
 
-func (h *Hub) eachUser(ctx context.Context, state string, visit func(*user)) error {
+// Lacks returns the scopes that the token had for nobody at the last List.
+func (h *Hub) Lacks() []string {
+	if h.identity.Scopes == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(culling.Scopes), h.identity.holdsAny)
+}
+
+func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*user)) error {
 	seen := map[string]bool{}
-	return eachPage(ctx, h, "/users", url.Values{"state": {state}}, func(items []json.RawMessage) (fresh int) {
+	return eachPage(ctx, h, "/users", query, func(items []json.RawMessage) (fresh int) {
 		for _, item := range items {
 			var u user
 			if json.Unmarshal(item, &u) != nil || u.Name == "" {
@@ -129,7 +133,7 @@ func (h *Hub) describe(u *user, name string) culling.Server {
 		Stopping: listed.Pending == "stop", Starting: listed.Pending != "" && listed.Pending != "stop",
 		Groups: u.Groups, GroupsHidden: u.Groups == nil, Handle: listed.URL,
 		AgeOnly: name == "" && h.options.SpareDefault || name != "" && h.options.SpareNamed,
-		Removes: name != "" && h.options.RemoveNamedServers,
+		Lacks:   h.identity.lacksFor(u, name),
 	}
 	if h.options.Join != nil {
 		h.options.Join(&s)
@@ -140,7 +144,7 @@ func (h *Hub) describe(u *user, name string) culling.Server {
 	if !addressable(u.Name) || !addressable(name) {
 		s.Doubt = "its name cannot be put in a URL"
 	}
-	if h.identity.mayAccess(u, name) {
+	if len(s.Lacks) == 0 {
 		s.Reach = culling.ReachProxy
 		if h.directOrigin(&s) != "" {
 			s.Reach = culling.ReachDirect
@@ -151,7 +155,7 @@ func (h *Hub) describe(u *user, name string) culling.Server {
 
 // Look returns a server as it is now, and whether it still runs.
 func (h *Hub) Look(ctx context.Context, id culling.ID) (culling.Server, bool, error) {
-	u, err := h.lookUp(ctx, id.User)
+	u, err := h.lookUp(ctx, id.User, "")
 	if u == nil || !u.Servers[id.Name].running() {
 		return culling.Server{}, false, err
 	}
@@ -159,10 +163,10 @@ func (h *Hub) Look(ctx context.Context, id culling.ID) (culling.Server, bool, er
 }
 
 // lookUp returns nil for a user who is gone.
-func (h *Hub) lookUp(ctx context.Context, name string) (*user, error) {
+func (h *Hub) lookUp(ctx context.Context, name, query string) (*user, error) {
 	var u user
 	var status *statusError
-	switch err := h.call(ctx, http.MethodGet, userPath(name), nil, &u); {
+	switch err := h.call(ctx, http.MethodGet, userPath(name)+query, nil, &u); {
 	case errors.As(err, &status) && status.code == http.StatusNotFound:
 		return nil, nil
 	case err != nil:
@@ -174,7 +178,7 @@ func (h *Hub) lookUp(ctx context.Context, name string) (*user, error) {
 }
 
 // Stop stops a server. A stop that the hub has accepted but not finished is done.
-func (h *Hub) Stop(ctx context.Context, s culling.Server) (state.Result, error) {
+func (h *Hub) Stop(ctx context.Context, s culling.Stop) (state.Result, error) {
 	path := userPath(s.User) + "/server"
 	if s.Name != "" {
 		path += "s/" + url.PathEscape(s.Name)

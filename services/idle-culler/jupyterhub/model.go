@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
 type user struct {
@@ -65,12 +67,14 @@ func (i identity) holdsAny(scope string) bool {
 	return i.holds(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool { return strings.HasPrefix(held, scope+"!") })
 }
 
-// mayAccess reports whether the token may ask a server. Where the groups are hidden, the server will say.
-func (i identity) mayAccess(u *user, name string) bool {
-	return i.holds("access:servers") || slices.ContainsFunc(i.Scopes, func(held string) bool {
-		group, byGroup := strings.CutPrefix(held, "access:servers!group=")
-		return held == "access:servers!user="+u.Name || held == "access:servers!server="+u.Name+"/"+name ||
-			byGroup && (u.Groups == nil || slices.Contains(u.Groups, group))
+// lacksFor returns the scopes that the token would need to ask a server. Where the groups are hidden, the hub will say.
+func (i identity) lacksFor(u *user, name string) []string {
+	return slices.DeleteFunc([]string{culling.ScopeAccess, culling.ScopeTokens}, func(scope string) bool {
+		return i.holds(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool {
+			group, byGroup := strings.CutPrefix(held, scope+"!group=")
+			return held == scope+"!user="+u.Name || held == scope+"!server="+u.Name+"/"+name ||
+				byGroup && (u.Groups == nil || slices.Contains(u.Groups, group))
+		})
 	})
 }
 

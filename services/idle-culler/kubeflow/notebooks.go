@@ -25,7 +25,7 @@ import (
 // View is the watcher's word on Notebook objects and their pods, as in culling.View.
 type View interface {
 	Notebooks() []culling.Server
-	Notebook(*cluster.Notebook) culling.Server
+	Notebook(*cluster.Notebook) (server culling.Server, selected bool)
 }
 
 // Notebooks is the cluster's Notebook objects.
@@ -61,22 +61,22 @@ func (n *Notebooks) Look(ctx context.Context, id culling.ID) (culling.Server, bo
 	if err != nil {
 		return culling.Server{}, false, errors.New(kube.Explain(err))
 	}
-	server := n.view.Notebook(cluster.TrimNotebook(object))
+	server, selected := n.view.Notebook(cluster.TrimNotebook(object))
 	server.Handle = seen{string(object.GetUID()), object.GetResourceVersion()}
-	return server, server.ID == id && !server.Stopping, nil
+	return server, selected && server.ID == id && !server.Stopping, nil
 }
 
 // Ask reads the kernels and terminals at the pod's IP, with no credentials.
 func (n *Notebooks) Ask(ctx context.Context, question culling.Question) culling.Answer {
-	answer := culling.Answer{From: time.Now().UTC()}
+	if question.Pod == nil {
+		return culling.Answer{Err: errors.New("it has no pod of its own"), Until: time.Now().UTC()}
+	}
 	server := jupyter.Server{Client: n.client, Base: jupyter.Origin(question.Pod) + "/notebook/" + question.Name + "/"}
-	answer.Reading, answer.Err = server.Read(ctx)
-	answer.Until = time.Now().UTC()
-	return answer
+	return server.Ask(ctx, question.AskShells)
 }
 
 // Stop writes the stop annotation on a Notebook that Look returned, unless it has changed since.
-func (n *Notebooks) Stop(ctx context.Context, server culling.Server) (state.Result, error) {
+func (n *Notebooks) Stop(ctx context.Context, server culling.Stop) (state.Result, error) {
 	object, looked := server.Handle.(seen)
 	if !looked {
 		return state.Refused, errors.New("the Notebook was not looked up first")

@@ -71,10 +71,11 @@ func (s *Sweep) relieve(ctx context.Context) {
 		stops := s.confirmAll(ctx, chosen)
 		var spent atomic.Int64
 		s.each(ctx, len(stops), func(i int) {
-			spent.Add(1)
-			s.stop(ctx, stops[i])
+			if s.stop(ctx, stops[i]) {
+				spent.Add(1)
+			}
 		})
-		s.release(len(chosen) - int(spent.Load()))
+		s.settle(len(chosen), int(spent.Load()))
 	}
 }
 

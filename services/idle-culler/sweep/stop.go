@@ -19,12 +19,13 @@ func (s *Sweep) stopDue(ctx context.Context, id culling.ID) {
 	if !s.reserve(1) {
 		return
 	}
+	spent := 0
+	defer func() { s.settle(1, spent) }()
 	if !s.recheck(ctx, id, false) {
-		s.release(1)
-	} else if stop, confirmed := s.confirm(id, ""); confirmed {
-		s.stop(ctx, stop)
-	} else {
-		s.release(1)
+		return
+	}
+	if stop, confirmed := s.confirm(id, ""); confirmed && s.stop(ctx, stop) {
+		spent = 1
 	}
 }
 
@@ -47,30 +48,47 @@ func (s *Sweep) reserve(count int) bool {
 	return true
 }
 
-// release gives back stops that were reserved.
-func (s *Sweep) release(count int) {
+// settle ends a reservation, and gives back the stops that were not spent.
+func (s *Sweep) settle(reserved, spent int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stopsLeft, s.undecided = s.stopsLeft+count, s.undecided-count
+	s.stopsLeft, s.undecided = s.stopsLeft+reserved-spent, s.undecided-reserved
 	s.decided.Broadcast()
 }
 
 // recheck looks a server up afresh and asks it. It returns false if it is gone or cannot be looked up.
 func (s *Sweep) recheck(ctx context.Context, id culling.ID, pressure bool) bool {
 	server, runs, err := s.Platform.Look(ctx, id)
-	s.mu.Lock()
 	if !runs {
-		s.Source.Postpone(id, now())
-		s.noteFailure(ctx, err)
-		s.mu.Unlock()
+		s.postpone(ctx, id, err)
 		return false
 	}
-	question, needed := s.Source.Looked(server, pressure, now())
-	s.mu.Unlock()
-	if needed {
+	if question, needed := s.looked(server, pressure); needed {
+		s.ask(ctx, question)
+	}
+	if question, needed := s.verify(id, pressure); needed {
 		s.ask(ctx, question)
 	}
 	return true
+}
+
+func (s *Sweep) postpone(ctx context.Context, id culling.ID, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Source.Postpone(id, now())
+	s.noteFailure(ctx, err)
+}
+
+func (s *Sweep) looked(server culling.Server, pressure bool) (culling.Question, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Source.Looked(server, pressure, now())
+}
+
+func (s *Sweep) verify(id culling.ID, pressure bool) (culling.Question, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Source.Verify(id, pressure, now())
 }
 
 func (s *Sweep) confirm(id culling.ID, relief string) (culling.Stop, bool) {
@@ -79,11 +97,10 @@ func (s *Sweep) confirm(id culling.ID, relief string) (culling.Stop, bool) {
 	return s.Source.Confirm(id, relief, now())
 }
 
-// stop spends one reserved stop.
-func (s *Sweep) stop(ctx context.Context, stop culling.Stop) {
+// stop reports whether it spent one of the reserved stops.
+func (s *Sweep) stop(ctx context.Context, stop culling.Stop) (spent bool) {
 	if ctx.Err() != nil || !s.MayAct() {
-		s.release(1)
-		return
+		return false
 	}
 	result, err := state.Done, error(nil)
 	if !s.Policy.DryRun {
@@ -94,8 +111,6 @@ func (s *Sweep) stop(ctx context.Context, stop culling.Stop) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.undecided--
-	s.decided.Broadcast()
 	s.Source.Stopped(stop, result, now())
 	s.flush()
 	s.noteFailure(ctx, err)
@@ -105,6 +120,7 @@ func (s *Sweep) stop(ctx context.Context, stop culling.Stop) {
 		s.stopping.Clear()
 		s.Log.Info("stopped a server", "user", stop.User, "server", stop.Name, "why", stop.Message)
 	}
+	return true
 }
 
 // send waits for the reply even past the end of the context, or the stop would go unannounced.
@@ -112,7 +128,7 @@ func (s *Sweep) send(ctx context.Context, stop culling.Stop) (state.Result, erro
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	return s.Platform.Stop(detached, stop.Server)
+	return s.Platform.Stop(detached, stop)
 }
 
 func (s *Sweep) noteFailure(ctx context.Context, err error) {

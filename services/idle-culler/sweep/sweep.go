@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +35,7 @@ type Platform interface {
 	Look(ctx context.Context, id culling.ID) (culling.Server, bool, error)
 	Ask(ctx context.Context, question culling.Question) culling.Answer
 	// Stop stops a server that Look returned.
-	Stop(ctx context.Context, server culling.Server) (state.Result, error)
+	Stop(ctx context.Context, stop culling.Stop) (state.Result, error)
 	Close()
 }
 
@@ -49,8 +50,8 @@ type Options struct {
 	// MayAct says whether the view is fresh and this process the leader.
 	MayAct func() bool
 	CPU    func(context.Context) culling.CPU
-	// Tidy ends a pass whose listing succeeded.
-	Tidy func(context.Context) error
+	// Hub is the platform again, if that is one.
+	Hub Hub
 	// Emit and Summarize are called in order, and must not block.
 	Emit      func(culling.Effects)
 	Summarize func(culling.Summary)
@@ -59,7 +60,7 @@ type Options struct {
 // Sweep runs the passes over one source.
 type Sweep struct {
 	Options
-	listing, stopping, doubts, tidying *telemetry.Outage
+	listing, stopping, doubts, removing, problems *telemetry.Outage
 
 	// mu guards Source, and the count of what is left to this pass.
 	mu                      sync.Mutex
@@ -82,7 +83,8 @@ func New(options Options) *Sweep {
 		listing:  telemetry.NewOutage(log, "cannot list the servers, so none is stopped", "can list the servers again"),
 		stopping: telemetry.NewOutage(log, "cannot stop a server", "can stop servers again"),
 		doubts:   telemetry.NewOutage(log, "keeping servers whose state is unknown", "the state of every server is known again"),
-		tidying:  telemetry.NewOutage(log, "cannot remove users", "can remove users again"),
+		removing: telemetry.NewOutage(log, "cannot remove what is abandoned", "can remove what is abandoned again"),
+		problems: telemetry.NewOutage(log, "the culler needs attention", "the culler needs no more attention"),
 	}
 	s.decided.L = &s.mu
 	return s
@@ -113,6 +115,9 @@ func (s *Sweep) Pass(ctx context.Context) error {
 		return errPaused
 	}
 	servers, err := s.Platform.List(ctx)
+	if s.Hub != nil {
+		s.Source.Lacks(s.Hub.Lacks())
+	}
 	var cpu culling.CPU
 	if err == nil && s.CPU != nil {
 		cpu = s.CPU(ctx)
@@ -127,10 +132,10 @@ func (s *Sweep) Pass(ctx context.Context) error {
 	}
 	s.Source.Listed(servers, cpu, now())
 
+	s.stopsLeft, s.failuresLeft, s.failure, s.capped = s.Policy.MaxStops, maxFailures, nil, false
 	questions := s.Source.Questions(now())
 	s.each(ctx, len(questions), func(i int) { s.ask(ctx, questions[i]) })
 
-	s.stopsLeft, s.failuresLeft, s.failure, s.capped = s.Policy.MaxStops, maxFailures, nil, false
 	due := s.Source.Due(now())
 	s.each(ctx, len(due), func(i int) { s.stopDue(ctx, due[i].ID) })
 	if s.Pressure != nil {
@@ -143,8 +148,8 @@ func (s *Sweep) Pass(ctx context.Context) error {
 		return ctx.Err()
 	}
 	s.review()
-	if s.Tidy != nil {
-		s.tidying.Report(s.Tidy(ctx))
+	if s.Hub != nil && s.Source.Removes(now()) {
+		s.removing.Report(s.removeAbandoned(ctx))
 	}
 	if s.failuresLeft <= 0 {
 		return s.failure
@@ -170,6 +175,15 @@ func (s *Sweep) review() {
 	} else if summary.Error == "" {
 		s.doubts.Clear()
 	}
+	for _, problem := range summary.Problems {
+		// What cannot be seen has been said above.
+		if problem.Code != state.ProblemCullerBlind {
+			s.problems.Fail(problem.Message, problem.Message+"; "+problem.Fix)
+		}
+	}
+	if len(summary.Problems) == 0 {
+		s.problems.Clear()
+	}
 	if s.Summarize != nil {
 		s.Summarize(summary)
 	}
@@ -190,11 +204,24 @@ func (s *Sweep) each(ctx context.Context, count int, job func(i int)) {
 	for range min(count, s.Policy.Concurrency, maxConcurrency) {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil && time.Now().Before(end); i = int(next.Add(1)) - 1 {
-				job(i)
+				s.contain(func() { job(i) })
 			}
 		})
 	}
 	workers.Wait()
+}
+
+// contain keeps a panic to the one server that caused it.
+func (s *Sweep) contain(job func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.failure = fmt.Errorf("panic: %v", cause)
+			s.stopping.Fail(s.failure.Error(), fmt.Sprintf("%v\n%s", s.failure, debug.Stack()))
+		}
+	}()
+	job()
 }
 
 // now is the wall clock alone, as the platforms' times are.

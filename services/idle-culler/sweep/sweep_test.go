@@ -1,17 +1,19 @@
 package sweep
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,7 +50,8 @@ func sweepOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options
 	}
 	platform := jupyterhub.New(options, log)
 	t.Cleanup(platform.Close)
-	return New(Options{Source: culling.NewSource("hub", options.CullPolicy), Policy: options.CullPolicy, Platform: platform, Log: log})
+	source := culling.NewSource("hub", options.CullPolicy, culling.RemovalOf(&options.Hub))
+	return New(Options{Source: source, Policy: options.CullPolicy, Platform: platform, Hub: platform, Log: log})
 }
 
 func TestAPassStopsTheIdleAndOnlyAsksThose(t *testing.T) {
@@ -179,19 +182,86 @@ func TestARotatedTokenAndANewAuthorityAreReadAgain(t *testing.T) {
 	assert.Empty(t, hub.Running())
 }
 
-func TestATokenThatMayNotAskIsShownToNoServer(t *testing.T) {
+func TestAServerThatTheTokenMayNotAskIsKeptAndShownNothing(t *testing.T) {
+	for missing, scopes := range map[string][]string{
+		"access:servers": {"access:servers!user=bob", "tokens"},
+		"tokens":         {"access:servers", "tokens!user=bob"},
+	} {
+		hub := hubtest.New(t)
+		hub.Scopes = append(scopes, "list:users", "read:servers", "delete:servers")
+		hub.Add("ada", "", long)
+		hub.Add("bob", "", long)
+		s := sweepOf(t, hub)
+		var summary culling.Summary
+		s.Summarize = func(latest culling.Summary) { summary = latest }
+		require.NoError(t, s.Pass(t.Context()))
+		assert.Equal(t, []string{"ada/"}, hub.Running())
+		assert.Zero(t, hub.Count("GET /user/ada"))
+		assert.Equal(t, []string{missing}, summary.MissingScopes)
+	}
+}
+
+func TestWhatIsAbandonedIsLookedUpAgainAndRemoved(t *testing.T) {
 	hub := hubtest.New(t)
-	hub.Scopes = []string{"read:servers", "access:servers!user=bob"}
-	hub.Add("ada", "", long).Kernel = "busy"
-	hub.Add("bob", "", long).Kernel = "busy"
-	require.NoError(t, sweepOf(t, hub).Pass(t.Context()))
-	assert.Equal(t, []string{"bob/"}, hub.Running())
-	assert.Zero(t, hub.Count("GET /user/ada"))
+	hub.Add("gone", "", 30*long)
+	hub.Add("lunching", "", long)
+	hub.Add("returning", "gpu", 30*long).Stopped = true
+	hub.Add("typing", "old", 30*long).Stopped = true
+	hub.Add("typing", "recent", long)
+	hub.Add("typing", "", 0)
+	hub.Intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/hub/api/users/returning" {
+			hub.Users["returning"].Servers["gpu"].Pending = "spawn"
+		}
+		return false
+	}
+	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.RemoveUsers, o.RemoveNamedServers, o.RemoveAfter = true, true, 20*long })
+	require.NoError(t, s.Pass(t.Context()))
+	assert.Equal(t, []string{"lunching", "returning", "typing"}, slices.Sorted(maps.Keys(hub.Users)))
+	assert.Equal(t, []string{"", "recent"}, slices.Sorted(maps.Keys(hub.Users["typing"].Servers)))
+	assert.Len(t, hub.Users["returning"].Servers, 1)
+}
+
+// panicking fails on users who are named after one of its methods.
+type panicking struct{ Platform }
+
+func (p panicking) Look(ctx context.Context, id culling.ID) (culling.Server, bool, error) {
+	if id.User == "look" {
+		panic(id.User)
+	}
+	return p.Platform.Look(ctx, id)
+}
+
+func (p panicking) Ask(ctx context.Context, question culling.Question) culling.Answer {
+	if question.User == "ask" {
+		panic(question.User)
+	}
+	return p.Platform.Ask(ctx, question)
+}
+
+func (p panicking) Stop(ctx context.Context, stop culling.Stop) (state.Result, error) {
+	if stop.User == "stop" {
+		panic(stop.User)
+	}
+	return p.Platform.Stop(ctx, stop)
+}
+
+func TestAPanicOverOneServerStopsNothingElse(t *testing.T) {
+	hub := hubtest.New(t)
+	for _, user := range []string{"ask", "look", "stop"} {
+		hub.Add(user, "", 2*long)
+	}
+	hub.Add("idle", "", long)
+	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 1 })
+	s.Platform = panicking{s.Platform}
+	require.NoError(t, s.Pass(t.Context()))
+	require.ErrorContains(t, s.Failure(), "panic")
+	assert.Equal(t, []string{"ask/", "look/", "stop/"}, hub.Running())
 }
 
 func TestAPodIsAskedDirectlyWithALentTokenAndElseThroughTheProxy(t *testing.T) {
 	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "token lent", r.Header.Get("Authorization"))
+		assert.Equal(t, "token "+hubtest.Lent, r.Header.Get("Authorization"))
 		if r.URL.Path != "/user/near/api/kernels" {
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -200,17 +270,8 @@ func TestAPodIsAskedDirectlyWithALentTokenAndElseThroughTheProxy(t *testing.T) {
 	defer pod.Close()
 	address := netip.MustParseAddrPort(pod.Listener.Addr().String())
 	hub := hubtest.New(t)
-	hub.Scopes = append(hub.Scopes, "tokens")
 	hub.Add("near", "", long)
 	hub.Add("far", "", long)
-	hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Method == http.MethodPost {
-			_, _ = io.WriteString(w, `{"token": "lent"}`)
-		} else if strings.HasPrefix(r.URL.Path, "/user/") && assert.Equal(t, "token lent", r.Header.Get("Authorization")) {
-			r.Header.Set("Authorization", "token "+hubtest.Token)
-		}
-		return r.Method == http.MethodPost
-	}
 	require.NoError(t, sweepOf(t, hub, func(o *jupyterhub.Options) {
 		o.Join = func(s *culling.Server) {
 			s.Pod = &cluster.Pod{UID: s.User, Jupyter: &cluster.Jupyter{IP: address.Addr().String(), Port: int32(address.Port())}}

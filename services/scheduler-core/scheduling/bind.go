@@ -26,8 +26,8 @@ type Bind struct {
 	Pod     schemas.Pod
 	Node    string
 	Account cluster.Account
-	// Protect also tells Karpenter not to disrupt the pod.
-	Protect bool
+	// DoNotDisrupt also keeps the pod from Karpenter, and NotSafeToEvict from Cluster Autoscaler.
+	DoNotDisrupt, NotSafeToEvict bool
 }
 
 // stage is how far a binding has come.
@@ -118,9 +118,10 @@ func (s *Scheduler) startBinds() {
 			s.effects.VolumeBinds = append(s.effects.VolumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, reservation: b.volumes.reservation})
 		} else {
 			b.stage = sent
+			protects := s.policy.Config.Settings.ScaleDown.ProtectNotebooks
 			s.effects.Binds = append(s.effects.Binds, Bind{
 				Pod: state.PodRef(t.pod), Node: t.node, Account: b.account,
-				Protect: t.pod.Protectable && s.policy.Config.Settings.ScaleDown.ProtectNotebooks,
+				DoNotDisrupt: protects && t.pod.Protectable, NotSafeToEvict: protects && t.pod.Evictable,
 			})
 		}
 	}

@@ -16,8 +16,11 @@ import (
 	"time"
 )
 
-// Token is what the hub accepts at first.
-const Token = "stand-in-token"
+// Token is what the hub accepts at first, and Lent what it lends and its servers accept.
+const (
+	Token = "stand-in-token"
+	Lent  = "lent-token"
+)
 
 const maxPage = 200
 
@@ -27,6 +30,8 @@ type Server struct {
 	Pending               string
 	// Kernel is the state of its one kernel, or empty for none.
 	Kernel string
+	// Stopped is true for a named server that does not run.
+	Stopped bool
 }
 
 // User is an account.
@@ -55,7 +60,7 @@ type Hub struct {
 
 // New returns a hub that has not been started, with the scopes of a culler that may read kernels.
 func New(t testing.TB) *Hub {
-	h := &Hub{Token: Token, Users: map[string]*User{}, Scopes: []string{"list:users", "read:servers", "delete:servers", "access:servers"}}
+	h := &Hub{Token: Token, Users: map[string]*User{}, Scopes: []string{"list:users", "read:servers", "delete:servers", "access:servers", "tokens"}}
 	h.Server = httptest.NewUnstartedServer(http.HandlerFunc(h.serve))
 	t.Cleanup(h.Close)
 	return h
@@ -77,8 +82,10 @@ func (h *Hub) Running() (running []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for user, u := range h.Users {
-		for name := range u.Servers {
-			running = append(running, user+"/"+name)
+		for name, server := range u.Servers {
+			if !server.Stopped {
+				running = append(running, user+"/"+name)
+			}
 		}
 	}
 	slices.Sort(running)
@@ -105,21 +112,25 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	var reply any
 	switch {
-	case r.Header.Get("Authorization") != "token "+h.Token:
+	case parts[0] == "user" && r.Header.Get("Authorization") == "token "+Lent:
+		reply = h.jupyter(parts[1], parts[2:])
+	case parts[0] == "user" || r.Header.Get("Authorization") != "token "+h.Token:
 		w.WriteHeader(http.StatusForbidden)
 		return
-	case parts[0] == "user":
-		reply = h.jupyter(parts[1], parts[2:])
 	case r.URL.Path == "/hub/api/user":
 		reply = map[string]any{"scopes": h.Scopes}
 	case r.URL.Path == "/hub/api/users":
 		reply = h.list(r.URL.Query())
 	case h.Users[parts[3]] == nil:
 	case r.Method == http.MethodGet:
-		reply = h.model(parts[3])
+		reply = h.model(parts[3], r.URL.Query())
+	case r.Method == http.MethodPost:
+		reply = map[string]string{"token": Lent}
 	case parts[4] == "":
 		delete(h.Users, parts[3])
 		reply = struct{}{}
+	case parts[5] != "" && r.ContentLength == 0:
+		h.Users[parts[3]].Servers[parts[5]].Stopped, reply = true, struct{}{}
 	default:
 		delete(h.Users[parts[3]].Servers, parts[5])
 		reply = struct{}{}
@@ -153,12 +164,12 @@ func (h *Hub) list(query url.Values) any {
 	limit, _ := strconv.Atoi(query.Get("limit"))
 	if offset == 0 {
 		h.listed = slices.DeleteFunc(slices.Sorted(maps.Keys(h.Users)), func(name string) bool {
-			return (len(h.Users[name].Servers) == 0) != (query.Get("state") == "inactive")
+			return query.Get("state") == "active" && len(h.servers(name, false)) == 0
 		})
 	}
 	end, items := min(offset+min(limit, maxPage), len(h.listed)), []any{}
 	for _, name := range h.listed[min(offset, end):end] {
-		items = append(items, h.model(name))
+		items = append(items, h.model(name, query))
 	}
 	if h.Bare {
 		return items
@@ -170,13 +181,20 @@ func (h *Hub) list(query url.Values) any {
 	return map[string]any{"items": items, "_pagination": pagination}
 }
 
-func (h *Hub) model(user string) any {
+func (h *Hub) model(user string, query url.Values) any {
+	u := h.Users[user]
+	return map[string]any{"name": user, "admin": u.Admin, "last_activity": u.LastActivity, "servers": h.servers(user, query.Has("include_stopped_servers"))}
+}
+
+func (h *Hub) servers(user string, stoppedToo bool) map[string]any {
 	servers := map[string]any{}
 	for name, s := range h.Users[user].Servers {
-		servers[name] = map[string]any{
-			"ready": s.Pending == "", "pending": s.Pending, "started": s.Started, "last_activity": s.LastActivity,
-			"url": strings.TrimSuffix("/user/"+url.PathEscape(user)+"/"+url.PathEscape(name), "/") + "/",
+		if !s.Stopped || stoppedToo {
+			servers[name] = map[string]any{
+				"ready": s.Pending == "" && !s.Stopped, "pending": s.Pending, "started": s.Started, "last_activity": s.LastActivity,
+				"url": strings.TrimSuffix("/user/"+url.PathEscape(user)+"/"+url.PathEscape(name), "/") + "/",
+			}
 		}
 	}
-	return map[string]any{"name": user, "admin": h.Users[user].Admin, "last_activity": h.Users[user].LastActivity, "servers": servers}
+	return servers
 }

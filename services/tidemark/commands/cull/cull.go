@@ -26,7 +26,9 @@ func Command() *cobra.Command {
 		Short: "Stop a JupyterHub's idle servers, in place of jupyterhub-idle-culler",
 		Long: "Stop a JupyterHub's idle servers, in place of jupyterhub-idle-culler. It needs no Kubernetes, NATS or Redis.\n\n" +
 			"It takes that program's flags, with dashes or underscores, and its environment:\n" +
-			"JUPYTERHUB_API_TOKEN, JUPYTERHUB_API_URL and JUPYTERHUB_REQUEST_TIMEOUT.",
+			"JUPYTERHUB_API_TOKEN, JUPYTERHUB_API_URL and JUPYTERHUB_REQUEST_TIMEOUT.\n\n" +
+			"It keeps a server with a busy kernel or an open terminal, and one that it cannot see. To see them, the\n" +
+			"token needs the scopes access:servers and tokens. With --keep-busy=0 it goes by the hub's word alone.",
 		Example: "  JUPYTERHUB_API_TOKEN=... tidemark cull --url=http://127.0.0.1:8000/hub/api --timeout=3600 --dry-run --once",
 		// The flags have more spellings than cobra takes.
 		DisableFlagParsing: true,
@@ -49,8 +51,9 @@ func Command() *cobra.Command {
 
 func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, log *slog.Logger) error {
 	hub, level := jupyterhub.New(hubOptions, log), slog.LevelInfo
+	removal := culling.Removal{Users: flags.cullUsers, Admins: flags.cullAdmins, NamedServers: flags.removeNamed, Stock: true}
 	options := sweep.Options{
-		Source: culling.NewSource(hubOptions.URL, hubOptions.CullPolicy), Policy: hubOptions.CullPolicy, Platform: hub, Log: log,
+		Source: culling.NewSource(hubOptions.URL, hubOptions.CullPolicy, removal), Policy: hubOptions.CullPolicy, Platform: hub, Hub: hub, Log: log,
 		Emit: func(effects culling.Effects) {
 			for _, announcement := range effects.Announcements {
 				if idle, is := announcement.Data.(schemas.NotebookIdle); is {
@@ -64,11 +67,6 @@ func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, 
 				level = slog.LevelDebug // once is enough to show that it works
 			}
 		},
-	}
-	if hubOptions.RemoveUsers {
-		options.Tidy = func(ctx context.Context) error {
-			return hub.RemoveUsers(ctx, flags.cullAdmins, func() bool { return true })
-		}
 	}
 	passes := sweep.New(options)
 	if !flags.once {

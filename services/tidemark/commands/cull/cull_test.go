@@ -70,6 +70,25 @@ func TestCullTakesTheStockCullersFlags(t *testing.T) {
 	}
 }
 
+func TestCullKeepsWhatItCannotSeeUnlessToldNotTo(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Scopes = []string{"list:users", "read:users", "read:servers", "delete:servers", "delete:users"}
+	hub.Add("ada", "gpu", time.Hour).Kernel = "busy"
+	hub.Start()
+	t.Setenv("JUPYTERHUB_API_URL", hub.URL+"/hub/api/")
+	t.Setenv("JUPYTERHUB_API_TOKEN", hubtest.Token)
+
+	output, err := cullOnce(t, "")
+	require.NoError(t, err)
+	assert.Contains(t, output, "the scopes access:servers, tokens")
+	assert.Len(t, hub.Running(), 1)
+
+	_, err = cullOnce(t, "--keep-busy=0 --remove-named-servers --cull-users")
+	require.NoError(t, err)
+	assert.Empty(t, hub.Running())
+	assert.Contains(t, hub.Users["ada"].Servers, "gpu")
+}
+
 func TestCullRefusesByName(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("JUPYTERHUB_API_URL", "")

@@ -46,7 +46,7 @@ type cullFlags struct {
 }
 
 func (f *cullFlags) add(flags *pflag.FlagSet) {
-	f.timeout, f.keepBusy = seconds(10*time.Minute), seconds(24*time.Hour)
+	f.timeout = seconds(10 * time.Minute)
 	flags.StringVar(&f.url, "url", "", "`URL` of the hub's API (default $JUPYTERHUB_API_URL)")
 	flags.Var(&f.timeout, "timeout", "stop a server that is idle for this long")
 	flags.Var(&f.every, "cull-every", "time between passes (default half of --timeout)")
@@ -55,13 +55,13 @@ func (f *cullFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&f.pageSize, "api-page-size", 0, "users to a page (default 200)")
 	flags.BoolVar(&f.cullDefault, "cull-default-servers", true, "apply --timeout to default servers")
 	flags.BoolVar(&f.cullNamed, "cull-named-servers", true, "apply --timeout to named servers")
-	flags.BoolVar(&f.removeNamed, "remove-named-servers", false, "delete a named server on stopping it, and with it its storage")
+	flags.BoolVar(&f.removeNamed, "remove-named-servers", false, "delete a named server that was seen to be idle on stopping it, and with it its storage")
 	flags.BoolVar(&f.cullUsers, "cull-users", false, "delete idle or over-age users who have no server running, and with them their storage")
 	flags.BoolVar(&f.cullAdmins, "cull-admin-users", true, "let --cull-users delete admins too")
 	flags.BoolVar(&f.ssl, "ssl-enabled", false, "use the hub's internal TLS")
 	flags.StringVar(&f.certificates, "internal-certs-location", "internal-ssl", "`DIRECTORY` of the hub's internal certificates")
 
-	flags.Var(&f.keepBusy, "keep-busy", "keep a server with a busy kernel this long, if the token has access:servers; 0 spares none")
+	flags.Var(&f.keepBusy, "keep-busy", "keep a server that is busy or cannot be seen only this long; 0 spares none (default no limit)")
 	flags.StringVar(&f.activity, "activity", "hub", "hub, or kernels if an open tab alone is not activity")
 	flags.StringVar(&f.proxyURL, "proxy-url", "", "`URL` of the hub's proxy, through which kernels are read (default the origin of --url)")
 	flags.IntVar(&f.maxStops, "max-stops", 100, "the most servers to stop in one pass")
@@ -91,13 +91,16 @@ func (f *cullFlags) parse(flags *pflag.FlagSet, arguments []string) (options jup
 	options = jupyterhub.Options{
 		PageSize: f.pageSize, RequestTimeout: time.Duration(requestTimeout), SpareDefault: !f.cullDefault, SpareNamed: !f.cullNamed,
 		Hub: config.Hub{
-			URL: f.url, ProxyURL: f.proxyURL, TokenEnv: hubTokenVariable, RemoveNamedServers: f.removeNamed, RemoveUsers: f.cullUsers,
+			URL: f.url, ProxyURL: f.proxyURL, TokenEnv: hubTokenVariable,
 			CullPolicy: config.CullPolicy{
 				Timeout: time.Duration(f.timeout), Every: max(time.Duration(cmp.Or(f.every, f.timeout/2)), 100*time.Millisecond),
-				MaxAge: time.Duration(f.maxAge), KeepBusy: time.Duration(f.keepBusy), Activity: config.Activity(f.activity),
+				MaxAge: time.Duration(f.maxAge), Activity: config.Activity(f.activity),
 				WarnBefore: 10 * time.Minute, MaxStops: f.maxStops, Concurrency: cmp.Or(f.concurrency, unlimitedRequests), DryRun: f.dryRun,
 			},
 		},
+	}
+	if flags.Changed("keep-busy") {
+		options.KeepBusy = new(time.Duration(f.keepBusy))
 	}
 	if f.ssl {
 		options.CAFile = filepath.Join(f.certificates, "hub-ca_trust.crt") // the servers' authority too
@@ -178,6 +181,7 @@ func setCullFlags(flags *pflag.FlagSet, arguments []string) error {
 			wanted := map[string]string{"bool": "true or false", "int": "a whole number", "seconds": secondsWanted}
 			return fmt.Errorf("%s is %q: write %s", given, value, wanted[flag.Value.Type()])
 		}
+		flag.Changed = true
 	}
 	return nil
 }

@@ -24,14 +24,16 @@ type culler struct {
 
 // startCuller takes the first hub's policy, or else that for Notebook objects.
 func (w *world) startCuller(settings config.Culling) {
-	rules := settings.Notebooks
+	var rules *config.CullPolicy
 	if len(settings.Hubs) > 0 {
 		rules = &settings.Hubs[0].CullPolicy
+	} else if settings.Notebooks != nil {
+		rules = &settings.Notebooks.CullPolicy
 	}
 	if rules == nil || rules.DryRun {
 		return
 	}
-	c := &culler{world: w, rules: *rules, source: culling.NewSource("hub", *rules)}
+	c := &culler{world: w, rules: *rules, source: culling.NewSource("hub", *rules, culling.Removal{})}
 	idle, age := []*time.Duration{&rules.Timeout, &rules.PressureTimeout}, []*time.Duration{&rules.MaxAge}
 	for _, override := range rules.Overrides {
 		idle, age = append(idle, override.Timeout, override.PressureTimeout), append(age, override.MaxAge)

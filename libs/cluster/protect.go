@@ -16,5 +16,5 @@ func exposureOf(pod *corev1.Pod) (toKarpenter, toClusterAutoscaler bool) {
 	}
 	_, toldKarpenter := pod.Annotations[DoNotDisruptAnnotation]
 	_, toldClusterAutoscaler := pod.Annotations[SafeToEvictAnnotation]
-	return !toldKarpenter, !toldClusterAutoscaler && metav1.GetControllerOfNoCopy(pod) != nil
+	return !toldKarpenter, !toldClusterAutoscaler && (pod.Labels[notebookNameLabel] != "" || metav1.GetControllerOfNoCopy(pod) != nil)
 }

@@ -48,7 +48,7 @@ type Preemption struct {
 
 // ScaleDown says what Tidemark tells an autoscaler about the pods that it binds.
 type ScaleDown struct {
-	ProtectNotebooks bool `key:"protectNotebooks" default:"true" doc:"Annotate each bound notebook so that Karpenter does not evict it to consolidate."`
+	ProtectNotebooks bool `key:"protectNotebooks" default:"true" doc:"Annotate each bound notebook so that neither autoscaler evicts it to consolidate."`
 }
 
 func (s *Settings) check(d *decoder) {
@@ -89,7 +89,7 @@ func (s *Settings) QueueMentions() (mentions []QueueMention) {
 		addOverrides("the hub "+s.Culling.Hubs[i].URL, &s.Culling.Hubs[i].CullPolicy)
 	}
 	if s.Culling.Notebooks != nil {
-		addOverrides("culling.notebooks", s.Culling.Notebooks)
+		addOverrides("culling.notebooks", &s.Culling.Notebooks.CullPolicy)
 	}
 	return mentions
 }

@@ -149,7 +149,12 @@ func TestCullingARealHub(t *testing.T) {
 	c.AwaitLog(up, "the token lacks the scopes access:servers, tokens")
 	c.AwaitLog(up, "state is unknown", "may not be read")
 	c.Stays("nothing is stopped unseen", timeout, func() bool { return runs("idle") })
-	assert.Contains(t, get(t, up, "/metrics"), `scope="access:servers"`)
+	assert.Contains(t, c.Page(up, "/metrics"), `scope="access:servers"`)
+	for _, name := range []string{"status", "doctor"} {
+		output, err := command(t, c, up, name).Output()
+		assert.Error(t, err, name)
+		assert.Contains(t, string(output), "access:servers", name)
+	}
 	require.NoError(t, os.WriteFile(tokenFile, []byte(cullerToken), 0o600))
 
 	event, culled := awaitCulled(t, c, events, "idle")
@@ -163,12 +168,12 @@ func TestCullingARealHub(t *testing.T) {
 	})
 	c.Await("the hub's own service stops the visitor", func() bool { return strings.Contains(hub.Log(), `msg="stopped a server" user=visitor`) })
 	c.Await("each kind of work is found", func() bool {
-		servers := get(t, up, "/api/v1/servers")
+		servers := c.Page(up, "/api/v1/servers")
 		return strings.Contains(servers, "a kernel is busy") && strings.Contains(servers, "too busy to answer") && strings.Contains(servers, "a terminal is open")
 	})
 	atWork := func() bool { return runs("computing") && runs("unseen") && runs("shell") }
 	assert.True(t, atWork() && runs("typing@example.org"))
-	assert.NotContains(t, get(t, up, "/metrics"), "tidemark_cull_missing_scope{")
+	assert.NotContains(t, c.Page(up, "/metrics"), "tidemark_cull_missing_scope{")
 	assert.NotContains(t, up.Log(), cullerToken)
 	c.Stop(up)
 
@@ -208,15 +213,18 @@ func TestRemovingStorageAtARealHub(t *testing.T) {
 	}
 
 	c.Create(settings("removeUsers: true, removeNamedServers: true"))
-	c.AwaitLog(up, "remove nothing without removeAfter")
+	c.Await("status says why", func() bool {
+		output, _ := command(t, c, up, "status").Output() // It may fail while the server starts.
+		return strings.Contains(string(output), "remove nothing without removeAfter")
+	})
 	c.AwaitLog(up, "stopped a server", named)
 	c.Stays("nothing is removed", moment, func() bool { return has("ada", named) && has("never-came", "") })
 
-	c.Update(settings("removeNamedServers: true, removeAfter: 2s"))
+	c.Create(settings("removeNamedServers: true, removeAfter: 2s"))
 	c.Await("the named server is removed", func() bool { return !has("ada", named) })
 	assert.True(t, has("ada", ""))
 
-	c.Update(settings("removeUsers: true, removeAfter: 2s"))
+	c.Create(settings("removeUsers: true, removeAfter: 2s"))
 	c.Await("the users are removed", func() bool { return !has("ada", "") && !has("never-came", "") })
 }
 

@@ -79,7 +79,7 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 	c := labtest.New(t)
 	hub, err := c.StartHub()
 	require.NoError(t, err)
-	c.Create(limited(8).Settings(measuredSettings+hub.Settings("timeout: 1h, every: 250ms")), lab.Node("small").CPU(4))
+	c.Create(limited(8).Settings(measuredSettings+hub.Settings("timeout: 1h, every: 250ms, removeUsers: true, removeAfter: 2160h")), lab.Node("small").CPU(4))
 	up := c.StartUp()
 	prometheus, err := lab.StartPrometheus(t.Context(), t.TempDir(), "../../deploy/alerts/tidemark.yaml", up)
 	labtest.Need(t, err)
@@ -100,9 +100,12 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 		"tidemark_asks": 1, "tidemark_buffer_warm_seats": 2, "tidemark_pool_cores": 8, "tidemark_node_wait_seconds_count": 2,
 	})
 	c.Create(limited(8).Settings("pools: 7"))
-	c.Await("Prometheus has seen it all, and the refused configuration is the only alert", func() bool {
-		alerts := labelsOf(t, prometheus, "ALERTS")
-		return len(alerts) == 1 && alerts[0]["alertname"] == "TidemarkConfigurationRefused" &&
+	c.Await("Prometheus has seen it all, and alerts only of the configuration and of the scopes to remove users", func() bool {
+		names := map[string]int{}
+		for _, alert := range labelsOf(t, prometheus, "ALERTS") {
+			names[alert["alertname"]]++
+		}
+		return maps.Equal(names, map[string]int{"TidemarkConfigurationRefused": 1, "TidemarkCullerLacksScope": 2}) &&
 			len(labelsOf(t, prometheus, "tidemark_pool_boot_seconds and on () count_over_time(tidemark_pool_boot_seconds[1m]) > 1")) > 0
 	})
 

@@ -103,3 +103,17 @@ func TestPressureStopsOneIdleServerToAdmitAWaitingPod(t *testing.T) {
 	assert.Equal(t, schemas.CulledPressure, culled.Cause)
 	assert.Contains(t, culled.Message, "pod jhub/jupyter-dee is waiting, as the quota of queue root.a is full")
 }
+
+func TestNotebooksAreBoundOutOfTheAutoscalersReach(t *testing.T) {
+	c := labtest.New(t)
+	workbench := func(name string) *lab.PodBuilder { return lab.Pod(name).Label("notebook-name", name) }
+	c.Create(lab.Node("n").CPU(8), lab.Server("ada"), workbench("kubeflow"), lab.Pod("job"),
+		workbench("movable").Annotate(cluster.SafeToEvictAnnotation, "true"))
+	c.StartUp()
+	c.AwaitTally(lab.Tally{lab.Bound: 4})
+	bound := map[string][2]string{}
+	for _, pod := range c.Pods() {
+		bound[pod.Name] = [2]string{pod.Annotations[cluster.DoNotDisruptAnnotation], pod.Annotations[cluster.SafeToEvictAnnotation]}
+	}
+	assert.Equal(t, map[string][2]string{"jupyter-ada": {"true", ""}, "kubeflow": {"true", "false"}, "movable": {"true", "true"}, "job": {}}, bound)
+}

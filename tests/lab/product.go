@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ type Wiring struct {
 	// NATS and Redis are URLs. Where one is empty, `tidemark up` embeds it.
 	NATS, Redis string
 	Flags       []string
+	// Program, if set, runs in place of the one built from this checkout.
+	Program string
 }
 
 // Service is one of Tidemark's processes.
@@ -68,12 +71,12 @@ func newService(ctx context.Context, dir, name string, args []string, wiring Wir
 	if wiring.Redis != "" {
 		args = append(args, "--redis-url", wiring.Redis)
 	}
-	return &Service{Process: NewProcess(dir, name, program, append(args, wiring.Flags...)...), URL: "http://" + address, NATS: wiring.NATS}, nil
+	return &Service{Process: NewProcess(dir, name, cmp.Or(wiring.Program, program), append(args, wiring.Flags...)...), URL: "http://" + address, NATS: wiring.NATS}, nil
 }
 
 // Ready returns nil if the service is at work. A replica on standby answers 200 too, and does not count.
 func (s *Service) Ready(ctx context.Context) error {
-	page, err := get(ctx, s.URL+"/readyz")
+	page, err := s.Page(ctx, "/readyz")
 	if err != nil {
 		return fmt.Errorf("%s is not ready: %w", s.Name, err)
 	}
@@ -88,9 +91,12 @@ func (s *Service) AwaitReady(ctx context.Context) error {
 	return s.await(ctx, func() error { return s.Ready(ctx) })
 }
 
+// Page returns what the service serves at a path.
+func (s *Service) Page(ctx context.Context, path string) (string, error) { return get(ctx, s.URL+path) }
+
 // Metric returns the sum of a metric's series.
 func (s *Service) Metric(ctx context.Context, name string) (float64, error) {
-	page, err := get(ctx, s.URL+"/metrics")
+	page, err := s.Page(ctx, "/metrics")
 	if err != nil {
 		return 0, err
 	}

@@ -27,7 +27,7 @@ func (r *records) problems(now time.Time) []state.Problem {
 			problems = append(problems, r.unreported(culling.Hubs[i].URL, &culling.Hubs[i].CullPolicy, now)...)
 		}
 		if culling.Notebooks != nil {
-			problems = append(problems, r.unreported(notebooksSource, culling.Notebooks, now)...)
+			problems = append(problems, r.unreported(notebooksSource, &culling.Notebooks.CullPolicy, now)...)
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b state.Problem) int {

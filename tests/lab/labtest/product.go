@@ -65,9 +65,16 @@ func (c *Case) StartProduct(flags ...string) *Product {
 // StartUp starts `tidemark up` with its embedded NATS and Redis, and waits until it is at work.
 func (c *Case) StartUp(flags ...string) *lab.Service {
 	c.t.Helper()
-	kubeconfig, err := c.Kubeconfig(lab.Scheduler)
+	return c.StartUpWith(lab.Wiring{Flags: flags})
+}
+
+// StartUpWith is like StartUp, and supplies only the kubeconfig.
+func (c *Case) StartUpWith(wiring lab.Wiring) *lab.Service {
+	c.t.Helper()
+	var err error
+	wiring.Kubeconfig, err = c.Kubeconfig(lab.Scheduler)
 	require.NoError(c.t, err)
-	up, err := lab.NewUp(c.t.Context(), c.dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: flags})
+	up, err := lab.NewUp(c.t.Context(), c.dir, wiring)
 	require.NoError(c.t, err)
 	c.supervise(up)
 	c.Start(up)
@@ -117,6 +124,14 @@ func (c *Case) AwaitLog(service *lab.Service, words ...string) (lines []string) 
 		return len(lines) > 0
 	})
 	return lines
+}
+
+// Page returns what a service serves at a path.
+func (c *Case) Page(service *lab.Service, path string) string {
+	c.t.Helper()
+	page, err := service.Page(c.t.Context(), path)
+	require.NoError(c.t, err)
+	return page
 }
 
 // Metric returns the sum of a metric's series.

@@ -3,12 +3,8 @@
 admissionPolicy:
   trustedUsers: ["system:serviceaccount:jhub:hub"]
 
-# The hub's own network policies admit pods by these labels, once its values have
-# networkPolicy.interNamespaceAccessLabels: accept under both hub and singleuser.
+# The hub's own values need the network rules of docs/guides/culling.md, and hub.consecutiveFailureLimit: 0.
 idleCuller:
-  podLabels:
-    hub.jupyter.org/network-access-hub: "true"
-    hub.jupyter.org/network-access-singleuser: "true"
   extraVolumes: [{name: hub, secret: {secretName: jupyterhub}}]
   extraVolumeMounts: [{name: hub, mountPath: /etc/jupyterhub, readOnly: true}]
 
@@ -17,13 +13,12 @@ config:
     partitions:
       - name: default
         placementrules:
-          - {name: provided}
           - {name: tag, value: namespace, create: true}
         queues:
           - name: root
             submitacl: "*"
             queues:
-              - name: students
+              - name: jhub
                 resources:
                   max: {vcore: 150, memory: 600Gi}
   settings: |
@@ -36,7 +31,7 @@ config:
     buffers:
       - name: notebooks
         pool: users
-        queue: root.students
+        queue: root.jhub
         requests: {cpu: 500m, memory: 2Gi}
         replicas: 3
     culling:

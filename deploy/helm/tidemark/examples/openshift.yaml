@@ -7,4 +7,4 @@ podSecurityContext:
 config:
   settings: |
     culling:
-      notebooks: {timeout: 1h, dryRun: true}
+      notebooks: {nodeSelector: {pool: notebooks}, timeout: 1h, dryRun: true}

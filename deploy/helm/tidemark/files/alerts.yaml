@@ -107,3 +107,10 @@ groups:
         annotations:
           summary: "The servers of {{ $labels.source }} cannot be listed."
           description: Idle notebooks there are not being stopped. The idle-culler's log has the cause.
+      - alert: TidemarkCullerLacksScope
+        expr: max by (source, scope) (tidemark_cull_missing_scope) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The token for {{ $labels.source }} lacks the scope {{ $labels.scope }}."
+          description: What the culler cannot see is kept. Add the scope to its role at the hub.

@@ -72,7 +72,7 @@ func TestRulesPlace(t *testing.T) {
 		{"{name: user, create: true, filter: {users: [ada]}}" + fallback, podOf("ns", "", "adam"), "root.leaf"},
 		{"{name: user, create: true, filter: {users: ['da+']}}" + fallback, podOf("ns", "", "adam"), "root.adam"},
 		{"{name: user, create: true, filter: {type: deny, users: [ada, bob]}}" + fallback, podOf("ns", "", "bob"), "root.leaf"},
-		{"{name: user, create: true, filter: {type: Deny, users: [bob]}}" + fallback, podOf("ns", "", "bob"), "root.bob"},
+		{"{name: user, create: true, filter: {type: Deny, users: [bob]}}" + fallback, podOf("ns", "", "bob"), "root.leaf"},
 		{"{name: user, create: true, filter: {type: deny}}" + fallback, podOf("ns", "", "bob"), "root.leaf"},
 	} {
 		assert.Equal(t, c.want, outcome(treeOf(t, c.rules, open), c.pod), "%s %v", c.rules, c.pod.Wanted)

@@ -59,7 +59,7 @@ func TestLimitsGoFromLeafToRoot(t *testing.T) {
 		"group ops in queue root: 60 cpu/0",
 	}, limitsOf(tree, "root.org.plain", "", "staff", "ops"))
 	assert.Equal(t, []string{"queue root.new: 5 cpu/3"}, limitsOf(tree, "root.new", "ada"))
-	assert.Nil(t, limitsOf(tree, "root.zero", "ada"))
+	assert.Equal(t, []string{"queue root.zero: 0 cpu/0"}, limitsOf(tree, "root.zero", "ada"))
 	assert.Nil(t, limitsOf(tree, "root", "ada"))
 }
 

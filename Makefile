@@ -81,7 +81,7 @@ lint: ## Run go vet and golangci-lint, and type-check the JavaScript
 	golangci-lint run $(MODULES)
 	cd deploy/image && GOWORK=off go vet . && GOWORK=off golangci-lint run .
 	cd examples/consumers/waits && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund && npm run lint
-	examples/consumers/waits/node_modules/.bin/tsc --project services/tidemark/console
+	examples/consumers/waits/node_modules/.bin/tsc --project services/console
 
 demo: build ## Play the stories on a local control plane; STORY=N plays one, KEEP=1 stays up afterwards
 	go build -o bin/lab/ ./tests/demo

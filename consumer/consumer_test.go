@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
 	"github.com/tidemark-dev/tidemark/libs/bus"
-	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"

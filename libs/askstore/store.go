@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 )
 
 const (
@@ -32,7 +32,7 @@ var silenceClient = sync.OnceFunc(logging.Disable)
 type Store struct {
 	client   *redis.Client
 	log      *slog.Logger
-	outage   *telemetry.Outage
+	outage   *outage.Log
 	failures atomic.Uint64
 
 	closed  context.Context
@@ -49,7 +49,7 @@ func Open(url string, log *slog.Logger) (*Store, error) {
 		return nil, fmt.Errorf("the Redis URL is not valid: %w", err)
 	}
 	store := &Store{client: client, log: log.With("redis", address)}
-	store.outage = telemetry.NewOutage(store.log, "cannot write to Redis; scheduling goes on, and ask state is written when it is back", "can write to Redis again")
+	store.outage = outage.NewLog(store.log, "cannot write to Redis; scheduling goes on, and ask state is written when it is back", "can write to Redis again")
 	store.closed, store.close = context.WithCancel(context.Background())
 	return store, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -25,7 +25,7 @@ const (
 // sender, because history must never stop scheduling.
 type announcer struct {
 	session *Session
-	outage  *telemetry.Outage
+	outage  *outage.Log
 	wake    chan struct{}
 	// looked is closed after the first look for the stream.
 	looked chan struct{}
@@ -37,7 +37,7 @@ type announcer struct {
 func newAnnouncer(session *Session) *announcer {
 	return &announcer{
 		session: session, wake: make(chan struct{}, 1), looked: make(chan struct{}),
-		outage: telemetry.NewOutage(session.options.Log, "public events are held back; scheduling goes on", "public events flow again"),
+		outage: outage.NewLog(session.options.Log, "public events are held back; scheduling goes on", "public events flow again"),
 	}
 }
 

@@ -27,9 +27,9 @@ var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 func podRecord(uid string) state.Record {
 	return state.Record{Kind: state.KindPod, Key: uid, Value: &cluster.Pod{
 		UID: uid, Namespace: "jhub", Name: "jupyter-ada", Created: noon, Managed: true, Node: "node-17",
-		Labels:   cluster.LabelsOf(map[string]string{"app": "jupyterhub", "component": "singleuser-server", "release": "<a&b>"}),
-		Requests: resources.FromMap(map[string]int64{"cpu": 500, "memory": 1 << 30, "pods": 1}),
-		Stamp:    &cluster.Account{Queue: "root.students", User: "ada"}, Scheduled: noon,
+		Labels:    cluster.LabelsOf(map[string]string{"app": "jupyterhub", "component": "singleuser-server", "release": "<a&b>"}),
+		Requests:  resources.FromMap(map[string]int64{"cpu": 500, "memory": 1 << 30, "pods": 1}),
+		ChargedTo: &cluster.Account{Queue: "root.students", User: "ada"}, Scheduled: noon,
 	}}
 }
 
@@ -80,12 +80,12 @@ func TestRecordsRoundTrip(t *testing.T) {
 			Name: "a.b", Created: noon, Allocatable: resources.FromMap(map[string]int64{"cpu": 1}),
 			Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}},
 		},
-		state.KindConfig:   &state.Config{Version: "v", Queues: []byte("\xef\xbb\xbfa\r\n\xff")},
-		state.KindMarker:   &state.Marker{},
-		state.KindProgress: &state.Progress{Sequence: 1<<63 + 1},
-		state.KindAttempt:  &state.Attempt{ID: 7, Outcome: state.Waiting, At: noon},
-		state.KindGrant:    &state.Grant{Attempt: 7, Limit: schemas.Limit{Queue: "root"}, Since: noon},
-		state.KindSignal:   &state.Signal{ScaleUpTriggered: true, Since: noon},
+		state.KindConfig:           &state.Config{Version: "v", Queues: []byte("\xef\xbb\xbfa\r\n\xff")},
+		state.KindWatcherHeartbeat: &state.WatcherHeartbeat{},
+		state.KindProgress:         &state.Progress{Sequence: 1<<63 + 1},
+		state.KindAttempt:          &state.Attempt{ID: 7, Outcome: state.Waiting, At: noon},
+		state.KindGrant:            &state.Grant{Attempt: 7, Limit: schemas.Limit{Queue: "root"}, Since: noon},
+		state.KindSignal:           &state.Signal{ScaleUpTriggered: true, Since: noon},
 	} {
 		data, err := Encode(value)
 		require.NoError(t, err)

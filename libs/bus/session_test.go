@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
+	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/loopback"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -425,11 +425,11 @@ func BenchmarkStream(b *testing.B) {
 		}
 	})
 	b.Run("hop", func(b *testing.B) {
-		deliveries, err := watcher.Follow(b.Context(), []state.Kind{state.KindMarker})
+		deliveries, err := watcher.Follow(b.Context(), []state.Kind{state.KindWatcherHeartbeat})
 		require.NoError(b, err)
 		<-deliveries
 		for b.Loop() {
-			watcher.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &state.Marker{}})
+			watcher.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{}})
 			<-deliveries
 		}
 	})

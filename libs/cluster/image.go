@@ -2,16 +2,7 @@ package cluster
 
 import (
 	"hash/crc32"
-	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-)
-
-const (
-	// A kubelet reports its 50 largest images by default, most under a tag and a digest.
-	maxNodeImages = 200
-	maxPodImages  = 4
 )
 
 // Image is a checksum of an image's name. A collision costs no more than a worse choice of node.
@@ -29,25 +20,4 @@ func ImageOf(name string) Image {
 		tag = "@" + digest
 	}
 	return Image(crc32.ChecksumIEEE([]byte(repository + tag)))
-}
-
-func nodeImages(pulled []corev1.ContainerImage) (images []Image) {
-	for _, image := range pulled {
-		for _, name := range image.Names[:min(len(image.Names), maxNodeImages-len(images))] {
-			images = append(images, ImageOf(name))
-		}
-	}
-	slices.Sort(images)
-	return slices.Compact(images)
-}
-
-func podImages(spec *corev1.PodSpec) (images []Image) {
-	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
-		for i := range containers {
-			if name := containers[i].Image; name != "" && len(images) < maxPodImages {
-				images = appendNew(images, ImageOf(name))
-			}
-		}
-	}
-	return images
 }

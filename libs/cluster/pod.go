@@ -18,11 +18,11 @@ const SchedulerName = "tidemark"
 
 // Annotations that Tidemark writes on pods.
 const (
-	// The bind stamps the account, so that editing a running pod's labels moves no usage.
-	StampQueue       = "tidemark.dev/charged-queue"
-	StampUser        = "tidemark.dev/charged-user"
-	StampGroups      = "tidemark.dev/charged-groups"
-	StampApplication = "tidemark.dev/charged-application"
+	// The bind records the account, so that editing a running pod's labels moves no usage.
+	ChargedQueueAnnotation       = "tidemark.dev/charged-queue"
+	ChargedUserAnnotation        = "tidemark.dev/charged-user"
+	ChargedGroupsAnnotation      = "tidemark.dev/charged-groups"
+	ChargedApplicationAnnotation = "tidemark.dev/charged-application"
 	// MarksAnnotation counts the times a pod was marked. It is written with the mark and
 	// gives each scale-up event an id that outlives any loss of the bus.
 	MarksAnnotation = "tidemark.dev/marks"
@@ -81,8 +81,8 @@ type Pod struct {
 	Buffer string `json:"buffer,omitempty"`
 	// Wanted is the account that the pod's labels and annotations ask for; any field may be empty.
 	Wanted Account `json:"wanted,omitzero"`
-	// Stamp is the account that the bind recorded. It is ignored until the pod is bound.
-	Stamp *Account `json:"stamp,omitempty"`
+	// ChargedTo is the account that the bind recorded. It is ignored until the pod is bound.
+	ChargedTo *Account `json:"stamp,omitempty"`
 	// Marks is the value of MarksAnnotation.
 	Marks int `json:"marks,omitempty"`
 	// Version is the resourceVersion, kept only while the pod is unbound.
@@ -132,3 +132,12 @@ func CompareAge(a, b *Pod) int {
 	}
 	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 }
+
+// Keys with which a pod asks for an account.
+const (
+	// QueueKey and UserKey are read as a label, else as an annotation.
+	QueueKey = "tidemark.dev/queue"
+	UserKey  = "tidemark.dev/user"
+	// GroupsAnnotation is a comma-separated list.
+	GroupsAnnotation = "tidemark.dev/groups"
+)

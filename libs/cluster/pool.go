@@ -83,3 +83,15 @@ type DaemonSet struct {
 	NodeAffinity *corev1.NodeSelector  `json:"nodeAffinity,omitempty"`
 	Tolerations  []corev1.Toleration   `json:"tolerations,omitempty"`
 }
+
+// KarpenterPoolLabel names the NodePool of a node that Karpenter made.
+const KarpenterPoolLabel = "karpenter.sh/nodepool"
+
+// DefaultGPU is the resource that a GPU is taken to be where nothing names it.
+const DefaultGPU = "nvidia.com/gpu"
+
+// Where Cluster Autoscaler keeps its status.
+const (
+	AutoscalerStatusNamespace = "kube-system"
+	AutoscalerStatusName      = "cluster-autoscaler-status"
+)

@@ -101,3 +101,9 @@ type Attachment struct {
 	Volume string `json:"volume"`
 	Driver string `json:"driver"`
 }
+
+// Annotations by which a scheduler and the volume controllers work together.
+const (
+	SelectedNodeAnnotation      = "volume.kubernetes.io/selected-node"
+	BoundByControllerAnnotation = "pv.kubernetes.io/bound-by-controller"
+)

@@ -1,17 +1,10 @@
 package cluster
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
@@ -25,11 +18,6 @@ const (
 	MaxSeats = 10000
 	// MaxWarmImages bounds the images that are pulled ahead.
 	MaxWarmImages = 16
-
-	warmRequestPrefix = "tidemark-warm-"
-	warmRequestFile   = "request.json"
-	warmRequestFormat = 1
-	maxWarmBytes      = 64 << 10
 )
 
 // WarmRequest is a ConfigMap that asks for seats for a while.
@@ -71,70 +59,5 @@ type Workload struct {
 	Existing []string `json:"existing,omitempty"`
 }
 
-// WarmConfigMapName names the ConfigMap of a request.
-func WarmConfigMapName(name string) string { return warmRequestPrefix + name }
-
-// WarmRequestName returns the request's name from the "namespace/name" of its ConfigMap.
-func WarmRequestName(key string) string { return strings.TrimPrefix(path.Base(key), warmRequestPrefix) }
-
 // WarmBuffer names the buffer that holds a request's seats. No configured one has a dot.
 func WarmBuffer(name string) string { return "warm." + name }
-
-// ConfigMap stores the spec as the request of that name, if it is valid.
-func (s WarmSpec) ConfigMap(name string) (*corev1.ConfigMap, error) {
-	s.FormatVersion = warmRequestFormat
-	text, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	if _, err := readWarmSpec(name, string(text)); err != nil {
-		return nil, err
-	}
-	return &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: WarmConfigMapName(name), Labels: map[string]string{WarmRequestLabel: "true"}},
-		Data:       map[string]string{warmRequestFile: string(text)},
-	}, nil
-}
-
-// TrimWarmRequest returns nil for a ConfigMap that is no warm request.
-func TrimWarmRequest(object *corev1.ConfigMap) *WarmRequest {
-	name, named := strings.CutPrefix(object.Name, warmRequestPrefix)
-	if !named || object.Labels[WarmRequestLabel] == "" {
-		return nil
-	}
-	request := &WarmRequest{Name: name, UID: string(object.UID), Version: object.ResourceVersion, Created: object.CreationTimestamp.UTC()}
-	if spec, err := readWarmSpec(name, object.Data[warmRequestFile]); err != nil {
-		request.Problem = shorten(fmt.Sprintf("ConfigMap %s cannot be used: %v", object.Name, err), maxStuckText)
-	} else {
-		request.Spec = spec
-	}
-	return request
-}
-
-func readWarmSpec(name, text string) (spec WarmSpec, err error) {
-	if len(name) > MaxWarmName || len(validation.IsDNS1123Label(name)) > 0 {
-		return spec, fmt.Errorf("the name %q is not up to %d lowercase letters, digits and inner dashes", name, MaxWarmName)
-	}
-	if len(text) > maxWarmBytes {
-		return spec, fmt.Errorf("%s is larger than %d KiB", warmRequestFile, maxWarmBytes>>10)
-	}
-	// A field of the wrong type leaves the others read, so a newer format is still named as such.
-	err = json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &spec)
-	switch {
-	case spec.FormatVersion > warmRequestFormat:
-		return spec, fmt.Errorf("it has formatVersion %d, and this release reads %d", spec.FormatVersion, warmRequestFormat)
-	case err != nil:
-		return spec, fmt.Errorf("%s: %w", warmRequestFile, err)
-	case spec.FormatVersion < 1 || spec.Expires.IsZero():
-		return spec, fmt.Errorf("%s lacks formatVersion or expires", warmRequestFile)
-	case spec.Seats < 1 || spec.Seats > MaxSeats:
-		return spec, fmt.Errorf("it asks for %d seats: want 1 to %d", spec.Seats, MaxSeats)
-	case len(spec.Images) > MaxWarmImages:
-		return spec, fmt.Errorf("it has %d images: want at most %d", len(spec.Images), MaxWarmImages)
-	case len(spec.Requests) == 0 || slices.ContainsFunc(spec.Requests, func(a resources.Amount) bool { return a.Value <= 0 || a.Name == resources.Pods }):
-		return spec, errors.New("a seat must request more than zero of resources such as cpu and memory, and no pods")
-	case spec.Like != nil:
-		_, err = metav1.LabelSelectorAsSelector(spec.Like.Selector)
-	}
-	return spec, err
-}

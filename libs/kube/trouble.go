@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 )
 
 // Explain says in one line why a call to the API server failed, and what would help.
@@ -61,12 +61,12 @@ func rootCause(err error) error {
 	return err
 }
 
-// Trouble is a telemetry.Outage for a call to the API server, whose errors it explains.
-type Trouble struct{ outage *telemetry.Outage }
+// Trouble is a outage.Log for a call to the API server, whose errors it explains.
+type Trouble struct{ outage *outage.Log }
 
 // NewTrouble takes an action that reads well after "cannot", such as "watch pods".
 func NewTrouble(log *slog.Logger, action string) *Trouble {
-	return &Trouble{telemetry.NewOutage(log, "cannot "+action, "can "+action+" again")}
+	return &Trouble{outage.NewLog(log, "cannot "+action, "can "+action+" again")}
 }
 
 // Report takes the outcome of one try. A cancelled call says nothing either way.

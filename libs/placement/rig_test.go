@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -57,27 +58,27 @@ func (r *rig) apply(objects ...string) {
 				r.Nominate(pod)
 			}
 		case state.KindNode:
-			object := cluster.TrimNode(parse[corev1.Node](r.t, text))
+			object := trim.Node(parse[corev1.Node](r.t, text))
 			object.Allocatable = object.Allocatable.Plus(resources.FromMap(map[string]int64{"cpu": 4000, "pods": 10}))
 			r.count++
 			object.Created = time.Unix(r.count, 0)
 			record.Value = object
 		case state.KindNamespace:
-			record.Value = cluster.TrimNamespace(parse[corev1.Namespace](r.t, text))
+			record.Value = trim.Namespace(parse[corev1.Namespace](r.t, text))
 		case state.KindClaim:
-			record.Key, record.Value = "ns/"+record.Key, cluster.TrimClaim(parse[corev1.PersistentVolumeClaim](r.t, text))
+			record.Key, record.Value = "ns/"+record.Key, trim.Claim(parse[corev1.PersistentVolumeClaim](r.t, text))
 		case state.KindVolume:
-			record.Value = cluster.TrimVolume(parse[corev1.PersistentVolume](r.t, text))
+			record.Value = trim.Volume(parse[corev1.PersistentVolume](r.t, text))
 		case state.KindStorageClass:
-			record.Value = cluster.TrimStorageClass(parse[storagev1.StorageClass](r.t, text))
+			record.Value = trim.StorageClass(parse[storagev1.StorageClass](r.t, text))
 		case state.KindCSINode:
-			record.Value = cluster.TrimCSINode(parse[storagev1.CSINode](r.t, text))
+			record.Value = trim.CSINode(parse[storagev1.CSINode](r.t, text))
 		case state.KindCSIDriver:
-			record.Value = cluster.TrimCSIDriver(parse[storagev1.CSIDriver](r.t, text))
+			record.Value = trim.CSIDriver(parse[storagev1.CSIDriver](r.t, text))
 		case state.KindStorageCapacity:
-			record.Value = cluster.TrimStorageCapacity(parse[storagev1.CSIStorageCapacity](r.t, text))
+			record.Value = trim.StorageCapacity(parse[storagev1.CSIStorageCapacity](r.t, text))
 		case state.KindAttachment:
-			record.Value = cluster.TrimAttachment(parse[storagev1.VolumeAttachment](r.t, text))
+			record.Value = trim.Attachment(parse[storagev1.VolumeAttachment](r.t, text))
 		default:
 			require.Fail(r.t, "unknown kind", text)
 		}
@@ -90,7 +91,7 @@ func (r *rig) pod(text string) *cluster.Pod {
 	if pod.Spec.SchedulerName = cluster.SchedulerName; pod.Namespace == "" {
 		pod.Namespace = "ns"
 	}
-	return cluster.TrimPod(pod)
+	return trim.Pod(pod)
 }
 
 // ask holds the shape of the pod p, which has the label app: web.

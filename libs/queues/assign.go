@@ -78,8 +78,8 @@ func (t *Tree) unreadable(path string, why refusal, name string) string {
 // one that the rules give, else its user's in the root queue.
 func (t *Tree) AccountOf(pod *cluster.Pod) cluster.Account {
 	account := pod.Wanted
-	if pod.Stamp != nil && pod.Stamp.Queue != "" {
-		account = *pod.Stamp
+	if pod.ChargedTo != nil && pod.ChargedTo.Queue != "" {
+		account = *pod.ChargedTo
 	} else if assigned, err := t.Assign(pod); err == nil {
 		return assigned
 	} else {

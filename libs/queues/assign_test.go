@@ -131,8 +131,8 @@ func TestABoundPodAlwaysHasAnAccount(t *testing.T) {
 	tree := treeOf(t, "", open)
 	pod := podOf("ns", "leaf", "ada")
 	assert.Equal(t, cluster.Account{Queue: "root.leaf", User: "ada"}, tree.AccountOf(pod))
-	pod.Stamp = &cluster.Account{Queue: "root.removed", User: "bob"}
-	assert.Equal(t, *pod.Stamp, tree.AccountOf(pod))
+	pod.ChargedTo = &cluster.Account{Queue: "root.removed", User: "bob"}
+	assert.Equal(t, *pod.ChargedTo, tree.AccountOf(pod))
 	assert.Equal(t, cluster.Account{Queue: "root", User: "ada"}, tree.AccountOf(podOf("ns", "absent", "ada")))
 	assert.Equal(t, cluster.Account{Queue: "root", User: "nobody"}, tree.AccountOf(podOf("ns", "", "")))
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 )
 
 func TestEachAutoscalerHasItsOwnPins(t *testing.T) {
@@ -66,7 +67,7 @@ func TestEachAutoscalerHasItsOwnPins(t *testing.T) {
 		for _, edit := range c.edits {
 			edit(object)
 		}
-		pod := cluster.TrimPod(object)
+		pod := trim.Pod(object)
 		assert.Equal(t, c.autoscaler, ClusterAutoscaler.Pin(pod, &budgets, now), name)
 		assert.Equal(t, c.karpenter, Karpenter.Pin(pod, &budgets, now), name)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
 	"github.com/tidemark-dev/tidemark/libs/bus"
-	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -188,7 +188,7 @@ func attempt(uid string) state.Record {
 }
 
 func marker(synced bool) state.Record {
-	return state.Record{Kind: state.KindMarker, Key: state.Only, Value: &state.Marker{Synced: synced}}
+	return state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{Synced: synced}}
 }
 
 func withFirstStep(start StartFunc, first func(*spy)) StartFunc {

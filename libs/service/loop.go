@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
 const (
@@ -38,14 +38,14 @@ type loop struct {
 	lastStep, next time.Time
 	lastPulse      time.Time
 	wasReady       bool
-	stale          *telemetry.Outage
+	stale          *outage.Log
 }
 
 func newLoop(r *runner, term *Term, worker Worker) *loop {
 	return &loop{
 		runner: r, term: term, worker: worker, owed: true,
-		stale:        telemetry.NewOutage(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
-		feedsMarkers: slices.Contains(r.definition.Reads, state.KindMarker),
+		stale:        outage.NewLog(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
+		feedsMarkers: slices.Contains(r.definition.Reads, state.KindWatcherHeartbeat),
 	}
 }
 
@@ -55,7 +55,7 @@ func (l *loop) run() error {
 	if worker, chooses := l.worker.(Chooser); chooses {
 		definition.Reads = worker.Reads()
 	}
-	kinds := slices.DeleteFunc(append(slices.Clone(definition.Reads), state.KindMarker), func(kind state.Kind) bool {
+	kinds := slices.DeleteFunc(append(slices.Clone(definition.Reads), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
 		return kind.Publisher() == definition.Name
 	})
 	deliveries, err := l.term.session.Follow(l.term.ctx, kinds)
@@ -94,10 +94,10 @@ func (l *loop) apply(delivery bus.Delivery) {
 	l.atHead = delivery.AtHead
 	l.replayed = l.replayed || delivery.AtHead
 	record := delivery.Record
-	if record.Kind == state.KindMarker {
+	if record.Kind == state.KindWatcherHeartbeat {
 		l.noteMarker(record, delivery.Arrived)
 	}
-	if record.Kind != "" && (record.Kind != state.KindMarker || l.feedsMarkers) {
+	if record.Kind != "" && (record.Kind != state.KindWatcherHeartbeat || l.feedsMarkers) {
 		l.worker.Apply(record)
 		l.owed = true
 	}
@@ -106,7 +106,7 @@ func (l *loop) apply(delivery bus.Delivery) {
 // noteMarker believes only a marker that was written during this term. One from before may be a
 // dead watcher's last word, and no two machines' clocks need agree on its age.
 func (l *loop) noteMarker(record state.Record, arrived time.Time) {
-	marker := state.ValueOf[state.Marker](record)
+	marker := state.ValueOf[state.WatcherHeartbeat](record)
 	if marker == nil || !marker.Synced || record.Sequence <= l.term.Epoch {
 		l.term.freshUntil.Store(nil)
 		l.owed = true
@@ -180,13 +180,13 @@ func (l *loop) noteReadiness() {
 }
 
 func (l *loop) pulse() {
-	if time.Since(l.lastPulse) < state.PulseInterval {
+	if time.Since(l.lastPulse) < state.HeartbeatInterval {
 		return
 	}
 	l.lastPulse = time.Now()
-	for _, kind := range state.Pulses {
+	for _, kind := range state.Heartbeats {
 		if kind.Publisher() == l.runner.definition.Name {
-			l.term.Publish(state.Record{Kind: kind, Key: state.Only, Value: &state.Pulse{}})
+			l.term.Publish(state.Record{Kind: kind, Key: state.Only, Value: &state.Heartbeat{}})
 		}
 	}
 }

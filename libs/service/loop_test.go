@@ -38,7 +38,7 @@ func TestEmptyStreamIsNotAnEmptyCluster(t *testing.T) {
 
 func TestMarkerFromBeforeTheClaimIsNotBelieved(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Core, Reads: []state.Kind{state.KindMarker}})
+	r := newRig(t, Definition{Name: state.Core, Reads: []state.Kind{state.KindWatcherHeartbeat}})
 	r.publish(marker(true))
 	worker := r.start().nextWorker()
 	r.awaitStatus(statusStale)

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
@@ -45,7 +46,7 @@ type runner struct {
 	terms      prometheus.Counter
 	writes     *writeMetrics
 
-	termOutage *telemetry.Outage
+	termOutage *outage.Log
 	// unreleased stays set until a worker that was told of it is Ready, since a term may end
 	// before it has outwaited the last holder's writes.
 	unreleased bool
@@ -59,7 +60,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	r := &runner{
 		definition: definition, options: options, start: definition.New(registry), log: log, freshFor: freshFor,
 		health:     health{status: statusConnecting},
-		termOutage: telemetry.NewOutage(log, "the term ended; starting over", "at work again"),
+		termOutage: outage.NewLog(log, "the term ended; starting over", "at work again"),
 		busMetrics: bus.NewMetrics(labelled),
 		writes:     newWriteMetrics(factory),
 		leader:     factory.NewGauge(prometheus.GaugeOpts{Name: "tidemark_leader", Help: "1 while this replica holds the service's Lease."}),
@@ -90,7 +91,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 
 // run gives up the Lease along with the connection, since another replica may still reach NATS.
 func (r *runner) run(ctx context.Context) {
-	outage := telemetry.NewOutage(r.log, "waiting for NATS", "connected to NATS")
+	outage := outage.NewLog(r.log, "waiting for NATS", "connected to NATS")
 	retry(ctx, func() {
 		conn, err := bus.Dial(r.options.NATS, "tidemark-"+string(r.definition.Name))
 		if err != nil {

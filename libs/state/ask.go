@@ -111,14 +111,14 @@ type Signal struct {
 	Created time.Time `json:"created,omitzero"`
 	Pools   []string  `json:"pools,omitempty"`
 	// Earlier holds the reasons before this one, oldest first, up to MaxEarlier.
-	Earlier []Spell `json:"earlier,omitempty"`
+	Earlier []EarlierReason `json:"earlier,omitempty"`
 }
 
 // MaxEarlier bounds a signal's history. The pod's trace has all of it.
 const MaxEarlier = 16
 
-// Spell is a reason that a pod had from Since until the next one.
-type Spell struct {
+// EarlierReason is a reason that a pod had from Since until the next one.
+type EarlierReason struct {
 	Reason schemas.Reason `json:"reason"`
 	Since  time.Time      `json:"since"`
 }

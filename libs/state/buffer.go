@@ -37,8 +37,8 @@ type BufferStatus struct {
 	BootSeconds  int `json:"bootSeconds,omitempty"`
 	SeatsPerNode int `json:"seatsPerNode,omitempty"`
 	// Open holds the windows that are being served. A warm request is one such window.
-	Open []Opening `json:"open,omitempty"`
-	Next *Opening  `json:"next,omitempty"`
+	Open []Window `json:"open,omitempty"`
+	Next *Window  `json:"next,omitempty"`
 }
 
 // Count adds a placeholder to the counts.
@@ -56,8 +56,8 @@ func (s *BufferStatus) Count(pod *cluster.Pod, warm bool) {
 	}
 }
 
-// Opening is one occurrence of a buffer's window.
-type Opening struct {
+// Window is one occurrence of a buffer's window.
+type Window struct {
 	// WarmFrom is Start less the lead.
 	WarmFrom time.Time `json:"warmFrom"`
 	Start    time.Time `json:"start"`

@@ -22,21 +22,21 @@ type Kind string
 // The kinds. Pods, attempts, grants and signals are keyed by the pod's UID, other objects
 // by name or namespace/name, and the rest by Only.
 const (
-	KindPod         Kind = "pod"
-	KindNode        Kind = "node"
-	KindNamespace   Kind = "namespace"
-	KindConfig      Kind = "config"
-	KindProblems    Kind = "problems"
-	KindMarker      Kind = "marker"
-	KindSyncRequest Kind = "syncrequest"
-	KindAttempt     Kind = "attempt"
-	KindProgress    Kind = "progress"
-	KindGrant       Kind = "grant"
-	KindSignal      Kind = "signal"
+	KindPod              Kind = "pod"
+	KindNode             Kind = "node"
+	KindNamespace        Kind = "namespace"
+	KindConfig           Kind = "config"
+	KindProblems         Kind = "problems"
+	KindWatcherHeartbeat Kind = "marker"
+	KindSyncRequest      Kind = "syncrequest"
+	KindAttempt          Kind = "attempt"
+	KindProgress         Kind = "progress"
+	KindGrant            Kind = "grant"
+	KindSignal           Kind = "signal"
 
-	KindCorePulse       Kind = "corepulse"
-	KindAccountantPulse Kind = "accountantpulse"
-	KindSignalerPulse   Kind = "signalerpulse"
+	KindCoreHeartbeat       Kind = "corepulse"
+	KindAccountantHeartbeat Kind = "accountantpulse"
+	KindSignalerHeartbeat   Kind = "signalerpulse"
 
 	KindQueue Kind = "queue"
 	KindLimit Kind = "limit"
@@ -81,21 +81,21 @@ func kindOf[T any](publisher Publisher) kindInfo {
 }
 
 var kinds = map[Kind]kindInfo{
-	KindPod:         kindOf[cluster.Pod](Watcher),
-	KindNode:        kindOf[cluster.Node](Watcher),
-	KindNamespace:   kindOf[cluster.Namespace](Watcher),
-	KindConfig:      kindOf[Config](Watcher),
-	KindProblems:    kindOf[Problems](Watcher),
-	KindMarker:      kindOf[Marker](Watcher),
-	KindSyncRequest: kindOf[SyncRequest](Core),
-	KindAttempt:     kindOf[Attempt](Core),
-	KindProgress:    kindOf[Progress](Core),
-	KindGrant:       kindOf[Grant](Accountant),
-	KindSignal:      kindOf[Signal](Signaler),
+	KindPod:              kindOf[cluster.Pod](Watcher),
+	KindNode:             kindOf[cluster.Node](Watcher),
+	KindNamespace:        kindOf[cluster.Namespace](Watcher),
+	KindConfig:           kindOf[Config](Watcher),
+	KindProblems:         kindOf[Problems](Watcher),
+	KindWatcherHeartbeat: kindOf[WatcherHeartbeat](Watcher),
+	KindSyncRequest:      kindOf[SyncRequest](Core),
+	KindAttempt:          kindOf[Attempt](Core),
+	KindProgress:         kindOf[Progress](Core),
+	KindGrant:            kindOf[Grant](Accountant),
+	KindSignal:           kindOf[Signal](Signaler),
 
-	KindCorePulse:       kindOf[Pulse](Core),
-	KindAccountantPulse: kindOf[Pulse](Accountant),
-	KindSignalerPulse:   kindOf[Pulse](Signaler),
+	KindCoreHeartbeat:       kindOf[Heartbeat](Core),
+	KindAccountantHeartbeat: kindOf[Heartbeat](Accountant),
+	KindSignalerHeartbeat:   kindOf[Heartbeat](Signaler),
 
 	KindQueue: kindOf[QueueStatus](Accountant),
 	KindLimit: kindOf[LimitStatus](Accountant),

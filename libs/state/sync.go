@@ -2,22 +2,22 @@ package state
 
 import "time"
 
-// Marker is the watcher's heartbeat. Everything that the watcher knew is ahead of it in the stream.
-type Marker struct {
+// WatcherHeartbeat is the watcher's heartbeat. Everything that the watcher knew is ahead of it in the stream.
+type WatcherHeartbeat struct {
 	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
 	Synced bool `json:"synced"`
 	// Answered is the last SyncRequest that no earlier write to a pod is missing for.
 	Answered string `json:"answered,omitempty"`
 }
 
-// Pulse says that a service is at work. It is for people, and no decision reads it.
-type Pulse struct{}
+// Heartbeat says that a service is at work. It is for people, and no decision reads it.
+type Heartbeat struct{}
 
-// PulseInterval is how often a service that is at work says so.
-const PulseInterval = 2 * time.Second
+// HeartbeatInterval is how often a service that is at work says so.
+const HeartbeatInterval = 2 * time.Second
 
-// Pulses has a kind for each service that scheduling needs, but for the watcher, which has the Marker.
-var Pulses = []Kind{KindCorePulse, KindAccountantPulse, KindSignalerPulse}
+// Heartbeats has a kind for each service that scheduling needs, but for the watcher, which has the WatcherHeartbeat.
+var Heartbeats = []Kind{KindCoreHeartbeat, KindAccountantHeartbeat, KindSignalerHeartbeat}
 
 // SyncRequest is a new core asking to see every bind that its predecessor made.
 type SyncRequest struct {

@@ -12,6 +12,8 @@ import (
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/tidemark-dev/tidemark/libs/outage"
 )
 
 func environmentDisables() bool {
@@ -43,13 +45,13 @@ func newExporter(ctx context.Context, endpoint string, log *slog.Logger) (sdktra
 	if err != nil {
 		return nil, fmt.Errorf("starting the OTLP exporter: %w", err)
 	}
-	return &quietExporter{exporter, NewOutage(log, "cannot export traces, so spans are dropped", "can export traces again")}, nil
+	return &quietExporter{exporter, outage.NewLog(log, "cannot export traces, so spans are dropped", "can export traces again")}, nil
 }
 
 // quietExporter logs the start and the end of an outage, where the SDK would log every batch.
 type quietExporter struct {
 	sdktrace.SpanExporter
-	outage *Outage
+	outage *outage.Log
 }
 
 func (e *quietExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {

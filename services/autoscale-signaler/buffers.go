@@ -12,11 +12,11 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
-	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // bufferShell carries out the effects of package warming.

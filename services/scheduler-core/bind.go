@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -21,7 +22,7 @@ func (w *worker) bind(bind scheduling.Bind) {
 	w.writes.Go(func(ctx context.Context) error {
 		// The API server copies a binding's annotations to the pod, so the stamp costs no second write.
 		binding := &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: bind.Account.StampAnnotations()},
+			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: trim.ChargedAnnotations(bind.Account)},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
 		}
 		if bind.DoNotDisrupt {

@@ -25,7 +25,7 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Core,
 		Summary: "Place pods on nodes, within their quota",
-		Reads:   append(slices.Clone(scheduling.Reads), state.KindMarker),
+		Reads:   append(slices.Clone(scheduling.Reads), state.KindWatcherHeartbeat),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -66,7 +66,7 @@ func newWorker(ctx context.Context, term *service.Term, metrics *metrics) *worke
 }
 
 func (w *worker) Apply(record state.Record) {
-	if marker := state.ValueOf[state.Marker](record); marker != nil && marker.Synced && marker.Answered == w.syncID {
+	if marker := state.ValueOf[state.WatcherHeartbeat](record); marker != nil && marker.Synced && marker.Answered == w.syncID {
 		w.synced.Store(true)
 	}
 	if err := w.scheduler.Apply(record); err != nil {

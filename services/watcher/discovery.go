@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -40,23 +41,23 @@ type discoverable struct {
 }
 
 var discoverables = []discoverable{
-	groupsOf(state.KindNodePool, cluster.KarpenterNodePools),
-	groupsOf(state.KindMachineDeployment, cluster.ClusterAPIMachineDeployments),
-	groupsOf(state.KindMachineSet, cluster.ClusterAPIMachineSets),
-	groupsOf(state.KindOpenShiftMachineSet, cluster.OpenShiftMachineSets),
+	groupsOf(state.KindNodePool, trim.KarpenterNodePools),
+	groupsOf(state.KindMachineDeployment, trim.ClusterAPIMachineDeployments),
+	groupsOf(state.KindMachineSet, trim.ClusterAPIMachineSets),
+	groupsOf(state.KindOpenShiftMachineSet, trim.OpenShiftMachineSets),
 	{
 		record: state.KindNotebook, resource: cluster.Notebooks.GroupResource().String(),
-		trim:    func(o object) any { return cluster.TrimNotebook(o) },
+		trim:    func(o object) any { return trim.Notebook(o) },
 		sources: func(c dynamic.Interface) []source { return []source{sourceOf(c.Resource(cluster.Notebooks), "")} },
 	},
 	{
-		record: state.KindDaemonSet, resource: "daemonsets", trim: trimTyped(cluster.TrimDaemonSet),
+		record: state.KindDaemonSet, resource: "daemonsets", trim: trimTyped(trim.DaemonSet),
 		sources: func(c dynamic.Interface) []source {
 			return []source{sourceOf(c.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets")), "")}
 		},
 	},
 	{
-		record: state.KindAutoscalerStatus, resource: cluster.AutoscalerStatusName, trim: trimTyped(cluster.TrimAutoscalerStatus),
+		record: state.KindAutoscalerStatus, resource: cluster.AutoscalerStatusName, trim: trimTyped(trim.AutoscalerStatus),
 		sources: func(c dynamic.Interface) []source {
 			configMaps := c.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(cluster.AutoscalerStatusNamespace)
 			return []source{sourceOf(configMaps, "metadata.name="+cluster.AutoscalerStatusName)}
@@ -64,7 +65,7 @@ var discoverables = []discoverable{
 	},
 }
 
-func groupsOf(record state.Kind, api cluster.GroupAPI) discoverable {
+func groupsOf(record state.Kind, api trim.GroupAPI) discoverable {
 	return discoverable{
 		record: record, resource: api.String(), trim: trimWith(api.Trim),
 		sources: func(c dynamic.Interface) (sources []source) {

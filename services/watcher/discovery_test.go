@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -23,9 +23,9 @@ func TestALookoutOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		malformed := unstructured.Unstructured{Object: map[string]any{"kind": "NodePool", "metadata": map[string]any{"name": "odd"}, "spec": "?"}}
-		absent := apierrors.NewNotFound(cluster.KarpenterNodePools.GroupResource, "")
+		absent := apierrors.NewNotFound(trim.KarpenterNodePools.GroupResource, "")
 		answers, events := make(chan error), make(chan watch.Event)
-		kind := groupsOf(state.KindNodePool, cluster.KarpenterNodePools)
+		kind := groupsOf(state.KindNodePool, trim.KarpenterNodePools)
 		kind.sources = func(dynamic.Interface) []source {
 			return []source{
 				{page: func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, absent }},
@@ -61,6 +61,6 @@ func TestALookoutOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
 		events <- watch.Event{Type: watch.Error, Object: &metav1.Status{}}
 		assert.Empty(t, answer(errors.New("overloaded")))
 		assert.Equal(t, 1, r.logged("cannot read the NodePool odd"))
-		assert.Equal(t, []string{"bury nodepool odd"}, answer(apierrors.NewForbidden(cluster.KarpenterNodePools.GroupResource, "", errors.New("no"))))
+		assert.Equal(t, []string{"bury nodepool odd"}, answer(apierrors.NewForbidden(trim.KarpenterNodePools.GroupResource, "", errors.New("no"))))
 	})
 }

@@ -27,13 +27,13 @@ type heartbeat struct {
 	// behind holds whatever keeps the view from being synced, and from when it does.
 	behind   map[string]time.Time
 	answered string
-	last     state.Marker
+	last     state.WatcherHeartbeat
 }
 
 // newHeartbeat disowns the previous term's marker before anything else is published.
 func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
 	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}}
-	h.publish(state.Marker{})
+	h.publish(state.WatcherHeartbeat{})
 	return h
 }
 
@@ -107,17 +107,17 @@ func (h *heartbeat) awaited() string {
 	return strings.Join(slices.Sorted(maps.Keys(h.behind)), ", ")
 }
 
-func (h *heartbeat) marker() state.Marker {
+func (h *heartbeat) marker() state.WatcherHeartbeat {
 	now := h.now()
 	for _, from := range h.behind {
 		if !now.Before(from) {
-			return state.Marker{Answered: h.answered}
+			return state.WatcherHeartbeat{Answered: h.answered}
 		}
 	}
-	return state.Marker{Synced: true, Answered: h.answered}
+	return state.WatcherHeartbeat{Synced: true, Answered: h.answered}
 }
 
-func (h *heartbeat) publish(marker state.Marker) {
+func (h *heartbeat) publish(marker state.WatcherHeartbeat) {
 	h.last = marker
-	h.stream.Publish(state.Record{Kind: state.KindMarker, Key: state.Only, Value: &marker})
+	h.stream.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &marker})
 }

@@ -5,61 +5,61 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // kinds lists what is mirrored onto the stream.
 var kinds = []kind{
 	{
-		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(cluster.TrimPod), atHome: ownPlaceholders,
+		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(trim.Pod), atHome: ownPlaceholders,
 		source: func(c kubernetes.Interface) source {
 			return sourceOf(c.CoreV1().Pods(""), "status.phase!=Succeeded,status.phase!=Failed")
 		},
 	},
 	{
-		record: state.KindNode, resource: "nodes", key: byName, trim: trimWith(cluster.TrimNode),
+		record: state.KindNode, resource: "nodes", key: byName, trim: trimWith(trim.Node),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Nodes(), "") },
 	},
 	{
-		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(cluster.TrimNamespace),
+		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(trim.Namespace),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Namespaces(), "") },
 	},
-	{record: state.KindWarmRequest, resource: "warm requests", key: byName, trim: trimWith(cluster.TrimWarmRequest), atHome: warmRequests},
+	{record: state.KindWarmRequest, resource: "warm requests", key: byName, trim: trimWith(trim.WarmRequest), atHome: warmRequests},
 	{
-		record: state.KindBudget, resource: "poddisruptionbudgets", key: byName, trim: trimWith(cluster.TrimBudget),
+		record: state.KindBudget, resource: "poddisruptionbudgets", key: byName, trim: trimWith(trim.Budget),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.PolicyV1().PodDisruptionBudgets(""), "") },
 	},
 	{
-		record: state.KindPriorityClass, resource: "priorityclasses", key: byName, trim: trimWith(cluster.TrimPriorityClass),
+		record: state.KindPriorityClass, resource: "priorityclasses", key: byName, trim: trimWith(trim.PriorityClass),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.SchedulingV1().PriorityClasses(), "") },
 	},
 	{
-		record: state.KindClaim, resource: "persistentvolumeclaims", key: byName, trim: trimWith(cluster.TrimClaim),
+		record: state.KindClaim, resource: "persistentvolumeclaims", key: byName, trim: trimWith(trim.Claim),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumeClaims(""), "") },
 	},
 	{
-		record: state.KindVolume, resource: "persistentvolumes", key: byName, trim: trimWith(cluster.TrimVolume),
+		record: state.KindVolume, resource: "persistentvolumes", key: byName, trim: trimWith(trim.Volume),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumes(), "") },
 	},
 	{
-		record: state.KindStorageClass, resource: "storageclasses", key: byName, trim: trimWith(cluster.TrimStorageClass),
+		record: state.KindStorageClass, resource: "storageclasses", key: byName, trim: trimWith(trim.StorageClass),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().StorageClasses(), "") },
 	},
 	{
-		record: state.KindCSINode, resource: "csinodes", key: byName, trim: trimWith(cluster.TrimCSINode),
+		record: state.KindCSINode, resource: "csinodes", key: byName, trim: trimWith(trim.CSINode),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSINodes(), "") },
 	},
 	{
-		record: state.KindCSIDriver, resource: "csidrivers", key: byName, trim: trimWith(cluster.TrimCSIDriver),
+		record: state.KindCSIDriver, resource: "csidrivers", key: byName, trim: trimWith(trim.CSIDriver),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIDrivers(), "") },
 	},
 	{
-		record: state.KindStorageCapacity, resource: "csistoragecapacities", key: byName, trim: trimWith(cluster.TrimStorageCapacity),
+		record: state.KindStorageCapacity, resource: "csistoragecapacities", key: byName, trim: trimWith(trim.StorageCapacity),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIStorageCapacities(""), "") },
 	},
 	{
-		record: state.KindAttachment, resource: "volumeattachments", key: byName, trim: trimWith(cluster.TrimAttachment),
+		record: state.KindAttachment, resource: "volumeattachments", key: byName, trim: trimWith(trim.Attachment),
 		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().VolumeAttachments(), "") },
 	},
 }

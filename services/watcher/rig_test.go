@@ -51,7 +51,7 @@ func (s *memoryStream) Publish(records ...state.Record) {
 		case nil:
 			delete(s.held[record.Kind], record.Key)
 			s.lines = append(s.lines, fmt.Sprintf("bury %s %s", record.Kind, record.Key))
-		case *state.Marker:
+		case *state.WatcherHeartbeat:
 			line := map[bool]string{true: "synced", false: "unsynced"}[value.Synced]
 			s.lines = append(s.lines, strings.TrimSpace(line+" "+value.Answered))
 		case service.Encoded:

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -93,7 +94,7 @@ func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 		require.NoError(t, list(-1))
 		require.Len(t, r.stream.held[state.KindPod], len(truth), "seed %d", seed)
 		for uid, want := range truth {
-			require.Equal(t, cluster.TrimPod(want), held[cluster.Pod](r, state.KindPod, uid), "seed %d", seed)
+			require.Equal(t, trim.Pod(want), held[cluster.Pod](r, state.KindPod, uid), "seed %d", seed)
 		}
 		r.stream.take()
 		require.NoError(t, list(-1))

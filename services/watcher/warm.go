@@ -10,11 +10,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 )
 
 // ownPlaceholders tells Tidemark's placeholders from users' pods that carry their label.
 func ownPlaceholders(k *kind, home string) {
-	k.trim = trimWith(func(pod *corev1.Pod) *cluster.Pod { return cluster.TrimPodFor(home, pod) })
+	k.trim = trimWith(func(pod *corev1.Pod) *cluster.Pod { return trim.PodFor(home, pod) })
 }
 
 func warmRequests(k *kind, home string) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
@@ -37,7 +38,7 @@ func trimmed(pod *corev1.Pod) *cluster.Pod {
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
 	}
-	return cluster.TrimPod(pod)
+	return trim.Pod(pod)
 }
 
 func (l *loaded) next(kind state.Kind, key string, value any) state.Record {
@@ -54,7 +55,7 @@ func load(t testing.TB, nodes int) *loaded {
 	both(state.KindConfig, state.Only, &state.Config{Version: "1", Queues: []byte(l.queuesFile())})
 	both(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
 	for i := range nodes {
-		both(state.KindNode, nodeName(i), cluster.TrimNode(l.node(i)))
+		both(state.KindNode, nodeName(i), trim.Node(l.node(i)))
 	}
 	for i := range l.running() + l.waiting() {
 		pod := trimmed(l.pod(i))

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"

@@ -119,7 +119,7 @@ func (r *release) checkTenants() {
 		lab.Pod("hub-annotation").Annotate("hub.jupyter.org/username", "bob"),
 		lab.Pod("groups").Annotate(cluster.GroupsAnnotation, "physics, staff"),
 		lab.Pod("yunikorn").Annotate("yunikorn.apache.org/user.info", `{"user":"bob"}`),
-		lab.Pod("stamp").Annotate(cluster.StampQueue, "root.other"),
+		lab.Pod("stamp").Annotate(cluster.ChargedQueueAnnotation, "root.other"),
 		lab.Pod("marks").Annotate(cluster.MarksAnnotation, "7"),
 	} {
 		assert.Regexp(t, refused, r.try(ada, &forged.Pod), forged.Name)
@@ -147,7 +147,7 @@ func (r *release) checkTenants() {
 		_, err := ada.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, "waiting", types.MergePatchType, patch, dryRunPatch, subresources...)
 		return err
 	}
-	for _, key := range []string{cluster.StampQueue, cluster.StampUser, cluster.StampGroups, cluster.StampApplication, cluster.MarksAnnotation} {
+	for _, key := range []string{cluster.ChargedQueueAnnotation, cluster.ChargedUserAnnotation, cluster.ChargedGroupsAnnotation, cluster.ChargedApplicationAnnotation, cluster.MarksAnnotation} {
 		assert.Regexp(t, refused, annotate(key, `"9"`), key)
 		assert.Regexp(t, refused, annotate(key, "null"), key)
 		assert.Regexp(t, refused, annotate(key, `"9"`, "status"), key)

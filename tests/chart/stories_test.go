@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
@@ -75,7 +75,7 @@ func (r *release) warmAndExpire() {
 	r.Await("the seats are warm", func() bool { return r.placeholdersAre(lab.Bound) })
 	warmFor("1s")
 	r.Await("the request and its seats are gone", func() bool {
-		_, err := r.Client.CoreV1().ConfigMaps(lab.Namespace).Get(r.t.Context(), cluster.WarmConfigMapName("talk"), metav1.GetOptions{})
+		_, err := r.Client.CoreV1().ConfigMaps(lab.Namespace).Get(r.t.Context(), trim.WarmConfigMapName("talk"), metav1.GetOptions{})
 		return apierrors.IsNotFound(err) && len(r.placeholders()) == 0
 	})
 }

@@ -51,7 +51,7 @@ func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
 
 func (h *history) requireRoomAndQuota(pod *cluster.Pod) {
 	rule := newRule(h.world)
-	require.True(h.t, pod.Placeholder || rule.fitsQuota(pod, *pod.Stamp, nobody), "binding %s exceeds a quota", pod.Name)
+	require.True(h.t, pod.Placeholder || rule.fitsQuota(pod, *pod.ChargedTo, nobody), "binding %s exceeds a quota", pod.Name)
 	if node, exists := h.api.objects[subject{state.KindNode, pod.Node}].(*cluster.Node); exists {
 		require.True(h.t, rule.hasRoom(pod, node, nobody), "binding %s overfills %s", pod.Name, pod.Node)
 	}

@@ -182,7 +182,7 @@ func (w *world) bind(bind scheduling.Bind) bool {
 		return false
 	}
 	bound := *pod
-	bound.Node, bound.Stamp, bound.Scheduled = bind.Node, &bind.Account, w.now
+	bound.Node, bound.ChargedTo, bound.Scheduled = bind.Node, &bind.Account, w.now
 	w.beforeBind(&bound)
 	w.api.setPod(bound)
 	w.logf("%s bound to %s%s", pod.Name, bind.Node, map[bool]string{true: ", not to be disrupted"}[bind.DoNotDisrupt])

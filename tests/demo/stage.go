@@ -12,7 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
@@ -129,7 +129,7 @@ func (s *stage) delete(pod *lab.PodBuilder) {
 
 // startCloud starts an autoscaler whose nodes do not join before awaitNodes,
 // so that a script tells the same story on a slow machine.
-func (s *stage) startCloud(pools ...autoscaler.Pool) {
+func (s *stage) startCloud(pools ...cloudmodel.Pool) {
 	s.do(func() (err error) {
 		if s.cloud, err = s.cluster.StartCloud(lab.QuickScans(), pools...); err == nil {
 			s.cloud.HoldBoots(true)
@@ -139,7 +139,7 @@ func (s *stage) startCloud(pools ...autoscaler.Pool) {
 }
 
 // startLiveCloud starts an autoscaler whose nodes join by themselves, and leave after two unneeded seconds.
-func (s *stage) startLiveCloud(pools ...autoscaler.Pool) {
+func (s *stage) startLiveCloud(pools ...cloudmodel.Pool) {
 	s.do(func() (err error) {
 		options := lab.QuickScans()
 		options.UnneededTime, options.DelayAfterScaleUp = 2*time.Second, 0

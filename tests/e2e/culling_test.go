@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -246,7 +247,7 @@ func TestCullingNotebookObjects(t *testing.T) {
 	stopped := func(name string) bool {
 		object, err := notebooks.Get(ctx, name, metav1.GetOptions{})
 		require.NoError(t, err)
-		return cluster.TrimNotebook(object).Stopped
+		return trim.Notebook(object).Stopped
 	}
 
 	var servers [2]*lab.JupyterProcess

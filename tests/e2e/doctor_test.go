@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/tidemark-dev/tidemark/services/tidemark/doctor"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/doctor"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -47,7 +48,7 @@ func TestAPoolWhoseCRDAppearsAfterTheStart(t *testing.T) {
 
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	create(crds, nodePoolCRD)
-	create(cluster.KarpenterNodePools.WithVersion("v1"), taintedNodePool)
+	create(trim.KarpenterNodePools.WithVersion("v1"), taintedNodePool)
 	c.AwaitState("notebook", lab.Marked)
 	c.Await("the pool is announced as growing", func() bool {
 		return slices.ContainsFunc(events.Events(), func(event lab.Event) bool {

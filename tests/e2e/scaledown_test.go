@@ -16,8 +16,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/scaledown"
 	"github.com/tidemark-dev/tidemark/schemas"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
-	"github.com/tidemark-dev/tidemark/services/tidemark/nodes"
+	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/nodes"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )

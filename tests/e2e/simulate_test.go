@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/report"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"

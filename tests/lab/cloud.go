@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 )
 
 // PoolLabel names the pool of a node that the cloud manages.
@@ -40,28 +40,28 @@ type Cloud struct {
 	cluster *Cluster
 
 	mutex   sync.Mutex
-	model   *autoscaler.Autoscaler
+	model   *cloudmodel.Autoscaler
 	holding bool
 	// arriving holds the nodes that have booted and are not yet registered.
-	arriving []autoscaler.Node
+	arriving []cloudmodel.Node
 	changes  []NodeChange
 }
 
 // QuickScans returns the autoscaler's defaults, with a scan interval fit for a test.
-func QuickScans() autoscaler.Options {
-	options := autoscaler.Defaults()
+func QuickScans() cloudmodel.Options {
+	options := cloudmodel.Defaults()
 	options.ScanInterval = 200 * time.Millisecond
 	return options
 }
 
 // StartCloud starts an autoscaler, which runs until the cluster is closed.
-func (c *Cluster) StartCloud(options autoscaler.Options, pools ...autoscaler.Pool) (*Cloud, error) {
+func (c *Cluster) StartCloud(options cloudmodel.Options, pools ...cloudmodel.Pool) (*Cloud, error) {
 	pools = slices.Clone(pools)
 	for i, pool := range pools {
 		pools[i].Labels = map[string]string{PoolLabel: pool.Name}
 		maps.Copy(pools[i].Labels, pool.Labels)
 	}
-	cloud := &Cloud{cluster: c, model: autoscaler.New(options, pools...)}
+	cloud := &Cloud{cluster: c, model: cloudmodel.New(options, pools...)}
 	// Without these the first scan could see a marked pod before the node that fits it.
 	for _, node := range c.Nodes() {
 		cloud.observeNode(node, false)
@@ -118,7 +118,7 @@ func (c *Cloud) Settled() bool {
 func (c *Cloud) observePod(pod *corev1.Pod, gone bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if read := autoscaler.ReadPod(pod); gone || finished(pod) {
+	if read := cloudmodel.ReadPod(pod); gone || finished(pod) {
 		c.model.RemovePod(read.Key)
 	} else {
 		c.model.SetPod(read)
@@ -131,7 +131,7 @@ func (c *Cloud) observeNode(node *corev1.Node, gone bool) {
 	if gone {
 		c.model.RemoveNode(node.Name)
 	} else {
-		c.model.SetNode(autoscaler.ReadNode(node, PoolLabel))
+		c.model.SetNode(cloudmodel.ReadNode(node, PoolLabel))
 	}
 }
 
@@ -156,7 +156,7 @@ func (c *Cloud) step(now time.Time) {
 	}
 }
 
-func (c *Cloud) register(spec autoscaler.Node) {
+func (c *Cloud) register(spec cloudmodel.Node) {
 	node := Node(spec.Name)
 	node.Labels, node.Spec.Taints = spec.Labels, spec.Taints
 	node.Status.Allocatable, node.Status.Capacity = spec.Allocatable.Kubernetes(), spec.Allocatable.Kubernetes()
@@ -164,7 +164,7 @@ func (c *Cloud) register(spec autoscaler.Node) {
 }
 
 // remove deletes the node first, so that nothing is placed in the room that its pods leave.
-func (c *Cloud) remove(removal autoscaler.Removal) {
+func (c *Cloud) remove(removal cloudmodel.Removal) {
 	core := c.cluster.Client.CoreV1()
 	c.cluster.insist(func(ctx context.Context) error {
 		return core.Nodes().Delete(ctx, removal.Node.Name, metav1.DeleteOptions{})

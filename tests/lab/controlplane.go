@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 )
 
 // Namespace is where Tidemark keeps its configuration and Leases.

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 )
 
 // setupToken is the lab's own. A server runs code as the developer, so no other local user may guess it.

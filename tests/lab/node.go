@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -53,10 +53,10 @@ func (n *NodeBuilder) Taint(key string) *NodeBuilder {
 }
 
 // Pool describes a pool of up to maximum nodes like this one, named after it.
-func (n *NodeBuilder) Pool(maximum int, bootTime time.Duration) autoscaler.Pool {
+func (n *NodeBuilder) Pool(maximum int, bootTime time.Duration) cloudmodel.Pool {
 	labels := maps.Clone(n.Labels)
 	delete(labels, corev1.LabelHostname)
-	return autoscaler.Pool{
+	return cloudmodel.Pool{
 		Name: n.Name, Labels: labels, Taints: n.Spec.Taints, Allocatable: resources.FromKubernetes(n.Status.Allocatable),
 		Max: maximum, BootTime: bootTime,
 	}

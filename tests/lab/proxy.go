@@ -19,7 +19,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 )
 
 // Proxy stands between the scheduler and the lab's API server, and misbehaves on request.

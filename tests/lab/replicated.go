@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 )
 
 // NewNATSCluster describes JetStream servers that form one cluster, and returns the URL of them all. It starts nothing.

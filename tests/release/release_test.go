@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tidemark-dev/tidemark/libs/loopback"
+	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )

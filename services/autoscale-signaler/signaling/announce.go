@@ -56,7 +56,7 @@ func (s *Signaler) announceCondition(a *ask) {
 	} else if a.signal != nil {
 		s.effects.Waits = append(s.effects.Waits, Wait{before, now.Since})
 		kept := before.Earlier[max(0, len(before.Earlier)+1-state.MaxEarlier):]
-		now.Earlier = append(slices.Clone(kept), state.Spell{Reason: before.Reason, Since: before.Since})
+		now.Earlier = append(slices.Clone(kept), state.EarlierReason{Reason: before.Reason, Since: before.Since})
 	}
 	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
 		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
@@ -115,8 +115,8 @@ func (s *Signaler) announceEnd(a *ask) {
 			ended = latest
 		}
 		node, last.Marks = pod.Node, a.marks()
-		if pod.Stamp != nil && node != "" {
-			last.Ask = state.DescribeAsk(pod, *pod.Stamp)
+		if pod.ChargedTo != nil && node != "" {
+			last.Ask = state.DescribeAsk(pod, *pod.ChargedTo)
 		} else if a.signal == nil {
 			last.Ask = state.DescribeAsk(pod, pod.Wanted)
 		}

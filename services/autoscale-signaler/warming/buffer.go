@@ -11,9 +11,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/forecast"
-	"github.com/tidemark-dev/tidemark/libs/schedule"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/timetable"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // replanEvery bounds how long a step of the wall clock can go unnoticed.
@@ -32,11 +32,11 @@ type buffer struct {
 	obstacle string
 	// unbounded means that the obstacle is a queue that does not exist, so that no seat may stay.
 	unbounded bool
-	plan      schedule.Plan
+	plan      timetable.Plan
 	// usualBoot is zero if unknown.
 	usualBoot time.Duration
 	open      []*opening
-	next      *state.Opening
+	next      *state.Window
 	// arriving holds the UIDs of the pending pods that will take a seat that counts down.
 	arriving map[string]bool
 
@@ -80,7 +80,7 @@ func (b *buffer) idle() bool { return len(b.pods)+len(b.writes)+len(b.vanished)+
 func (b *buffer) adopt(status *state.BufferStatus) {
 	b.status = status
 	for _, open := range status.Open {
-		b.open = append(b.open, &opening{Opening: open, seated: map[string]bool{}, inherited: true})
+		b.open = append(b.open, &opening{Window: open, seated: map[string]bool{}, inherited: true})
 	}
 }
 
@@ -117,12 +117,12 @@ func (b *buffer) nextAlarm(now time.Time) time.Time {
 // sit down need no new seat, but the warm ones are left for them to take.
 func (b *buffer) wanted() (toMake, toKeep int) {
 	spare, open := b.spare(), b.openings()
-	return schedule.Wanted(spare, open, len(b.arriving)), schedule.Wanted(spare, open, 0)
+	return timetable.Wanted(spare, open, len(b.arriving)), timetable.Wanted(spare, open, 0)
 }
 
-func (b *buffer) openings() (open []state.Opening) {
+func (b *buffer) openings() (open []state.Window) {
 	for _, o := range b.open {
-		open = append(open, o.Opening)
+		open = append(open, o.Window)
 	}
 	return open
 }
@@ -145,7 +145,7 @@ func (w *Warmer) replan(b *buffer) {
 			tolerations: s.Tolerations, images: s.Images, like: s.Like,
 		})
 		if s.Expires.After(w.now) {
-			whole := state.Opening{WarmFrom: b.request.Created, Start: b.request.Created, End: s.Expires, Seats: s.Seats}
+			whole := state.Window{WarmFrom: b.request.Created, Start: b.request.Created, End: s.Expires, Seats: s.Seats}
 			b.open, b.replanAt = []*opening{resume(&before, whole)}, alarms.Earliest(b.replanAt, s.Expires)
 		}
 	}
@@ -166,7 +166,7 @@ func (w *Warmer) replan(b *buffer) {
 
 // furnish completes a seat with what its pool, or the pools that could host it, have to say.
 func (w *Warmer) furnish(b *buffer, s seat) {
-	b.plan, b.usualBoot = schedule.Plan{Buffer: b.config}, 0
+	b.plan, b.usualBoot = timetable.Plan{Buffer: b.config}, 0
 	var err error
 	if s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] }); err != nil {
 		b.obstacle, b.unbounded = err.Error(), true
@@ -177,7 +177,7 @@ func (w *Warmer) furnish(b *buffer, s seat) {
 			return pool.Name != s.pool
 		}
 		return !tolerates(s.tolerations, pool.Taints) || labels.Conflicts(pool.Labels, s.selector) ||
-			len(pool.Room) > 0 && schedule.SeatsPerNode(s.requests, pool.Room) == 0
+			len(pool.Room) > 0 && timetable.SeatsPerNode(s.requests, pool.Room) == 0
 	})
 	for _, pool := range hosts {
 		b.plan.Boot, b.usualBoot = max(b.plan.Boot, pool.SlowBoot.Round(time.Second)), max(b.usualBoot, pool.UsualBoot)
@@ -196,7 +196,7 @@ func (w *Warmer) furnish(b *buffer, s seat) {
 			return
 		}
 		s.join(hosts[0])
-		b.plan.SeatsPerNode = schedule.SeatsPerNode(s.requests, hosts[0].Room)
+		b.plan.SeatsPerNode = timetable.SeatsPerNode(s.requests, hosts[0].Room)
 	}
 	s.finish(b.name, w.surroundings)
 	b.seat = &s

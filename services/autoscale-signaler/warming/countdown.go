@@ -3,19 +3,19 @@ package warming
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // opening is a window that is being served.
 type opening struct {
-	state.Opening
+	state.Window
 	// seated holds who took a seat, also after they left. They go by name, so that a notebook
 	// that is restarted takes one seat.
 	seated map[string]bool
@@ -24,24 +24,24 @@ type opening struct {
 	counted   bool
 }
 
-func (o *opening) is(other state.Opening) bool {
+func (o *opening) is(other state.Window) bool {
 	return o.Start.Equal(other.Start) && o.Refilled == other.Refilled
 }
 
 // resume takes an opening out of those that were open, with its count, or begins it.
-func resume(before *[]*opening, next state.Opening) *opening {
+func resume(before *[]*opening, next state.Window) *opening {
 	i := slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) && o.End.Equal(next.End) })
 	if i < 0 { // its length may have been edited
 		i = slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) })
 	}
 	if i < 0 {
-		return &opening{Opening: next, seated: map[string]bool{}}
+		return &opening{Window: next, seated: map[string]bool{}}
 	}
 	o := (*before)[i]
 	*before = slices.Delete(*before, i, i+1)
 	o.counted = o.counted && o.Seats == next.Seats
 	next.WarmFrom, next.Taken = o.WarmFrom, o.Taken
-	o.Opening = next
+	o.Window = next
 	return o
 }
 
@@ -63,8 +63,8 @@ func residentOf(pod *cluster.Pod) *resident {
 	}
 	if pod.Node == "" {
 		r.constraints = pod.Constraints
-	} else if pod.Stamp != nil {
-		r.queue = pod.Stamp.Queue
+	} else if pod.ChargedTo != nil {
+		r.queue = pod.ChargedTo.Queue
 	}
 	return r
 }
@@ -152,5 +152,5 @@ func fillsSeat(pod, seat resources.List) bool {
 }
 
 func inQueue(path, parent string) bool {
-	return parent == "" || strings.HasPrefix(strings.ToLower(path)+".", strings.ToLower(parent)+".")
+	return parent == "" || queuepath.IsUnder(path, parent)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // forecastEvery is how often a forecast is made. Each looks that much further than the lead.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
 // ResolveQueue returns the full path of the queue that is to bound some seats, given in any case and with
@@ -14,7 +15,7 @@ func ResolveQueue(partition *config.Partition, name string, isNamespace func(str
 	if name == "" {
 		return "", nil
 	}
-	path := fullPath(strings.ToLower(name))
+	path := queuepath.Full(name)
 	if config.AreQueueNames(path) {
 		nearest := nearestQueue(partition.Root, path)
 		if nearest.Path == path || !nearest.Leaf && slices.ContainsFunc(partition.Rules, func(rule *config.Rule) bool {
@@ -26,16 +27,9 @@ func ResolveQueue(partition *config.Partition, name string, isNamespace func(str
 	return "", fmt.Errorf("queue %s is not in %s, and no placement rule leads to it", config.Quote(path), config.QueuesFile)
 }
 
-func fullPath(name string) string {
-	if first, _, _ := strings.Cut(name, "."); first == config.RootQueue {
-		return name
-	}
-	return config.RootQueue + "." + name
-}
-
 func nearestQueue(queue *config.Queue, path string) *config.Queue {
 	for _, child := range queue.Children {
-		if strings.HasPrefix(path+".", child.Path+".") {
+		if queuepath.IsUnder(path, child.Path) {
 			return nearestQueue(child, path)
 		}
 	}
@@ -49,7 +43,7 @@ func mayGive(rule *config.Rule, path string, isNamespace func(string) bool) bool
 	switch {
 	case rule.Kind == config.Provided, rule.Kind == config.Tag && rule.Value == config.TagParentQueue:
 		return true
-	case rule.Kind == config.Fixed && fullPath(rule.Value) == rule.Value:
+	case rule.Kind == config.Fixed && queuepath.IsUnder(rule.Value, queuepath.Root):
 		return path == rule.Value
 	case rule.Kind == config.Fixed:
 		var named bool

@@ -14,9 +14,10 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/forecast"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // Reads lists the kinds of record that a Warmer needs.
@@ -170,7 +171,7 @@ func (w *Warmer) setConfig(text *state.Config) {
 }
 
 func (w *Warmer) setRequest(key string, request *cluster.WarmRequest) {
-	b := w.touch(cluster.WarmBuffer(cluster.WarmRequestName(key)))
+	b := w.touch(cluster.WarmBuffer(trim.WarmRequestName(key)))
 	if request != nil && b.request != nil && request.UID != b.request.UID {
 		b.open = nil
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -160,7 +161,7 @@ func TestOutdatedSeatsGoBeforeTheirSuccessorsCome(t *testing.T) {
 
 func TestAPlaceholderTakesItsPoolAndLeavesTheUserToOpenShift(t *testing.T) {
 	w := newWorld(t, labBuffer("replicas: 1, queue: root.class, images: [example.com/lab:7]")+"\nplaceholders: {image: example.com/pause}")
-	w.publish(state.KindNamespace, home, cluster.TrimNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	w.publish(state.KindNamespace, home, trim.Namespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: home, Annotations: map[string]string{"openshift.io/sa.scc.uid-range": "1000700000/10000"},
 	}}))
 	w.settle()
@@ -169,7 +170,7 @@ func TestAPlaceholderTakesItsPoolAndLeavesTheUserToOpenShift(t *testing.T) {
 	assert.Equal(t, w.pools[0].Selector, pod.Spec.NodeSelector)
 	assert.True(t, tolerates(pod.Spec.Tolerations, w.pools[0].Taints))
 	assert.Equal(t, []string{"example.com/pause", "example.com/lab:7"}, []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image})
-	assert.Equal(t, "root.class", cluster.TrimPod(pod).Wanted.Queue)
+	assert.Equal(t, "root.class", trim.Pod(pod).Wanted.Queue)
 }
 
 func TestNewPullSecretsReplaceThePlaceholders(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -87,7 +88,7 @@ func (w *world) put(pod *corev1.Pod) {
 		pod.UID, pod.CreationTimestamp = types.UID(fmt.Sprint("uid-", w.serial)), metav1.NewTime(w.now)
 	}
 	w.pods[pod.Name] = pod
-	w.publish(state.KindPod, string(pod.UID), cluster.TrimPodFor(home, pod))
+	w.publish(state.KindPod, string(pod.UID), trim.PodFor(home, pod))
 }
 
 func (w *world) remove(name string) {
@@ -217,8 +218,8 @@ func (w *world) until(end time.Time) {
 }
 
 func (w *world) request(name string, spec cluster.WarmSpec) {
-	object, err := spec.ConfigMap(name)
+	object, err := trim.WarmConfigMap(name, spec)
 	require.NoError(w, err)
 	object.UID, object.CreationTimestamp = types.UID(name), metav1.NewTime(w.now)
-	w.publish(state.KindWarmRequest, home+"/"+object.Name, cluster.TrimWarmRequest(object))
+	w.publish(state.KindWarmRequest, home+"/"+object.Name, trim.WarmRequest(object))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -159,8 +160,8 @@ func (w *Warmer) reconcile(b *buffer) {
 			delete(b.vanished, name)
 		}
 	}
-	if r := b.request; r != nil && r.Problem == "" && toKeep == 0 && b.writes[cluster.WarmConfigMapName(r.Name)] == nil {
-		w.start(b, Write{Name: cluster.WarmConfigMapName(r.Name), UID: r.UID, Version: r.Version, Request: true})
+	if r := b.request; r != nil && r.Problem == "" && toKeep == 0 && b.writes[trim.WarmConfigMapName(r.Name)] == nil {
+		w.start(b, Write{Name: trim.WarmConfigMapName(r.Name), UID: r.UID, Version: r.Version, Request: true})
 	}
 }
 

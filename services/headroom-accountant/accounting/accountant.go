@@ -95,7 +95,7 @@ func (a *Accountant) Apply(record state.Record) error {
 		a.applyForReport(record)
 		return nil
 	}
-	if record.Kind.Publisher() == state.Watcher && record.Kind != state.KindMarker {
+	if record.Kind.Publisher() == state.Watcher && record.Kind != state.KindWatcherHeartbeat {
 		a.position = max(a.position, record.Sequence)
 	}
 	switch record.Kind {

@@ -85,7 +85,7 @@ func (r *rig) setPod(uid string, account cluster.Account, cores int64, outcome s
 	pod := &cluster.Pod{UID: uid, Name: uid, Managed: true, Requests: resources.List{{Name: resources.CPU, Value: cores * 1000}}}
 	var attempt any = &state.Attempt{ID: r.sequence, Outcome: outcome, Account: account}
 	if outcome == "" {
-		pod.Node, pod.Stamp, attempt = "node", &account, nil
+		pod.Node, pod.ChargedTo, attempt = "node", &account, nil
 	}
 	r.send(state.KindPod, uid, pod)
 	r.send(state.KindAttempt, uid, attempt)
@@ -99,7 +99,7 @@ func (r *rig) recounted(limit schemas.Limit) (share state.Share, users int, deni
 		if !isPod {
 			continue
 		}
-		account := pod.Stamp
+		account := pod.ChargedTo
 		attempt, _ := r.stream[subject{state.KindAttempt, s.key}].(*state.Attempt)
 		if account == nil {
 			account = &attempt.Account

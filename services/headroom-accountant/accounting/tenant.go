@@ -27,9 +27,9 @@ type payer struct {
 }
 
 func tenantOf(pod *cluster.Pod) *tenant {
-	account, stamped := pod.Wanted, pod.Stamp != nil && pod.Stamp.Queue != ""
+	account, stamped := pod.Wanted, pod.ChargedTo != nil && pod.ChargedTo.Queue != ""
 	if stamped {
-		account = *pod.Stamp
+		account = *pod.ChargedTo
 	}
 	return &tenant{
 		name: pod.Name, application: account.Application, groups: account.Groups, load: quota.LoadOf(pod), bound: pod.Node != "",
@@ -45,7 +45,7 @@ func (t *tenant) accountIn(tree *queues.Tree) cluster.Account {
 		Wanted: cluster.Account{Queue: payer.queue, User: payer.user, Groups: t.groups, Application: t.application},
 	}
 	if payer.stamped {
-		pod.Stamp = &pod.Wanted
+		pod.ChargedTo = &pod.Wanted
 	}
 	return tree.AccountOf(&pod)
 }

@@ -24,7 +24,7 @@ func TestAServerWhosePodIsNotFoundKeepsThePodsProtections(t *testing.T) {
 func TestAPodsOwnGroupsDoNotStandInForHiddenOnes(t *testing.T) {
 	r := newRig(t, "timeout: 1h, overrides: [{group: phd, timeout: 24h}]")
 	s := r.add("ada", ReachOpen, 2*time.Hour)
-	s.GroupsHidden, s.Pod.Stamp = true, &cluster.Account{Groups: []string{"students"}}
+	s.GroupsHidden, s.Pod.ChargedTo = true, &cluster.Account{Groups: []string{"students"}}
 	r.run(time.Hour)
 	assert.Empty(t, r.stopped)
 }

@@ -131,8 +131,8 @@ func (s *Source) describe(server *Server, idleSince time.Time) schemas.Notebook 
 	notebook := schemas.Notebook{Source: s.name, User: server.User, Server: server.Name, Started: server.Started, IdleSince: idleSince}
 	if pod := server.Pod; pod != nil {
 		notebook.Pod, notebook.Node = state.PodRef(pod), pod.Node
-		if pod.Stamp != nil {
-			notebook.Queue = pod.Stamp.Queue
+		if pod.ChargedTo != nil {
+			notebook.Queue = pod.ChargedTo.Queue
 		}
 	}
 	return notebook

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
 // forever is a limit that is never reached.
@@ -40,14 +41,14 @@ func (s *Source) ruleFor(server *Server) rule {
 	podUnknown := server.Pod == nil && (server.Contested || !server.Started.IsZero() && s.policy.NeedsPods())
 	r := s.resolve(server.ID, server.Groups, server.GroupsHidden, func(o *config.CullOverride) match {
 		var charged cluster.Account
-		if server.Pod != nil && server.Pod.Stamp != nil {
-			charged = *server.Pod.Stamp
+		if server.Pod != nil && server.Pod.ChargedTo != nil {
+			charged = *server.Pod.ChargedTo
 		}
 		member := o.Group == "" || slices.Contains(server.Groups, o.Group) || slices.Contains(charged.Groups, o.Group)
 		switch {
 		case podUnknown && (!member || o.Queue != "" || o.GPU != nil):
 			return perhaps
-		case o.Queue != "" && !within(charged.Queue, o.Queue):
+		case o.Queue != "" && !queuepath.IsUnder(charged.Queue, o.Queue):
 		case o.GPU != nil && (server.Pod == nil || *o.GPU != (server.Pod.Requests.Devices() > 0)):
 		case member:
 			return yes
@@ -118,8 +119,4 @@ func isExempt(exempt *config.CullExemption, id ID, hubGroups []string) bool {
 	return slices.Contains(exempt.Users, id.User) ||
 		slices.ContainsFunc(hubGroups, func(group string) bool { return slices.Contains(exempt.Groups, group) }) ||
 		slices.ContainsFunc(exempt.Notebooks, func(entry string) bool { return entry == id.Name || entry == namespace+"/*" })
-}
-
-func within(queue, parent string) bool {
-	return strings.HasPrefix(strings.ToLower(queue)+".", strings.ToLower(parent)+".")
 }

@@ -14,10 +14,10 @@ package culling
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // NotebooksSource is the name of the source of Notebook objects. A hub's is its URL.
@@ -129,17 +129,10 @@ func notAfter(t, limit time.Time) time.Time {
 	return t
 }
 
-// brief writes a duration as people do: 90s, 45m, 2h, 1h30m.
+// brief leaves out the seconds of anything long.
 func brief(d time.Duration) string {
-	minutes := int64(d / time.Minute)
-	switch {
-	case minutes < 2 && d != time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case minutes < 60:
-		return fmt.Sprintf("%dm", minutes)
-	case minutes%60 == 0:
-		return fmt.Sprintf("%dh", minutes/60)
-	default:
-		return fmt.Sprintf("%dh%dm", minutes/60, minutes%60)
+	if d >= 2*time.Minute {
+		d = d.Truncate(time.Minute)
 	}
+	return wording.Duration(d.Truncate(time.Second))
 }

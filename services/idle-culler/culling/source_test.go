@@ -130,7 +130,7 @@ func TestOverridesAndAge(t *testing.T) {
 		{queue: root.exam, maxAge: 13h}]`)
 	stamp := func(user, queue string, groups ...string) *seat {
 		s := r.add(user, ReachDirect, 0)
-		s.Pod.Stamp = &cluster.Account{Queue: queue, Groups: groups}
+		s.Pod.ChargedTo = &cluster.Account{Queue: queue, Groups: groups}
 		return s
 	}
 	stamp("gpu", "root.lab").Pod.Requests = resources.FromMap(map[string]int64{"nvidia.com/gpu": 1})

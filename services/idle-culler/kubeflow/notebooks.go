@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -61,7 +62,7 @@ func (n *Notebooks) Look(ctx context.Context, id culling.ID) (culling.Server, bo
 	if err != nil {
 		return culling.Server{}, false, errors.New(kube.Explain(err))
 	}
-	server, selected := n.view.Notebook(cluster.TrimNotebook(object))
+	server, selected := n.view.Notebook(trim.Notebook(object))
 	server.Handle = seen{string(object.GetUID()), object.GetResourceVersion()}
 	return server, selected && server.ID == id && !server.Stopping, nil
 }

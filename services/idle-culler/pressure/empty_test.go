@@ -63,7 +63,7 @@ func TestWhatElseKeepsANode(t *testing.T) {
 		"an ask that could not use it":  {func(r *rig) { r.ask("p", 11, "", state.Granted) }, true},
 		"another scheduler's large pod": {func(r *rig) { r.pod("p", "", 10, movable) }, false},
 		"a class in five minutes": {func(r *rig) {
-			r.put(state.KindBufferStatus, "class", &state.BufferStatus{Pool: "users", Next: &state.Opening{WarmFrom: noon.Add(5 * time.Minute)}})
+			r.put(state.KindBufferStatus, "class", &state.BufferStatus{Pool: "users", Next: &state.Window{WarmFrom: noon.Add(5 * time.Minute)}})
 		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {

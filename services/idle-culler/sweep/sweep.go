@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
@@ -60,7 +60,7 @@ type Options struct {
 // Sweep runs the passes over one source.
 type Sweep struct {
 	Options
-	listing, stopping, doubts, removing, problems *telemetry.Outage
+	listing, stopping, doubts, removing, problems *outage.Log
 
 	// mu guards Source, and the count of what is left to this pass.
 	mu                      sync.Mutex
@@ -80,11 +80,11 @@ func New(options Options) *Sweep {
 	log := options.Log
 	s := &Sweep{
 		Options:  options,
-		listing:  telemetry.NewOutage(log, "cannot list the servers, so none is stopped", "can list the servers again"),
-		stopping: telemetry.NewOutage(log, "cannot stop a server", "can stop servers again"),
-		doubts:   telemetry.NewOutage(log, "keeping servers whose state is unknown", "the state of every server is known again"),
-		removing: telemetry.NewOutage(log, "cannot remove what is abandoned", "can remove what is abandoned again"),
-		problems: telemetry.NewOutage(log, "the culler needs attention", "the culler needs no more attention"),
+		listing:  outage.NewLog(log, "cannot list the servers, so none is stopped", "can list the servers again"),
+		stopping: outage.NewLog(log, "cannot stop a server", "can stop servers again"),
+		doubts:   outage.NewLog(log, "keeping servers whose state is unknown", "the state of every server is known again"),
+		removing: outage.NewLog(log, "cannot remove what is abandoned", "can remove what is abandoned again"),
+		problems: outage.NewLog(log, "the culler needs attention", "the culler needs no more attention"),
 	}
 	s.decided.L = &s.mu
 	return s

@@ -20,12 +20,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/internal/testbed/hubtest"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub"
-	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub/hubtest"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
 )
 

@@ -48,7 +48,7 @@ func (s *Scheduler) announceInherited() {
 	var placed, preempting []*tracked
 	var newest time.Time
 	for _, t := range s.pods {
-		if t.pod != nil && t.pod.Stamp != nil && s.now.Sub(t.pod.Scheduled) < staleNews {
+		if t.pod != nil && t.pod.ChargedTo != nil && s.now.Sub(t.pod.Scheduled) < staleNews {
 			if placed = append(placed, t); t.pod.Scheduled.After(newest) {
 				newest = t.pod.Scheduled
 			}
@@ -59,7 +59,7 @@ func (s *Scheduler) announceInherited() {
 	}
 	placed = slices.DeleteFunc(placed, func(t *tracked) bool { return newest.Sub(t.pod.Scheduled) > lastBinds })
 	for _, t := range slices.SortedFunc(slices.Values(placed), oldestFirst) {
-		s.announcePlaced(t.pod, t.node, *t.pod.Stamp, t.pod.Scheduled)
+		s.announcePlaced(t.pod, t.node, *t.pod.ChargedTo, t.pod.Scheduled)
 	}
 	for _, t := range slices.SortedFunc(slices.Values(preempting), func(a, b *tracked) int { return strings.Compare(a.uid, b.uid) }) {
 		for _, event := range t.attempt.Victims {

@@ -89,7 +89,7 @@ func New() *Scheduler {
 // Apply takes in a record. An error means that the record changed nothing.
 func (s *Scheduler) Apply(record state.Record) error {
 	s.position = max(s.position, record.Sequence)
-	s.progressDue = s.progressDue || record.Kind.Publisher() == state.Watcher && record.Kind != state.KindMarker
+	s.progressDue = s.progressDue || record.Kind.Publisher() == state.Watcher && record.Kind != state.KindWatcherHeartbeat
 	s.catalog.Apply(record)
 	switch record.Kind {
 	case state.KindPod:

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
@@ -47,7 +47,7 @@ func (c *Case) Writes(resource, name string) []lab.Write {
 }
 
 // StartCloud starts an autoscaler.
-func (c *Case) StartCloud(options autoscaler.Options, pools ...autoscaler.Pool) *lab.Cloud {
+func (c *Case) StartCloud(options cloudmodel.Options, pools ...cloudmodel.Pool) *lab.Cloud {
 	c.t.Helper()
 	cloud, err := c.Cluster.StartCloud(options, pools...)
 	require.NoError(c.t, err)

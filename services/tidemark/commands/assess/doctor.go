@@ -12,10 +12,10 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
-	"github.com/tidemark-dev/tidemark/services/tidemark/doctor"
-	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/doctor"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
 // The exit statuses of doctor, other than 0.

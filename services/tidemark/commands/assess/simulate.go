@@ -19,7 +19,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/service"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub/hubtest"
+	"github.com/tidemark-dev/tidemark/internal/testbed/hubtest"
 )
 
 func cullOnce(t *testing.T, arguments string) (string, error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/consumer"
-	"github.com/tidemark-dev/tidemark/libs/bus/bustest"
+	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"

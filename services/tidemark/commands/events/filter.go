@@ -3,9 +3,9 @@ package events
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -33,8 +33,7 @@ func (f *eventFilter) keeps(event consumer.Event) bool {
 
 // hasQueue reads names as a pod's label is read: in any case, and with or without "root.".
 func (f *eventFilter) hasQueue(queue string) bool {
-	have, want := strings.ToLower(queue)+".", strings.ToLower(f.queue)+"."
-	return f.queue == "" || strings.HasPrefix(have, want) || strings.HasPrefix(have, "root."+want)
+	return f.queue == "" || queuepath.IsUnder(queue, queuepath.Full(f.queue))
 }
 
 func (f *eventFilter) isPod(pod schemas.Pod) bool {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -59,7 +60,7 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 	}
 	query := url.Values{"user": f.users}
 	for _, queue := range f.queues {
-		query.Add("queue", fullQueuePath(queue))
+		query.Add("queue", queuepath.Full(queue))
 	}
 	for _, reason := range f.reasons {
 		at := slices.IndexFunc(askReasons, func(known string) bool { return strings.EqualFold(known, reason) })

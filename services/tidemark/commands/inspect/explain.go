@@ -16,9 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -99,7 +100,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	case err != nil:
 		return known, fmt.Errorf("%w; nor could Kubernetes be asked: %w", apiErr, err)
 	}
-	explanation, trimmed := explainPod(pod), cluster.TrimPod(pod)
+	explanation, trimmed := explainPod(pod), trim.Pod(pod)
 	if pod.Spec.SchedulerName != cluster.SchedulerName {
 		return explanation, nil
 	}
@@ -164,12 +165,12 @@ func explainPod(pod *corev1.Pod) (e api.Explanation) {
 	e.Pod = schemas.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID)}
 	e.Created = pod.CreationTimestamp.UTC()
 	e.Timeline = []api.Moment{{Time: e.Created, What: "created"}}
-	if trimmed := cluster.TrimPod(pod); trimmed != nil {
+	if trimmed := trim.Pod(pod); trimmed != nil {
 		e.Requests, e.Priority = trimmed.Requests.Map(), trimmed.Priority
 	}
 	managed, node := pod.Spec.SchedulerName == cluster.SchedulerName, pod.Spec.NodeName
 	if managed && node != "" {
-		e.Queue, e.User = pod.Annotations[cluster.StampQueue], pod.Annotations[cluster.StampUser]
+		e.Queue, e.User = pod.Annotations[cluster.ChargedQueueAnnotation], pod.Annotations[cluster.ChargedUserAnnotation]
 	}
 	for _, condition := range pod.Status.Conditions {
 		switch at := condition.LastTransitionTime.UTC(); {

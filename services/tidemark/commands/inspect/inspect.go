@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 

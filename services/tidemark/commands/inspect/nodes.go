@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
-	"github.com/tidemark-dev/tidemark/services/tidemark/nodes"
-	"github.com/tidemark-dev/tidemark/services/tidemark/snapshot"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/nodes"
+	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -28,7 +28,7 @@ GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are
 			if err != nil {
 				return err
 			}
-			if err := keepNamed(&list, names, "queue", func(queue api.Queue, name string) bool { return api.IsUnder(queue.Name, fullQueuePath(name)) }); err != nil {
+			if err := keepNamed(&list, names, "queue", func(queue api.Queue, name string) bool { return queuepath.IsUnder(queue.Name, queuepath.Full(name)) }); err != nil {
 				return err
 			}
 			return f.print(command, list.View, list, func(p *cli.Printer) { printQueues(p, list.Items) })
@@ -36,14 +36,6 @@ GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are
 	}
 	f.add(command)
 	return command
-}
-
-// fullQueuePath lets people leave out "root.".
-func fullQueuePath(name string) string {
-	if api.IsUnder(strings.ToLower(name), config.RootQueue) {
-		return name
-	}
-	return config.RootQueue + "." + name
 }
 
 // printQueues takes parents before their children.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/service"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
-	"github.com/tidemark-dev/tidemark/services/tidemark/console"
 )
 
 // Console returns `tidemark console`.

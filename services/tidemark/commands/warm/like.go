@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -89,9 +90,9 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules p
 		notes.Line("Warning: %s/%s is not scheduled by Tidemark, so it gets a seat only if its priority is above that of the placeholders.", w.kind, w.name)
 	}
 	if spec = seatLike(pod); managed {
-		spec.Queue = rules.queueOf(ctx, cluster.TrimPod(pod))
+		spec.Queue = rules.queueOf(ctx, trim.Pod(pod))
 	}
-	if needs := cluster.TrimPod(pod).Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
+	if needs := trim.Pod(pod).Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
 		notes.Line("Warning: a seat has no volumes, host ports, pod affinity or spread, so it may be on a node that %s/%s cannot use. --pool narrows it.", w.kind, w.name)
 	}
 	if len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
@@ -108,7 +109,7 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules p
 	for _, pod := range pods.Items[:min(len(pods.Items), maxExisting)] {
 		spec.Like.Existing = append(spec.Like.Existing, string(pod.UID))
 		if charged == "" && pod.Spec.NodeName != "" {
-			charged = pod.Annotations[cluster.StampQueue]
+			charged = pod.Annotations[cluster.ChargedQueueAnnotation]
 		}
 	}
 	// A template does not show what admission adds to its pods.
@@ -138,7 +139,7 @@ func seatLike(pod *corev1.Pod) cluster.WarmSpec {
 	}
 	// Only a pod that Tidemark has yet to place is trimmed with all that it asks for.
 	pod.Spec.SchedulerName, pod.Spec.NodeName = cluster.SchedulerName, ""
-	trimmed := cluster.TrimPod(pod)
+	trimmed := trim.Pod(pod)
 	spec.Queue = trimmed.Wanted.Queue
 	spec.Requests = slices.DeleteFunc(trimmed.Requests, func(amount resources.Amount) bool { return amount.Name == resources.Pods })
 	return spec

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
@@ -50,7 +51,7 @@ func (p placement) resolve(ctx context.Context, queue string) (string, error) {
 func (p placement) queueOf(ctx context.Context, pod *cluster.Pod) string {
 	tree := queues.New(p.config)
 	if namespace, err := p.client.CoreV1().Namespaces().Get(ctx, pod.Namespace, metav1.GetOptions{}); err == nil {
-		tree.SetNamespace(pod.Namespace, cluster.TrimNamespace(namespace))
+		tree.SetNamespace(pod.Namespace, trim.Namespace(namespace))
 	}
 	if account, err := tree.Assign(pod); err == nil {
 		return account.Queue

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
@@ -38,11 +39,11 @@ func requestName(like likeness, pool string) string {
 // updated, so that they stay warm and those that were taken stay counted.
 func (w *warmWaiter) store(ctx context.Context) error {
 	requests, spec := w.client.CoreV1().ConfigMaps(w.home), &w.request.Spec
-	object, err := spec.ConfigMap(w.request.Name)
+	object, err := trim.WarmConfigMap(w.request.Name, *spec)
 	if err != nil {
 		return fmt.Errorf("the request cannot be stored: %w", err)
 	}
-	*spec = cluster.TrimWarmRequest(object).Spec
+	*spec = trim.WarmRequest(object).Spec
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultBackoff, raced, func() error {
 		stored, err := requests.Get(ctx, object.Name, metav1.GetOptions{})
@@ -53,7 +54,7 @@ func (w *warmWaiter) store(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		old := cluster.TrimWarmRequest(stored)
+		old := trim.WarmRequest(stored)
 		if old == nil {
 			return fmt.Errorf("ConfigMap %s is not a warm request: choose another name", object.Name)
 		}
@@ -66,7 +67,7 @@ func (w *warmWaiter) store(ctx context.Context) error {
 			}
 		} else if old.Spec.Expires.After(time.Now()) && likeName(old.Spec) == likeName(*spec) {
 			spec.Like = old.Spec.Like
-			extended, err := spec.ConfigMap(w.request.Name)
+			extended, err := trim.WarmConfigMap(w.request.Name, *spec)
 			if err == nil {
 				stored.Data = extended.Data
 				_, err = requests.Update(ctx, stored, metav1.UpdateOptions{})
@@ -92,9 +93,9 @@ func (w *warmWaiter) mayChange(stored *cluster.WarmRequest) bool {
 // cancel removes the request.
 func (w *warmWaiter) cancel(ctx context.Context) error {
 	requests, name := w.client.CoreV1().ConfigMaps(w.home), w.request.Name
-	stored, err := requests.Get(ctx, cluster.WarmConfigMapName(name), metav1.GetOptions{})
+	stored, err := requests.Get(ctx, trim.WarmConfigMapName(name), metav1.GetOptions{})
 	if err == nil {
-		if old := cluster.TrimWarmRequest(stored); old == nil {
+		if old := trim.WarmRequest(stored); old == nil {
 			return fmt.Errorf("ConfigMap %s is not a warm request", stored.Name)
 		} else if !w.mayChange(old) {
 			return fmt.Errorf("the request %q may be someone else's: if it is yours, cancel it by its name", name)

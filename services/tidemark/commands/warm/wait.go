@@ -13,8 +13,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/services/tidemark/api"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -49,7 +50,7 @@ func (w *warmWaiter) placeholders(ctx context.Context) (pods []*cluster.Pod, err
 		return nil, err
 	}
 	for i := range list.Items {
-		if pod := cluster.TrimPodFor(w.home, &list.Items[i]); pod != nil && !pod.Terminating && !w.replaced[pod.UID] {
+		if pod := trim.PodFor(w.home, &list.Items[i]); pod != nil && !pod.Terminating && !w.replaced[pod.UID] {
 			pods = append(pods, pod)
 		}
 	}
@@ -129,7 +130,7 @@ func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err e
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
 	status.Wanted, w.unpulled = w.request.Spec.Seats, ""
-	if _, err := w.client.CoreV1().ConfigMaps(w.home).Get(ctx, cluster.WarmConfigMapName(w.request.Name), metav1.GetOptions{}); err != nil {
+	if _, err := w.client.CoreV1().ConfigMaps(w.home).Get(ctx, trim.WarmConfigMapName(w.request.Name), metav1.GetOptions{}); err != nil {
 		return status, err
 	}
 	pods, err := w.placeholders(ctx)
@@ -166,7 +167,7 @@ func (w *warmWaiter) nodeIsUsable(ctx context.Context, name string) bool {
 	if err != nil {
 		return apierrors.IsForbidden(err)
 	}
-	trimmed := cluster.TrimNode(node)
+	trimmed := trim.Node(node)
 	return !trimmed.NotReady && !trimmed.Cordoned
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -35,11 +36,11 @@ func waiterFor(client *fake.Clientset, seats int, like likeness) *warmWaiter {
 
 // storedSeats is 0 if the request does not exist.
 func storedSeats(t *testing.T, w *warmWaiter) int {
-	stored, err := w.client.CoreV1().ConfigMaps(home).Get(t.Context(), cluster.WarmConfigMapName(w.request.Name), metav1.GetOptions{})
+	stored, err := w.client.CoreV1().ConfigMaps(home).Get(t.Context(), trim.WarmConfigMapName(w.request.Name), metav1.GetOptions{})
 	if err != nil {
 		return 0
 	}
-	return cluster.TrimWarmRequest(stored).Spec.Seats
+	return trim.WarmRequest(stored).Spec.Seats
 }
 
 func TestOnlyItsNameOrItsWorkloadChangesARequest(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/world"
@@ -42,7 +43,7 @@ func New(name string, s *scenario.Scenario, results []world.Result, sweep bool) 
 }
 
 func seconds(count float64) string {
-	return scenario.Brief(time.Duration(count * float64(time.Second)).Round(time.Second))
+	return wording.Duration(time.Duration(count * float64(time.Second)).Round(time.Second))
 }
 
 // percent rounds down, so that a miss never reads like the target.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const maxVariants = 200
@@ -135,12 +136,7 @@ func parseDuration(text string) (int64, error) {
 	return int64(duration), nil
 }
 
-func formatDuration(duration int64) string { return Brief(time.Duration(duration)) }
-
-// Brief writes a duration without the zero units at its end.
-func Brief(duration time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(duration.String())
-}
+func formatDuration(duration int64) string { return wording.Duration(time.Duration(duration)) }
 
 func turnBuffer(s *Scenario, name string, seats int64) (found bool) {
 	for _, buffer := range s.Settings().Each("buffers") {

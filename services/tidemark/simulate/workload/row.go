@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
@@ -80,8 +81,8 @@ func (r *row) job() Job {
 	if job.Notebook {
 		job.Lingers = r.duration("idle")
 	}
-	if job.Queue != "" && !strings.HasPrefix(job.Queue+".", config.RootQueue+".") {
-		job.Queue = config.RootQueue + "." + job.Queue
+	if job.Queue != "" {
+		job.Queue = queuepath.Full(job.Queue)
 	}
 	if job.Queue != "" && !config.AreQueueNames(job.Queue) {
 		r.refuse("queue", "each level has "+config.QueueNameRule)

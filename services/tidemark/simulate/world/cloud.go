@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -37,17 +37,17 @@ func (n *node) pull(now time.Time) time.Time {
 }
 
 func (w *world) startCloud() {
-	options := autoscaler.Defaults()
+	options := cloudmodel.Defaults()
 	options.ScanInterval, options.UtilizationThreshold = w.Autoscaler.ScanInterval, w.Autoscaler.Utilization
 	options.UnneededTime, options.DelayAfterScaleUp = w.Autoscaler.ScaleDownDelay, w.Autoscaler.ScaleDownDelay
-	var pools []autoscaler.Pool
+	var pools []cloudmodel.Pool
 	for _, pool := range w.Pools {
-		pools = append(pools, autoscaler.Pool{
+		pools = append(pools, cloudmodel.Pool{
 			Name: pool.Name, Labels: pool.Labels(), Allocatable: pool.Allocatable,
 			Min: pool.Min, Max: pool.Max, BootTime: pool.BootTime, RestartTime: pool.RestartTime,
 		})
 	}
-	if w.cloud = autoscaler.New(options, pools...); options.ScanInterval > 0 {
+	if w.cloud = cloudmodel.New(options, pools...); options.ScanInterval > 0 {
 		w.every(options.ScanInterval, func() {})
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -74,7 +74,7 @@ func (w *world) edit(p *pod, change func(*cluster.Pod)) {
 	}
 	p.Pod = &object
 	w.publish(nil, state.Record{Kind: state.KindPod, Key: p.UID, Value: p.Pod})
-	seen := autoscaler.Pod{
+	seen := cloudmodel.Pod{
 		Key: p.UID, Created: p.Created, Priority: p.Priority, Requests: p.Requests, Node: p.Node, Nominated: p.Nominated, Pinned: p.job != nil,
 		Marked: p.Marked() || w.policy.marking == neverTakenBack && p.Marks > 0,
 	}
@@ -126,7 +126,7 @@ func (w *world) bind(bind scheduling.Bind) {
 		starts = n.pull(w.now)
 	}
 	w.edit(p, func(object *cluster.Pod) {
-		object.Node, object.Stamp, object.Scheduled = bind.Node, &bind.Account, w.now
+		object.Node, object.ChargedTo, object.Scheduled = bind.Node, &bind.Account, w.now
 		object.Version, object.Nominated, object.Condition, object.Constraints = "", "", cluster.Condition{}, nil
 		if p.job == nil {
 			object.Mobility, object.Running = cluster.SafeToEvict, starts.Equal(w.now)

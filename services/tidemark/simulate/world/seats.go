@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/workload"
@@ -23,7 +24,7 @@ func (w *world) write(write *warming.Write) {
 	switch {
 	case write.Create != nil:
 		write.Create.UID, write.Create.Spec.Priority = types.UID(w.nextSerial()), new(int32(placeholderPriority))
-		w.create(&pod{Pod: cluster.TrimPodFor(home, write.Create), pulls: len(write.Create.Spec.Containers) > 1})
+		w.create(&pod{Pod: trim.PodFor(home, write.Create), pulls: len(write.Create.Spec.Containers) > 1})
 	case write.Request:
 		w.publish(nil, state.Record{Kind: state.KindWarmRequest, Key: home + "/" + write.Name})
 	default:
@@ -51,7 +52,7 @@ func (w *world) scheduleWarmRequests(jobs []workload.Job) {
 			requests[key] = request
 			w.at(job.Arrives.Add(-job.WarmAhead), func() {
 				request.UID, request.Created = request.Name, w.now
-				w.publish(nil, state.Record{Kind: state.KindWarmRequest, Key: home + "/" + cluster.WarmConfigMapName(request.Name), Value: request})
+				w.publish(nil, state.Record{Kind: state.KindWarmRequest, Key: home + "/" + trim.WarmConfigMapName(request.Name), Value: request})
 			})
 		}
 		requests[key].Spec.Seats++

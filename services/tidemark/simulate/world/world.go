@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
-	"github.com/tidemark-dev/tidemark/libs/autoscaler"
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/workload"
@@ -26,7 +26,7 @@ type world struct {
 	cores    []*core
 	sequence uint64
 	culler   *culler
-	cloud    *autoscaler.Autoscaler
+	cloud    *cloudmodel.Autoscaler
 
 	pods       map[string]*pod
 	nodes      map[string]*node

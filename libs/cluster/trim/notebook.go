@@ -1,0 +1,60 @@
+package trim
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+const (
+	jupyterHubServerName = "hub.jupyter.org/servername"
+	notebookNameLabel    = "notebook-name"
+	notebookPortName     = "notebook-port"
+	defaultNotebookPort  = 8888
+)
+
+// Notebook trims a Notebook object, of which only the metadata matters.
+func Notebook(object metav1.Object) *cluster.Notebook {
+	_, stopped := object.GetAnnotations()[cluster.NotebookStopAnnotation]
+	return &cluster.Notebook{
+		UID: string(object.GetUID()), Namespace: object.GetNamespace(), Name: object.GetName(),
+		User:    shorten(object.GetAnnotations()["opendatahub.io/username"], maxNameLength),
+		Stopped: stopped || object.GetDeletionTimestamp() != nil,
+	}
+}
+
+func jupyterOf(pod *corev1.Pod) *cluster.Jupyter {
+	// The hub's labels are slugs; only its annotations are the names.
+	user, notebook := pod.Annotations[jupyterHubUser], pod.Labels[notebookNameLabel]
+	if pod.Name != notebook+"-0" {
+		notebook = ""
+	}
+	// Dask and Spark workers carry their owner's name too.
+	if component := cmp.Or(pod.Labels["component"], pod.Labels["app.kubernetes.io/component"]); component != "" && component != "singleuser-server" {
+		user = ""
+	}
+	if pod.Spec.NodeName == "" || user == "" && notebook == "" {
+		return nil
+	}
+	jupyter := &cluster.Jupyter{
+		User: shorten(user, maxNameLength), Server: shorten(pod.Annotations[jupyterHubServerName], maxNameLength),
+		Notebook: notebook, IP: pod.Status.PodIP,
+	}
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if port.Name == notebookPortName {
+				jupyter.Port = cmp.Or(jupyter.Port, port.ContainerPort)
+			}
+		}
+	}
+	jupyter.Port = cmp.Or(jupyter.Port, defaultNotebookPort)
+	for _, status := range pod.Status.ContainerStatuses {
+		if running := status.State.Running; running != nil && running.StartedAt.After(jupyter.Started) {
+			jupyter.Started = running.StartedAt.UTC()
+		}
+	}
+	return jupyter
+}

@@ -1,0 +1,155 @@
+// Package trim turns Kubernetes objects into the values of package cluster, and writes what it reads back.
+package trim
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	podresources "k8s.io/component-helpers/resource"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+const (
+	yuniKornPrefix = "yunikorn.apache.org/"
+	// maxConditionText is far above what Tidemark writes, so its own messages come back unchanged.
+	maxConditionText = 32 << 10
+)
+
+// Pod returns nil for a pod that has finished. The result shares maps and slices with pod.
+func Pod(pod *corev1.Pod) *cluster.Pod {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	trimmed := &cluster.Pod{
+		UID:         string(pod.UID),
+		Namespace:   pod.Namespace,
+		Name:        pod.Name,
+		Labels:      cluster.LabelsOf(pod.Labels),
+		Created:     pod.CreationTimestamp.UTC(),
+		Managed:     pod.Spec.SchedulerName == cluster.SchedulerName,
+		Requests:    podRequests(pod),
+		Node:        pod.Spec.NodeName,
+		Gated:       len(pod.Spec.SchedulingGates) > 0,
+		Terminating: pod.DeletionTimestamp != nil,
+		Constraints: podConstraints(pod),
+
+		PriorityClass:   pod.Spec.PriorityClassName,
+		NeverPreempts:   pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever,
+		Pinned:          isPinned(pod),
+		AllowPreemption: allowPreemption(pod.Annotations),
+		Placeholder:     isHubPlaceholder(pod),
+	}
+	trimmed.Jupyter = jupyterOf(pod)
+	if trimmed.Terminating {
+		trimmed.Deadline = pod.DeletionTimestamp.UTC()
+	}
+	if pod.Spec.Priority != nil {
+		trimmed.Priority = *pod.Spec.Priority
+	}
+	bound := pod.Spec.NodeName != ""
+	if !bound {
+		trimmed.Nominated = pod.Status.NominatedNodeName
+	} else if !trimmed.Pinned {
+		trimmed.Mobility, trimmed.DisruptAfter = MobilityOf(pod)
+	}
+	if !trimmed.Managed {
+		return trimmed
+	}
+
+	trimmed.Gang = isGang(pod)
+	trimmed.Wanted = wantedAccount(pod)
+	if marks, err := strconv.ParseInt(pod.Annotations[cluster.MarksAnnotation], 10, 32); err == nil {
+		trimmed.Marks = max(0, int(marks))
+	}
+	if bound {
+		trimmed.ChargedTo = chargedAccount(pod.Annotations)
+	} else {
+		trimmed.Version = pod.ResourceVersion
+		trimmed.Protectable, trimmed.Evictable = exposureOf(pod)
+	}
+	for _, condition := range pod.Status.Conditions {
+		switch {
+		case condition.Type != corev1.PodScheduled:
+		case condition.Status == corev1.ConditionTrue:
+			trimmed.Scheduled = condition.LastTransitionTime.UTC()
+		case condition.Status == corev1.ConditionFalse && !bound:
+			trimmed.Condition = cluster.Condition{
+				Reason:  shorten(condition.Reason, maxConditionText),
+				Message: shorten(condition.Message, maxConditionText),
+				Since:   condition.LastTransitionTime.UTC(),
+			}
+		}
+	}
+	return trimmed
+}
+
+// gangKeys are YuniKorn's, Volcano's and the coscheduling plugin's.
+var gangKeys = []string{
+	yuniKornPrefix + "task-group-name", yuniKornPrefix + "task-groups",
+	"scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name",
+	"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.sigs.k8s.io/name",
+}
+
+func isGang(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(gangKeys, func(key string) bool { return pod.Annotations[key] != "" || pod.Labels[key] != "" })
+}
+
+func podRequests(pod *corev1.Pod) resources.List {
+	// While a pod is resized in place, its node holds the larger of the old and the new size.
+	quantities := podresources.PodRequests(pod, podresources.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
+	requests := slices.DeleteFunc(resources.FromKubernetes(quantities), func(amount resources.Amount) bool {
+		return amount.Value == 0 || amount.Name == resources.Pods
+	})
+	return requests.Plus(resources.List{{Name: resources.Pods, Value: 1}})
+}
+
+// Node trims a node. The result shares its labels with node.
+func Node(node *corev1.Node) *cluster.Node {
+	trimmed := &cluster.Node{
+		Name:        node.Name,
+		Labels:      node.Labels,
+		Created:     node.CreationTimestamp.UTC(),
+		Allocatable: resources.FromKubernetes(node.Status.Allocatable),
+		Cordoned:    node.Spec.Unschedulable,
+		Machine:     machineOf(node),
+		Images:      nodeImages(node.Status.Images),
+	}
+	trimmed.ScaleDownDisabled = node.Annotations[cluster.ScaleDownDisabledAnnotation] == "true"
+	trimmed.DoNotDisrupt = node.Annotations[cluster.DoNotDisruptAnnotation] == "true"
+	for _, taint := range node.Spec.Taints {
+		taint.TimeAdded = nil
+		trimmed.Taints = append(trimmed.Taints, taint)
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			trimmed.NotReady = condition.Status != corev1.ConditionTrue
+			if !trimmed.NotReady {
+				trimmed.ReadySince = condition.LastTransitionTime.UTC()
+			}
+		}
+	}
+	return trimmed
+}
+
+// Namespace trims a namespace. The result shares its labels with namespace.
+func Namespace(namespace *corev1.Namespace) *cluster.Namespace {
+	trimmed := &cluster.Namespace{Name: namespace.Name, Labels: namespace.Labels}
+	_, trimmed.AssignsUsers = namespace.Annotations["openshift.io/sa.scc.uid-range"]
+	for key, value := range namespace.Annotations {
+		if !strings.HasPrefix(key, yuniKornPrefix) {
+			continue
+		}
+		if trimmed.Annotations == nil {
+			trimmed.Annotations = map[string]string{}
+		}
+		trimmed.Annotations[key] = value
+	}
+	return trimmed
+}

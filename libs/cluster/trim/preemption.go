@@ -1,0 +1,42 @@
+package trim
+
+import (
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+// Budget trims a budget. The result shares its selector with budget.
+func Budget(budget *policyv1.PodDisruptionBudget) *cluster.Budget {
+	trimmed := &cluster.Budget{Namespace: budget.Namespace, Name: budget.Name, Selector: budget.Spec.Selector}
+	if budget.Status.ObservedGeneration >= budget.Generation {
+		trimmed.Allowed = budget.Status.DisruptionsAllowed
+	}
+	return trimmed
+}
+
+// PriorityClass trims a priority class.
+func PriorityClass(class *schedulingv1.PriorityClass) *cluster.PriorityClass {
+	return &cluster.PriorityClass{Name: class.Name, Value: class.Value, AllowPreemption: allowPreemption(class.Annotations)}
+}
+
+func allowPreemption(annotations map[string]string) *bool {
+	if text, has := annotations[yuniKornPrefix+"allow-preemption"]; has {
+		if allow, err := strconv.ParseBool(strings.TrimSpace(text)); err == nil {
+			return &allow
+		}
+	}
+	return nil
+}
+
+func isPinned(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return mirror || owner != nil && owner.Kind == "DaemonSet"
+}

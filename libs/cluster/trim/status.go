@@ -1,0 +1,181 @@
+package trim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
+
+const (
+	// maxStatusBytes is the most that a ConfigMap holds.
+	maxStatusBytes = 1 << 20
+	// With these two, the trimmed status fits one message.
+	maxStatusGroups = 1000
+	maxErrorLength  = 300
+
+	textStatusHeading = "Cluster-autoscaler status at"
+)
+
+// AutoscalerStatus reads Cluster Autoscaler's status ConfigMap.
+func AutoscalerStatus(configMap *corev1.ConfigMap) *cluster.AutoscalerStatus {
+	return ParseAutoscalerStatus(configMap.Data["status"])
+}
+
+// ParseAutoscalerStatus reads the YAML that Cluster Autoscaler has written since 1.30, or the text
+// of earlier releases. What it cannot read whole comes back as a Problem.
+func ParseAutoscalerStatus(text string) *cluster.AutoscalerStatus {
+	groups, err := parseStatus(strings.TrimPrefix(text, "\ufeff"))
+	if err != nil {
+		return &cluster.AutoscalerStatus{Problem: shorten(err.Error(), maxProblemLength)}
+	}
+	return &cluster.AutoscalerStatus{Groups: groups}
+}
+
+func parseStatus(text string) ([]cluster.GroupStatus, error) {
+	if len(text) > maxStatusBytes {
+		return nil, fmt.Errorf("it is larger than %d KiB", maxStatusBytes>>10)
+	}
+	parse := parseYAMLStatus
+	if strings.HasPrefix(strings.TrimSpace(text), textStatusHeading) {
+		parse = parseTextStatus
+	}
+	reported, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(reported) > maxStatusGroups {
+		return nil, fmt.Errorf("it has more than %d node groups", maxStatusGroups)
+	}
+	var groups []cluster.GroupStatus
+	for i := range reported {
+		group, err := reported[i].trim()
+		if err != nil {
+			return nil, fmt.Errorf("node group %d: %w", i+1, err)
+		}
+		groups = append(groups, group)
+	}
+	slices.SortStableFunc(groups, func(a, b cluster.GroupStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(groups, func(a, b cluster.GroupStatus) bool { return a.Name == b.Name }), nil
+}
+
+// reportedGroup holds its numbers as text, so that both forms share one check of them.
+type reportedGroup struct {
+	Name   string `yaml:"name"`
+	Health struct {
+		Min    string `yaml:"minSize"`
+		Max    string `yaml:"maxSize"`
+		Counts struct {
+			LongUnregistered string `yaml:"longUnregistered"`
+		} `yaml:"nodeCounts"`
+	} `yaml:"health"`
+	ScaleUp struct {
+		Status  string `yaml:"status"`
+		Backoff struct {
+			Code    string `yaml:"errorCode"`
+			Message string `yaml:"errorMessage"`
+		} `yaml:"backoffInfo"`
+	} `yaml:"scaleUp"`
+}
+
+func (r *reportedGroup) trim() (cluster.GroupStatus, error) {
+	group := cluster.GroupStatus{
+		Name:      shorten(strings.ToValidUTF8(r.Name, "?"), 2*maxNameLength),
+		ScalingUp: r.ScaleUp.Status == "InProgress", BackedOff: r.ScaleUp.Status == "Backoff",
+	}
+	if group.Name == "" {
+		return group, errors.New("it has no name")
+	}
+	if group.BackedOff {
+		cause := strings.Trim(r.ScaleUp.Backoff.Code+": "+r.ScaleUp.Backoff.Message, ": ")
+		group.Error = shorten(strings.Join(strings.Fields(strings.ToValidUTF8(cause, "?")), " "), maxErrorLength)
+	}
+	var unregistered *int
+	for _, field := range []struct {
+		name, text string
+		into       **int
+	}{
+		{"minSize", r.Health.Min, &group.Min},
+		{"maxSize", r.Health.Max, &group.Max},
+		{"longUnregistered", r.Health.Counts.LongUnregistered, &unregistered},
+	} {
+		if field.text == "" {
+			continue
+		}
+		count, err := parseCount(field.text)
+		if err != nil {
+			return group, fmt.Errorf("%s: %w", field.name, err)
+		}
+		*field.into = &count
+	}
+	group.LongUnregistered = valueOr(unregistered, 0)
+	if group.Max != nil && valueOr(group.Min, 0) > *group.Max {
+		return group, errors.New("minSize is above maxSize")
+	}
+	return group, nil
+}
+
+func parseYAMLStatus(text string) ([]reportedGroup, error) {
+	var status struct {
+		State  string          `yaml:"autoscalerStatus"`
+		Groups []reportedGroup `yaml:"nodeGroups"`
+	}
+	err := yaml.Unmarshal([]byte(text), &status)
+	// The library's words for a mismatch name Go types, and quote values that may drift.
+	if mismatch := new(yaml.TypeError); errors.As(err, &mismatch) {
+		line, _, _ := strings.Cut(mismatch.Errors[0], ":")
+		return nil, fmt.Errorf("%s is not what Cluster Autoscaler writes", line)
+	}
+	if err == nil && status.State == "" && status.Groups == nil {
+		err = errors.New("it has neither autoscalerStatus nor nodeGroups")
+	}
+	return status.Groups, err
+}
+
+var textCounter = regexp.MustCompile(`(\w+)=([^\s,()]*)`)
+
+func parseTextStatus(text string) (groups []reportedGroup, err error) {
+	if !strings.Contains(text, "Cluster-wide:") && !strings.Contains(text, "NodeGroups:") && !strings.Contains(text, "Initializing") {
+		return nil, errors.New("it has a heading and nothing that Cluster Autoscaler writes under one")
+	}
+	_, text, _ = strings.Cut(text, "NodeGroups:")
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		if value = strings.TrimSpace(value); key == "Name" {
+			groups = append(groups, reportedGroup{Name: value})
+		}
+		if key != "Health" && key != "ScaleUp" {
+			continue
+		}
+		if groups == nil {
+			return nil, fmt.Errorf("a group's %s comes before any Name", key)
+		}
+		group := &groups[len(groups)-1]
+		if key == "ScaleUp" {
+			group.ScaleUp.Status, _, _ = strings.Cut(value, " ")
+			continue
+		}
+		// A line that was cut off could turn maxSize=30 into 3.
+		if !strings.HasSuffix(value, ")") {
+			return nil, fmt.Errorf("node group %d: its Health is cut short", len(groups))
+		}
+		for _, counter := range textCounter.FindAllStringSubmatch(value, -1) {
+			switch counter[1] {
+			case "minSize":
+				group.Health.Min = counter[2]
+			case "maxSize":
+				group.Health.Max = counter[2]
+			case "longUnregistered":
+				group.Health.Counts.LongUnregistered = counter[2]
+			}
+		}
+	}
+	return groups, nil
+}

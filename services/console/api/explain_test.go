@@ -1,0 +1,179 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+
+func cores(count int64) resources.List { return resources.List{{Name: "cpu", Value: count * 1000}} }
+
+func denied(name string, limit schemas.Limit, priority int32) *state.Signal {
+	return &state.Signal{
+		Ask: schemas.Ask{
+			Pod: schemas.Pod{Namespace: "ns", Name: name, UID: name}, Queue: "root.a.x", User: limit.User, Priority: priority, Requests: cores(3).Map(),
+		},
+		Reason: schemas.ReasonQuotaExceeded, Message: state.QuotaHeadline(limit) + " it ran short of cpu.", Created: noon, Since: noon,
+	}
+}
+
+func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
+	nats, redis := bustest.Start(t), miniredis.RunT(t)
+	server := bus.Server{URL: nats.ClientURL()}
+	ada := schemas.Limit{Queue: "root.a", User: "ada"}
+	// This user's headline starts with that of ada.
+	mimic := schemas.Limit{Queue: "root.a", User: "ada in queue root.a has no headroom for this pod:/*.>"}
+	watcher, accountant := publisher(t, server, state.Watcher), publisher(t, server, state.Accountant)
+	for _, limit := range []schemas.Limit{ada, mimic} {
+		accountant.Publish(state.Record{Kind: state.KindLimit, Key: state.LimitKey(limit), Value: &state.LimitStatus{
+			Limit: limit, Standing: state.Standing{Max: cores(8), Share: state.Share{Used: cores(4), Granted: cores(2)}},
+		}})
+	}
+	for _, name := range []string{"root.a-b", "root.a.x", "root", "root.a"} {
+		accountant.Publish(state.Record{Kind: state.KindQueue, Key: name, Value: &state.QueueStatus{Name: name}})
+	}
+	accountant.Announce(
+		state.Announcement{ID: "cull", Time: time.Now(), Data: schemas.NotebookCulled{Notebook: schemas.Notebook{User: "<b>"}}},
+		state.Announcement{ID: "usage", Time: time.Now(), Data: schemas.UsageSampled{ActiveUsers: 2, Cores: map[string]float64{"m5": 4}}})
+	signaler := publisher(t, server, state.Signaler)
+	for _, s := range []*state.Signal{denied("a", ada, 0), denied("b", ada, 0), denied("c", ada, 1), denied("d", mimic, 5)} {
+		signaler.Publish(state.Record{Kind: state.KindSignal, Key: s.Ask.Pod.UID, Value: s})
+	}
+	grant, err := json.Marshal(state.Grant{Decision: state.Denied, Limit: ada, TakenBy: schemas.Pod{Namespace: "ns", Name: "rival"}})
+	require.NoError(t, err)
+	redis.HSet("tidemark:v1:ask:a", "grant", string(grant), "attempt", "[")
+
+	reader, err := Start(Options{NATS: server, RedisURL: "redis://" + redis.Addr(), Listen: "127.0.0.1:0", TraceURL: "https://jaeger.example/ui/", Log: quiet})
+	require.NoError(t, err)
+	t.Cleanup(reader.Close)
+	web := httptest.NewServer(reader)
+	t.Cleanup(web.Close)
+	var usage Usage
+	require.Eventually(t, func() bool {
+		keepCurrent(reader, watcher)
+		status, _ := Get[Status](t.Context(), web.URL, "/status")
+		usage, _ = Get[Usage](t.Context(), web.URL, "/usage?since=1h")
+		return !status.View.Stale && status.Queues == 4 && status.Asks["QuotaExceeded"] == 4 && usage.Total == 1
+	}, 30*time.Second, 20*time.Millisecond)
+	assert.Equal(t, []string{"m5"}, usage.InstanceTypes)
+	culls, err := Get[List[Cull]](t.Context(), web.URL, "/culls")
+	require.NoError(t, err)
+	assert.Equal(t, "<b>", culls.Items[0].User)
+	queues, err := Get[List[Queue]](t.Context(), web.URL, "/queues")
+	require.NoError(t, err)
+	assert.Equal(t, "root.a.x", queues.Items[2].Name)
+
+	e, err := Get[Explanation](t.Context(), web.URL, "/explain/ns/a")
+	require.NoError(t, err)
+	assert.Equal(t, []any{ada, "rival", &Line{2, 3}}, []any{e.Limit.Limit, e.TakenBy.Name, e.Line})
+	assert.Contains(t, e.Details[0], "4 cpu is in use and 2 cpu is promised")
+	assert.Contains(t, e.Help[0], "1 cpu more")
+	assert.Equal(t, "https://jaeger.example/ui/trace/"+telemetry.TraceID("a"), e.TraceURL)
+	redis.SetError("LOADING")
+	e, err = Get[Explanation](t.Context(), web.URL, "/explain/ns/d")
+	require.NoError(t, err)
+	assert.Equal(t, []any{mimic, &Line{1, 1}}, []any{e.Limit.Limit, e.Line})
+	assert.Contains(t, e.Incomplete, "Redis")
+	_, err = Get[Explanation](t.Context(), web.URL, "/explain/other/a")
+	require.ErrorIs(t, err, ErrNotFound)
+	for _, path := range []string{"/usage?since=169h", "/usage?since=x", "/culls?limit=0", "/asks?offset=-1", "/asks?q=%zz"} {
+		_, err = Get[Usage](t.Context(), web.URL, path)
+		assert.ErrorContains(t, err, "answered: ", path)
+	}
+}
+
+func TestAMarkedPodIsToldWhenItsNodeIsDue(t *testing.T) {
+	for want, pool := range map[string]schemas.PoolChanged{
+		"due in 4m: pool p usually takes 5m": {BootMedianSeconds: 300},
+		"was due 30s ago":                    {BootMedianSeconds: 30},
+		"no boot of pool p":                  {},
+		"Pool p is in trouble":               {BootMedianSeconds: 300, Condition: schemas.PoolBackedOff},
+	} {
+		pool.Pool = "p"
+		signal := &state.Signal{Reason: schemas.ReasonUnschedulable, Since: noon, Pools: []string{"p"}}
+		e := facts{signal: signal, line: &Line{1, 1}, pools: []*state.PoolStatus{{PoolChanged: pool}}}.explain(noon.Add(time.Minute))
+		assert.Contains(t, e.Details[0], want)
+		assert.Equal(t, strings.Contains(want, "due"), !e.Due.IsZero(), want)
+	}
+}
+
+func TestAPodLargerThanItsLimitIsNotToldToWait(t *testing.T) {
+	limit := &state.LimitStatus{Limit: schemas.Limit{Queue: "root.a"}, Standing: state.Standing{Max: cores(2)}}
+	e := facts{signal: denied("a", limit.Limit, 0), limit: limit, line: &Line{1, 1}}.explain(noon)
+	assert.Contains(t, e.Summary, "can never run")
+	assert.Nil(t, e.Line)
+}
+
+func TestOnlyAPlainAddressBecomesALink(t *testing.T) {
+	for _, address := range []string{"", "jaeger:16686", "javascript:alert(1)", "http://u:secret@jaeger", "http://jaeger?token=x"} {
+		assert.Empty(t, checkedTraceURL(address, quiet), address)
+	}
+}
+
+func TestHistoryIsBoundedAndIgnoresRepeats(t *testing.T) {
+	var h history
+	now := noon
+	for ; now.Before(noon.Add(8 * 24 * time.Hour)); now = now.Add(20 * time.Second) {
+		for range 2 {
+			h.take(schemas.Event[schemas.Data]{Time: now, Data: schemas.UsageSampled{ActiveUsers: now.Hour()}})
+		}
+	}
+	assert.LessOrEqual(t, len(h.samples), maxSamples+thinEvery)
+	assert.Equal(t, []int{180, 1440, 1008}, []int{h.usage(now, time.Hour).Total, h.usage(now, 24*time.Hour).Total, h.usage(now, week).Total})
+	for i := range 2*maxCulls + 20 {
+		h.take(schemas.Event[schemas.Data]{ID: fmt.Sprint(i / 2), Time: noon.Add(time.Duration(i / 2)), Data: schemas.NotebookCulled{}})
+	}
+	assert.Equal(t, []any{maxCulls, "10"}, []any{len(h.culls), h.culls[0].id})
+}
+
+func crowded(count int) *Server {
+	s := &Server{mirror: newMirror()}
+	for i := range count {
+		signal := denied(fmt.Sprint("p", i), schemas.Limit{Queue: "root.a", User: fmt.Sprint("U", i%2)}, 0)
+		if signal.Created = noon.Add(time.Duration(i)); i%4 == 0 {
+			signal.Reason = schemas.ReasonUnschedulable
+		}
+		s.mirror.records.signals[signal.Ask.Pod.UID] = signal
+	}
+	return s
+}
+
+func TestAsksAreFilteredCountedAndPaged(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(crowded(maxLimit + 4).listAsks))
+	t.Cleanup(web.Close)
+	asks, err := Get[Asks](t.Context(), web.URL, "/asks?q=u0&queue=Root.A&reason=Unschedulable&offset=1&limit=2")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]int{"Unschedulable": 2501, "QuotaExceeded": 2501}, asks.Reasons)
+	assert.Equal(t, []any{2501, 3, "p4", "p8"}, []any{asks.Total, asks.Next, asks.Items[0].Ask.Pod.Name, asks.Items[1].Ask.Pod.Name})
+	asks, err = GetAsks(t.Context(), web.URL, nil, 0)
+	require.NoError(t, err)
+	assert.Len(t, asks.Items, maxLimit+4)
+	asks, err = GetAsks(t.Context(), web.URL, url.Values{"queue": {"root.a.", "roo"}}, 0)
+	require.NoError(t, err)
+	assert.Equal(t, []*state.Signal{}, asks.Items)
+}
+
+func BenchmarkAsks(b *testing.B) {
+	s, request := crowded(10_000), httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/?limit=100", nil)
+	for b.Loop() {
+		s.listAsks(httptest.NewRecorder(), request)
+	}
+}

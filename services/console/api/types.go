@@ -1,0 +1,152 @@
+// Package api is Tidemark's read-only JSON API, and its client. It needs only NATS and Redis,
+// holds no Lease and never reads the pods.
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// Prefix starts every path. Within it, fields are only added.
+const Prefix = "/api/v1"
+
+// View is part of every answer, and says how far it can be trusted.
+type View struct {
+	Stale  bool   `json:"stale"`
+	Reason string `json:"reason,omitempty"`
+	// AsOf is when the view was last known to be current.
+	AsOf time.Time `json:"asOf,omitzero"`
+}
+
+// Status answers /status.
+type Status struct {
+	View    View   `json:"view"`
+	Version string `json:"version"`
+	// Config is the digest of the configuration in force.
+	Config  string `json:"config,omitempty"`
+	Pools   int    `json:"pools"`
+	Buffers int    `json:"buffers"`
+	// Asks counts the waiting pods by reason.
+	Asks map[string]int `json:"asks"`
+	// Queues counts the queues, Running the pods that Tidemark has placed, and ActiveUsers their users.
+	Queues      int `json:"queues"`
+	Running     int `json:"running"`
+	ActiveUsers int `json:"activeUsers"`
+	// Problems has what an operator must put right, the failing ones first.
+	Problems []state.Problem `json:"problems"`
+	// TraceURL is the base address of Jaeger, if the server has one.
+	TraceURL string `json:"traceUrl,omitempty"`
+}
+
+// List answers for a collection.
+type List[T any] struct {
+	View  View `json:"view"`
+	Items []T  `json:"items"`
+	// Total counts what matched, which may be more than Items holds.
+	Total int `json:"total"`
+}
+
+// Buffer is an item of /buffers.
+type Buffer struct {
+	state.BufferStatus
+	// Week holds the openings of the next seven days.
+	Week []state.Window `json:"week"`
+}
+
+// Ask answers /asks/{uid}.
+type Ask struct {
+	View View `json:"view"`
+	// Signal is absent until the pod has been told why it waits.
+	Signal *state.Signal `json:"signal,omitempty"`
+	// Attempt and Grant come from Redis, and Incomplete says why they could not.
+	Attempt    json.RawMessage `json:"attempt,omitempty"`
+	Grant      json.RawMessage `json:"grant,omitempty"`
+	Incomplete string          `json:"incomplete,omitempty"`
+}
+
+// Queue is an item of /queues. Parents come before their children, and siblings by name.
+type Queue = state.QueueStatus
+
+// Asks answers /asks, oldest pod first. It takes namespace, name, queue (with those under it), user and
+// reason, which may be repeated, q (a part of the namespace, name, queue or user), limit and offset.
+type Asks struct {
+	List[*state.Signal]
+	// Reasons counts what matched every filter but reason.
+	Reasons map[string]int `json:"reasons"`
+	// Next is the offset of the following page, and absent on the last.
+	Next int `json:"next,omitempty"`
+}
+
+// Explanation answers /explain/{namespace}/{name}. Its sentences are for people, and their wording may change.
+type Explanation struct {
+	View View `json:"view"`
+	schemas.Ask
+	Reason schemas.Reason `json:"reason,omitempty"`
+	// Created is when the pod was, and Since when it was given Reason.
+	Created time.Time `json:"created,omitzero"`
+	Since   time.Time `json:"since,omitzero"`
+	// Summary is one sentence, Details the rest of the story, and Help what someone could do.
+	Summary string   `json:"summary"`
+	Details []string `json:"details,omitempty"`
+	Help    []string `json:"help,omitempty"`
+	// Message is that of the pod's condition.
+	Message string `json:"message,omitempty"`
+	// Limit is the quota that stops the pod, Short names the resources of it that are, and TakenBy
+	// is the pod that took the headroom which this one had been granted.
+	Limit   *state.LimitStatus `json:"limit,omitempty"`
+	Short   []string           `json:"short,omitempty"`
+	TakenBy schemas.Pod        `json:"takenBy,omitzero"`
+	Line    *Line              `json:"line,omitempty"`
+	// Pools holds those that could add a node for it, and Due is when its node should be usable. It may be past.
+	Pools    []*state.PoolStatus `json:"pools,omitempty"`
+	Due      time.Time           `json:"due,omitzero"`
+	Timeline []Moment            `json:"timeline,omitempty"`
+	// TraceURL is absent unless the server has TIDEMARK_TRACE_URL.
+	TraceID  string `json:"traceId,omitempty"`
+	TraceURL string `json:"traceUrl,omitempty"`
+	// Incomplete says what could not be found out.
+	Incomplete string `json:"incomplete,omitempty"`
+}
+
+// Line is a pod's place, from 1, among those that wait for the same limit or the same pools.
+type Line struct {
+	Place  int `json:"place"`
+	Length int `json:"length"`
+}
+
+// Moment is one step of a pod's story. Reason is set where the pod's condition changed.
+type Moment struct {
+	Time   time.Time      `json:"time"`
+	Reason schemas.Reason `json:"reason,omitempty"`
+	What   string         `json:"what"`
+}
+
+// Usage answers /usage, oldest sample first. It takes since, a duration of up to 168h and by default 24h.
+type Usage struct {
+	List[Sample]
+	// InstanceTypes names every key of Cores in Items, sorted.
+	InstanceTypes []string `json:"instanceTypes"`
+	// StepSeconds is the resolution: of the samples in one step, the last is kept. Samples that lie
+	// more than two steps and two minutes apart have a gap between them, in which nothing was recorded.
+	StepSeconds int `json:"stepSeconds"`
+}
+
+// Sample is an item of /usage. It holds until the next one.
+type Sample struct {
+	Time time.Time `json:"time"`
+	schemas.UsageSampled
+}
+
+// Cull is an item of /culls, newest first. It takes limit.
+type Cull struct {
+	Time time.Time `json:"time"`
+	schemas.NotebookCulled
+}
+
+// failure is the body of any answer but 200.
+type failure struct {
+	Error string `json:"error"`
+}

@@ -1,0 +1,200 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+const (
+	// freshFor is as long as the services trust a marker.
+	freshFor = 5 * time.Second
+	// maxSilence outlasts a clean failover, and the longest step of a large cluster.
+	maxSilence           = 5 * state.HeartbeatInterval
+	firstRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
+)
+
+var reads = append([]state.Kind{
+	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
+	state.KindProblems, state.KindCullSource,
+}, state.Heartbeats...)
+
+// records is what one reading of STATE has seen. The values are never changed.
+type records struct {
+	version string
+	// config is nil if there is none that this release can read.
+	config  *config.Config
+	pools   map[string]*state.PoolStatus
+	buffers map[string]*state.BufferStatus
+	signals map[string]*state.Signal
+	servers map[string]*state.Server
+	queues  map[string]*state.QueueStatus
+	limits  map[string]*state.LimitStatus
+	sources map[string]*state.CullSource
+
+	configProblems []state.Problem
+}
+
+func newRecords() *records {
+	return &records{
+		pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{},
+		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
+		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
+		sources: map[string]*state.CullSource{},
+	}
+}
+
+func (r *records) apply(record state.Record) {
+	switch record.Kind {
+	case state.KindPool:
+		state.Mirror(r.pools, record)
+	case state.KindBufferStatus:
+		state.Mirror(r.buffers, record)
+	case state.KindSignal:
+		state.Mirror(r.signals, record)
+	case state.KindServer:
+		state.Mirror(r.servers, record)
+	case state.KindQueue:
+		state.Mirror(r.queues, record)
+	case state.KindLimit:
+		state.Mirror(r.limits, record)
+	case state.KindCullSource:
+		state.Mirror(r.sources, record)
+	case state.KindProblems:
+		r.configProblems = nil
+		if problems := state.ValueOf[state.Problems](record); problems != nil {
+			r.configProblems = problems.Items
+		}
+	case state.KindConfig:
+		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
+			r.version = text.Version
+			r.config, _ = config.Parse(text.Queues, text.Settings)
+		}
+	}
+}
+
+// mirror holds the last whole view. Through an outage it is still served, as stale.
+type mirror struct {
+	mutex   sync.RWMutex
+	records *records
+	asOf    time.Time
+	// doubt is why the view is stale whatever its age.
+	doubt string
+	// heard is when each pulse last came, or when the view became current if that is later:
+	// no service is at work without the watcher.
+	heard map[state.Kind]time.Time
+}
+
+func newMirror() *mirror {
+	return &mirror{records: newRecords(), doubt: "it is starting", heard: map[state.Kind]time.Time{}}
+}
+
+// read calls use, which must be brief, and returns the standing of what it saw.
+func (m *mirror) read(now time.Time, use func(*records)) View {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	use(m.records)
+	view := View{Reason: m.doubt, AsOf: m.asOf.UTC()}
+	if view.Reason == "" && now.Sub(m.asOf) > freshFor {
+		view.Reason = "the watcher has fallen silent"
+	}
+	if view.Reason == "" {
+		m.noteSilence(&view, now)
+	}
+	view.Stale = view.Reason != ""
+	return view
+}
+
+func (m *mirror) noteSilence(view *View, now time.Time) {
+	var silent []string
+	for _, kind := range state.Heartbeats {
+		if heard := m.heard[kind]; now.Sub(heard) > maxSilence {
+			silent, view.AsOf = append(silent, string(kind.Publisher())), alarms.Earliest(view.AsOf, heard.UTC())
+		}
+	}
+	if len(silent) > 0 {
+		view.Reason = "no " + strings.Join(silent, " or ") + " is at work"
+	}
+}
+
+func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) {
+	for failures := 1; ctx.Err() == nil; failures++ {
+		began := time.Now()
+		err := m.follow(ctx, server, log, metrics)
+		m.mutex.Lock()
+		if m.doubt = err.Error(); m.asOf.After(began) {
+			failures = 1
+		}
+		m.mutex.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-time.After(alarms.Backoff(failures, firstRetry, maxRetry)):
+		}
+	}
+}
+
+// follow reads STATE from its start, and returns why it could not go on.
+func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) error {
+	conn, err := bus.Dial(server, "tidemark-api")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	observer, err := conn.Observe(ctx, reads, log, metrics)
+	if err != nil {
+		return err
+	}
+	defer observer.Close()
+	next := newRecords()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-observer.Context().Done():
+			return context.Cause(observer.Context())
+		case delivery := <-observer.Deliveries:
+			m.take(next, delivery, observer.Head)
+		}
+	}
+}
+
+// take believes only a marker from after the reading began: an older one may be a dead watcher's last.
+func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	next.apply(delivery.Record)
+	// A refusal may be the very reason why this reading never becomes the view.
+	if delivery.Record.Kind == state.KindProblems {
+		m.records.apply(delivery.Record)
+	}
+	if delivery.AtHead && m.asOf.IsZero() {
+		m.records = next
+	}
+	if slices.Contains(state.Heartbeats, delivery.Record.Kind) {
+		m.heard[delivery.Record.Kind] = delivery.Arrived
+	}
+	if delivery.Record.Kind != state.KindWatcherHeartbeat {
+		return
+	}
+	switch marker := state.ValueOf[state.WatcherHeartbeat](delivery.Record); {
+	case marker == nil || !marker.Synced:
+		m.doubt = "the watcher is not in sync with Kubernetes"
+	case delivery.Record.Sequence <= head:
+		m.doubt = "the watcher has not been heard from yet"
+	default:
+		if m.doubt != "" || delivery.Arrived.Sub(m.asOf) > freshFor {
+			for _, kind := range state.Heartbeats {
+				m.heard[kind] = delivery.Arrived
+			}
+		}
+		m.records, m.asOf, m.doubt = next, delivery.Arrived, ""
+	}
+}

@@ -61,6 +61,8 @@ type LastUse struct {
 	User   string    `json:"user"`
 	Name   string    `json:"name,omitempty"`
 	At     time.Time `json:"at"`
+	// RetentionSeconds is how long after At its storage is kept at the least.
+	RetentionSeconds int64 `json:"retentionSeconds,omitempty"`
 }
 
 // PodlessPrefix starts the key of a Server that has no pod.

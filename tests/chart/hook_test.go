@@ -20,7 +20,6 @@ import (
 )
 
 const hookName = "tidemark-validate"
-const unlimitedQueues = `partitions: [{name: default, placementrules: [{name: tag, value: namespace, create: true}], queues: [{name: root, submitacl: "*"}]}]`
 
 // runHook does what the Job controller and a kubelet would for a hook that has not run, and returns its log.
 func (r *release) runHook() string {
@@ -71,20 +70,21 @@ func TestARefusedConfigurationFailsHelmBeforeAnythingChanges(t *testing.T) {
 	assert.Empty(t, r.templates())
 	r.helm(queues(limit("8"))...)
 	data, templates := stored(), r.templates()
+	r.Create(lab.Raw(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: lab.Namespace, Name: config.LastGoodName}, Data: data}))
 
 	said, err = r.tryHelm(append(queues(limit("many")), "--wait", "--set", "logLevel=debug")...)
 	require.Error(t, err)
 	assert.Contains(t, said, `"many"`)
 	_, err = r.Client.BatchV1().Jobs(lab.Namespace).Get(t.Context(), hookName, metav1.GetOptions{})
 	assert.NoError(t, err, "its log went with the Job")
-	for _, empty := range []string{"", "# none\n", "partitions: []"} {
+	for _, empty := range []string{"", "# none\n", "checksum: abc\npartitions: []"} {
 		said, err = r.tryHelm(queues(empty)...)
 		require.Error(t, err, empty)
-		assert.Contains(t, said, unlimitedQueues)
+		assert.Contains(t, said, config.UnlimitedQueues)
 	}
 	assert.Equal(t, data, stored())
 	assert.Equal(t, templates, r.templates())
 
-	r.helm(queues(unlimitedQueues)...)
-	assert.Equal(t, unlimitedQueues, stored()[config.QueuesFile])
+	r.helm(queues(config.UnlimitedQueues)...)
+	assert.Equal(t, config.UnlimitedQueues, stored()[config.QueuesFile])
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
@@ -91,6 +92,9 @@ func (r *release) prepare(name string, spec corev1.PodSpec) (program string, arg
 		}
 		if volume.ConfigMap != nil {
 			files, err := r.Client.CoreV1().ConfigMaps(lab.Namespace).Get(r.t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) && volume.ConfigMap.Optional != nil {
+				continue
+			}
 			require.NoError(r.t, err)
 			for file, text := range files.Data {
 				r.write(filepath.Join(name, volume.Name, file), []byte(local.Replace(text)))

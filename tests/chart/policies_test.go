@@ -75,6 +75,12 @@ func (r *release) checkPriority() {
 		_, err := r.as("ada").AppsV1().Deployments(metav1.NamespaceDefault).Create(r.t.Context(), deploymentOf(pod), dryRun)
 		assert.ErrorContains(r.t, err, refused)
 	}
+	critical := lab.Pod("critical")
+	critical.Spec.PriorityClassName = "system-cluster-critical"
+	assert.ErrorContains(r.t, r.try(r.as("ada"), &critical.Pod), "not for tenants")
+	_, err := r.as("ada").AppsV1().Deployments(metav1.NamespaceDefault).Create(r.t.Context(), deploymentOf(critical), dryRun)
+	assert.ErrorContains(r.t, err, "not for tenants")
+	assert.NoError(r.t, r.try(r.Client, &critical.Pod))
 }
 
 func (r *release) checkMetricsAdmitNobody() {

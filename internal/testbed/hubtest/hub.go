@@ -47,8 +47,6 @@ type Hub struct {
 	Token  string
 	Scopes []string
 	Users  map[string]*User
-	// Bare makes lists plain arrays, as before JupyterHub 2.0.
-	Bare bool
 	// Intercept sees each request first, and returns true if it has answered.
 	Intercept func(http.ResponseWriter, *http.Request) bool
 
@@ -170,9 +168,6 @@ func (h *Hub) list(query url.Values) any {
 	end, items := min(offset+min(limit, maxPage), len(h.listed)), []any{}
 	for _, name := range h.listed[min(offset, end):end] {
 		items = append(items, h.model(name, query))
-	}
-	if h.Bare {
-		return items
 	}
 	pagination := map[string]any{"next": nil}
 	if end < len(h.listed) {

@@ -29,7 +29,7 @@ func (s *Source) question(m *memory, now time.Time) (question Question, needed b
 	}
 	// Had its work ended right after the last answer, it would be due now.
 	mayHaveEnded := m.busy() && now.Sub(latest(m.answeredAt, v.idleSince)) >= m.rule.timeout
-	question.AskShells = mayHaveEnded && m.awaitsShell()
+	question.AskShells = mayHaveEnded && m.awaitsShell() && !s.policy.DryRun
 	pressed := m.rule.pressureTimeout > 0 && now.Sub(v.idleSince) >= m.rule.pressureTimeout
 	near := !now.Before(s.warnAt(m, v))
 	switch {

@@ -49,9 +49,11 @@ type Leftover struct {
 // lastUse is what the hub cannot know of a server that has stopped.
 type lastUse struct {
 	at time.Time
-	// cutShort is true if it was stopped while it was, or may have been, at work.
-	cutShort bool
+	// retention is that of its rule, which only its pod could show.
+	retention time.Duration
 }
+
+func (u lastUse) keeps(now time.Time) bool { return now.Sub(u.at) < u.retention }
 
 // Removes reports whether accounts are worth listing now.
 func (s *Source) Removes(now time.Time) bool {
@@ -82,7 +84,8 @@ func (s *Source) Abandoned(account Account, hubGroups map[string]bool, now time.
 	}
 	for _, name := range slices.Sorted(maps.Keys(account.Stopped)) {
 		id, active := ID{account.User, name}, account.Stopped[name]
-		if idle := now.Sub(latest(active, s.lastUses[id.User][name].at)); name != "" && !active.IsZero() && !s.runs(id) && idle >= r.retention() {
+		use := s.lastUses[id.User][name]
+		if idle := now.Sub(latest(active, use.at)); name != "" && !active.IsZero() && !s.runs(id) && idle >= r.retention && !use.keeps(now) {
 			leftovers = append(leftovers, Leftover{id, "idle for " + brief(idle)})
 		}
 	}
@@ -103,13 +106,13 @@ func (s *Source) abandonedUser(account Account, r rule, now time.Time) (why stri
 		}
 	}
 	for _, use := range s.lastUses[account.User] {
-		// The stock timeout is minutes, which is no time to come back for the results.
-		if seen = latest(seen, use.at); s.removal.Stock && use.cutShort && !account.LastActivity.After(use.at) {
+		if !s.removal.Stock && use.keeps(now) {
 			return ""
 		}
+		seen = latest(seen, use.at)
 	}
 	switch idle := now.Sub(seen); {
-	case idle >= r.retention() || s.removal.Stock && idle >= r.timeout:
+	case idle >= r.retention || s.removal.Stock && idle >= r.timeout:
 		return "idle for " + brief(idle)
 	case s.removal.Stock && r.maxAge > 0 && !account.Created.IsZero() && now.Sub(account.Created) >= r.maxAge:
 		return "older than " + brief(r.maxAge)
@@ -124,37 +127,26 @@ func (s *Source) runs(id ID) bool {
 	return m != nil && m.missed == 0 && m.stoppedAt.IsZero()
 }
 
-// retention is how long storage outlives its last use. That is never just until its server times out.
-func (l limits) retention() time.Duration {
-	switch {
-	case l.removeAfter == 0:
-		return forever
-	case l.removeAfter > l.timeout:
-		return l.removeAfter
-	default:
-		return l.timeout + l.removeAfter
-	}
-}
-
 func (s *Source) removesOnStop(m *memory, stop Stop, now time.Time) bool {
-	if !s.removal.NamedServers || !s.removal.wanted() || m.Name == "" || !stop.atRest {
+	if !s.removal.NamedServers || !s.removal.wanted() || m.Name == "" || !stop.AtRest {
 		return false
 	}
-	return s.removal.Stock || stop.Cause == schemas.CulledIdle && now.Sub(stop.idleSince) >= m.rule.retention()
+	return s.removal.Stock || stop.Cause == schemas.CulledIdle && now.Sub(stop.idleSince) >= m.rule.retention
 }
 
-func (s *Source) lastUseOf(stop Stop, now time.Time) lastUse {
-	if stop.atRest && (stop.Cause != schemas.CulledMaxAge || s.removal.Stock) {
-		return lastUse{at: stop.idleSince}
+func (s *Source) lastUseOf(m *memory, stop Stop, now time.Time) lastUse {
+	if stop.AtRest && (stop.Cause != schemas.CulledMaxAge || s.removal.Stock) {
+		return lastUse{stop.idleSince, m.rule.retention}
 	}
-	return lastUse{at: now, cutShort: !stop.atRest}
+	return lastUse{now, m.rule.retention}
 }
 
 func (s *Source) noteLastUse(id ID, use lastUse) {
 	if s.removal.wanted() {
 		s.setLastUse(id, use)
 		s.effects.Records = append(s.effects.Records, state.Record{
-			Kind: state.KindLastUse, Key: s.runID(&Server{ID: id}), Value: &state.LastUse{Source: s.name, User: id.User, Name: id.Name, At: use.at},
+			Kind: state.KindLastUse, Key: s.runID(&Server{ID: id}),
+			Value: &state.LastUse{Source: s.name, User: id.User, Name: id.Name, At: use.at, RetentionSeconds: int64(use.retention / time.Second)},
 		})
 	}
 }
@@ -172,7 +164,7 @@ func (s *Source) forgetLastUses(now time.Time) {
 	var old []ID
 	for user, uses := range s.lastUses {
 		for name, use := range uses {
-			if now.Sub(use.at) > longest.timeout+longest.removeAfter && (!use.cutShort || !s.removal.Stock) {
+			if now.Sub(use.at) > longest.timeout+longest.removeAfter && (s.removal.Stock || !use.keeps(now)) {
 				old = append(old, ID{user, name})
 			}
 		}

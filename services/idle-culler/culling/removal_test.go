@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -45,12 +46,22 @@ func TestAUserIsRemovedAfterTheLongestTimeThatMayApply(t *testing.T) {
 		{overrides + "[{group: phd, removeAfter: 720h}]", nil, 7 * day},
 		{overrides + "[{group: phd, removeAfter: 720h}]", []string{"phd"}, 30 * day},
 		{overrides + "[{group: phd, removeAfter: 24h}, {gpu: true, removeAfter: 720h}]", []string{"phd"}, day},
+		{"removeAfter: 48h, overrides: [{gpu: true, timeout: 47h}, {queue: root.a, timeout: 40h, removeAfter: 30h}]", nil, 70 * time.Hour},
 		{overrides + "[{group: of-pods-only, removeAfter: 720h}]", nil, 30 * day},
 	} {
 		r := newRig(t, removeAll+c.policy)
 		assert.Empty(t, r.abandoned(away(c.after-time.Minute, c.groups...)), c.policy)
 		assert.Equal(t, []string{"ada/"}, r.abandoned(away(c.after, c.groups...)), c.policy)
 	}
+}
+
+func TestAnOverrideThatOnlyThePodShowedOutlivesThePod(t *testing.T) {
+	r := newRig(t, removeAll+"removeAfter: 2h, overrides: [{group: phd, removeAfter: 5h}]")
+	r.add("ada", ReachDirect, 0).Pod.ChargedTo = &cluster.Account{Groups: []string{"phd"}}
+	r.run(5*time.Hour-time.Minute, r.restart)
+	assert.Empty(t, r.abandoned(away(0)))
+	r.run(2 * time.Hour)
+	assert.NotEmpty(t, r.abandoned(away(0)))
 }
 
 func TestWhatKeepsAnAccount(t *testing.T) {
@@ -141,7 +152,7 @@ func TestTheStockRulesRemoveOnlyWhatWasSeenAtRest(t *testing.T) {
 			r.run(5 * time.Hour)
 			require.Contains(t, r.stops, "ada", "%s: %s", policy, name)
 			assert.Equal(t, c.removed, r.stops["ada"].Removes, "%s: %s", policy, name)
-			assert.Equal(t, c.removed, r.abandoned(away(2*time.Hour)) != nil, "%s: %s", policy, name)
+			assert.Equal(t, c.removed, r.stops["ada"].AtRest, "%s: %s", policy, name)
 		}
 	}
 }

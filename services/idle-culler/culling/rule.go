@@ -16,7 +16,21 @@ import (
 const forever = time.Duration(math.MaxInt64)
 
 // limits are the times of a policy, after its overrides.
-type limits struct{ timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration }
+type limits struct {
+	timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration
+	// retention is how long storage outlives its last use. That is never just until its server times out.
+	retention time.Duration
+}
+
+func limitsOf(timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration) limits {
+	l := limits{timeout, pressureTimeout, maxAge, keepBusy, removeAfter, removeAfter}
+	if removeAfter == 0 {
+		l.retention = forever
+	} else if removeAfter <= timeout {
+		l.retention += timeout
+	}
+	return l
+}
 
 // rule is the policy as it applies to one server or account.
 type rule struct {
@@ -71,7 +85,7 @@ func (s *Source) ruleFor(server *Server) rule {
 // resolve applies the first override that matches, softened by each before it that perhaps does.
 func (s *Source) resolve(id ID, groups []string, groupsHidden bool, matches func(*config.CullOverride) match) rule {
 	p := &s.policy
-	base := limits{p.Timeout, p.PressureTimeout, p.MaxAge, *cmp.Or(p.KeepBusy, new(forever)), s.removal.After}
+	base := limitsOf(p.Timeout, p.PressureTimeout, p.MaxAge, *cmp.Or(p.KeepBusy, new(forever)), s.removal.After)
 	r := rule{limits: base, exempt: isExempt(&p.Exempt, id, groups), mayBeExempt: groupsHidden && len(p.Exempt.Groups) > 0}
 	r.needsGroups = r.mayBeExempt
 	var possible []limits
@@ -93,10 +107,10 @@ func (s *Source) resolve(id ID, groups []string, groupsHidden bool, matches func
 }
 
 func (l limits) replaced(o *config.CullOverride) limits {
-	return limits{
+	return limitsOf(
 		*cmp.Or(o.Timeout, &l.timeout), *cmp.Or(o.PressureTimeout, &l.pressureTimeout), *cmp.Or(o.MaxAge, &l.maxAge),
 		*cmp.Or(o.KeepBusy, &l.keepBusy), *cmp.Or(o.RemoveAfter, &l.removeAfter),
-	}
+	)
 }
 
 func (l limits) lenient(other limits) limits {
@@ -109,7 +123,7 @@ func (l limits) lenient(other limits) limits {
 	}
 	return limits{
 		max(l.timeout, other.timeout), longer(l.pressureTimeout, other.pressureTimeout), longer(l.maxAge, other.maxAge),
-		max(l.keepBusy, other.keepBusy), longer(l.removeAfter, other.removeAfter),
+		max(l.keepBusy, other.keepBusy), longer(l.removeAfter, other.removeAfter), max(l.retention, other.retention),
 	}
 }
 

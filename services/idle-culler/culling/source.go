@@ -60,7 +60,7 @@ func (s *Source) Adopt(record state.Record) bool {
 		return true
 	}
 	if use := state.ValueOf[state.LastUse](record); use != nil && use.Source == s.name && s.removal.wanted() {
-		s.setLastUse(ID{use.User, use.Name}, lastUse{at: use.At})
+		s.setLastUse(ID{use.User, use.Name}, lastUse{use.At, time.Duration(use.RetentionSeconds) * time.Second})
 		return true
 	}
 	if summary := state.ValueOf[state.CullSource](record); summary != nil && summary.Name == s.name {
@@ -98,7 +98,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 			m.noteListing(now)
 		} else {
 			s.bury(key)
-			s.noteLastUse(ID{record.User, record.Name}, lastUse{at: now})
+			s.noteLastUse(ID{record.User, record.Name}, lastUse{now, s.lastUses[record.User][record.Name].retention})
 		}
 	}
 	clear(s.inherited)
@@ -119,7 +119,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 			s.withdraw(m)
 		}
 		if m.missed == 1 && m.stoppedAt.IsZero() {
-			s.noteLastUse(m.ID, lastUse{at: now})
+			s.noteLastUse(m.ID, lastUse{now, m.rule.retention})
 		}
 		if m.missed >= maxMissed {
 			delete(s.servers, m.ID)
@@ -170,8 +170,12 @@ func (s *Source) sample(cpu CPU, now time.Time) {
 		if m.missed > 0 {
 			continue
 		}
-		m.cpuDoubt, m.measured = "", m.Pod != nil && (cpu.Cores != nil || s.cpuFailure != "")
+		measurable := cpu.Cores != nil || s.cpuFailure != ""
+		m.cpuDoubt, m.measured = "", measurable && m.Pod != nil
 		if !m.measured {
+			if measurable {
+				m.cpuDoubt = "its pod was not found in the hub's namespace, so its use of CPU is unknown"
+			}
 			m.setComputing(false, now)
 			continue
 		}

@@ -18,10 +18,10 @@ type Stop struct {
 	Message, Reason string
 	// Removes is true if the server is to be deleted too.
 	Removes bool
+	// AtRest is true if it has just been seen to do no work.
+	AtRest bool
 
 	idleSince, due time.Time
-	// atRest is true if it has just been seen to do no work.
-	atRest bool
 }
 
 // Candidate is a server that is past its pressureTimeout.
@@ -68,14 +68,15 @@ func pressureDue(m *memory, v verdict) time.Time { return v.idleSince.Add(m.rule
 func (s *Source) Looked(server Server, pressure bool, now time.Time) (question Question, needed bool) {
 	s.see(server, now)
 	m := s.servers[server.ID]
-	return Question{Server: server, MayDisturb: true, AskShells: m.awaitsShell()}, s.hangsOnAnswer(m, pressure, now)
+	return Question{Server: server, MayDisturb: true, AskShells: m.awaitsShell() && !s.policy.DryRun}, s.hangsOnAnswer(m, pressure, now)
 }
 
 // Verify returns a second question if the answer to the first was only Jupyter's word. So a kernel
-// itself is asked only when nothing else stands between it and a stop.
+// itself is asked only when nothing else stands between it and a stop, and never in a dry run:
+// connecting makes Jupyter drop the output that it has buffered for a tab that is away.
 func (s *Source) Verify(id ID, pressure bool, now time.Time) (question Question, needed bool) {
 	m := s.servers[id]
-	needed = m.rechecked && m.unverified && !m.showsWork && (m.rule.keepBusy > 0 || s.removal.wanted())
+	needed = !s.policy.DryRun && m.rechecked && m.unverified && !m.showsWork && (m.rule.keepBusy > 0 || s.removal.wanted())
 	return Question{Server: m.Server, MayDisturb: true, AskShells: true}, needed && s.hangsOnAnswer(m, pressure, now)
 }
 
@@ -108,8 +109,8 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	}
 	v := s.judge(m, now)
 	stop := Stop{Server: m.Server, Cause: v.cause, idleSince: v.idleSince, due: v.stops}
-	stop.atRest = m.rechecked && !m.unverified && !m.showsWork && !m.computing && v.doubt == ""
-	answered := !s.asks(m) || m.rechecked && (!m.unverified || m.showsWork || m.rule.keepBusy == 0)
+	stop.AtRest = m.rechecked && (!m.unverified || s.policy.DryRun) && !m.showsWork && !m.computing && v.doubt == ""
+	answered := !s.asks(m) || m.rechecked && (!m.unverified || m.showsWork || m.rule.keepBusy == 0 || s.policy.DryRun)
 	idleFor := brief(now.Sub(v.idleSince))
 	switch {
 	case relief != "":
@@ -131,7 +132,11 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	default:
 		stop.Message = fmt.Sprintf("idle for %s (the timeout is %s)", idleFor, brief(m.rule.timeout))
 	}
-	if stop.Removes = s.removesOnStop(m, stop, now); stop.Removes {
+	if s.policy.DryRun && m.unverified && m.rule.keepBusy > 0 && stop.Cause != schemas.CulledMaxAge {
+		stop.Message += ", unless a kernel proves busy when it is asked"
+	}
+	stop.Removes = s.removesOnStop(m, stop, now)
+	if stop.Removes {
 		stop.Message += "; removing it deletes " + storageOf(m)
 	}
 	stop.Reason = cmp.Or(stop.Reason, stop.Message)
@@ -180,7 +185,7 @@ func (s *Source) settle(m *memory, gone bool, now time.Time) {
 		stop := *m.unsettled
 		m.stoppedAt = now
 		s.announceStop(stop, now)
-		s.noteLastUse(m.ID, s.lastUseOf(stop, now))
+		s.noteLastUse(m.ID, s.lastUseOf(m, stop, now))
 	}
 	m.unsettled = nil
 }

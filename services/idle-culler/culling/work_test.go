@@ -117,3 +117,19 @@ func TestNoStopOnJupytersWordAlone(t *testing.T) {
 		assert.NotContains(t, notice.Message, "secret", "the owner can read an Event")
 	}
 }
+
+func TestADryRunConnectsToNoKernel(t *testing.T) {
+	r := newRig(t, "dryRun: true")
+	ada := r.add("ada", ReachDirect, 0)
+	r.run(3 * time.Hour)
+	assert.Zero(t, ada.connected)
+	assert.Contains(t, r.stops["ada"].Message, "unless a kernel proves busy")
+}
+
+func TestAServerWhosePodIsNotFoundIsKeptWhereCPUIsMeasured(t *testing.T) {
+	r := newRig(t, "timeout: 1h").withMetrics()
+	r.add("ada", ReachProxy, 0)
+	r.run(3 * time.Hour)
+	assert.Empty(t, r.stops)
+	assert.Contains(t, r.problems(true), "namespace")
+}

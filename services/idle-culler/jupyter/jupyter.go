@@ -30,6 +30,7 @@ const (
 
 var (
 	errAbsent    = errors.New("404 Not Found")
+	errMoved     = errors.New("a redirect, which is not followed")
 	errMalformed = errors.New("the reply is not what Jupyter sends")
 )
 
@@ -105,13 +106,17 @@ func (s Server) read(ctx context.Context) (reading culling.Reading, kernels []se
 	var status session
 	var terminals []session
 	// A server may lack the first two. Kernels come last, since that answer must be the freshest.
-	if err := s.get(ctx, "api/status", &status); err != nil && !errors.Is(err, errAbsent) {
+	if err := s.getIfServed(ctx, "api/status", &status); err != nil {
 		return reading, nil, err
 	}
-	if err := s.get(ctx, "api/terminals", &terminals); err != nil && !errors.Is(err, errAbsent) {
+	if err := s.getIfServed(ctx, "api/terminals", &terminals); err != nil {
 		return reading, nil, err
 	}
-	if err := s.get(ctx, "api/kernels", &kernels); err != nil {
+	err = s.get(ctx, "api/kernels", &kernels)
+	if errors.Is(err, errMoved) {
+		err = s.get(ctx, "api/kernels/", &kernels) // OpenShift AI's code-server answers only here.
+	}
+	if err != nil {
 		return reading, nil, err
 	}
 	if kernels == nil {
@@ -128,6 +133,13 @@ func (s Server) read(ctx context.Context) (reading culling.Reading, kernels []se
 	}
 	reading.Sessions, reading.Touched = len(kernels)+len(terminals), status.LastActivity.UTC()
 	return reading, kernels, nil
+}
+
+func (s Server) getIfServed(ctx context.Context, path string, into any) error {
+	if err := s.get(ctx, path, into); !errors.Is(err, errAbsent) && !errors.Is(err, errMoved) {
+		return err
+	}
+	return nil
 }
 
 func (s Server) get(ctx context.Context, path string, into any) error {
@@ -148,6 +160,8 @@ func (s Server) get(ctx context.Context, path string, into any) error {
 	switch code := response.StatusCode; {
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%s: %w", path, errAbsent)
+	case code/100 == 3:
+		return fmt.Errorf("%s: %d, %w", path, code, errMoved)
 	case code != http.StatusOK:
 		return fmt.Errorf("%s: %d %s", path, code, http.StatusText(code))
 	case err != nil:

@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"path"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,12 +68,22 @@ func TestOnlyAListOfKernelsIsAnAnswer(t *testing.T) {
 	}
 }
 
+func TestAServerThatListsItsKernelsBehindASlashIsRead(t *testing.T) {
+	reading, err := read(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/kernels/") {
+			_, _ = io.WriteString(w, `[{"execution_state": "busy", "last_activity": "2026-03-02T10:00:00Z"}]`)
+		} else {
+			http.Redirect(w, r, "/elsewhere", http.StatusFound)
+		}
+	})
+	require.NoError(t, err)
+	assert.True(t, reading.Busy)
+}
+
 func TestARedirectIsNotFollowed(t *testing.T) {
-	var requests atomic.Int32
 	_, err := read(t, func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
+		assert.NotEqual(t, "/login", r.URL.Path)
 		http.Redirect(w, r, "/login", http.StatusFound)
 	})
 	require.ErrorContains(t, err, "302")
-	assert.EqualValues(t, 1, requests.Load())
 }

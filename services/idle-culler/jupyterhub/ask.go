@@ -84,18 +84,13 @@ type route struct {
 
 // readTargets reads the proxy's routing table. Without it, servers are asked through the proxy.
 func (h *Hub) readTargets(ctx context.Context) map[culling.ID]string {
-	targets, seen := map[culling.ID]string{}, map[string]bool{}
-	err := eachPage(ctx, h, "/proxy", url.Values{}, func(routes map[string]route) (fresh int) {
-		for spec, r := range routes {
-			if !seen[spec] {
-				seen[spec] = true
-				fresh++
-			}
+	targets := map[culling.ID]string{}
+	err := eachPage(ctx, h, "/proxy", url.Values{}, func(routes map[string]route) {
+		for _, r := range routes {
 			if target, err := url.Parse(r.Target); err == nil && r.Data.User != "" && (target.Scheme == "http" || target.Scheme == "https") {
 				targets[culling.ID{User: r.Data.User, Name: r.Data.Server}] = target.Scheme + "://" + target.Host
 			}
 		}
-		return fresh
 	})
 	if err != nil {
 		h.log.Debug("cannot read the proxy's routes", "error", err)

@@ -29,6 +29,8 @@ const (
 	maxClockLag = time.Minute
 )
 
+var errNotAHub = errors.New("the reply is not what the API of JupyterHub 2.0 or later sends: does the URL end in /hub/api?")
+
 // statusError is a reply that is no success.
 type statusError struct {
 	code    int
@@ -140,7 +142,7 @@ func (h *Hub) call(ctx context.Context, method, path string, body, into any) err
 	case len(reply) > maxReply:
 		return fmt.Errorf("the hub's reply is larger than %d MiB", maxReply>>20)
 	case json.Unmarshal(reply, into) != nil:
-		return errors.New("the reply is not what JupyterHub's API sends: does the URL end in /hub/api?")
+		return errNotAHub
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && sent.Sub(date) > maxClockLag {
 		return errors.New("the hub's clock is more than a minute behind, so its times cannot be judged")
@@ -148,48 +150,30 @@ func (h *Hub) call(ctx context.Context, method, path string, body, into any) err
 	return nil
 }
 
-// page is one reply of a list. A hub before 2.0 sends the items bare.
-type page[Items any] struct {
-	items Items
-	paged bool
-	next  *int
-}
-
-func (p *page[Items]) UnmarshalJSON(text []byte) error {
-	var wrapped struct {
-		Items      *Items
-		Pagination *struct{ Next *struct{ Offset int } } `json:"_pagination"`
-	}
-	wrapped.Items = &p.items
-	if json.Unmarshal(text, &wrapped) != nil || wrapped.Pagination == nil {
-		return json.Unmarshal(text, &p.items)
-	}
-	if p.paged = true; wrapped.Pagination.Next != nil {
-		p.next = &wrapped.Pagination.Next.Offset
-	}
-	return nil
-}
-
-// eachPage visits a whole list. Visit returns how many of the items were new. The link to the next
-// page is not followed, since it may name another host.
-func eachPage[Items any](ctx context.Context, h *Hub, path string, query url.Values, visit func(Items) (fresh int)) error {
+// eachPage visits a whole list. The link to the next page is not followed, since it may name another host.
+func eachPage[Items any](ctx context.Context, h *Hub, path string, query url.Values, visit func(Items)) error {
 	offset := 0
 	for range maxPages {
 		query.Set("offset", strconv.Itoa(offset))
 		query.Set("limit", strconv.Itoa(h.options.PageSize))
-		var p page[Items]
-		if err := h.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &p); err != nil {
+		var page struct {
+			Items      *Items
+			Pagination struct{ Next *struct{ Offset int } } `json:"_pagination"`
+		}
+		if err := h.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &page); err != nil {
 			return err
 		}
-		switch fresh := visit(p.items); {
-		case !p.paged && fresh > 0:
-			offset += fresh // a bare list is cut short in silence
-		case p.next == nil:
+		if page.Items == nil {
+			return errNotAHub
+		}
+		visit(*page.Items)
+		switch next := page.Pagination.Next; {
+		case next == nil:
 			return nil
-		case *p.next <= offset:
+		case next.Offset <= offset:
 			return errors.New("the hub's pages do not advance")
 		default:
-			offset = *p.next
+			offset = next.Offset
 		}
 	}
 	return fmt.Errorf("the hub's list has more than %d pages", maxPages)

@@ -91,7 +91,10 @@ func (h *Hub) prepare(ctx context.Context) error {
 	if err := h.call(ctx, http.MethodGet, "/user", nil, &h.identity); err != nil {
 		return fmt.Errorf("asking what the token may do: %w", err)
 	}
-	if h.identity.Scopes != nil && !h.identity.holdsAny("read:servers") {
+	if h.identity.Scopes == nil {
+		return errNotAHub
+	}
+	if !h.identity.holdsAny("read:servers") {
 		return errors.New("the token lacks the scope read:servers")
 	}
 	h.targets = nil
@@ -111,18 +114,16 @@ func (h *Hub) Lacks() []string {
 
 func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*user)) error {
 	seen := map[string]bool{}
-	return eachPage(ctx, h, "/users", query, func(items []json.RawMessage) (fresh int) {
+	return eachPage(ctx, h, "/users", query, func(items []json.RawMessage) {
 		for _, item := range items {
 			var u user
 			if json.Unmarshal(item, &u) != nil || u.Name == "" {
 				h.log.Debug("skipping a user whose entry cannot be read", "user", u.Name)
 			} else if !seen[u.Name] {
 				seen[u.Name] = true
-				fresh++
 				visit(&u)
 			}
 		}
-		return fresh
 	})
 }
 

@@ -51,16 +51,11 @@ func (t *timestamp) UnmarshalJSON(raw []byte) error {
 	return nil
 }
 
-// identity is what the token may do. A hub before 2.0 has no scopes, only admins.
-type identity struct {
-	Admin  bool
-	Scopes []string
-}
+// identity is what the token may do. Scopes is nil until the hub has said.
+type identity struct{ Scopes []string }
 
 // holds reports whether the token has a scope for everyone.
-func (i identity) holds(scope string) bool {
-	return slices.Contains(i.Scopes, scope) || i.Scopes == nil && i.Admin
-}
+func (i identity) holds(scope string) bool { return slices.Contains(i.Scopes, scope) }
 
 // holdsAny reports whether the token has a scope for anyone.
 func (i identity) holdsAny(scope string) bool {

@@ -74,20 +74,17 @@ func TestAPassStopsTheIdleAndOnlyAsksThose(t *testing.T) {
 }
 
 func TestEveryPageIsReadAndStopsAreCapped(t *testing.T) {
-	for _, bare := range []bool{false, true} {
-		hub := hubtest.New(t)
-		hub.Bare = bare
-		for i := range 450 {
-			server := hub.Add(fmt.Sprintf("u%03d", i), "", time.Duration(i/420)*long)
-			if i%2 == 0 {
-				server.Kernel = "busy"
-			}
+	hub := hubtest.New(t)
+	for i := range 450 {
+		server := hub.Add(fmt.Sprintf("u%03d", i), "", time.Duration(i/420)*long)
+		if i%2 == 0 {
+			server.Kernel = "busy"
 		}
-		s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 10 })
-		for _, left := range []int{440, 435} {
-			require.NoError(t, s.Pass(t.Context()))
-			assert.Len(t, hub.Running(), left)
-		}
+	}
+	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 10 })
+	for _, left := range []int{440, 435} {
+		require.NoError(t, s.Pass(t.Context()))
+		assert.Len(t, hub.Running(), left)
 	}
 }
 

@@ -81,6 +81,13 @@ spec:
         || variables.trusted
       reason: Forbidden
       message: tidemark.dev/charged-* and tidemark.dev/marks are written only by Tidemark
+    # Such a pod would preempt any notebook at once.
+    - expression: >-
+        !variables.newPods.exists(p, p.spec.?priorityClassName.orValue('').startsWith('system-'))
+        || variables.oldPods.exists(p, p.spec.?priorityClassName.orValue('').startsWith('system-'))
+        || variables.trusted
+      reason: Forbidden
+      message: the system-* PriorityClasses are not for tenants' pods under Tidemark
 ---
 # Whoever creates pods in a namespace could otherwise use its Secrets and its ServiceAccounts.
 apiVersion: admissionregistration.k8s.io/v1

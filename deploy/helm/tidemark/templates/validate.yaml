@@ -27,10 +27,13 @@ spec:
       containers:
         - name: validate
           {{- include "tidemark.image" (list . .Values.console "tidemark") | nindent 10 }}
-          args: [validate, /etc/tidemark/tidemark-config]
+          args: [validate, --last-good, /etc/last-good, /etc/tidemark/tidemark-config]
           {{- include "tidemark.container" .Values.console | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/tidemark, readOnly: true}
+            - {name: last-good, mountPath: /etc/last-good, readOnly: true}
       volumes:
         - name: config
           configMap: {name: tidemark-validate}
+        - name: last-good
+          configMap: {name: tidemark-last-good-config, optional: true}

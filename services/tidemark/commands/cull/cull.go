@@ -68,6 +68,13 @@ func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, 
 			}
 		},
 	}
+	if flags.cullUsers {
+		sparing, err := newSparing(hub, hubOptions.URL, flags.stateFile)
+		if err != nil {
+			return err
+		}
+		options.Platform, options.Hub = sparing, sparing
+	}
 	passes := sweep.New(options)
 	if !flags.once {
 		passes.Run(ctx)

@@ -71,6 +71,7 @@ func TestCullTakesTheStockCullersFlags(t *testing.T) {
 }
 
 func TestCullKeepsWhatItCannotSeeUnlessToldNotTo(t *testing.T) {
+	t.Chdir(t.TempDir())
 	hub := hubtest.New(t)
 	hub.Scopes = []string{"list:users", "read:users", "read:servers", "delete:servers", "delete:users"}
 	hub.Add("ada", "gpu", time.Hour).Kernel = "busy"
@@ -117,4 +118,34 @@ func TestCullRefusesByName(t *testing.T) {
 	_, err := cullOnce(t, url)
 	require.ErrorContains(t, err, stockConfigFile)
 	assert.Zero(t, hub.Count(""))
+}
+
+func TestAUserWhoseWorkWasCutShortIsKeptUntilTheyReturn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	hub := hubtest.New(t)
+	hub.Add("ada", "", time.Hour).Kernel = "busy"
+	hub.Start()
+	t.Setenv("JUPYTERHUB_API_URL", hub.URL+"/hub/api")
+	t.Setenv("JUPYTERHUB_API_TOKEN", hubtest.Token)
+	const flags = "--cull-users --max-age=60 "
+
+	_, err := cullOnce(t, flags+"--state-file=absent/state.json")
+	require.ErrorContains(t, err, "--state-file")
+	assert.Equal(t, []string{"ada/"}, hub.Running())
+	for range 2 {
+		_, err = cullOnce(t, flags)
+		require.NoError(t, err)
+		assert.Empty(t, hub.Running())
+		require.Contains(t, hub.Users, "ada")
+	}
+
+	again := hub.Add("ada", "", time.Hour)
+	again.Started = again.Started.Add(time.Minute)
+	_, err = cullOnce(t, flags)
+	require.NoError(t, err)
+	assert.NotContains(t, hub.Users, "ada")
+
+	require.NoError(t, os.WriteFile("tidemark-cull.json", []byte(`{"formatVersion": 2}`), 0o600))
+	_, err = cullOnce(t, flags)
+	assert.ErrorContains(t, err, "format 1")
 }

@@ -36,9 +36,9 @@ var refusedCullFlags = map[string]string{
 }
 
 type cullFlags struct {
-	url, proxyURL, certificates, activity, logLevel string
-	timeout, every, maxAge, keepBusy                seconds
-	concurrency, pageSize, maxStops                 int
+	url, proxyURL, certificates, activity, logLevel, stateFile string
+	timeout, every, maxAge, keepBusy                           seconds
+	concurrency, pageSize, maxStops                            int
 
 	cullDefault, cullNamed, removeNamed, cullUsers, cullAdmins, ssl, dryRun, once bool
 
@@ -64,6 +64,7 @@ func (f *cullFlags) add(flags *pflag.FlagSet) {
 	flags.Var(&f.keepBusy, "keep-busy", "keep a server that is busy or cannot be seen only this long; 0 spares none (default no limit)")
 	flags.StringVar(&f.activity, "activity", "hub", "hub, or kernels if an open tab alone is not activity")
 	flags.StringVar(&f.proxyURL, "proxy-url", "", "`URL` of the hub's proxy, through which kernels are read (default the origin of --url)")
+	flags.StringVar(&f.stateFile, "state-file", "tidemark-cull.json", "`FILE` in which --cull-users notes whom to keep because their work was cut short")
 	flags.IntVar(&f.maxStops, "max-stops", 100, "the most servers to stop in one pass")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be stopped or deleted, and do neither")
 	flags.BoolVar(&f.once, "once", false, "make one pass and exit")

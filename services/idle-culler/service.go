@@ -1,4 +1,4 @@
-// Package culler is the idle-culler service: the shell that runs a sweep for each hub and for the
+// Package culler is the idle-culler service: the shell that runs a runner for each hub and for the
 // Notebook objects, and publishes what they find.
 package culler
 
@@ -16,8 +16,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/passes"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
-	"github.com/tidemark-dev/tidemark/services/idle-culler/sweep"
 )
 
 // Service describes the idle-culler.
@@ -31,7 +31,7 @@ func Service() service.Definition {
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
 				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *settings, next: settings, view: &sharedView{view: culling.NewView(settings.Notebooks)}}
 				if slices.ContainsFunc(policiesOf(w.settings), (*config.CullPolicy).UsesPressure) {
-					w.pressure = sweep.NewPressure(pressure.New())
+					w.pressure = passes.NewPressure(pressure.New())
 				}
 				return w, nil
 			}
@@ -53,10 +53,10 @@ type worker struct {
 
 	inherited []state.Record
 	view      *sharedView
-	pressure  *sweep.Pressure
+	pressure  *passes.Pressure
 	events    *kube.Events
 	started   bool
-	sweeps    sync.WaitGroup
+	runners   sync.WaitGroup
 }
 
 func policiesOf(settings config.Culling) (policies []*config.CullPolicy) {
@@ -111,7 +111,8 @@ func (w *worker) configure(published *state.Config) {
 		// A newer watcher has accepted it, and it may spare what the old one did not.
 		w.term.Log.Warn("this release cannot read the configuration, so nothing is culled", "problems", problems.String())
 	}
-	if w.current = reflect.DeepEqual(settings, w.settings); !w.current {
+	w.current = reflect.DeepEqual(settings, w.settings)
+	if !w.current {
 		*w.next = settings
 		w.term.Fail(service.ErrStartOver)
 	}
@@ -132,6 +133,6 @@ func (w *worker) Ready() bool { return w.started }
 func (w *worker) Awaits() string { return "the configuration" }
 
 func (w *worker) Close() {
-	w.sweeps.Wait()
+	w.runners.Wait()
 	w.metrics.forget()
 }

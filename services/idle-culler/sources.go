@@ -17,61 +17,61 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/kubeflow"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/passes"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/podmetrics"
-	"github.com/tidemark-dev/tidemark/services/idle-culler/sweep"
 )
 
-// start runs a sweep for each source, and buries the records of sources that are gone.
+// start runs a runner for each source, and buries the records of sources that are gone.
 func (w *worker) start() error {
-	var sweeps []sweep.Options
+	var runners []passes.Options
 	for _, hub := range w.settings.Hubs {
-		sweeps = append(sweeps, w.hubSweep(hub))
+		runners = append(runners, w.hubOptions(hub))
 	}
 	if notebooks := w.settings.Notebooks; notebooks != nil {
 		client, err := dynamic.NewForConfig(w.term.Kube.Config)
 		if err != nil {
 			return err
 		}
-		options := w.sweepOf(culling.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
+		options := w.optionsOf(culling.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
 		options.Platform, options.CPU = kubeflow.New(w.view, client), w.sampler(&notebooks.CullPolicy, "", "notebook-name")
-		sweeps = append(sweeps, options)
+		runners = append(runners, options)
 	}
 	for _, record := range w.inherited {
-		if !slices.ContainsFunc(sweeps, func(options sweep.Options) bool { return options.Source.Adopt(record) }) {
+		if !slices.ContainsFunc(runners, func(options passes.Options) bool { return options.Source.Adopt(record) }) {
 			w.term.Publish(state.Record{Kind: record.Kind, Key: record.Key})
 		}
 	}
 	w.inherited = nil
-	if len(sweeps) > 0 {
+	if len(runners) > 0 {
 		w.events = kube.NewEvents(w.ctx, w.term.Kube, cluster.SchedulerName, w.term.Log)
 	}
-	for _, options := range sweeps {
-		w.sweeps.Go(func() {
+	for _, options := range runners {
+		w.runners.Go(func() {
 			// As on the worker's own goroutine, a panic ends one term and not every service.
 			defer func() {
 				if cause := recover(); cause != nil {
 					w.term.Fail(fmt.Errorf("a pass panicked: %v", cause))
 				}
 			}()
-			sweep.New(options).Run(w.ctx)
+			passes.New(options).Run(w.ctx)
 		})
 	}
 	return nil
 }
 
-func (w *worker) hubSweep(settings config.Hub) sweep.Options {
-	options, hubOptions := w.sweepOf(settings.URL, settings.CullPolicy, culling.RemovalOf(&settings)), jupyterhub.Options{Hub: settings}
+func (w *worker) hubOptions(settings config.Hub) passes.Options {
+	options, hubOptions := w.optionsOf(settings.URL, settings.CullPolicy, culling.RemovalOf(&settings)), jupyterhub.Options{Hub: settings}
 	if settings.Namespace != "" {
 		hubOptions.Join = func(server *culling.Server) { w.view.Join(settings.Namespace, server) }
 		options.CPU = w.sampler(&settings.CullPolicy, settings.Namespace, "")
 	}
 	hub := jupyterhub.New(hubOptions, options.Log)
-	options.Platform, options.Hub = hub, hub
+	options.Platform, options.Accounts = hub, hub
 	return options
 }
 
-func (w *worker) sweepOf(name string, policy config.CullPolicy, removal culling.Removal) sweep.Options {
-	return sweep.Options{
+func (w *worker) optionsOf(name string, policy config.CullPolicy, removal culling.Removal) passes.Options {
+	return passes.Options{
 		Source: culling.NewSource(name, policy, removal), Policy: policy, Log: w.term.Log.With("source", name),
 		Pressure: w.pressure, MayAct: w.term.MayWrite, Emit: w.emit, Summarize: w.metrics.summarize,
 	}

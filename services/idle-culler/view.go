@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
-// sharedView is a culling.View that the worker writes and the sweeps read.
+// sharedView is a culling.View that the worker writes and the runners read.
 type sharedView struct {
 	mu   sync.RWMutex
 	view *culling.View

@@ -57,20 +57,20 @@ func TestADoubtKeepsAServerUntilAnExplicitKeepBusyRunsOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy string
 		reach  Reach
-		change func(*rig, *seat)
+		change func(*rig, *fakeServer)
 		told   string
 		// from is when the keepBusy starts.
 		from time.Duration
 	}{
-		"no scope":       {"", ReachNone, func(*rig, *seat) {}, "the scope access:servers", 0},
-		"no kernels":     {"activity: kernels,", ReachNone, func(*rig, *seat) {}, "the scope access:servers", 0},
-		"no answer":      {"", ReachDirect, func(_ *rig, s *seat) { s.err = errForbidden }, "403", 0},
-		"lost Notebook":  {"", ReachOpen, func(r *rig, s *seat) { r.run(20 * time.Minute); s.err = errForbidden }, "403", 20 * time.Minute},
-		"metrics fail":   {"", ReachDirect, func(r *rig, _ *seat) { r.cpu = func(CPU) CPU { return CPU{Err: errForbidden} } }, "403", 0},
-		"no sample":      {"", ReachDirect, func(r *rig, s *seat) { r.withMetrics(); s.Pod.Name = "other" }, "no sample", 0},
-		"two pods":       {"", ReachProxy, func(_ *rig, s *seat) { s.Contested = true }, "several pods", 0},
-		"no pod":         {"overrides: [{gpu: true, timeout: 2h}],", ReachProxy, func(*rig, *seat) {}, "needs its pod", 0},
-		"groups unknown": {"overrides: [{group: a, timeout: 2h}],", ReachDirect, func(_ *rig, s *seat) { s.GroupsHidden = true }, "read:users:groups", 0},
+		"no scope":       {"", ReachNone, func(*rig, *fakeServer) {}, "the scope access:servers", 0},
+		"no kernels":     {"activity: kernels,", ReachNone, func(*rig, *fakeServer) {}, "the scope access:servers", 0},
+		"no answer":      {"", ReachDirect, func(_ *rig, s *fakeServer) { s.err = errForbidden }, "403", 0},
+		"lost Notebook":  {"", ReachOpen, func(r *rig, s *fakeServer) { r.run(20 * time.Minute); s.err = errForbidden }, "403", 20 * time.Minute},
+		"metrics fail":   {"", ReachDirect, func(r *rig, _ *fakeServer) { r.cpu = func(CPU) CPU { return CPU{Err: errForbidden} } }, "403", 0},
+		"no sample":      {"", ReachDirect, func(r *rig, s *fakeServer) { r.withMetrics(); s.Pod.Name = "other" }, "no sample", 0},
+		"two pods":       {"", ReachProxy, func(_ *rig, s *fakeServer) { s.Contested = true }, "several pods", 0},
+		"no pod":         {"overrides: [{gpu: true, timeout: 2h}],", ReachProxy, func(*rig, *fakeServer) {}, "needs its pod", 0},
+		"groups unknown": {"overrides: [{group: a, timeout: 2h}],", ReachDirect, func(_ *rig, s *fakeServer) { s.GroupsHidden = true }, "read:users:groups", 0},
 	} {
 		r := newRig(t, c.policy)
 		c.change(r, r.add("ada", c.reach, 0))

@@ -58,10 +58,10 @@ type memory struct {
 	retryAt  time.Time
 
 	warned, stoppedAt time.Time
-	// rehearsed is the due time of the stop that a dry run has reported.
-	rehearsed time.Time
-	// unsettled is a stop whose reply was lost.
-	unsettled *Stop
+	// dryRunReported is the due time of the stop that a dry run has reported.
+	dryRunReported time.Time
+	// unconfirmedStop is a stop whose reply was lost.
+	unconfirmedStop *Stop
 
 	key       string
 	published state.Server

@@ -21,7 +21,7 @@ func (s *Source) question(m *memory, now time.Time) (question Question, needed b
 	v := s.judge(m, now)
 	question.Server = m.Server
 	switch {
-	case v.due(now) && !m.rehearsed.Equal(v.stops):
+	case v.due(now) && !m.dryRunReported.Equal(v.stops):
 		return question, false // It is asked just before the stop.
 	case v.idleSince.IsZero():
 		// A Notebook's use is followed also while something else keeps it.

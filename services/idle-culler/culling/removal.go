@@ -171,7 +171,8 @@ func (s *Source) forgetLastUses(now time.Time) {
 	}
 	slices.SortFunc(old, ID.compare)
 	for _, id := range old {
-		if delete(s.lastUses[id.User], id.Name); len(s.lastUses[id.User]) == 0 {
+		delete(s.lastUses[id.User], id.Name)
+		if len(s.lastUses[id.User]) == 0 {
 			delete(s.lastUses, id.User)
 		}
 		s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindLastUse, Key: s.runID(&Server{ID: id})})

@@ -78,7 +78,7 @@ func TestWhatKeepsAnAccount(t *testing.T) {
 		"just went away": func(r *rig, _ *Account) {
 			r.add("ada", ReachDirect, 99*day).Busy = true
 			r.pass()
-			clear(r.seats)
+			clear(r.servers)
 			r.restart()
 			r.pass()
 		},
@@ -133,15 +133,15 @@ func TestTheTimeToRemovalStartsWhenSilentWorkEnds(t *testing.T) {
 func TestTheStockRulesRemoveOnlyWhatWasSeenAtRest(t *testing.T) {
 	for _, policy := range []string{"maxAge: 1h", "keepBusy: 0s", "keepBusy: 1m"} {
 		for name, c := range map[string]struct {
-			change  func(*seat)
+			change  func(*fakeServer)
 			removed bool
 		}{
-			"idle":      {func(*seat) {}, true},
-			"busy":      {func(s *seat) { s.Busy = true }, false},
-			"silent":    {func(s *seat) { s.silent = true }, false},
-			"terminal":  {func(s *seat) { s.Terminal = true }, false},
-			"no scope":  {func(s *seat) { s.Reach = ReachNone }, false},
-			"no answer": {func(s *seat) { s.err = errForbidden }, false},
+			"idle":      {func(*fakeServer) {}, true},
+			"busy":      {func(s *fakeServer) { s.Busy = true }, false},
+			"silent":    {func(s *fakeServer) { s.silent = true }, false},
+			"terminal":  {func(s *fakeServer) { s.Terminal = true }, false},
+			"no scope":  {func(s *fakeServer) { s.Reach = ReachNone }, false},
+			"no answer": {func(s *fakeServer) { s.err = errForbidden }, false},
 		} {
 			r := newRig(t, policy)
 			r.removal = Removal{Users: true, NamedServers: true, Stock: true}

@@ -21,8 +21,8 @@ var (
 	errForbidden = errors.New("403 Forbidden")
 )
 
-// seat is a server, and the truth about it.
-type seat struct {
+// fakeServer is a server, and the truth about it.
+type fakeServer struct {
 	Server
 	Reading
 	// silent is a cell that Jupyter does not know of.
@@ -43,7 +43,7 @@ type rig struct {
 	removal Removal
 	source  *Source
 	now     time.Time
-	seats   map[string]*seat
+	servers map[string]*fakeServer
 	cpu     func(CPU) CPU
 	result  state.Result
 
@@ -63,7 +63,7 @@ func newRig(t *testing.T, policy string) *rig {
 	hub := &parsed.Settings.Culling.Hubs[0]
 	// There is a metrics API only where the test names busyCpu, or asks for one.
 	r := &rig{
-		policy: hub.CullPolicy, removal: RemovalOf(hub), now: start, seats: map[string]*seat{}, cpu: func(CPU) CPU { return CPU{} },
+		policy: hub.CullPolicy, removal: RemovalOf(hub), now: start, servers: map[string]*fakeServer{}, cpu: func(CPU) CPU { return CPU{} },
 		stream: map[subject]state.Record{}, stops: map[string]Stop{}, stopped: map[string]time.Duration{},
 	}
 	if hub.WantsCPU() {
@@ -86,9 +86,9 @@ func (r *rig) restart() {
 }
 
 // add adds a server with one kernel, last used some time ago. Only one behind the proxy has no pod.
-func (r *rig) add(user string, reach Reach, idle time.Duration) *seat {
+func (r *rig) add(user string, reach Reach, idle time.Duration) *fakeServer {
 	used := r.now.Add(-idle)
-	s := &seat{
+	s := &fakeServer{
 		Server:  Server{ID: ID{User: user}, Started: start.Add(-12 * time.Hour), LastActivity: used, Reach: reach},
 		Reading: Reading{Sessions: 1, Worked: used, Touched: used},
 	}
@@ -98,12 +98,12 @@ func (r *rig) add(user string, reach Reach, idle time.Duration) *seat {
 	if reach != ReachProxy {
 		s.Pod = &cluster.Pod{UID: user, Namespace: "hub", Name: user, Requests: resources.FromMap(map[string]int64{"cpu": 1000})}
 	}
-	r.seats[user] = s
+	r.servers[user] = s
 	return s
 }
 
 func (r *rig) ask(question Question) {
-	s := r.seats[question.User]
+	s := r.servers[question.User]
 	answer := Answer{Reading: s.Reading, Err: s.err, From: r.now, Until: r.now, Disturbed: s.Reach == ReachProxy}
 	s.asked++
 	if answer.Disturbed {
@@ -124,16 +124,16 @@ func (r *rig) ask(question Question) {
 func (r *rig) pass() {
 	var servers []Server
 	cpu := CPU{Cores: map[string]float64{}}
-	for _, user := range slices.Sorted(maps.Keys(r.seats)) {
-		servers = append(servers, r.seats[user].Server)
-		cpu.Cores["hub/"+user] = r.seats[user].cores
+	for _, user := range slices.Sorted(maps.Keys(r.servers)) {
+		servers = append(servers, r.servers[user].Server)
+		cpu.Cores["hub/"+user] = r.servers[user].cores
 	}
 	r.source.Listed(servers, r.cpu(cpu), r.now)
 	for _, question := range r.source.Questions(r.now) {
 		r.ask(question)
 	}
 	for _, due := range r.source.Due(r.now) {
-		if question, needed := r.source.Looked(r.seats[due.User].Server, false, r.now); needed {
+		if question, needed := r.source.Looked(r.servers[due.User].Server, false, r.now); needed {
 			r.ask(question)
 		}
 		if question, needed := r.source.Verify(due.ID, false, r.now); needed {
@@ -143,7 +143,7 @@ func (r *rig) pass() {
 			r.source.Stopped(stop, r.result, r.now)
 			r.stops[due.User], r.stopped[due.User] = stop, r.now.Sub(start)
 			if !r.policy.DryRun {
-				delete(r.seats, due.User)
+				delete(r.servers, due.User)
 			}
 		}
 	}

@@ -106,7 +106,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 
 	var changed []*memory
 	for _, m := range s.servers {
-		if m.missed > 0 || m.unsettled != nil {
+		if m.missed > 0 || m.unconfirmedStop != nil {
 			changed = append(changed, m)
 		} else if m.sign == state.SignTerminal && m.measured {
 			m.endWork(now)

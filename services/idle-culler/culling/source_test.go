@@ -99,20 +99,20 @@ func TestClosingTheLastKernelIsWork(t *testing.T) {
 func TestWhatKeepsAnIdleServer(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy string
-		change func(*rig, *seat)
+		change func(*rig, *fakeServer)
 		status state.ServerStatus
 	}{
-		"starting":      {"maxAge: 1h", func(_ *rig, s *seat) { s.Starting = true }, state.ServerPending},
-		"stopping":      {"maxAge: 1h", func(_ *rig, s *seat) { s.Stopping = true }, state.ServerStopping},
-		"exempt user":   {"maxAge: 1h, exempt: {users: [ada]}", func(*rig, *seat) {}, state.ServerExempt},
-		"exempt group":  {"exempt: {groups: [staff]}", func(_ *rig, s *seat) { s.Groups = []string{"staff"} }, state.ServerExempt},
-		"hidden groups": {"exempt: {groups: [staff]}", func(_ *rig, s *seat) { s.GroupsHidden = true }, state.ServerUnknown},
-		"no times":      {"", func(_ *rig, s *seat) { s.Started, s.LastActivity = time.Time{}, time.Time{} }, state.ServerUnknown},
-		"future time":   {"", func(_ *rig, s *seat) { s.LastActivity = start.AddDate(1, 0, 0) }, state.ServerActive},
-		"may not ask":   {"activity: kernels", func(_ *rig, s *seat) { s.Reach = ReachNone }, state.ServerUnknown},
-		"no sample":     {"busyCpu: 1", func(_ *rig, s *seat) { s.Pod.Name = "unsampled" }, state.ServerUnknown},
-		"metrics fail":  {"busyCpu: 1", func(r *rig, _ *seat) { r.cpu = func(CPU) CPU { return CPU{Err: errForbidden} } }, state.ServerUnknown},
-		"metrics go": {"busyCpu: 1", func(r *rig, _ *seat) {
+		"starting":      {"maxAge: 1h", func(_ *rig, s *fakeServer) { s.Starting = true }, state.ServerPending},
+		"stopping":      {"maxAge: 1h", func(_ *rig, s *fakeServer) { s.Stopping = true }, state.ServerStopping},
+		"exempt user":   {"maxAge: 1h, exempt: {users: [ada]}", func(*rig, *fakeServer) {}, state.ServerExempt},
+		"exempt group":  {"exempt: {groups: [staff]}", func(_ *rig, s *fakeServer) { s.Groups = []string{"staff"} }, state.ServerExempt},
+		"hidden groups": {"exempt: {groups: [staff]}", func(_ *rig, s *fakeServer) { s.GroupsHidden = true }, state.ServerUnknown},
+		"no times":      {"", func(_ *rig, s *fakeServer) { s.Started, s.LastActivity = time.Time{}, time.Time{} }, state.ServerUnknown},
+		"future time":   {"", func(_ *rig, s *fakeServer) { s.LastActivity = start.AddDate(1, 0, 0) }, state.ServerActive},
+		"may not ask":   {"activity: kernels", func(_ *rig, s *fakeServer) { s.Reach = ReachNone }, state.ServerUnknown},
+		"no sample":     {"busyCpu: 1", func(_ *rig, s *fakeServer) { s.Pod.Name = "unsampled" }, state.ServerUnknown},
+		"metrics fail":  {"busyCpu: 1", func(r *rig, _ *fakeServer) { r.cpu = func(CPU) CPU { return CPU{Err: errForbidden} } }, state.ServerUnknown},
+		"metrics go": {"busyCpu: 1", func(r *rig, _ *fakeServer) {
 			r.pass()
 			r.cpu = func(CPU) CPU { return CPU{} }
 		}, state.ServerUnknown},
@@ -128,7 +128,7 @@ func TestWhatKeepsAnIdleServer(t *testing.T) {
 func TestOverridesAndAge(t *testing.T) {
 	r := newRig(t, `exempt: {groups: [staff]}, overrides: [{gpu: true, timeout: 20m}, {queue: root.Lab, timeout: 3h}, {group: phd, timeout: 2h},
 		{queue: root.exam, maxAge: 13h}]`)
-	stamp := func(user, queue string, groups ...string) *seat {
+	stamp := func(user, queue string, groups ...string) *fakeServer {
 		s := r.add(user, ReachDirect, 0)
 		s.Pod.ChargedTo = &cluster.Account{Queue: queue, Groups: groups}
 		return s
@@ -208,7 +208,7 @@ func TestRandomDaysNeverStopWork(t *testing.T) {
 		}
 		r.run(6*time.Hour, func() {
 			for i := range 12 {
-				s := r.seats[fmt.Sprint(i)]
+				s := r.servers[fmt.Sprint(i)]
 				if s == nil {
 					continue
 				}
@@ -239,11 +239,11 @@ func TestRandomDaysNeverStopWork(t *testing.T) {
 		for user, at := range r.stopped {
 			require.GreaterOrEqual(t, start.Add(at).Sub(lastUse[user]), 30*time.Minute, "seed %d, user %s", seed, user)
 		}
-		for _, s := range r.seats {
+		for _, s := range r.servers {
 			s.Busy, s.silent, s.err = false, false, nil
 		}
 		r.run(75 * time.Minute)
-		require.Empty(t, r.seats, "seed %d", seed)
+		require.Empty(t, r.servers, "seed %d", seed)
 		require.Len(t, r.stream, 1, "only the summary is left")
 	}
 }

@@ -28,8 +28,8 @@ type Stop struct {
 type Candidate struct {
 	Server
 	IdleFor time.Duration
-	// Rehearsed is true if a dry run has already said that it would be stopped.
-	Rehearsed bool
+	// DryRunReported is true if a dry run has already said that it would be stopped.
+	DryRunReported bool
 }
 
 // Due returns the servers that seem due, the most overdue first. Each has yet to be confirmed.
@@ -37,7 +37,7 @@ func (s *Source) Due(now time.Time) []Server {
 	var due []Server
 	for _, m := range s.sorted(func(m *memory) (time.Time, bool) {
 		v := s.judge(m, now)
-		return latest(v.stops, m.retryAt), v.due(now) && !now.Before(m.retryAt) && !m.rehearsed.Equal(v.stops)
+		return latest(v.stops, m.retryAt), v.due(now) && !now.Before(m.retryAt) && !m.dryRunReported.Equal(v.stops)
 	}) {
 		due = append(due, m.Server)
 	}
@@ -52,7 +52,7 @@ func (s *Source) Candidates(now time.Time) []Candidate {
 		return v.idleSince, yields(m, v, now) && !now.Before(m.retryAt)
 	}) {
 		v := s.judge(m, now)
-		candidates = append(candidates, Candidate{m.Server, now.Sub(v.idleSince), m.rehearsed.Equal(pressureDue(m, v)) || m.rehearsed.Equal(v.stops)})
+		candidates = append(candidates, Candidate{m.Server, now.Sub(v.idleSince), m.dryRunReported.Equal(pressureDue(m, v)) || m.dryRunReported.Equal(v.stops)})
 	}
 	return candidates
 }
@@ -167,12 +167,12 @@ func (s *Source) Stopped(stop Stop, result state.Result, now time.Time) {
 	}
 	switch {
 	case s.policy.DryRun:
-		m.rehearsed = stop.due
+		m.dryRunReported = stop.due
 	case result == state.Done:
-		m.unsettled = &stop
+		m.unconfirmedStop = &stop
 		s.settle(m, true, now)
 	case result == state.Unknown:
-		m.unsettled = &stop
+		m.unconfirmedStop = &stop
 		m.backOff(s.policy.Every, now)
 	default:
 		m.backOff(s.policy.Every, now)
@@ -181,11 +181,11 @@ func (s *Source) Stopped(stop Stop, result state.Result, now time.Time) {
 
 // settle learns whether the last stop took effect. A listing says so where its reply was lost.
 func (s *Source) settle(m *memory, gone bool, now time.Time) {
-	if m.unsettled != nil && gone {
-		stop := *m.unsettled
+	if m.unconfirmedStop != nil && gone {
+		stop := *m.unconfirmedStop
 		m.stoppedAt = now
 		s.announceStop(stop, now)
 		s.noteLastUse(m.ID, s.lastUseOf(m, stop, now))
 	}
-	m.unsettled = nil
+	m.unconfirmedStop = nil
 }

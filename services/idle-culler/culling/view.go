@@ -12,8 +12,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// claim is what a pod says that it runs. Notebook objects have no user.
-type claim struct{ namespace, user, name string }
+// serverKey names the server that a pod says it runs. Notebook objects have no user.
+type serverKey struct{ namespace, user, name string }
 
 // View holds the pods that run notebook servers, and the Notebook objects that the settings select.
 type View struct {
@@ -21,7 +21,7 @@ type View struct {
 	// nodes holds the names of those that match its nodeSelector.
 	nodes     map[string]bool
 	pods      map[string]*cluster.Pod
-	claimants map[claim][]*cluster.Pod
+	byServer  map[serverKey][]*cluster.Pod
 	notebooks map[string]*cluster.Notebook
 }
 
@@ -29,7 +29,7 @@ type View struct {
 func NewView(selection *config.Notebooks) *View {
 	return &View{
 		selection: cmp.Or(selection, new(config.Notebooks)), nodes: map[string]bool{},
-		pods: map[string]*cluster.Pod{}, claimants: map[claim][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{},
+		pods: map[string]*cluster.Pod{}, byServer: map[serverKey][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{},
 	}
 }
 
@@ -56,37 +56,38 @@ func (v *View) Apply(record state.Record) {
 func (v *View) setPod(uid string, pod *cluster.Pod) {
 	if old := v.pods[uid]; old != nil {
 		delete(v.pods, uid)
-		for _, c := range claimsOf(old) {
-			if v.claimants[c] = slices.DeleteFunc(v.claimants[c], func(p *cluster.Pod) bool { return p == old }); len(v.claimants[c]) == 0 {
-				delete(v.claimants, c)
+		for _, c := range serversOf(old) {
+			v.byServer[c] = slices.DeleteFunc(v.byServer[c], func(p *cluster.Pod) bool { return p == old })
+			if len(v.byServer[c]) == 0 {
+				delete(v.byServer, c)
 			}
 		}
 	}
 	if pod != nil && pod.Jupyter != nil && !pod.Terminating {
 		v.pods[uid] = pod
-		for _, c := range claimsOf(pod) {
-			v.claimants[c] = append(v.claimants[c], pod)
+		for _, c := range serversOf(pod) {
+			v.byServer[c] = append(v.byServer[c], pod)
 		}
 	}
 }
 
-func claimsOf(pod *cluster.Pod) (claims []claim) {
+func serversOf(pod *cluster.Pod) (keys []serverKey) {
 	if pod.Jupyter.User != "" {
-		claims = append(claims, claim{pod.Namespace, pod.Jupyter.User, pod.Jupyter.Server})
+		keys = append(keys, serverKey{pod.Namespace, pod.Jupyter.User, pod.Jupyter.Server})
 	}
 	if pod.Jupyter.Notebook != "" {
-		claims = append(claims, claim{pod.Namespace, "", pod.Jupyter.Notebook})
+		keys = append(keys, serverKey{pod.Namespace, "", pod.Jupyter.Notebook})
 	}
-	return claims
+	return keys
 }
 
 // Join gives a hub's server its pod. Only the hub's own namespace is trusted to say which that is.
 func (v *View) Join(namespace string, server *Server) {
-	v.join(claim{namespace, server.User, server.Name}, server)
+	v.join(serverKey{namespace, server.User, server.Name}, server)
 }
 
-func (v *View) join(c claim, server *Server) {
-	if pods := v.claimants[c]; len(pods) == 1 {
+func (v *View) join(c serverKey, server *Server) {
+	if pods := v.byServer[c]; len(pods) == 1 {
 		server.Pod = pods[0]
 	} else if len(pods) > 1 {
 		server.Contested = true
@@ -107,7 +108,7 @@ func (v *View) Notebooks() []Server {
 // Notebook returns the server behind a Notebook object, and whether it is one to cull.
 func (v *View) Notebook(notebook *cluster.Notebook) (server Server, selected bool) {
 	server = Server{ID: ID{notebook.User, notebook.Namespace + "/" + notebook.Name}, Reach: ReachOpen, Stopping: notebook.Stopped}
-	v.join(claim{notebook.Namespace, "", notebook.Name}, &server)
+	v.join(serverKey{notebook.Namespace, "", notebook.Name}, &server)
 	if server.Pod != nil {
 		server.Started = latest(server.Pod.Created, server.Pod.Jupyter.Started)
 	}

@@ -61,8 +61,8 @@ func Origin(pod *cluster.Pod) string {
 	return "http://" + net.JoinHostPort(pod.Jupyter.IP, strconv.Itoa(int(pod.Jupyter.Port)))
 }
 
-// Server is a Jupyter server.
-type Server struct {
+// Endpoint is where and how a Jupyter server is asked.
+type Endpoint struct {
 	Client *http.Client
 	// Base is its URL, ending in a slash.
 	Base string
@@ -85,13 +85,13 @@ func (k session) busy() bool {
 }
 
 // Ask reads the server and, if told to and none of its kernels is listed as busy, asks each of them.
-func (s Server) Ask(ctx context.Context, askShells bool) (answer culling.Answer) {
+func (e Endpoint) Ask(ctx context.Context, askShells bool) (answer culling.Answer) {
 	answer.From = time.Now().UTC()
 	var kernels []session
-	answer.Reading, kernels, answer.Err = s.read(ctx)
+	answer.Reading, kernels, answer.Err = e.read(ctx)
 	kernels = slices.DeleteFunc(kernels, func(k session) bool { return k.ID == "" || k.State == "dead" })
 	if seemIdle := len(kernels) > 0 && !answer.Busy; seemIdle && askShells {
-		answer.ShellBusy, answer.Connected, answer.Err = s.askShells(ctx, kernels)
+		answer.ShellBusy, answer.Connected, answer.Err = e.askShells(ctx, kernels)
 	} else {
 		answer.Unverified = seemIdle
 	}
@@ -100,21 +100,21 @@ func (s Server) Ask(ctx context.Context, askShells bool) (answer culling.Answer)
 }
 
 // read asks for the server's status, terminals and kernels, telling it that this is no activity.
-func (s Server) read(ctx context.Context) (reading culling.Reading, kernels []session, err error) {
+func (e Endpoint) read(ctx context.Context) (reading culling.Reading, kernels []session, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var status session
 	var terminals []session
 	// A server may lack the first two. Kernels come last, since that answer must be the freshest.
-	if err := s.getIfServed(ctx, "api/status", &status); err != nil {
+	if err := e.getIfServed(ctx, "api/status", &status); err != nil {
 		return reading, nil, err
 	}
-	if err := s.getIfServed(ctx, "api/terminals", &terminals); err != nil {
+	if err := e.getIfServed(ctx, "api/terminals", &terminals); err != nil {
 		return reading, nil, err
 	}
-	err = s.get(ctx, "api/kernels", &kernels)
+	err = e.get(ctx, "api/kernels", &kernels)
 	if errors.Is(err, errMoved) {
-		err = s.get(ctx, "api/kernels/", &kernels) // OpenShift AI's code-server answers only here.
+		err = e.get(ctx, "api/kernels/", &kernels) // OpenShift AI's code-server answers only here.
 	}
 	if err != nil {
 		return reading, nil, err
@@ -135,23 +135,23 @@ func (s Server) read(ctx context.Context) (reading culling.Reading, kernels []se
 	return reading, kernels, nil
 }
 
-func (s Server) getIfServed(ctx context.Context, path string, into any) error {
-	if err := s.get(ctx, path, into); !errors.Is(err, errAbsent) && !errors.Is(err, errMoved) {
+func (e Endpoint) getIfServed(ctx context.Context, path string, into any) error {
+	if err := e.get(ctx, path, into); !errors.Is(err, errAbsent) && !errors.Is(err, errMoved) {
 		return err
 	}
 	return nil
 }
 
-func (s Server) get(ctx context.Context, path string, into any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Base+path+"?no_track_activity=1", nil)
+func (e Endpoint) get(ctx context.Context, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.Base+path+"?no_track_activity=1", nil)
 	if err != nil {
 		return errors.New("its address is not a valid URL")
 	}
-	if s.Host != "" {
-		request.Host = s.Host
+	if e.Host != "" {
+		request.Host = e.Host
 	}
-	s.authorize(request.Header)
-	response, err := s.Client.Do(request)
+	e.authorize(request.Header)
+	response, err := e.Client.Do(request)
 	if err != nil {
 		return unanswered(err)
 	}
@@ -174,9 +174,9 @@ func (s Server) get(ctx context.Context, path string, into any) error {
 	return nil
 }
 
-func (s Server) authorize(header http.Header) {
-	if s.Token != "" {
-		header.Set("Authorization", "token "+s.Token)
+func (e Endpoint) authorize(header http.Header) {
+	if e.Token != "" {
+		header.Set("Authorization", "token "+e.Token)
 	}
 }
 

@@ -23,7 +23,7 @@ func read(t *testing.T, handler http.HandlerFunc) (culling.Reading, error) {
 func ask(t *testing.T, askShells bool, handler http.HandlerFunc) culling.Answer {
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	return Server{Client: NewClient(nil, 1), Base: server.URL + "/user/ada/", Token: "s3cret"}.Ask(t.Context(), askShells)
+	return Endpoint{Client: NewClient(nil, 1), Base: server.URL + "/user/ada/", Token: "s3cret"}.Ask(t.Context(), askShells)
 }
 
 func replying(t *testing.T, replies map[string]string) http.HandlerFunc {

@@ -29,7 +29,7 @@ var (
 )
 
 // askShells finds a kernel that Jupyter lists as idle although it runs a cell, as it does after any side request.
-func (s Server) askShells(ctx context.Context, kernels []session) (busy, connected bool, err error) {
+func (e Endpoint) askShells(ctx context.Context, kernels []session) (busy, connected bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, shellsTimeout)
 	defer cancel()
 	asking, ctx := errgroup.WithContext(ctx)
@@ -37,7 +37,7 @@ func (s Server) askShells(ctx context.Context, kernels []session) (busy, connect
 	var reached atomic.Bool
 	for _, kernel := range kernels {
 		asking.Go(func() error {
-			if err := s.askShell(ctx, kernel.ID); !errors.Is(err, errNoShell) {
+			if err := e.askShell(ctx, kernel.ID); !errors.Is(err, errNoShell) {
 				reached.Store(true)
 				return err
 			}
@@ -51,7 +51,7 @@ func (s Server) askShells(ctx context.Context, kernels []session) (busy, connect
 }
 
 // askShell sends kernel_info_request to the main shell. That runs no code, and waits behind any cell.
-func (s Server) askShell(ctx context.Context, id string) error {
+func (e Endpoint) askShell(ctx context.Context, id string) error {
 	patience, cancel := context.WithTimeout(ctx, shellPatience)
 	defer cancel()
 	failed := func(err error) error {
@@ -62,9 +62,9 @@ func (s Server) askShell(ctx context.Context, id string) error {
 	}
 	// A session of its own leaves the user's connections open.
 	session, header := rand.Text(), http.Header{}
-	s.authorize(header)
-	address := s.Base + "api/kernels/" + url.PathEscape(id) + "/channels?no_track_activity=1&session_id=" + session
-	channel, response, err := websocket.Dial(patience, address, &websocket.DialOptions{HTTPClient: s.Client, HTTPHeader: header, Host: s.Host}) //nolint:bodyclose // Dial does
+	e.authorize(header)
+	address := e.Base + "api/kernels/" + url.PathEscape(id) + "/channels?no_track_activity=1&session_id=" + session
+	channel, response, err := websocket.Dial(patience, address, &websocket.DialOptions{HTTPClient: e.Client, HTTPHeader: header, Host: e.Host}) //nolint:bodyclose // Dial does
 	switch {
 	case err == nil:
 	case response == nil:

@@ -13,7 +13,7 @@ const includeStopped = "include_stopped_servers"
 
 // Accounts returns every user about whom there is no doubt.
 func (h *Hub) Accounts(ctx context.Context) (accounts []culling.Account, err error) {
-	err = h.eachUser(ctx, url.Values{includeStopped: {"1"}}, func(u *user) {
+	err = h.eachUser(ctx, url.Values{includeStopped: {"1"}}, func(u *userModel) {
 		if account, sound := accountOf(u); sound {
 			accounts = append(accounts, account)
 		}
@@ -31,14 +31,15 @@ func (h *Hub) Account(ctx context.Context, name string) (culling.Account, bool, 
 	return account, sound, nil
 }
 
-func accountOf(u *user) (account culling.Account, sound bool) {
+func accountOf(u *userModel) (account culling.Account, sound bool) {
 	account = culling.Account{
 		User: u.Name, Admin: u.Admin, Created: u.Created.at, LastActivity: u.LastActivity.at,
 		Groups: u.Groups, GroupsHidden: u.Groups == nil, Running: u.Servers == nil, Stopped: map[string]time.Time{},
 	}
 	sound = addressable(u.Name) && !u.Created.unreadable && !u.LastActivity.unreadable
 	for name, s := range u.Servers {
-		if sound = sound && addressable(name) && !s.LastActivity.unreadable; s.running() {
+		sound = sound && addressable(name) && !s.LastActivity.unreadable
+		if s.running() {
 			account.Running = true
 		} else {
 			account.Stopped[name] = s.LastActivity.at

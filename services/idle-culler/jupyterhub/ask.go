@@ -27,7 +27,7 @@ func (h *Hub) Ask(ctx context.Context, question culling.Question) culling.Answer
 		return failed(errors.New("the hub gives no usable URL for it"))
 	}
 	path := strings.TrimSuffix(address.EscapedPath(), "/") + "/"
-	target := jupyter.Server{Client: h.client, Host: address.Host}
+	target := jupyter.Endpoint{Client: h.client, Host: address.Host}
 	if target.Token, err = h.lendToken(ctx, question.ID); err != nil {
 		return failed(err)
 	}
@@ -44,7 +44,8 @@ func (h *Hub) Ask(ctx context.Context, question culling.Question) culling.Answer
 	}
 	target.Base = proxy.Scheme + "://" + proxy.Host + path
 	answer := target.Ask(ctx, question.AskShells)
-	if answer.Disturbed = true; answer.Err != nil {
+	answer.Disturbed = true
+	if answer.Err != nil {
 		answer.Err = fmt.Errorf("%w (is %s the hub's proxy?)", answer.Err, proxy.Host)
 	}
 	return answer

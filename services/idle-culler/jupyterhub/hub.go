@@ -64,7 +64,7 @@ func (h *Hub) Close() {
 // List returns every server that is running, starting or stopping, or else an error.
 func (h *Hub) List(ctx context.Context) (servers []culling.Server, err error) {
 	if err = h.prepare(ctx); err == nil {
-		err = h.eachUser(ctx, url.Values{"state": {"active"}}, func(u *user) {
+		err = h.eachUser(ctx, url.Values{"state": {"active"}}, func(u *userModel) {
 			for name, s := range u.Servers {
 				if s.running() {
 					servers = append(servers, h.describe(u, name))
@@ -94,11 +94,11 @@ func (h *Hub) prepare(ctx context.Context) error {
 	if h.identity.Scopes == nil {
 		return errNotAHub
 	}
-	if !h.identity.holdsAny("read:servers") {
+	if !h.identity.hasAny("read:servers") {
 		return errors.New("the token lacks the scope read:servers")
 	}
 	h.targets = nil
-	if h.identity.holdsAny(culling.ScopeAccess) && h.options.Join == nil && h.identity.holds("proxy") {
+	if h.identity.hasAny(culling.ScopeAccess) && h.options.Join == nil && h.identity.has("proxy") {
 		h.targets = h.readTargets(ctx)
 	}
 	return nil
@@ -109,14 +109,14 @@ func (h *Hub) Lacks() []string {
 	if h.identity.Scopes == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(culling.Scopes), h.identity.holdsAny)
+	return slices.DeleteFunc(slices.Clone(culling.Scopes), h.identity.hasAny)
 }
 
-func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*user)) error {
+func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*userModel)) error {
 	seen := map[string]bool{}
 	return eachPage(ctx, h, "/users", query, func(items []json.RawMessage) {
 		for _, item := range items {
-			var u user
+			var u userModel
 			if json.Unmarshal(item, &u) != nil || u.Name == "" {
 				h.log.Debug("skipping a user whose entry cannot be read", "user", u.Name)
 			} else if !seen[u.Name] {
@@ -127,7 +127,7 @@ func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*user))
 	})
 }
 
-func (h *Hub) describe(u *user, name string) culling.Server {
+func (h *Hub) describe(u *userModel, name string) culling.Server {
 	listed := u.Servers[name]
 	s := culling.Server{
 		ID: culling.ID{User: u.Name, Name: name}, Started: listed.Started.at, LastActivity: listed.LastActivity.at,
@@ -164,8 +164,8 @@ func (h *Hub) Look(ctx context.Context, id culling.ID) (culling.Server, bool, er
 }
 
 // lookUp returns nil for a user who is gone.
-func (h *Hub) lookUp(ctx context.Context, name, query string) (*user, error) {
-	var u user
+func (h *Hub) lookUp(ctx context.Context, name, query string) (*userModel, error) {
+	var u userModel
 	var status *statusError
 	switch err := h.call(ctx, http.MethodGet, userPath(name)+query, nil, &u); {
 	case errors.As(err, &status) && status.code == http.StatusNotFound:

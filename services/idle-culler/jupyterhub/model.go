@@ -10,16 +10,16 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
-type user struct {
+type userModel struct {
 	Name         string
 	Admin        bool
 	Groups       []string
 	Created      timestamp
 	LastActivity timestamp `json:"last_activity"`
-	Servers      map[string]server
+	Servers      map[string]serverModel
 }
 
-type server struct {
+type serverModel struct {
 	Ready        bool
 	Pending      string
 	Started      timestamp
@@ -27,7 +27,7 @@ type server struct {
 	URL          string
 }
 
-func (s server) running() bool { return s.Ready || s.Pending != "" }
+func (s serverModel) running() bool { return s.Ready || s.Pending != "" }
 
 // timestamp never fails to decode, so that one bad time costs one server and not a page.
 type timestamp struct {
@@ -54,18 +54,18 @@ func (t *timestamp) UnmarshalJSON(raw []byte) error {
 // identity is what the token may do. Scopes is nil until the hub has said.
 type identity struct{ Scopes []string }
 
-// holds reports whether the token has a scope for everyone.
-func (i identity) holds(scope string) bool { return slices.Contains(i.Scopes, scope) }
+// has reports whether the token has a scope for everyone.
+func (i identity) has(scope string) bool { return slices.Contains(i.Scopes, scope) }
 
-// holdsAny reports whether the token has a scope for anyone.
-func (i identity) holdsAny(scope string) bool {
-	return i.holds(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool { return strings.HasPrefix(held, scope+"!") })
+// hasAny reports whether the token has a scope for anyone.
+func (i identity) hasAny(scope string) bool {
+	return i.has(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool { return strings.HasPrefix(held, scope+"!") })
 }
 
 // lacksFor returns the scopes that the token would need to ask a server. Where the groups are hidden, the hub will say.
-func (i identity) lacksFor(u *user, name string) []string {
+func (i identity) lacksFor(u *userModel, name string) []string {
 	return slices.DeleteFunc([]string{culling.ScopeAccess, culling.ScopeTokens}, func(scope string) bool {
-		return i.holds(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool {
+		return i.has(scope) || slices.ContainsFunc(i.Scopes, func(held string) bool {
 			group, byGroup := strings.CutPrefix(held, scope+"!group=")
 			return held == scope+"!user="+u.Name || held == scope+"!server="+u.Name+"/"+name ||
 				byGroup && (u.Groups == nil || slices.Contains(u.Groups, group))

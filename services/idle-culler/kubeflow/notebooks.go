@@ -72,7 +72,7 @@ func (n *Notebooks) Ask(ctx context.Context, question culling.Question) culling.
 	if question.Pod == nil {
 		return culling.Answer{Err: errors.New("it has no pod of its own"), Until: time.Now().UTC()}
 	}
-	server := jupyter.Server{Client: n.client, Base: jupyter.Origin(question.Pod) + "/notebook/" + question.Name + "/"}
+	server := jupyter.Endpoint{Client: n.client, Base: jupyter.Origin(question.Pod) + "/notebook/" + question.Name + "/"}
 	return server.Ask(ctx, question.AskShells)
 }
 

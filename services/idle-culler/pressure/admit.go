@@ -61,14 +61,14 @@ func (r *round) admitAsks() {
 	// A grant reserves nothing, so whoever fits a node now goes before any grant.
 	unseated := map[kin]bool{}
 	asks = slices.DeleteFunc(asks, func(a *ask) bool {
-		unseated[a.kin] = unseated[a.kin] || a.pod.Placeholder || !r.seat(a)
+		unseated[a.kin] = unseated[a.kin] || a.pod.Placeholder || !r.place(a)
 		return !unseated[a.kin]
 	})
 	hopeless := map[kin]bool{}
 	for _, a := range asks {
 		switch {
 		case a.pod.Placeholder || hopeless[a.kin]:
-		case len(r.reliefs) > 0 && r.seat(a):
+		case len(r.reliefs) > 0 && r.place(a):
 			continue
 		case a.served && a.hasQuota():
 			r.play(change{pod: a.pod, book: a.book, comes: true})
@@ -81,7 +81,7 @@ func (r *round) admitAsks() {
 	}
 }
 
-// lineUp seats the asks that the core is already placing, and returns the others in turn.
+// lineUp places the asks that the core is already placing, and returns the others in turn.
 func (r *round) lineUp() (asks []*ask) {
 	for _, t := range r.pending.oldestFirst() {
 		pod, attempt := t.pod, r.attempts[t.pod.UID]
@@ -98,11 +98,12 @@ func (r *round) lineUp() (asks []*ask) {
 		switch {
 		case err != nil || attempt != nil && attempt.Outcome != state.Waiting && !attempt.Charged():
 		case attempt != nil && attempt.Charged():
-			if r.awaited[attempt.Node] = true; !pod.Placeholder {
+			r.awaited[attempt.Node] = true
+			if !pod.Placeholder {
 				r.play(change{pod, attempt.Node, r.open(account), true})
 			}
 		default:
-			a := &ask{pod: pod, kin: kin{r.hold(pod), r.open(account)}, attempt: attempt, rank: int64(pod.Priority)}
+			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt, rank: int64(pod.Priority)}
 			for queue := a.book.Queue; queue != nil; queue = queue.Parent {
 				a.rank = queue.Lift(a.rank)
 			}
@@ -122,9 +123,9 @@ func (r *round) isDecided(a *ask) bool {
 	return a.attempt != nil && (!a.served || grant != nil && grant.Decision == state.Denied && grant.Attempt == a.attempt.ID && grant.Config == r.policy.Version)
 }
 
-// seat places an ask that has quota and fits a node.
-func (r *round) seat(a *ask) bool {
-	node := r.seatFor(a)
+// place assumes an ask on a node, if it has quota and fits one.
+func (r *round) place(a *ask) bool {
+	node := r.nodeFor(a)
 	if node != nil {
 		r.awaited[node.Name] = true
 		r.play(change{a.pod, node.Name, a.book, true})
@@ -132,7 +133,7 @@ func (r *round) seat(a *ask) bool {
 	return node != nil
 }
 
-func (r *round) seatFor(a *ask) *placement.Node {
+func (r *round) nodeFor(a *ask) *placement.Node {
 	if !a.hasQuota() {
 		return nil
 	}
@@ -142,7 +143,7 @@ func (r *round) seatFor(a *ask) *placement.Node {
 }
 
 // admits reports whether the ask would now run, or be given a node.
-func (r *round) admits(a *ask) bool { return a.served && a.hasQuota() || r.seatFor(a) != nil }
+func (r *round) admits(a *ask) bool { return a.served && a.hasQuota() || r.nodeFor(a) != nil }
 
 // relieve offers the fewest servers that admit the ask, if any do.
 func (r *round) relieve(a *ask) bool {
@@ -156,12 +157,14 @@ func (r *round) relieve(a *ask) bool {
 	var best, helpers []*server
 	if short != nil {
 		helpers = r.helpers(a, needs)
-		if best = r.fewest(helpers, needs, len(helpers), func(servers []*server) bool { return r.without(servers, a.hasQuota) }); best == nil {
+		best = r.fewest(helpers, needs, len(helpers), func(servers []*server) bool { return r.without(servers, a.hasQuota) })
+		if best == nil {
 			return false
 		}
 	}
 	if best == nil || !admits(best) {
-		if best = r.fewestForRoom(a, helpers, needs, admits); best == nil {
+		best = r.fewestForRoom(a, helpers, needs, admits)
+		if best == nil {
 			return false
 		}
 	}
@@ -173,13 +176,13 @@ func (r *round) relieve(a *ask) bool {
 	for _, s := range best {
 		r.play(s.departure())
 	}
-	cause, message := CauseQuota, ""
+	cause, message := CauseRoom, "no node has room for it and its pool cannot grow"
 	if short != nil {
-		message = "the quota of " + short.Scope.Limit.String() + " is full"
-	} else if cause, message = CauseRoom, "no node has room for it and its pool cannot grow"; !a.signals {
+		cause, message = CauseQuota, "the quota of "+short.Scope.Limit.String()+" is full"
+	} else if !a.signals {
 		message = "no node has room for it and asking for nodes is turned off"
 	}
-	if !r.seat(a) {
+	if !r.place(a) {
 		r.play(change{pod: a.pod, book: a.book, comes: true})
 	}
 	r.relieved = append(r.relieved, r.changes[from:]...)
@@ -222,7 +225,7 @@ func (r *round) helpers(a *ask, needs []need) []*server {
 	})
 }
 
-// fewestForRoom returns the fewest servers that free both the quota and a seat on one node.
+// fewestForRoom returns the fewest servers that free both the quota and room on one node.
 func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admits func([]*server) bool) (best []*server) {
 	for _, name := range r.hosting {
 		node := r.cluster.Node(name)
@@ -232,7 +235,8 @@ func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admi
 		limit := cmp.Or(len(best), len(r.servers))
 		if best != nil && len(helpers) == 0 && r.byNode[name][0].place > best[0].place {
 			// These have been idle for less long, so they win only by being fewer.
-			if limit--; limit == 0 {
+			limit--
+			if limit == 0 {
 				continue
 			}
 		}
@@ -252,7 +256,7 @@ func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admi
 	return best
 }
 
-// mayMakeRoom keeps an ask for which a node may yet come from taking a seat, unless that seat's pool is at its maximum.
+// mayMakeRoom keeps an ask for which a node may yet come from taking room, unless the pool of that node is at its maximum.
 func (r *round) mayMakeRoom(a *ask, node string) bool {
 	if phase, _ := r.catalog.PhaseOf(node); phase != pools.Usable {
 		return false

@@ -82,10 +82,12 @@ func (r *round) shrink(pool *pools.Pool, names []string) {
 		if spare == 0 || len(r.reliefs) == maxReliefs || r.steps >= maxSteps {
 			return
 		}
-		if h.gone = !h.kept && r.evacuate(h, hosts); !h.gone {
+		h.gone = !h.kept && r.evacuate(h, hosts)
+		if !h.gone {
 			continue
 		}
-		if spare--; len(h.servers) > 0 {
+		spare--
+		if len(h.servers) > 0 {
 			r.offer(h.servers, CauseNode, fmt.Sprintf("only idle servers keep node %s of pool %s from being removed", h.Name, pool.Name))
 		}
 	}
@@ -102,8 +104,10 @@ func (r *round) survey(node *cluster.Node) *host {
 			continue
 		}
 		h.kept = h.kept || by.Pin(pod, &r.budgets, r.now).Cause != ""
-		if rest = append(rest, pod); by.Displaces(pod) {
-			if h.movers = append(h.movers, pod); pod.Placeholder {
+		rest = append(rest, pod)
+		if by.Displaces(pod) {
+			h.movers = append(h.movers, pod)
+			if pod.Placeholder {
 				r.play(change{pod: pod, node: node.Name, comes: true})
 			}
 		}
@@ -129,7 +133,8 @@ func (r *round) evacuate(h *host, hosts []*host) bool {
 		if !refilled {
 			target = r.homeFor(pod, h, hosts)
 		}
-		if refilled = target == nil; refilled {
+		refilled = target == nil
+		if refilled {
 			break
 		}
 		targets = append(targets, target)
@@ -188,7 +193,7 @@ func (r *round) homeFor(pod *cluster.Pod, from *host, hosts []*host) *host {
 		constraints = *pod.Constraints
 	}
 	constraints.Tolerations, probe.Constraints = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, &constraints
-	shape := r.hold(&probe)
+	shape := r.shapeOf(&probe)
 	for _, kept := range []bool{true, false} {
 		for _, h := range slices.Backward(hosts) {
 			r.steps++

@@ -152,7 +152,8 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 	}
 	r := g.newRound(idle, now)
 	defer r.end()
-	if r.admitAsks(); len(r.reliefs) == 0 {
+	r.admitAsks()
+	if len(r.reliefs) == 0 {
 		r.emptyNodes()
 	}
 	return r.reliefs
@@ -170,19 +171,21 @@ func (g *Gauge) settled(now time.Time) bool {
 func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	t := g.pods[uid]
 	if t != nil {
-		g.unfile(t)
+		g.unindex(t)
 	} else {
 		t = &tracked{}
 	}
 	if pod == nil {
-		if delete(g.pods, uid); t.chosen {
+		delete(g.pods, uid)
+		if t.chosen {
 			g.gate = max(g.gate, sequence)
 		}
 		return
 	}
 	t.pod, g.pods[uid] = pod, t
 	if pod.Node == "" {
-		if g.pending[t] = (struct{}{}); isForeignNominee(pod) {
+		g.pending[t] = (struct{}{})
+		if isForeignNominee(pod) {
 			g.cluster.Nominate(pod)
 		}
 		return
@@ -190,7 +193,8 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	if g.onNode[pod.Node] == nil {
 		g.onNode[pod.Node] = podSet{}
 	}
-	if g.onNode[pod.Node][t] = (struct{}{}); pod.Terminating || !t.stopped.IsZero() {
+	g.onNode[pod.Node][t] = (struct{}{})
+	if pod.Terminating || !t.stopped.IsZero() {
 		g.leaving[t] = struct{}{}
 	}
 	if !pod.Placeholder {
@@ -200,22 +204,25 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 }
 
 func (g *Gauge) charge(t *tracked) {
-	if t.book = nil; t.pod.Managed && t.pod.Node != "" && !t.pod.Placeholder && g.policy.Ledger != nil {
+	t.book = nil
+	if t.pod.Managed && t.pod.Node != "" && !t.pod.Placeholder && g.policy.Ledger != nil {
 		t.book = g.policy.Ledger.Open(g.policy.Tree.AccountOf(t.pod))
 		t.book.Charge(quota.LoadOf(t.pod))
 	}
 }
 
-func (g *Gauge) unfile(t *tracked) {
+func (g *Gauge) unindex(t *tracked) {
 	pod := t.pod
 	if pod.Node == "" {
-		if delete(g.pending, t); isForeignNominee(pod) {
+		delete(g.pending, t)
+		if isForeignNominee(pod) {
 			g.cluster.Unnominate(pod)
 		}
 		return
 	}
 	delete(g.leaving, t)
-	if delete(g.onNode[pod.Node], t); len(g.onNode[pod.Node]) == 0 {
+	delete(g.onNode[pod.Node], t)
+	if len(g.onNode[pod.Node]) == 0 {
 		delete(g.onNode, pod.Node)
 	}
 	if !pod.Placeholder {

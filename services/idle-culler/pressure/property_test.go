@@ -46,7 +46,7 @@ func newWorld(t *testing.T, seed uint64, asks int) *world {
 			Requests: size(between(1, 2)+between(0, 2)*int64(min(i/4, 1)), between(1, 5), 1),
 			Wanted:   cluster.Account{Queue: "root.lab." + string(rune('a'+random.IntN(2))), User: fmt.Sprint("u", random.IntN(4))},
 		}
-		switch node := w.seatFor(pod, nil); {
+		switch node := w.nodeFor(pod, nil); {
 		case node != "" && w.hasQuota(pod, nil, nil):
 			if len(w.granted) > 0 {
 				continue // It could take the quota of a grant.
@@ -71,7 +71,7 @@ func newWorld(t *testing.T, seed uint64, asks int) *world {
 	return w
 }
 
-func (w *world) seatFor(pod *cluster.Pod, stopped []string) string {
+func (w *world) nodeFor(pod *cluster.Pod, stopped []string) string {
 	for _, node := range w.nodes {
 		free := node.Allocatable
 		for _, other := range w.running {
@@ -102,7 +102,7 @@ func (w *world) hasQuota(pod *cluster.Pod, stopped []string, ahead []*cluster.Po
 }
 
 func (w *world) admits(pod *cluster.Pod, stopped []string) bool {
-	return w.hasQuota(pod, stopped, w.granted) && (w.grows || w.seatFor(pod, stopped) != "")
+	return w.hasQuota(pod, stopped, w.granted) && (w.grows || w.nodeFor(pod, stopped) != "")
 }
 
 // best tries every set of servers.

@@ -29,7 +29,7 @@ type round struct {
 	byMeter map[*quota.Meter][]*server
 	// hosting names the nodes in byNode, by their longest idle server.
 	hosting []string
-	// waiting holds the asks that are left without a seat, and awaited the nodes that are about to get a pod.
+	// waiting holds the asks that are left without a node, and awaited the nodes that are about to get a pod.
 	waiting []*ask
 	awaited map[string]bool
 
@@ -81,7 +81,8 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 		if r.byNode[s.pod.Node] == nil {
 			r.hosting = append(r.hosting, s.pod.Node)
 		}
-		if r.byNode[s.pod.Node] = append(r.byNode[s.pod.Node], s); s.book != nil {
+		r.byNode[s.pod.Node] = append(r.byNode[s.pod.Node], s)
+		if s.book != nil {
 			for _, meter := range s.book.Meters {
 				r.byMeter[meter] = append(r.byMeter[meter], s)
 			}
@@ -108,7 +109,7 @@ func (r *round) open(account cluster.Account) *quota.Book {
 	return r.books[len(r.books)-1]
 }
 
-func (r *round) hold(pod *cluster.Pod) *placement.Shape {
+func (r *round) shapeOf(pod *cluster.Pod) *placement.Shape {
 	r.shapes = append(r.shapes, r.cluster.Hold(pod))
 	return r.shapes[len(r.shapes)-1]
 }
@@ -132,12 +133,12 @@ func (c change) reversed() change {
 }
 
 func (r *round) carryOut(c change) {
-	seat, count := r.cluster.Remove, (*quota.Book).Refund
+	move, count := r.cluster.Remove, (*quota.Book).Refund
 	if c.comes {
-		seat, count = r.cluster.Add, (*quota.Book).Charge
+		move, count = r.cluster.Add, (*quota.Book).Charge
 	}
 	if c.node != "" {
-		seat(c.pod, c.node)
+		move(c.pod, c.node)
 	}
 	if c.book != nil {
 		count(c.book, quota.LoadOf(c.pod))

@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub"
-	"github.com/tidemark-dev/tidemark/services/idle-culler/sweep"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/passes"
 )
 
 // Command returns `tidemark cull`.
@@ -52,8 +52,8 @@ func Command() *cobra.Command {
 func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, log *slog.Logger) error {
 	hub, level := jupyterhub.New(hubOptions, log), slog.LevelInfo
 	removal := culling.Removal{Users: flags.cullUsers, Admins: flags.cullAdmins, NamedServers: flags.removeNamed, Stock: true}
-	options := sweep.Options{
-		Source: culling.NewSource(hubOptions.URL, hubOptions.CullPolicy, removal), Policy: hubOptions.CullPolicy, Platform: hub, Hub: hub, Log: log,
+	options := passes.Options{
+		Source: culling.NewSource(hubOptions.URL, hubOptions.CullPolicy, removal), Policy: hubOptions.CullPolicy, Platform: hub, Accounts: hub, Log: log,
 		Emit: func(effects culling.Effects) {
 			for _, announcement := range effects.Announcements {
 				if idle, is := announcement.Data.(schemas.NotebookIdle); is {
@@ -73,16 +73,16 @@ func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, 
 		if err != nil {
 			return err
 		}
-		options.Platform, options.Hub = sparing, sparing
+		options.Platform, options.Accounts = sparing, sparing
 	}
-	passes := sweep.New(options)
+	runner := passes.New(options)
 	if !flags.once {
-		passes.Run(ctx)
+		runner.Run(ctx)
 		return nil
 	}
 	defer hub.Close()
-	if err := passes.Pass(ctx); err != nil {
+	if err := runner.Pass(ctx); err != nil {
 		return err
 	}
-	return passes.Failure()
+	return runner.Failure()
 }

@@ -1,21 +1,21 @@
 package world
 
 import (
+	"context"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
+	"github.com/tidemark-dev/tidemark/services/idle-culler/passes"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
 )
 
-// culler plays the hub, and the passes over it.
+// culler plays the hub over which the idle-culler's own passes run.
 type culler struct {
 	*world
-	rules  config.CullPolicy
-	source *culling.Source
-	gauge  *pressure.Gauge
 	// listed holds the notebooks that have been idle for leastIdle or are leastAge old. Nothing
 	// could stop the others, and leaving them out makes a pass cheap.
 	listed              []*pod
@@ -33,17 +33,25 @@ func (w *world) startCuller(settings config.Culling) {
 	if rules == nil || rules.DryRun {
 		return
 	}
-	c := &culler{world: w, rules: *rules, source: culling.NewSource("hub", *rules, culling.Removal{})}
+	c := &culler{world: w}
+	options := passes.Options{
+		Source: culling.NewSource("hub", *rules, culling.Removal{}), Policy: *rules, Platform: c,
+		Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return w.now },
+	}
+	// One request at a time keeps a run repeatable.
+	options.Policy.Concurrency = 1
 	idle, age := []*time.Duration{&rules.Timeout, &rules.PressureTimeout}, []*time.Duration{&rules.MaxAge}
 	for _, override := range rules.Overrides {
 		idle, age = append(idle, override.Timeout, override.PressureTimeout), append(age, override.MaxAge)
 	}
-	if c.leastIdle, c.leastAge = least(idle), least(age); rules.UsesPressure() {
-		c.gauge = pressure.New()
-		w.cores = append(w.cores, &core{reads: pressure.Reads, apply: c.gauge.Apply})
+	c.leastIdle, c.leastAge = least(idle), least(age)
+	if rules.UsesPressure() {
+		options.Pressure = passes.NewPressure(pressure.New())
+		w.cores = append(w.cores, &core{reads: pressure.Reads, apply: options.Pressure.Apply})
 	}
 	w.culler = c
-	w.every(max(rules.Every, time.Second), c.pass)
+	runner := passes.New(options)
+	w.every(max(rules.Every, time.Second), func() { _ = runner.Pass(context.Background()) }) // This hub never fails.
 }
 
 // least returns the least limit that is set, or zero.
@@ -84,66 +92,36 @@ func (c *culler) server(p *pod) culling.Server {
 	return culling.Server{ID: culling.ID{User: p.job.User, Name: p.UID}, Started: p.started, LastActivity: last, Reach: culling.ReachDirect, Pod: p.Pod}
 }
 
-func (c *culler) ask(question culling.Question) {
-	last, busy := c.activity(c.pods[question.Name])
-	c.source.Answered(question, culling.Answer{Reading: culling.Reading{Busy: busy, Sessions: 1, Worked: last}, From: c.now, Until: c.now})
-}
-
-func (c *culler) pass() {
+func (c *culler) List(context.Context) ([]culling.Server, error) {
 	c.listed = slices.DeleteFunc(c.listed, func(p *pod) bool { return p.gone })
 	servers := make([]culling.Server, len(c.listed))
 	for i, p := range c.listed {
 		servers[i] = c.server(p)
 	}
-	c.source.Listed(servers, culling.CPU{}, c.now)
-	for _, question := range c.source.Questions(c.now) {
-		c.ask(question)
-	}
-	left := c.rules.MaxStops
-	for _, due := range c.source.Due(c.now) {
-		left -= c.stopAll([]string{due.Name}, "", left)
-	}
-	if c.gauge != nil {
-		var idle []pressure.Candidate
-		for _, candidate := range c.source.Candidates(c.now) {
-			idle = append(idle, pressure.Candidate{PodUID: candidate.Name, IdleFor: candidate.IdleFor})
-		}
-		if len(idle) > 0 {
-			for _, relief := range c.gauge.Choose(idle, c.now) {
-				left -= c.stopAll(relief.PodUIDs, relief.Message, left)
-			}
-		}
-	}
-	c.source.TakeEffects()
+	return servers, nil
 }
 
-// stopAll stops all of the notebooks or none, as a sweep does, and returns how many.
-func (c *culler) stopAll(uids []string, relief string, most int) int {
-	if len(uids) > most {
-		return 0
+func (c *culler) Look(_ context.Context, id culling.ID) (culling.Server, bool, error) {
+	p := c.pods[id.Name]
+	if p == nil {
+		return culling.Server{}, false, nil
 	}
-	var stops []culling.Stop
-	for _, uid := range uids {
-		server := c.server(c.pods[uid])
-		if question, needed := c.source.Looked(server, relief != "", c.now); needed {
-			c.ask(question)
-		}
-		stop, confirmed := c.source.Confirm(server.ID, relief, c.now)
-		if !confirmed {
-			return 0
-		}
-		stops = append(stops, stop)
-	}
-	for _, stop := range stops {
-		p := c.pods[stop.Name]
-		if _, busy := c.activity(p); busy || p.inUse {
-			c.meter.count(c.now, &c.meter.CulledWorking)
-		}
-		c.meter.count(c.now, &c.meter.Culls)
-		if c.source.Stopped(stop, state.Done, c.now); c.gauge != nil {
-			c.gauge.Stopping(p.UID, c.now)
-		}
-		c.remove(p)
-	}
-	return len(stops)
+	return c.server(p), true, nil
 }
+
+func (c *culler) Ask(_ context.Context, question culling.Question) culling.Answer {
+	last, busy := c.activity(c.pods[question.Name])
+	return culling.Answer{Reading: culling.Reading{Busy: busy, Sessions: 1, Worked: last}, From: c.now, Until: c.now}
+}
+
+func (c *culler) Stop(_ context.Context, stop culling.Stop) (state.Result, error) {
+	p := c.pods[stop.Name]
+	if _, busy := c.activity(p); busy || p.inUse {
+		c.meter.count(c.now, &c.meter.CulledWorking)
+	}
+	c.meter.count(c.now, &c.meter.Culls)
+	c.remove(p)
+	return state.Done, nil
+}
+
+func (*culler) Close() {}

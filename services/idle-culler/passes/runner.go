@@ -1,6 +1,6 @@
-// Package sweep runs passes over one source of servers: it feeds package culling from a platform,
-// and carries out what that decides. The service and `tidemark cull` share it.
-package sweep
+// Package passes runs passes over one source of servers: it feeds package culling from a platform,
+// and carries out what that decides. The service, `tidemark cull` and the simulator share it.
+package passes
 
 import (
 	"context"
@@ -39,7 +39,7 @@ type Platform interface {
 	Close()
 }
 
-// Options describe a sweep. Those from Pressure on are optional.
+// Options describe a runner. Those from Pressure on are optional.
 type Options struct {
 	Source   *culling.Source
 	Policy   config.CullPolicy
@@ -47,18 +47,20 @@ type Options struct {
 	Log      *slog.Logger
 
 	Pressure *Pressure
+	// Now is the clock by which servers are judged.
+	Now func() time.Time
 	// MayAct says whether the view is fresh and this process the leader.
 	MayAct func() bool
 	CPU    func(context.Context) culling.CPU
-	// Hub is the platform again, if that is one.
-	Hub Hub
+	// Accounts is the platform again, if that is one.
+	Accounts Accounts
 	// Emit and Summarize are called in order, and must not block.
 	Emit      func(culling.Effects)
 	Summarize func(culling.Summary)
 }
 
-// Sweep runs the passes over one source.
-type Sweep struct {
+// Runner runs the passes over one source.
+type Runner struct {
 	Options
 	listing, stopping, doubts, removing, problems *outage.Log
 
@@ -72,13 +74,17 @@ type Sweep struct {
 	decided   sync.Cond
 }
 
-// New returns a sweep that has done nothing yet.
-func New(options Options) *Sweep {
+// New returns a runner that has done nothing yet.
+func New(options Options) *Runner {
 	if options.MayAct == nil {
 		options.MayAct = func() bool { return true }
 	}
+	if options.Now == nil {
+		// The wall clock alone, as the platforms' times are.
+		options.Now = func() time.Time { return time.Now().UTC() }
+	}
 	log := options.Log
-	s := &Sweep{
+	r := &Runner{
 		Options:  options,
 		listing:  outage.NewLog(log, "cannot list the servers, so none is stopped", "can list the servers again"),
 		stopping: outage.NewLog(log, "cannot stop a server", "can stop servers again"),
@@ -86,17 +92,17 @@ func New(options Options) *Sweep {
 		removing: outage.NewLog(log, "cannot remove what is abandoned", "can remove what is abandoned again"),
 		problems: outage.NewLog(log, "the culler needs attention", "the culler needs no more attention"),
 	}
-	s.decided.L = &s.mu
-	return s
+	r.decided.L = &r.mu
+	return r
 }
 
 // Run runs a pass at once and then at each interval, until the context ends. It slows down while
 // the platform fails.
-func (s *Sweep) Run(ctx context.Context) {
-	defer s.Platform.Close()
+func (r *Runner) Run(ctx context.Context) {
+	defer r.Platform.Close()
 	for failures := 0; ctx.Err() == nil; {
-		began, delay := time.Now(), s.Policy.Every
-		if err := s.Pass(ctx); err == nil || errors.Is(err, errPaused) {
+		began, delay := time.Now(), r.Policy.Every
+		if err := r.Pass(ctx); err == nil || errors.Is(err, errPaused) {
 			failures = 0
 		} else {
 			delay = max(delay, min(delay<<min(failures, 3), maxBackoff))
@@ -110,101 +116,102 @@ func (s *Sweep) Run(ctx context.Context) {
 }
 
 // Pass lists every server before it stops any, since stopping shifts a hub's pages.
-func (s *Sweep) Pass(ctx context.Context) error {
-	if !s.MayAct() {
+func (r *Runner) Pass(ctx context.Context) error {
+	if !r.MayAct() {
 		return errPaused
 	}
-	servers, err := s.Platform.List(ctx)
-	if s.Hub != nil {
-		s.Source.Lacks(s.Hub.Lacks())
+	servers, err := r.Platform.List(ctx)
+	if r.Accounts != nil {
+		r.Source.Lacks(r.Accounts.Lacks())
 	}
 	var cpu culling.CPU
-	if err == nil && s.CPU != nil {
-		cpu = s.CPU(ctx)
+	if err == nil && r.CPU != nil {
+		cpu = r.CPU(ctx)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if s.listing.Report(err); err != nil {
-		s.Source.Unlisted(err)
-		s.review()
+	r.listing.Report(err)
+	if err != nil {
+		r.Source.Unlisted(err)
+		r.review()
 		return err
 	}
-	s.Source.Listed(servers, cpu, now())
+	r.Source.Listed(servers, cpu, r.Now())
 
-	s.stopsLeft, s.failuresLeft, s.failure, s.capped = s.Policy.MaxStops, maxFailures, nil, false
-	questions := s.Source.Questions(now())
-	s.each(ctx, len(questions), func(i int) { s.ask(ctx, questions[i]) })
+	r.stopsLeft, r.failuresLeft, r.failure, r.capped = r.Policy.MaxStops, maxFailures, nil, false
+	questions := r.Source.Questions(r.Now())
+	r.each(ctx, len(questions), func(i int) { r.ask(ctx, questions[i]) })
 
-	due := s.Source.Due(now())
-	s.each(ctx, len(due), func(i int) { s.stopDue(ctx, due[i].ID) })
-	if s.Pressure != nil {
-		s.relieve(ctx)
+	due := r.Source.Due(r.Now())
+	r.each(ctx, len(due), func(i int) { r.stopDue(ctx, due[i].ID) })
+	if r.Pressure != nil {
+		r.relieve(ctx)
 	}
-	if s.capped {
-		s.Log.Warn("more servers seem due than one pass may stop; the rest wait for the next", "limit", s.Policy.MaxStops)
+	if r.capped {
+		r.Log.Warn("more servers seem due than one pass may stop; the rest wait for the next", "limit", r.Policy.MaxStops)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	s.review()
-	if s.Hub != nil && s.Source.Removes(now()) {
-		s.removing.Report(s.removeAbandoned(ctx))
+	r.review()
+	if r.Accounts != nil && r.Source.Removes(r.Now()) {
+		r.removing.Report(r.removeAbandoned(ctx))
 	}
-	if s.failuresLeft <= 0 {
-		return s.failure
+	if r.failuresLeft <= 0 {
+		return r.failure
 	}
 	return nil
 }
 
 // Failure returns the last pass's last failure to look up or stop a server.
-func (s *Sweep) Failure() error { return s.failure }
+func (r *Runner) Failure() error { return r.failure }
 
-func (s *Sweep) ask(ctx context.Context, question culling.Question) {
-	answer := s.Platform.Ask(ctx, question)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.Source.Answered(question, answer)
+func (r *Runner) ask(ctx context.Context, question culling.Question) {
+	answer := r.Platform.Ask(ctx, question)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Source.Answered(question, answer)
 }
 
-func (s *Sweep) review() {
-	summary := s.Source.Review(now())
-	s.flush()
+func (r *Runner) review() {
+	summary := r.Source.Review(r.Now())
+	r.flush()
 	if summary.Doubt != "" {
-		s.doubts.Fail(summary.Doubt, fmt.Sprintf("%d of %d; for one, %s", summary.Unknown, summary.Servers, summary.Doubt))
+		r.doubts.Fail(summary.Doubt, fmt.Sprintf("%d of %d; for one, %s", summary.Unknown, summary.Servers, summary.Doubt))
 	} else if summary.Error == "" {
-		s.doubts.Clear()
+		r.doubts.Clear()
 	}
 	for _, problem := range summary.Problems {
 		// What cannot be seen has been said above.
 		if problem.Code != state.ProblemCullerBlind {
-			s.problems.Fail(problem.Message, problem.Message+"; "+problem.Fix)
+			r.problems.Fail(problem.Message, problem.Message+"; "+problem.Fix)
 		}
 	}
 	if len(summary.Problems) == 0 {
-		s.problems.Clear()
+		r.problems.Clear()
 	}
-	if s.Summarize != nil {
-		s.Summarize(summary)
+	if r.Summarize != nil {
+		r.Summarize(summary)
 	}
 }
 
-func (s *Sweep) flush() {
-	if effects := s.Source.TakeEffects(); s.Emit != nil {
-		s.Emit(effects)
+func (r *Runner) flush() {
+	if effects := r.Source.TakeEffects(); r.Emit != nil {
+		r.Emit(effects)
 	}
 }
 
 // each runs jobs in order, a few at once, for as long as a stage may last. What it does not reach
 // is first in line in the next pass.
-func (s *Sweep) each(ctx context.Context, count int, job func(i int)) {
-	end := time.Now().Add(max(minStage, s.Policy.Every))
+func (r *Runner) each(ctx context.Context, count int, job func(i int)) {
+	end := r.Now().Add(max(minStage, r.Policy.Every))
 	var next atomic.Int64
 	var workers sync.WaitGroup
-	for range min(count, s.Policy.Concurrency, maxConcurrency) {
+	for range min(count, r.Policy.Concurrency, maxConcurrency) {
 		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil && time.Now().Before(end); i = int(next.Add(1)) - 1 {
-				s.contain(func() { job(i) })
+			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil && r.Now().Before(end); i = int(next.Add(1)) - 1 {
+				r.contain(func() { job(i) })
 			}
 		})
 	}
@@ -212,17 +219,14 @@ func (s *Sweep) each(ctx context.Context, count int, job func(i int)) {
 }
 
 // contain keeps a panic to the one server that caused it.
-func (s *Sweep) contain(job func()) {
+func (r *Runner) contain(job func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.failure = fmt.Errorf("panic: %v", cause)
-			s.stopping.Fail(s.failure.Error(), fmt.Sprintf("%v\n%s", s.failure, debug.Stack()))
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.failure = fmt.Errorf("panic: %v", cause)
+			r.stopping.Fail(r.failure.Error(), fmt.Sprintf("%v\n%s", r.failure, debug.Stack()))
 		}
 	}()
 	job()
 }
-
-// now is the wall clock alone, as the platforms' times are.
-func now() time.Time { return time.Now().UTC() }

@@ -1,4 +1,4 @@
-package sweep
+package passes
 
 import (
 	"context"
@@ -19,7 +19,7 @@ type Gauge interface {
 	Stopping(podUID string, now time.Time)
 }
 
-// Pressure shares a gauge between the reader of the stream and every sweep.
+// Pressure shares a gauge between the reader of the stream and every runner.
 type Pressure struct {
 	// turn is held from choosing to stopping, or two sources could both answer one need.
 	turn  sync.Mutex
@@ -37,53 +37,53 @@ func (p *Pressure) Apply(record state.Record) {
 	p.gauge.Apply(record)
 }
 
-func (p *Pressure) choose(candidates []culling.Candidate) []pressure.Relief {
+func (p *Pressure) choose(candidates []culling.Candidate, now time.Time) []pressure.Relief {
 	idle := make([]pressure.Candidate, len(candidates))
 	for i, candidate := range candidates {
 		idle[i] = pressure.Candidate{PodUID: candidate.Pod.UID, IdleFor: candidate.IdleFor}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.gauge.Choose(idle, now())
+	return p.gauge.Choose(idle, now)
 }
 
-func (p *Pressure) stopping(podUID string) {
+func (p *Pressure) stopping(podUID string, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.gauge.Stopping(podUID, now())
+	p.gauge.Stopping(podUID, now)
 }
 
 // relieve carries out one relief after another, since each changes what the next would achieve.
-func (s *Sweep) relieve(ctx context.Context) {
-	s.Pressure.turn.Lock()
-	defer s.Pressure.turn.Unlock()
-	candidates := s.Source.Candidates(now())
+func (r *Runner) relieve(ctx context.Context) {
+	r.Pressure.turn.Lock()
+	defer r.Pressure.turn.Unlock()
+	candidates := r.Source.Candidates(r.Now())
 	if len(candidates) == 0 {
 		return
 	}
-	end := time.Now().Add(max(minStage, s.Policy.Every))
-	for _, relief := range s.Pressure.choose(candidates) {
+	end := r.Now().Add(max(minStage, r.Policy.Every))
+	for _, relief := range r.Pressure.choose(candidates, r.Now()) {
 		chosen := slices.DeleteFunc(slices.Clone(candidates), func(c culling.Candidate) bool { return !slices.Contains(relief.PodUIDs, c.Pod.UID) })
-		isNew := slices.ContainsFunc(chosen, func(c culling.Candidate) bool { return !c.Rehearsed })
-		if !isNew || time.Now().After(end) || !s.reserve(len(chosen)) {
+		isNew := slices.ContainsFunc(chosen, func(c culling.Candidate) bool { return !c.DryRunReported })
+		if !isNew || r.Now().After(end) || !r.reserve(len(chosen)) {
 			continue
 		}
-		stops := s.confirmAll(ctx, chosen)
+		stops := r.confirmAll(ctx, chosen)
 		var spent atomic.Int64
-		s.each(ctx, len(stops), func(i int) {
-			if s.stop(ctx, stops[i]) {
+		r.each(ctx, len(stops), func(i int) {
+			if r.stop(ctx, stops[i]) {
 				spent.Add(1)
 			}
 		})
-		s.settle(len(chosen), int(spent.Load()))
+		r.settle(len(chosen), int(spent.Load()))
 	}
 }
 
 // confirmAll returns a stop for each server, or none: only all of them together achieve anything.
-func (s *Sweep) confirmAll(ctx context.Context, chosen []culling.Candidate) (stops []culling.Stop) {
+func (r *Runner) confirmAll(ctx context.Context, chosen []culling.Candidate) (stops []culling.Stop) {
 	var rechecked atomic.Int64
-	s.each(ctx, len(chosen), func(i int) {
-		if s.recheck(ctx, chosen[i].ID, true) {
+	r.each(ctx, len(chosen), func(i int) {
+		if r.recheck(ctx, chosen[i].ID, true) {
 			rechecked.Add(1)
 		}
 	})
@@ -91,13 +91,13 @@ func (s *Sweep) confirmAll(ctx context.Context, chosen []culling.Candidate) (sto
 		return nil
 	}
 	// The need may have passed while they were asked.
-	reliefs := s.Pressure.choose(chosen)
+	reliefs := r.Pressure.choose(chosen, r.Now())
 	for _, candidate := range chosen {
-		at := slices.IndexFunc(reliefs, func(r pressure.Relief) bool { return slices.Contains(r.PodUIDs, candidate.Pod.UID) })
+		at := slices.IndexFunc(reliefs, func(relief pressure.Relief) bool { return slices.Contains(relief.PodUIDs, candidate.Pod.UID) })
 		if at < 0 {
 			return nil
 		}
-		stop, confirmed := s.confirm(candidate.ID, reliefs[at].Message)
+		stop, confirmed := r.confirm(candidate.ID, reliefs[at].Message)
 		if !confirmed || stop.Pod == nil || stop.Pod.UID != candidate.Pod.UID {
 			return nil
 		}

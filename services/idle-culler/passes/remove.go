@@ -1,4 +1,4 @@
-package sweep
+package passes
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
-// Hub is what a JupyterHub has beyond a Platform.
-type Hub interface {
+// Accounts is what a JupyterHub has beyond a Platform.
+type Accounts interface {
 	// Lacks returns the scopes that the token has for nobody.
 	Lacks() []string
 	Accounts(ctx context.Context) ([]culling.Account, error)
@@ -19,8 +19,8 @@ type Hub interface {
 }
 
 // removeAbandoned deletes users and named servers, up to the cap on stops.
-func (s *Sweep) removeAbandoned(ctx context.Context) (err error) {
-	accounts, err := s.Hub.Accounts(ctx)
+func (r *Runner) removeAbandoned(ctx context.Context) (err error) {
+	accounts, err := r.Accounts.Accounts(ctx)
 	if err != nil {
 		return fmt.Errorf("listing users: %w", err)
 	}
@@ -32,16 +32,16 @@ func (s *Sweep) removeAbandoned(ctx context.Context) (err error) {
 	}
 	var leftovers []culling.Leftover
 	for _, account := range accounts {
-		leftovers = append(leftovers, s.Source.Abandoned(account, groups, now())...)
+		leftovers = append(leftovers, r.Source.Abandoned(account, groups, r.Now())...)
 	}
-	if s.Policy.DryRun {
+	if r.Policy.DryRun {
 		for _, leftover := range leftovers {
-			s.logRemoval("would delete", leftover)
+			r.logRemoval("would delete", leftover)
 		}
 		return nil
 	}
-	for _, leftover := range leftovers[:min(len(leftovers), s.Policy.MaxStops)] {
-		failure := s.remove(ctx, leftover.ID, groups)
+	for _, leftover := range leftovers[:min(len(leftovers), r.Policy.MaxStops)] {
+		failure := r.remove(ctx, leftover.ID, groups)
 		if failure != nil && err != nil {
 			break // a second failure suggests the hub, and not a user
 		}
@@ -53,26 +53,26 @@ func (s *Sweep) removeAbandoned(ctx context.Context) (err error) {
 }
 
 // remove looks the user up again first.
-func (s *Sweep) remove(ctx context.Context, id culling.ID, groups map[string]bool) error {
-	account, exists, err := s.Hub.Account(ctx, id.User)
+func (r *Runner) remove(ctx context.Context, id culling.ID, groups map[string]bool) error {
+	account, exists, err := r.Accounts.Account(ctx, id.User)
 	if !exists {
 		return err
 	}
-	leftovers := s.Source.Abandoned(account, groups, now())
+	leftovers := r.Source.Abandoned(account, groups, r.Now())
 	at := slices.IndexFunc(leftovers, func(leftover culling.Leftover) bool { return leftover.ID == id })
-	if at < 0 || !s.MayAct() {
+	if at < 0 || !r.MayAct() {
 		return nil
 	}
-	if err = s.Hub.Remove(ctx, id); err == nil {
-		s.logRemoval("deleted", leftovers[at])
+	if err = r.Accounts.Remove(ctx, id); err == nil {
+		r.logRemoval("deleted", leftovers[at])
 	}
 	return err
 }
 
-func (s *Sweep) logRemoval(verb string, leftover culling.Leftover) {
+func (r *Runner) logRemoval(verb string, leftover culling.Leftover) {
 	if leftover.Name == "" {
-		s.Log.Info(verb+" a user and any storage of theirs", "user", leftover.User, "why", leftover.Why)
+		r.Log.Info(verb+" a user and any storage of theirs", "user", leftover.User, "why", leftover.Why)
 	} else {
-		s.Log.Info(verb+" a named server and any storage of its own", "user", leftover.User, "server", leftover.Name, "why", leftover.Why)
+		r.Log.Info(verb+" a named server and any storage of its own", "user", leftover.User, "server", leftover.Name, "why", leftover.Why)
 	}
 }

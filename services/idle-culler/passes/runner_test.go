@@ -1,4 +1,4 @@
-package sweep
+package passes
 
 import (
 	"context"
@@ -36,8 +36,8 @@ func write(t testing.TB, path, text string) string {
 	return path
 }
 
-// sweepOf starts the hub if need be, and returns a sweep with a timeout of an hour.
-func sweepOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options)) *Sweep {
+// runnerOf starts the hub if need be, and returns a runner with a timeout of an hour.
+func runnerOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options)) *Runner {
 	if hub.URL == "" {
 		hub.Start()
 	}
@@ -51,7 +51,7 @@ func sweepOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options
 	platform := jupyterhub.New(options, log)
 	t.Cleanup(platform.Close)
 	source := culling.NewSource("hub", options.CullPolicy, culling.RemovalOf(&options.Hub))
-	return New(Options{Source: source, Policy: options.CullPolicy, Platform: platform, Hub: platform, Log: log})
+	return New(Options{Source: source, Policy: options.CullPolicy, Platform: platform, Accounts: platform, Log: log})
 }
 
 func TestAPassStopsTheIdleAndOnlyAsksThose(t *testing.T) {
@@ -64,7 +64,7 @@ func TestAPassStopsTheIdleAndOnlyAsksThose(t *testing.T) {
 	hub.Add("computing", "", long).Kernel = "busy"
 	hub.Add("spawning", "", long).Pending = "spawn"
 	hub.Add("typing", "", time.Minute)
-	s := sweepOf(t, hub)
+	s := runnerOf(t, hub)
 	for range 3 {
 		require.NoError(t, s.Pass(t.Context()))
 	}
@@ -81,7 +81,7 @@ func TestEveryPageIsReadAndStopsAreCapped(t *testing.T) {
 			server.Kernel = "busy"
 		}
 	}
-	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 10 })
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 10 })
 	for _, left := range []int{440, 435} {
 		require.NoError(t, s.Pass(t.Context()))
 		assert.Len(t, hub.Running(), left)
@@ -102,7 +102,7 @@ func TestWhatChangesAfterTheListingSavesAServer(t *testing.T) {
 			}
 			return false
 		}
-		require.NoError(t, sweepOf(t, hub).Pass(t.Context()))
+		require.NoError(t, runnerOf(t, hub).Pass(t.Context()))
 		assert.Len(t, hub.Running(), 1, name)
 	}
 }
@@ -110,7 +110,7 @@ func TestWhatChangesAfterTheListingSavesAServer(t *testing.T) {
 func TestAViewThatGoesStaleMidPassStopsNothing(t *testing.T) {
 	hub := hubtest.New(t)
 	hub.Add("ada", "", long)
-	s := sweepOf(t, hub)
+	s := runnerOf(t, hub)
 	s.MayAct = func() bool { return hub.Count("GET /user/ada") == 0 }
 	require.NoError(t, s.Pass(t.Context()))
 	assert.Len(t, hub.Running(), 1)
@@ -126,7 +126,7 @@ func TestAHubThatCannotBeBelievedStopsNothing(t *testing.T) {
 		"[token]": func(w http.ResponseWriter) { http.Error(w, `{"message": "`+hubtest.Token+`"}`, http.StatusForbidden) },
 		"clock": func(w http.ResponseWriter) {
 			w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
-			_, _ = io.WriteString(w, "[]")
+			_, _ = io.WriteString(w, `{"items": []}`)
 		},
 	} {
 		hub := hubtest.New(t)
@@ -139,7 +139,7 @@ func TestAHubThatCannotBeBelievedStopsNothing(t *testing.T) {
 			}
 			return second
 		}
-		require.ErrorContains(t, sweepOf(t, hub, func(o *jupyterhub.Options) { o.PageSize = 1 }).Pass(t.Context()), want)
+		require.ErrorContains(t, runnerOf(t, hub, func(o *jupyterhub.Options) { o.PageSize = 1 }).Pass(t.Context()), want)
 		assert.Len(t, hub.Running(), 2)
 	}
 }
@@ -154,7 +154,7 @@ func TestASlowStopIsAnnouncedAndSentOnce(t *testing.T) {
 		}
 		return r.Method == http.MethodDelete
 	}
-	s, announced := sweepOf(t, hub), 0
+	s, announced := runnerOf(t, hub), 0
 	s.Emit = func(effects culling.Effects) { announced += len(effects.Announcements) }
 	for range 3 {
 		require.NoError(t, s.Pass(t.Context()))
@@ -170,7 +170,7 @@ func TestARotatedTokenAndANewAuthorityAreReadAgain(t *testing.T) {
 	hub.StartTLS()
 	var token string
 	authority := write(t, filepath.Join(t.TempDir(), "ca"), "not yet")
-	s := sweepOf(t, hub, func(o *jupyterhub.Options) { token, o.CAFile = o.TokenFile, authority })
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) { token, o.CAFile = o.TokenFile, authority })
 	require.ErrorContains(t, s.Pass(t.Context()), "no PEM")
 	write(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hub.Certificate().Raw})))
 	require.ErrorContains(t, s.Pass(t.Context()), "403")
@@ -188,7 +188,7 @@ func TestAServerThatTheTokenMayNotAskIsKeptAndShownNothing(t *testing.T) {
 		hub.Scopes = append(scopes, "list:users", "read:servers", "delete:servers")
 		hub.Add("ada", "", long)
 		hub.Add("bob", "", long)
-		s := sweepOf(t, hub)
+		s := runnerOf(t, hub)
 		var summary culling.Summary
 		s.Summarize = func(latest culling.Summary) { summary = latest }
 		require.NoError(t, s.Pass(t.Context()))
@@ -212,7 +212,7 @@ func TestWhatIsAbandonedIsLookedUpAgainAndRemoved(t *testing.T) {
 		}
 		return false
 	}
-	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.RemoveUsers, o.RemoveNamedServers, o.RemoveAfter = true, true, 20*long })
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) { o.RemoveUsers, o.RemoveNamedServers, o.RemoveAfter = true, true, 20*long })
 	require.NoError(t, s.Pass(t.Context()))
 	assert.Equal(t, []string{"lunching", "returning", "typing"}, slices.Sorted(maps.Keys(hub.Users)))
 	assert.Equal(t, []string{"", "recent"}, slices.Sorted(maps.Keys(hub.Users["typing"].Servers)))
@@ -249,7 +249,7 @@ func TestAPanicOverOneServerStopsNothingElse(t *testing.T) {
 		hub.Add(user, "", 2*long)
 	}
 	hub.Add("idle", "", long)
-	s := sweepOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 1 })
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) { o.MaxStops = 1 })
 	s.Platform = panicking{s.Platform}
 	require.NoError(t, s.Pass(t.Context()))
 	require.ErrorContains(t, s.Failure(), "panic")
@@ -269,7 +269,7 @@ func TestAPodIsAskedDirectlyWithALentTokenAndElseThroughTheProxy(t *testing.T) {
 	hub := hubtest.New(t)
 	hub.Add("near", "", long)
 	hub.Add("far", "", long)
-	require.NoError(t, sweepOf(t, hub, func(o *jupyterhub.Options) {
+	require.NoError(t, runnerOf(t, hub, func(o *jupyterhub.Options) {
 		o.Join = func(s *culling.Server) {
 			s.Pod = &cluster.Pod{UID: s.User, Jupyter: &cluster.Jupyter{IP: address.Addr().String(), Port: int32(address.Port())}}
 		}
@@ -306,7 +306,7 @@ func TestAReliefStopsAllOfItsServersOrNone(t *testing.T) {
 		hub.Add("a", "", 30*time.Minute)
 		hub.Add("b", "", 20*time.Minute).Kernel = c.kernel
 		hub.Add("c", "", 40*time.Minute)
-		s := sweepOf(t, hub, func(o *jupyterhub.Options) {
+		s := runnerOf(t, hub, func(o *jupyterhub.Options) {
 			o.PressureTimeout, o.Join = 10*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
 		})
 		gauge := &pairGauge{needed: func() bool { return !c.needPasses || hub.Count("GET /user/") == 0 }}
@@ -327,7 +327,7 @@ func BenchmarkPass(b *testing.B) {
 				for i := range 10_000 {
 					hub.Add(fmt.Sprint("user-", i), "", time.Duration(min(1, max(0, idle-i)))*long)
 				}
-				s := sweepOf(b, hub, func(o *jupyterhub.Options) { o.MaxStops = idle })
+				s := runnerOf(b, hub, func(o *jupyterhub.Options) { o.MaxStops = idle })
 				b.StartTimer()
 				require.NoError(b, s.Pass(b.Context()))
 				require.Len(b, hub.Running(), 10_000-idle)

@@ -25,9 +25,10 @@ import (
 
 var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; review the diff")
 
-// TestScripts plays each file in testdata. A line that starts with "> " holds commands, separated by
-// ";", that happen at one instant. The indented lines under it are what the services then do.
-func TestScripts(t *testing.T) {
+// PlayScripts plays each file in the calling package's testdata. A line that starts with "> " holds
+// commands, separated by ";", that happen at one instant. The indented lines under it are what the
+// services then do. With -rewrite, it writes those lines instead of checking them.
+func PlayScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)

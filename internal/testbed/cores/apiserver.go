@@ -18,8 +18,10 @@ type apiServer struct {
 }
 
 func (a *apiServer) set(kind state.Kind, key string, value any) {
-	if a.objects[subject{kind, key}] = value; value == nil {
+	if value == nil {
 		delete(a.objects, subject{kind, key})
+	} else {
+		a.objects[subject{kind, key}] = value
 	}
 	a.unwatched = append(a.unwatched, state.Record{Kind: kind, Key: key, Value: value})
 }
@@ -48,7 +50,8 @@ func (a *apiServer) pod(uid string) *cluster.Pod {
 
 func (a *apiServer) setPod(pod cluster.Pod) {
 	a.version++
-	if pod.Version = strconv.Itoa(a.version); pod.Node != "" {
+	pod.Version = strconv.Itoa(a.version)
+	if pod.Node != "" {
 		pod.Version, pod.Condition, pod.Nominated = "", cluster.Condition{}, ""
 	}
 	a.set(state.KindPod, pod.UID, &pod)

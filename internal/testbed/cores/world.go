@@ -107,12 +107,7 @@ func (w *world) restart(name state.Publisher) {
 		w.watch(math.MaxInt) // the sync request
 		w.startCore(r)
 	case state.Accountant:
-		accountant := accounting.New()
-		r.reads, r.apply = accounting.Reads, func(record state.Record) { require.NoError(w.t, accountant.Apply(record)) }
-		r.step = func() {
-			effects := accountant.Step(w.now)
-			w.carryOut(name, effects.Records, effects.Announcements, effects.Next)
-		}
+		w.startAccountant(r)
 	default:
 		w.startSignaler(r)
 	}
@@ -187,6 +182,17 @@ func (w *world) bind(bind scheduling.Bind) bool {
 	w.api.setPod(bound)
 	w.logf("%s bound to %s%s", pod.Name, bind.Node, map[bool]string{true: ", not to be disrupted"}[bind.DoNotDisrupt])
 	return true
+}
+
+func (w *world) startAccountant(r *reader) {
+	accountant := accounting.New()
+	r.reads = slices.Concat(accounting.Reads, accounting.ReportReads)
+	r.apply = func(record state.Record) { require.NoError(w.t, accountant.Apply(record)) }
+	r.step = func() {
+		grants := accountant.Step(w.now)
+		report := accountant.Report(w.now)
+		w.carryOut(r.name, slices.Concat(grants.Records, report.Records), slices.Concat(grants.Announcements, report.Announcements), alarms.Earliest(grants.Next, report.Next))
+	}
 }
 
 func (w *world) startSignaler(r *reader) {

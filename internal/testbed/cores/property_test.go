@@ -78,7 +78,8 @@ func (h *history) happen() {
 	case roll < 45:
 		options := fmt.Sprintf("cpu=%d memory=%dGi priority=%d user=%s", 1+h.random.IntN(6), 1+h.random.IntN(6), pick(h, 0, 0, 0, 5, 9), pick(h, "ada", "bo", "cy"))
 		queue := pick(h, "p.x", "p.x", "p.y", "p.y", "p.y", "jobs", "open", "missing")
-		if options += pick(h, "", "", " group=lab") + " queue=" + queue; queue == "jobs" {
+		options += pick(h, "", "", " group=lab") + " queue=" + queue
+		if queue == "jobs" {
 			options += pick(h, "", " app=etl", " app=train")
 		}
 		if h.eventful && queue != "missing" && h.random.IntN(4) == 0 {
@@ -216,7 +217,8 @@ func TestEventsTellWhichMarksStand(t *testing.T) {
 	forEachHistory(t, true, func(h *history) {
 		for range 600 {
 			stream := h.stream
-			if h.stumble(); h.stream != stream {
+			h.stumble()
+			if h.stream != stream {
 				// What ended while the stream was away is lost with it.
 				h.events = nil
 			}

@@ -60,7 +60,8 @@ func (r *reader) read(s *stream, count int) {
 			count--
 		}
 	}
-	if r.caughtUp = r.caughtUp || r.next == len(s.records); r.caughtUp {
+	r.caughtUp = r.caughtUp || r.next == len(s.records)
+	if r.caughtUp {
 		r.step()
 	}
 }

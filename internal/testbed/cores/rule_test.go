@@ -84,7 +84,7 @@ func allows(pod *cluster.Pod, labels map[string]string) bool {
 	return pod.Constraints == nil || pod.Constraints.NodeSelector["pool"] == labels["pool"]
 }
 
-// couldRun is parts 1 and 2: no ask may wait that has a seat, or could make one.
+// couldRun is parts 1 and 2: no ask may wait that has room, or could make some.
 func (r *rule) couldRun(ask charge, node *cluster.Node) bool {
 	givesWay := func(other *cluster.Pod) bool {
 		return !ask.pod.Placeholder && (other.Placeholder || r.preempts && other.Priority < ask.pod.Priority)
@@ -152,7 +152,8 @@ func (r *rule) reasons(granted map[string]bool) map[string]schemas.Reason {
 	for _, c := range candidates {
 		reasons[c.pod.Name] = schemas.ReasonQuotaExceeded
 		if r.fitsQuota(c.pod, c.account, nobody) {
-			if reasons[c.pod.Name] = c.ifFits; c.ifFits == schemas.ReasonUnschedulable {
+			reasons[c.pod.Name] = c.ifFits
+			if c.ifFits == schemas.ReasonUnschedulable {
 				r.counted = append(r.counted, c.charge)
 			}
 		}

@@ -1,0 +1,9 @@
+package signaling_test
+
+import (
+	"testing"
+
+	"github.com/tidemark-dev/tidemark/internal/testbed/cores"
+)
+
+func TestScripts(t *testing.T) { cores.PlayScripts(t) }

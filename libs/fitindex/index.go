@@ -1,7 +1,7 @@
 // Package fitindex is an ordered set that finds the first item of at most a given size
 // without visiting the larger ones ahead of it.
 //
-// It is what lets one freed seat be offered to the right one of 50,000 waiting pods, and one
+// It is what lets freed room be offered to the right one of 50,000 waiting pods, and one
 // pod to the right one of 5,000 nodes. It is a treap in which each entry knows the least size
 // below it; the ordered containers at hand do not take such a summary.
 package fitindex
@@ -68,8 +68,10 @@ func (e *Entry[T]) Remove() {
 	if child != nil {
 		child.parent = e.parent
 	}
-	for above := e.parent; above != nil && above.summarize(); {
-		above = above.parent
+	for above := e.parent; above != nil; above = above.parent {
+		if changed := above.summarize(); !changed {
+			break
+		}
 	}
 	e.index, e.parent, e.left, e.right = nil, nil, nil, nil
 	x.length--

@@ -6,21 +6,21 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
-func (c *Cluster) holdAffinity(shape *Shape) {
+func (c *Cluster) acquireAffinity(shape *Shape) {
 	var required []cluster.PodTerm
 	for _, term := range shape.constraints.Affinity {
 		if term.Weight == 0 {
 			required = append(required, term)
 		} else {
-			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{int(term.Weight), c.holdCounter(shape, term.TopologyKey, term)})
+			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{int(term.Weight), c.acquireCounter(shape, term.TopologyKey, term)})
 		}
 	}
 	// As in kube-scheduler, only a pod that matches every required term satisfies any of them.
 	for _, term := range required {
-		shape.affinity = append(shape.affinity, c.holdCounter(shape, term.TopologyKey, required...))
+		shape.affinity = append(shape.affinity, c.acquireCounter(shape, term.TopologyKey, required...))
 	}
 	for _, term := range shape.constraints.AntiAffinity {
-		if k := c.holdCounter(shape, term.TopologyKey, term); term.Weight == 0 {
+		if k := c.acquireCounter(shape, term.TopologyKey, term); term.Weight == 0 {
 			shape.antiAffinity = append(shape.antiAffinity, k)
 		} else {
 			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{-int(term.Weight), k})
@@ -28,17 +28,17 @@ func (c *Cluster) holdAffinity(shape *Shape) {
 	}
 }
 
-func (c *Cluster) holdCounter(shape *Shape, topologyKey string, terms ...cluster.PodTerm) *counter {
+func (c *Cluster) acquireCounter(shape *Shape, topologyKey string, terms ...cluster.PodTerm) *counter {
 	k := c.newKey("affinity").text(topologyKey)
 	for i := range terms {
 		k = k.podTerm(&terms[i], shape.pod.Namespace)
 	}
-	return share(&c.shared, &shape.leases, k, func(l *lease) *counter {
+	return share(&c.shared, &shape.refs, k, func(owner *ref) *counter {
 		matchers := make([]podMatcher, len(terms))
 		for i := range terms {
 			matchers[i] = newPodMatcher(&terms[i], shape.pod.Namespace)
 		}
-		return c.newCounter(l, newTally(topologyKey, nil), matchers...)
+		return c.newCounter(owner, newTally(topologyKey, nil), matchers...)
 	})
 }
 
@@ -75,7 +75,7 @@ func (c *Cluster) eachForbidding(shape *Shape, visit func(*tally)) {
 	for _, k := range shape.antiAffinity {
 		visit(&k.tally)
 	}
-	for _, s := range c.stancesOn(shape) {
+	for _, s := range c.existingTermsOn(shape) {
 		if s.weight == 0 {
 			visit(&s.tally)
 		}
@@ -102,8 +102,8 @@ func (c *Cluster) meetsAntiAffinity(shape *Shape, node *Node, nominees []*nomine
 		}
 	}
 	for _, n := range nominees {
-		for i := range n.shuns {
-			forbids(&n.shuns[i], shape.pod)
+		for i := range n.antiAffinity {
+			forbids(&n.antiAffinity[i], shape.pod)
 		}
 		for _, k := range shape.antiAffinity {
 			forbids(&k.matchers[0], n.pod)

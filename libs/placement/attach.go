@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // attachedDisks is what uses up a node's attach limits.
@@ -37,7 +38,8 @@ func (s *storage) diskOf(key string) cluster.Disk {
 // disksOf returns a pod's disks, each once and none marked exclusive.
 func (s *storage) disksOf(pod *cluster.Pod) (disks []cluster.Disk) {
 	add := func(disk cluster.Disk) {
-		if disk.Exclusive = false; disk.Driver != "" && !slices.Contains(disks, disk) {
+		disk.Exclusive = false
+		if disk.Driver != "" && !slices.Contains(disks, disk) {
 			disks = append(disks, disk)
 		}
 	}
@@ -59,7 +61,7 @@ func (c *Cluster) countVolumes(r *resident, delta int) {
 	node.claimUses += delta * len(constraints.Claims)
 	for _, use := range constraints.Claims {
 		key := claimKey(r.pod.Namespace, use.Name)
-		if addTo(c.storage.users, key, delta) == 0 {
+		if multimap.Count(c.storage.users, key, delta) == 0 {
 			c.fire(topic{event: claimChanged, name: key})
 		}
 	}
@@ -67,7 +69,7 @@ func (c *Cluster) countVolumes(r *resident, delta int) {
 		if delta > 0 {
 			node.inlineDisks = append(node.inlineDisks, disk)
 		} else {
-			node.inlineDisks = without(node.inlineDisks, disk)
+			node.inlineDisks = multimap.Without(node.inlineDisks, disk)
 		}
 	}
 	if delta > 0 {

@@ -48,12 +48,12 @@ func (g generator) busyCluster(nodes int) *Cluster {
 	return c
 }
 
-// BenchmarkPlace times Hold, Find, Add and Release. After each round the pods are removed, untimed.
+// BenchmarkPlace times Acquire, Find, Add and Release. After each round the pods are removed, untimed.
 func BenchmarkPlace(b *testing.B) {
 	spread := func(pod *cluster.Pod, preferred bool) {
 		pod.Constraints.Spread = []cluster.Spread{{Selector: withLabel("app", pod.Labels.Get("app")), TopologyKey: zone, MaxSkew: 1, Preferred: preferred}}
 	}
-	shun := func(pod *cluster.Pod, app string) {
+	avoid := func(pod *cluster.Pod, app string) {
 		pod.Constraints.AntiAffinity = []cluster.PodTerm{{Selector: withLabel("app", app), TopologyKey: host}}
 	}
 	for _, nodes := range []int{500, 5000} {
@@ -67,9 +67,9 @@ func BenchmarkPlace(b *testing.B) {
 			{"plain", false, func(*cluster.Pod) {}},
 			{"spread", false, func(pod *cluster.Pod) { spread(pod, false) }},
 			{"soft-spread", false, func(pod *cluster.Pod) { spread(pod, true) }},
-			{"anti-affinity", false, func(pod *cluster.Pod) { shun(pod, pod.Labels.Get("app")) }},
+			{"anti-affinity", false, func(pod *cluster.Pod) { avoid(pod, pod.Labels.Get("app")) }},
 			{"fails-for-room", true, func(pod *cluster.Pod) { pod.Requests[0].Value += 60000 }},
-			{"fails-for-anti-affinity", true, func(pod *cluster.Pod) { shun(pod, "running0") }},
+			{"fails-for-anti-affinity", true, func(pod *cluster.Pod) { avoid(pod, "running0") }},
 		} {
 			pods, homes := make([]*cluster.Pod, 2*nodes), make([]*Node, 2*nodes)
 			for i := range pods {
@@ -81,7 +81,7 @@ func BenchmarkPlace(b *testing.B) {
 				for done := 0; done < b.N; done += len(pods) {
 					round := pods[:min(len(pods), b.N-done)]
 					for i, pod := range round {
-						shape := c.Hold(pod)
+						shape := c.Acquire(pod)
 						if homes[i] = c.Find(shape); (homes[i] == nil) != kind.fails {
 							b.Fatalf("pod %d: found %q", i, nameOf(homes[i]))
 						} else if !kind.fails {

@@ -53,7 +53,7 @@ func (c *Cluster) Fits(shape *Shape, node *Node) bool {
 }
 
 // Check returns the first reason why a pod of this shape may not be added to the node, which may
-// be a Template. The shape must be held.
+// be a Template. The shape must have been acquired.
 func (c *Cluster) Check(shape *Shape, node *Node) Refusal {
 	if node.Object == nil {
 		return Gone

@@ -229,11 +229,11 @@ func TestShapesShareWhatTheyCan(t *testing.T) {
 	assert.Same(t, a.Class, b.Class)
 	assert.Equal(t, "No node that this pod may use has 1 cpu free. The choice of nodes is limited by its volumes.", b.Need())
 
-	for i := range 2 * idleLeases {
+	for i := range 2 * maxIdleRefs {
 		r.Release(r.ask(fmt.Sprintf("nodeSelector: {k: v%d}, %s", i, spreadOver(zone, "DoNotSchedule", ""))))
 	}
-	assert.LessOrEqual(t, len(r.shared.leases), 2*idleLeases, "unused values are dropped")
-	assert.LessOrEqual(t, len(r.regions), 2*idleLeases)
+	assert.LessOrEqual(t, len(r.shared.refs), 2*maxIdleRefs, "unused values are dropped")
+	assert.LessOrEqual(t, len(r.regions), 2*maxIdleRefs)
 }
 
 func TestPeersDoNotWakeAShapeThatLacksRoom(t *testing.T) {

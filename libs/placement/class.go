@@ -1,8 +1,6 @@
 package placement
 
 import (
-	"slices"
-
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,9 +8,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
-
-// leavingTaints mark a node that an autoscaler is removing or would like to.
-var leavingTaints = []string{"DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
 
 // Class is the part of a shape that the node alone answers, whatever runs on it.
 type Class struct {
@@ -27,7 +22,7 @@ type Class struct {
 // Admits reports whether the node's labels, taints and state allow pods of this class.
 func (c *Class) Admits(node *Node) bool { return c.admitted.contains(node) }
 
-func (c *Cluster) holdClass(held *[]*lease, constraints *cluster.Constraints) *Class {
+func (c *Cluster) acquireClass(acquired *[]*ref, constraints *cluster.Constraints) *Class {
 	var required *corev1.NodeSelector
 	if constraints.NodeAffinity != nil {
 		required = constraints.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
@@ -36,12 +31,13 @@ func (c *Cluster) holdClass(held *[]*lease, constraints *cluster.Constraints) *C
 	for _, t := range constraints.Tolerations {
 		k = k.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))
 	}
-	if k = k.flag(required != nil); required != nil {
+	k = k.flag(required != nil)
+	if required != nil {
 		for _, term := range required.NodeSelectorTerms {
 			k = k.nodeTerm(term)
 		}
 	}
-	return share(&c.shared, held, k, func(l *lease) *Class {
+	return share(&c.shared, acquired, k, func(owner *ref) *Class {
 		class := &Class{
 			nodeSelector: constraints.NodeSelector, required: selection{selector: required},
 			tolerations: constraints.Tolerations, serial: c.nextSerial(),
@@ -50,21 +46,21 @@ func (c *Cluster) holdClass(held *[]*lease, constraints *cluster.Constraints) *C
 		for key, value := range class.nodeSelector {
 			c.keepDomains(candidates, key, value)
 		}
-		class.admitted = c.survey(&region{test: func(node *cluster.Node) bool { return class.refusal(node) == Accepted }}, candidates, l)
-		class.avoided = c.survey(&region{test: class.avoids}, class.admitted.nodes, l)
+		class.admitted = c.trackRegion(&region{test: func(node *cluster.Node) bool { return class.refusal(node) == Accepted }}, candidates, owner)
+		class.avoided = c.trackRegion(&region{test: class.avoids}, class.admitted.nodes, owner)
 		return class
 	})
 }
 
-// holdPreferred returns the nodes that a term of preferred node affinity matches.
-func (c *Cluster) holdPreferred(held *[]*lease, term corev1.NodeSelectorTerm) *region {
-	return share(&c.shared, held, c.newKey("preferred").nodeTerm(term), func(l *lease) *region {
+// acquirePreferred returns the nodes that a term of preferred node affinity matches.
+func (c *Cluster) acquirePreferred(acquired *[]*ref, term corev1.NodeSelectorTerm) *region {
+	return share(&c.shared, acquired, c.newKey("preferred").nodeTerm(term), func(owner *ref) *region {
 		s := &selection{selector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}}
-		return c.survey(&region{test: func(node *cluster.Node) bool { return s.matches(node.Name, node.Labels) }}, c.mayMatch(s.selector), l)
+		return c.trackRegion(&region{test: func(node *cluster.Node) bool { return s.matches(node.Name, node.Labels) }}, c.mayMatch(s.selector), owner)
 	})
 }
 
-// mayMatch narrows a survey by index, so that a pod that names its node does not cost a pass over all.
+// mayMatch narrows the nodes to test by index, so that a pod that names its node does not cost a pass over all.
 func (c *Cluster) mayMatch(selector *corev1.NodeSelector) nodeSet {
 	c.scratch.reset(len(c.byID))
 	nodes := c.scratch.copyOf(nil)
@@ -98,12 +94,7 @@ func (c *Class) refusal(node *cluster.Node) Refusal {
 }
 
 func (c *Class) selects(node *cluster.Node) bool {
-	for key, wanted := range c.nodeSelector {
-		if value, has := node.Labels[key]; !has || value != wanted {
-			return false
-		}
-	}
-	return c.required.matches(node.Name, node.Labels)
+	return node.HasLabels(c.nodeSelector) && c.required.matches(node.Name, node.Labels)
 }
 
 func (c *Class) toleratesTaints(node *cluster.Node) bool {
@@ -117,12 +108,11 @@ func (c *Class) toleratesTaints(node *cluster.Node) bool {
 
 func (c *Class) avoids(node *cluster.Node) bool {
 	for i := range node.Taints {
-		taint := &node.Taints[i]
-		if slices.Contains(leavingTaints, taint.Key) || taint.Effect == corev1.TaintEffectPreferNoSchedule && !c.tolerates(taint) {
+		if taint := &node.Taints[i]; taint.Effect == corev1.TaintEffectPreferNoSchedule && !c.tolerates(taint) {
 			return true
 		}
 	}
-	return false
+	return node.HasTaint(cluster.DeletionCandidateTaint, cluster.ToBeDeletedTaint, cluster.DisruptedTaint)
 }
 
 func (c *Class) tolerates(taint *corev1.Taint) bool {

@@ -10,6 +10,7 @@ import (
 	"iter"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -38,10 +39,10 @@ type Cluster struct {
 	// layout changes whenever a domain gains or loses a node.
 	layout uint64
 
-	namespaces map[string]*namespace
-	counters   selectorIndex[*counter]
-	stances    stances
-	nominees   int
+	namespaces    map[string]*namespace
+	counters      selectorIndex[*counter]
+	existingTerms existingTermIndex
+	nominees      int
 
 	storage      storage
 	reservations reservations
@@ -60,9 +61,9 @@ func New() *Cluster {
 	c := &Cluster{
 		nodes: map[string]*Node{}, topologies: map[string]*topology{}, regions: map[*region]struct{}{},
 		images: nodesBy[cluster.Image]{}, ports: nodesBy[cluster.Port]{}, namespaces: map[string]*namespace{},
-		stances: stances{byKey: map[string]*stance{}}, storage: newStorage(), reservations: newReservations(),
-		shapes: map[string]*Shape{}, shared: sharedValues{leases: map[string]*lease{}},
-		wakeups: wakeups{watchers: setsBy[topic, *Shape]{}},
+		existingTerms: existingTermIndex{byKey: map[string]*existingPodTerm{}}, storage: newStorage(), reservations: newReservations(),
+		shapes: map[string]*Shape{}, shared: sharedValues{refs: map[string]*ref{}},
+		wakeups: wakeups{watchers: multimap.Sets[topic, *Shape]{}},
 	}
 	c.SetPolicy(false, nil)
 	return c

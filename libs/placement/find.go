@@ -34,22 +34,24 @@ func (c *Cluster) FindWhere(shape *Shape, accept func(*Node) bool) *Node {
 	c.narrowBySpread(shape, s.nodes)
 	c.narrowByAffinity(shape, s.nodes)
 
-	if s.best = s.first(s.nodes, s.fits); s.best == nil {
+	s.best = s.first(s.nodes, s.fits)
+	if s.best == nil {
 		// Where there is no room anyway, an opened node has to come first, and Fits will then be asked.
-		if usable.drop(s.nodes); s.first(usable, func(*Node) bool { return true }) != nil {
+		usable.drop(s.nodes)
+		if s.first(usable, func(*Node) bool { return true }) != nil {
 			c.WatchPeers(shape)
 		}
 		return nil
 	}
-	s.shun(shape.Class.avoided.nodes)
+	s.avoid(shape.Class.avoided.nodes)
 	s.preferNodes()
 	s.preferPeers()
 	s.preferSpread()
 	if shape.Size[devicesDimension] == 0 {
-		s.shun(c.deviceNodes)
+		s.avoid(c.deviceNodes)
 	}
 	for _, image := range shape.constraints.Images {
-		s.favour(c.scratch.expand(c.images[image]))
+		s.prefer(c.scratch.expand(c.images[image]))
 	}
 	return s.best
 }
@@ -88,15 +90,15 @@ func (s *search) first(among nodeSet, accept func(*Node) bool) (first *Node) {
 	}
 	for id := range among.all() {
 		node := s.c.byID[id]
-		if seat := &node.seats[order]; seat.node != nil && holds(&seat.room, size) && (first == nil || seat.before(&first.seats[order])) && accept(node) {
+		if entry := &node.entries[order]; entry.node != nil && fitsIn(&entry.room, size) && (first == nil || entry.before(&first.entries[order])) && accept(node) {
 			first = node
 		}
 	}
 	return first
 }
 
-// settleFor narrows the search to a part of its nodes, if one of those fits.
-func (s *search) settleFor(part nodeSet) bool {
+// narrowTo narrows the search to a part of its nodes, if one of those fits.
+func (s *search) narrowTo(part nodeSet) bool {
 	if !part.has(s.best.id) {
 		node := s.first(part, s.fits)
 		if node == nil {
@@ -108,17 +110,17 @@ func (s *search) settleFor(part nodeSet) bool {
 	return true
 }
 
-// favour takes over a scratch set.
-func (s *search) favour(nodes nodeSet) {
+// prefer takes over a scratch set.
+func (s *search) prefer(nodes nodeSet) {
 	nodes.keep(s.nodes)
-	s.settleFor(nodes)
+	s.narrowTo(nodes)
 }
 
-func (s *search) shun(nodes nodeSet) {
+func (s *search) avoid(nodes nodeSet) {
 	if s.nodes.meets(nodes) {
 		rest := s.c.scratch.copyOf(s.nodes)
 		rest.drop(nodes)
-		s.settleFor(rest)
+		s.narrowTo(rest)
 	}
 }
 
@@ -163,7 +165,7 @@ func (s *scores) addPerPod(weight int, t *tally) {
 
 func (s *scores) settle() {
 	for _, tier := range s.tiers {
-		if s.settleFor(tier.value) {
+		if s.narrowTo(tier.value) {
 			return
 		}
 	}
@@ -182,9 +184,9 @@ func (s *search) preferPeers() {
 	for _, term := range s.shape.preferredPeers {
 		sum.addPerPod(term.weight, &term.value.tally)
 	}
-	for _, stance := range s.c.stancesOn(s.shape) {
-		if stance.weight != 0 {
-			sum.addPerPod(stance.weight, &stance.tally)
+	for _, term := range s.c.existingTermsOn(s.shape) {
+		if term.weight != 0 {
+			sum.addPerPod(term.weight, &term.tally)
 		}
 	}
 	sum.settle()
@@ -192,7 +194,7 @@ func (s *search) preferPeers() {
 
 func (s *search) preferSpread() {
 	for _, rule := range s.shape.softSpread {
-		s.favour(s.c.scratch.expand(s.c.labelled(rule.topologyKey)))
+		s.prefer(s.c.scratch.expand(s.c.labelled(rule.topologyKey)))
 	}
 	sum := scores{search: s}
 	for _, rule := range s.shape.softSpread {

@@ -9,6 +9,7 @@ import (
 	operators "k8s.io/apimachinery/pkg/selection"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // podMatcher is a compiled PodTerm.
@@ -84,7 +85,7 @@ func (c *Cluster) selects(m *podMatcher, pod *cluster.Pod) bool {
 // selectorIndex finds the selectors that may match a pod without trying them all.
 // Each is filed under one of the labels that it demands.
 type selectorIndex[T comparable] struct {
-	filed listsBy[anchor, T]
+	filed multimap.Lists[anchor, T]
 	// crossNamespace counts the items that select namespaces by label.
 	crossNamespace int
 }
@@ -105,7 +106,7 @@ const (
 // add files an item whose pods must match all the matchers, and returns what takes it out again.
 func (x *selectorIndex[T]) add(item T, matchers ...podMatcher) (remove func()) {
 	if x.filed == nil {
-		x.filed = listsBy[anchor, T]{}
+		x.filed = multimap.Lists[anchor, T]{}
 	}
 	namespaces, cross := matchers[0].namespaces, 0
 	if len(namespaces) > maxAnchors || slices.ContainsFunc(matchers, func(m podMatcher) bool { return m.namespaceSelector != nil }) {
@@ -127,10 +128,10 @@ func (x *selectorIndex[T]) add(item T, matchers ...podMatcher) (remove func()) {
 			}
 		}
 	}
-	each(x.filed.add)
+	each(x.filed.Add)
 	x.crossNamespace += cross
 	return func() {
-		each(x.filed.remove)
+		each(x.filed.Remove)
 		x.crossNamespace -= cross
 	}
 }

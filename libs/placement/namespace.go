@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // maxIndexedLabels bounds the indexes of a namespace, since its users choose the keys.
@@ -15,7 +16,7 @@ type namespace struct {
 	residents []*resident
 	// byLabel has only the keys that selectors have asked for. Most labels are never selected on,
 	// and an index of them all would outweigh the pods.
-	byLabel map[string]setsBy[string, *resident]
+	byLabel map[string]multimap.Sets[string, *resident]
 }
 
 func (c *Cluster) namespace(name string) *namespace {
@@ -63,8 +64,8 @@ func (c *Cluster) setNamespace(name string, object *cluster.Namespace) {
 	n.labels = labels
 	recount(1)
 	c.forgetNamespaceIfUnused(name)
-	c.stances.version++
-	if c.counters.crossNamespace+c.stances.index.crossNamespace+c.nominees > 0 {
+	c.existingTerms.version++
+	if c.counters.crossNamespace+c.existingTerms.index.crossNamespace+c.nominees > 0 {
 		c.fire(topic{event: namespacesChanged})
 	}
 }
@@ -74,7 +75,7 @@ func (n *namespace) add(r *resident) {
 	n.residents = append(n.residents, r)
 	for key, index := range n.byLabel {
 		if value, has := r.pod.Labels.Lookup(key); has {
-			index.add(value, r)
+			index.Add(value, r)
 		}
 	}
 }
@@ -86,23 +87,23 @@ func (n *namespace) remove(r *resident) {
 	n.residents[last], n.residents = nil, n.residents[:last]
 	for key, index := range n.byLabel {
 		if value, has := r.pod.Labels.Lookup(key); has {
-			index.remove(value, r)
+			index.Remove(value, r)
 		}
 	}
 }
 
-func (n *namespace) index(key string) setsBy[string, *resident] {
+func (n *namespace) index(key string) multimap.Sets[string, *resident] {
 	index := n.byLabel[key]
 	if index != nil {
 		return index
 	}
 	if n.byLabel == nil || len(n.byLabel) == maxIndexedLabels {
-		n.byLabel = map[string]setsBy[string, *resident]{}
+		n.byLabel = map[string]multimap.Sets[string, *resident]{}
 	}
-	index = setsBy[string, *resident]{}
+	index = multimap.Sets[string, *resident]{}
 	for _, r := range n.residents {
 		if value, has := r.pod.Labels.Lookup(key); has {
-			index.add(value, r)
+			index.Add(value, r)
 		}
 	}
 	n.byLabel[key] = index

@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/resources"
@@ -22,7 +20,7 @@ type Node struct {
 	Object *cluster.Node
 
 	id      int
-	seats   [orders]seat
+	entries [orders]entry
 	free    resources.Tally
 	devices int64
 	opened  bool
@@ -65,7 +63,7 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 		return
 	}
 	// Domains and regions are told by labels and taints, so with those the node's pods are counted anew.
-	moves := old == nil || object == nil || !sameFace(old, object)
+	moves := old == nil || object == nil || !sameToClasses(old, object)
 	c.unrank(node)
 	if old != nil {
 		if moves {
@@ -76,8 +74,9 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 		node.free.Subtract(old.Allocatable)
 		c.capacity.Subtract(old.Allocatable)
 	}
-	if node.Object = object; object != nil {
-		c.enrol(node)
+	node.Object = object
+	if object != nil {
+		c.assignID(node)
 		c.indexImages(node, true)
 		node.free.Add(object.Allocatable)
 		c.capacity.Add(object.Allocatable)
@@ -86,7 +85,7 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 		c.updateRegions(node, old)
 	}
 	if object == nil {
-		c.strikeOff(node)
+		c.releaseID(node)
 		c.forgetIfUnused(node)
 		return
 	}
@@ -98,12 +97,12 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 	c.open(node)
 }
 
-func sameFace(a, b *cluster.Node) bool {
+func sameToClasses(a, b *cluster.Node) bool {
 	return a.Cordoned == b.Cordoned && a.NotReady == b.NotReady && maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Taints, b.Taints)
 }
 
 func sameButForImages(a, b *cluster.Node) bool {
-	return sameFace(a, b) && a.Created.Equal(b.Created) && slices.Equal(a.Allocatable, b.Allocatable)
+	return sameToClasses(a, b) && a.Created.Equal(b.Created) && slices.Equal(a.Allocatable, b.Allocatable)
 }
 
 func (c *Cluster) node(name string) *Node {
@@ -121,7 +120,7 @@ func (c *Cluster) forgetIfUnused(node *Node) {
 	}
 }
 
-func (c *Cluster) enrol(node *Node) {
+func (c *Cluster) assignID(node *Node) {
 	if node.id == noID {
 		if last := len(c.spareIDs) - 1; last >= 0 {
 			node.id, c.spareIDs = c.spareIDs[last], c.spareIDs[:last]
@@ -132,10 +131,10 @@ func (c *Cluster) enrol(node *Node) {
 		c.known.put(node.id, true)
 	}
 	node.devices = node.Object.Allocatable.Devices()
-	c.deviceNodes.put(node.id, node.devices > 0 || promisesGPUs(node.Object))
+	c.deviceNodes.put(node.id, node.devices > 0 || node.Object.MayHaveGPUs())
 }
 
-func (c *Cluster) strikeOff(node *Node) {
+func (c *Cluster) releaseID(node *Node) {
 	if node.id == noID {
 		return
 	}
@@ -143,24 +142,11 @@ func (c *Cluster) strikeOff(node *Node) {
 	c.deviceNodes.put(node.id, false)
 	c.byID[node.id], c.spareIDs = nil, append(c.spareIDs, node.id)
 	node.id = noID
-	c.move(topic{event: nodeLeft, name: node.Name})
+	c.notifyReservations(topic{event: nodeLeft, name: node.Name})
 }
 
 func (c *Cluster) indexImages(node *Node, member bool) {
 	for _, image := range node.Object.Images {
 		c.images.put(image, node.id, member)
 	}
-}
-
-// gpuLabels are set by clouds, autoscalers and GPU operators before a node advertises its GPUs.
-var gpuLabels = []string{
-	"k8s.amazonaws.com/accelerator", "cloud.google.com/gke-accelerator", "kubernetes.azure.com/accelerator",
-	"cluster-api/accelerator", "karpenter.k8s.aws/instance-gpu-count", "nvidia.com/gpu.present",
-}
-
-func promisesGPUs(node *cluster.Node) bool {
-	return slices.ContainsFunc(gpuLabels, func(key string) bool {
-		value, has := node.Labels[key]
-		return has && value != "false" && value != "0"
-	}) || slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == "nvidia.com/gpu" })
 }

@@ -65,7 +65,8 @@ func (s nodeSet) meets(other nodeSet) bool {
 // exceeds reports whether the set has more members than the limit.
 func (s nodeSet) exceeds(limit int) bool {
 	for _, w := range s {
-		if limit -= bits.OnesCount64(w); limit < 0 {
+		limit -= bits.OnesCount64(w)
+		if limit < 0 {
 			return true
 		}
 	}
@@ -101,7 +102,8 @@ func (s sparseSet) with(id int, member bool) sparseSet {
 	case member:
 		return slices.Insert(s, i, word{id >> 6, bit})
 	case found:
-		if s[i].bits &^= bit; s[i].bits == 0 {
+		s[i].bits &^= bit
+		if s[i].bits == 0 {
 			return slices.Delete(s, i, i+1)
 		}
 	}

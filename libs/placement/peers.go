@@ -14,7 +14,7 @@ type counter struct {
 	matchers []podMatcher
 }
 
-func (c *Cluster) newCounter(l *lease, t tally, matchers ...podMatcher) *counter {
+func (c *Cluster) newCounter(owner *ref, t tally, matchers ...podMatcher) *counter {
 	k := &counter{t, matchers}
 	visit := func(r *resident) {
 		if r.node.Object == nil || !c.counts(k, r) {
@@ -38,7 +38,7 @@ func (c *Cluster) newCounter(l *lease, t tally, matchers ...podMatcher) *counter
 			}
 		}
 	}
-	l.ends = append(l.ends, c.counters.add(k, matchers...))
+	owner.ends = append(owner.ends, c.counters.add(k, matchers...))
 	return k
 }
 
@@ -67,74 +67,75 @@ func (c *Cluster) countAsPeer(r *resident, delta int) {
 	})
 }
 
-// stance is a term of pods on nodes, with a tally of the pods that hold it.
+// existingPodTerm is a term of pods on nodes, with a tally of the pods that have it.
 // It is how they keep away or attract a pod that has no terms of its own.
-type stance struct {
+type existingPodTerm struct {
 	tally
 	matcher podMatcher
-	// weight is above zero to attract and below to repel. At zero the stance forbids.
+	// weight is above zero to attract and below to repel. At zero the term forbids.
 	weight int
 
 	key     string
 	serial  uint64
-	holders int
-	unfile  func()
+	users   int
+	unindex func()
 }
 
-type stances struct {
-	byKey map[string]*stance
-	index selectorIndex[*stance]
-	// version changes with the answer to which stances select a pod.
+type existingTermIndex struct {
+	byKey map[string]*existingPodTerm
+	index selectorIndex[*existingPodTerm]
+	// version changes with the answer to which terms select a pod.
 	version uint64
 }
 
-func (c *Cluster) holdStances(pod *cluster.Pod) (held []*stance) {
+func (c *Cluster) acquireExistingTerms(pod *cluster.Pod) (acquired []*existingPodTerm) {
 	constraints := constraintsOf(pod)
 	for i, term := range constraints.Affinity {
 		// Required affinity attracts with the least weight, as in kube-scheduler.
-		held = append(held, c.holdStance(&constraints.Affinity[i], pod.Namespace, max(1, int(term.Weight))))
+		acquired = append(acquired, c.acquireExistingTerm(&constraints.Affinity[i], pod.Namespace, max(1, int(term.Weight))))
 	}
 	for i, term := range constraints.AntiAffinity {
-		held = append(held, c.holdStance(&constraints.AntiAffinity[i], pod.Namespace, -int(term.Weight)))
+		acquired = append(acquired, c.acquireExistingTerm(&constraints.AntiAffinity[i], pod.Namespace, -int(term.Weight)))
 	}
-	return held
+	return acquired
 }
 
-func (c *Cluster) holdStance(term *cluster.PodTerm, namespace string, weight int) *stance {
-	k := c.newKey("stance").podTerm(term, namespace).number(int64(weight))
-	s := c.stances.byKey[string(k)]
+func (c *Cluster) acquireExistingTerm(term *cluster.PodTerm, namespace string, weight int) *existingPodTerm {
+	k := c.newKey("existing").podTerm(term, namespace).number(int64(weight))
+	s := c.existingTerms.byKey[string(k)]
 	if s == nil {
-		s = &stance{tally: newTally(term.TopologyKey, nil), matcher: newPodMatcher(term, namespace), weight: weight, key: string(k), serial: c.nextSerial()}
-		s.unfile = c.stances.index.add(s, s.matcher)
-		c.stances.byKey[s.key] = s
-		c.stances.version++
+		s = &existingPodTerm{tally: newTally(term.TopologyKey, nil), matcher: newPodMatcher(term, namespace), weight: weight, key: string(k), serial: c.nextSerial()}
+		s.unindex = c.existingTerms.index.add(s, s.matcher)
+		c.existingTerms.byKey[s.key] = s
+		c.existingTerms.version++
 	}
-	s.holders++
+	s.users++
 	return s
 }
 
-func (c *Cluster) releaseStances(held []*stance) {
-	for _, s := range held {
-		if s.holders--; s.holders == 0 {
-			s.unfile()
-			delete(c.stances.byKey, s.key)
-			c.stances.version++
+func (c *Cluster) releaseExistingTerms(acquired []*existingPodTerm) {
+	for _, s := range acquired {
+		s.users--
+		if s.users == 0 {
+			s.unindex()
+			delete(c.existingTerms.byKey, s.key)
+			c.existingTerms.version++
 			// Nothing else would end the watches on it.
 			c.fire(topic{event: domainEmptied, tally: &s.tally})
 		}
 	}
 }
 
-// stancesOn returns the stances that select a shape.
-func (c *Cluster) stancesOn(shape *Shape) []*stance {
-	if shape.stancesVersion != c.stances.version {
-		shape.stancesVersion, shape.stances = c.stances.version, nil
-		c.stances.index.candidates(shape.pod, func(s *stance) {
+// existingTermsOn returns the terms of existing pods that select a shape.
+func (c *Cluster) existingTermsOn(shape *Shape) []*existingPodTerm {
+	if shape.existingTermsVersion != c.existingTerms.version {
+		shape.existingTermsVersion, shape.existingTerms = c.existingTerms.version, nil
+		c.existingTerms.index.candidates(shape.pod, func(s *existingPodTerm) {
 			if c.selects(&s.matcher, shape.pod) {
-				shape.stances = append(shape.stances, s)
+				shape.existingTerms = append(shape.existingTerms, s)
 			}
 		})
-		slices.SortFunc(shape.stances, func(a, b *stance) int { return cmp.Compare(a.serial, b.serial) })
+		slices.SortFunc(shape.existingTerms, func(a, b *existingPodTerm) int { return cmp.Compare(a.serial, b.serial) })
 	}
-	return shape.stances
+	return shape.existingTerms
 }

@@ -73,11 +73,11 @@ func (c *Cluster) rank(node *Node) {
 	}
 	room, fullness := node.Room(), c.policy.fullness(node)
 	place := func(order int) {
-		node.seats[order] = seat{room: room, id: node.id, merit: fullness, node: node}
+		node.entries[order] = entry{room: room, id: node.id, score: fullness, node: node}
 		if c.policy.spread {
-			node.seats[order].merit = -fullness
+			node.entries[order].score = -fullness
 		}
-		c.rankings[order].insert(&node.seats[order])
+		c.rankings[order].insert(&node.entries[order])
 	}
 	place(plainOrder)
 	if node.devices > 0 {
@@ -90,10 +90,10 @@ func (c *Cluster) rank(node *Node) {
 }
 
 func (c *Cluster) unrank(node *Node) {
-	for order := range node.seats {
-		if s := &node.seats[order]; s.node != nil {
+	for order := range node.entries {
+		if s := &node.entries[order]; s.node != nil {
 			c.rankings[order].remove(s)
-			*s = seat{}
+			*s = entry{}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // someAddress files the nodes on which a port is taken, on whichever address.
@@ -31,7 +32,7 @@ func (c *Cluster) countPorts(r *resident, delta int) {
 		if delta > 0 {
 			node.ports = append(node.ports, port)
 		} else {
-			node.ports = without(node.ports, port)
+			node.ports = multimap.Without(node.ports, port)
 		}
 		c.ports.put(port, node.id, slices.Contains(node.ports, port))
 		c.ports.put(onAddress(port, someAddress), node.id, portsClash([]cluster.Port{onAddress(port, "")}, node.ports))

@@ -206,10 +206,10 @@ func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
 						parked.Release(p.parked)
 					}
 					pod := g.pod()
-					p = &probe{pod: pod, asked: asked.Hold(pod), parked: parked.Hold(pod)}
+					p = &probe{pod: pod, asked: asked.Acquire(pod), parked: parked.Acquire(pod)}
 					probes[i] = p
 				}
-				anew, best := fresh.Hold(p.pod), ""
+				anew, best := fresh.Acquire(p.pod), ""
 				for _, name := range w.nodeNames() {
 					refusal := fresh.Check(anew, fresh.Node(name))
 					require.True(t, refusal == asked.Check(p.asked, asked.Node(name)), where)
@@ -258,7 +258,7 @@ func checkLift(t *testing.T, g generator, w *world, c *Cluster, probes []*probe,
 	fresh := rest.build()
 	for _, p := range probes {
 		for node := range c.Nodes() {
-			require.True(t, fresh.Check(fresh.Hold(p.pod), fresh.Node(node.Name)) == c.Check(p.asked, node), "lifted at "+where)
+			require.True(t, fresh.Check(fresh.Acquire(p.pod), fresh.Node(node.Name)) == c.Check(p.asked, node), "lifted at "+where)
 		}
 	}
 	for _, pod := range lifted {
@@ -285,7 +285,7 @@ func TestFindTakesTheFirstFitOfManyNodes(t *testing.T) {
 				&cluster.Constraints{AntiAffinity: []cluster.PodTerm{{Selector: withLabel("app", "app0"), TopologyKey: host}}},
 				&cluster.Constraints{Spread: []cluster.Spread{{Selector: withLabel("app", "app1"), TopologyKey: zone, MaxSkew: 1}}}),
 		}
-		shape, nodes := c.Hold(pod), slices.Collect(c.Nodes())
+		shape, nodes := c.Acquire(pod), slices.Collect(c.Nodes())
 		require.True(t, slices.IsSortedFunc(nodes, func(a, b *Node) int { return int(1e9 * (c.policy.fullness(b) - c.policy.fullness(a))) }))
 		nodes = slices.DeleteFunc(nodes, func(node *Node) bool { return !c.Fits(shape, node) })
 		found := c.Find(shape)

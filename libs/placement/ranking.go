@@ -9,7 +9,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 )
 
-const blockSeats = 64
+const blockSize = 64
 
 // ranking is nodes in order of preference, in short arrays that each know the most room in them.
 // A search passes over a full block at once, and over a node that it may not use without touching
@@ -18,21 +18,21 @@ const blockSeats = 64
 type ranking struct{ blocks []block }
 
 type block struct {
-	most  fitindex.Size
-	seats []seat
+	most    fitindex.Size
+	entries []entry
 }
 
-// seat is a node as it was when ranked.
-type seat struct {
+// entry is a node as it was when ranked.
+type entry struct {
 	room  fitindex.Size
 	id    int
-	merit float64
+	score float64
 	node  *Node
 }
 
-func (a *seat) before(b *seat) bool {
-	if a.merit != b.merit || a.node == b.node {
-		return a.merit > b.merit
+func (a *entry) before(b *entry) bool {
+	if a.score != b.score || a.node == b.node {
+		return a.score > b.score
 	}
 	if order := a.node.Object.Created.Compare(b.node.Object.Created); order != 0 {
 		return order < 0
@@ -40,42 +40,42 @@ func (a *seat) before(b *seat) bool {
 	return cmp.Less(a.node.Name, b.node.Name)
 }
 
-// locate returns where the seat is or belongs. There must be a block.
-func (r *ranking) locate(s *seat) (index, at int) {
+// locate returns where the entry is or belongs. There must be a block.
+func (r *ranking) locate(s *entry) (index, at int) {
 	index = sort.Search(len(r.blocks)-1, func(i int) bool {
-		seats := r.blocks[i].seats
-		return !seats[len(seats)-1].before(s)
+		entries := r.blocks[i].entries
+		return !entries[len(entries)-1].before(s)
 	})
-	seats := r.blocks[index].seats
-	return index, sort.Search(len(seats), func(i int) bool { return !seats[i].before(s) })
+	entries := r.blocks[index].entries
+	return index, sort.Search(len(entries), func(i int) bool { return !entries[i].before(s) })
 }
 
-func (r *ranking) insert(s *seat) {
+func (r *ranking) insert(s *entry) {
 	if len(r.blocks) == 0 {
 		r.blocks = append(r.blocks, block{})
 	}
 	index, at := r.locate(s)
 	b := &r.blocks[index]
-	b.seats = slices.Insert(b.seats, at, *s)
+	b.entries = slices.Insert(b.entries, at, *s)
 	b.include(&s.room)
-	if len(b.seats) == blockSeats {
-		next := block{seats: append(make([]seat, 0, blockSeats), b.seats[blockSeats/2:]...)}
-		b.seats = slices.Delete(b.seats, blockSeats/2, blockSeats)
+	if len(b.entries) == blockSize {
+		next := block{entries: append(make([]entry, 0, blockSize), b.entries[blockSize/2:]...)}
+		b.entries = slices.Delete(b.entries, blockSize/2, blockSize)
 		b.summarize()
 		next.summarize()
 		r.blocks = slices.Insert(r.blocks, index+1, next)
 	}
 }
 
-func (r *ranking) remove(s *seat) {
+func (r *ranking) remove(s *entry) {
 	index, at := r.locate(s)
 	b := &r.blocks[index]
-	b.seats = slices.Delete(b.seats, at, at+1)
+	b.entries = slices.Delete(b.entries, at, at+1)
 	switch {
-	case len(b.seats) == 0:
+	case len(b.entries) == 0:
 		r.blocks = slices.Delete(r.blocks, index, index+1)
-	case index+1 < len(r.blocks) && len(b.seats)+len(r.blocks[index+1].seats) <= blockSeats/2:
-		b.seats = append(b.seats, r.blocks[index+1].seats...)
+	case index+1 < len(r.blocks) && len(b.entries)+len(r.blocks[index+1].entries) <= blockSize/2:
+		b.entries = append(b.entries, r.blocks[index+1].entries...)
 		b.summarize()
 		r.blocks = slices.Delete(r.blocks, index+1, index+2)
 	default:
@@ -90,13 +90,13 @@ func (b *block) include(room *fitindex.Size) {
 
 func (b *block) summarize() {
 	b.most = fitindex.Size{}
-	for i := range b.seats {
-		b.include(&b.seats[i].room)
+	for i := range b.entries {
+		b.include(&b.entries[i].room)
 	}
 }
 
-// holds is Size.Within without the copies.
-func holds(room, size *fitindex.Size) bool {
+// fitsIn is Size.Within without the copies.
+func fitsIn(room, size *fitindex.Size) bool {
 	return size[0] <= room[0] && size[1] <= room[1] && size[2] <= room[2] && size[3] <= room[3]
 }
 
@@ -104,11 +104,11 @@ func holds(room, size *fitindex.Size) bool {
 func (r *ranking) first(size *fitindex.Size, among nodeSet, accept func(*Node) bool) *Node {
 	for i := range r.blocks {
 		b := &r.blocks[i]
-		if !holds(&b.most, size) {
+		if !fitsIn(&b.most, size) {
 			continue
 		}
-		for j := range b.seats {
-			if s := &b.seats[j]; among.has(s.id) && holds(&s.room, size) && accept(s.node) {
+		for j := range b.entries {
+			if s := &b.entries[j]; among.has(s.id) && fitsIn(&s.room, size) && accept(s.node) {
 				return s.node
 			}
 		}
@@ -119,8 +119,8 @@ func (r *ranking) first(size *fitindex.Size, among nodeSet, accept func(*Node) b
 func (r *ranking) all() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		for _, b := range r.blocks {
-			for i := range b.seats {
-				if !yield(b.seats[i].node) {
+			for i := range b.entries {
+				if !yield(b.entries[i].node) {
 					return
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // VolumeWrite is a write that starts the binding of one claim.
@@ -22,18 +23,18 @@ type Reservation struct {
 
 	node *Node
 	// seen says, for each write, whether its effect has been observed.
-	seen         []bool
-	watching     []topic
-	serial       uint64
-	moved, ended bool
+	seen           []bool
+	watching       []topic
+	serial         uint64
+	changed, ended bool
 }
 
 type reservations struct {
 	promises map[claimID]*promise
 	// taken is by volume.
 	taken    map[string]claimID
-	watchers listsBy[topic, *Reservation]
-	moved    []*Reservation
+	watchers multimap.Lists[topic, *Reservation]
+	changed  []*Reservation
 }
 
 type claimID struct{ namespace, name, uid string }
@@ -46,11 +47,11 @@ func (w *VolumeWrite) claimID() claimID { return claimID{w.Namespace, w.Claim, w
 type promise struct {
 	volume, class string
 	node          string
-	holders       int
+	users         int
 }
 
 func newReservations() reservations {
-	return reservations{promises: map[claimID]*promise{}, taken: map[string]claimID{}, watchers: listsBy[topic, *Reservation]{}}
+	return reservations{promises: map[claimID]*promise{}, taken: map[string]claimID{}, watchers: multimap.Lists[topic, *Reservation]{}}
 }
 
 // leaves reports whether the volume is not promised to another claim.
@@ -78,7 +79,7 @@ func (c *Cluster) Reserve(shape *Shape, node *Node) *Reservation {
 		}
 		r.Writes = append(r.Writes, write)
 		p = cmp.Or(c.reservations.promises[write.claimID()], p)
-		p.holders++
+		p.users++
 		c.reservations.promises[write.claimID()] = p
 		c.fire(topic{event: claimChanged, name: claimKey(claim.Namespace, claim.Name)})
 	}
@@ -93,11 +94,12 @@ func (c *Cluster) Unreserve(r *Reservation) {
 	}
 	r.ended = true
 	for _, t := range r.watching {
-		c.reservations.watchers.remove(t, r)
+		c.reservations.watchers.Remove(t, r)
 	}
 	for _, write := range r.Writes {
 		p := c.reservations.promises[write.claimID()]
-		if p.holders--; p.holders > 0 {
+		p.users--
+		if p.users > 0 {
 			continue
 		}
 		delete(c.reservations.promises, write.claimID())
@@ -109,23 +111,23 @@ func (c *Cluster) Unreserve(r *Reservation) {
 	}
 }
 
-// TakeMoved returns, oldest first, the reservations whose Progress may have changed since the last call.
-func (c *Cluster) TakeMoved() []*Reservation {
-	moved := slices.DeleteFunc(c.reservations.moved, func(r *Reservation) bool {
-		r.moved = false
+// TakeChangedReservations returns, oldest first, the reservations whose Progress may have changed since the last call.
+func (c *Cluster) TakeChangedReservations() []*Reservation {
+	changed := slices.DeleteFunc(c.reservations.changed, func(r *Reservation) bool {
+		r.changed = false
 		return r.ended
 	})
-	c.reservations.moved = nil
-	slices.SortFunc(moved, func(a, b *Reservation) int { return cmp.Compare(a.serial, b.serial) })
-	return moved
+	c.reservations.changed = nil
+	slices.SortFunc(changed, func(a, b *Reservation) int { return cmp.Compare(a.serial, b.serial) })
+	return changed
 }
 
-func (c *Cluster) move(t topic) {
+func (c *Cluster) notifyReservations(t topic) {
 	for _, r := range c.reservations.watchers[t] {
 		c.observe(r)
-		if !r.moved {
-			r.moved = true
-			c.reservations.moved = append(c.reservations.moved, r)
+		if !r.changed {
+			r.changed = true
+			c.reservations.changed = append(c.reservations.changed, r)
 		}
 	}
 }
@@ -135,7 +137,7 @@ func (c *Cluster) observe(r *Reservation) {
 	follow := func(e event, name string) {
 		if t := (topic{event: e, name: name}); name != "" && !slices.Contains(r.watching, t) {
 			r.watching = append(r.watching, t)
-			c.reservations.watchers.add(t, r)
+			c.reservations.watchers.Add(t, r)
 		}
 	}
 	follow(nodeLeft, r.node.Name)

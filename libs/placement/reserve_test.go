@@ -64,11 +64,11 @@ func TestProgress(t *testing.T) {
 		r := newRig(t, append(c.given, waitingClaim("c"))...)
 		reservation := r.Reserve(r.ask(uses("c")), r.Node("b1"))
 		for _, object := range c.then {
-			r.TakeMoved()
+			r.TakeChangedReservations()
 			r.apply(object)
 		}
 		r.Apply(c.deleted)
-		assert.Equal(t, []*Reservation{reservation}, r.TakeMoved(), name)
+		assert.Equal(t, []*Reservation{reservation}, r.TakeChangedReservations(), name)
 		ready, failure := r.Progress(reservation)
 		assert.Equal(t, c.ready, ready, name)
 		assert.Equal(t, c.failure == "", failure == "", name)

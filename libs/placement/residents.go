@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // resident is a pod on a node.
 type resident struct {
-	pod     *cluster.Pod
-	node    *Node
-	stances []*stance
+	pod           *cluster.Pod
+	node          *Node
+	existingTerms []*existingPodTerm
 	// slot is its index among the residents of its namespace.
 	slot   int32
 	lifted bool
@@ -20,7 +21,7 @@ type resident struct {
 // Add puts a pod on a node, whether or not it fits.
 func (c *Cluster) Add(pod *cluster.Pod, name string) {
 	node := c.node(name)
-	r := &resident{pod: pod, node: node, stances: c.holdStances(pod)}
+	r := &resident{pod: pod, node: node, existingTerms: c.acquireExistingTerms(pod)}
 	node.residents = append(node.residents, r)
 	c.namespace(pod.Namespace).add(r)
 	node.free.Subtract(pod.Requests)
@@ -34,10 +35,10 @@ func (c *Cluster) Remove(pod *cluster.Pod, name string) {
 	node := r.node
 	c.count(r, -1)
 	node.free.Add(pod.Requests)
-	node.residents = without(node.residents, r)
+	node.residents = multimap.Without(node.residents, r)
 	c.namespaces[pod.Namespace].remove(r)
 	c.forgetNamespaceIfUnused(pod.Namespace)
-	c.releaseStances(r.stances)
+	c.releaseExistingTerms(r.existingTerms)
 	c.rank(node)
 	c.open(node)
 	c.forgetIfUnused(node)
@@ -51,7 +52,8 @@ func (c *Cluster) Replace(old, pod *cluster.Pod, name string) {
 		return
 	}
 	r := c.resident(old, name)
-	if r.pod = pod; slices.Equal(old.Requests, pod.Requests) {
+	r.pod = pod
+	if slices.Equal(old.Requests, pod.Requests) {
 		return
 	}
 	r.node.free.Add(old.Requests)
@@ -76,7 +78,8 @@ func (c *Cluster) Restore(pod *cluster.Pod, name string) {
 
 func (c *Cluster) setLifted(r *resident, lifted bool) {
 	c.muted = true
-	if r.lifted = lifted; lifted {
+	r.lifted = lifted
+	if lifted {
 		r.node.free.Add(r.pod.Requests)
 		c.count(r, -1)
 	} else {
@@ -106,7 +109,7 @@ func (c *Cluster) countResidents(node *Node, delta int) {
 	}
 }
 
-// count enters a pod in, or strikes it from, everything but its node's room.
+// count adds a pod to, or removes it from, everything but its node's room.
 // A pod on a node that does not exist counts for nothing.
 func (c *Cluster) count(r *resident, delta int) {
 	if r.node.Object == nil {
@@ -115,7 +118,7 @@ func (c *Cluster) count(r *resident, delta int) {
 	c.countPorts(r, delta)
 	c.countVolumes(r, delta)
 	c.countAsPeer(r, delta)
-	for _, s := range r.stances {
+	for _, s := range r.existingTerms {
 		c.tallyUp(&s.tally, r.node, delta)
 	}
 }
@@ -123,8 +126,8 @@ func (c *Cluster) count(r *resident, delta int) {
 // nominee is a pod for which another scheduler is making room on a node.
 type nominee struct {
 	pod *cluster.Pod
-	// shuns is its required anti-affinity.
-	shuns []podMatcher
+	// antiAffinity is its required anti-affinity.
+	antiAffinity []podMatcher
 }
 
 // Nominate keeps room on pod.Nominated for a pending pod, from shapes of no higher priority.
@@ -132,7 +135,7 @@ func (c *Cluster) Nominate(pod *cluster.Pod) {
 	n := &nominee{pod: pod}
 	for _, term := range constraintsOf(pod).AntiAffinity {
 		if term.Weight == 0 {
-			n.shuns = append(n.shuns, newPodMatcher(&term, pod.Namespace))
+			n.antiAffinity = append(n.antiAffinity, newPodMatcher(&term, pod.Namespace))
 		}
 	}
 	node := c.node(pod.Nominated)

@@ -94,9 +94,9 @@ func (r *rig) pod(text string) *cluster.Pod {
 	return trim.Pod(pod)
 }
 
-// ask holds the shape of the pod p, which has the label app: web.
+// ask acquires the shape of the pod p, which has the label app: web.
 func (r *rig) ask(spec string) *Shape {
-	return r.Hold(r.pod(`{metadata: {name: p, uid: p, labels: {app: web, rev: "2"}}, spec: {` + spec + `}}`))
+	return r.Acquire(r.pod(`{metadata: {name: p, uid: p, labels: {app: web, rev: "2"}}, spec: {` + spec + `}}`))
 }
 
 func node(name, labels, rest string) string {

@@ -25,16 +25,16 @@ type Shape struct {
 	preferredNodes         []weighted[*region]
 	preferredPeers         []weighted[*counter]
 
-	// stances is other pods' terms that select this one, as of stancesVersion.
-	stances        []*stance
-	stancesVersion uint64
+	// existingTerms is other pods' terms that select this one, as of existingTermsVersion.
+	existingTerms        []*existingPodTerm
+	existingTermsVersion uint64
 	// plan is dropped when the shape is woken, and everything that it was made from wakes the shape.
 	plan *volumePlan
 
 	key      string
 	serial   uint64
-	holders  int
-	leases   []*lease
+	users    int
+	refs     []*ref
 	watching []topic
 	woken    bool
 }
@@ -53,45 +53,46 @@ func constraintsOf(pod *cluster.Pod) *cluster.Constraints {
 	return pod.Constraints
 }
 
-// Hold returns the pod's shape, the same one for as long as it is held. Each call needs a Release.
-func (c *Cluster) Hold(pod *cluster.Pod) *Shape {
+// Acquire returns the pod's shape, the same one for as long as it is in use. Each call needs a Release.
+func (c *Cluster) Acquire(pod *cluster.Pod) *Shape {
 	constraints := constraintsOf(pod)
-	var leases []*lease
-	class := c.holdClass(&leases, constraints)
+	var refs []*ref
+	class := c.acquireClass(&refs, constraints)
 	k := c.newKey("shape").number(int64(class.serial)).pod(pod)
 	if shape := c.shapes[string(k)]; shape != nil {
-		c.shared.release(leases)
+		c.shared.release(refs)
 		return c.Retain(shape)
 	}
 	shape := &Shape{
 		Class: class, Requests: pod.Requests, Size: fitindex.SizeOf(pod.Requests),
-		pod: pod, constraints: constraints, key: string(k), serial: c.nextSerial(), leases: leases,
+		pod: pod, constraints: constraints, key: string(k), serial: c.nextSerial(), refs: refs,
 	}
 	c.shapes[shape.key] = shape
 	if constraints.NodeAffinity != nil {
 		for _, term := range constraints.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			shape.preferredNodes = append(shape.preferredNodes, weighted[*region]{int(term.Weight), c.holdPreferred(&shape.leases, term.Preference)})
+			shape.preferredNodes = append(shape.preferredNodes, weighted[*region]{int(term.Weight), c.acquirePreferred(&shape.refs, term.Preference)})
 		}
 	}
-	c.holdAffinity(shape)
-	c.holdSpread(shape)
+	c.acquireAffinity(shape)
+	c.acquireSpread(shape)
 	return c.Retain(shape)
 }
 
-// Retain holds a shape that is already held, once more.
+// Retain acquires a shape that is already in use, once more.
 func (c *Cluster) Retain(shape *Shape) *Shape {
-	shape.holders++
+	shape.users++
 	return shape
 }
 
-// Release undoes one Hold.
+// Release undoes one Acquire or Retain.
 func (c *Cluster) Release(shape *Shape) {
-	if shape.holders--; shape.holders > 0 {
+	shape.users--
+	if shape.users > 0 {
 		return
 	}
 	delete(c.shapes, shape.key)
 	c.unwatch(shape)
-	c.shared.release(shape.leases)
+	c.shared.release(shape.refs)
 }
 
 // pod spells out all of a shape but its class.
@@ -111,7 +112,8 @@ func (k key) pod(pod *cluster.Pod) key {
 	}
 	k = k.length(len(c.Claims))
 	for _, use := range c.Claims {
-		if k = k.text(use.Name).flag(use.Ephemeral); use.Ephemeral {
+		k = k.text(use.Name).flag(use.Ephemeral)
+		if use.Ephemeral {
 			k = k.text(pod.UID)
 		}
 	}

@@ -11,50 +11,52 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
-// idleLeases is how many values are kept up to date though no shape uses them. The next pod of a
+// maxIdleRefs is how many values are kept up to date though no shape uses them. The next pod of a
 // workload often arrives after the last was placed, and building its class costs a pass over the nodes.
-const idleLeases = 512
+const maxIdleRefs = 512
 
-// sharedValues holds the classes, regions and counters, each shared by the shapes that use it.
+// sharedValues keeps the classes, regions and counters, each shared by the shapes that use it.
 type sharedValues struct {
-	leases map[string]*lease
-	idle   list.List
+	refs map[string]*ref
+	idle list.List
 }
 
-type lease struct {
-	key     string
-	value   any
-	holders int
-	idle    *list.Element
+// ref counts the users of a shared value.
+type ref struct {
+	key   string
+	value any
+	users int
+	idle  *list.Element
 	// needs is the values that this one was built on, and ends undoes the rest of its building.
-	needs []*lease
+	needs []*ref
 	ends  []func()
 }
 
-// share returns the value under a key, built if need be, and adds its lease to held.
-func share[T any](s *sharedValues, held *[]*lease, k key, build func(*lease) T) T {
-	l := s.leases[string(k)]
-	if l == nil {
-		l = &lease{key: string(k)}
-		l.value = build(l)
-		s.leases[l.key] = l
-	} else if l.holders == 0 {
-		s.idle.Remove(l.idle)
+// share returns the value under a key, built if need be, and adds its ref to acquired.
+func share[T any](s *sharedValues, acquired *[]*ref, k key, build func(*ref) T) T {
+	r := s.refs[string(k)]
+	if r == nil {
+		r = &ref{key: string(k)}
+		r.value = build(r)
+		s.refs[r.key] = r
+	} else if r.users == 0 {
+		s.idle.Remove(r.idle)
 	}
-	l.holders++
-	*held = append(*held, l)
-	return l.value.(T)
+	r.users++
+	*acquired = append(*acquired, r)
+	return r.value.(T)
 }
 
-func (s *sharedValues) release(held []*lease) {
-	for _, l := range held {
-		if l.holders--; l.holders == 0 {
-			l.idle = s.idle.PushBack(l)
+func (s *sharedValues) release(acquired []*ref) {
+	for _, r := range acquired {
+		r.users--
+		if r.users == 0 {
+			r.idle = s.idle.PushBack(r)
 		}
 	}
-	for s.idle.Len() > idleLeases {
-		oldest := s.idle.Remove(s.idle.Front()).(*lease)
-		delete(s.leases, oldest.key)
+	for s.idle.Len() > maxIdleRefs {
+		oldest := s.idle.Remove(s.idle.Front()).(*ref)
+		delete(s.refs, oldest.key)
 		for _, end := range oldest.ends {
 			end()
 		}
@@ -108,7 +110,8 @@ func (k key) labels(labels map[string]string) key {
 }
 
 func (k key) selector(s *metav1.LabelSelector) key {
-	if k = k.flag(s != nil); s == nil {
+	k = k.flag(s != nil)
+	if s == nil {
 		return k
 	}
 	k = k.labels(s.MatchLabels).length(len(s.MatchExpressions))

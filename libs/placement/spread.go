@@ -14,7 +14,7 @@ type spreadRule struct {
 	minDomains int
 }
 
-func (c *Cluster) holdSpread(shape *Shape) {
+func (c *Cluster) acquireSpread(shape *Shape) {
 	for _, spread := range shape.constraints.Spread {
 		// A node counts only if it has the keys of all the constraints of that kind.
 		var keys []string
@@ -26,9 +26,9 @@ func (c *Cluster) holdSpread(shape *Shape) {
 		term := cluster.PodTerm{Selector: spread.Selector, TopologyKey: spread.TopologyKey}
 		k := c.newKey("spread").scope(shape.Class, &spread, keys).podTerm(&term, shape.pod.Namespace)
 		rule := spreadRule{slack: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
-		rule.counter = share(&c.shared, &shape.leases, k, func(l *lease) *counter {
-			scope := c.holdScope(&l.needs, shape.Class, spread, keys)
-			return c.newCounter(l, newTally(spread.TopologyKey, scope), newPodMatcher(&term, shape.pod.Namespace))
+		rule.counter = share(&c.shared, &shape.refs, k, func(owner *ref) *counter {
+			scope := c.acquireScope(&owner.needs, shape.Class, spread, keys)
+			return c.newCounter(owner, newTally(spread.TopologyKey, scope), newPodMatcher(&term, shape.pod.Namespace))
 		})
 		if c.selectsAll(rule.counter, shape.pod) {
 			rule.slack--
@@ -45,8 +45,8 @@ func (k key) scope(class *Class, spread *cluster.Spread, keys []string) key {
 	return k.number(int64(class.serial)).flag(spread.IgnoreAffinity).flag(spread.HonorTaints).text(spread.TopologyKey).texts(keys)
 }
 
-func (c *Cluster) holdScope(held *[]*lease, class *Class, spread cluster.Spread, keys []string) *region {
-	return share(&c.shared, held, c.newKey("scope").scope(class, &spread, keys), func(l *lease) *region {
+func (c *Cluster) acquireScope(acquired *[]*ref, class *Class, spread cluster.Spread, keys []string) *region {
+	return share(&c.shared, acquired, c.newKey("scope").scope(class, &spread, keys), func(owner *ref) *region {
 		test := func(node *cluster.Node) bool {
 			lacks := func(key string) bool {
 				_, has := node.Labels[key]
@@ -55,7 +55,7 @@ func (c *Cluster) holdScope(held *[]*lease, class *Class, spread cluster.Spread,
 			return !slices.ContainsFunc(keys, lacks) &&
 				(spread.IgnoreAffinity || class.selects(node)) && (!spread.HonorTaints || class.toleratesTaints(node))
 		}
-		return c.survey(&region{test: test, topologyKey: spread.TopologyKey, domains: map[string]int{}}, c.known, l)
+		return c.trackRegion(&region{test: test, topologyKey: spread.TopologyKey, domains: map[string]int{}}, c.known, owner)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // storage is the cluster's storage objects. Claims go by "namespace/name".
@@ -16,18 +17,18 @@ type storage struct {
 	users map[string]int
 
 	volumes map[string]*volume
-	// available is by class, and earmarked is by the claim that a volume names.
-	available setsBy[string, *volume]
-	earmarked listsBy[string, *volume]
+	// available is by class, and preBound is by the claim that a volume names.
+	available multimap.Sets[string, *volume]
+	preBound  multimap.Lists[string, *volume]
 
 	classes         map[string]*storageClass
 	reportsCapacity map[string]bool
 	capacities      map[string]*capacity
-	classCapacities setsBy[string, *capacity]
+	classCapacities multimap.Sets[string, *capacity]
 
 	attachLimits    map[string]map[string]int32
 	attachments     map[string]*cluster.Attachment
-	nodeAttachments listsBy[string, *cluster.Attachment]
+	nodeAttachments multimap.Lists[string, *cluster.Attachment]
 	// disksVersion changes when a claim in use may have come to stand for another disk.
 	disksVersion uint64
 }
@@ -50,11 +51,11 @@ type capacity struct {
 func newStorage() storage {
 	return storage{
 		claims: map[string]*cluster.Claim{}, users: map[string]int{},
-		volumes: map[string]*volume{}, available: setsBy[string, *volume]{}, earmarked: listsBy[string, *volume]{},
+		volumes: map[string]*volume{}, available: multimap.Sets[string, *volume]{}, preBound: multimap.Lists[string, *volume]{},
 		classes: map[string]*storageClass{}, reportsCapacity: map[string]bool{},
-		capacities: map[string]*capacity{}, classCapacities: setsBy[string, *capacity]{},
+		capacities: map[string]*capacity{}, classCapacities: multimap.Sets[string, *capacity]{},
 		attachLimits: map[string]map[string]int32{}, attachments: map[string]*cluster.Attachment{},
-		nodeAttachments: listsBy[string, *cluster.Attachment]{},
+		nodeAttachments: multimap.Lists[string, *cluster.Attachment]{},
 	}
 }
 
@@ -75,7 +76,7 @@ func (c *Cluster) setClaim(key string, claim *cluster.Claim) {
 		c.redefineDisks()
 	}
 	c.fire(topic{event: claimChanged, name: key})
-	c.move(topic{event: claimChanged, name: key})
+	c.notifyReservations(topic{event: claimChanged, name: key})
 }
 
 func (c *Cluster) setVolume(name string, object *cluster.Volume) {
@@ -86,24 +87,24 @@ func (c *Cluster) setVolume(name string, object *cluster.Volume) {
 	}
 	if old != nil {
 		delete(s.volumes, name)
-		c.fileVolume(old, s.earmarked.remove, s.available.remove)
+		c.fileVolume(old, s.preBound.Remove, s.available.Remove)
 	}
 	if object != nil {
 		s.volumes[name] = &volume{object, selection{selector: object.Affinity}}
-		c.fileVolume(s.volumes[name], s.earmarked.add, func(class string, v *volume) { s.available.add(class, v) })
+		c.fileVolume(s.volumes[name], s.preBound.Add, func(class string, v *volume) { s.available.Add(class, v) })
 	}
 	if old == nil || object == nil || old.Disk != object.Disk {
 		c.redefineDisks()
 	}
 	c.fire(topic{event: volumeChanged, name: name})
-	c.move(topic{event: volumeChanged, name: name})
+	c.notifyReservations(topic{event: volumeChanged, name: name})
 }
 
 // fileVolume files or unfiles a volume, and wakes those who could bind it.
-func (c *Cluster) fileVolume(v *volume, earmarked, available func(string, *volume)) {
+func (c *Cluster) fileVolume(v *volume, preBound, available func(string, *volume)) {
 	switch {
 	case v.Claim != "":
-		earmarked(v.Claim, v)
+		preBound(v.Claim, v)
 		c.fire(topic{event: claimChanged, name: v.Claim})
 	case v.Available:
 		available(v.Class, v)
@@ -112,7 +113,8 @@ func (c *Cluster) fileVolume(v *volume, earmarked, available func(string, *volum
 }
 
 func (c *Cluster) setStorageClass(name string, class *cluster.StorageClass) {
-	if delete(c.storage.classes, name); class != nil {
+	delete(c.storage.classes, name)
+	if class != nil {
 		c.storage.classes[name] = &storageClass{class, selection{selector: class.Topology}}
 	}
 	c.redefineDisks()
@@ -120,7 +122,8 @@ func (c *Cluster) setStorageClass(name string, class *cluster.StorageClass) {
 }
 
 func (c *Cluster) setCSIDriver(name string, driver *cluster.CSIDriver) {
-	if delete(c.storage.reportsCapacity, name); driver != nil && driver.ReportsCapacity {
+	delete(c.storage.reportsCapacity, name)
+	if driver != nil && driver.ReportsCapacity {
 		c.storage.reportsCapacity[name] = true
 	}
 	c.fire(topic{event: driverChanged, name: name})
@@ -130,12 +133,12 @@ func (c *Cluster) setStorageCapacity(key string, object *cluster.StorageCapacity
 	s := &c.storage
 	if old := s.capacities[key]; old != nil {
 		delete(s.capacities, key)
-		s.classCapacities.remove(old.Class, old)
+		s.classCapacities.Remove(old.Class, old)
 		c.fire(topic{event: storageClassChanged, name: old.Class})
 	}
 	if object != nil && object.Nodes != nil {
 		s.capacities[key] = &capacity{object, selection{selector: asNodeSelector(object.Nodes)}}
-		s.classCapacities.add(object.Class, s.capacities[key])
+		s.classCapacities.Add(object.Class, s.capacities[key])
 		c.fire(topic{event: storageClassChanged, name: object.Class})
 	}
 }
@@ -148,14 +151,12 @@ func asNodeSelector(selector *metav1.LabelSelector) *corev1.NodeSelector {
 	for _, e := range selector.MatchExpressions {
 		all = append(all, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})
 	}
-	if len(all) == 0 {
-		return nil
-	}
-	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: all}}}
+	return allOf(all...).selector
 }
 
 func (c *Cluster) setCSINode(name string, object *cluster.CSINode) {
-	if delete(c.storage.attachLimits, name); object != nil {
+	delete(c.storage.attachLimits, name)
+	if object != nil {
 		c.storage.attachLimits[name] = object.Limits
 	}
 	if node := c.nodes[name]; node != nil {
@@ -168,7 +169,7 @@ func (c *Cluster) setAttachment(name string, attachment *cluster.Attachment) {
 	s := &c.storage
 	if old := s.attachments[name]; old != nil {
 		delete(s.attachments, name)
-		s.nodeAttachments.remove(old.Node, old)
+		s.nodeAttachments.Remove(old.Node, old)
 		if node := c.nodes[old.Node]; node != nil {
 			node.attached = nil
 			c.open(node)
@@ -176,7 +177,7 @@ func (c *Cluster) setAttachment(name string, attachment *cluster.Attachment) {
 	}
 	if attachment != nil {
 		s.attachments[name] = attachment
-		s.nodeAttachments.add(attachment.Node, attachment)
+		s.nodeAttachments.Add(attachment.Node, attachment)
 		if node := c.nodes[attachment.Node]; node != nil {
 			node.attached = nil
 		}

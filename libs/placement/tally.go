@@ -3,6 +3,8 @@ package placement
 import (
 	"math"
 	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // tally counts some pods in each domain of one topology.
@@ -64,12 +66,13 @@ func (t *tally) levelOf(count int) (int, bool) {
 
 // shift changes the count of a domain and returns it. The domain's nodes may be nil if the tally is not mapped.
 func (t *tally) shift(value string, nodes sparseSet, delta int) int {
-	count := addTo(t.counts, value, delta)
+	count := multimap.Count(t.counts, value, delta)
 	var spare nodeSet
 	if at, found := t.levelOf(count - delta); found {
 		l := &t.levels[at]
 		l.nodes.putAll(nodes, false)
-		if l.domains--; l.domains == 0 {
+		l.domains--
+		if l.domains == 0 {
 			spare = l.nodes
 			t.levels = slices.Delete(t.levels, at, at+1)
 		}
@@ -96,7 +99,8 @@ func (c *Cluster) tallyUp(t *tally, node *Node, delta int) {
 		floor = t.floor()
 	}
 	var mapped sparseSet
-	if t.mapped = t.mapped && t.layout == c.layout; t.mapped {
+	t.mapped = t.mapped && t.layout == c.layout
+	if t.mapped {
 		mapped = domain
 	}
 	count := t.shift(value, mapped, delta)

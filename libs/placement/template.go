@@ -12,13 +12,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// Vet returns "" if a pod of the shape could run on such an empty node, else a sentence on why not.
-func (c *Cluster) Vet(shape *Shape, template *cluster.Node) string {
-	node := Template(template, c.storage.attachLimits[template.Name])
-	if refusal := c.Check(shape, node); refusal != Accepted {
-		return "The node " + c.objection(shape, node, refusal) + "."
-	}
-	return ""
+// FitsEmpty reports whether a pod of the shape could run on such a node if it were empty.
+func (c *Cluster) FitsEmpty(shape *Shape, template *cluster.Node) bool {
+	return c.Check(shape, Template(template, c.storage.attachLimits[template.Name])) == Accepted
 }
 
 // Draft is a node that does not exist yet, and whose labels may not all be known.
@@ -32,20 +28,20 @@ type Draft struct {
 }
 
 const (
-	// unheardOf is a name and a label value that no real node has and no pod asks for.
-	unheardOf = "tidemark-new-node"
+	// templateName is a name and a label value that no real node has and no pod asks for.
+	templateName = "tidemark-new-node"
 	// maxTrials bounds the combinations of labels that are tried. Past it, the pod has the benefit of the doubt.
 	maxTrials = 512
 )
 
-// VetDraft returns "" if some node that matches the draft could run a pod of the shape. Otherwise it
+// CheckDraft returns "" if some node that matches the draft could run a pod of the shape. Otherwise it
 // returns what is wrong with the best of them, to follow a subject: "has the taint ...".
 // What depends on other pods counts in the pod's favour, since they may be gone when the node comes.
-func (c *Cluster) VetDraft(shape *Shape, draft Draft) string {
+func (c *Cluster) CheckDraft(shape *Shape, draft Draft) string {
 	labels := map[string]string{}
 	maps.Copy(labels, draft.Labels)
-	labels[corev1.LabelHostname] = unheardOf
-	node := Template(&cluster.Node{Name: unheardOf, Labels: labels, Taints: draft.Taints, Allocatable: draft.Allocatable}, draft.AttachLimits)
+	labels[corev1.LabelHostname] = templateName
+	node := Template(&cluster.Node{Name: templateName, Labels: labels, Taints: draft.Taints, Allocatable: draft.Allocatable}, draft.AttachLimits)
 	choices := c.labelChoices(shape, labels, draft.Open)
 
 	furthest, objection := Accepted, ""
@@ -74,7 +70,7 @@ func (c *Cluster) mayPass(shape *Shape, refusal Refusal) bool {
 		return true
 	case NoVolume:
 		// A node brings its own storage capacity, and may bring local volumes.
-		return slices.ContainsFunc(c.planOf(shape).unbound, func(u *unboundClaim) bool { return u.metered || u.class == nil || u.node != "" })
+		return slices.ContainsFunc(c.planOf(shape).unbound, func(u *unboundClaim) bool { return u.needsCapacity || u.class == nil || u.node != "" })
 	default:
 		return false
 	}
@@ -132,7 +128,7 @@ func (c *Cluster) unreachable(shape *Shape, labels map[string]string) string {
 	var places []string
 	for _, rule := range plan.zones {
 		if !inZones([]zoneRule{rule}, labels) {
-			places = append(places, spell(corev1.NodeSelectorRequirement{Key: rule.key, Operator: corev1.NodeSelectorOpIn, Values: rule.values}))
+			places = append(places, formatRequirement(corev1.NodeSelectorRequirement{Key: rule.key, Operator: corev1.NodeSelectorOpIn, Values: rule.values}))
 		}
 	}
 	return "cannot reach the pod's volumes, which need " + strings.Join(distinct(places), " and ")
@@ -142,14 +138,14 @@ func (c *Cluster) unreachable(shape *Shape, labels map[string]string) string {
 func unmet(selector *corev1.NodeSelector, labels map[string]string) string {
 	for _, requirement := range requirementsOf(selector) {
 		if !allOf(requirement).matches("", labels) {
-			return ", which needs " + spell(requirement)
+			return ", which needs " + formatRequirement(requirement)
 		}
 	}
 	return ""
 }
 
-// spell writes a requirement as kubectl does, with its first few values.
-func spell(r corev1.NodeSelectorRequirement) string {
+// formatRequirement writes a requirement as kubectl does, with its first few values.
+func formatRequirement(r corev1.NodeSelectorRequirement) string {
 	const most = 5
 	values := strings.Join(r.Values[:min(most, len(r.Values))], ",")
 	if len(r.Values) > most {

@@ -20,7 +20,8 @@ type labelChoice struct {
 // choose sets the labels to the combination of that number, and reports whether there is one.
 func choose(labels map[string]string, choices []labelChoice, number int) bool {
 	for _, choice := range choices {
-		if labels[choice.key] = choice.values[number%len(choice.values)]; labels[choice.key] == absent {
+		labels[choice.key] = choice.values[number%len(choice.values)]
+		if labels[choice.key] == absent {
 			delete(labels, choice.key)
 		}
 		number /= len(choice.values)
@@ -42,7 +43,7 @@ func (c *Cluster) labelChoices(shape *Shape, known map[string]string, open func(
 		if value, selected := shape.Class.nodeSelector[key]; selected {
 			bounds = append(slices.Clone(bounds), corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 		}
-		if values := tellingValues(key, asked[key], bounds); len(values) > 0 {
+		if values := representativeValues(key, asked[key], bounds); len(values) > 0 {
 			choices = append(choices, labelChoice{key, values})
 		}
 	}
@@ -82,8 +83,8 @@ func (c *Cluster) labelsAsked(shape *Shape) map[string][]corev1.NodeSelectorRequ
 	return asked
 }
 
-// tellingValues returns values within the bounds, one for each set of the asked requirements that can be met together.
-func tellingValues(key string, asked, bounds []corev1.NodeSelectorRequirement) (values []string) {
+// representativeValues returns values within the bounds, one for each set of the asked requirements that can be met together.
+func representativeValues(key string, asked, bounds []corev1.NodeSelectorRequirement) (values []string) {
 	var candidates []string
 	for _, requirement := range slices.Concat(asked, bounds) {
 		candidates = append(candidates, requirement.Values...)
@@ -100,7 +101,7 @@ func tellingValues(key string, asked, bounds []corev1.NodeSelectorRequirement) (
 		tests[i] = allOf(requirement)
 	}
 	seen := map[string]bool{}
-	for _, value := range append(distinct(candidates), unheardOf, absent) {
+	for _, value := range append(distinct(candidates), templateName, absent) {
 		labels := map[string]string{key: value}
 		if value == absent {
 			labels = nil

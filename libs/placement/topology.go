@@ -5,6 +5,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // topology is the nodes that have one label key. Those with the same value are a domain.
@@ -22,7 +23,8 @@ func (c *Cluster) indexLabels(node *Node, member bool) {
 			c.topologies[key] = t
 		}
 		t.domains.put(value, node.id, member)
-		if t.nodes = t.nodes.with(node.id, member); len(t.nodes) == 0 {
+		t.nodes = t.nodes.with(node.id, member)
+		if len(t.nodes) == 0 {
 			delete(c.topologies, key)
 		}
 	}
@@ -84,8 +86,8 @@ func (r *region) contains(node *Node) bool {
 	return node.Object != nil && r.test(node.Object)
 }
 
-// survey tests the given nodes, which must include all that pass, and follows them until the lease ends.
-func (c *Cluster) survey(r *region, among nodeSet, l *lease) *region {
+// trackRegion tests the given nodes, which must include all that pass, and follows them for as long as the owner lasts.
+func (c *Cluster) trackRegion(r *region, among nodeSet, owner *ref) *region {
 	for id := range among.all() {
 		if object := c.byID[id].Object; r.test(object) {
 			r.nodes.put(id, true)
@@ -93,7 +95,7 @@ func (c *Cluster) survey(r *region, among nodeSet, l *lease) *region {
 		}
 	}
 	c.regions[r] = struct{}{}
-	l.ends = append(l.ends, func() { delete(c.regions, r) })
+	owner.ends = append(owner.ends, func() { delete(c.regions, r) })
 	return r
 }
 
@@ -103,7 +105,7 @@ func (r *region) count(object *cluster.Node, delta int) bool {
 		return false
 	}
 	before := len(r.domains)
-	addTo(r.domains, object.Labels[r.topologyKey], delta)
+	multimap.Count(r.domains, object.Labels[r.topologyKey], delta)
 	return len(r.domains) != before
 }
 

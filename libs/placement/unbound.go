@@ -18,16 +18,17 @@ type unboundClaim struct {
 	volumes []*volume
 	// class is nil if nothing may be provisioned.
 	class *storageClass
-	// If metered, provisioning needs one of the capacities.
-	metered    bool
-	capacities []*capacity
+	// If needsCapacity, provisioning takes one of the capacities.
+	needsCapacity bool
+	capacities    []*capacity
 }
 
 func (c *Cluster) planUnbound(shape *Shape, claim *cluster.Claim, class *storageClass) *unboundClaim {
 	s := &c.storage
 	u := &unboundClaim{Claim: claim, node: claim.SelectedNode}
 	if p := c.reservations.promises[idOf(claim)]; p != nil {
-		if u.node = p.node; p.volume != "" {
+		u.node = p.node
+		if p.volume != "" {
 			c.watch(shape, topic{event: volumeChanged, name: p.volume})
 			if v := s.volumes[p.volume]; v != nil && (v.Claim == "" || v.isFor(claim)) {
 				u.volumes = []*volume{v}
@@ -42,8 +43,8 @@ func (c *Cluster) planUnbound(shape *Shape, claim *cluster.Claim, class *storage
 		return u
 	}
 	c.watch(shape, topic{event: driverChanged, name: class.Driver})
-	u.class, u.metered = class, s.reportsCapacity[class.Driver] && claim.Bytes > 0
-	if u.metered {
+	u.class, u.needsCapacity = class, s.reportsCapacity[class.Driver] && claim.Bytes > 0
+	if u.needsCapacity {
 		for candidate := range s.classCapacities[class.Name] {
 			if candidate.Bytes >= claim.Bytes {
 				u.capacities = append(u.capacities, candidate)
@@ -61,7 +62,7 @@ func (s *storage) volumesFor(claim *cluster.Claim) (volumes []*volume) {
 	suits := func(v *volume) bool {
 		return v.Class == claim.Class && v.Bytes >= claim.Bytes && v.Block == claim.Block && v.Attributes == claim.Attributes && !v.Deleting
 	}
-	for _, v := range s.earmarked[claimKey(claim.Namespace, claim.Name)] {
+	for _, v := range s.preBound[claimKey(claim.Namespace, claim.Name)] {
 		if v.isFor(claim) && suits(v) {
 			volumes = append(volumes, v)
 		}
@@ -107,7 +108,7 @@ func (c *Cluster) chooseVolumes(plan *volumePlan, node *Node) (chosen []*volume,
 func (u *unboundClaim) provisionsFor(node *Node) bool {
 	labels := node.Object.Labels
 	return u.class != nil && (u.node == "" || u.node == node.Name) && u.class.reach.matches("", labels) &&
-		(!u.metered || slices.ContainsFunc(u.capacities, func(k *capacity) bool { return k.reach.matches("", labels) }))
+		(!u.needsCapacity || slices.ContainsFunc(u.capacities, func(k *capacity) bool { return k.reach.matches("", labels) }))
 }
 
 // mayServe returns every node on which the claim can get a volume, and maybe others.
@@ -119,7 +120,7 @@ func (c *Cluster) mayServe(u *unboundClaim) nodeSet {
 		if node := c.Node(u.node); node != nil {
 			nodes.put(node.id, true)
 		}
-	case u.metered:
+	case u.needsCapacity:
 		for _, k := range u.capacities {
 			c.gather(nodes, k.reach.selector)
 		}

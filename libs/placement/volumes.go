@@ -18,9 +18,9 @@ type volumePlan struct {
 	zones    []zoneRule
 	// unbound is the claims that wait for this pod, the smallest first.
 	unbound []*unboundClaim
-	// sole is the ReadWriteOncePod claims.
-	sole  []string
-	disks []cluster.Disk
+	// onePodClaims is the ReadWriteOncePod claims.
+	onePodClaims []string
+	disks        []cluster.Disk
 }
 
 var noVolumes volumePlan
@@ -63,7 +63,7 @@ func (c *Cluster) planClaim(shape *Shape, plan *volumePlan, use cluster.ClaimUse
 		return fmt.Sprintf("is not bound to its volume %q yet", claim.Volume)
 	}
 	if claim.Modes&cluster.ReadWriteOncePod != 0 && !use.Ephemeral {
-		plan.sole = append(plan.sole, key)
+		plan.onePodClaims = append(plan.onePodClaims, key)
 	}
 	if claim.Bound {
 		c.watch(shape, topic{event: volumeChanged, name: claim.Volume})
@@ -71,7 +71,8 @@ func (c *Cluster) planClaim(shape *Shape, plan *volumePlan, use cluster.ClaimUse
 		if v == nil {
 			return fmt.Sprintf("is bound to the volume %q, which does not exist", claim.Volume)
 		}
-		if plan.bound = append(plan.bound, v); !use.Ephemeral {
+		plan.bound = append(plan.bound, v)
+		if !use.Ephemeral {
 			plan.zones = append(plan.zones, zoneRules(v.Labels)...)
 		}
 		return ""
@@ -100,7 +101,7 @@ func (c *Cluster) checkVolumes(shape *Shape, node *Node, nominees []*nominee) Re
 	case disksClash(disks, node.inlineDisks),
 		slices.ContainsFunc(nominees, func(n *nominee) bool { return disksClash(disks, constraintsOf(n.pod).Disks) }):
 		return DiskInUse
-	case c.soleClaimInUse(plan, nominees):
+	case c.onePodClaimInUse(plan, nominees):
 		return ClaimInUse
 	case slices.ContainsFunc(plan.bound, func(v *volume) bool { return !v.reach.matches("", labels) }), !inZones(plan.zones, labels):
 		return VolumeUnreachable
@@ -119,8 +120,8 @@ func (c *Cluster) checkVolumes(shape *Shape, node *Node, nominees []*nominee) Re
 	return Accepted
 }
 
-func (c *Cluster) soleClaimInUse(plan *volumePlan, nominees []*nominee) bool {
-	for _, key := range plan.sole {
+func (c *Cluster) onePodClaimInUse(plan *volumePlan, nominees []*nominee) bool {
+	for _, key := range plan.onePodClaims {
 		if c.storage.users[key] > 0 {
 			return true
 		}
@@ -135,7 +136,7 @@ func (c *Cluster) soleClaimInUse(plan *volumePlan, nominees []*nominee) bool {
 
 func (c *Cluster) narrowByVolumes(shape *Shape, nodes nodeSet) {
 	plan := c.planOf(shape)
-	if c.soleClaimInUse(plan, nil) {
+	if c.onePodClaimInUse(plan, nil) {
 		clear(nodes)
 	}
 	for _, v := range plan.bound {
@@ -206,4 +207,4 @@ func (c *Cluster) VolumeUnderway(shape *Shape) bool {
 
 // ClaimTaken reports whether another pod uses a ReadWriteOncePod claim of the shape. Preempting
 // that pod could help, and no node would. The shape is woken when the claim is let go.
-func (c *Cluster) ClaimTaken(shape *Shape) bool { return c.soleClaimInUse(c.planOf(shape), nil) }
+func (c *Cluster) ClaimTaken(shape *Shape) bool { return c.onePodClaimInUse(c.planOf(shape), nil) }

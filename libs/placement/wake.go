@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
 // wakeups tells the caller whom to try again.
@@ -13,7 +15,7 @@ import (
 type wakeups struct {
 	opened   []*Node
 	woken    []*Shape
-	watchers setsBy[topic, *Shape]
+	watchers multimap.Sets[topic, *Shape]
 	// muted is set during Lift and Restore, which are not real changes.
 	muted bool
 }
@@ -55,13 +57,13 @@ func (c *Cluster) TakeOpened() []*Node {
 	return opened
 }
 
-// TakeWoken returns, oldest first, the held shapes for which the last answer of Find, Fits or
+// TakeWoken returns, oldest first, the shapes in use for which the last answer of Find, Fits or
 // Obstacle may have changed through something other than an opened node. A shape is not returned
 // again until it has been asked about again.
 func (c *Cluster) TakeWoken() []*Shape {
 	woken := slices.DeleteFunc(c.woken, func(shape *Shape) bool {
 		shape.woken = false
-		return shape.holders == 0
+		return shape.users == 0
 	})
 	c.woken = nil
 	slices.SortFunc(woken, func(a, b *Shape) int { return cmp.Compare(a.serial, b.serial) })
@@ -76,14 +78,14 @@ func (w *wakeups) open(node *Node) {
 }
 
 func (w *wakeups) watch(shape *Shape, t topic) {
-	if w.watchers.add(t, shape) {
+	if w.watchers.Add(t, shape) {
 		shape.watching = append(shape.watching, t)
 	}
 }
 
 func (w *wakeups) unwatch(shape *Shape) {
 	for _, t := range shape.watching {
-		w.watchers.remove(t, shape)
+		w.watchers.Remove(t, shape)
 	}
 	shape.watching, shape.plan = nil, nil
 }

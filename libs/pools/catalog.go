@@ -34,10 +34,10 @@ type Catalog struct {
 	entries []*entry
 	byName  map[string]*entry
 	pools   []*Pool
-	// claims finds the entry of a node that no declared selector picks.
-	claims map[string]*entry
-	// lessons outlive a pool's nodes, and a spell in which the autoscaler does not report it.
-	lessons map[string]*lesson
+	// byKey finds the entry of a node that no declared selector picks.
+	byKey map[string]*entry
+	// learned outlives a pool's nodes, and a spell in which the autoscaler does not report it.
+	learned map[string]*learnedShape
 
 	// regroup is set when the pools must be put together afresh.
 	regroup    bool
@@ -56,7 +56,7 @@ type Catalog struct {
 func New() *Catalog {
 	c := &Catalog{
 		objects: map[string]*cluster.NodeGroup{}, daemons: map[string]*daemon{}, daemonPods: newDaemonPods(),
-		attachLimits: map[string]map[string]int32{}, nodes: map[string]*node{}, lessons: map[string]*lesson{},
+		attachLimits: map[string]map[string]int32{}, nodes: map[string]*node{}, learned: map[string]*learnedShape{},
 		staleNodes: map[string]bool{}, changed: map[string]bool{},
 	}
 	defaults, _ := config.Parse(nil, nil) // no configuration is a valid one
@@ -69,7 +69,7 @@ func (c *Catalog) SetSettings(settings config.Settings) {
 	// What was learned of a pool does not hold for the other nodes that its name may come to mean.
 	for _, old := range c.declared {
 		if !slices.ContainsFunc(settings.Pools, func(p config.Pool) bool { return p.Name == old.Name && maps.Equal(p.NodeSelector, old.NodeSelector) }) {
-			delete(c.lessons, old.Name)
+			delete(c.learned, old.Name)
 		}
 	}
 	c.signal, c.declared, c.regroup = settings.Signal, settings.Pools, true
@@ -104,11 +104,8 @@ func (c *Catalog) Apply(record state.Record) {
 			c.status = *status
 		}
 	case state.KindNodePool, state.KindMachineDeployment, state.KindMachineSet, state.KindOpenShiftMachineSet:
-		key := string(record.Kind) + "/" + record.Key
-		delete(c.objects, key)
-		if object := state.ValueOf[cluster.NodeGroup](record); object != nil {
-			c.objects[key] = object
-		}
+		record.Key = string(record.Kind) + "/" + record.Key
+		state.Mirror(c.objects, record)
 		c.regroup = true
 	}
 }

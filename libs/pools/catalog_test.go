@@ -30,8 +30,8 @@ func TestRoomIsKeptForDaemonSets(t *testing.T) {
 	r := newRig(t, complete+"pools: [{name: lab, nodeSelector: {pool: lab}, allocatable: {cpu: 4}}]")
 	r.daemon("logs", 500, nil)
 	r.daemon("elsewhere", 1000, labelSet{"pool": "other"})
-	assert.Equal(t, CanGrow, r.prospect(amounts{"cpu": 3500}))
-	assert.Equal(t, NoMatchingPool, r.prospect(amounts{"cpu": 3501}))
+	assert.Equal(t, state.CanGrow, r.prospect(amounts{"cpu": 3500}))
+	assert.Equal(t, state.NoPoolMatches, r.prospect(amounts{"cpu": 3501}))
 
 	r.node("a", inLab)
 	r.node("b", nil)
@@ -57,11 +57,11 @@ func TestANodeIsExpectedUntilItsGPUsAppearOrTimeRunsOut(t *testing.T) {
 	r.node("quick", inLab, notReady, tainted(corev1.TaintNodeNotReady), tainted("karpenter.sh/unregistered"))
 	r.node("slow", inLab)
 	r.node("labelled", labelSet{"cloud.google.com/gke-accelerator": "t4"})
-	shape := r.nodes.Hold(&cluster.Pod{Requests: resources.FromMap(amounts{"cpu": 3500, gpu: 1})})
-	larger := r.nodes.Hold(&cluster.Pod{Requests: resources.FromMap(amounts{"cpu": 4000})})
+	shape := r.nodes.Acquire(&cluster.Pod{Requests: resources.FromMap(amounts{"cpu": 3500, gpu: 1})})
+	larger := r.nodes.Acquire(&cluster.Pod{Requests: resources.FromMap(amounts{"cpu": 4000})})
 	for _, name := range []string{"quick", "slow", "labelled"} {
-		assert.Empty(t, r.nodes.Vet(shape, r.Expected(name)), name)
-		assert.Equal(t, "The node is too small for the pod's request of 4 cpu.", r.nodes.Vet(larger, r.Expected(name)))
+		assert.True(t, r.nodes.FitsEmpty(shape, r.Expected(name)), name)
+		assert.False(t, r.nodes.FitsEmpty(larger, r.Expected(name)), name)
 	}
 	r.node("quick", inLab, withGPU)
 	assert.Nil(t, r.Expected("quick"))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -51,7 +52,7 @@ func (d *daemon) belongsOn(node *cluster.Node) bool {
 		}
 	}
 	for _, taint := range node.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !isPassing(taint) &&
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !isTransient(taint) &&
 			!schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), d.Tolerations, &taint, true) {
 			return false
 		}
@@ -101,21 +102,18 @@ func without(size, taken resources.List) resources.List {
 // daemonPods holds the bound pods that a DaemonSet may own.
 type daemonPods struct {
 	byUID  map[string]*cluster.Pod
-	byNode map[string][]*cluster.Pod
+	byNode multimap.Lists[string, *cluster.Pod]
 }
 
 func newDaemonPods() daemonPods {
-	return daemonPods{byUID: map[string]*cluster.Pod{}, byNode: map[string][]*cluster.Pod{}}
+	return daemonPods{byUID: map[string]*cluster.Pod{}, byNode: multimap.Lists[string, *cluster.Pod]{}}
 }
 
 // set takes in any pod or its deletion, and returns the nodes whose DaemonSet pods that changes.
 func (p daemonPods) set(uid string, pod *cluster.Pod) (nodes []string) {
 	if old := p.byUID[uid]; old != nil {
 		delete(p.byUID, uid)
-		p.byNode[old.Node] = slices.DeleteFunc(p.byNode[old.Node], func(other *cluster.Pod) bool { return other == old })
-		if len(p.byNode[old.Node]) == 0 {
-			delete(p.byNode, old.Node)
-		}
+		p.byNode.Remove(old.Node, old)
 		nodes = append(nodes, old.Node)
 	}
 	if pod != nil && pod.Pinned && pod.Node != "" {

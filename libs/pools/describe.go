@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// describe builds a pool's value from its accounts and its nodes.
+// describe builds a pool's value from its descriptions and its nodes.
 func (c *Catalog) describe(e *entry) *Pool {
 	pool := &Pool{Name: e.name, Source: cluster.SourceClusterAutoscaler, Declared: e.declared, Object: e.object, Reported: e.reported}
 	if e.object != nil {
@@ -32,8 +32,9 @@ func (c *Catalog) describe(e *entry) *Pool {
 			pool.Standby++
 		}
 	}
-	if pool.Size, pool.Total = len(usable), total.View(); pool.Size > 0 {
-		e.lesson.learn(usable, c.attachLimits)
+	pool.Size, pool.Total = len(usable), total.View()
+	if pool.Size > 0 {
+		e.learned.learn(usable, c.attachLimits)
 	}
 	pool.setLimits()
 	pool.setBackoff()
@@ -109,7 +110,7 @@ func (e *entry) selector() map[string]string {
 		}
 	}
 	for _, label := range poolLabels {
-		if name, shared := e.lesson.labels[label]; shared {
+		if name, shared := e.learned.labels[label]; shared {
 			return map[string]string{label: name}
 		}
 	}
@@ -143,17 +144,17 @@ func (e *entry) template() Template {
 	if e.declared != nil && !unreadable {
 		t.Unlisted = SystemLabels
 	}
-	types := slices.Sorted(maps.Keys(e.lesson.shapes))
+	types := slices.Sorted(maps.Keys(e.learned.sizes))
 	switch {
 	case unreadable:
 		types = nil
 	case e.byKarpenter():
 		// Karpenter picks each node for its pods, so those it has say nothing of other types.
 		t.Unlisted, types = SystemLabels, allowedTypes(e.object)
-	case e.lesson.labels != nil:
-		t.Unlisted, t.Taints = NoLabels, e.lesson.taints
-		maps.Copy(t.Labels, e.lesson.labels)
-		for key := range e.lesson.varying {
+	case e.learned.labels != nil:
+		t.Unlisted, t.Taints = NoLabels, e.learned.taints
+		maps.Copy(t.Labels, e.learned.labels)
+		for key := range e.learned.varying {
 			t.Varying[key] = nil
 		}
 		if len(types) > 1 {
@@ -174,10 +175,10 @@ func (e *entry) template() Template {
 	// What varies anyway is left out, so that a node in a new zone does not change the template.
 	maps.DeleteFunc(t.Varying, func(key string, bounds []corev1.NodeSelectorRequirement) bool {
 		_, fixed := t.Labels[key]
-		return fixed || bounds == nil && isPlace(key)
+		return fixed || bounds == nil && isLocation(key)
 	})
 
-	learned, known := e.lesson.shapeOf(types)
+	learned, known := e.learned.sizeOf(types)
 	stated := e.statedSize()
 	t.Allocatable = overlay(learned.allocatable, stated)
 	t.DevicesKnown = known || e.declared != nil && len(e.declared.Allocatable) > 0 || stated.Get(resources.CPU) > 0 && stated.Get(resources.Memory) > 0

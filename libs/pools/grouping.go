@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
-// entry is one pool: the accounts of it that were found to be of the same nodes, and those nodes.
+// entry is one pool: the descriptions of it that were found to be of the same nodes, and those nodes.
 type entry struct {
 	name     string
 	declared *config.Pool
@@ -18,7 +18,7 @@ type entry struct {
 	reported []cluster.GroupStatus
 
 	nodes   map[string]*node
-	lesson  *lesson
+	learned *learnedShape
 	stale   bool
 	current *Pool
 }
@@ -57,38 +57,38 @@ func shortName(group string) (name, label string) {
 	return group, ""
 }
 
-// A claim is a name by which a node leads to a discovered pool. These prefixes keep the kinds apart.
+// A pool key is a name by which a node leads to a discovered pool. These prefixes keep the kinds apart.
 const (
-	objectClaim = "object:"
-	statusClaim = "status:"
+	objectKey = "object:"
+	statusKey = "status:"
 )
 
-// claimsOf lists the pools that a node's labels, name and Machine point to.
-func claimsOf(node *cluster.Node) (claims []string) {
+// poolKeysOf lists the pools that a node's labels, name and Machine point to.
+func poolKeysOf(node *cluster.Node) (poolKeys []string) {
 	if pool := node.Labels[cluster.KarpenterPoolLabel]; pool != "" {
-		claims = append(claims, objectClaim+"NodePool/"+pool)
+		poolKeys = append(poolKeys, objectKey+"NodePool/"+pool)
 	}
 	// A Machine's name is its MachineSet's and a suffix, which is its MachineDeployment's and another.
 	if set := withoutSuffix(node.Machine); set != "" {
-		claims = append(claims, objectClaim+"MachineSet/"+set,
-			objectClaim+"MachineDeployment/"+withoutSuffix(set), objectClaim+"MachineDeployment/"+set)
+		poolKeys = append(poolKeys, objectKey+"MachineSet/"+set,
+			objectKey+"MachineDeployment/"+withoutSuffix(set), objectKey+"MachineDeployment/"+set)
 	}
 	if node.Labels[gkePoolLabel] != "" {
-		claims = append(claims, statusClaim+withoutSuffix(withoutSuffix(node.Name)))
+		poolKeys = append(poolKeys, statusKey+withoutSuffix(withoutSuffix(node.Name)))
 	}
 	for _, label := range poolLabels {
 		if pool := node.Labels[label]; pool != "" {
-			claims = append(claims, statusClaim+pool)
+			poolKeys = append(poolKeys, statusKey+pool)
 		}
 	}
-	return claims
+	return poolKeys
 }
 
 func withoutSuffix(name string) string { return name[:max(0, strings.LastIndexByte(name, '-'))] }
 
 // group puts the pools together from what is declared, discovered and reported, and sorts the nodes into them.
 func (c *Catalog) group() {
-	c.byName, c.claims = map[string]*entry{}, map[string]*entry{}
+	c.byName, c.byKey = map[string]*entry{}, map[string]*entry{}
 	for i := range c.declared {
 		c.add(c.declared[i].Name).declared = &c.declared[i]
 	}
@@ -101,7 +101,7 @@ func (c *Catalog) group() {
 	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
 		c.entries = append(c.entries, c.byName[name])
 	}
-	c.keepLessons()
+	c.keepLearned()
 	for name, n := range c.nodes {
 		n.pool, c.staleNodes[name] = nil, true
 		c.assign(n)
@@ -128,7 +128,7 @@ func (c *Catalog) addObject(key string, object *cluster.NodeGroup) {
 	default:
 		e = c.add(key)
 	}
-	e.object, c.claims[objectClaim+object.ID()] = object, e
+	e.object, c.byKey[objectKey+object.ID()] = object, e
 }
 
 // addReported joins each group to the pool that its name or its nodes show it to be. A group that
@@ -140,22 +140,22 @@ func (c *Catalog) addReported() {
 	byNodes := c.declaredByNodes()
 	for _, group := range c.status.Groups {
 		name, _ := shortName(group.Name)
-		e := c.claims[objectClaim+group.Name]
+		e := c.byKey[objectKey+group.Name]
 		if e == nil {
 			e = c.declaredAs(name)
 		}
 		if e == nil {
-			e = byNodes[statusClaim+name]
+			e = byNodes[statusKey+name]
 		}
 		if e == nil {
-			e = c.claims[statusClaim+name]
+			e = c.byKey[statusKey+name]
 		}
 		if e == nil && c.byName[name] == nil {
 			e = c.add(name)
 		} else if e == nil {
 			e = c.add("group/" + name)
 		}
-		e.reported, c.claims[statusClaim+name] = append(e.reported, group), e
+		e.reported, c.byKey[statusKey+name] = append(e.reported, group), e
 	}
 }
 
@@ -181,23 +181,23 @@ func (c *Catalog) declaredByNodes() map[string]*entry {
 	reported := map[string]bool{}
 	for _, group := range c.status.Groups {
 		name, _ := shortName(group.Name)
-		reported[statusClaim+name] = true
+		reported[statusKey+name] = true
 	}
-	holders, mixed := map[string]*entry{}, map[*entry]bool{}
+	owners, mixed := map[string]*entry{}, map[*entry]bool{}
 	for _, n := range c.nodes {
 		e := c.selecting(n.object)
-		at := slices.IndexFunc(n.claims, func(claim string) bool { return reported[claim] })
+		at := slices.IndexFunc(n.poolKeys, func(key string) bool { return reported[key] })
 		if at < 0 {
 			mixed[e] = true
 			continue
 		}
-		if holder, seen := holders[n.claims[at]]; seen && holder != e {
+		if owner, seen := owners[n.poolKeys[at]]; seen && owner != e {
 			e = nil
 		}
-		holders[n.claims[at]] = e
+		owners[n.poolKeys[at]] = e
 	}
-	maps.DeleteFunc(holders, func(_ string, e *entry) bool { return mixed[e] })
-	return holders
+	maps.DeleteFunc(owners, func(_ string, e *entry) bool { return mixed[e] })
+	return owners
 }
 
 func (c *Catalog) declaredWhere(matches func(*entry) bool) *entry {
@@ -213,28 +213,19 @@ func (c *Catalog) declaredWhere(matches func(*entry) bool) *entry {
 func (c *Catalog) selecting(node *cluster.Node) (best *entry) {
 	longest := 0
 	for i := range c.declared {
-		if selector := c.declared[i].NodeSelector; len(selector) > longest && hasLabels(node.Labels, selector) {
+		if selector := c.declared[i].NodeSelector; len(selector) > longest && node.HasLabels(selector) {
 			best, longest = c.byName[c.declared[i].Name], len(selector)
 		}
 	}
 	return best
 }
 
-func hasLabels(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if got, has := labels[key]; !has || got != value {
-			return false
-		}
-	}
-	return true
-}
-
 // assign moves a node to the pool that it now belongs to.
 func (c *Catalog) assign(n *node) {
 	e := c.selecting(n.object)
-	for _, claim := range n.claims {
+	for _, key := range n.poolKeys {
 		if e == nil {
-			e = c.claims[claim]
+			e = c.byKey[key]
 		}
 	}
 	if e == nil {
@@ -244,7 +235,8 @@ func (c *Catalog) assign(n *node) {
 		return
 	}
 	c.leave(n)
-	if n.pool = e; e != nil {
+	n.pool = e
+	if e != nil {
 		e.nodes[n.object.Name] = n
 		c.touch(e)
 	}
@@ -267,7 +259,7 @@ func (c *Catalog) assignStale() {
 		}
 		before := n.pool
 		c.assign(n)
-		if n.pool != before && slices.ContainsFunc(n.claims, func(claim string) bool { return c.claims[claim] != nil && c.claims[claim] != n.pool }) {
+		if n.pool != before && slices.ContainsFunc(n.poolKeys, func(key string) bool { return c.byKey[key] != nil && c.byKey[key] != n.pool }) {
 			c.regroup = true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -36,11 +35,11 @@ const (
 type node struct {
 	// object has no images, so that a pull changes nothing here.
 	object       *cluster.Node
-	claims       []string
+	poolKeys     []string
 	instanceType string
 	pool         *entry
-	// taught is the lesson that has read these labels.
-	taught *lesson
+	// learnedBy is the shape that has read these labels.
+	learnedBy *learnedShape
 	// firstTaints is what it had on becoming usable. Later ones say nothing of a new node.
 	firstTaints []corev1.Taint
 	// started is when the node joined or last restarted.
@@ -105,20 +104,20 @@ func (c *Catalog) setNode(name string, object *cluster.Node) {
 	case isStopped(n.object) && !isStopped(object):
 		n.started, c.restarted = c.now, append(c.restarted, n)
 	}
-	n.object, n.claims, c.staleNodes[name] = &trimmed, claimsOf(object), true
-	n.instanceType, n.taught = instanceType(object), nil
+	n.object, n.poolKeys, c.staleNodes[name] = &trimmed, poolKeysOf(object), true
+	n.instanceType, n.learnedBy = instanceType(object), nil
 	c.touch(n.pool)
 }
 
 func (c *Catalog) reviewStale() {
 	// What devices one node has shows what another of its type still lacks, so these are learned first.
-	taught := map[*entry]bool{}
+	grown := map[*entry]bool{}
 	for name := range c.staleNodes {
-		if n := c.nodes[name]; n != nil && n.pool != nil && n.pool.lesson.noteDevices(n.object) {
-			taught[n.pool] = true
+		if n := c.nodes[name]; n != nil && n.pool != nil && n.pool.learned.noteDevices(n.object) {
+			grown[n.pool] = true
 		}
 	}
-	for e := range taught {
+	for e := range grown {
 		for name := range e.nodes {
 			c.staleNodes[name] = true
 		}
@@ -165,7 +164,7 @@ func (c *Catalog) review(n *node) {
 		if phase == Usable && n.firstTaints == nil {
 			n.firstTaints = append([]corev1.Taint{}, n.object.Taints...)
 		}
-		n.taught = nil
+		n.learnedBy = nil
 		c.touch(n.pool)
 	}
 	n.phase, n.reserved, n.expected = phase, reserved, expected
@@ -176,11 +175,11 @@ func (n *node) phaseNow(young, lacksDevices bool) Phase {
 	switch {
 	case isStopped(object):
 		return Standby
-	case object.Cordoned || hasTaint(object, "ToBeDeletedByClusterAutoscaler") || hasTaint(object, "karpenter.sh/disrupted"):
+	case object.Cordoned || object.HasTaint(cluster.ToBeDeletedTaint, cluster.DisruptedTaint):
 		return Draining
 	case !object.NotReady && !lacksDevices && !slices.ContainsFunc(object.Taints, n.isStartupTaint):
 		return Usable
-	case young && (!object.NotReady || !hasTaint(object, corev1.TaintNodeUnreachable)):
+	case young && (!object.NotReady || !object.HasTaint(corev1.TaintNodeUnreachable)):
 		return Joining
 	default:
 		return Failed
@@ -189,11 +188,7 @@ func (n *node) phaseNow(young, lacksDevices bool) Phase {
 
 const shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 
-func isStopped(node *cluster.Node) bool { return node.NotReady && hasTaint(node, shutdownTaint) }
-
-func hasTaint(node *cluster.Node, key string) bool {
-	return slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
-}
+func isStopped(node *cluster.Node) bool { return node.NotReady && node.HasTaint(shutdownTaint) }
 
 var startupTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable, shutdownTaint,
@@ -215,12 +210,13 @@ func (n *node) isStartupTaint(taint corev1.Taint) bool {
 func (n *node) missingDevices(young bool) (missing resources.List) {
 	var wanted resources.List
 	if n.pool != nil {
-		if wanted = devicesIn(n.pool.statedSize()); wanted == nil && young {
-			wanted = n.pool.lesson.devices[n.instanceType]
+		wanted = devicesIn(n.pool.statedSize())
+		if wanted == nil && young {
+			wanted = n.pool.learned.devices[n.instanceType]
 		}
 	}
 	if wanted == nil && young && n.object.Allocatable.Devices() == 0 {
-		wanted = labelledGPUs(n.object.Labels)
+		wanted = n.object.LabelledGPUs()
 	}
 	for _, device := range wanted {
 		if n.object.Allocatable.Get(device.Name) == 0 {
@@ -237,24 +233,4 @@ func devicesIn(list resources.List) (devices resources.List) {
 		}
 	}
 	return devices
-}
-
-var (
-	gpuCountLabels = []string{"nvidia.com/gpu.count", "karpenter.k8s.aws/instance-gpu-count", "karpenter.azure.com/sku-gpu-count"}
-	gpuLabels      = []string{
-		"k8s.amazonaws.com/accelerator", "cloud.google.com/gke-accelerator", "kubernetes.azure.com/accelerator", "cluster-api/accelerator",
-	}
-)
-
-// labelledGPUs returns the GPUs that a node's labels promise: one, unless they give the number.
-func labelledGPUs(labels map[string]string) resources.List {
-	for _, key := range gpuCountLabels {
-		if count, err := strconv.ParseInt(labels[key], 10, 16); err == nil && count > 0 {
-			return resources.List{{Name: cluster.DefaultGPU, Value: count}}
-		}
-	}
-	if slices.ContainsFunc(gpuLabels, func(key string) bool { return labels[key] != "" }) {
-		return resources.List{{Name: cluster.DefaultGPU, Value: 1}}
-	}
-	return nil
 }

@@ -8,31 +8,12 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 )
-
-// Prospect says whether a new node could come for a pod.
-type Prospect int
-
-// The prospects.
-const (
-	// CanGrow means that some pool could host the pod and can add a node, or that no pool is known.
-	CanGrow Prospect = iota
-	// Doubtful means that no known pool can help, but that there may be others. The pod is marked, and granted last.
-	Doubtful
-	// NoMatchingPool means that no pool could ever host the pod.
-	NoMatchingPool
-	// AtMaximum means that every pool that could host the pod is at its maximum.
-	AtMaximum
-)
-
-// String is the prospect's name.
-func (p Prospect) String() string {
-	return [...]string{"CanGrow", "Doubtful", "NoMatchingPool", "AtMaximum"}[p]
-}
 
 // Outlook is what the pools can do for pods of one shape.
 type Outlook struct {
-	Prospect Prospect
+	Prospect state.Prospect
 	// Pools names, in order, those that could host the pod and can grow; for AtMaximum, those that cannot grow.
 	Pools []string
 	// Message is whole sentences that change only with their cause. It is empty for CanGrow.
@@ -42,12 +23,12 @@ type Outlook struct {
 // maxNamed bounds the pools that one message names.
 const maxNamed = 4
 
-// Outlook runs the placement checks on each pool's template. The shape must be held. The answer
+// Outlook runs the placement checks on each pool's template. The shape must have been acquired. The answer
 // stands until Revision changes or the shape is woken.
 func (c *Catalog) Outlook(nodes *placement.Cluster, shape *placement.Shape) Outlook {
 	var growing, full, objections []string
 	for _, pool := range c.Pools() {
-		switch objection := nodes.VetDraft(shape, pool.Template.draft(shape.Requests)); {
+		switch objection := nodes.CheckDraft(shape, pool.Template.draft(shape.Requests)); {
 		case objection != "":
 			objections = append(objections, "A new node of pool "+pool.Name+" "+objection+".")
 		case pool.fullFor(shape.Requests):
@@ -57,17 +38,17 @@ func (c *Catalog) Outlook(nodes *placement.Cluster, shape *placement.Shape) Outl
 		}
 	}
 	if len(growing) > 0 || len(c.pools) == 0 && !c.basis.complete {
-		return Outlook{Prospect: CanGrow, Pools: growing}
+		return Outlook{Prospect: state.CanGrow, Pools: growing}
 	}
 
-	outlook := Outlook{Prospect: NoMatchingPool}
+	outlook := Outlook{Prospect: state.NoPoolMatches}
 	switch {
 	case len(full) > 0:
 		names := strings.Join(full[:min(len(full), maxNamed)], ", ")
 		if len(full) > maxNamed {
 			names += " and others"
 		}
-		outlook = Outlook{AtMaximum, full, "Every pool that could host this pod is at its maximum: " + names + ". Raise the maximum, or wait for room."}
+		outlook = Outlook{state.AtMaximum, full, "Every pool that could host this pod is at its maximum: " + names + ". Raise the maximum, or wait for room."}
 	case len(objections) == 0:
 		outlook.Message = "No pool is declared or discovered, so no node can be added for this pod."
 	default:
@@ -77,7 +58,7 @@ func (c *Catalog) Outlook(nodes *placement.Cluster, shape *placement.Shape) Outl
 		outlook.Message = "No pool could host this pod. " + strings.Join(objections, " ")
 	}
 	if !c.basis.complete {
-		return Outlook{Prospect: Doubtful, Message: outlook.Message + " A node is requested in case there is a pool that Tidemark does not know."}
+		return Outlook{Prospect: state.Doubtful, Message: outlook.Message + " A node is requested in case there is a pool that Tidemark does not know."}
 	}
 	return outlook
 }

@@ -94,7 +94,7 @@ func (t *Template) Varies(key string) bool {
 		return false
 	}
 	_, listed := t.Varying[key]
-	return listed || isPlace(key) || t.Unlisted == AnyLabels || t.Unlisted == SystemLabels && isSystemLabel(key)
+	return listed || isLocation(key) || t.Unlisted == AnyLabels || t.Unlisted == SystemLabels && isSystemLabel(key)
 }
 
 var systemDomains = []string{
@@ -110,7 +110,7 @@ func isSystemLabel(key string) bool {
 	})
 }
 
-// isPlace reports whether a label says where a node is. Today's nodes do not show where the next may be.
-func isPlace(key string) bool {
+// isLocation reports whether a label says where a node is. Today's nodes do not show where the next may be.
+func isLocation(key string) bool {
 	return key == corev1.LabelHostname || strings.HasPrefix(key, "topology.") || strings.HasPrefix(key, "failure-domain.")
 }

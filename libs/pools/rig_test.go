@@ -67,16 +67,16 @@ func (r *rig) report(groups ...cluster.GroupStatus) {
 }
 
 func (r *rig) outlook(requests amounts, constraints cluster.Constraints) Outlook {
-	shape := r.nodes.Hold(&cluster.Pod{Namespace: "ns", Requests: resources.FromMap(requests), Constraints: &constraints})
+	shape := r.nodes.Acquire(&cluster.Pod{Namespace: "ns", Requests: resources.FromMap(requests), Constraints: &constraints})
 	defer r.nodes.Release(shape)
 	return r.Outlook(r.nodes, shape)
 }
 
-func (r *rig) prospect(requests amounts) Prospect {
+func (r *rig) prospect(requests amounts) state.Prospect {
 	return r.outlook(requests, cluster.Constraints{}).Prospect
 }
 
-func (r *rig) selecting(selector labelSet) Prospect {
+func (r *rig) selecting(selector labelSet) state.Prospect {
 	return r.outlook(nil, cluster.Constraints{NodeSelector: selector}).Prospect
 }
 

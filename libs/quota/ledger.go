@@ -20,18 +20,18 @@ type Ledger struct {
 	books  map[bookKey]*Book
 	scopes map[schemas.Limit]*Scope
 	queues map[string]*Queue
-	// capacity is the cluster's size, and sized counts its changes.
+	// capacity is the cluster's size, and resizes counts its changes.
 	capacity resources.List
-	sized    uint64
+	resizes  uint64
 }
 
 // Book is an account resolved to the meters and the queue that it draws on.
 type Book struct {
 	Account cluster.Account
 	Queue   *Queue
-	// Lane is what the book's pods take turns in: Queue, or under it their application, if the
+	// Leaf is the lowest level of the scheduling order: Queue, or under it their application, if the
 	// queue shares fairly among applications.
-	Lane *Queue
+	Leaf *Queue
 	// Meters is ordered most specific first.
 	Meters []*Meter
 	key    bookKey
@@ -42,7 +42,7 @@ type Book struct {
 type bookKey struct{ queue, user, groups, application string }
 
 func newLedger(tree *queues.Tree) *Ledger {
-	return &Ledger{tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{}, sized: 1}
+	return &Ledger{tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{}, resizes: 1}
 }
 
 // SetCapacity gives the cluster's size, which the shares of queues without a guarantee are measured against.
@@ -52,7 +52,7 @@ func (l *Ledger) SetCapacity(capacity resources.List) bool {
 		return false
 	}
 	l.capacity = slices.Clone(capacity)
-	l.sized++
+	l.resizes++
 	return true
 }
 
@@ -64,14 +64,14 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 		book = &Book{Account: account, key: key}
 		if leaf := l.tree.Queue(account.Queue); leaf.FairApplications && account.Application != "" {
 			// No queue's name has a space in it.
-			book.Lane = l.holdQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, IgnoresPriority: leaf.IgnoresPriority})
-			book.Queue = book.Lane.Parent
+			book.Leaf = l.acquireQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, IgnoresPriority: leaf.IgnoresPriority})
+			book.Queue = book.Leaf.Parent
 		} else {
-			book.Lane = l.holdQueue(leaf)
-			book.Queue = book.Lane
+			book.Leaf = l.acquireQueue(leaf)
+			book.Queue = book.Leaf
 		}
 		for _, limit := range l.tree.Limits(account) {
-			scope := l.holdScope(limit)
+			scope := l.acquireScope(limit)
 			book.scopes = append(book.scopes, scope)
 			book.Meters = append(book.Meters, scope.Meters...)
 		}
@@ -83,24 +83,27 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 
 // Close undoes one Open.
 func (l *Ledger) Close(book *Book) {
-	if book.opened--; book.opened > 0 {
+	book.opened--
+	if book.opened > 0 {
 		return
 	}
 	delete(l.books, book.key)
 	for _, scope := range book.scopes {
-		if scope.books--; scope.books == 0 {
+		scope.books--
+		if scope.books == 0 {
 			delete(l.scopes, scope.Limit)
 		}
 	}
-	for queue := book.Lane; queue != nil; queue = queue.Parent {
-		if queue.holders--; queue.holders > 0 {
+	for queue := book.Leaf; queue != nil; queue = queue.Parent {
+		queue.refs--
+		if queue.refs > 0 {
 			break
 		}
 		delete(l.queues, queue.Settings.Path)
 	}
 }
 
-func (l *Ledger) holdScope(limit queues.Limit) *Scope {
+func (l *Ledger) acquireScope(limit queues.Limit) *Scope {
 	scope := l.scopes[limit.Scope]
 	if scope == nil {
 		scope = &Scope{Limit: limit.Scope}
@@ -120,16 +123,16 @@ func (l *Ledger) holdScope(limit queues.Limit) *Scope {
 	return scope
 }
 
-func (l *Ledger) holdQueue(settings *queues.Queue) *Queue {
+func (l *Ledger) acquireQueue(settings *queues.Queue) *Queue {
 	queue := l.queues[settings.Path]
 	if queue == nil {
 		queue = &Queue{Settings: settings, ledger: l}
 		if settings.Parent != nil {
-			queue.Parent = l.holdQueue(settings.Parent)
+			queue.Parent = l.acquireQueue(settings.Parent)
 		}
 		l.queues[settings.Path] = queue
 	}
-	queue.holders++
+	queue.refs++
 	return queue
 }
 
@@ -147,7 +150,7 @@ func (b *Book) Charge(load Load) {
 	for _, meter := range b.Meters {
 		meter.add(load, b.Account.Application)
 	}
-	b.Lane.count(load, (*resources.Tally).Add)
+	b.Leaf.count(load, (*resources.Tally).Add)
 }
 
 // Refund undoes Charge, and must be given the same load.
@@ -155,7 +158,7 @@ func (b *Book) Refund(load Load) {
 	for _, meter := range b.Meters {
 		meter.remove(load, b.Account.Application)
 	}
-	b.Lane.count(load, (*resources.Tally).Subtract)
+	b.Leaf.count(load, (*resources.Tally).Subtract)
 }
 
 // Hold keeps an ask's quota from asks of no higher priority.
@@ -174,7 +177,7 @@ func (b *Book) Unhold(load Load) {
 
 // Crowded reports whether a placeholder that was charged stands in quota that real pods now use.
 func (b *Book) Crowded(load Load) bool {
-	return slices.ContainsFunc(b.Meters, func(m *Meter) bool { return m.Spare > max(0, m.Room()) && m.Demand(load, "") > 0 })
+	return slices.ContainsFunc(b.Meters, func(m *Meter) bool { return m.Placeholders > max(0, m.Room()) && m.Demand(load, "") > 0 })
 }
 
 // Short yields the meters that have no room for a pod, most specific first, with how much each lacks.

@@ -2,6 +2,7 @@ package quota
 
 import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -17,8 +18,8 @@ type Load struct {
 	Leaving bool
 	// A Placeholder lives in the quota that real pods leave, and never counts against one.
 	Placeholder bool
-	// Holder is an ask whose quota is being held, and which other holds therefore do not stop.
-	Holder bool
+	// Held is true for an ask whose quota is being held, and which other holds therefore do not stop.
+	Held bool
 }
 
 // LoadOf returns a pod's load.
@@ -41,8 +42,8 @@ type Meter struct {
 	Max      int64
 	// Used may exceed Max, after a limit is lowered or a pod is bound by someone else.
 	Used int64
-	// Spare is what placeholders use. It is not part of Used.
-	Spare int64
+	// Placeholders is what placeholders use. It is not part of Used.
+	Placeholders int64
 	// held is kept for marked asks, by their priority.
 	held byPriority
 	// running counts the pods of each named application, on a meter of Applications.
@@ -53,12 +54,6 @@ type Meter struct {
 
 type byPriority map[int32]int64
 
-func (b byPriority) add(priority int32, amount int64) {
-	if b[priority] += amount; b[priority] == 0 {
-		delete(b, priority)
-	}
-}
-
 // Room is what is left, and is negative on an overdrawn meter.
 func (m *Meter) Room() int64 { return m.Max - m.Used }
 
@@ -66,10 +61,10 @@ func (m *Meter) Room() int64 { return m.Max - m.Used }
 func (m *Meter) RoomFor(load Load) int64 {
 	room := m.Room()
 	if load.Placeholder {
-		room -= m.Spare
+		room -= m.Placeholders
 	}
 	for priority, amount := range m.held {
-		if load.Placeholder || !load.Holder && priority >= load.Priority {
+		if load.Placeholder || !load.Held && priority >= load.Priority {
 			room -= amount
 		}
 	}
@@ -80,7 +75,7 @@ func (m *Meter) RoomFor(load Load) int64 {
 // queue's resources, and not for a user's or group's, nor for a count of applications.
 func (m *Meter) Preemptible() bool { return m.byPriority != nil }
 
-// UsedBelow is the part of Used that pods of a lower priority hold, on a preemptible meter.
+// UsedBelow is the part of Used that pods of a lower priority use, on a preemptible meter.
 func (m *Meter) UsedBelow(priority int32) (used int64) {
 	for p, amount := range m.byPriority {
 		if p < priority {
@@ -90,7 +85,7 @@ func (m *Meter) UsedBelow(priority int32) (used int64) {
 	return used
 }
 
-// Demand is what starting a pod would add to Used, or to Spare.
+// Demand is what starting a pod would add to Used, or to Placeholders.
 func (m *Meter) Demand(load Load, application string) int64 {
 	switch {
 	case m.Resource != Applications:
@@ -111,9 +106,7 @@ func (m *Meter) add(load Load, application string) {
 
 func (m *Meter) remove(load Load, application string) {
 	if m.Resource == Applications && application != "" && !load.Placeholder {
-		if m.running[application]--; m.running[application] == 0 {
-			delete(m.running, application)
-		}
+		multimap.Count(m.running, application, -1)
 	}
 	m.count(load, -m.Demand(load, application))
 }
@@ -121,11 +114,12 @@ func (m *Meter) remove(load Load, application string) {
 func (m *Meter) count(load Load, amount int64) {
 	switch {
 	case !load.Placeholder:
-		if m.Used += amount; m.byPriority != nil && amount != 0 {
-			m.byPriority.add(load.Priority, amount)
+		m.Used += amount
+		if m.byPriority != nil && amount != 0 {
+			multimap.Count(m.byPriority, load.Priority, amount)
 		}
 	case !load.Leaving:
-		m.Spare += amount
+		m.Placeholders += amount
 	}
 }
 
@@ -134,5 +128,5 @@ func (m *Meter) hold(load Load, sign int64) {
 	if m.held == nil {
 		m.held = byPriority{}
 	}
-	m.held.add(load.Priority, sign*load.Requests.Get(m.Resource))
+	multimap.Count(m.held, load.Priority, sign*load.Requests.Get(m.Resource))
 }

@@ -42,14 +42,13 @@ func (p *Policy) SetNamespace(name string, namespace *cluster.Namespace) {
 	if p.namespaces == nil {
 		p.namespaces = map[string]*cluster.Namespace{}
 	}
-	if p.namespaces[name] = namespace; namespace == nil {
-		delete(p.namespaces, name)
-	}
-	if p.Tree == nil || !p.Tree.SetNamespace(name, namespace) || p.Ledger == nil {
+	state.Mirror(p.namespaces, state.Record{Key: name, Value: namespace})
+	if p.Tree == nil {
 		return
 	}
+	limitsChanged := p.Tree.SetNamespace(name, namespace)
 	// A namespace that comes or goes has no pods, so it need not cost a recount of everyone's.
-	if edited || p.Ledger.usesQueueNamed(name) {
+	if limitsChanged && p.Ledger != nil && (edited || p.Ledger.usesQueueNamed(name)) {
 		p.Ledger = nil
 	}
 }

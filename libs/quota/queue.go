@@ -12,30 +12,30 @@ type Queue struct {
 	// staying is the usage of the pods that are not leaving.
 	staying resources.Tally
 	ledger  *Ledger
-	holders int
+	refs    int
 
 	share float64
-	// sharedAt is the ledger's sized when share was computed, or 0 after a change of usage.
-	sharedAt uint64
+	// shareAsOf is the ledger's resizes when share was computed, or 0 after a change of usage.
+	shareAsOf uint64
 }
 
 func (q *Queue) count(load Load, change func(*resources.Tally, resources.List)) {
 	for ; q != nil && !load.Leaving && !load.Placeholder; q = q.Parent {
 		change(&q.staying, load.Requests)
-		q.sharedAt = 0
+		q.shareAsOf = 0
 	}
 }
 
-// Holds reports whether other is this queue or lies under it.
-func (q *Queue) Holds(other *Queue) bool {
+// Contains reports whether other is this queue or lies under it.
+func (q *Queue) Contains(other *Queue) bool {
 	for other != nil && other != q {
 		other = other.Parent
 	}
 	return other == q
 }
 
-// Lift turns the priority of something in the queue into the priority that its siblings see.
-func (q *Queue) Lift(priority int64) int64 {
+// PriorityInParent turns the priority of something in the queue into the priority that its siblings see.
+func (q *Queue) PriorityInParent(priority int64) int64 {
 	if q.Settings.PriorityFence {
 		priority = 0
 	}
@@ -45,13 +45,14 @@ func (q *Queue) Lift(priority int64) int64 {
 // Share orders siblings, lowest first. It is the dominant share of the guarantee, so under 1 for a
 // queue that is owed something. Without a guarantee it is 1 and the dominant share of the cluster.
 func (q *Queue) Share() float64 {
-	if q.sharedAt != q.ledger.sized {
-		q.sharedAt = q.ledger.sized
-		var guaranteed bool
-		if q.share, guaranteed = q.dominantShare(q.Settings.Guaranteed); !guaranteed {
-			q.share, _ = q.dominantShare(q.ledger.capacity)
-			q.share++
+	if q.shareAsOf != q.ledger.resizes {
+		q.shareAsOf = q.ledger.resizes
+		share, guaranteed := q.dominantShare(q.Settings.Guaranteed)
+		if !guaranteed {
+			share, _ = q.dominantShare(q.ledger.capacity)
+			share++
 		}
+		q.share = share
 	}
 	return q.share
 }
@@ -83,9 +84,10 @@ func (q *Queue) CanSpare(requests resources.List) bool {
 	spare := true
 	for _, amount := range q.Settings.Guaranteed {
 		if used := requests.Get(amount.Name); used > 0 && amount.Value > 0 {
-			if spare = q.staying.Get(amount.Name)-used >= amount.Value; spare {
-				break
+			if q.staying.Get(amount.Name)-used >= amount.Value {
+				return true
 			}
+			spare = false
 		}
 	}
 	return spare

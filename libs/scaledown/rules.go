@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -54,7 +55,7 @@ const (
 	BudgetSpent    Cause = "DisruptionBudget"
 )
 
-// Pin is a pod's hold on its node. The zero value is none.
+// Pin is why a pod keeps its node. The zero value is none.
 type Pin struct {
 	Cause Cause
 	// Budget is the name of the PodDisruptionBudget, for BudgetSpent.
@@ -99,11 +100,16 @@ func (a Autoscaler) Displaces(pod *cluster.Pod) bool {
 }
 
 // Pin returns why a pod keeps its node from being removed.
-func (a Autoscaler) Pin(pod *cluster.Pod, budgets *Budgets, now time.Time) Pin {
+func (a Autoscaler) Pin(pod *cluster.Pod, budgets *disruption.Budgets, now time.Time) Pin {
 	if !a.Displaces(pod) {
 		return Pin{}
 	}
-	covered, spent := budgets.cover(pod)
+	covering, spent := budgets.Covering(pod), ""
+	for _, budget := range covering {
+		if budget.Allowed <= 0 && (spent == "" || budget.Name < spent) {
+			spent = budget.Name
+		}
+	}
 	var own Pin
 	if a == Karpenter {
 		if pod.Mobility.Has(cluster.DoNotDisrupt) {
@@ -111,7 +117,7 @@ func (a Autoscaler) Pin(pod *cluster.Pod, budgets *Budgets, now time.Time) Pin {
 		}
 	} else if cause := Anchor(pod.Namespace, pod.Mobility); cause != SystemPod {
 		own.Cause = cause
-	} else if !covered {
+	} else if len(covering) == 0 {
 		own = Pin{Cause: SystemPod, Until: pod.Created.Add(systemPodGrace)}
 	}
 	switch {

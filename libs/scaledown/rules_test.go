@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
 )
 
 func TestEachAutoscalerHasItsOwnPins(t *testing.T) {
@@ -30,7 +31,7 @@ func TestEachAutoscalerHasItsOwnPins(t *testing.T) {
 	system := func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem }
 	replicated, spent := owner("ReplicaSet"), Pin{Cause: BudgetSpent, Budget: "spent"}
 
-	var budgets Budgets
+	var budgets disruption.Budgets
 	for key, allowed := range map[string]int32{"web/spent": 0, "kube-system/open": 1, "web/deleted": 0} {
 		name := path.Base(key)
 		budgets.Set(key, &cluster.Budget{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"budget": name}}, Allowed: allowed})

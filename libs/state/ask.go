@@ -27,15 +27,19 @@ const (
 	Blocked Outcome = "Blocked"
 )
 
-// Prospect is what the pools offer a waiting ask. Empty means that one could grow to host it.
+// Prospect is what the pools offer a waiting ask.
 type Prospect string
 
 // The prospects.
 const (
+	// CanGrow means that some pool could host the ask and can add a node, or that no pool is known.
+	CanGrow Prospect = ""
 	// Doubtful means that no known pool could help, but there may be others. The ask is granted last.
 	Doubtful Prospect = "Doubtful"
 	// AtMaximum means that only nodes that exist could host the ask.
 	AtMaximum Prospect = "AtMaximum"
+	// NoPoolMatches means that no pool could ever host the ask. An attempt says so by its Outcome instead.
+	NoPoolMatches Prospect = "NoPoolMatches"
 	// NodeJoined means that Attempt.Node will fit the ask once it is ready.
 	NodeJoined Prospect = "NodeJoined"
 )

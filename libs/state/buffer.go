@@ -56,7 +56,7 @@ func (s *BufferStatus) Count(pod *cluster.Pod, warm bool) {
 	}
 }
 
-// Window is one occurrence of a buffer's window.
+// Window is one occurrence of an entry of a buffer's schedule.
 type Window struct {
 	// WarmFrom is Start less the lead.
 	WarmFrom time.Time `json:"warmFrom"`

@@ -18,8 +18,8 @@ const (
 	DefaultBoot = 10 * time.Minute
 	// PullTime is added to the lead of a buffer with images, which a boot time does not cover.
 	PullTime = 5 * time.Minute
-	// MaxOpenings bounds the openings of one window that are looked at together.
-	MaxOpenings = 200
+	// MaxWindows bounds the windows of one entry of a schedule that are looked at together.
+	MaxWindows = 200
 )
 
 // Plan is a buffer with what is known of its pool.
@@ -50,10 +50,10 @@ func (p Plan) Spare() int { return p.Buffer.Replicas + p.seatsOn(p.Buffer.Nodes)
 
 func (p Plan) seatsOn(nodes int) int { return min(nodes*max(1, p.SeatsPerNode), cluster.MaxSeats) }
 
-// Lead is how long before a window warming starts.
-func (p Plan) Lead(window config.Window) time.Duration {
-	if window.Lead != nil {
-		return *window.Lead
+// Lead is how long before the windows of an entry of the schedule warming starts.
+func (p Plan) Lead(entry config.Window) time.Duration {
+	if entry.Lead != nil {
+		return *entry.Lead
 	}
 	lead := cmp.Or(p.Boot, DefaultBoot)
 	if len(p.Buffer.Images) > 0 {
@@ -62,49 +62,50 @@ func (p Plan) Lead(window config.Window) time.Duration {
 	return lead
 }
 
-// Openings yields, in order, up to MaxOpenings of a window's openings that end after a time.
-func (p Plan) Openings(window config.Window, after time.Time) iter.Seq[state.Window] {
+// Windows yields, in order, up to MaxWindows of an entry's windows that end after a time.
+func (p Plan) Windows(entry config.Window, after time.Time) iter.Seq[state.Window] {
 	return func(yield func(state.Window) bool) {
-		opening := state.Window{
-			Start: after.Add(-window.For), Timezone: window.Timezone,
-			Seats: window.Seats + window.Replicas + p.seatsOn(window.Nodes), Refilled: window.Seats == 0,
+		window := state.Window{
+			Start: after.Add(-entry.For), Timezone: entry.Timezone,
+			Seats: entry.Seats + entry.Replicas + p.seatsOn(entry.Nodes), Refilled: entry.Seats == 0,
 		}
-		for range MaxOpenings {
-			if opening.Start = window.Next(opening.Start); opening.Start.IsZero() {
+		for range MaxWindows {
+			window.Start = entry.Next(window.Start)
+			if window.Start.IsZero() {
 				return
 			}
-			opening.WarmFrom, opening.End = opening.Start.Add(-p.Lead(window)), opening.Start.Add(window.For)
-			if !yield(opening) {
+			window.WarmFrom, window.End = window.Start.Add(-p.Lead(entry)), window.Start.Add(entry.For)
+			if !yield(window) {
 				return
 			}
 		}
 	}
 }
 
-// Between returns the openings that hold seats at some time in a span, by their start.
+// Between returns the windows that hold seats at some time in a span, by their start.
 func (p Plan) Between(from, until time.Time) []state.Window {
-	var openings []state.Window
-	for _, window := range p.Buffer.Schedule {
-		for opening := range p.Openings(window, from) {
-			if !opening.WarmFrom.Before(until) {
+	var windows []state.Window
+	for _, entry := range p.Buffer.Schedule {
+		for window := range p.Windows(entry, from) {
+			if !window.WarmFrom.Before(until) {
 				break
 			}
-			openings = append(openings, opening)
+			windows = append(windows, window)
 		}
 	}
-	slices.SortStableFunc(openings, func(a, b state.Window) int { return a.Start.Compare(b.Start) })
-	return openings
+	slices.SortStableFunc(windows, func(a, b state.Window) int { return a.Start.Compare(b.Start) })
+	return windows
 }
 
-// Wanted is the seats to hold while these openings are served and more people are about to sit down.
+// Wanted is the seats to hold while these windows are served and more people are about to sit down.
 // Seats that count down add up, since each is for another person. They serve as spare seats too.
 func Wanted(spare int, open []state.Window, arriving int) int {
 	expected := -arriving
-	for _, opening := range open {
-		if opening.Refilled {
-			spare = max(spare, opening.Seats)
+	for _, window := range open {
+		if window.Refilled {
+			spare = max(spare, window.Seats)
 		} else {
-			expected += max(0, opening.Seats-opening.Taken)
+			expected += max(0, window.Seats-window.Taken)
 		}
 	}
 	return min(max(spare, expected), cluster.MaxSeats)

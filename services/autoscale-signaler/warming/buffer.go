@@ -205,7 +205,7 @@ func (w *Warmer) furnish(b *buffer, s seat) {
 // openWindows takes the openings that stay open out of before.
 func (w *Warmer) openWindows(b *buffer, before *[]*opening) {
 	for _, window := range b.config.Schedule {
-		for next := range b.plan.Openings(window, w.now) {
+		for next := range b.plan.Windows(window, w.now) {
 			// A quicker boot shortens the lead, which must not send away the nodes that have just come.
 			begun := window.Lead == nil && slices.ContainsFunc(*before, func(o *opening) bool { return o.is(next) })
 			if next.WarmFrom.After(w.now) && !begun {

@@ -120,7 +120,7 @@ func (a *Accountant) rankOf(t *tracked, book *quota.Book) rank {
 		silent: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
 	}
 	for queue := book.Queue; queue != nil; queue = queue.Parent {
-		r.lifted = queue.Lift(r.lifted)
+		r.lifted = queue.PriorityInParent(r.lifted)
 	}
 	switch {
 	case t.attempt.Prospect == state.Doubtful:

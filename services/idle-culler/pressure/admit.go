@@ -105,7 +105,7 @@ func (r *round) lineUp() (asks []*ask) {
 		default:
 			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt, rank: int64(pod.Priority)}
 			for queue := a.book.Queue; queue != nil; queue = queue.Parent {
-				a.rank = queue.Lift(a.rank)
+				a.rank = queue.PriorityInParent(a.rank)
 			}
 			a.granted = r.grants[pod.UID] != nil && r.grants[pod.UID].Decision == state.Granted
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)

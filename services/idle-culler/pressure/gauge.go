@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
-	"github.com/tidemark-dev/tidemark/libs/scaledown"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -58,7 +58,7 @@ type Gauge struct {
 	policy  quota.Policy
 	cluster *placement.Cluster
 	catalog *pools.Catalog
-	budgets scaledown.Budgets
+	budgets disruption.Budgets
 
 	nodes    map[string]*cluster.Node
 	pods     map[string]*tracked

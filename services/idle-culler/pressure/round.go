@@ -110,7 +110,7 @@ func (r *round) open(account cluster.Account) *quota.Book {
 }
 
 func (r *round) shapeOf(pod *cluster.Pod) *placement.Shape {
-	r.shapes = append(r.shapes, r.cluster.Hold(pod))
+	r.shapes = append(r.shapes, r.cluster.Acquire(pod))
 	return r.shapes[len(r.shapes)-1]
 }
 

@@ -40,7 +40,7 @@ type filing struct {
 func (b *backlog) empty() bool { return len(b.root.children) == 0 }
 
 func (b *backlog) add(c *cohort, size fitindex.Size) {
-	leaf := b.branch(c.book.Lane)
+	leaf := b.branch(c.book.Leaf)
 	if leaf.cohorts == nil {
 		leaf.cohorts = leaf.newIndex()
 	}

@@ -52,7 +52,7 @@ func (s *Scheduler) holdEnds(t *tracked) time.Time {
 
 // load is that of any ask of the cohort.
 func (c *cohort) load() quota.Load {
-	return quota.Load{Requests: c.shape.Requests, Priority: int32(c.rank.priority), Placeholder: c.rank.placeholder, Holder: c.holds}
+	return quota.Load{Requests: c.shape.Requests, Priority: int32(c.rank.priority), Placeholder: c.rank.placeholder, Held: c.holds}
 }
 
 // cohort is the asks that differ in nothing but age. If the oldest cannot run, none can,

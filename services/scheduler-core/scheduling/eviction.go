@@ -45,7 +45,7 @@ type evictionQueue struct {
 func (s *Scheduler) evict(v *victim, by schemas.Pod) {
 	t := v.tracked
 	for _, b := range v.budgets {
-		b.allowed--
+		b.Allowed--
 	}
 	t.eviction = &eviction{
 		Eviction: Eviction{Pod: state.PodRef(t.pod), Node: t.node, By: by, Cause: v.cause},

@@ -30,7 +30,7 @@ type lane struct {
 func (l *lineup) first() *cohort { return l.root.best().cohort }
 
 func (l *lineup) add(c *cohort) {
-	leaf := l.lane(c.book.Lane)
+	leaf := l.lane(c.book.Leaf)
 	if leaf.cohorts == nil {
 		leaf.cohorts = leaf.newIndex()
 	}

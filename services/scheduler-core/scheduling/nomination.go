@@ -84,7 +84,7 @@ func (s *Scheduler) nomineeFits(t *tracked, node *placement.Node) bool {
 		s.cluster.Lift(other.footprint, other.node)
 	}
 	load := quota.LoadOf(t.pod)
-	load.Holder = t.binding.holder
+	load.Held = t.binding.holder
 	t.book.Refund(load)
 	fits := t.book.Fits(load) && s.cluster.Fits(t.binding.shape, node) && s.seats.unoccupied(t.binding.shape, node)
 	t.book.Charge(load)

@@ -25,7 +25,7 @@ func bidOf(c *cohort) bid { return bid{cohort: c, rank: c.rank, oldest: c.asks.F
 
 // lifted turns a bid inside a queue into the bid that the queue's siblings see, but for its share.
 func (b bid) lifted(queue *quota.Queue) bid {
-	b.rank.priority, b.share = queue.Lift(b.rank.priority), 0
+	b.rank.priority, b.share = queue.PriorityInParent(b.rank.priority), 0
 	return b
 }
 

@@ -168,7 +168,7 @@ func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 		t.book = s.policy.Ledger.Open(account)
 		t.book.Charge(quota.LoadOf(t.pod))
 		s.seats.addToQueue(t)
-		s.waiting.ready.reweigh(t.book.Lane)
+		s.waiting.ready.reweigh(t.book.Leaf)
 		if t.book.Crowded(quota.LoadOf(t.pod)) {
 			s.crowded = s.now
 		}
@@ -180,7 +180,7 @@ func (s *Scheduler) refund(t *tracked) {
 	if t.book != nil && s.counting() {
 		t.book.Refund(quota.LoadOf(t.pod))
 		s.seats.removeFromQueue(t)
-		s.waiting.ready.reweigh(t.book.Lane)
+		s.waiting.ready.reweigh(t.book.Leaf)
 		s.waiting.quotaFreed(t.book)
 		s.policy.Ledger.Close(t.book)
 	}
@@ -223,7 +223,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 	if account, err := s.policy.Tree.Assign(t.pod); err != nil {
 		t.refusal = err.Error()
 	} else {
-		s.joinCohort(t, s.cluster.Hold(t.pod), account, nil)
+		s.joinCohort(t, s.cluster.Acquire(t.pod), account, nil)
 	}
 	s.needsAnswer(t)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/placement"
-	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -21,7 +20,7 @@ type joiner struct {
 }
 
 func (j *joiner) willFit(c *placement.Cluster, shape *placement.Shape) bool {
-	return shape.Requests.FitsIn(j.free.View()) && c.Vet(shape, j.expected) == ""
+	return shape.Requests.FitsIn(j.free.View()) && c.FitsEmpty(shape, j.expected)
 }
 
 // followPools takes in what the catalog has learned since the last step.
@@ -112,7 +111,7 @@ func (s *Scheduler) dislodgePlaceholders(j *joiner, shape *placement.Shape) {
 			room.Add(t.pod.Requests)
 		}
 	}
-	if len(placeholders) == 0 || !shape.Requests.FitsIn(room.View()) || s.cluster.Vet(shape, j.expected) != "" {
+	if len(placeholders) == 0 || !shape.Requests.FitsIn(room.View()) || !s.cluster.FitsEmpty(shape, j.expected) {
 		return
 	}
 	for _, t := range slices.SortedFunc(slices.Values(placeholders), oldestFirst) {
@@ -134,11 +133,11 @@ func (s *Scheduler) waitingVerdict(c *cohort) verdict {
 	outlook := s.catalog.Outlook(s.cluster, c.shape)
 	v := verdict{outcome: state.Waiting, message: outlook.Message, pools: strings.Join(outlook.Pools, "\n")}
 	switch outlook.Prospect {
-	case pools.CanGrow:
+	case state.CanGrow:
 		v.message = c.shape.Need()
-	case pools.Doubtful:
+	case state.Doubtful:
 		v.prospect, v.message = state.Doubtful, c.shape.Need()
-	case pools.AtMaximum:
+	case state.AtMaximum:
 		v.prospect = state.AtMaximum
 	default:
 		v.outcome, s.waiting.poolless[c] = state.NoMatchingPool, ""
@@ -154,5 +153,5 @@ func (s *Scheduler) waitingVerdict(c *cohort) verdict {
 
 // couldHost reports whether the node would fit the shape if it were empty.
 func (s *Scheduler) couldHost(node *placement.Node, shape *placement.Shape) bool {
-	return node != nil && shape.Requests.FitsIn(node.Object.Allocatable) && shape.Class.Admits(node) && s.cluster.Vet(shape, node.Object) == ""
+	return node != nil && shape.Requests.FitsIn(node.Object.Allocatable) && shape.Class.Admits(node) && s.cluster.FitsEmpty(shape, node.Object)
 }

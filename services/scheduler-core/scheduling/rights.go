@@ -84,7 +84,7 @@ func (r *rights) cause(t *tracked) schemas.PreemptionCause {
 	relation := r.relationTo(t.book.Queue)
 	priority := int64(t.pod.Priority)
 	for _, q := range relation.apart {
-		priority = q.Lift(priority)
+		priority = q.PriorityInParent(priority)
 	}
 	switch {
 	case !relation.reachable:
@@ -107,13 +107,13 @@ func (r *rights) relationTo(other *quota.Queue) *relation {
 	if known := r.relations[other]; known != nil {
 		return known
 	}
-	found := &relation{priority: int64(r.asker.Priority), reachable: !other.Settings.PreemptionDisabled && (r.fence == nil || r.fence.Holds(other))}
-	for q := other; !q.Holds(r.queue); q = q.Parent {
+	found := &relation{priority: int64(r.asker.Priority), reachable: !other.Settings.PreemptionDisabled && (r.fence == nil || r.fence.Contains(other))}
+	for q := other; !q.Contains(r.queue); q = q.Parent {
 		found.apart = append(found.apart, q)
 	}
 	named, within := false, true
-	for q := r.queue; !q.Holds(other); q = q.Parent {
-		found.priority = q.Lift(found.priority)
+	for q := r.queue; !q.Contains(other); q = q.Parent {
+		found.priority = q.PriorityInParent(found.priority)
 		n, w := q.Covers(r.asker.Requests)
 		named, within = named || n, within && w
 	}

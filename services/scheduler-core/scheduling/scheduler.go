@@ -80,7 +80,7 @@ func New() *Scheduler {
 	return &Scheduler{
 		cluster: placement.New(), pods: map[string]*tracked{}, unhoused: map[string][]*tracked{}, progressDue: true,
 		seats:       seating{byNode: map[string]*row{}, byQueue: map[*quota.Queue][]*tracked{}},
-		protections: protections{budgets: map[string][]*budget{}, sparedClasses: map[string]bool{}},
+		protections: protections{sparedClasses: map[string]bool{}},
 		catalog:     pools.New(), daemons: map[string]*cluster.Pod{},
 		reserved: map[*placement.Reservation]*tracked{},
 	}
@@ -101,7 +101,7 @@ func (s *Scheduler) Apply(record state.Record) error {
 		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindBudget:
-		s.protections.setBudget(record.Key, state.ValueOf[cluster.Budget](record))
+		s.protections.budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
 	case state.KindPriorityClass:
 		s.protections.setPriorityClass(record.Key, state.ValueOf[cluster.PriorityClass](record))
 	case state.KindConfig:
@@ -176,7 +176,7 @@ func (s *Scheduler) attemptSome() {
 // next passes on what has changed to those who wait for it, and returns the cohort to try, or nil.
 func (s *Scheduler) next() *cohort {
 	for changed := true; changed; {
-		for _, reservation := range s.cluster.TakeMoved() {
+		for _, reservation := range s.cluster.TakeChangedReservations() {
 			if t := s.reserved[reservation]; t != nil {
 				s.toReview = append(s.toReview, t)
 			}

@@ -69,7 +69,7 @@ func (q *search) candidates(pods []*tracked) (candidates []*victim, entitled boo
 			candidates = append(candidates, &victim{tracked: t, harm: notStarted})
 		default:
 			candidates = append(candidates, &victim{
-				tracked: t, harm: stopped, cause: cause, budgets: q.protections.budgetsOf(t.pod), spared: q.protections.asksToBeSpared(t.pod),
+				tracked: t, harm: stopped, cause: cause, budgets: q.protections.budgets.Covering(t.pod), spared: q.protections.asksToBeSpared(t.pod),
 			})
 		}
 		entitled = entitled || cause != ""
@@ -96,7 +96,7 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 	}
 	var pods []*tracked
 	for queue, seated := range q.seats.byQueue {
-		if top.Holds(queue) {
+		if top.Contains(queue) {
 			pods = append(pods, seated...)
 		}
 	}

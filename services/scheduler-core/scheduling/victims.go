@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -30,7 +31,7 @@ type victim struct {
 	*tracked
 	harm    harm
 	cause   schemas.PreemptionCause
-	budgets []*budget
+	budgets []*disruption.Budget
 	spared  bool
 
 	taken, breaksBudget bool
@@ -102,7 +103,7 @@ func (t *trial) take(v *victim) {
 		v.book.Refund(quota.LoadOf(v.pod))
 	}
 	for _, b := range v.budgets {
-		b.allowed--
+		b.Allowed--
 	}
 	t.taken = append(t.taken, v)
 }
@@ -116,7 +117,7 @@ func (t *trial) putBack(v *victim) {
 		v.book.Charge(quota.LoadOf(v.pod))
 	}
 	for _, b := range v.budgets {
-		b.allowed++
+		b.Allowed++
 	}
 	t.taken = without(t.taken, v)
 }
@@ -131,7 +132,7 @@ func (t *trial) end() []*victim {
 }
 
 func (v *victim) wouldBreakBudget() bool {
-	return slices.ContainsFunc(v.budgets, func(b *budget) bool { return b.allowed <= 0 })
+	return slices.ContainsFunc(v.budgets, func(b *disruption.Budget) bool { return b.Allowed <= 0 })
 }
 
 // takeUntil takes the least important candidates until enough holds, and reports whether it does.

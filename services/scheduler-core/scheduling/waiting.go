@@ -131,7 +131,7 @@ func (w *waitingRoom) firstFor(o opening) *cohort {
 	lot := o.lot
 	switch {
 	case lot.meter != nil:
-		room := lot.meter.RoomFor(quota.Load{Priority: lot.priority, Placeholder: lot.placeholder, Holder: lot.holds}) + lot.meter.UsedBelow(lot.displaces)
+		room := lot.meter.RoomFor(quota.Load{Priority: lot.priority, Placeholder: lot.placeholder, Held: lot.holds}) + lot.meter.UsedBelow(lot.displaces)
 		return lot.first(fitindex.Scalar(room), func(c *cohort) bool { return c.tried < o.arose })
 	case o.joiner != nil:
 		return lot.first(fitindex.SizeOf(o.joiner.free.View()), func(c *cohort) bool {
@@ -189,7 +189,7 @@ func (w *waitingRoom) parkForRoom(c *cohort, displaces int32) {
 func (w *waitingRoom) parkForQuota(c *cohort, meter *quota.Meter, displaces int32) {
 	application := c.book.Account.Application
 	load := c.load()
-	key := lotKey{meter: meter, displaces: displaces, priority: load.Priority, placeholder: load.Placeholder, holds: load.Holder}
+	key := lotKey{meter: meter, displaces: displaces, priority: load.Priority, placeholder: load.Placeholder, holds: load.Held}
 	w.park(c, key, fitindex.Scalar(meter.Demand(load, application)))
 	if meter.Resource == quota.Applications && application != "" {
 		w.applications[application] = append(w.applications[application], c)

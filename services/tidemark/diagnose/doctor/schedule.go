@@ -36,7 +36,7 @@ func (e *exam) peakOf(buffer config.Buffer) peak {
 	}
 	var openings, open []state.Window
 	for _, window := range buffer.Schedule {
-		openings = slices.AppendSeq(openings, plan.Openings(window, e.Taken))
+		openings = slices.AppendSeq(openings, plan.Windows(window, e.Taken))
 	}
 	slices.SortStableFunc(openings, func(a, b state.Window) int { return a.Start.Compare(b.Start) })
 

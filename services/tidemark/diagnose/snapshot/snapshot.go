@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/pools"
-	"github.com/tidemark-dev/tidemark/libs/scaledown"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -48,7 +48,7 @@ type Snapshot struct {
 	Workloads  []*Workload
 	DaemonSets []*cluster.DaemonSet
 	Classes    []PriorityClass
-	Budgets    scaledown.Budgets
+	Budgets    disruption.Budgets
 
 	// Config is the configuration in force: the ConfigMap's, else the last good one, else the default.
 	Config *config.Config

@@ -12,37 +12,37 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// maxIdleLessons bounds what is remembered of pools that are gone.
-const maxIdleLessons = 256
+// maxIdleShapes bounds what is remembered of pools that are gone.
+const maxIdleShapes = 256
 
-// lesson is what a pool's nodes have shown of it. It stands while the pool has no usable node.
-type lesson struct {
+// learnedShape is what a pool's nodes have shown of it. It stands while the pool has no usable node.
+type learnedShape struct {
 	// labels are those that all the nodes share, and varying the keys of the others.
 	labels  map[string]string
 	varying map[string]bool
 	// taints are those that all the nodes share.
 	taints []corev1.Taint
-	// shapes and devices are by instance type, and keep the types that the pool no longer has.
-	shapes  map[string]shape
+	// sizes and devices are by instance type, and keep the types that the pool no longer has.
+	sizes   map[string]nodeSize
 	devices map[string]resources.List
 }
 
-// shape is the most that any of some nodes offers.
-type shape struct {
+// nodeSize is the most that any of some nodes offers.
+type nodeSize struct {
 	allocatable resources.List
 	// attachLimits has the drivers that limit every one of the nodes.
 	attachLimits map[string]int32
 }
 
-func (c *Catalog) keepLessons() {
-	if len(c.lessons) > len(c.entries)+maxIdleLessons {
-		maps.DeleteFunc(c.lessons, func(name string, _ *lesson) bool { return c.byName[name] == nil })
+func (c *Catalog) keepLearned() {
+	if len(c.learned) > len(c.entries)+maxIdleShapes {
+		maps.DeleteFunc(c.learned, func(name string, _ *learnedShape) bool { return c.byName[name] == nil })
 	}
 	for _, e := range c.entries {
-		if c.lessons[e.name] == nil {
-			c.lessons[e.name] = &lesson{shapes: map[string]shape{}, devices: map[string]resources.List{}}
+		if c.learned[e.name] == nil {
+			c.learned[e.name] = &learnedShape{sizes: map[string]nodeSize{}, devices: map[string]resources.List{}}
 		}
-		e.lesson = c.lessons[e.name]
+		e.learned = c.learned[e.name]
 	}
 }
 
@@ -51,7 +51,7 @@ func instanceType(node *cluster.Node) string {
 }
 
 // noteDevices reports whether the node shows devices that its type was not known to have.
-func (l *lesson) noteDevices(node *cluster.Node) bool {
+func (l *learnedShape) noteDevices(node *cluster.Node) bool {
 	kind := instanceType(node)
 	devices := devicesIn(node.Allocatable)
 	if devices.FitsIn(l.devices[kind]) {
@@ -62,35 +62,35 @@ func (l *lesson) noteDevices(node *cluster.Node) bool {
 }
 
 // learn reads the usable nodes of a pool, of which there is at least one. Their order does not matter.
-func (l *lesson) learn(nodes []*node, attachLimits map[string]map[string]int32) {
+func (l *learnedShape) learn(nodes []*node, attachLimits map[string]map[string]int32) {
 	// Labels are many, so each node's are read once. They are learned afresh when no earlier node remains.
-	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.taught == l }) {
+	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.learnedBy == l }) {
 		l.labels, l.varying = map[string]string{}, map[string]bool{}
 		maps.Copy(l.labels, nodes[0].object.Labels)
 	}
-	l.taints = slices.DeleteFunc(slices.Clone(nodes[0].object.Taints), isPassing)
-	shapes := map[string]shape{}
+	l.taints = slices.DeleteFunc(slices.Clone(nodes[0].object.Taints), isTransient)
+	sizes := map[string]nodeSize{}
 	for _, n := range nodes {
-		if n.taught != l {
-			n.taught = l
+		if n.learnedBy != l {
+			n.learnedBy = l
 			l.noteLabels(n.object.Labels)
 		}
 		l.taints = slices.DeleteFunc(l.taints, func(taint corev1.Taint) bool {
 			return !slices.Contains(n.object.Taints, taint) || !slices.Contains(n.firstTaints, taint)
 		})
-		own := shape{n.object.Allocatable, attachLimits[n.object.Name]}
-		if others, seen := shapes[n.instanceType]; seen {
+		own := nodeSize{n.object.Allocatable, attachLimits[n.object.Name]}
+		if others, seen := sizes[n.instanceType]; seen {
 			own = own.or(others)
 		}
-		shapes[n.instanceType] = own
+		sizes[n.instanceType] = own
 	}
-	maps.Copy(l.shapes, shapes)
+	maps.Copy(l.sizes, sizes)
 	slices.SortFunc(l.taints, func(a, b corev1.Taint) int { return strings.Compare(a.ToString(), b.ToString()) })
 }
 
-func (l *lesson) noteLabels(labels map[string]string) {
+func (l *learnedShape) noteLabels(labels map[string]string) {
 	for key, shared := range l.labels {
-		if value, has := labels[key]; !has || value != shared || isPlace(key) {
+		if value, has := labels[key]; !has || value != shared || isLocation(key) {
 			l.varying[key] = true
 			delete(l.labels, key)
 		}
@@ -102,20 +102,21 @@ func (l *lesson) noteLabels(labels map[string]string) {
 	}
 }
 
-// isPassing reports whether a taint tells of one node's present state, and so nothing of the next node.
-func isPassing(taint corev1.Taint) bool {
-	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "DeletionCandidateOfClusterAutoscaler" ||
+// isTransient reports whether a taint tells of one node's present state, and so nothing of the next node.
+func isTransient(taint corev1.Taint) bool {
+	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == cluster.DeletionCandidateTaint ||
 		strings.HasPrefix(taint.Key, "status-taint.cluster-autoscaler.kubernetes.io/")
 }
 
-// shapeOf returns the most that a node of any of these types offers, and whether each has been seen.
-func (l *lesson) shapeOf(types []string) (most shape, known bool) {
+// sizeOf returns the most that a node of any of these types offers, and whether each has been seen.
+func (l *learnedShape) sizeOf(types []string) (most nodeSize, known bool) {
 	for i, kind := range types {
-		one, seen := l.shapes[kind]
+		one, seen := l.sizes[kind]
 		if !seen {
-			return shape{}, false
+			return nodeSize{}, false
 		}
-		if one.allocatable = largest(one.allocatable, l.devices[kind]); i > 0 {
+		one.allocatable = largest(one.allocatable, l.devices[kind])
+		if i > 0 {
 			one = one.or(most)
 		}
 		most = one
@@ -123,8 +124,8 @@ func (l *lesson) shapeOf(types []string) (most shape, known bool) {
 	return most, len(types) > 0
 }
 
-func (s shape) or(other shape) shape {
-	either := shape{largest(s.allocatable, other.allocatable), s.attachLimits}
+func (s nodeSize) or(other nodeSize) nodeSize {
+	either := nodeSize{largest(s.allocatable, other.allocatable), s.attachLimits}
 	if maps.Equal(s.attachLimits, other.attachLimits) {
 		return either
 	}

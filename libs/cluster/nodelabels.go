@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Taints with which autoscalers say that they are removing a node, or would like to.
+const (
+	DeletionCandidateTaint = "DeletionCandidateOfClusterAutoscaler"
+	ToBeDeletedTaint       = "ToBeDeletedByClusterAutoscaler"
+	DisruptedTaint         = "karpenter.sh/disrupted"
+)
+
+// HasTaint reports whether the node has a taint with one of the keys.
+func (n *Node) HasTaint(keys ...string) bool {
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return slices.Contains(keys, taint.Key) })
+}
+
+// HasLabels reports whether the node matches a nodeSelector.
+func (n *Node) HasLabels(selector map[string]string) bool {
+	for key, wanted := range selector {
+		if value, has := n.Labels[key]; !has || value != wanted {
+			return false
+		}
+	}
+	return true
+}
+
+const awsGPUCountLabel = "karpenter.k8s.aws/instance-gpu-count"
+
+// Clouds, autoscalers and GPU operators set these labels before a node advertises its GPUs.
+var (
+	gpuModelLabels = []string{
+		"k8s.amazonaws.com/accelerator", "cloud.google.com/gke-accelerator", "kubernetes.azure.com/accelerator", "cluster-api/accelerator",
+	}
+	gpuCountLabels = []string{"nvidia.com/gpu.count", awsGPUCountLabel, "karpenter.azure.com/sku-gpu-count"}
+	gpuHintLabels  = append([]string{awsGPUCountLabel, "nvidia.com/gpu.present"}, gpuModelLabels...)
+)
+
+// MayHaveGPUs reports whether the node's labels or taints hint at GPUs, advertised or not.
+func (n *Node) MayHaveGPUs() bool {
+	return n.HasTaint(DefaultGPU) || slices.ContainsFunc(gpuHintLabels, func(key string) bool {
+		value, has := n.Labels[key]
+		return has && value != "false" && value != "0"
+	})
+}
+
+// LabelledGPUs returns the GPUs that the node's labels promise: one, unless they give the number.
+func (n *Node) LabelledGPUs() resources.List {
+	for _, key := range gpuCountLabels {
+		if count, err := strconv.ParseInt(n.Labels[key], 10, 16); err == nil && count > 0 {
+			return resources.List{{Name: DefaultGPU, Value: count}}
+		}
+	}
+	if slices.ContainsFunc(gpuModelLabels, func(key string) bool { return n.Labels[key] != "" }) {
+		return resources.List{{Name: DefaultGPU, Value: 1}}
+	}
+	return nil
+}

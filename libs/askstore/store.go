@@ -1,90 +1,29 @@
-// Package askstore keeps each ask's story in Redis: one hash per ask, one writer per field.
-// Nothing waits for Redis, and whatever it loses is written again.
+// Package askstore keeps each ask's story: a few fields for each ask, and one writer for each field.
+// The store is Redis, or the memory of the process where all services share one.
 package askstore
 
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"log/slog"
-	"sync"
-	"sync/atomic"
-	"time"
-
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-
-	"github.com/tidemark-dev/tidemark/libs/outage"
 )
 
-const (
-	// The prefixes carry the format version.
-	askPrefix  = "tidemark:v1:ask:"
-	sealPrefix = "tidemark:v1:seal:"
-
-	callTimeout = 2 * time.Second
-)
-
-// go-redis would log every failed dial to stderr; the store says it once.
-var silenceClient = sync.OnceFunc(logging.Disable)
-
-// Store is a connection to Redis.
-type Store struct {
-	client   *redis.Client
-	log      *slog.Logger
-	outage   *outage.Log
-	failures atomic.Uint64
-
-	closed  context.Context
-	close   context.CancelFunc
-	writers sync.WaitGroup
+// Store holds the fields of every ask. It may be used from any goroutine.
+type Store interface {
+	// Get returns an ask's fields, or an empty map for an unknown ask.
+	Get(ctx context.Context, uid string) (map[string]json.RawMessage, error)
+	// Writer starts the one writer of a field, for use until ctx ends. What it wrote is left for its successor.
+	Writer(ctx context.Context, field string) Writer
+	// Failures counts the times that a writer could not write.
+	Failures() uint64
+	// Close stops the writers.
+	Close()
 }
 
-// Open takes a redis://, rediss:// or redis+sentinel://[user:password@]host1,host2/master URL.
-// It fails only if the URL is bad, and does not use the network.
-func Open(url string, log *slog.Logger) (*Store, error) {
-	silenceClient()
-	client, address, err := newClient(url)
-	if err != nil {
-		return nil, fmt.Errorf("the Redis URL is not valid: %w", err)
-	}
-	store := &Store{client: client, log: log.With("redis", address)}
-	store.outage = outage.NewLog(store.log, "cannot write to Redis; scheduling goes on, and ask state is written when it is back", "can write to Redis again")
-	store.closed, store.close = context.WithCancel(context.Background())
-	return store, nil
-}
-
-// Close stops the writers and closes the connections.
-func (s *Store) Close() {
-	s.close()
-	_ = s.client.Close() // Its only use here is to interrupt calls that hang.
-	s.writers.Wait()
-}
-
-// Get returns an ask's fields, or an empty map for an unknown ask.
-func (s *Store) Get(ctx context.Context, uid string) (map[string]json.RawMessage, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	stored, err := s.client.HGetAll(ctx, askPrefix+uid).Result()
-	if err != nil {
-		return nil, fmt.Errorf("reading ask %s from Redis: %w", uid, err)
-	}
-	fields := make(map[string]json.RawMessage, len(stored))
-	for field, value := range stored {
-		fields[field] = json.RawMessage(value)
-	}
-	return fields, nil
-}
-
-// Failures counts the times that a writer could not write. Each tries at least once a second.
-func (s *Store) Failures() uint64 { return s.failures.Load() }
-
-// report logs the start and the end of an outage, once for all writers.
-func (s *Store) report(err error) {
-	if err == nil {
-		s.outage.Clear()
-		return
-	}
-	s.failures.Add(1)
-	s.outage.Fail("write", err.Error())
+// Writer keeps one field of every ask as it was last Set. It never waits for the network.
+type Writer interface {
+	// Set records an ask's value, which must not change afterwards. Nil removes the field.
+	Set(uid string, value any)
+	// Reconcile says that from now on the writer knows every ask that should have its field,
+	// so it is removed from all others. Further calls cost nothing.
+	Reconcile()
 }

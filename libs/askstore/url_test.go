@@ -22,7 +22,7 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"redis+sentinel://:hunter2@one", "redis+sentinel://:hunter2@one,/main",
 		"redis+sentinel://:hunter2%zz@one/main", "redis+sentinel://:hunter2@one:port/main",
 	} {
-		_, err := Open(url, slog.New(slog.DiscardHandler))
+		_, err := OpenRedis(url, slog.New(slog.DiscardHandler))
 		require.Error(t, err, url)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}

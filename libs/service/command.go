@@ -10,15 +10,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/tidemark-dev/tidemark/libs/bus"
-	"github.com/tidemark-dev/tidemark/libs/state"
 )
-
-// defaultPorts differ, so that every binary can run on one machine. `tidemark up` has 8470.
-var defaultPorts = map[state.Publisher]int{
-	state.Watcher: 8471, state.Core: 8472, state.Accountant: 8473, state.Signaler: 8474, state.Culler: 8475,
-}
 
 // version may be set with the linker's -X.
 var version string
@@ -36,13 +28,14 @@ func Version() string {
 
 // Main is the whole of a service's own binary.
 func Main(definition Definition) {
-	defaults := Options{
-		Listen:   fmt.Sprintf("127.0.0.1:%d", defaultPorts[definition.Name]),
-		NATS:     bus.Server{URL: "nats://127.0.0.1:4222"},
-		RedisURL: "redis://127.0.0.1:6379",
-	}
+	defaults := LocalDefaults(fmt.Sprintf("127.0.0.1:%d", definition.Port))
 	command := Command(string(definition.Name), definition.Summary, defaults, func(ctx context.Context, options Options) error {
-		return Run(ctx, options, definition)
+		asks, err := options.OpenRedis()
+		if err != nil {
+			return err
+		}
+		defer asks.Close()
+		return Run(ctx, options, asks, definition)
 	})
 	definition.AddFlags(command.Flags())
 	command.Version = Version()
@@ -68,7 +61,7 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 			if err = options.addPasswords(); err != nil {
 				return err
 			}
-			if err = options.validate(); err != nil {
+			if err = options.validate(defaults); err != nil {
 				return err
 			}
 			if options.Log, err = newLogger(command.ErrOrStderr(), level, format); err != nil {
@@ -109,7 +102,8 @@ func Execute(command *cobra.Command) {
 	})
 	if err := command.Execute(); err != nil {
 		exit := Exit{Status: 1, Err: err}
-		if errors.As(err, &exit); exit.Err != nil {
+		errors.As(err, &exit)
+		if exit.Err != nil {
 			fmt.Fprintf(os.Stderr, "%s: %v\n", command.Name(), err)
 		}
 		os.Exit(exit.Status)

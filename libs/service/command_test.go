@@ -90,7 +90,7 @@ func TestHealthEndpoints(t *testing.T) {
 	}
 	get := func(path string, runners ...*runner) *httptest.ResponseRecorder {
 		response := httptest.NewRecorder()
-		newServer(options, registry, runners).Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		routes(options, registry, runners).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		return response
 	}
 	working, standby := service(state.Watcher, statusWorking), service(state.Core, statusStandby)

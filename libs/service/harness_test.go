@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -125,7 +126,7 @@ func newRig(t *testing.T, definition Definition) *rig {
 		NATS: bus.Server{URL: strings.Replace(r.broker.ClientURL(), "//", "//ada:s3cret@", 1)}, NATSReplicas: 1,
 		Log: slog.New(slog.NewTextHandler(&r.logs, nil)),
 	}, prometheus.NewRegistry())
-	r.runner.freshFor = time.Hour
+	r.runner.freshFor, r.runner.asks = time.Hour, new(askstore.Memory)
 	r.runner.campaign = func(ctx context.Context, lead func(context.Context, lease)) {
 		lead(ctx, lease{valid: r.leaseValid.Load, unreleased: r.unreleased})
 		r.onRelease()
@@ -134,7 +135,7 @@ func newRig(t *testing.T, definition Definition) *rig {
 }
 
 func newCoreRig(t *testing.T) *rig {
-	return newRig(t, Definition{Name: state.Core, Reads: []state.Kind{state.KindPod, state.KindAttempt}})
+	return newRig(t, Definition{Name: state.Core, AskField: state.KindAttempt, Reads: []state.Kind{state.KindPod, state.KindAttempt}})
 }
 
 func (r *rig) start() *rig {

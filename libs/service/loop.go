@@ -62,7 +62,7 @@ func (l *loop) run() error {
 	if err != nil {
 		return err
 	}
-	if !l.term.selfSynced {
+	if !l.term.readsKubernetes {
 		l.markerSeen = time.Now()
 	}
 	timer := time.NewTimer(0)
@@ -170,7 +170,9 @@ func (l *loop) noteReadiness() {
 	}
 	if !l.wasReady {
 		l.wasReady, l.runner.unreleased = true, false
-		l.term.Asks.Reconcile()
+		if l.term.asks != nil {
+			l.term.asks.Reconcile()
+		}
 		if !l.runner.termOutage.Clear() {
 			l.term.Log.Info("at work", "epoch", l.term.Epoch)
 		}

@@ -8,11 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -48,7 +46,7 @@ func TestMarkerFromBeforeTheClaimIsNotBelieved(t *testing.T) {
 
 func TestFirstStepSeesTheWholeReplay(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher, Reads: []state.Kind{state.KindAttempt}})
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true, Reads: []state.Kind{state.KindAttempt}})
 	var records []state.Record
 	for i := range 3 * maxApplied {
 		records = append(records, attempt(strconv.Itoa(i)))
@@ -97,7 +95,7 @@ func TestWritesStopWhileInDoubt(t *testing.T) {
 
 func TestStepRunsWhenAskedAndNotOtherwise(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher}).start()
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true}).start()
 	worker := r.nextWorker()
 	r.awaitStatus(statusWorking)
 	time.Sleep(2 * maxStepDelay)
@@ -170,12 +168,8 @@ func TestEveryDoubtStartsANewTermOnAnEmptyView(t *testing.T) {
 func TestOwnRecordsAreAdoptedMirroredAndNotEchoed(t *testing.T) {
 	t.Parallel()
 	r := newCoreRig(t)
-	asks, err := askstore.Open("redis://"+miniredis.RunT(t).Addr(), r.runner.log)
-	require.NoError(t, err)
-	t.Cleanup(asks.Close)
-	r.runner.asks = asks
-	inRedis := func(uid string) bool {
-		fields, err := asks.Get(t.Context(), uid)
+	stored := func(uid string) bool {
+		fields, err := r.runner.asks.Get(t.Context(), uid)
 		return err == nil && fields["attempt"] != nil
 	}
 	r.publish(attempt("inherited"))
@@ -185,14 +179,14 @@ func TestOwnRecordsAreAdoptedMirroredAndNotEchoed(t *testing.T) {
 	r.publish(pod("later"))
 	eventually(t, "the later record arrives", worker.has("pod/later"))
 	assert.Equal(t, []string{"attempt/inherited", "pod/later"}, keysOf(worker))
-	eventually(t, "both are in Redis", func() bool { return inRedis("inherited") && inRedis("new") })
-	worker.term.Publish(state.Record{Kind: state.KindAttempt, Key: "new"})
-	eventually(t, "the buried one leaves Redis", func() bool { return !inRedis("new") })
+	eventually(t, "both are in the store", func() bool { return stored("inherited") && stored("new") })
+	worker.term.Publish(state.Record{Kind: state.KindAttempt, Key: "new", Value: (*state.Attempt)(nil)})
+	eventually(t, "the deleted one leaves the store", func() bool { return !stored("new") })
 }
 
 func TestWatcherInheritsDigests(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher, Inherit: []state.Kind{state.KindPod}, Note: func(_ state.Kind, data Encoded) any { return len(data) }})
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true, Inherit: []state.Kind{state.KindPod}, Note: func(_ state.Kind, data Encoded) any { return len(data) }})
 	r.publish(pod("kept"), pod("gone"), state.Record{Kind: state.KindPod, Key: "gone"})
 	_, err := r.broker.Client().Publish(t.Context(), "tidemark.state.watcher.pod.damaged", []byte("?"))
 	require.NoError(t, err)
@@ -205,7 +199,7 @@ func TestWatcherInheritsDigests(t *testing.T) {
 
 func TestUnreleasedHoldsUntilAWorkerWasReady(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher})
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
 	r.unreleased = true
 	r.ready.Store(false)
 	first := r.start().nextWorker()
@@ -242,7 +236,7 @@ func TestShutdownFlushesBeforeReleasingTheLease(t *testing.T) {
 
 func TestOutageIsLoggedOnceWithoutCredentials(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher})
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
 	r.broker.Stop()
 	r.start()
 	eventually(t, "the outage is logged", func() bool { return r.logs.count("cannot connect to NATS (127.0.0.1:") > 0 })

@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/kube"
 )
 
 // Options are the settings of a process.
@@ -36,6 +38,25 @@ type Options struct {
 	Mux *http.ServeMux
 }
 
+// LocalDefaults is for a process that listens on an address, and finds NATS and Redis on the same machine.
+func LocalDefaults(listen string) Options {
+	return Options{Listen: listen, NATS: bus.Server{URL: "nats://127.0.0.1:4222"}, RedisURL: "redis://127.0.0.1:6379"}
+}
+
+// Connect builds a client for the cluster that the options name.
+func (o *Options) Connect(name string) (*kube.Client, error) {
+	return kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context, QPS: o.KubeQPS, UserAgent: name + "/" + Version()})
+}
+
+// OpenRedis returns the store of asks that the options name.
+func (o *Options) OpenRedis() (askstore.Store, error) {
+	store, err := askstore.OpenRedis(o.RedisURL, o.Log)
+	if err != nil {
+		return nil, fmt.Errorf("--redis-url: %w", err)
+	}
+	return store, nil
+}
+
 // addFlags binds the options to flags. The addresses keep the values they have as defaults.
 func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, then the pod's service account)")
@@ -53,8 +74,8 @@ func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics, and in tidemark up for the console and the API")
 }
 
-// validate refuses what no retry could mend. An empty NATS URL is left to the caller.
-func (o *Options) validate() error {
+// validate refuses what no retry could mend. Only a command with no default for NATS runs without its URL.
+func (o *Options) validate(defaults Options) error {
 	if o.KubeQPS < 0 || math.IsNaN(o.KubeQPS) || math.IsInf(o.KubeQPS, 0) {
 		return fmt.Errorf("--kube-qps is %v: want 0 or more", o.KubeQPS)
 	}
@@ -63,6 +84,11 @@ func (o *Options) validate() error {
 	}
 	if (o.NATS.CertFile == "") != (o.NATS.KeyFile == "") {
 		return errors.New("--nats-cert and --nats-key go together: give both")
+	}
+	if o.NATS.URL != "" || defaults.NATS.URL != "" {
+		if err := o.NATS.Validate(); err != nil {
+			return fmt.Errorf("--nats-url: %w", err)
+		}
 	}
 	if o.NATS.CopyURL != "" {
 		if err := (bus.Server{URL: o.NATS.CopyURL}).Validate(); err != nil {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidemark-dev/tidemark/libs/askstore"
-	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
@@ -25,22 +25,7 @@ import (
 //
 // A service that runs alone is ready while it stands by behind a live leader, so that a rollout can go on.
 // Several are ready only when all are at work.
-func Run(ctx context.Context, options Options, definitions ...Definition) error {
-	if err := options.validate(); err != nil {
-		return err
-	}
-	if err := options.NATS.Validate(); err != nil {
-		return fmt.Errorf("--nats-url: %w", err)
-	}
-	if options.Log == nil {
-		options.Log = slog.Default()
-	}
-	asks, err := askstore.Open(options.RedisURL, options.Log)
-	if err != nil {
-		return fmt.Errorf("--redis-url: %w", err)
-	}
-	defer asks.Close()
-
+func Run(ctx context.Context, options Options, asks askstore.Store, definitions ...Definition) (err error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
@@ -59,47 +44,46 @@ func Run(ctx context.Context, options Options, definitions ...Definition) error 
 		runners = append(runners, r)
 	}
 
-	listener, err := net.Listen("tcp", options.Listen)
+	return options.Serve(ctx, routes(options, registry, runners), func(ctx context.Context) {
+		var running sync.WaitGroup
+		for _, r := range runners {
+			running.Go(func() {
+				r.run(ctx)
+				r.tracer.Shutdown(context.WithoutCancel(ctx))
+			})
+		}
+		running.Wait()
+	})
+}
+
+// Serve answers on Listen until work returns. Work's context also ends if the listener fails.
+func (o *Options) Serve(ctx context.Context, handler http.Handler, work func(context.Context)) error {
+	listener, err := net.Listen("tcp", o.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	server := newServer(options, registry, runners)
-	defer server.Close()
-	options.Log.Info("started", "version", Version(), "listen", listener.Addr().String())
-
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	}
+	o.Log.Info("started", "version", Version(), "listen", listener.Addr().String())
 	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	served := make(chan error, 1)
 	go func() {
 		served <- server.Serve(listener)
 		stop()
 	}()
-	var running sync.WaitGroup
-	for _, r := range runners {
-		running.Go(func() {
-			r.run(ctx)
-			r.tracer.Shutdown(context.WithoutCancel(ctx))
-		})
-	}
-	running.Wait()
+	work(ctx)
 	_ = server.Close()
 	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serving %s: %w", options.Listen, err)
+		return fmt.Errorf("serving %s: %w", o.Listen, err)
 	}
-	options.Log.Info("stopped")
+	o.Log.Info("stopped")
 	return nil
 }
 
-// Connect builds a client for the cluster that the options name.
-func (o *Options) Connect(name string) (*kube.Client, error) {
-	return kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context, QPS: o.KubeQPS, UserAgent: name + "/" + Version()})
-}
-
-func newServer(options Options, registry *prometheus.Registry, runners []*runner) *http.Server {
-	mux := options.Mux
-	if mux == nil {
-		mux = http.NewServeMux()
-	}
+func routes(options Options, registry *prometheus.Registry, runners []*runner) http.Handler {
+	mux := cmp.Or(options.Mux, http.NewServeMux())
 	mux.Handle("GET /healthz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.live(time.Now()) }))
 	mux.Handle("GET /readyz", checkHandler(runners, func(r *runner) (bool, string) {
 		return r.health.ready(len(runners) == 1 && r.seesLeader())
@@ -109,8 +93,5 @@ func newServer(options Options, registry *prometheus.Registry, runners []*runner
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	}
-	return &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
-	}
+	return mux
 }

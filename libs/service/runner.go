@@ -34,7 +34,7 @@ type runner struct {
 	log        *slog.Logger
 	kube       *kube.Client
 	tracer     *telemetry.Tracer
-	asks       *askstore.Store
+	asks       askstore.Store
 	campaign   func(ctx context.Context, lead func(context.Context, lease))
 	// seesLeader reports whether another replica is renewing the Lease.
 	seesLeader func() bool

@@ -15,11 +15,6 @@ import (
 // flushTimeout bounds how long a term's last events can delay the release of the Lease.
 const flushTimeout = 5 * time.Second
 
-// askKinds are the records that are also kept in Redis, each in the field of that name.
-var askKinds = map[state.Publisher]state.Kind{
-	state.Core: state.KindAttempt, state.Accountant: state.KindGrant, state.Signaler: state.KindSignal,
-}
-
 // serve runs one term, and returns why it ended.
 func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
 	session, err := conn.Open(ctx, bus.Options{
@@ -36,14 +31,14 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
 	term := &Term{
 		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Tracer: r.tracer,
 		Unreleased: r.unreleased, Epoch: session.Epoch(),
-		session: session, leaseValid: hold.valid, askKind: askKinds[r.definition.Name], wake: make(chan struct{}, 1),
-		selfSynced: r.definition.Name == state.Watcher, writes: r.writes,
+		session: session, leaseValid: hold.valid, askField: r.definition.AskField, wake: make(chan struct{}, 1),
+		readsKubernetes: r.definition.ReadsKubernetes, writes: r.writes,
 	}
 	term.ctx, term.end = context.WithCancelCause(ctx)
 	defer term.end(nil)
 	context.AfterFunc(session.Context(), func() { term.end(context.Cause(session.Context())) })
-	if term.askKind != "" {
-		term.Asks = r.asks.Writer(session.Context(), string(term.askKind))
+	if term.askField != "" {
+		term.asks = r.asks.Writer(session.Context(), string(term.askField))
 	}
 
 	var worker Worker
@@ -74,7 +69,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
 
 // inherit reads what earlier terms left, and returns the records that the worker is to be fed.
 func (r *runner) inherit(term *Term) (own []state.Record, err error) {
-	kinds := slices.DeleteFunc(append(slices.Clone(r.definition.Reads), term.askKind), func(kind state.Kind) bool {
+	kinds := slices.DeleteFunc(append(slices.Clone(r.definition.Reads), term.askField), func(kind state.Kind) bool {
 		return kind.Publisher() != r.definition.Name
 	})
 	err = term.session.Replay(term.ctx, kinds, func(record state.Record) {

@@ -26,8 +26,6 @@ type Term struct {
 	Kube      *kube.Client
 	Namespace string
 	Tracer    *telemetry.Tracer
-	// Asks is the service's field in Redis, or nil if it has none. Publish keeps it up to date.
-	Asks *askstore.Writer
 	// Unreleased is true if the Lease was taken from a holder who had not released it, and whose
 	// writes may still land. Terms are told so until one has had a Ready worker.
 	Unreleased bool
@@ -38,10 +36,11 @@ type Term struct {
 	end        context.CancelCauseFunc
 	session    *bus.Session
 	leaseValid func() bool
-	askKind    state.Kind
 	writes     *writeMetrics
-	// selfSynced is true for the watcher, whose view is Kubernetes itself.
-	selfSynced bool
+	// asks is nil if the service has no askField.
+	asks            askstore.Writer
+	askField        state.Kind
+	readsKubernetes bool
 	// refused is set when MayWrite says no, so that a Step follows however brief the lapse was.
 	refused atomic.Bool
 	// freshUntil is nil while the view is not to be acted on.
@@ -127,12 +126,12 @@ func (t *Term) over() bool { return t.ctx.Err() != nil || t.session.Context().Er
 
 func (t *Term) fresh(now time.Time) bool {
 	until := t.freshUntil.Load()
-	return t.selfSynced || until != nil && now.Before(*until)
+	return t.readsKubernetes || until != nil && now.Before(*until)
 }
 
-// mirror copies a record to Redis if it is the service's field of an ask.
+// mirror copies a record to the store of asks if it is the service's field of an ask.
 func (t *Term) mirror(record state.Record) {
-	if t.Asks != nil && record.Kind == t.askKind {
-		t.Asks.Set(record.Key, bus.ValueOrNil(record))
+	if t.asks != nil && record.Kind == t.askField {
+		t.asks.Set(record.Key, bus.ValueOrNil(record))
 	}
 }

@@ -18,6 +18,12 @@ type Definition struct {
 	Name state.Publisher
 	// Summary is one line for --help.
 	Summary string
+	// Port is the default for --listen. Each service has its own, so that all can run on one machine.
+	Port int
+	// ReadsKubernetes is true for the service whose view is the API server itself. It does not wait for the watcher's heartbeat.
+	ReadsKubernetes bool
+	// AskField, if set, is the kind of record that is also kept in the store of asks, in the field of that name.
+	AskField state.Kind
 	// Reads lists the kinds that the worker is fed. Kinds that the service itself publishes are
 	// fed only as they stood when the term began, so that it can adopt its predecessor's records.
 	Reads []state.Kind

@@ -24,9 +24,11 @@ import (
 func Service() service.Definition {
 	var pullSecrets []string
 	return service.Definition{
-		Name:    state.Signaler,
-		Summary: "Tell the autoscaler which pending pods a new node would help",
-		Reads:   slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads)))),
+		Name:     state.Signaler,
+		Summary:  "Tell the autoscaler which pending pods a new node would help",
+		Port:     8474,
+		AskField: state.KindSignal,
+		Reads:    slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads)))),
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringSliceVar(&pullSecrets, "placeholder-pull-secrets", nil, "`NAMES` of the Secrets with which placeholders pull images, besides those of the default service account")
 		},

@@ -22,9 +22,11 @@ import (
 func Service() service.Definition {
 	var dynamicQueues bool
 	return service.Definition{
-		Name:    state.Accountant,
-		Summary: "Decide which waiting pods would fit their quota if nodes arrived",
-		Reads:   slices.Concat(accounting.Reads, accounting.ReportReads),
+		Name:     state.Accountant,
+		Summary:  "Decide which waiting pods would fit their quota if nodes arrived",
+		Port:     8473,
+		AskField: state.KindGrant,
+		Reads:    slices.Concat(accounting.Reads, accounting.ReportReads),
 		Flags: func(flags *pflag.FlagSet) {
 			flags.BoolVar(&dynamicQueues, "dynamic-queue-metrics", false, "also export the queues that placement rules create, which are named after users or namespaces")
 		},

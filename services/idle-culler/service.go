@@ -25,6 +25,7 @@ func Service() service.Definition {
 	return service.Definition{
 		Name:    state.Culler,
 		Summary: "Stop idle notebook servers",
+		Port:    8475,
 		Reads:   []state.Kind{state.KindConfig, state.KindServer, state.KindCullSource, state.KindLastUse},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics, settings := newMetrics(registerer), new(config.Culling)

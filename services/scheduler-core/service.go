@@ -23,9 +23,11 @@ import (
 // Service describes the scheduler-core.
 func Service() service.Definition {
 	return service.Definition{
-		Name:    state.Core,
-		Summary: "Place pods on nodes, within their quota",
-		Reads:   append(slices.Clone(scheduling.Reads), state.KindWatcherHeartbeat),
+		Name:     state.Core,
+		Summary:  "Place pods on nodes, within their quota",
+		Port:     8472,
+		AskField: state.KindAttempt,
+		Reads:    append(slices.Clone(scheduling.Reads), state.KindWatcherHeartbeat),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {

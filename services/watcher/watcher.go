@@ -28,11 +28,13 @@ func Service() service.Definition {
 		inherit = append(inherit, kind.record)
 	}
 	return service.Definition{
-		Name:    state.Watcher,
-		Summary: "Publish the cluster and the configuration to the other services",
-		Reads:   []state.Kind{state.KindSyncRequest},
-		Inherit: inherit,
-		Note:    note,
+		Name:            state.Watcher,
+		Summary:         "Publish the cluster and the configuration to the other services",
+		Port:            8471,
+		ReadsKubernetes: true,
+		Reads:           []state.Kind{state.KindSyncRequest},
+		Inherit:         inherit,
+		Note:            note,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {

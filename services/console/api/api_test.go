@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -47,8 +48,10 @@ func signal(uid, user string) state.Record {
 func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	nats, redis := bustest.Start(t), miniredis.RunT(t)
 	server := bus.Server{URL: nats.ClientURL()}
-	reader, err := Start(Options{NATS: server, RedisURL: "redis://" + redis.Addr(), Listen: "127.0.0.1:0", Log: quiet})
+	store, err := askstore.OpenRedis("redis://"+redis.Addr(), quiet)
 	require.NoError(t, err)
+	t.Cleanup(store.Close)
+	reader := Start(Options{NATS: server, Asks: store, Listen: "127.0.0.1:0", Log: quiet})
 	t.Cleanup(reader.Close)
 	web := httptest.NewServer(reader)
 	t.Cleanup(web.Close)

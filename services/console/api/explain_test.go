@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -61,8 +62,10 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 	require.NoError(t, err)
 	redis.HSet("tidemark:v1:ask:a", "grant", string(grant), "attempt", "[")
 
-	reader, err := Start(Options{NATS: server, RedisURL: "redis://" + redis.Addr(), Listen: "127.0.0.1:0", TraceURL: "https://jaeger.example/ui/", Log: quiet})
+	store, err := askstore.OpenRedis("redis://"+redis.Addr(), quiet)
 	require.NoError(t, err)
+	t.Cleanup(store.Close)
+	reader := Start(Options{NATS: server, Asks: store, Listen: "127.0.0.1:0", TraceURL: "https://jaeger.example/ui/", Log: quiet})
 	t.Cleanup(reader.Close)
 	web := httptest.NewServer(reader)
 	t.Cleanup(web.Close)

@@ -29,8 +29,8 @@ const (
 
 // Options say what the API reads and whom it answers.
 type Options struct {
-	NATS     bus.Server
-	RedisURL string
+	NATS bus.Server
+	Asks askstore.Store
 	// Listen is the address that the handler is served on.
 	Listen string
 	// Token, if set, is required of every request. Off loopback, nothing is served without one.
@@ -44,21 +44,17 @@ type Options struct {
 type Server struct {
 	http.Handler
 	mirror   *mirror
-	asks     *askstore.Store
+	asks     askstore.Store
 	stop     context.CancelFunc
 	history  history
 	traceURL string
 	readers  sync.WaitGroup
 }
 
-// Start begins to read STATE and CAPACITY. It fails only for a setting that cannot work.
-func Start(options Options) (*Server, error) {
-	asks, err := askstore.Open(options.RedisURL, options.Log)
-	if err != nil {
-		return nil, err
-	}
+// Start begins to read STATE and CAPACITY.
+func Start(options Options) *Server {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{mirror: newMirror(), asks: asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s := &Server{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
 	routes := http.NewServeMux()
 	routes.HandleFunc(Prefix+"/status", s.status)
 	routes.HandleFunc(Prefix+"/pools", s.pools)
@@ -76,14 +72,13 @@ func Start(options Options) (*Server, error) {
 	s.Handler = guard(options, routes)
 	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })
 	s.readers.Go(func() { s.history.run(ctx, options.NATS, options.Log) })
-	return s, nil
+	return s
 }
 
 // Close ends the reading.
 func (s *Server) Close() {
 	s.stop()
 	s.readers.Wait()
-	s.asks.Close()
 }
 
 func (s *Server) status(w http.ResponseWriter, _ *http.Request) {

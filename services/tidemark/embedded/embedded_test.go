@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -161,19 +160,4 @@ func TestEveryKindOfSubscriptionGetsEachEventOnce(t *testing.T) {
 			assert.Contains(t, event.Subject, schemas.SubjectPrefix+"ask.placed")
 		}
 	}
-}
-
-func TestEmbeddedRedisNeedsItsPassword(t *testing.T) {
-	own, url, err := StartRedis()
-	require.NoError(t, err)
-	defer own.Close()
-	ping := func(url string) error {
-		options, err := redis.ParseURL(url)
-		require.NoError(t, err)
-		client := redis.NewClient(options)
-		defer client.Close()
-		return client.Ping(t.Context()).Err()
-	}
-	assert.NoError(t, ping(url))
-	assert.ErrorContains(t, ping("redis://"+own.Addr()), "NOAUTH")
 }

@@ -1,4 +1,4 @@
-// Package embedded runs NATS and a stand-in for Redis inside the process of `tidemark up`.
+// Package embedded runs NATS inside the process of `tidemark up`.
 package embedded
 
 import (

@@ -62,7 +62,7 @@ func (c *Case) StartProduct(flags ...string) *Product {
 	return p
 }
 
-// StartUp starts `tidemark up` with its embedded NATS and Redis, and waits until it is at work.
+// StartUp starts `tidemark up` with its embedded NATS and no Redis, and waits until it is at work.
 func (c *Case) StartUp(flags ...string) *lab.Service {
 	c.t.Helper()
 	return c.StartUpWith(lab.Wiring{Flags: flags})

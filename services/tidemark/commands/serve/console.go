@@ -2,16 +2,12 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/services/console"
 	"github.com/tidemark-dev/tidemark/services/console/api"
@@ -20,8 +16,7 @@ import (
 
 // Console returns `tidemark console`.
 func Console() *cobra.Command {
-	defaults := service.Options{Listen: cli.DefaultListen, NATS: bus.Server{URL: "nats://127.0.0.1:4222"}, RedisURL: "redis://127.0.0.1:6379"}
-	command := service.Command("console", "Serve the web console and the API, for services that run elsewhere", defaults, serveConsole)
+	command := service.Command("console", "Serve the web console and the API, for services that run elsewhere", service.LocalDefaults(cli.DefaultListen), serveConsole)
 	// It reads only NATS and Redis.
 	for _, unused := range []string{"kubeconfig", "context", "kube-qps", "namespace", "nats-replicas", "nats-copy-url", "otlp-endpoint", "profiling"} {
 		command.Flags().Lookup(unused).Hidden = true
@@ -38,18 +33,21 @@ func consoleRoutes(reader *api.Server) *http.ServeMux {
 	return mux
 }
 
+func apiOptions(options service.Options, asks askstore.Store) api.Options {
+	return api.Options{NATS: options.NATS, Asks: asks, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log}
+}
+
 func serveConsole(ctx context.Context, options service.Options) error {
-	if err := options.NATS.Validate(); err != nil {
-		return fmt.Errorf("--nats-url: %w", err)
+	asks, err := options.OpenRedis()
+	if err != nil {
+		return err
 	}
-	access := api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log}
+	defer asks.Close()
+	access := apiOptions(options, asks)
 	if access.AdmitsNobody() {
 		return fmt.Errorf("--listen is %q, which is not loopback: set %s, since the console names users and their pods", options.Listen, cli.TokenVariable)
 	}
-	reader, err := api.Start(access)
-	if err != nil {
-		return fmt.Errorf("--redis-url: %w", err)
-	}
+	reader := api.Start(access)
 	defer reader.Close()
 	mux := consoleRoutes(reader)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "[+] console: running") })
@@ -61,20 +59,5 @@ func serveConsole(ctx context.Context, options service.Options) error {
 		}
 		fmt.Fprintln(w, "[+] console: at work")
 	})
-
-	listener, err := net.Listen("tcp", options.Listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
-	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	options.Log.Info("started", "version", service.Version(), "listen", listener.Addr().String())
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serving %s: %w", options.Listen, err)
-	}
-	options.Log.Info("stopped")
-	return nil
+	return options.Serve(ctx, mux, func(ctx context.Context) { <-ctx.Done() })
 }

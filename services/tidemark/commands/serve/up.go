@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
@@ -24,11 +26,14 @@ import (
 	"github.com/tidemark-dev/tidemark/services/watcher"
 )
 
+// namespaceInterval bounds a try at creating the namespace, and is the time from one to the next.
+const namespaceInterval = 2 * time.Second
+
 // Up returns `tidemark up`.
 func Up() *cobra.Command {
 	var natsListen string
 	services := []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
-	command := service.Command("up", "Run every service in one process, with NATS and Redis embedded unless given URLs",
+	command := service.Command("up", "Run every service in one process, by default with NATS embedded and ask state in memory",
 		service.Options{Listen: cli.DefaultListen},
 		func(ctx context.Context, options service.Options) error {
 			return up(ctx, options, natsListen, services)
@@ -36,6 +41,7 @@ func Up() *cobra.Command {
 	for _, definition := range services {
 		definition.AddFlags(command.Flags())
 	}
+	command.Flags().Lookup("redis-url").Usage = "`URL` of Redis; without it, ask state is kept in the memory of this process"
 	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can read CAPACITY from the embedded NATS: loopback only, unless "+
 		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\"")
 	return command
@@ -63,44 +69,38 @@ func up(ctx context.Context, options service.Options, natsListen string, service
 		// The API's reader of public events wants a URL, though nothing is dialled in process.
 		options.NATS.URL = cmp.Or(options.NATS.URL, "nats://embedded")
 	}
-	if options.RedisURL == "" {
-		redis, url, err := embedded.StartRedis()
-		if err != nil {
+	var asks askstore.Store = new(askstore.Memory)
+	if options.RedisURL != "" {
+		if asks, err = options.OpenRedis(); err != nil {
 			return err
 		}
-		defer redis.Close()
-		options.RedisURL = url
 	}
-	reader, err := api.Start(api.Options{NATS: options.NATS, RedisURL: options.RedisURL, Listen: options.Listen, Token: cli.Token(), TraceURL: cli.TraceURL(), Log: options.Log})
-	if err != nil {
-		return fmt.Errorf("--redis-url: %w", err)
-	}
+	defer asks.Close()
+	reader := api.Start(apiOptions(options, asks))
 	defer reader.Close()
 	options.Mux = consoleRoutes(reader)
 	options.Mux.HandleFunc("GET "+cli.FingerprintPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, fingerprint) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A first try ahead of the services spares them a failed campaign on a fresh cluster.
-	if !ensureNamespace(ctx, client, options) {
-		go func() {
-			for ctx.Err() == nil && !ensureNamespace(ctx, client, options) {
-				select {
-				case <-ctx.Done():
-				case <-time.After(2 * time.Second):
-				}
-			}
-		}()
-	}
-	return service.Run(ctx, options, services...)
+	ensureNamespace(ctx, client, options)
+	return service.Run(ctx, options, asks, services...)
 }
 
-// ensureNamespace tries once, and quietly: if the namespace stays missing, the services say so.
-func ensureNamespace(ctx context.Context, client *kube.Client, options service.Options) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	err := kube.EnsureNamespace(ctx, client, options.Namespace)
-	if err != nil {
-		options.Log.Debug("cannot create the namespace", "namespace", options.Namespace, "error", err)
+// ensureNamespace tries once, which spares the services a failed campaign on a fresh cluster, and
+// then goes on in the background. It is quiet: if the namespace stays missing, the services say so.
+func ensureNamespace(ctx context.Context, client *kube.Client, options service.Options) {
+	exists := func(ctx context.Context) bool {
+		ctx, cancel := context.WithTimeout(ctx, namespaceInterval)
+		defer cancel()
+		err := kube.EnsureNamespace(ctx, client, options.Namespace)
+		if err != nil {
+			options.Log.Debug("cannot create the namespace", "namespace", options.Namespace, "error", err)
+		}
+		return err == nil
 	}
-	return err == nil
+	if !exists(ctx) {
+		go func() {
+			_ = wait.PollUntilContextCancel(ctx, namespaceInterval, true, func(ctx context.Context) (bool, error) { return exists(ctx), nil })
+		}()
+	}
 }

@@ -2,7 +2,6 @@ package askstore
 
 import (
 	"bytes"
-	"encoding/json"
 	"log/slog"
 	"math/rand/v2"
 	"strconv"
@@ -17,7 +16,7 @@ import (
 
 // rig steps a writer by hand, on a clock of its own.
 type rig struct {
-	*Writer
+	*redisWriter
 	t     *testing.T
 	redis *miniredis.Miniredis
 	now   time.Time
@@ -26,10 +25,10 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, redis: miniredis.RunT(t), now: time.Unix(1e9, 0)}
-	store, err := Open("redis://"+r.redis.Addr(), slog.New(slog.NewTextHandler(&r.out, nil)))
+	store, err := OpenRedis("redis://"+r.redis.Addr(), slog.New(slog.NewTextHandler(&r.out, nil)))
 	require.NoError(t, err)
 	t.Cleanup(store.Close)
-	r.Writer = newWriter(store, "grant")
+	r.redisWriter = newRedisWriter(store, "grant")
 	return r
 }
 
@@ -48,25 +47,6 @@ func (r *rig) stored() map[string]string {
 		}
 	}
 	return values
-}
-
-func TestWritersShareAHashAndRemoveTheirOwnField(t *testing.T) {
-	store := newRig(t).store
-	attempts, grants := store.Writer(t.Context(), "attempt"), store.Writer(t.Context(), "grant")
-	expect := func(want map[string]json.RawMessage) {
-		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			got, err := store.Get(t.Context(), "a")
-			require.NoError(c, err)
-			assert.Equal(c, want, got)
-		}, 10*time.Second, 10*time.Millisecond)
-	}
-	attempts.Set("a", new(1))
-	grants.Set("a", new(2))
-	expect(map[string]json.RawMessage{"attempt": []byte("1"), "grant": []byte("2")})
-	attempts.Set("a", (*int)(nil))
-	expect(map[string]json.RawMessage{"grant": []byte("2")})
-	grants.Set("a", nil)
-	expect(map[string]json.RawMessage{})
 }
 
 func TestShortLivedAsksAndIdlenessCostOnlyTheCheck(t *testing.T) {

@@ -5,14 +5,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -23,99 +23,72 @@ const (
 	batchSize     = 500
 )
 
-type uidSet = map[string]struct{}
-
-// Writer keeps one field of every ask as it was last Set. A nil Writer does nothing.
+// redisWriter writes changes in the background, in batches.
 //
 // Each transaction also swaps the field's seal, a key with a random value. A wipe removes the
 // seal, a failover takes it back to an older value, and a write that lands late brings its own.
 // So one comparison tells whether Redis holds exactly what was written, and only when it does
 // not is everything written again.
-type Writer struct {
-	store *Store
+type redisWriter struct {
+	store *Redis
 	field string
 
 	mu      sync.Mutex
 	values  map[string]any
-	changed uidSet
+	changed sets.Set[string]
 	// complete is set by Reconcile.
 	complete bool
 
 	// The rest belongs to the writer's goroutine.
 
 	// due holds the changes of the tick before the last.
-	due uidSet
+	due sets.Set[string]
 	// sent holds the asks for which a value may have reached Redis.
-	sent uidSet
+	sent sets.Set[string]
 	// seal is empty while what Redis holds is unknown.
-	seal    string
-	swept   bool
-	checked time.Time
+	seal          string
+	straysRemoved bool
+	checked       time.Time
 }
 
-// Writer starts the one writer of a field. It stops when ctx ends or the store is closed,
-// and leaves the field for its successor. A nil Store gives a nil Writer.
-func (s *Store) Writer(ctx context.Context, field string) *Writer {
-	if s == nil {
-		return nil
-	}
-	writer := newWriter(s, field)
+// Writer implements Store.
+func (s *Redis) Writer(ctx context.Context, field string) Writer {
+	writer := newRedisWriter(s, field)
 	s.writers.Go(func() {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.closed, cancel)()
-		ticker := time.NewTicker(tick)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case now := <-ticker.C:
-				writer.step(ctx, now)
-			}
-		}
+		wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { writer.step(ctx, time.Now()) }, tick)
 	})
 	return writer
 }
 
-func newWriter(store *Store, field string) *Writer {
-	return &Writer{store: store, field: field, values: map[string]any{}, changed: uidSet{}, sent: uidSet{}}
+func newRedisWriter(store *Redis, field string) *redisWriter {
+	return &redisWriter{store: store, field: field, values: map[string]any{}, changed: sets.New[string](), sent: sets.New[string]()}
 }
 
-// Set records an ask's value, which must not change afterwards. Nil, or a nil pointer, removes
-// the field. Set never waits for Redis.
-func (w *Writer) Set(uid string, value any) {
-	if w == nil {
-		return
-	}
-	reflected := reflect.ValueOf(value)
+func (w *redisWriter) Set(uid string, value any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if value != nil && (reflected.Kind() != reflect.Pointer || !reflected.IsNil()) {
+	if value != nil {
 		w.values[uid] = value
+		w.changed.Insert(uid)
 	} else if _, known := w.values[uid]; known {
 		delete(w.values, uid)
-	} else {
-		return
+		w.changed.Insert(uid)
 	}
-	w.changed[uid] = struct{}{}
 }
 
-// Reconcile says that from now on the writer knows every ask that should have its field,
-// so it is removed from all others. Further calls cost nothing.
-func (w *Writer) Reconcile() {
-	if w == nil {
-		return
-	}
+func (w *redisWriter) Reconcile() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.complete = true
 }
 
-func (w *Writer) step(ctx context.Context, now time.Time) {
+func (w *redisWriter) step(ctx context.Context, now time.Time) {
 	due := w.due
 	w.mu.Lock()
-	w.due, w.changed = w.changed, uidSet{}
+	w.due, w.changed = w.changed, sets.New[string]()
 	complete := w.complete
 	w.mu.Unlock()
 
@@ -124,14 +97,14 @@ func (w *Writer) step(ctx context.Context, now time.Time) {
 	switch {
 	case w.seal == "" && !checkDue:
 		return // The rewrite will cover these changes.
-	case w.seal == "" || complete && !w.swept:
+	case w.seal == "" || complete && !w.straysRemoved:
 		err = w.rewrite(ctx, complete)
 	case checkDue:
 		if err = w.check(ctx); err == nil {
-			err = w.write(ctx, slices.Collect(maps.Keys(due)))
+			err = w.write(ctx, due)
 		}
 	default:
-		if err = w.write(ctx, slices.Collect(maps.Keys(due))); err == nil {
+		if err = w.write(ctx, due); err == nil {
 			return
 		}
 	}
@@ -146,13 +119,13 @@ func (w *Writer) step(ctx context.Context, now time.Time) {
 
 var errSealBroken = errors.New("the stored asks are not as they were written")
 
-func (w *Writer) check(ctx context.Context) error {
+func (w *redisWriter) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return w.compareSeal(w.store.client.Get(ctx, sealPrefix+w.field).Result())
 }
 
-func (w *Writer) compareSeal(found string, err error) error {
+func (w *redisWriter) compareSeal(found string, err error) error {
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return err
 	}
@@ -163,26 +136,23 @@ func (w *Writer) compareSeal(found string, err error) error {
 }
 
 // rewrite makes Redis agree with the writer, whatever it held.
-func (w *Writer) rewrite(ctx context.Context, complete bool) error {
+func (w *redisWriter) rewrite(ctx context.Context, complete bool) error {
 	w.seal = ""
 	if err := w.transact(ctx, nil, nil); err != nil {
 		return err
 	}
-	uids := maps.Clone(w.sent)
 	w.mu.Lock()
-	for uid := range w.values {
-		uids[uid] = struct{}{}
-	}
+	uids := sets.KeySet(w.values)
 	w.mu.Unlock()
-	if err := w.write(ctx, slices.Collect(maps.Keys(uids))); err != nil || !complete {
+	if err := w.write(ctx, uids.Union(w.sent)); err != nil || !complete {
 		return err
 	}
-	w.swept = true
-	return w.sweep(ctx)
+	w.straysRemoved = true
+	return w.removeStrays(ctx)
 }
 
-// sweep removes the field from the asks that this writer did not give it to.
-func (w *Writer) sweep(ctx context.Context) error {
+// removeStrays removes the field from the asks that this writer did not give it to.
+func (w *redisWriter) removeStrays(ctx context.Context) error {
 	for cursor := uint64(0); ; {
 		scanning, cancel := context.WithTimeout(ctx, callTimeout)
 		keys, next, err := w.store.client.Scan(scanning, cursor, askPrefix+"*", batchSize).Result()
@@ -192,8 +162,7 @@ func (w *Writer) sweep(ctx context.Context) error {
 		}
 		var strays []string
 		for _, key := range keys {
-			uid := strings.TrimPrefix(key, askPrefix)
-			if _, ours := w.sent[uid]; !ours {
+			if uid := strings.TrimPrefix(key, askPrefix); !w.sent.Has(uid) {
 				strays = append(strays, uid)
 			}
 		}
@@ -202,22 +171,23 @@ func (w *Writer) sweep(ctx context.Context) error {
 				return err
 			}
 		}
-		if cursor = next; cursor == 0 {
+		if next == 0 {
 			return nil
 		}
+		cursor = next
 	}
 }
 
 // write sends the latest values of some asks.
-func (w *Writer) write(ctx context.Context, uids []string) error {
-	for batch := range slices.Chunk(uids, batchSize) {
+func (w *redisWriter) write(ctx context.Context, uids sets.Set[string]) error {
+	for batch := range slices.Chunk(uids.UnsortedList(), batchSize) {
 		encoded := map[string][]byte{}
 		var removed []string
 		for _, uid := range batch {
 			if data := w.encode(uid); data != nil {
 				encoded[uid] = data
-				w.sent[uid] = struct{}{}
-			} else if _, sent := w.sent[uid]; sent {
+				w.sent.Insert(uid)
+			} else if w.sent.Has(uid) {
 				removed = append(removed, uid)
 			}
 		}
@@ -227,15 +197,13 @@ func (w *Writer) write(ctx context.Context, uids []string) error {
 		if err := w.transact(ctx, encoded, removed); err != nil {
 			return err
 		}
-		for _, uid := range removed {
-			delete(w.sent, uid)
-		}
+		w.sent.Delete(removed...)
 	}
 	return nil
 }
 
 // encode returns nil for an ask that should not have the field.
-func (w *Writer) encode(uid string) []byte {
+func (w *redisWriter) encode(uid string) []byte {
 	w.mu.Lock()
 	value := w.values[uid]
 	w.mu.Unlock()
@@ -249,7 +217,7 @@ func (w *Writer) encode(uid string) []byte {
 	return data
 }
 
-func (w *Writer) transact(ctx context.Context, encoded map[string][]byte, removed []string) error {
+func (w *redisWriter) transact(ctx context.Context, encoded map[string][]byte, removed []string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	transaction := w.store.client.TxPipeline()

@@ -12,6 +12,10 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// gcPercent is twice Go's default, with which a small heap is collected all the time during a burst.
+// GOMEMLIMIT, which the chart sets, keeps a large heap from growing that far.
+const gcPercent = 200
+
 // version may be set with the linker's -X.
 var version string
 
@@ -71,7 +75,6 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop)
-			go PaceCollections(ctx)
 			return run(ctx, options)
 		},
 	}
@@ -96,6 +99,9 @@ func (e Exit) Error() string {
 
 // Execute runs a root command. If that fails, it prints the error and exits with status 1, or as an Exit says.
 func Execute(command *cobra.Command) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	command.SilenceUsage, command.SilenceErrors = true, true
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())

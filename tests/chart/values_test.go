@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -58,6 +59,38 @@ func TestBadValuesAreRefused(t *testing.T) {
 		text, err := render(t, "--set", setting)
 		assert.Error(t, err, setting)
 		assert.Contains(t, text, want)
+	}
+}
+
+func TestGoIsToldOfFourFifthsOfTheMemoryLimit(t *testing.T) {
+	for setting, want := range map[string][]string{
+		"watcher.resources.limits.memory=640Mi":                              {"536870912"},
+		"watcher.resources.limits.memory=2.5Gi":                              {"2147483648"},
+		"watcher.resources.limits.memory=1G":                                 {"800000000"},
+		"watcher.resources.limits.memory=1000000000":                         {"800000000"},
+		"watcher.resources.limits.memory=1e9":                                {"800000000"},
+		"watcher.resources.limits=null":                                      nil,
+		"watcher.resources=null":                                             nil,
+		"watcher.extraEnv[0].name=GOMEMLIMIT,watcher.extraEnv[0].value=1GiB": {"1GiB"},
+	} {
+		text, err := render(t, "--set", setting, "--show-only", "templates/deployments.yaml")
+		require.NoError(t, err, text)
+		deployments := map[string]appsv1.Deployment{}
+		for document := range strings.SplitSeq(text, "\n---\n") {
+			var deployment appsv1.Deployment
+			if strings.Contains(document, "\nkind: Deployment\n") {
+				require.NoError(t, yaml.Unmarshal([]byte(document), &deployment))
+				deployments[deployment.Name] = deployment
+			}
+		}
+		require.Contains(t, deployments, "tidemark-watcher")
+		var got []string
+		for _, variable := range deployments["tidemark-watcher"].Spec.Template.Spec.Containers[0].Env {
+			if variable.Name == "GOMEMLIMIT" {
+				got = append(got, variable.Value)
+			}
+		}
+		assert.Equal(t, want, got, setting)
 	}
 }
 

@@ -120,6 +120,21 @@ terminationMessagePolicy: FallbackToLogsOnError
 resources: {{- toYaml .resources | nindent 2 }}
 {{- end }}
 
+{{/*
+Four fifths of a container's memory limit in bytes, which leaves room for what Go does not count.
+Takes its part of the values. It is empty if there is no limit, or if extraEnv has a GOMEMLIMIT.
+*/}}
+{{- define "tidemark.goMemoryLimit" -}}
+{{- $quantity := toString ((.resources).limits).memory }}
+{{- $suffix := regexFind "[kKMGT]i?$" $quantity }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $bytes := mulf (trimSuffix $suffix $quantity) (get $units $suffix) 0.8 | int64 }}
+{{- range .extraEnv }}
+{{- if eq .name "GOMEMLIMIT" }}{{ $bytes = 0 }}{{ end }}
+{{- end }}
+{{- if $bytes }}{{ $bytes }}{{ end }}
+{{- end }}
+
 {{/* An entry of env. Takes the variable, the Secret and the key. */}}
 {{- define "tidemark.secretEnv" -}}
 - name: {{ first . }}

@@ -68,6 +68,10 @@ spec:
             - name: SSL_CERT_DIR
               value: /etc/ssl/certs:/etc/tidemark/ca
             {{- end }}
+            {{- with include "tidemark.goMemoryLimit" $own }}
+            - name: GOMEMLIMIT
+              value: {{ quote . }}
+            {{- end }}
             {{- with $own.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

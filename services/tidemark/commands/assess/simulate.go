@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/report"
@@ -99,10 +98,7 @@ func (f *simulateFlags) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(command.Context())
-	defer stop()
-	go service.PaceCollections(ctx)
-	results, err := playAll(ctx, plays, jobs, command.ErrOrStderr())
+	results, err := playAll(command.Context(), plays, jobs, command.ErrOrStderr())
 	if err != nil {
 		return err
 	}

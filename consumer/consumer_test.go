@@ -111,6 +111,31 @@ func TestEveryEventArrivesTypedAndInItsTrace(t *testing.T) {
 	assert.Equal(t, telemetry.TraceID("uid-a"), traces[0])
 }
 
+func TestAnEventIsAlsoTheSDKsEvent(t *testing.T) {
+	broker := bustest.Start(t)
+	announce(t, broker, placed("a", "x"))
+	var event Event
+	require.NoError(t, Replay(t.Context(), broker.ClientURL(), Options{}, func(_ context.Context, received Event) error {
+		event = received
+		return nil
+	}))
+	var want schemas.Event[schemas.AskPlaced]
+	require.NoError(t, json.Unmarshal(event.Raw, &want))
+	assert.Equal(t, schemas.Event[schemas.Data]{
+		SpecVersion: "1.0", ID: "a", Source: "/tidemark/scheduler-core", Type: "dev.tidemark.ask.placed.v1", Subject: "x/a",
+		Time: want.Time, DataContentType: "application/json", TraceParent: want.TraceParent, Data: want.Data,
+	}, event.Event)
+
+	sdk := event.CloudEvent()
+	require.NoError(t, sdk.Validate())
+	again, err := json.Marshal(sdk)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(event.Raw), string(again))
+	sdk.SetID("changed")
+	assert.Equal(t, "a", event.CloudEvent().ID())
+	assert.Empty(t, Event{}.CloudEvent().ID())
+}
+
 func TestFilters(t *testing.T) {
 	broker := bustest.Start(t)
 	announce(t, broker, placed("a", "x"), placed("b", "y"), state.Announcement{ID: "pool", Data: schemas.PoolChanged{}})
@@ -187,7 +212,7 @@ func TestOnlyADurableReaderOutlastsAnHourOfFailures(t *testing.T) {
 				return nil
 			})
 			require.NoError(t, err)
-			assert.True(t, r.deliver(t.Context(), []byte(`{"id":"a","type":"any"}`)))
+			assert.True(t, r.deliver(t.Context(), []byte(`{"specversion":"1.0","source":"test","id":"a","type":"any"}`)))
 			assert.Equal(t, wantHandled, handled)
 			require.Len(t, problems, 1)
 			assert.ErrorIs(t, problems[0], io.ErrClosedPipe)
@@ -200,10 +225,11 @@ func TestALaterReleaseAndGarbageStopNothing(t *testing.T) {
 	broker := bustest.Start(t)
 	announce(t, broker)
 	for _, body := range []string{
-		`garbage`, `{}`, `{"id":"bad","type":"dev.tidemark.ask.placed.v1","data":{"node":1}}`,
-		`{"id":"1","type":"dev.tidemark.gang.formed.v1","data":[1]}`,
-		`{"id":"2","type":"dev.tidemark.ask.placed.v2","data":{"node":1}}`,
-		`{"id":"3","type":"dev.tidemark.ask.preempted.v1","new":1,"data":{"cause":"New","new":{}}}`,
+		`garbage`, `null`, `{}`, `{"specversion":"1.0","id":"no source","type":"any"}`, `{"data_base64":1,"specversion":"1.0"}`,
+		`{"specversion":"1.0","source":"test","id":"bad","type":"dev.tidemark.ask.placed.v1","data":{"node":1}}`,
+		`{"specversion":"1.0","source":"test","id":"1","type":"dev.tidemark.gang.formed.v1","data":[1]}`,
+		`{"specversion":"1.0","source":"test","id":"2","type":"dev.tidemark.ask.placed.v2","data":{"node":1}}`,
+		`{"specversion":"1.0","source":"test","id":"3","type":"dev.tidemark.ask.preempted.v1","new":1,"data":{"cause":"New","new":{}}}`,
 	} {
 		_, err := broker.Client().Publish(t.Context(), schemas.SubjectPrefix+"some.name.x.new", []byte(body))
 		require.NoError(t, err)
@@ -215,7 +241,7 @@ func TestALaterReleaseAndGarbageStopNothing(t *testing.T) {
 		events = append(events, event)
 		return nil
 	}))
-	assert.Equal(t, 3, skipped)
+	assert.Equal(t, 6, skipped)
 	require.Len(t, events, 3)
 	assert.Equal(t, []any{schemas.Name("gang.formed"), nil}, []any{events[0].Name, events[0].Data})
 	assert.Equal(t, []any{schemas.Name(""), nil}, []any{events[1].Name, events[1].Data})
@@ -226,12 +252,12 @@ func TestALaterReleaseAndGarbageStopNothing(t *testing.T) {
 func TestDamagedEventsAreRefusedOrWellTyped(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, data := range schemas.All() {
-		whole, err := json.Marshal(schemas.Event[schemas.Data]{ID: "id", Type: data.EventName().Type(), Data: data})
+		whole, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", ID: "id", Type: data.EventName().Type(), Data: data})
 		require.NoError(t, err)
 		for range 200 {
 			body := slices.Clone(whole)
 			body[random.IntN(len(body))] = whole[random.IntN(len(body))]
-			if event, err := decode(body); err == nil && event.Type == data.EventName().Type() {
+			if event, err := Parse(body); err == nil && event.Type == data.EventName().Type() {
 				require.IsType(t, data, event.Data, "%s", body)
 			}
 		}

@@ -1,14 +1,12 @@
 package consumer
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 
-	"go.opentelemetry.io/otel/propagation"
+	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -21,6 +19,8 @@ type Event struct {
 	Name schemas.Name
 	// Raw is the event as it was published, with the fields that this release does not know.
 	Raw json.RawMessage `json:"-"`
+
+	parsed cloudevents.Event
 }
 
 var payloads = func() map[string]reflect.Type {
@@ -31,26 +31,33 @@ var payloads = func() map[string]reflect.Type {
 	return types
 }()
 
-func decode(body []byte) (Event, error) {
-	// The outer Data hides the envelope's, whose type is not known yet.
-	var wire struct {
-		schemas.Event[schemas.Data]
-		Data json.RawMessage `json:"data"`
+// CloudEvent returns the event as the CloudEvents SDK has it, with every extension. It is a copy,
+// which may be changed or sent on. For an Event that this package did not make, it is empty.
+func (e Event) CloudEvent() cloudevents.Event {
+	if e.parsed.Context == nil {
+		return cloudevents.New()
 	}
-	err := json.Unmarshal(body, &wire)
-	event := Event{Event: wire.Event, Raw: body}
+	return e.parsed.Clone()
+}
+
+// Parse reads one event as it is published, which is also a line of `tidemark events -o json`.
+// After an error, the Event has at least Raw.
+func Parse(body []byte) (Event, error) {
+	parsed, err := parseCloudEvent(body)
+	event := Event{Raw: body, parsed: parsed}
+	event.SpecVersion, event.ID, event.Source, event.Type = parsed.SpecVersion(), parsed.ID(), parsed.Source(), parsed.Type()
+	event.Subject, event.Time, event.DataContentType = parsed.Subject(), parsed.Time(), parsed.DataContentType()
+	event.TraceParent, _ = parsed.Extensions()["traceparent"].(string)
 	if err != nil {
-		return event, fmt.Errorf("not a CloudEvent: %w", err)
-	}
-	if event.ID == "" || event.Type == "" {
-		return event, errors.New("not a CloudEvent: it has no id or no type")
+		// The SDK puts each invalid attribute on a line of its own.
+		return event, fmt.Errorf("not a CloudEvent: %s", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))
 	}
 	if name := schemas.Name(strings.TrimSuffix(strings.TrimPrefix(event.Type, "dev.tidemark."), ".v1")); name.Type() == event.Type {
 		event.Name = name
 	}
 	if payload, known := payloads[event.Type]; known {
 		data := reflect.New(payload)
-		if err := json.Unmarshal(wire.Data, data.Interface()); err != nil {
+		if err := json.Unmarshal(parsed.Data(), data.Interface()); err != nil {
 			return event, fmt.Errorf("the data of %s: %w", event.Name, err)
 		}
 		event.Data = data.Elem().Interface().(schemas.Data)
@@ -58,31 +65,15 @@ func decode(body []byte) (Event, error) {
 	return event, nil
 }
 
-// deliver reports whether the message is done with, which it is unless the context ended first.
-func (r *reader) deliver(ctx context.Context, body []byte) bool {
-	event, err := decode(body)
-	if err != nil {
-		r.options.OnError(&SkipError{Event: event, Err: err})
-		return true
-	}
-	if r.options.Filter != nil && !r.options.Filter(event) {
-		return true
-	}
-	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": event.TraceParent})
-	for attempt, delay := 1, firstRetryDelay; ; attempt, delay = attempt+1, min(2*delay, maxRetryDelay) {
-		switch err := r.handler(ctx, event); {
-		case err == nil:
-			return true
-		case ctx.Err() != nil:
-			return false
-		case attempt == r.options.Attempts:
-			r.options.OnError(&SkipError{Event: event, Err: err})
-			return true
-		case attempt == 1 && r.options.Attempts == 0:
-			r.options.OnError(fmt.Errorf("handling event %.100q: %w; trying again until it succeeds", event.ID, err))
+func parseCloudEvent(body []byte) (parsed cloudevents.Event, err error) {
+	// The SDK panics at some malformed data_base64, and one bad event must not end a subscription.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
 		}
-		if !pause(ctx, delay) {
-			return false
-		}
+	}()
+	if err := json.Unmarshal(body, &parsed); err != nil {
+		return parsed, err
 	}
+	return parsed, parsed.Validate()
 }

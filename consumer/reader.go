@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -22,11 +23,16 @@ const (
 	// ackWait is how long the event of a durable reader that died waits for the next one.
 	ackWait = 10 * time.Second
 	// abandonAfter is when the server forgets a reader that is not durable. It then starts afresh.
-	abandonAfter   = time.Minute
-	goodbyeTimeout = time.Second
+	abandonAfter  = time.Minute
+	deleteTimeout = time.Second
 )
 
-// reader is one subscription. No connection mends itself: after any failure the reader dials again
+var errLost = errors.New("an event was lost on the way")
+
+// reader is one subscription. The client's ordered consumer cannot stand in for it: that is never
+// durable, and skips the start of a recreated stream.
+//
+// No connection mends itself: after any failure the reader dials again
 // and reopens its position, so a recovery takes the same path as a start.
 type reader struct {
 	url      string
@@ -97,7 +103,7 @@ func (r *reader) readStream(ctx context.Context, conn *nats.Conn, follow bool) e
 	info, end, size := position.CachedInfo(), stream.CachedInfo().State.LastSeq, 1
 	if r.options.Durable == "" {
 		size = batchSize
-		defer forget(ctx, stream, info.Name)
+		defer deletePosition(ctx, stream, info.Name)
 	}
 	var received uint64
 	for follow || info.NumPending > 0 || info.NumAckPending > 0 {
@@ -111,10 +117,11 @@ func (r *reader) readStream(ctx context.Context, conn *nats.Conn, follow bool) e
 			if err != nil {
 				return err
 			}
-			if received++; r.options.Durable == "" && meta.Sequence.Consumer != received {
-				return errors.New("an event was lost on the way")
+			received++
+			if r.options.Durable == "" && meta.Sequence.Consumer != received {
+				return errLost
 			}
-			if err := r.settle(ctx, message); err != nil {
+			if err := r.handle(ctx, message); err != nil {
 				return err
 			}
 			r.next = meta.Sequence.Stream + 1
@@ -136,7 +143,7 @@ func (r *reader) readStream(ctx context.Context, conn *nats.Conn, follow bool) e
 			return err
 		}
 		if r.options.Durable == "" && info.Delivered.Consumer > received {
-			return errors.New("an event was lost on the way")
+			return errLost
 		}
 	}
 	return nil
@@ -169,8 +176,8 @@ func (r *reader) open(ctx context.Context, stream jetstream.Stream) (jetstream.C
 	return stream.CreateConsumer(ctx, config)
 }
 
-// settle delivers a message and, for a durable reader, tells the server how that went.
-func (r *reader) settle(ctx context.Context, message jetstream.Msg) error {
+// handle delivers a message and, for a durable reader, tells the server how that went.
+func (r *reader) handle(ctx context.Context, message jetstream.Msg) error {
 	if r.options.Durable == "" {
 		if !r.deliver(ctx, message.Data()) {
 			return ctx.Err()
@@ -178,10 +185,10 @@ func (r *reader) settle(ctx context.Context, message jetstream.Msg) error {
 		return nil
 	}
 	// The outcome is reported even if the context ends meanwhile.
-	holding, release := context.WithCancel(context.WithoutCancel(ctx))
-	defer release()
+	handling, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
 	go func() {
-		for pause(holding, ackWait/4) {
+		for pause(handling, ackWait/4) {
 			_ = message.InProgress() // At worst the event is delivered again.
 		}
 	}()
@@ -189,14 +196,44 @@ func (r *reader) settle(ctx context.Context, message jetstream.Msg) error {
 		_ = message.Nak() // It only spares the next reader the ackWait.
 		return ctx.Err()
 	}
-	acking, cancel := context.WithTimeout(holding, ackWait/2)
+	acking, cancel := context.WithTimeout(handling, ackWait/2)
 	defer cancel()
 	return message.DoubleAck(acking)
 }
 
-// forget frees a position early, since an account has a limited number of them.
-func forget(ctx context.Context, stream jetstream.Stream, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
+// deliver reports whether the message is done with, which it is unless the context ended first.
+func (r *reader) deliver(ctx context.Context, body []byte) bool {
+	event, err := Parse(body)
+	if err != nil {
+		r.options.OnError(&SkipError{Event: event, Err: err})
+		return true
+	}
+	if r.options.Filter != nil && !r.options.Filter(event) {
+		return true
+	}
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": event.TraceParent})
+	for attempt, delay := 1, firstRetryDelay; ; attempt, delay = attempt+1, min(2*delay, maxRetryDelay) {
+		err := r.handler(ctx, event)
+		switch {
+		case err == nil:
+			return true
+		case ctx.Err() != nil:
+			return false
+		case attempt == r.options.Attempts:
+			r.options.OnError(&SkipError{Event: event, Err: err})
+			return true
+		case attempt == 1 && r.options.Attempts == 0:
+			r.options.OnError(fmt.Errorf("handling event %.100q: %w; trying again until it succeeds", event.ID, err))
+		}
+		if !pause(ctx, delay) {
+			return false
+		}
+	}
+}
+
+// deletePosition frees a position early, since an account has a limited number of them.
+func deletePosition(ctx context.Context, stream jetstream.Stream, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
 	defer cancel()
 	_ = stream.DeleteConsumer(ctx, name) // Else it expires.
 }

@@ -1,12 +1,14 @@
 package bus
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -16,10 +18,10 @@ const (
 	// announceTimeout is the longest that a failing CAPACITY holds up a batch of records.
 	announceTimeout = time.Second
 	maxBacklog      = 50_000
-	// With the backoff, the attempts at one batch span about half a minute.
-	maxAnnounceAttempts = 10
-	firstAnnounceDelay  = 50 * time.Millisecond
 )
+
+// announceBackoff gives one batch about half a minute.
+var announceBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 10}
 
 // announcer stores public events. While CAPACITY fails they wait in a backlog, away from the
 // sender, because history must never stop scheduling.
@@ -27,8 +29,8 @@ type announcer struct {
 	session *Session
 	outage  *outage.Log
 	wake    chan struct{}
-	// looked is closed after the first look for the stream.
-	looked chan struct{}
+	// started is closed after the first try at creating the stream.
+	started chan struct{}
 
 	mu      sync.Mutex
 	backlog []*nats.Msg
@@ -36,7 +38,7 @@ type announcer struct {
 
 func newAnnouncer(session *Session) *announcer {
 	return &announcer{
-		session: session, wake: make(chan struct{}, 1), looked: make(chan struct{}),
+		session: session, wake: make(chan struct{}, 1), started: make(chan struct{}),
 		outage: outage.NewLog(session.options.Log, "public events are held back; scheduling goes on", "public events flow again"),
 	}
 }
@@ -46,8 +48,9 @@ func (a *announcer) send(events []*nats.Msg) {
 	if len(events) == 0 {
 		return
 	}
-	if len(a.oldest()) == 0 && a.hasLooked() {
-		if events, _ = a.publish(events); len(events) == 0 {
+	if len(a.oldest()) == 0 && a.awaitStart() {
+		events, _ = a.publish(events)
+		if len(events) == 0 {
 			a.outage.Clear()
 			return
 		}
@@ -61,10 +64,10 @@ func (a *announcer) send(events []*nats.Msg) {
 	notify(a.wake)
 }
 
-// hasLooked gives the stream's creation a moment, so that a term's first events keep their order.
-func (a *announcer) hasLooked() bool {
+// awaitStart gives the stream's creation a moment, so that a term's first events keep their order.
+func (a *announcer) awaitStart() bool {
 	select {
-	case <-a.looked:
+	case <-a.started:
 		return true
 	case <-time.After(announceTimeout):
 		return false
@@ -75,7 +78,7 @@ func (a *announcer) hasLooked() bool {
 // off the backlog whenever there is one.
 func (a *announcer) run() {
 	a.report(a.ensure())
-	close(a.looked)
+	close(a.started)
 	for {
 		select {
 		case <-a.session.ctx.Done():
@@ -95,25 +98,21 @@ func (a *announcer) run() {
 }
 
 func (a *announcer) retry(events []*nats.Msg) {
-	for attempt := range maxAnnounceAttempts {
-		if attempt > 0 && !pause(a.session.ctx, firstAnnounceDelay<<(attempt-1)) {
-			break
-		}
+	err := wait.ExponentialBackoffWithContext(a.session.ctx, announceBackoff, func(context.Context) (bool, error) {
 		err := a.ensure()
 		if err == nil {
 			events, err = a.publish(events)
 		}
-		if err == nil {
-			a.outage.Clear()
-			return
-		}
 		a.report(err)
+		return err == nil, nil
+	})
+	if err != nil {
+		a.session.options.Metrics.announceDropped.Add(float64(len(events)))
 	}
-	a.session.options.Metrics.announceDropped.Add(float64(len(events)))
 }
 
 func (a *announcer) report(err error) {
-	if err != nil && a.session.ctx.Err() == nil {
+	if a.session.ctx.Err() == nil {
 		a.outage.Report(err)
 	}
 }

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
@@ -19,26 +21,25 @@ import (
 )
 
 const (
-	specVersion     = "1.0"
+	specVersion     = cloudevents.CloudEventsVersionV1
 	stateTypePrefix = "dev.tidemark.state."
 	valueSuffix     = ".v1"
 	tombstoneSuffix = ".deleted.v1"
 )
 
-var structuredMode = []string{"application/cloudevents+json"}
+var structuredMode = []string{cloudevents.ApplicationCloudEventsJSON}
 
-// envelope is a CloudEvent but for its data, which is spliced in as it was encoded.
+// envelope is a CloudEvent on STATE but for its data, which is spliced in as it was encoded.
+// The SDK, which writes the public events, is too slow for a record about every pod.
 type envelope struct {
 	SpecVersion     string    `json:"specversion"`
 	ID              string    `json:"id"`
 	Source          string    `json:"source"`
 	Type            string    `json:"type"`
-	Subject         string    `json:"subject,omitempty"`
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype,omitempty"`
 	TraceParent     string    `json:"traceparent"`
-	// Epoch is text because integer extensions have 32 bits.
-	Epoch string `json:"epoch,omitempty"`
+	Epoch           string    `json:"epoch,omitempty"`
 }
 
 // ValueOrNil returns a record's value, with a nil pointer taken for the tombstone it means.
@@ -52,11 +53,12 @@ func ValueOrNil(record state.Record) any {
 // encoder writes one term's messages. It is not safe for concurrent use.
 type encoder struct {
 	publisher state.Publisher
-	epoch     string
-	count     uint64
+	// epoch is text because integer extensions have 32 bits.
+	epoch string
+	count uint64
 }
 
-func (e *encoder) claim() (*nats.Msg, error) {
+func (e *encoder) fence() (*nats.Msg, error) {
 	id := nuid.Next()
 	return e.message(leaderSubject(e.publisher), envelope{
 		ID: id, Type: stateTypePrefix + "leader" + valueSuffix, TraceParent: telemetry.TraceParent(id),
@@ -84,32 +86,40 @@ func (e *encoder) record(record state.Record) (*nats.Msg, error) {
 }
 
 func (e *encoder) announcement(announcement state.Announcement) (*nats.Msg, error) {
-	if announcement.ID == "" || announcement.Data == nil {
-		return nil, errors.New("the event has no id or no data")
+	if announcement.Data == nil {
+		return nil, errors.New("the event has no data")
 	}
 	name := announcement.Data.EventName()
-	subject, traced := schemas.SubjectPrefix+string(name), announcement.ID
-	event := envelope{ID: announcement.ID, Type: name.Type(), Time: announcement.Time.UTC()}
-	if data, ok := announcement.Data.(interface{ About() schemas.Pod }); ok && data.About() != (schemas.Pod{}) {
-		pod := data.About()
-		subject, traced = subject+"."+escapeToken(pod.Namespace), pod.UID
-		event.Subject = pod.Namespace + "/" + pod.Name
+	namespace, about, trace := announcement.About()
+	subject := schemas.SubjectPrefix + string(name)
+	if about != "" {
+		subject += "." + escapeToken(namespace)
 	}
-	event.TraceParent = telemetry.TraceParent(traced)
-	msg, err := e.message(subject, event, announcement.Data)
-	if err == nil {
-		msg.Header.Set(jetstream.MsgIDHeader, announcement.ID)
+	event := cloudevents.New(specVersion)
+	event.SetID(announcement.ID)
+	event.SetSource(e.source())
+	event.SetType(name.Type())
+	event.SetSubject(about)
+	event.SetTime(cmp.Or(announcement.Time.UTC(), time.Now()))
+	event.SetExtension("traceparent", telemetry.TraceParent(trace))
+	event.SetExtension("epoch", e.epoch)
+	if err := event.SetData(cloudevents.ApplicationJSON, announcement.Data); err != nil {
+		return nil, err
 	}
-	return msg, err
+	if err := event.Validate(); err != nil {
+		return nil, err
+	}
+	body, err := event.MarshalJSON()
+	header := nats.Header{"Content-Type": structuredMode, jetstream.MsgIDHeader: {announcement.ID}}
+	return &nats.Msg{Subject: subject, Header: header, Data: body}, err
 }
 
+func (e *encoder) source() string { return "/tidemark/" + string(e.publisher) }
+
 func (e *encoder) message(subject string, event envelope, value any) (*nats.Msg, error) {
-	event.SpecVersion, event.Source, event.Epoch = specVersion, "/tidemark/"+string(e.publisher), e.epoch
-	if event.Time.IsZero() {
-		event.Time = time.Now().UTC()
-	}
+	event.SpecVersion, event.Source, event.Epoch, event.Time = specVersion, e.source(), e.epoch, time.Now().UTC()
 	if value != nil {
-		event.DataContentType = "application/json"
+		event.DataContentType = cloudevents.ApplicationJSON
 	}
 	body, err := json.Marshal(&event)
 	if err != nil {

@@ -50,7 +50,7 @@ func TestEveryMessageIsACloudEvent(t *testing.T) {
 		assert.Regexp(t, `^00-[0-9a-f]{32}-[0-9a-f]{16}-0[01]$`, parsed.Extensions()["traceparent"])
 		return msg.Subject, parsed
 	}
-	subject, _ := parse(codec.claim())
+	subject, _ := parse(codec.fence())
 	assert.Equal(t, "tidemark.state.watcher.leader", subject)
 
 	subject, pod := parse(codec.record(podRecord("uid-1")))
@@ -69,8 +69,26 @@ func TestEveryMessageIsACloudEvent(t *testing.T) {
 	require.NoError(t, public.DataAs(&data))
 	assert.Equal(t, placed("").Data, data)
 
-	subject, _ = parse(codec.announcement(state.Announcement{ID: "headroom-1", Data: schemas.HeadroomChanged{}}))
+	subject, public = parse(codec.announcement(state.Announcement{ID: "headroom-1", Data: schemas.HeadroomChanged{}}))
 	assert.Equal(t, "tidemark.capacity.headroom.changed", subject)
+	assert.Empty(t, public.Subject())
+	assert.WithinDuration(t, time.Now(), public.Time(), time.Minute)
+}
+
+func TestAPublicEventHasExactlyItsAttributes(t *testing.T) {
+	codec := encoder{publisher: state.Core, epoch: "1772452800000001"}
+	msg, err := codec.announcement(placed("placed-1"))
+	require.NoError(t, err)
+	data, err := json.Marshal(placed("").Data)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{
+		"specversion": "1.0", "id": "placed-1", "source": "/tidemark/scheduler-core", "type": "dev.tidemark.ask.placed.v1",
+		"subject": "jhub/jupyter-ada", "time": "2026-03-02T12:00:00Z", "datacontenttype": "application/json",
+		"traceparent": "`+telemetry.TraceParent("uid-1")+`", "epoch": "1772452800000001", "data": `+string(data)+`}`, string(msg.Data))
+	assert.Equal(t, "placed-1", msg.Header.Get(nats.MsgIdHdr))
+
+	_, err = codec.announcement(placed(""))
+	assert.ErrorContains(t, err, "id: ")
 }
 
 func TestRecordsRoundTrip(t *testing.T) {
@@ -174,22 +192,4 @@ func BenchmarkCodec(b *testing.B) {
 		}
 		require.NoError(b, err)
 	})
-}
-
-func TestPodsShareEqualConstraintsAndNoOthers(t *testing.T) {
-	codec, reader := encoder{publisher: state.Watcher}, decoder{}
-	read := func(pool int) *cluster.Constraints {
-		record, sent := podRecord("uid"), &cluster.Constraints{NodeSelector: map[string]string{"pool": strconv.Itoa(pool)}}
-		state.ValueOf[cluster.Pod](record).Constraints = sent
-		msg, err := codec.record(record)
-		require.NoError(t, err)
-		value, err := reader.record(state.KindPod, msg.Data, false)
-		require.NoError(t, err)
-		require.Equal(t, record.Value, value)
-		return value.(*cluster.Pod).Constraints
-	}
-	for pool := range 2 * maxShared {
-		require.Same(t, read(pool), read(pool))
-		require.LessOrEqual(t, len(reader.constraints), maxShared)
-	}
 }

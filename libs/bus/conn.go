@@ -17,13 +17,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// requestTimeout bounds every exchange with the server.
-	requestTimeout = 10 * time.Second
-	// With the backoff, the retries of what nobody answers span five seconds.
-	maxUnroutedRetries = 9
-	firstUnroutedDelay = 10 * time.Millisecond
-)
+// requestTimeout bounds every exchange with the server.
+const requestTimeout = 10 * time.Second
 
 var errNoAnswer = errors.New("JetStream does not answer: the stream is gone, or JetStream is not enabled")
 
@@ -146,16 +141,6 @@ func (c *Conn) explain(err error) error {
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return errNoAnswer
-	}
-	return err
-}
-
-// onceRouted repeats a request that reached nobody, and so had no effect. In a cluster, the first
-// use of a stream or consumer can outrun the news of it.
-func onceRouted(ctx context.Context, request func() error) error {
-	err := request()
-	for retry := 0; errors.Is(err, errNoAnswer) && retry < maxUnroutedRetries && pause(ctx, firstUnroutedDelay<<retry); retry++ {
-		err = request()
 	}
 	return err
 }

@@ -1,11 +1,8 @@
 package bus
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/time/rate"
 )
 
 // Metrics are one service's counts. They outlive its sessions.
@@ -35,6 +32,3 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		queued:           gauge("outbox_length", "Records and public events that are yet to be sent."),
 	}
 }
-
-// newSkipLog paces the lines about skipped messages, which may come by the thousand.
-func newSkipLog() *rate.Sometimes { return &rate.Sometimes{First: 10, Interval: time.Minute} }

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-var errNoWatcher = errors.New("no watcher has published to NATS yet")
-
-// Observer reads STATE and writes nothing, so any number can run. It rests on the watcher's claim
+// Observer reads STATE and writes nothing, so any number can run. It rests on a publisher's fence
 // in place of one of its own, and ends with it, as it does when the stream is wiped.
 type Observer struct {
 	// Deliveries is as for Session.Follow.
@@ -23,31 +20,28 @@ type Observer struct {
 	session *Session
 }
 
-// Observe follows the kinds. The context bounds only the opening.
-func (c *Conn) Observe(ctx context.Context, kinds []state.Kind, log *slog.Logger, metrics *Metrics) (*Observer, error) {
-	var claim *jetstream.RawStreamMsg
+// Observe follows the kinds for as long as the current session of options.Publisher lasts.
+// The context bounds only the opening.
+func (c *Conn) Observe(ctx context.Context, options Options, kinds []state.Kind) (*Observer, error) {
+	var fence *jetstream.RawStreamMsg
 	stream, err := c.js.Stream(ctx, StateStream)
 	if err == nil {
 		err = checkStream(stream.CachedInfo().Config, stateConfig(1))
 	}
 	if err == nil {
-		claim, err = stream.GetLastMsgForSubject(ctx, leaderSubject(state.Watcher))
+		fence, err = stream.GetLastMsgForSubject(ctx, leaderSubject(options.Publisher))
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, errNoWatcher
+		return nil, fmt.Errorf("no %s has published to NATS yet", options.Publisher)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("NATS stream %s: %w", StateStream, c.explain(err))
 	}
-	s := &Session{
-		options: Options{Publisher: state.Watcher, Log: log, Metrics: metrics},
-		conn:    c, stream: stream, epoch: claim.Sequence, skipLog: newSkipLog(),
-	}
-	s.ctx, s.fail = c.Bind(context.Background())
+	s := c.newSession(options, stream, fence.Sequence)
 	s.workers.Go(func() {
-		err := s.audit()
+		err := s.watchFence()
 		if errors.Is(err, ErrFenced) {
-			err = errors.New("the watcher has started afresh")
+			err = fmt.Errorf("the %s has started afresh", options.Publisher)
 		}
 		s.fail(err)
 	})

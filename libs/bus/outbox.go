@@ -41,8 +41,6 @@ type outbox struct {
 	length  prometheus.Gauge
 }
 
-func (o *outbox) init(length prometheus.Gauge) { o.wake, o.length = make(chan struct{}, 1), length }
-
 // Publish queues records and returns at once. Their values must not change afterwards.
 // Whatever fails, STATE holds a prefix of what was published: never a later record without an earlier.
 func (s *Session) Publish(records ...state.Record) {

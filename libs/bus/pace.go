@@ -19,7 +19,9 @@ func (p *pace) sent(records int, now time.Time) {
 	if now.Sub(p.windowBegan) >= paceWindow {
 		p.windowBegan, p.records = now, 0
 	}
-	if p.lastSent, p.records = now, p.records+records; p.records >= busyRecords {
+	p.lastSent = now
+	p.records += records
+	if p.records >= busyRecords {
 		p.busyUntil = p.windowBegan.Add(2 * paceWindow)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -53,7 +53,7 @@ func (s *Session) Replay(ctx context.Context, kinds []state.Kind, visit func(sta
 }
 
 // ReplayEncoded is Replay with each value left Encoded. An undecodable record has empty data, so
-// that its publisher still replaces or buries it.
+// that its publisher still replaces or deletes it.
 func (s *Session) ReplayEncoded(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
 	return s.replay(ctx, kinds, true, visit)
 }
@@ -88,7 +88,7 @@ func (s *Session) replay(ctx context.Context, kinds []state.Kind, raw bool, visi
 // and would then skip records in silence if the stream had been recreated.
 type reader struct {
 	session      *Session
-	claimSubject string
+	fenceSubject string
 	raw          bool
 	deliveries   chan Delivery
 	// consumer is nil if no kind is read.
@@ -97,16 +97,16 @@ type reader struct {
 	mu        sync.Mutex
 	codec     decoder
 	delivered uint64
-	// claimed is true once the session's claim, or something later, has come. Before that, the
+	// pastFence is true once the session's fence, or something later, has come. Before that, the
 	// consumer may be on a replica that lags, whose head is not the stream's.
-	claimed bool
-	atHead  bool
+	pastFence bool
+	atHead    bool
 	// headSeen is when the reader was last known to be at the head.
 	headSeen time.Time
 }
 
 func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (*reader, error) {
-	r := &reader{session: s, claimSubject: leaderSubject(s.options.Publisher), raw: raw, deliveries: make(chan Delivery, prefetch), headSeen: time.Now()}
+	r := &reader{session: s, fenceSubject: leaderSubject(s.options.Publisher), raw: raw, deliveries: make(chan Delivery, prefetch), headSeen: time.Now()}
 	var filters []string
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
 		if kind.Publisher() == "" {
@@ -120,7 +120,7 @@ func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (
 	}
 	var err error
 	r.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Description: string(s.options.Publisher), FilterSubjects: append(filters, r.claimSubject), AckPolicy: jetstream.AckNonePolicy,
+		Description: string(s.options.Publisher), FilterSubjects: append(filters, r.fenceSubject), AckPolicy: jetstream.AckNonePolicy,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 	})
 	if err != nil {
@@ -137,7 +137,7 @@ func (r *reader) run(ctx context.Context) error {
 	}
 	defer r.deleteConsumer()
 	// Pulling again from the same consumer is safe, since a gap in its deliveries would still show.
-	return onceRouted(ctx, func() error { return r.consume(ctx) })
+	return retryUnrouted(ctx, func() error { return r.consume(ctx) })
 }
 
 func (r *reader) consume(ctx context.Context) error {
@@ -155,11 +155,12 @@ func (r *reader) consume(ctx context.Context) error {
 		return r.failure(err)
 	}
 	defer consuming.Stop()
-	for before := uint64(0); pause(ctx, headCheckInterval); {
-		if before, err = r.checkHead(ctx, before); err != nil {
-			fail(r.failure(err))
-		}
-	}
+	var before uint64
+	err = wait.PollUntilContextCancel(ctx, headCheckInterval, false, func(ctx context.Context) (_ bool, err error) {
+		before, err = r.checkHead(ctx, before)
+		return false, err
+	})
+	fail(r.failure(err)) // An earlier cause stands.
 	return context.Cause(ctx)
 }
 
@@ -178,25 +179,24 @@ func (r *reader) receive(ctx context.Context, msg jetstream.Msg) error {
 		return errLagging
 	}
 	r.delivered++
-	r.claimed = r.claimed || meta.Sequence.Stream >= r.session.epoch
+	r.pastFence = r.pastFence || meta.Sequence.Stream >= r.session.epoch
 	return r.deliver(ctx, r.decode(msg, meta.Sequence.Stream), meta.NumPending, now)
 }
 
 func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
-	if msg.Subject() == r.claimSubject {
+	if msg.Subject() == r.fenceSubject {
 		return state.Record{}
 	}
 	metrics := r.session.options.Metrics
 	kind, key, err := parseSubject(msg.Subject())
 	record := state.Record{Kind: kind, Key: key, Sequence: sequence}
 	if err == nil {
-		if record.Value, err = r.codec.record(kind, msg.Data(), r.raw); err == nil {
-			metrics.read.Inc()
-			if pod := state.ValueOf[cluster.Pod](record); pod != nil && pod.UID == key {
-				record.Key = pod.UID // both are kept, so they share their bytes
-			}
-			return record
-		}
+		record.Value, err = r.codec.record(kind, msg.Data(), r.raw)
+	}
+	if err == nil {
+		metrics.read.Inc()
+		record.ShareKey()
+		return record
 	}
 	metrics.undecodable.Inc()
 	r.session.skipLog.Do(func() {
@@ -210,7 +210,8 @@ func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
 }
 
 func (r *reader) deliver(ctx context.Context, record state.Record, pending uint64, now time.Time) error {
-	if r.atHead = pending == 0 && r.claimed; r.atHead {
+	r.atHead = pending == 0 && r.pastFence
+	if r.atHead {
 		r.headSeen = now
 	}
 	r.session.options.Metrics.lag.Set(float64(pending))

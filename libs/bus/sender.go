@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -27,9 +28,10 @@ const (
 
 	// errCodeFenceBusy is a replicated stream's answer while an earlier fenced write is being applied.
 	errCodeFenceBusy = jetstream.ErrorCode(10164)
-	// With the backoff, the retries span four seconds.
-	maxBusyRetries = 12
 )
+
+// fenceBusyBackoff spans four seconds.
+var fenceBusyBackoff = wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps: 13}
 
 // sender empties the outbox. Whatever has gathered while one batch was in flight goes out as the
 // next. Each batch is atomic and waits for the one before, since a pipeline
@@ -50,10 +52,8 @@ func (s *sender) run() error {
 			return nil
 		case <-s.session.outbox.wake:
 		}
-		if delay := pace.delay(time.Now()); delay > 0 && !pause(s.session.ctx, delay) {
-			return nil
-		}
-		for items := s.session.outbox.take(); len(items) > 0; {
+		time.Sleep(pace.delay(time.Now()))
+		for items := s.session.outbox.take(); len(items) > 0 && s.session.ctx.Err() == nil; {
 			records, announcements, used := s.encode(items)
 			pace.sent(used, time.Now())
 			// A record may say that an event was announced, so the events go first.
@@ -129,11 +129,9 @@ func (s *sender) store(records []*nats.Msg) error {
 	if len(records) == 0 {
 		return nil
 	}
-	err := s.commit(records)
 	// A refused batch stored nothing and nothing is behind it, so this cannot reorder.
-	for retry := 0; hasCode(err, errCodeFenceBusy) && retry < maxBusyRetries && pause(s.session.ctx, time.Millisecond<<retry); retry++ {
-		err = s.commit(records)
-	}
+	busy := func(err error) bool { return hasCode(err, errCodeFenceBusy) }
+	err := retryIf(s.session.ctx, fenceBusyBackoff, busy, func() error { return s.commit(records) })
 	switch {
 	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence):
 		return ErrFenced
@@ -144,11 +142,8 @@ func (s *sender) store(records []*nats.Msg) error {
 	return nil
 }
 
-// commit stores all of the records or none, and only while the claim stands.
+// commit stores all of the records or none, and only while the fence stands.
 func (s *sender) commit(records []*nats.Msg) error {
-	if err := s.session.ctx.Err(); err != nil {
-		return err
-	}
 	conn, first, last := s.session.conn.nats, records[0], records[len(records)-1]
 	first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, s.codec.epoch)
 	first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, leaderSubject(s.codec.publisher))

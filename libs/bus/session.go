@@ -11,15 +11,16 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// auditInterval is how soon a session with nothing to publish learns that its claim is gone.
-const auditInterval = time.Second
+// fenceCheckInterval is how soon a session with nothing to publish learns that its fence is gone.
+const fenceCheckInterval = time.Second
 
-// ErrFenced means that the session's claim is no longer the last one on STATE.
-var ErrFenced = errors.New("fenced off STATE: another replica has claimed it, or the stream was wiped")
+// ErrFenced means that the session's fence is no longer the last one on STATE.
+var ErrFenced = errors.New("fenced off STATE: another replica has taken over, or the stream was wiped")
 
 // Options configure a Session.
 type Options struct {
@@ -30,21 +31,23 @@ type Options struct {
 	Metrics  *Metrics
 }
 
-// Session is one publisher's claim on one incarnation of STATE. Its first failure ends it.
+// Session is one publisher's use of one incarnation of STATE. It begins with a message called the
+// fence, and NATS takes its writes only while that is the publisher's last one. Its first failure ends it.
 type Session struct {
 	options Options
 	conn    *Conn
 	stream  jetstream.Stream
 	epoch   uint64
 	outbox  outbox
-	skipLog *rate.Sometimes
+	// skipLog paces the lines about skipped messages, which may come by the thousand.
+	skipLog rate.Sometimes
 
 	ctx     context.Context
 	fail    context.CancelCauseFunc
 	workers sync.WaitGroup
 }
 
-// Open creates the streams if need be, and publishes a claim that fences off every earlier session
+// Open creates the streams if need be, and publishes a fence that shuts out every earlier session
 // of the publisher. The context bounds only the opening.
 func (c *Conn) Open(ctx context.Context, options Options) (*Session, error) {
 	stream, err := c.ensureStream(ctx, stateConfig(options.Replicas))
@@ -56,32 +59,40 @@ func (c *Conn) Open(ctx context.Context, options Options) (*Session, error) {
 			"replicas", have)
 	}
 	codec := encoder{publisher: options.Publisher}
-	claim, err := codec.claim()
+	fence, err := codec.fence()
 	if err != nil {
 		return nil, err
 	}
 	var ack *jetstream.PubAck
-	err = onceRouted(ctx, func() (err error) {
-		ack, err = c.js.PublishMsg(ctx, claim, jetstream.WithRetryAttempts(0), jetstream.WithExpectStream(StateStream))
+	err = retryUnrouted(ctx, func() (err error) {
+		ack, err = c.js.PublishMsg(ctx, fence, jetstream.WithRetryAttempts(0), jetstream.WithExpectStream(StateStream))
 		return c.explain(err)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("claiming NATS stream %s: %w", StateStream, err)
+		return nil, fmt.Errorf("writing the fence to NATS stream %s: %w", StateStream, err)
 	}
 	codec.epoch = strconv.FormatUint(ack.Sequence, 10)
 
-	s := &Session{options: options, conn: c, stream: stream, epoch: ack.Sequence, skipLog: newSkipLog()}
-	s.outbox.init(options.Metrics.queued)
-	s.ctx, s.fail = c.Bind(context.Background())
+	s := c.newSession(options, stream, ack.Sequence)
 	public := newAnnouncer(s)
 	sender := &sender{session: s, codec: codec, public: public}
 	s.workers.Go(public.run)
 	s.workers.Go(func() { s.fail(sender.run()) })
-	s.workers.Go(func() { s.fail(s.audit()) })
+	s.workers.Go(func() { s.fail(s.watchFence()) })
 	return s, nil
 }
 
-// Epoch is the sequence of the claim.
+func (c *Conn) newSession(options Options, stream jetstream.Stream, epoch uint64) *Session {
+	s := &Session{
+		options: options, conn: c, stream: stream, epoch: epoch,
+		outbox:  outbox{wake: make(chan struct{}, 1), length: options.Metrics.queued},
+		skipLog: rate.Sometimes{First: 10, Interval: time.Minute},
+	}
+	s.ctx, s.fail = c.Bind(context.Background())
+	return s
+}
+
+// Epoch is the sequence of the fence.
 func (s *Session) Epoch() uint64 { return s.epoch }
 
 // Context ends when the session does, and its cause says why.
@@ -95,26 +106,16 @@ func (s *Session) Close() {
 	s.options.Metrics.lag.Set(0)
 }
 
-// audit watches the claim. That one check covers a successor, a purge and a recreated stream.
-func (s *Session) audit() error {
-	for pause(s.ctx, auditInterval) {
-		claim, err := s.stream.GetLastMsgForSubject(s.ctx, leaderSubject(s.options.Publisher))
+// watchFence returns once the fence is gone. That one check covers a successor, a purge and a recreated stream.
+func (s *Session) watchFence() error {
+	return wait.PollUntilContextCancel(s.ctx, fenceCheckInterval, false, func(ctx context.Context) (bool, error) {
+		fence, err := s.stream.GetLastMsgForSubject(ctx, leaderSubject(s.options.Publisher))
 		switch {
-		case errors.Is(err, jetstream.ErrMsgNotFound), err == nil && claim.Sequence != s.epoch:
-			return ErrFenced
+		case errors.Is(err, jetstream.ErrMsgNotFound), err == nil && fence.Sequence != s.epoch:
+			return false, ErrFenced
 		case err != nil:
-			return fmt.Errorf("checking the claim on NATS stream %s: %w", StateStream, s.conn.explain(err))
+			return false, fmt.Errorf("checking the fence on NATS stream %s: %w", StateStream, s.conn.explain(err))
 		}
-	}
-	return nil
-}
-
-// pause waits, and reports whether the context is still alive.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
+		return false, nil
+	})
 }

@@ -97,13 +97,13 @@ func TestRecordsArriveInOrderAndCompacted(t *testing.T) {
 	assert.Equal(t, "5m0s", tombstone.Header.Get(jetstream.MsgTTLHeader))
 }
 
-// A stream that has not reached the session's claim is what a replica that lags looks like.
-func TestTheHeadIsNeverBeforeTheClaim(t *testing.T) {
+// A stream that has not reached the session's fence is what a replica that lags looks like.
+func TestTheHeadIsNeverBeforeTheFence(t *testing.T) {
 	t.Parallel()
 	broker := bustest.Start(t)
 	watcher := open(t, broker, state.Watcher)
 	store(t, watcher, podRecord("applied"))
-	ahead := &Session{options: watcher.options, conn: watcher.conn, stream: watcher.stream, epoch: watcher.Epoch() + 2, skipLog: newSkipLog()}
+	ahead := &Session{options: watcher.options, conn: watcher.conn, stream: watcher.stream, epoch: watcher.Epoch() + 2}
 	ahead.ctx, ahead.fail = watcher.conn.Bind(t.Context())
 	defer ahead.Close()
 	deliveries, err := ahead.Follow(t.Context(), pods)
@@ -145,7 +145,7 @@ func TestDeposedPublisherIsFenced(t *testing.T) {
 	}
 }
 
-func TestOldClaimDoesNotMatchARecreatedStream(t *testing.T) {
+func TestOldFenceDoesNotMatchARecreatedStream(t *testing.T) {
 	t.Parallel()
 	broker := bustest.Start(t)
 	old, reader := open(t, broker, state.Watcher), open(t, broker, state.Core)
@@ -231,10 +231,10 @@ func TestReaderFindsTheHeadWhenThePendingRecordVanishes(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, r.deliveries)
 	require.NoError(t, streamOf(t, broker.Client(), StateStream).DeleteMsg(t.Context(), watcher.Epoch()+1))
-	// As if the claim had come while the record was still pending.
+	// As if the fence had come while the record was still pending.
 	_, err = r.consumer.Next()
 	require.NoError(t, err)
-	r.delivered, r.claimed = 1, true
+	r.delivered, r.pastFence = 1, true
 	watcher.workers.Go(func() { _ = r.run(watcher.ctx) })
 	delivery := <-r.deliveries
 	assert.True(t, delivery.AtHead)
@@ -343,7 +343,7 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 }
 
 // A stream that does not take the subject yet is, to a client, one that its server has not heard of.
-func TestClaimWaitsUntilTheStreamIsReachable(t *testing.T) {
+func TestFenceWaitsUntilTheStreamIsReachable(t *testing.T) {
 	t.Parallel()
 	broker := bustest.Start(t)
 	js, deaf := broker.Client(), stateConfig(1)
@@ -364,8 +364,8 @@ func TestClaimWaitsUntilTheStreamIsReachable(t *testing.T) {
 		}
 		opened <- err
 	}()
-	const lookupAndRefusedClaim = 2
-	require.Eventually(t, func() bool { return conn.nats.Stats().InMsgs >= lookupAndRefusedClaim }, patience, time.Millisecond)
+	const lookupAndRefusedFence = 2
+	require.Eventually(t, func() bool { return conn.nats.Stats().InMsgs >= lookupAndRefusedFence }, patience, time.Millisecond)
 	deaf.Subjects = stateConfig(1).Subjects
 	_, err = js.UpdateStream(t.Context(), deaf)
 	require.NoError(t, err)

@@ -30,7 +30,7 @@ func stateConfig(replicas int) jetstream.StreamConfig {
 		Storage:           jetstream.MemoryStorage,
 		Replicas:          replicas,
 		MaxMsgsPerSubject: 1,
-		// Sequences never repeat after a wipe, so an old claim cannot match again.
+		// Sequences never repeat after a wipe, so an old fence cannot match again.
 		FirstSeq:           uint64(time.Now().UnixMicro()),
 		AllowMsgTTL:        true,
 		AllowAtomicPublish: true,

@@ -15,6 +15,16 @@ type Announcement struct {
 	Data schemas.Data
 }
 
+// About says what the event concerns: the namespace to file it under, its CloudEvents subject, and
+// the key of its trace. An event about no pod has only a trace, which is its own.
+func (a Announcement) About() (namespace, subject, trace string) {
+	if data, ok := a.Data.(interface{ About() schemas.Pod }); ok && data.About() != (schemas.Pod{}) {
+		pod := data.About()
+		return pod.Namespace, pod.Namespace + "/" + pod.Name, pod.UID
+	}
+	return "", "", a.ID
+}
+
 // PodRef identifies a pod in public events.
 func PodRef(pod *cluster.Pod) schemas.Pod {
 	return schemas.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}

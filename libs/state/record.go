@@ -2,7 +2,12 @@
 // Each record is the whole current value of one subject, so a repeat is harmless.
 package state
 
-import "github.com/tidemark-dev/tidemark/libs/cluster"
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+)
 
 // Publisher is a service, as named in subjects, Leases, event sources and traces.
 type Publisher string
@@ -127,6 +132,11 @@ var kinds = map[Kind]kindInfo{
 	KindPool:                kindOf[PoolStatus](Signaler),
 }
 
+// Kinds returns the kinds that a service writes, in order.
+func (p Publisher) Kinds() []Kind {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(kinds)), func(kind Kind) bool { return kind.Publisher() != p })
+}
+
 // Publisher returns the one service that writes this kind, or "" for an unknown kind.
 func (k Kind) Publisher() Publisher { return kinds[k].publisher }
 
@@ -156,7 +166,9 @@ func ValueOf[T any](record Record) *T {
 
 // Mirror makes a map of one kind follow a record.
 func Mirror[T any](values map[string]*T, record Record) {
-	if values[record.Key] = ValueOf[T](record); values[record.Key] == nil {
+	if value := ValueOf[T](record); value != nil {
+		values[record.Key] = value
+	} else {
 		delete(values, record.Key)
 	}
 }

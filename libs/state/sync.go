@@ -2,7 +2,7 @@ package state
 
 import "time"
 
-// WatcherHeartbeat is the watcher's heartbeat. Everything that the watcher knew is ahead of it in the stream.
+// WatcherHeartbeat says whether the watcher's view is whole. Everything that the watcher knew is ahead of it in the stream.
 type WatcherHeartbeat struct {
 	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
 	Synced bool `json:"synced"`

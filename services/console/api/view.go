@@ -148,7 +148,7 @@ func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger
 		return err
 	}
 	defer conn.Close()
-	observer, err := conn.Observe(ctx, reads, log, metrics)
+	observer, err := conn.Observe(ctx, bus.Options{Publisher: state.Watcher, Log: log, Metrics: metrics}, reads)
 	if err != nil {
 		return err
 	}

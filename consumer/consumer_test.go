@@ -252,7 +252,9 @@ func TestALaterReleaseAndGarbageStopNothing(t *testing.T) {
 func TestDamagedEventsAreRefusedOrWellTyped(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, data := range schemas.All() {
-		whole, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", ID: "id", Type: data.EventName().Type(), Data: data})
+		whole, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", DataContentType: "application/json", ID: "id", Type: data.EventName().Type(), Data: data})
+		require.NoError(t, err)
+		_, err = Parse(whole)
 		require.NoError(t, err)
 		for range 200 {
 			body := slices.Clone(whole)

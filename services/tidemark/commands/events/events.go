@@ -25,19 +25,19 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
 )
 
-const defaultEventsAddress = "127.0.0.1:4222"
+const defaultAddress = "127.0.0.1:4222"
 
-type eventsFlags struct {
+type flags struct {
 	url, since string
 	namespaces []string
-	filter     eventFilter
+	filter     filter
 	noFollow   bool
 	output     cli.Output
 }
 
 // Command returns `tidemark events`.
 func Command() *cobra.Command {
-	var f eventsFlags
+	var f flags
 	command := &cobra.Command{
 		Use:   "events [NAME...]",
 		Short: "Follow the public capacity events",
@@ -53,19 +53,19 @@ If $` + embedded.ConsumerPasswordVariable + ` is set, it is the password of the 
 		ValidArgs: eventNames(),
 		RunE:      f.run,
 	}
-	flags := command.Flags()
-	flags.StringVar(&f.url, "nats-url", "", "`URL` of NATS (default $TIDEMARK_NATS_URL, then nats://"+defaultEventsAddress+")")
-	flags.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "only events about pods in this `NAMESPACE`; separate several with commas")
-	flags.StringVar(&f.filter.queue, "queue", "", "only events of this `QUEUE` and those below it")
-	flags.StringVar(&f.filter.user, "user", "", "only events of this `USER`")
-	flags.StringVar(&f.filter.pod, "pod", "", "only events that name this `POD`, given as NAME or NAMESPACE/NAME")
-	flags.StringVar(&f.since, "since", "1h", "`WHEN` to start: a duration such as 10m or 2d, a time such as 2026-01-02T15:04:05Z, or all")
-	flags.BoolVar(&f.noFollow, "no-follow", false, "stop at the end of the history")
+	set := command.Flags()
+	set.StringVar(&f.url, "nats-url", "", "`URL` of NATS (default $TIDEMARK_NATS_URL, then nats://"+defaultAddress+")")
+	set.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "only events about pods in this `NAMESPACE`; separate several with commas")
+	set.StringVar(&f.filter.queue, "queue", "", "only events of this `QUEUE` and those below it")
+	set.StringVar(&f.filter.user, "user", "", "only events of this `USER`")
+	set.StringVar(&f.filter.pod, "pod", "", "only events that name this `POD`, given as NAME or NAMESPACE/NAME")
+	set.StringVar(&f.since, "since", "1h", "`WHEN` to start: a duration such as 10m or 2d, a time such as 2026-01-02T15:04:05Z, or all")
+	set.BoolVar(&f.noFollow, "no-follow", false, "stop at the end of the history")
 	f.output.AddFlags(command)
 	return command
 }
 
-func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
+func (f *flags) run(command *cobra.Command, words []string) (err error) {
 	warnings := cli.NewPrinter(command.ErrOrStderr())
 	options := consumer.Options{
 		Namespaces: f.namespaces, Filter: f.filter.keeps,
@@ -92,7 +92,7 @@ func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
 	}
 	url := cmp.Or(f.url, strings.TrimSpace(os.Getenv("TIDEMARK_NATS_URL")))
 	if url == "" {
-		url = defaultEventsAddress
+		url = defaultAddress
 		if err := checkOrigin(url); err != nil {
 			return err
 		}
@@ -100,7 +100,9 @@ func (f *eventsFlags) run(command *cobra.Command, words []string) (err error) {
 	var shown bool
 	var writeErr error
 	err = read(ctx, url, options, func(_ context.Context, event consumer.Event) error {
-		if shown, writeErr = true, printEvent(command.OutOrStdout(), f.output, event); writeErr != nil {
+		shown = true
+		writeErr = printEvent(command.OutOrStdout(), f.output, event)
+		if writeErr != nil {
 			cancel()
 		}
 		return nil
@@ -125,7 +127,7 @@ func adviseOnNATS(err error, url string) error {
 		return fmt.Errorf("NATS at %s refuses these credentials: set %s, or put them in TIDEMARK_NATS_URL", address, embedded.ConsumerPasswordVariable)
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("nothing answers at %s: `tidemark up` opens its NATS only when started with --nats-listen %s; for another address, give --nats-url",
-			address, defaultEventsAddress)
+			address, defaultAddress)
 	case errors.As(err, &network):
 		return fmt.Errorf("%w: check that %s is the address of NATS, and not that of Tidemark's API", err, address)
 	}

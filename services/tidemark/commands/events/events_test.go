@@ -50,7 +50,7 @@ func TestEventsAreFilteredAndStayText(t *testing.T) {
 		{"", schemas.HeadroomChanged{Limit: schemas.Limit{Queue: "root.a", User: "ada"}}},
 	} {
 		name := event.data.EventName()
-		body, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", ID: fmt.Sprint(i), Type: name.Type(), Data: event.data})
+		body, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", DataContentType: "application/json", ID: fmt.Sprint(i), Type: name.Type(), Data: event.data})
 		require.NoError(t, err)
 		_, err = js.Publish(t.Context(), schemas.SubjectPrefix+string(name)+event.tail, body)
 		require.NoError(t, err)

@@ -9,12 +9,12 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// eventFilter holds the filters that a subject cannot express. An empty one keeps everything.
-type eventFilter struct{ queue, user, pod string }
+// filter holds the filters that a subject cannot express. An empty one keeps everything.
+type filter struct{ queue, user, pod string }
 
 // keeps goes by the names of fields, so it also works on the events of a later release.
-func (f *eventFilter) keeps(event consumer.Event) bool {
-	if *f == (eventFilter{}) {
+func (f *filter) keeps(event consumer.Event) bool {
+	if *f == (filter{}) {
 		return true
 	}
 	var body struct {
@@ -32,10 +32,10 @@ func (f *eventFilter) keeps(event consumer.Event) bool {
 }
 
 // hasQueue reads names as a pod's label is read: in any case, and with or without "root.".
-func (f *eventFilter) hasQueue(queue string) bool {
+func (f *filter) hasQueue(queue string) bool {
 	return f.queue == "" || queuepath.IsUnder(queue, queuepath.Full(f.queue))
 }
 
-func (f *eventFilter) isPod(pod schemas.Pod) bool {
+func (f *filter) isPod(pod schemas.Pod) bool {
 	return f.pod == pod.Name || f.pod == pod.Namespace+"/"+pod.Name
 }

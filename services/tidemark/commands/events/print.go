@@ -41,19 +41,19 @@ func printEvent(to io.Writer, output cli.Output, event consumer.Event) error {
 func describeEvent(event consumer.Event) string {
 	switch data := event.Data.(type) {
 	case schemas.AskPlaced:
-		return fmt.Sprintf("%s on %s after %s", eventAsk(data.Ask), data.Node, eventWait(data.WaitedSeconds))
+		return fmt.Sprintf("%s on %s after %s", describeAsk(data.Ask), data.Node, describeWait(data.WaitedSeconds))
 	case schemas.AskPreempted:
-		return fmt.Sprintf("%s on %s%s: %s", eventAsk(data.Ask), data.Node, prefixed(" for ", eventPod(data.By)), data.Cause)
+		return fmt.Sprintf("%s on %s%s: %s", describeAsk(data.Ask), data.Node, prefixed(" for ", describePod(data.By)), data.Cause)
 	case schemas.AskEnded:
-		return fmt.Sprintf("%s on %s", eventAsk(data.Ask), data.Node)
+		return fmt.Sprintf("%s on %s", describeAsk(data.Ask), data.Node)
 	case schemas.ScaleUpRequested:
-		return fmt.Sprintf("%s needs a node for %s", eventAsk(data.Ask), eventRequests(data.Requests))
+		return fmt.Sprintf("%s needs a node for %s", describeAsk(data.Ask), describeRequests(data.Requests))
 	case schemas.ScaleUpRetracted:
-		return fmt.Sprintf("%s %s%s%s", eventAsk(data.Ask), data.Reason, prefixed(", taken by ", eventPod(data.TakenBy)), prefixed(": ", data.Message))
+		return fmt.Sprintf("%s %s%s%s", describeAsk(data.Ask), data.Reason, prefixed(", taken by ", describePod(data.TakenBy)), prefixed(": ", data.Message))
 	case schemas.ScaleUpFulfilled:
-		return fmt.Sprintf("%s got %s, %s after its mark", eventAsk(data.Ask), data.Node, eventWait(data.WaitedSeconds))
+		return fmt.Sprintf("%s got %s, %s after its mark", describeAsk(data.Ask), data.Node, describeWait(data.WaitedSeconds))
 	case schemas.HeadroomChanged:
-		return fmt.Sprintf("%s has %s left of %s", data.Limit, eventAmounts(data.Headroom), eventAmounts(data.Max))
+		return fmt.Sprintf("%s has %s left of %s", data.Limit, describeAmounts(data.Headroom), describeAmounts(data.Max))
 	case schemas.PoolChanged:
 		size := fmt.Sprint(data.Size)
 		if data.Max != nil {
@@ -67,9 +67,9 @@ func describeEvent(event consumer.Event) string {
 		if data.DryRun {
 			verb = "would stop"
 		}
-		return fmt.Sprintf("%s %s at %s: %s", eventNotebook(data.Notebook), verb, data.Stops.Local().Format(time.DateTime), data.Message)
+		return fmt.Sprintf("%s %s at %s: %s", describeNotebook(data.Notebook), verb, data.Stops.Local().Format(time.DateTime), data.Message)
 	case schemas.NotebookCulled:
-		return fmt.Sprintf("%s was stopped, freeing %s: %s", eventNotebook(data.Notebook), eventRequests(data.Freed), data.Message)
+		return fmt.Sprintf("%s was stopped, freeing %s: %s", describeNotebook(data.Notebook), describeRequests(data.Freed), data.Message)
 	case schemas.UsageSampled:
 		var cores float64
 		for _, count := range data.Cores {
@@ -81,33 +81,33 @@ func describeEvent(event consumer.Event) string {
 	}
 }
 
-func eventAsk(ask schemas.Ask) string {
+func describeAsk(ask schemas.Ask) string {
 	if ask.Queue == "" {
-		return eventPod(ask.Pod)
+		return describePod(ask.Pod)
 	}
-	return fmt.Sprintf("%s (%s%s)", eventPod(ask.Pod), ask.Queue, prefixed(", ", ask.User))
+	return fmt.Sprintf("%s (%s%s)", describePod(ask.Pod), ask.Queue, prefixed(", ", ask.User))
 }
 
-func eventPod(pod schemas.Pod) string {
+func describePod(pod schemas.Pod) string {
 	if pod.Name == "" {
 		return ""
 	}
 	return pod.Namespace + "/" + pod.Name
 }
 
-func eventNotebook(notebook schemas.Notebook) string {
-	return cmp.Or(eventPod(notebook.Pod), notebook.Server, "the server") + prefixed(" of ", notebook.User)
+func describeNotebook(notebook schemas.Notebook) string {
+	return cmp.Or(describePod(notebook.Pod), notebook.Server, "the server") + prefixed(" of ", notebook.User)
 }
 
-// eventRequests leaves out the one slot that every pod takes.
-func eventRequests(requests schemas.Resources) string {
+// describeRequests leaves out the one slot that every pod takes.
+func describeRequests(requests schemas.Resources) string {
 	requests = maps.Clone(requests)
 	delete(requests, resources.Pods)
-	return eventAmounts(requests)
+	return describeAmounts(requests)
 }
 
-// eventAmounts keeps zeros, since an exhausted limit is news.
-func eventAmounts(amounts schemas.Resources) string {
+// describeAmounts keeps zeros, since an exhausted limit is news.
+func describeAmounts(amounts schemas.Resources) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		parts = append(parts, resources.Amount{Name: name, Value: amounts[name]}.String())
@@ -115,7 +115,7 @@ func eventAmounts(amounts schemas.Resources) string {
 	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
-func eventWait(seconds float64) time.Duration {
+func describeWait(seconds float64) time.Duration {
 	return time.Duration(seconds * float64(time.Second)).Round(100 * time.Millisecond)
 }
 

@@ -12,10 +12,11 @@ const (
 	MaxValueBytes = minPayload - 8<<10
 )
 
-// Digest identifies a record's data.
+// Digest identifies a record's data. It is the same in every process.
 type Digest [16]byte
 
-// Encoded is a record's data in its wire form. It may stand as the Value of a record to publish.
+// Encoded is a record's data in its wire form. It may stand as the Value of a record to publish,
+// and is then not encoded again.
 type Encoded []byte
 
 // Encode gives a value's wire form. Equal values give equal bytes.

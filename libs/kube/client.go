@@ -1,4 +1,4 @@
-// Package kube connects to the API server, holds Leases and records Events.
+// Package kube connects to the API server, campaigns for Leases and records Events.
 package kube
 
 import (

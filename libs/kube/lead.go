@@ -9,35 +9,36 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/leaderelection"
 )
 
 const (
 	leaseDuration = 10 * time.Second
-	// holdValidity ends a holder's writes before any standby can think the Lease expired.
-	holdValidity  = 8 * time.Second
-	renewInterval = 2 * time.Second
+	// leadershipValidity ends a holder's writes before any standby can think the Lease expired.
+	leadershipValidity = 8 * time.Second
+	renewInterval      = 2 * time.Second
 	// pollInterval is jittered up to 2.2 times, so a standby looks at least once a second.
 	pollInterval = 400 * time.Millisecond
-	// leaseCallTimeout leaves time for a second try before a hold lapses.
+	// leaseCallTimeout leaves time for a second try before the leadership lapses.
 	leaseCallTimeout = 2500 * time.Millisecond
 )
 
-// Hold is one unbroken tenure of a Lease.
-type Hold struct {
+// Leadership is one unbroken spell as the holder of a Lease.
+type Leadership struct {
 	// Unreleased is true if the Lease was taken from another holder who had not released it,
 	// and whose writes may therefore still land.
 	Unreleased bool
 
-	// renewed is when the last successful write was sent. It is nil once the hold is over.
+	// renewed is when the last successful write was sent. It is nil once the leadership is over.
 	renewed atomic.Pointer[time.Time]
 }
 
-// Valid reports whether no one else can hold the Lease yet. Unlike the hold's context, it is
+// Valid reports whether no one else can have the Lease yet. Unlike the leadership's context, it is
 // right at once when a paused process resumes. It is cheap and may be called from any goroutine.
-func (h *Hold) Valid() bool {
-	renewed := h.renewed.Load()
-	return renewed != nil && time.Since(*renewed) < holdValidity
+func (l *Leadership) Valid() bool {
+	renewed := l.renewed.Load()
+	return renewed != nil && time.Since(*renewed) < leadershipValidity
 }
 
 // SeesLeader reports whether Lead, run with this client, sees another replica renew the Lease.
@@ -47,25 +48,21 @@ func (c *Client) SeesLeader() bool {
 	return seen != nil && time.Since(*seen) < leaseDuration
 }
 
-// Lead campaigns for a Lease until ctx ends, and calls work for each hold. Work's context ends
+// Lead campaigns for a Lease until ctx ends, and calls work each time that it wins. Work's context ends
 // with ctx or when the Lease is lost. The Lease is renewed until work returns, and then released
 // unless it was lost. Lead returns after work has.
-func Lead(ctx context.Context, client *Client, namespace, leaseName string, log *slog.Logger, work func(ctx context.Context, hold *Hold)) {
+func Lead(ctx context.Context, client *Client, namespace, leaseName string, log *slog.Logger, work func(ctx context.Context, leadership *Leadership)) {
 	host, _ := os.Hostname()
 	identity := host + "_" + rand.Text()
 	log = log.With("lease", namespace+"/"+leaseName)
 	trouble := NewTrouble(log, "take or renew the Lease")
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		campaign(ctx, newLeaseLock(client, namespace, leaseName, identity, trouble), log, work)
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
-		}
-	}
+	}, pollInterval)
 }
 
-// campaign waits for the Lease and serves one hold.
-func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(context.Context, *Hold)) {
+// campaign waits for the Lease and works while it has it.
+func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(context.Context, *Leadership)) {
 	// The elector outlives ctx, to renew while work winds down. It would log every retry.
 	electing, stopElecting := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
 	defer stopElecting()
@@ -79,12 +76,12 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 		leaderelection.RunOrDie(electing, leaderelection.LeaderElectionConfig{
 			Lock:          lock,
 			LeaseDuration: leaseDuration,
-			RenewDeadline: holdValidity - renewInterval,
+			RenewDeadline: leadershipValidity - renewInterval,
 			RetryPeriod:   pollInterval,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(context.Context) { close(won) },
 				OnStoppedLeading: func() {
-					lock.hold.renewed.Store(nil)
+					lock.leadership.renewed.Store(nil)
 					stopWorking()
 				},
 			},
@@ -95,16 +92,16 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 	select {
 	case <-ctx.Done():
 	case <-won:
-		log.Info("took the Lease", "unreleased", lock.hold.Unreleased)
-		work(working, lock.hold)
+		log.Info("took the Lease", "unreleased", lock.leadership.Unreleased)
+		work(working, lock.leadership)
 		worked = true
 	}
-	held := lock.hold.Valid()
+	valid := lock.leadership.Valid()
 	stopElecting()
 	<-stopped
 	switch {
 	// Releasing before any work would vouch for the writes of a predecessor that did not release.
-	case held && (worked || !lock.hold.Unreleased):
+	case valid && (worked || !lock.leadership.Unreleased):
 		if err := lock.release(context.WithoutCancel(ctx)); err != nil {
 			log.Warn("cannot release the Lease, so it will expire: " + Explain(err))
 		}

@@ -48,12 +48,12 @@ type replica struct {
 	// delay holds back the answers to writes.
 	delay atomic.Int64
 	stop  context.CancelFunc
-	holds chan tenure
+	wins  chan tenure
 }
 
 type tenure struct {
 	ctx context.Context
-	*Hold
+	*Leadership
 }
 
 var leasesResource = coordinationv1.Resource("leases")
@@ -94,12 +94,12 @@ func (r *replica) Update(_ context.Context, lease *coordinationv1.Lease, _ metav
 
 func startReplica(t *testing.T, server *leaseServer, windDown time.Duration) *replica {
 	ctx, stop := context.WithCancel(t.Context())
-	r := &replica{server: server, stop: stop, holds: make(chan tenure, 10)}
+	r := &replica{server: server, stop: stop, wins: make(chan tenure, 10)}
 	r.client = &Client{leases: r}
 	var running sync.WaitGroup
 	running.Go(func() {
-		Lead(ctx, r.client, "system", "core", slog.New(slog.DiscardHandler), func(ctx context.Context, hold *Hold) {
-			r.holds <- tenure{ctx, hold}
+		Lead(ctx, r.client, "system", "core", slog.New(slog.DiscardHandler), func(ctx context.Context, leadership *Leadership) {
+			r.wins <- tenure{ctx, leadership}
 			<-ctx.Done()
 			time.Sleep(windDown)
 		})
@@ -113,26 +113,26 @@ func TestHolderWritesSeldomAndHandsOverQuickly(t *testing.T) {
 		const windDown = 15 * time.Second
 		server := &leaseServer{}
 		first := startReplica(t, server, windDown)
-		held := <-first.holds
-		assert.False(t, held.Unreleased)
+		won := <-first.wins
+		assert.False(t, won.Unreleased)
 		second := startReplica(t, server, 0)
 
 		time.Sleep(time.Minute)
 		_, writes := server.state()
 		assert.InDelta(t, 30, writes, 2)
-		assert.Empty(t, second.holds)
+		assert.Empty(t, second.wins)
 
 		first.stop()
 		stopped := time.Now()
 		time.Sleep(windDown - time.Millisecond)
-		require.Error(t, held.ctx.Err())
-		assert.True(t, held.Valid(), "the Lease is renewed while work winds down")
-		assert.Empty(t, second.holds)
+		require.Error(t, won.ctx.Err())
+		assert.True(t, won.Valid(), "the Lease is renewed while work winds down")
+		assert.Empty(t, second.wins)
 
-		next := <-second.holds
+		next := <-second.wins
 		assert.Less(t, time.Since(stopped), windDown+time.Second)
 		assert.False(t, next.Unreleased)
-		assert.False(t, held.Valid())
+		assert.False(t, won.Valid())
 	})
 }
 
@@ -140,15 +140,15 @@ func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &leaseServer{}
 		first := startReplica(t, server, 0)
-		held := <-first.holds
+		won := <-first.wins
 		second := startReplica(t, server, 0)
 		time.Sleep(5 * time.Second)
 
 		first.cut.Store(true)
-		<-held.ctx.Done()
-		assert.False(t, held.Valid())
+		<-won.ctx.Done()
+		assert.False(t, won.Valid())
 		lost := time.Now()
-		assert.True(t, (<-second.holds).Unreleased)
+		assert.True(t, (<-second.wins).Unreleased)
 		assert.Greater(t, time.Since(lost), time.Second)
 	})
 }
@@ -156,28 +156,28 @@ func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
 func TestValidityRunsFromWhenTheRenewalWasSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		only := startReplica(t, &leaseServer{}, 0)
-		held := <-only.holds
+		won := <-only.wins
 		only.delay.Store(int64(2 * time.Second))
 		time.Sleep(3 * time.Second) // The renewal sent at 2 s is answered at 4 s.
 		only.cut.Store(true)
 		time.Sleep(7*time.Second - time.Millisecond)
-		assert.True(t, held.Valid())
+		assert.True(t, won.Valid())
 		time.Sleep(2 * time.Millisecond)
-		assert.False(t, held.Valid())
+		assert.False(t, won.Valid())
 	})
 }
 
-func TestHoldEndsIfAnotherCameAndWent(t *testing.T) {
+func TestLeadershipEndsIfAnotherCameAndWent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &leaseServer{}
 		only := startReplica(t, server, 0)
-		held := <-only.holds
+		won := <-only.wins
 		server.setHolder("")
 		changed := time.Now()
-		<-held.ctx.Done()
+		<-won.ctx.Done()
 		assert.LessOrEqual(t, time.Since(changed), renewInterval)
-		assert.True(t, (<-only.holds).Valid())
-		assert.False(t, held.Valid())
+		assert.True(t, (<-only.wins).Valid())
+		assert.False(t, won.Valid())
 	})
 }
 
@@ -185,9 +185,9 @@ func TestLostLeaseIsNotReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &leaseServer{}
 		only := startReplica(t, server, time.Second)
-		held := <-only.holds
+		won := <-only.wins
 		only.cut.Store(true)
-		<-held.ctx.Done()
+		<-won.ctx.Done()
 		only.cut.Store(false)
 		only.stop()
 		time.Sleep(time.Minute)
@@ -200,7 +200,7 @@ func TestOnlyAStandbyThatReachesTheLeaseSeesALeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &leaseServer{}
 		leader := startReplica(t, server, 0)
-		<-leader.holds
+		<-leader.wins
 		standby := startReplica(t, server, 0)
 		synctest.Wait()
 		assert.False(t, standby.client.SeesLeader(), "a holder that has not renewed may be dead")

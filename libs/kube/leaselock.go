@@ -18,10 +18,10 @@ var errDeposed = errors.New("the Lease has passed to someone else")
 // Only the elector's goroutine uses it while the elector runs.
 type leaseLock struct {
 	resourcelock.Interface
-	client  *Client
-	hold    *Hold
-	trouble *Trouble
-	// deposed stops the elector, which would otherwise take the Lease back within the same hold.
+	client     *Client
+	leadership *Leadership
+	trouble    *Trouble
+	// deposed stops the elector, which would otherwise take the Lease back within the same leadership.
 	deposed func()
 	// othersRenewal is the renewal time that another holder last showed.
 	othersRenewal time.Time
@@ -34,9 +34,9 @@ func newLeaseLock(client *Client, namespace, name, identity string, trouble *Tro
 			Client:     client.leaseClient(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
-		client:  client,
-		hold:    &Hold{},
-		trouble: trouble,
+		client:     client,
+		leadership: &Leadership{},
+		trouble:    trouble,
 	}
 }
 
@@ -48,14 +48,14 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 	case err != nil && !apierrors.IsNotFound(err):
 		l.trouble.Report(err)
 	case err == nil && record.HolderIdentity == l.Identity():
-	case l.hold.renewed.Load() != nil:
+	case l.leadership.renewed.Load() != nil:
 		l.deposed()
 		return nil, nil, errDeposed
 	// A deleted Lease releases nothing, so the last holder seen still counts.
 	case err == nil:
-		l.hold.Unreleased = record.HolderIdentity != ""
+		l.leadership.Unreleased = record.HolderIdentity != ""
 		l.noteLeader(record)
-		if l.hold.Unreleased && time.Since(record.RenewTime.Time) < leaseDuration {
+		if l.leadership.Unreleased && time.Since(record.RenewTime.Time) < leaseDuration {
 			l.trouble.Report(nil) // Standing by needs no write.
 		}
 	}
@@ -75,7 +75,7 @@ func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElecti
 }
 
 func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	if renewed := l.hold.renewed.Load(); renewed != nil && time.Since(*renewed) < renewInterval {
+	if renewed := l.leadership.renewed.Load(); renewed != nil && time.Since(*renewed) < renewInterval {
 		return nil
 	}
 	return l.write(ctx, record, l.Interface.Update)
@@ -87,7 +87,7 @@ func (l *leaseLock) write(ctx context.Context, record resourcelock.LeaderElectio
 	sent := time.Now()
 	err := call(ctx, record)
 	if err == nil {
-		l.hold.renewed.Store(&sent)
+		l.leadership.renewed.Store(&sent)
 	}
 	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 		l.trouble.Report(err)

@@ -61,7 +61,7 @@ func rootCause(err error) error {
 	return err
 }
 
-// Trouble is a outage.Log for a call to the API server, whose errors it explains.
+// Trouble is an outage.Log for a call to the API server, whose errors it explains.
 type Trouble struct{ outage *outage.Log }
 
 // NewTrouble takes an action that reads well after "cannot", such as "watch pods".

@@ -127,8 +127,8 @@ func newRig(t *testing.T, definition Definition) *rig {
 		Log: slog.New(slog.NewTextHandler(&r.logs, nil)),
 	}, prometheus.NewRegistry())
 	r.runner.freshFor, r.runner.asks = time.Hour, new(askstore.Memory)
-	r.runner.campaign = func(ctx context.Context, lead func(context.Context, lease)) {
-		lead(ctx, lease{valid: r.leaseValid.Load, unreleased: r.unreleased})
+	r.runner.campaign = func(ctx context.Context, lead func(context.Context, leadership)) {
+		lead(ctx, leadership{valid: r.leaseValid.Load, unreleased: r.unreleased})
 		r.onRelease()
 	}
 	return r
@@ -188,7 +188,7 @@ func attempt(uid string) state.Record {
 	return state.Record{Kind: state.KindAttempt, Key: uid, Value: &state.Attempt{ID: 1}}
 }
 
-func marker(synced bool) state.Record {
+func heartbeat(synced bool) state.Record {
 	return state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{Synced: synced}}
 }
 

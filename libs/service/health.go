@@ -30,9 +30,9 @@ const (
 type health struct {
 	mu     sync.Mutex
 	status status
-	// turned is when the loop last began a turn, and markerSeen when the last marker that made
+	// turned is when the loop last began a turn, and heartbeatSeen when the last heartbeat that made
 	// the view fresh arrived, or else when the loop began. Both are zero outside a term.
-	turned, markerSeen time.Time
+	turned, heartbeatSeen time.Time
 }
 
 func (h *health) set(now status) {
@@ -41,10 +41,10 @@ func (h *health) set(now status) {
 	h.status = now
 }
 
-func (h *health) setClocks(turned, markerSeen time.Time) {
+func (h *health) setClocks(turned, heartbeatSeen time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.turned, h.markerSeen = turned, markerSeen
+	h.turned, h.heartbeatSeen = turned, heartbeatSeen
 }
 
 func (h *health) ready(standbyCounts bool) (bool, string) {
@@ -72,10 +72,10 @@ func (h *health) live(now time.Time) (bool, string) {
 func (h *health) viewAgeSeconds() float64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.markerSeen.IsZero() {
+	if h.heartbeatSeen.IsZero() {
 		return 0
 	}
-	return time.Since(h.markerSeen).Seconds()
+	return time.Since(h.heartbeatSeen).Seconds()
 }
 
 // checkHandler answers 200 if every service passes and 503 if not, with a line for each.
@@ -85,11 +85,11 @@ func checkHandler(runners []*runner, check func(*runner) (bool, string)) http.Ha
 		var body strings.Builder
 		for _, r := range runners {
 			passed, why := check(r)
-			mark := "+"
+			sign := "+"
 			if !passed {
-				code, mark = http.StatusServiceUnavailable, "-"
+				code, sign = http.StatusServiceUnavailable, "-"
 			}
-			fmt.Fprintf(&body, "[%s] %s: %s\n", mark, r.definition.Name, why)
+			fmt.Fprintf(&body, "[%s] %s: %s\n", sign, r.definition.Name, why)
 		}
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		w.WriteHeader(code)

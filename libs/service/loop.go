@@ -28,42 +28,42 @@ type loop struct {
 	runner *runner
 	term   *Term
 	worker Worker
-	// Markers are always read, but fed only to a worker that asks.
-	feedsMarkers bool
+	// The watcher's heartbeats are always read, but fed only to a worker that asks.
+	feedsHeartbeats bool
 
 	replayed, atHead bool
-	markerSeen       time.Time
-	// owed is true if something happened that no Step has seen.
-	owed           bool
+	heartbeatSeen    time.Time
+	// stepDue is true if something happened that no Step has seen.
+	stepDue        bool
 	lastStep, next time.Time
-	lastPulse      time.Time
+	lastHeartbeat  time.Time
 	wasReady       bool
 	stale          *outage.Log
 }
 
 func newLoop(r *runner, term *Term, worker Worker) *loop {
 	return &loop{
-		runner: r, term: term, worker: worker, owed: true,
-		stale:        outage.NewLog(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
-		feedsMarkers: slices.Contains(r.definition.Reads, state.KindWatcherHeartbeat),
+		runner: r, term: term, worker: worker, stepDue: true,
+		stale:           outage.NewLog(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
+		feedsHeartbeats: slices.Contains(r.definition.Reads, state.KindWatcherHeartbeat),
 	}
 }
 
 // run returns when the term is over.
 func (l *loop) run() error {
-	definition := l.runner.definition
+	reads := l.runner.definition.Reads
 	if worker, chooses := l.worker.(Chooser); chooses {
-		definition.Reads = worker.Reads()
+		reads = worker.Reads()
 	}
-	kinds := slices.DeleteFunc(append(slices.Clone(definition.Reads), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
-		return kind.Publisher() == definition.Name
+	kinds := slices.DeleteFunc(append(slices.Clone(reads), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
+		return kind.Publisher() == l.runner.definition.Name
 	})
 	deliveries, err := l.term.session.Follow(l.term.ctx, kinds)
 	if err != nil {
 		return err
 	}
 	if !l.term.readsKubernetes {
-		l.markerSeen = time.Now()
+		l.heartbeatSeen = time.Now()
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -75,14 +75,14 @@ func (l *loop) run() error {
 		case <-l.term.wake:
 		case <-timer.C:
 		}
-		l.runner.health.setClocks(time.Now(), l.markerSeen)
+		l.runner.health.setClocks(time.Now(), l.heartbeatSeen)
 		for applied := 0; applied < maxApplied && len(deliveries) > 0; applied++ {
 			l.apply(<-deliveries)
 		}
 		for _, posted := range l.term.takePosted() {
 			if l.term.ctx.Err() == nil {
 				posted()
-				l.owed = true
+				l.stepDue = true
 			}
 		}
 		timer.Reset(l.step(l.atHead && len(deliveries) == 0))
@@ -95,24 +95,24 @@ func (l *loop) apply(delivery bus.Delivery) {
 	l.replayed = l.replayed || delivery.AtHead
 	record := delivery.Record
 	if record.Kind == state.KindWatcherHeartbeat {
-		l.noteMarker(record, delivery.Arrived)
+		l.noteHeartbeat(record, delivery.Arrived)
 	}
-	if record.Kind != "" && (record.Kind != state.KindWatcherHeartbeat || l.feedsMarkers) {
+	if record.Kind != "" && (record.Kind != state.KindWatcherHeartbeat || l.feedsHeartbeats) {
 		l.worker.Apply(record)
-		l.owed = true
+		l.stepDue = true
 	}
 }
 
-// noteMarker believes only a marker that was written during this term. One from before may be a
+// noteHeartbeat believes only a heartbeat that was written during this term. One from before may be a
 // dead watcher's last word, and no two machines' clocks need agree on its age.
-func (l *loop) noteMarker(record state.Record, arrived time.Time) {
-	marker := state.ValueOf[state.WatcherHeartbeat](record)
-	if marker == nil || !marker.Synced || record.Sequence <= l.term.Epoch {
+func (l *loop) noteHeartbeat(record state.Record, arrived time.Time) {
+	heartbeat := state.ValueOf[state.WatcherHeartbeat](record)
+	if heartbeat == nil || !heartbeat.Synced || record.Sequence <= l.term.Epoch {
 		l.term.freshUntil.Store(nil)
-		l.owed = true
+		l.stepDue = true
 		return
 	}
-	l.markerSeen = arrived
+	l.heartbeatSeen = arrived
 	l.term.freshUntil.Store(new(arrived.Add(l.runner.freshFor)))
 }
 
@@ -120,21 +120,21 @@ func (l *loop) noteMarker(record state.Record, arrived time.Time) {
 func (l *loop) step(atHead bool) time.Duration {
 	now := time.Now()
 	if obstacle := l.obstacle(now); obstacle != "" {
-		if obstacle == statusStale && now.Sub(l.markerSeen) > l.runner.freshFor {
+		if obstacle == statusStale && now.Sub(l.heartbeatSeen) > l.runner.freshFor {
 			l.stale.Report(errStale)
 		}
 		l.runner.health.set(obstacle)
-		l.owed = true
+		l.stepDue = true
 		return maxStepDelay
 	}
 	l.stale.Clear()
-	l.owed = l.term.refused.Swap(false) || l.owed || !l.next.IsZero() && !l.next.After(now)
-	if l.owed {
-		if patience := maxStepDelay - now.Sub(l.lastStep); !atHead && patience > 0 {
-			return patience
+	l.stepDue = l.term.refused.Swap(false) || l.stepDue || !l.next.IsZero() && !l.next.After(now)
+	if l.stepDue {
+		if left := maxStepDelay - now.Sub(l.lastStep); !atHead && left > 0 {
+			return left
 		}
 		l.next = l.worker.Step(now)
-		l.owed, l.lastStep = false, time.Now()
+		l.stepDue, l.lastStep = false, time.Now()
 	}
 	l.noteReadiness()
 	if l.next.IsZero() {
@@ -178,14 +178,14 @@ func (l *loop) noteReadiness() {
 		}
 	}
 	l.runner.health.set(statusWorking)
-	l.pulse()
+	l.sendHeartbeat()
 }
 
-func (l *loop) pulse() {
-	if time.Since(l.lastPulse) < state.HeartbeatInterval {
+func (l *loop) sendHeartbeat() {
+	if time.Since(l.lastHeartbeat) < state.HeartbeatInterval {
 		return
 	}
-	l.lastPulse = time.Now()
+	l.lastHeartbeat = time.Now()
 	for _, kind := range state.Heartbeats {
 		if kind.Publisher() == l.runner.definition.Name {
 			l.term.Publish(state.Record{Kind: kind, Key: state.Only, Value: &state.Heartbeat{}})

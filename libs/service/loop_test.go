@@ -22,22 +22,22 @@ func TestEmptyStreamIsNotAnEmptyCluster(t *testing.T) {
 	r := newCoreRig(t).start()
 	worker := r.nextWorker()
 	r.awaitStatus(statusStale)
-	r.publish(marker(false), pod("listed-first"))
+	r.publish(heartbeat(false), pod("listed-first"))
 	eventually(t, "the pod arrives", worker.has("pod/listed-first"))
 	assert.Zero(t, worker.steps.Load())
 	assert.False(t, worker.term.MayWrite())
 
-	r.publish(marker(true))
+	r.publish(heartbeat(true))
 	r.awaitStatus(statusWorking)
 	assert.Positive(t, worker.steps.Load())
 	assert.True(t, worker.term.MayWrite())
-	assert.Equal(t, []string{"pod/listed-first"}, keysOf(worker), "markers are fed only on request")
+	assert.Equal(t, []string{"pod/listed-first"}, keysOf(worker), "heartbeats are fed only on request")
 }
 
-func TestMarkerFromBeforeTheClaimIsNotBelieved(t *testing.T) {
+func TestHeartbeatFromBeforeTheFenceIsNotBelieved(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Definition{Name: state.Core, Reads: []state.Kind{state.KindWatcherHeartbeat}})
-	r.publish(marker(true))
+	r.publish(heartbeat(true))
 	worker := r.start().nextWorker()
 	r.awaitStatus(statusStale)
 	assert.Equal(t, []string{"marker/current"}, keysOf(worker))
@@ -64,17 +64,17 @@ func TestWritesStopWhileInDoubt(t *testing.T) {
 		cause func(*rig, *spy)
 		want  status
 	}{
-		"watcher is listing": {func(r *rig, _ *spy) { r.publish(marker(false)) }, statusStale},
+		"watcher is listing": {func(r *rig, _ *spy) { r.publish(heartbeat(false)) }, statusStale},
 		"Lease is late":      {func(r *rig, _ *spy) { r.leaseValid.Store(false) }, statusLeaseLate},
 		"watcher is silent": {func(r *rig, worker *spy) {
 			worker.onLoop(func() { r.runner.freshFor = 50 * time.Millisecond })
-			r.publish(marker(true))
+			r.publish(heartbeat(true))
 		}, statusStale},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newCoreRig(t).start()
 			worker := r.nextWorker()
-			r.publish(marker(true))
+			r.publish(heartbeat(true))
 			r.awaitStatus(statusWorking)
 			doubt.cause(r, worker)
 			r.awaitStatus(doubt.want)
@@ -86,7 +86,7 @@ func TestWritesStopWhileInDoubt(t *testing.T) {
 
 			worker.onLoop(func() { r.runner.freshFor = time.Hour })
 			r.leaseValid.Store(true)
-			r.publish(marker(true))
+			r.publish(heartbeat(true))
 			eventually(t, "steps resume", func() bool { return worker.steps.Load() > before })
 			assert.False(t, worker.closed.Load())
 		})
@@ -150,7 +150,7 @@ func TestEveryDoubtStartsANewTermOnAnEmptyView(t *testing.T) {
 			t.Parallel()
 			r := newCoreRig(t).start()
 			first := r.nextWorker()
-			r.publish(pod("old"), marker(true))
+			r.publish(pod("old"), heartbeat(true))
 			r.awaitStatus(statusWorking)
 			doubt.cause(r, first)
 			second := r.nextWorker()
@@ -159,7 +159,7 @@ func TestEveryDoubtStartsANewTermOnAnEmptyView(t *testing.T) {
 			assert.Greater(t, second.term.Epoch, first.term.Epoch)
 			r.awaitStatus(statusStale)
 			assert.Equal(t, doubt.surviving, keysOf(second))
-			r.publish(marker(true))
+			r.publish(heartbeat(true))
 			r.awaitStatus(statusWorking)
 		})
 	}
@@ -186,18 +186,18 @@ func TestOwnRecordsAreAdoptedMirroredAndNotEchoed(t *testing.T) {
 
 func TestWatcherInheritsDigests(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true, Inherit: []state.Kind{state.KindPod}, Note: func(_ state.Kind, data Encoded) any { return len(data) }})
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true, Inherit: []state.Kind{state.KindPod}, Note: func(_ state.Kind, data bus.Encoded) any { return len(data) }})
 	r.publish(pod("kept"), pod("gone"), state.Record{Kind: state.KindPod, Key: "gone"})
 	_, err := r.broker.Client().Publish(t.Context(), "tidemark.state.watcher.pod.damaged", []byte("?"))
 	require.NoError(t, err)
-	data, err := Encode(pod("kept").Value)
+	data, err := bus.Encode(pod("kept").Value)
 	require.NoError(t, err)
 	assert.Equal(t, []Inherited{
 		{Kind: state.KindPod, Key: "kept", Digest: data.Digest(), Note: len(data)}, {Kind: state.KindPod, Key: "damaged"},
 	}, r.start().nextWorker().term.TakeInherited())
 }
 
-func TestUnreleasedHoldsUntilAWorkerWasReady(t *testing.T) {
+func TestUnreleasedStandsUntilAWorkerWasReady(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
 	r.unreleased = true

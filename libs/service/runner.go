@@ -19,14 +19,19 @@ import (
 
 var errLeaseLate = errors.New("the Lease was not renewed in time")
 
-// lease is one hold of the service's Lease.
-type lease struct {
+// restartBackoff paces connections and terms, until one lasts for restartReset.
+var restartBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 3 * time.Second}
+
+const restartReset = 10 * time.Second
+
+// leadership is what a term needs of a kube.Leadership.
+type leadership struct {
 	valid      func() bool
 	unreleased bool
 }
 
 // runner keeps one service going: it connects to NATS, campaigns for the Lease while connected,
-// and serves one term after another while it holds the Lease.
+// and serves one term after another while it has the Lease.
 type runner struct {
 	definition Definition
 	options    Options
@@ -35,7 +40,7 @@ type runner struct {
 	kube       *kube.Client
 	tracer     *telemetry.Tracer
 	asks       askstore.Store
-	campaign   func(ctx context.Context, lead func(context.Context, lease))
+	campaign   func(ctx context.Context, lead func(context.Context, leadership))
 	// seesLeader reports whether another replica is renewing the Lease.
 	seesLeader func() bool
 	freshFor   time.Duration
@@ -81,9 +86,9 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 		return float64(r.kube.EventsDropped())
 	})
 	r.seesLeader = func() bool { return r.kube.SeesLeader() }
-	r.campaign = func(ctx context.Context, lead func(context.Context, lease)) {
-		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, hold *kube.Hold) {
-			lead(ctx, lease{valid: hold.Valid, unreleased: hold.Unreleased})
+	r.campaign = func(ctx context.Context, lead func(context.Context, leadership)) {
+		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, won *kube.Leadership) {
+			lead(ctx, leadership{valid: won.Valid, unreleased: won.Unreleased})
 		})
 	}
 	return r
@@ -92,7 +97,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 // run gives up the Lease along with the connection, since another replica may still reach NATS.
 func (r *runner) run(ctx context.Context) {
 	outage := outage.NewLog(r.log, "waiting for NATS", "connected to NATS")
-	retry(ctx, func() {
+	Retry(ctx, restartBackoff, restartReset, func() {
 		conn, err := bus.Dial(r.options.NATS, "tidemark-"+string(r.definition.Name))
 		if err != nil {
 			outage.Report(err)
@@ -103,8 +108,8 @@ func (r *runner) run(ctx context.Context) {
 		connected, cancel := conn.Bind(ctx)
 		defer cancel(nil)
 		r.health.set(statusStandby)
-		r.campaign(connected, func(ctx context.Context, hold lease) {
-			r.lead(ctx, conn, hold)
+		r.campaign(connected, func(ctx context.Context, lease leadership) {
+			r.lead(ctx, conn, lease)
 			if connected.Err() == nil {
 				r.health.set(statusStandby)
 			}
@@ -117,15 +122,15 @@ func (r *runner) run(ctx context.Context) {
 	r.health.set(statusStopping)
 }
 
-func (r *runner) lead(ctx context.Context, conn *bus.Conn, hold lease) {
+func (r *runner) lead(ctx context.Context, conn *bus.Conn, lease leadership) {
 	r.leader.Set(1)
 	defer r.leader.Set(0)
-	r.unreleased = r.unreleased || hold.unreleased
-	retry(ctx, func() {
-		// A claim made without the Lease would fence off the rightful leader.
+	r.unreleased = r.unreleased || lease.unreleased
+	Retry(ctx, restartBackoff, restartReset, func() {
+		// A fence written without the Lease would shut out the rightful leader.
 		err := errLeaseLate
-		if hold.valid() {
-			err = r.serve(ctx, conn, hold)
+		if lease.valid() {
+			err = r.serve(ctx, conn, lease)
 		}
 		if ctx.Err() == nil {
 			r.health.set(status("starting over: " + err.Error()))
@@ -134,19 +139,4 @@ func (r *runner) lead(ctx context.Context, conn *bus.Conn, hold lease) {
 			}
 		}
 	})
-}
-
-// retry repeats an attempt until the context ends, backing off while attempts are short-lived.
-func retry(ctx context.Context, attempt func()) {
-	const first, longest, lasting = 50 * time.Millisecond, 3 * time.Second, 10 * time.Second
-	for delay := first; ctx.Err() == nil; delay = min(2*delay, longest) {
-		began := time.Now()
-		if attempt(); time.Since(began) > lasting {
-			delay = first
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait.Jitter(delay, 0.2)):
-		}
-	}
 }

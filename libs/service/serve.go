@@ -16,7 +16,7 @@ import (
 const flushTimeout = 5 * time.Second
 
 // serve runs one term, and returns why it ended.
-func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
+func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) error {
 	session, err := conn.Open(ctx, bus.Options{
 		Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics,
 	})
@@ -31,7 +31,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, hold lease) error {
 	term := &Term{
 		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Tracer: r.tracer,
 		Unreleased: r.unreleased, Epoch: session.Epoch(),
-		session: session, leaseValid: hold.valid, askField: r.definition.AskField, wake: make(chan struct{}, 1),
+		session: session, leaseValid: lease.valid, askField: r.definition.AskField, wake: make(chan struct{}, 1),
 		readsKubernetes: r.definition.ReadsKubernetes, writes: r.writes,
 	}
 	term.ctx, term.end = context.WithCancelCause(ctx)
@@ -82,7 +82,7 @@ func (r *runner) inherit(term *Term) (own []state.Record, err error) {
 		return nil, err
 	}
 	return own, term.session.ReplayEncoded(term.ctx, r.definition.Inherit, func(record state.Record) {
-		if data, alive := record.Value.(Encoded); alive {
+		if data, alive := record.Value.(bus.Encoded); alive {
 			inherited := Inherited{Kind: record.Kind, Key: record.Key}
 			if len(data) > 0 {
 				inherited.Digest = data.Digest()

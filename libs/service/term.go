@@ -18,8 +18,8 @@ import (
 // maxPosted is far above one answer for every pod of the largest cluster.
 const maxPosted = 1 << 20
 
-// Term is one spell of leading: the Lease held, one incarnation of STATE, and a claim on it that
-// fences off every earlier term. Whatever casts doubt on any of these ends it, and the next term
+// Term is one spell of leading: the Lease held, one incarnation of STATE, and a fence on it that
+// shuts out every earlier term. Whatever casts doubt on any of these ends it, and the next term
 // starts from nothing. Its methods may be called from any goroutine.
 type Term struct {
 	Log       *slog.Logger
@@ -29,7 +29,7 @@ type Term struct {
 	// Unreleased is true if the Lease was taken from a holder who had not released it, and whose
 	// writes may still land. Terms are told so until one has had a Ready worker.
 	Unreleased bool
-	// Epoch is the claim's place in the stream. It grows from term to term, also across a wipe.
+	// Epoch is the fence's place in the stream. It grows from term to term, also across a wipe.
 	Epoch uint64
 
 	ctx        context.Context
@@ -54,7 +54,7 @@ type Term struct {
 
 // Publish queues records for STATE and returns at once. They are stored in order, and none before
 // whatever was queued ahead of it. A Value is a pointer to the kind's type, which must not change
-// afterwards, or Encoded, or nil for a tombstone. It still works during Worker.Close.
+// afterwards, or bus.Encoded, or nil for a tombstone. It still works during Worker.Close.
 func (t *Term) Publish(records ...state.Record) {
 	t.session.Publish(records...)
 	for _, record := range records {

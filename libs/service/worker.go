@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -29,14 +30,24 @@ type Definition struct {
 	Reads []state.Kind
 	// Inherit lists own kinds that are wanted undecoded. Their surviving subjects, with a digest
 	// of each, are in Term.TakeInherited before the worker starts, so that it can republish only
-	// what differs (see Encoded) and bury what is gone.
+	// what differs (see bus.Encoded) and delete what is gone.
 	Inherit []state.Kind
 	// Note, if set, picks out of an inherited value what the worker needs besides its digest.
-	Note func(kind state.Kind, data Encoded) any
+	Note func(kind state.Kind, data bus.Encoded) any
 	// Flags, if set, adds the settings that only this service has. They are read before New is called.
 	Flags func(*pflag.FlagSet)
 	// New is called once in a process, and returns what starts a worker for each term.
 	New func(metrics prometheus.Registerer) StartFunc
+}
+
+// Inherited is a subject that an earlier term left alive on the stream: see Definition.Inherit.
+type Inherited struct {
+	Kind state.Kind
+	Key  string
+	// Digest is that of the encoded value, or zero if the record was unreadable.
+	Digest bus.Digest
+	// Note is what Definition.Note made of the value.
+	Note any
 }
 
 // AddFlags adds the service's own flags to a command that runs it.

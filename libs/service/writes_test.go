@@ -27,7 +27,7 @@ func throttledWrites(t *testing.T, qps float64) (r *rig, write func() <-chan err
 	client, err := kube.Connect(kube.Options{Kubeconfig: path, Context: "c", QPS: qps})
 	require.NoError(t, err)
 
-	r = newRig(t, Definition{Name: state.Watcher})
+	r = newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
 	r.runner.kube = client
 	worker := r.start().nextWorker()
 	writes := NewWrites(worker.term)

@@ -46,8 +46,10 @@ func NewTable(registerer prometheus.Registerer, kind string, columns ...*prometh
 func (t *Table) Set(name string, cells ...Cell) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.rows[name] = cells; len(cells) == 0 {
+	if len(cells) == 0 {
 		delete(t.rows, name)
+	} else {
+		t.rows[name] = cells
 	}
 }
 

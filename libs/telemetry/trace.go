@@ -1,11 +1,9 @@
-// Package telemetry logs outages, bounds metrics, and gives each pod one trace. The trace's id, its root
-// span's id and whether it is sampled all derive from the pod's UID, so the services agree on them with
-// no stored state.
+// Package telemetry bounds metrics, and gives each pod one trace. The trace's id, its root span's id and
+// whether it is sampled all derive from the pod's UID, so the services agree on them with no stored state.
 package telemetry
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"os"
@@ -13,41 +11,38 @@ import (
 	"strings"
 	"sync/atomic"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 )
 
-// A sampler keeps the traces whose id, read as OpenTelemetry's ratio sampler reads it, is below it.
-type sampler uint64
+// processSampler is the sampler of the Tracer that was started last. With none, nothing is sampled.
+var processSampler atomic.Pointer[sdktrace.Sampler]
 
-const sampleAll sampler = 1 << 63
-
-func (s sampler) keeps(id trace.TraceID) bool {
-	return binary.BigEndian.Uint64(id[8:])>>1 < uint64(s)
+func samples(sampler sdktrace.Sampler, id trace.TraceID) bool {
+	return sampler.ShouldSample(sdktrace.SamplingParameters{TraceID: id}).Decision == sdktrace.RecordAndSample
 }
 
-// processSampler is the sampler of the Tracer that was started last. With none, nothing is sampled.
-var processSampler atomic.Uint64
-
-// samplerFromEnvironment reads the standard variables. Every span's parent derives from the same
-// UID, so each parent-based sampler is the same as its root sampler.
-func samplerFromEnvironment() (sampler, error) {
+// samplerFromEnvironment reads the standard variables, since the SDK keeps the sampler that it makes of
+// them to itself, and events need the decision where there is no span. Every span's parent derives from
+// the same UID, so each parent-based sampler is the same as its root sampler.
+func samplerFromEnvironment() (sdktrace.Sampler, error) {
 	name := strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_TRACES_SAMPLER")))
 	switch strings.TrimPrefix(name, "parentbased_") {
 	case "", "always_on":
-		return sampleAll, nil
+		return sdktrace.AlwaysSample(), nil
 	case "always_off":
-		return 0, nil
+		return sdktrace.NeverSample(), nil
 	case "traceidratio":
 		argument := strings.TrimSpace(os.Getenv("OTEL_TRACES_SAMPLER_ARG"))
 		if argument == "" {
-			return sampleAll, nil
+			return sdktrace.AlwaysSample(), nil
 		}
 		if ratio, err := strconv.ParseFloat(argument, 64); err == nil && ratio >= 0 && ratio <= 1 {
-			return sampler(ratio * float64(sampleAll)), nil
+			return sdktrace.TraceIDRatioBased(ratio), nil
 		}
-		return 0, fmt.Errorf("OTEL_TRACES_SAMPLER_ARG is %q: want a ratio from 0 to 1", argument)
+		return nil, fmt.Errorf("OTEL_TRACES_SAMPLER_ARG is %q: want a ratio from 0 to 1", argument)
 	default:
-		return 0, fmt.Errorf("OTEL_TRACES_SAMPLER is %q: want always_on, always_off or traceidratio, with or without parentbased_", name)
+		return nil, fmt.Errorf("OTEL_TRACES_SAMPLER is %q: want always_on, always_off or traceidratio, with or without parentbased_", name)
 	}
 }
 
@@ -70,7 +65,7 @@ func TraceParent(key string) string {
 	text := append(make([]byte, 0, 55), "00-"...)
 	text = append(hex.AppendEncode(text, traceID[:]), '-')
 	text = hex.AppendEncode(text, rootID[:])
-	if sampler(processSampler.Load()).keeps(traceID) {
+	if sampler := processSampler.Load(); sampler != nil && samples(*sampler, traceID) {
 		return string(append(text, "-01"...))
 	}
 	return string(append(text, "-00"...))

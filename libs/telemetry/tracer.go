@@ -19,7 +19,7 @@ const shutdownTimeout = 2 * time.Second
 type Tracer struct {
 	provider *sdktrace.TracerProvider
 	tracer   trace.Tracer
-	sampler  sampler
+	sampler  sdktrace.Sampler
 }
 
 // Start exports to an OTLP/HTTP base URL, or else to where the standard OTEL_* variables say.
@@ -44,7 +44,7 @@ func Start(ctx context.Context, serviceName, endpoint string, log *slog.Logger) 
 		sdktrace.WithIDGenerator(podIDs{}),
 		sdktrace.WithResource(describe(ctx, serviceName, log)),
 	)
-	processSampler.Store(uint64(sampler))
+	processSampler.Store(&sampler)
 	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/tidemark-dev/tidemark"), sampler: sampler}, nil
 }
 
@@ -102,7 +102,7 @@ func (t *Tracer) Record(span Span) {
 
 func (t *Tracer) rootOf(uid string) trace.SpanContext {
 	traceID, rootID := identify(uid)
-	flags := trace.TraceFlags(0).WithSampled(t.sampler.keeps(traceID))
+	flags := trace.TraceFlags(0).WithSampled(samples(t.sampler, traceID))
 	return trace.NewSpanContext(trace.SpanContextConfig{TraceID: traceID, SpanID: rootID, TraceFlags: flags})
 }
 

@@ -6,8 +6,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
@@ -36,7 +36,7 @@ func newArrivals(now func() time.Time, tracer *telemetry.Tracer) *arrivals {
 
 // noteOffset reads from an inherited pod only the offset that an earlier term gave it, or nil.
 // Decoding whole pods would hold up every new term of a large cluster.
-func noteOffset(kind state.Kind, data service.Encoded) any {
+func noteOffset(kind state.Kind, data bus.Encoded) any {
 	var pod struct {
 		Created time.Time `json:"created"`
 	}
@@ -46,7 +46,7 @@ func noteOffset(kind state.Kind, data service.Encoded) any {
 	return time.Duration(pod.Created.Nanosecond())
 }
 
-func (a *arrivals) observe(value any, known, arrived bool) {
+func (a *arrivals) observe(_ string, value any, known, arrived bool) {
 	pod := value.(*cluster.Pod)
 	isNew := !known && pod.Node == ""
 	if isNew && arrived {

@@ -29,8 +29,6 @@ type barrier struct {
 	lastList atomic.Int64
 }
 
-func (b *barrier) saw(o object) { b.seen.Store(new(o.GetResourceVersion())) }
-
 // pass reports whether the proof came. It waits for a small part of what a list would take.
 func (b *barrier) pass(ctx context.Context, from source) bool {
 	lastList := time.Duration(b.lastList.Load())

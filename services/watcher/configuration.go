@@ -9,19 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
-	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // configInForce is what the heartbeat waits for besides the feeds.
 const configInForce = "configuration"
-
-// configSource has the whole namespace, so that one list shows the ConfigMap and its last good copy together.
-func configSource(env environment) source {
-	return sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), "")
-}
 
 // configuration is the sink of the ConfigMap and of its last good copy.
 type configuration struct {
@@ -38,7 +33,7 @@ type configuration struct {
 	current, saved *corev1.ConfigMap
 	// inForce is what this term has published, and inherited what an earlier one did. Either may be nil.
 	inForce, inherited *corev1.ConfigMap
-	published          service.Digest
+	published          bus.Digest
 }
 
 func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, problems *problems, events *kube.Events) *configuration {
@@ -50,7 +45,7 @@ func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, prob
 }
 
 // noteConfig turns an inherited configuration back into a ConfigMap, in case the last good copy is gone.
-func noteConfig(data service.Encoded) any {
+func noteConfig(data bus.Encoded) any {
 	var text state.Config
 	if json.Unmarshal(data, &text) != nil {
 		return nil
@@ -92,7 +87,8 @@ func (c *configuration) change(name string, to *corev1.ConfigMap) {
 
 func (c *configuration) take(current, saved *corev1.ConfigMap) {
 	edited := (current == nil) != (c.current == nil) || current != nil && (current.UID != c.current.UID || !sameContent(current, c.current))
-	if c.current, c.saved = current, saved; edited || c.inForce == nil {
+	c.current, c.saved = current, saved
+	if edited || c.inForce == nil {
 		c.judge()
 	}
 	if c.inForce != nil && !isCopy(saved, c.inForce) {
@@ -106,7 +102,7 @@ func (c *configuration) judge() {
 	c.problems.setVerdict(verdict)
 	if !verdict.Refused() {
 		c.invalid.Set(0)
-		c.enact(cmp.Or(c.current, new(corev1.ConfigMap)), verdict)
+		c.putInForce(cmp.Or(c.current, new(corev1.ConfigMap)), verdict)
 		return
 	}
 	c.refuse(verdict.Problems.Errors())
@@ -117,7 +113,7 @@ func (c *configuration) judge() {
 			" is corrected, as there is no last good configuration to use: " + verdict.NoLastGood.Error())
 	case c.inForce == nil:
 		c.log.Warn("using the last good configuration")
-		c.enact(previous, verdict)
+		c.putInForce(previous, verdict)
 	}
 }
 
@@ -133,12 +129,12 @@ func (c *configuration) refuse(errs config.Problems) {
 	c.events.Record(kube.Event{Object: about, Warning: true, Reason: "InvalidConfiguration", Message: "Refused; nothing has changed. " + errs.String()})
 }
 
-func (c *configuration) enact(configMap *corev1.ConfigMap, verdict config.Verdict) {
+func (c *configuration) putInForce(configMap *corev1.ConfigMap, verdict config.Verdict) {
 	record := &state.Config{Version: config.Digest(verdict.Queues, verdict.Settings), Queues: verdict.Queues, Settings: verdict.Settings}
 	for _, problem := range verdict.Problems.Warnings() {
 		c.log.Warn(problem.String(), "version", record.Version)
 	}
-	data, _ := service.Encode(record) // Text and bytes always encode.
+	data, _ := bus.Encode(record) // Text and bytes always encode.
 	if digest := data.Digest(); digest != c.published {
 		c.published = digest
 		c.stream.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: data})

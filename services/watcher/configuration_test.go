@@ -95,7 +95,7 @@ func TestInvalidConfigurationChangesNothingEvenAcrossRestarts(t *testing.T) {
 		assert.Equal(t, signalOff, r.inForce())
 		assert.True(t, r.flaggedInvalid())
 
-		assert.Equal(t, []string{"bury problems current", "config current"}, r.edit(signalOn))
+		assert.Equal(t, []string{"delete problems current", "config current"}, r.edit(signalOn))
 		assert.Equal(t, []string{signalOn, signalOn}, []string{r.inForce(), r.saved()})
 		assert.False(t, r.flaggedInvalid())
 	})
@@ -112,7 +112,7 @@ func TestWithoutAUsableLastGoodConfigurationNothingSyncs(t *testing.T) {
 			assert.Equal(t, []string{"unsynced", "problems current"}, append(r.start(), r.after(time.Minute)...))
 			assert.Equal(t, 1, r.logged(why))
 			assert.Contains(t, r.problems(), why)
-			assert.Equal(t, []string{"bury problems current", "config current", "synced"}, r.edit(signalOff))
+			assert.Equal(t, []string{"delete problems current", "config current", "synced"}, r.edit(signalOff))
 			assert.Equal(t, signalOff, r.saved())
 		})
 	}

@@ -1,7 +1,6 @@
 package watcher
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -17,8 +16,8 @@ const (
 	renewalGrace = 2 * time.Second
 )
 
-// heartbeat publishes the marker. The stream keeps order, and a feed reports only after it has
-// queued its records, so a marker is always behind what it covers.
+// heartbeat publishes the WatcherHeartbeat. The stream keeps order, and a feed reports only after it has
+// queued its records, so a heartbeat is always behind what it covers.
 type heartbeat struct {
 	stream stream
 	now    func() time.Time
@@ -30,7 +29,7 @@ type heartbeat struct {
 	last     state.WatcherHeartbeat
 }
 
-// newHeartbeat disowns the previous term's marker before anything else is published.
+// newHeartbeat disowns the previous term's heartbeat before anything else is published.
 func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
 	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}}
 	h.publish(state.WatcherHeartbeat{})
@@ -67,30 +66,17 @@ func (h *heartbeat) update(change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	change()
-	if marker := h.marker(); marker != h.last {
-		h.publish(marker)
+	if current := h.current(); current != h.last {
+		h.publish(current)
 	}
 }
 
-// beat repeats a synced marker, by which readers know that the view is fresh.
+// beat repeats a synced heartbeat, by which readers know that the view is fresh.
 func (h *heartbeat) beat() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if marker := h.marker(); marker.Synced || marker != h.last {
-		h.publish(marker)
-	}
-}
-
-func (h *heartbeat) run(ctx context.Context) {
-	ticker := time.NewTicker(heartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			h.beat()
-		}
+	if current := h.current(); current.Synced || current != h.last {
+		h.publish(current)
 	}
 }
 
@@ -107,7 +93,7 @@ func (h *heartbeat) awaited() string {
 	return strings.Join(slices.Sorted(maps.Keys(h.behind)), ", ")
 }
 
-func (h *heartbeat) marker() state.WatcherHeartbeat {
+func (h *heartbeat) current() state.WatcherHeartbeat {
 	now := h.now()
 	for _, from := range h.behind {
 		if !now.Before(from) {
@@ -117,7 +103,7 @@ func (h *heartbeat) marker() state.WatcherHeartbeat {
 	return state.WatcherHeartbeat{Synced: true, Answered: h.answered}
 }
 
-func (h *heartbeat) publish(marker state.WatcherHeartbeat) {
-	h.last = marker
-	h.stream.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &marker})
+func (h *heartbeat) publish(current state.WatcherHeartbeat) {
+	h.last = current
+	h.stream.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &current})
 }

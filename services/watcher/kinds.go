@@ -1,87 +1,91 @@
 package watcher
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
-
-// kinds lists what is mirrored onto the stream.
-var kinds = []kind{
-	{
-		record: state.KindPod, resource: "pods", key: byUID, trim: trimWith(trim.Pod), atHome: ownPlaceholders,
-		source: func(c kubernetes.Interface) source {
-			return sourceOf(c.CoreV1().Pods(""), "status.phase!=Succeeded,status.phase!=Failed")
-		},
-	},
-	{
-		record: state.KindNode, resource: "nodes", key: byName, trim: trimWith(trim.Node),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Nodes(), "") },
-	},
-	{
-		record: state.KindNamespace, resource: "namespaces", key: byName, trim: trimWith(trim.Namespace),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().Namespaces(), "") },
-	},
-	{record: state.KindWarmRequest, resource: "warm requests", key: byName, trim: trimWith(trim.WarmRequest), atHome: warmRequests},
-	{
-		record: state.KindBudget, resource: "poddisruptionbudgets", key: byName, trim: trimWith(trim.Budget),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.PolicyV1().PodDisruptionBudgets(""), "") },
-	},
-	{
-		record: state.KindPriorityClass, resource: "priorityclasses", key: byName, trim: trimWith(trim.PriorityClass),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.SchedulingV1().PriorityClasses(), "") },
-	},
-	{
-		record: state.KindClaim, resource: "persistentvolumeclaims", key: byName, trim: trimWith(trim.Claim),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumeClaims(""), "") },
-	},
-	{
-		record: state.KindVolume, resource: "persistentvolumes", key: byName, trim: trimWith(trim.Volume),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.CoreV1().PersistentVolumes(), "") },
-	},
-	{
-		record: state.KindStorageClass, resource: "storageclasses", key: byName, trim: trimWith(trim.StorageClass),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().StorageClasses(), "") },
-	},
-	{
-		record: state.KindCSINode, resource: "csinodes", key: byName, trim: trimWith(trim.CSINode),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSINodes(), "") },
-	},
-	{
-		record: state.KindCSIDriver, resource: "csidrivers", key: byName, trim: trimWith(trim.CSIDriver),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIDrivers(), "") },
-	},
-	{
-		record: state.KindStorageCapacity, resource: "csistoragecapacities", key: byName, trim: trimWith(trim.StorageCapacity),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().CSIStorageCapacities(""), "") },
-	},
-	{
-		record: state.KindAttachment, resource: "volumeattachments", key: byName, trim: trimWith(trim.Attachment),
-		source: func(c kubernetes.Interface) source { return sourceOf(c.StorageV1().VolumeAttachments(), "") },
-	},
-}
 
 // kind says how a Kubernetes resource becomes records.
 type kind struct {
 	record state.Kind
 	// resource is the plural, for logs and metrics.
 	resource string
-	key      func(object) string
 	// trim returns a pointer to the record's type, or nil for an object that is not to be published.
-	trim   func(object) any
-	source func(kubernetes.Interface) source
-	// atHome, if set, fills in what depends on the namespace that Tidemark runs in.
-	atHome func(k *kind, home string)
+	trim func(object) any
+	// sources has one for each version of the resource, in order of preference. A required kind has one version.
+	sources []source
 }
 
-// byUID tells apart the pods that share a name over time, as a notebook's do.
-func byUID(o object) string { return string(o.GetUID()) }
+func kindOf(record state.Kind, resource string, trim func(object) any, sources ...source) kind {
+	return kind{record: record, resource: resource, trim: trim, sources: sources}
+}
 
-// byName is "name" or "namespace/name".
-func byName(o object) string { return cache.MetaObjectToName(o).String() }
+// requiredKinds are those without which the view is not synced. Home is the namespace that Tidemark runs in.
+func requiredKinds(client kubernetes.Interface, home string) []kind {
+	core, storage := client.CoreV1(), client.StorageV1()
+	all, unfinished := selector{}, selector{fields: "status.phase!=Succeeded,status.phase!=Failed"}
+	// The namespace tells Tidemark's placeholders from users' pods that carry their label.
+	trimPod := func(pod *corev1.Pod) *cluster.Pod { return trim.PodFor(home, pod) }
+	return []kind{
+		kindOf(state.KindPod, "pods", trimWith(trimPod), sourceOf(core.Pods(""), unfinished)),
+		kindOf(state.KindNode, "nodes", trimWith(trim.Node), sourceOf(core.Nodes(), all)),
+		kindOf(state.KindNamespace, "namespaces", trimWith(trim.Namespace), sourceOf(core.Namespaces(), all)),
+		kindOf(state.KindWarmRequest, "warm requests", trimWith(trim.WarmRequest), sourceOf(core.ConfigMaps(home), selector{labels: cluster.WarmRequestLabel})),
+		kindOf(state.KindBudget, "poddisruptionbudgets", trimWith(trim.Budget), sourceOf(client.PolicyV1().PodDisruptionBudgets(""), all)),
+		kindOf(state.KindPriorityClass, "priorityclasses", trimWith(trim.PriorityClass), sourceOf(client.SchedulingV1().PriorityClasses(), all)),
+		kindOf(state.KindClaim, "persistentvolumeclaims", trimWith(trim.Claim), sourceOf(core.PersistentVolumeClaims(""), all)),
+		kindOf(state.KindVolume, "persistentvolumes", trimWith(trim.Volume), sourceOf(core.PersistentVolumes(), all)),
+		kindOf(state.KindStorageClass, "storageclasses", trimWith(trim.StorageClass), sourceOf(storage.StorageClasses(), all)),
+		kindOf(state.KindCSINode, "csinodes", trimWith(trim.CSINode), sourceOf(storage.CSINodes(), all)),
+		kindOf(state.KindCSIDriver, "csidrivers", trimWith(trim.CSIDriver), sourceOf(storage.CSIDrivers(), all)),
+		kindOf(state.KindStorageCapacity, "csistoragecapacities", trimWith(trim.StorageCapacity), sourceOf(storage.CSIStorageCapacities(""), all)),
+		kindOf(state.KindAttachment, "volumeattachments", trimWith(trim.Attachment), sourceOf(storage.VolumeAttachments(), all)),
+	}
+}
+
+// optionalKinds are those that a cluster may lack, or that the watcher may have no permission to read.
+func optionalKinds(client dynamic.Interface) []kind {
+	all := selector{}
+	groups := func(record state.Kind, api trim.GroupAPI) kind {
+		var sources []source
+		for _, version := range api.Versions {
+			sources = append(sources, sourceOf(client.Resource(api.WithVersion(version)), all))
+		}
+		return kindOf(record, api.String(), trimWith(api.Trim), sources...)
+	}
+	daemonSets := client.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets"))
+	configMaps := client.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(cluster.AutoscalerStatusNamespace)
+	return []kind{
+		groups(state.KindNodePool, trim.KarpenterNodePools),
+		groups(state.KindMachineDeployment, trim.ClusterAPIMachineDeployments),
+		groups(state.KindMachineSet, trim.ClusterAPIMachineSets),
+		groups(state.KindOpenShiftMachineSet, trim.OpenShiftMachineSets),
+		kindOf(state.KindNotebook, cluster.Notebooks.GroupResource().String(), func(o object) any { return trim.Notebook(o) },
+			sourceOf(client.Resource(cluster.Notebooks), all)),
+		kindOf(state.KindDaemonSet, "daemonsets", trimTyped(trim.DaemonSet), sourceOf(daemonSets, all)),
+		kindOf(state.KindAutoscalerStatus, cluster.AutoscalerStatusName, trimTyped(trim.AutoscalerStatus),
+			sourceOf(configMaps, selector{fields: "metadata.name=" + cluster.AutoscalerStatusName})),
+	}
+}
+
+// key is a pod's UID, since pods may share a name over time, as a notebook's do. Other objects go by name.
+func (k *kind) key(o object) string {
+	if k.record == state.KindPod {
+		return string(o.GetUID())
+	}
+	return nameOf(o)
+}
+
+// nameOf is "name" or "namespace/name".
+func nameOf(o object) string { return cache.MetaObjectToName(o).String() }
 
 func trimWith[Full runtime.Object, Trimmed any](trim func(Full) *Trimmed) func(object) any {
 	return func(o object) any {
@@ -90,4 +94,15 @@ func trimWith[Full runtime.Object, Trimmed any](trim func(Full) *Trimmed) func(o
 		}
 		return nil
 	}
+}
+
+// trimTyped trims a built-in object that came through the dynamic client.
+func trimTyped[Full, Trimmed any](trim func(*Full) *Trimmed) func(object) any {
+	return trimWith(func(o runtime.Unstructured) *Trimmed {
+		typed := new(Full)
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(o.UnstructuredContent(), typed) != nil {
+			return nil // the API server has validated it
+		}
+		return trim(typed)
+	})
 }

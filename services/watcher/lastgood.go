@@ -55,7 +55,8 @@ func (l *lastGood) run(ctx context.Context) {
 		}
 		err := l.write(ctx, wanted)
 		l.trouble.Report(err)
-		if again = nil; err != nil {
+		again = nil
+		if err != nil {
 			again = time.After(saveRetryDelay)
 		}
 	}

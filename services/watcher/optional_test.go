@@ -13,36 +13,33 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-func TestALookoutOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
+func TestAnOptionalFeedOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		malformed := unstructured.Unstructured{Object: map[string]any{"kind": "NodePool", "metadata": map[string]any{"name": "odd"}, "spec": "?"}}
 		absent := apierrors.NewNotFound(trim.KarpenterNodePools.GroupResource, "")
 		answers, events := make(chan error), make(chan watch.Event)
-		kind := groupsOf(state.KindNodePool, trim.KarpenterNodePools)
-		kind.sources = func(dynamic.Interface) []source {
-			return []source{
-				{page: func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, absent }},
-				{
-					page: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-						select {
-						case err := <-answers:
-							return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{malformed}}, err
-						case <-ctx.Done():
-							return nil, ctx.Err()
-						}
-					},
-					watch: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
-						return watch.NewProxyWatcher(events), nil
-					},
+		kind := kindOf(state.KindNodePool, "nodepools", trimWith(trim.KarpenterNodePools.Trim))
+		kind.sources = []source{
+			{page: func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, absent }},
+			{
+				page: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+					select {
+					case err := <-answers:
+						return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{malformed}}, err
+					case <-ctx.Done():
+						return nil, ctx.Err()
+					}
 				},
-			}
+				watch: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+					return watch.NewProxyWatcher(events), nil
+				},
+			},
 		}
 		answer := func(err error) []string {
 			began := time.Now()
@@ -50,7 +47,7 @@ func TestALookoutOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
 			assert.LessOrEqual(t, time.Since(began), lookAgainEvery)
 			return r.after(0)
 		}
-		go newLookout(r.env, kind, nil, newHeartbeat(r.stream, time.Now)).run(t.Context())
+		go newOptionalFeed(r.env, newStore(r.env, kind), newHeartbeat(r.stream, time.Now)).run(t.Context())
 
 		assert.Equal(t, []string{"unsynced", "synced"}, r.after(firstAnswerGrace), "a list that hangs holds nothing up")
 		for range 8 {
@@ -61,6 +58,6 @@ func TestALookoutOutlastsEveryFailureWithoutUnsyncingTheView(t *testing.T) {
 		events <- watch.Event{Type: watch.Error, Object: &metav1.Status{}}
 		assert.Empty(t, answer(errors.New("overloaded")))
 		assert.Equal(t, 1, r.logged("cannot read the NodePool odd"))
-		assert.Equal(t, []string{"bury nodepool odd"}, answer(apierrors.NewForbidden(trim.KarpenterNodePools.GroupResource, "", errors.New("no"))))
+		assert.Equal(t, []string{"delete nodepool odd"}, answer(apierrors.NewForbidden(trim.KarpenterNodePools.GroupResource, "", errors.New("no"))))
 	})
 }

@@ -32,7 +32,8 @@ func shrinkPod(pod cluster.Pod) *cluster.Pod {
 	pod.Requests = nil
 	for _, amount := range requests {
 		if !slices.Contains([]string{"cpu", "memory", "pods", "ephemeral-storage"}, amount.Name) {
-			if extended++; extended > maxExtendedRequests {
+			extended++
+			if extended > maxExtendedRequests {
 				continue
 			}
 		}

@@ -1,17 +1,16 @@
 package watcher
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/config/review"
 	"github.com/tidemark-dev/tidemark/libs/resources"
-	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -32,7 +31,7 @@ type problems struct {
 	// whole is true once the cluster has been seen whole, and outdated if that calls for another review.
 	whole, outdated bool
 	// published is zero while the stream has no record.
-	published service.Digest
+	published bus.Digest
 }
 
 type objectKey struct {
@@ -47,7 +46,7 @@ func newProblems(stream stream, synced func() bool) *problems {
 	}
 }
 
-// setVerdict publishes at once, so that a refusal is ahead of the marker that follows it.
+// setVerdict publishes at once, so that a refusal is ahead of the heartbeat that follows it.
 func (p *problems) setVerdict(verdict config.Verdict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -86,31 +85,22 @@ func (p *problems) see(kind state.Kind, key string, value any) {
 
 func (p *problems) count(object objectKey, names []string) {
 	for _, name := range names {
-		if p.users[name]++; p.users[name] == 1 {
+		p.users[name]++
+		if p.users[name] == 1 {
 			p.outdated = true
 		}
 	}
 	for _, name := range p.uses[object] {
-		if p.users[name]--; p.users[name] == 0 {
+		p.users[name]--
+		if p.users[name] == 0 {
 			delete(p.users, name)
 			p.outdated = true
 		}
 	}
-	if p.uses[object] = names; names == nil {
+	if names == nil {
 		delete(p.uses, object)
-	}
-}
-
-func (p *problems) run(ctx context.Context) {
-	ticker := time.NewTicker(reviewInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			p.reviewIfOutdated()
-		}
+	} else {
+		p.uses[object] = names
 	}
 }
 
@@ -126,12 +116,13 @@ func (p *problems) reviewIfOutdated() {
 
 func (p *problems) publish() {
 	var seen *review.Cluster
-	if p.outdated = false; p.whole {
+	p.outdated = false
+	if p.whole {
 		seen = &review.Cluster{Resources: slices.Collect(maps.Keys(p.users)), Namespaces: slices.Collect(maps.Values(p.namespaces))}
 	}
-	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, service.Digest{}
+	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, bus.Digest{}
 	if found := review.Problems(p.verdict, seen); len(found) > 0 {
-		data, _ := service.Encode(&state.Problems{Items: found}) // Text always encodes.
+		data, _ := bus.Encode(&state.Problems{Items: found}) // Text always encodes.
 		record.Value, digest = data, data.Digest()
 	}
 	if digest != p.published {

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
@@ -34,7 +35,7 @@ const system = "tidemark-system"
 // memoryStream keeps the last value of each subject, and a line for each record published.
 type memoryStream struct {
 	mu    sync.Mutex
-	held  map[state.Kind]map[string]service.Encoded
+	held  map[state.Kind]map[string]bus.Encoded
 	lines []string
 }
 
@@ -45,16 +46,16 @@ func (s *memoryStream) Publish(records ...state.Record) {
 	defer s.mu.Unlock()
 	for _, record := range records {
 		if s.held[record.Kind] == nil {
-			s.held[record.Kind] = map[string]service.Encoded{}
+			s.held[record.Kind] = map[string]bus.Encoded{}
 		}
 		switch value := record.Value.(type) {
 		case nil:
 			delete(s.held[record.Kind], record.Key)
-			s.lines = append(s.lines, fmt.Sprintf("bury %s %s", record.Kind, record.Key))
+			s.lines = append(s.lines, fmt.Sprintf("delete %s %s", record.Kind, record.Key))
 		case *state.WatcherHeartbeat:
 			line := map[bool]string{true: "synced", false: "unsynced"}[value.Synced]
 			s.lines = append(s.lines, strings.TrimSpace(line+" "+value.Answered))
-		case service.Encoded:
+		case bus.Encoded:
 			s.held[record.Kind][record.Key] = value
 			s.lines = append(s.lines, fmt.Sprintf("%s %s", record.Kind, record.Key))
 		}
@@ -95,7 +96,7 @@ type rig struct {
 func newRig(t *testing.T, objects ...runtime.Object) *rig {
 	r := &rig{
 		t: t, api: fake.NewSimpleClientset(objects...), stop: func() {},
-		stream: &memoryStream{held: map[state.Kind]map[string]service.Encoded{}},
+		stream: &memoryStream{held: map[state.Kind]map[string]bus.Encoded{}},
 		faults: map[string]error{}, watches: map[string]*watch.RaceFreeFakeWatcher{},
 	}
 	r.env = environment{
@@ -134,7 +135,7 @@ func (r *rig) start(standing ...state.Record) []string {
 		}
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
-	r.worker = newWorker(ctx, r.env, inherited)
+	r.worker = newWorker(ctx, r.env, nil, inherited)
 	r.stop = func() {
 		cancel()
 		r.worker.Close()
@@ -146,7 +147,7 @@ func (r *rig) start(standing ...state.Record) []string {
 	return r.after(0)
 }
 
-// after lets time pass, and returns what was published, with repeats of a marker folded.
+// after lets time pass, and returns what was published, with repeats of a heartbeat folded.
 func (r *rig) after(duration time.Duration) []string {
 	time.Sleep(duration)
 	synctest.Wait()

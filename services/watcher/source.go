@@ -38,16 +38,19 @@ type resourceClient[List runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-func sourceOf[List runtime.Object](client resourceClient[List], fieldSelector string) source {
+// selector narrows a source. The zero value selects everything.
+type selector struct{ fields, labels string }
+
+func sourceOf[List runtime.Object](client resourceClient[List], only selector) source {
 	return source{
 		page: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 			defer cancel()
-			options.FieldSelector = fieldSelector
+			options.FieldSelector, options.LabelSelector = only.fields, only.labels
 			return client.List(ctx, options)
 		},
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = fieldSelector
+			options.FieldSelector, options.LabelSelector = only.fields, only.labels
 			return client.Watch(ctx, options)
 		},
 	}

@@ -8,19 +8,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
-	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // observer sees a kind's trimmed values on their way to the stream.
 type observer interface {
 	// observe may still change value. Known says whether the stream holds the key.
-	observe(value any, known, arrived bool)
+	observe(key string, value any, known, arrived bool)
 	forget(key string)
 }
 
 type entry struct {
-	digest service.Digest
+	digest bus.Digest
 	// list is the number of the last list during or after which the object was seen.
 	list uint32
 }
@@ -28,11 +28,11 @@ type entry struct {
 // store is the sink of one kind. It holds no objects, only a digest of what the stream has for
 // each key, and publishes the difference.
 type store struct {
-	kind   kind
-	stream stream
-	log    *slog.Logger
-	// observer and problems may be nil.
-	observer    observer
+	kind     kind
+	stream   stream
+	log      *slog.Logger
+	observer observer
+	// problems may be nil.
 	problems    *problems
 	objects     prometheus.Gauge
 	oversizeLog rate.Sometimes
@@ -44,6 +44,7 @@ type store struct {
 func newStore(env environment, kind kind) *store {
 	return &store{
 		kind: kind, stream: env.stream, log: env.log,
+		observer:    &warnings{log: env.log, said: map[string][]string{}},
 		objects:     env.metrics.objects.WithLabelValues(kind.resource),
 		entries:     map[string]entry{},
 		oversizeLog: rate.Sometimes{First: 10, Interval: time.Minute},
@@ -51,7 +52,7 @@ func newStore(env environment, kind kind) *store {
 }
 
 // inherit notes a record that an earlier term left on the stream.
-func (s *store) inherit(key string, digest service.Digest) { s.entries[key] = entry{digest: digest} }
+func (s *store) inherit(key string, digest bus.Digest) { s.entries[key] = entry{digest: digest} }
 
 func (s *store) replace(ctx context.Context, from source) (string, error) {
 	s.list++
@@ -65,13 +66,14 @@ func (s *store) replace(ctx context.Context, from source) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	buried := 0
+	deleted := 0
 	for key, entry := range s.entries {
 		if entry.list == s.list {
 			continue
 		}
-		s.bury(key)
-		if buried++; buried%pageSize == 0 {
+		s.delete(key)
+		deleted++
+		if deleted%pageSize == 0 {
 			if err := s.stream.Drain(ctx); err != nil {
 				return "", err
 			}
@@ -84,41 +86,40 @@ func (s *store) replace(ctx context.Context, from source) (string, error) {
 func (s *store) put(o object, arrived bool) {
 	key, value := s.kind.key(o), s.kind.trim(o)
 	if value == nil {
-		s.bury(key)
+		s.delete(key)
 		return
 	}
-	held, known := s.entries[key]
-	if s.observer != nil {
-		s.observer.observe(value, known, arrived)
-	}
+	last, known := s.entries[key]
+	s.observer.observe(key, value, known, arrived)
 	if s.problems != nil {
 		s.problems.see(s.kind.record, key, value)
 	}
-	data, err := service.Encode(value)
-	if len(data) > service.MaxValueBytes {
+	data, err := bus.Encode(value)
+	if len(data) > bus.MaxValueBytes {
 		s.oversizeLog.Do(func() {
 			s.log.Warn("an object is too large for a record: a pending pod is blocked, a node is not used, and others lose their labels",
-				"resource", s.kind.resource, "name", byName(o), "bytes", len(data))
+				"resource", s.kind.resource, "name", nameOf(o), "bytes", len(data))
 		})
-		if value = shrink(value); value == nil {
-			s.bury(key)
+		value = shrink(value)
+		if value == nil {
+			s.delete(key)
 			return
 		}
-		data, err = service.Encode(value)
+		data, err = bus.Encode(value)
 	}
 	if err != nil {
-		s.log.Error("cannot encode an object, so its change is not published", "resource", s.kind.resource, "name", byName(o), "error", err)
-	} else if digest := data.Digest(); digest != held.digest {
-		held.digest = digest
+		s.log.Error("cannot encode an object, so its change is not published", "resource", s.kind.resource, "name", nameOf(o), "error", err)
+	} else if digest := data.Digest(); digest != last.digest {
+		last.digest = digest
 		s.stream.Publish(state.Record{Kind: s.kind.record, Key: key, Value: data})
 	}
-	s.entries[key] = entry{digest: held.digest, list: s.list}
+	s.entries[key] = entry{digest: last.digest, list: s.list}
 	s.objects.Set(float64(len(s.entries)))
 }
 
-func (s *store) remove(o object) { s.bury(s.kind.key(o)) }
+func (s *store) remove(o object) { s.delete(s.kind.key(o)) }
 
-func (s *store) bury(key string) {
+func (s *store) delete(key string) {
 	if s.problems != nil {
 		s.problems.see(s.kind.record, key, nil)
 	}
@@ -126,9 +127,7 @@ func (s *store) bury(key string) {
 		return
 	}
 	delete(s.entries, key)
-	if s.observer != nil {
-		s.observer.forget(key)
-	}
+	s.observer.forget(key)
 	s.stream.Publish(state.Record{Kind: s.kind.record, Key: key})
 	s.objects.Set(float64(len(s.entries)))
 }

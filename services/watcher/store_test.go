@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
-	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -38,22 +38,22 @@ func paged(pods []*corev1.Pod, failAt int) source {
 	}}
 }
 
-func TestStoreIgnoresNoiseAndBuriesFinishedPods(t *testing.T) {
+func TestStoreIgnoresNoiseAndDeletesFinishedPods(t *testing.T) {
 	r := newRig(t)
-	pods, running := newStore(r.env, kinds[0]), pod("a", "n")
+	pods, running := newStore(r.env, requiredKinds(r.api, system)[0]), pod("a", "n")
 	pods.put(running, true)
 	running.ResourceVersion, running.Status.Phase = "2", corev1.PodRunning
 	pods.put(running, false)
 	running.Status.Phase = corev1.PodSucceeded
 	pods.put(running, false)
 	pods.remove(running)
-	assert.Equal(t, []string{"pod a", "bury pod a"}, r.stream.take())
+	assert.Equal(t, []string{"pod a", "delete pod a"}, r.stream.take())
 }
 
-func TestBrokenListBuriesNothing(t *testing.T) {
+func TestBrokenListDeletesNothing(t *testing.T) {
 	r := newRig(t)
-	pods := newStore(r.env, kinds[0])
-	pods.inherit("b", service.Digest{})
+	pods := newStore(r.env, requiredKinds(r.api, system)[0])
+	pods.inherit("b", bus.Digest{})
 	_, err := pods.replace(t.Context(), paged([]*corev1.Pod{pod("a", ""), pod("b", "")}, 1))
 	require.Error(t, err)
 	assert.Equal(t, []string{"pod a"}, r.stream.take())
@@ -62,7 +62,7 @@ func TestBrokenListBuriesNothing(t *testing.T) {
 func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 	for seed := range uint64(50) {
 		random, r := rand.New(rand.NewPCG(seed, 0)), newRig(t)
-		pods, truth := newStore(r.env, kinds[0]), map[string]*corev1.Pod{}
+		pods, truth := newStore(r.env, requiredKinds(r.api, system)[0]), map[string]*corev1.Pod{}
 		list := func(failAt int) error {
 			var all []*corev1.Pod
 			for _, uid := range slices.Sorted(maps.Keys(truth)) {
@@ -77,7 +77,7 @@ func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 			case 0:
 				_ = list(random.IntN(10))
 			case 1:
-				pods = newStore(r.env, kinds[0])
+				pods = newStore(r.env, requiredKinds(r.api, system)[0])
 				for key, data := range r.stream.held[state.KindPod] {
 					pods.inherit(key, data.Digest())
 				}
@@ -104,7 +104,7 @@ func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 
 func TestOversizedPodStillUsesUpItsNode(t *testing.T) {
 	r := newRig(t)
-	pods, huge := newStore(r.env, kinds[0]), pod("a", "")
+	pods, huge := newStore(r.env, requiredKinds(r.api, system)[0]), pod("a", "")
 	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
 	huge.Labels = map[string]string{}
 	for i := range 5000 {
@@ -117,12 +117,12 @@ func TestOversizedPodStillUsesUpItsNode(t *testing.T) {
 
 	huge.Spec.NodeName = "n"
 	pods.put(huge, false)
-	assert.LessOrEqual(t, len(r.stream.held[state.KindPod]["a"]), service.MaxValueBytes)
+	assert.LessOrEqual(t, len(r.stream.held[state.KindPod]["a"]), bus.MaxValueBytes)
 	bound := held[cluster.Pod](r, state.KindPod, "a")
 	assert.Equal(t, "n", bound.Node)
 	assert.Subset(t, bound.Requests, resources.List{{Name: "cpu", Value: 2000}, {Name: "pods", Value: 1}})
 
-	nodes, node := newStore(r.env, kinds[1]), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
+	nodes, node := newStore(r.env, requiredKinds(r.api, system)[1]), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
 	nodes.put(node, true)
 	node.Labels = huge.Labels
 	nodes.put(node, false)

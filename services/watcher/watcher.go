@@ -1,17 +1,20 @@
 // Package watcher is the one service that lists and watches Kubernetes. It publishes trimmed
-// objects and the validated configuration to STATE, with a marker that says when they are whole.
+// objects and the validated configuration to STATE, with a heartbeat that says when they are whole.
 package watcher
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -20,20 +23,13 @@ import (
 
 // Service describes the watcher.
 func Service() service.Definition {
-	inherit := []state.Kind{state.KindConfig, state.KindProblems}
-	for _, kind := range kinds {
-		inherit = append(inherit, kind.record)
-	}
-	for _, kind := range discoverables {
-		inherit = append(inherit, kind.record)
-	}
 	return service.Definition{
 		Name:            state.Watcher,
 		Summary:         "Publish the cluster and the configuration to the other services",
 		Port:            8471,
 		ReadsKubernetes: true,
 		Reads:           []state.Kind{state.KindSyncRequest},
-		Inherit:         inherit,
+		Inherit:         slices.DeleteFunc(state.Watcher.Kinds(), func(kind state.Kind) bool { return kind == state.KindWatcherHeartbeat }),
 		Note:            note,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
@@ -46,16 +42,13 @@ func Service() service.Definition {
 					stream: term, mayWrite: term.MayWrite, kube: term.Kube, namespace: term.Namespace,
 					log: term.Log, tracer: term.Tracer, metrics: metrics,
 				}
-				inherited := term.TakeInherited()
-				w := newWorker(ctx, env, inherited)
-				w.discover(env, client, inherited)
-				return w, nil
+				return newWorker(ctx, env, optionalKinds(client), term.TakeInherited()), nil
 			}
 		},
 	}
 }
 
-func note(kind state.Kind, data service.Encoded) any {
+func note(kind state.Kind, data bus.Encoded) any {
 	if kind == state.KindConfig {
 		return noteConfig(data)
 	}
@@ -92,7 +85,7 @@ type worker struct {
 	running sync.WaitGroup
 }
 
-func newWorker(ctx context.Context, env environment, inherited []service.Inherited) *worker {
+func newWorker(ctx context.Context, env environment, optional []kind, inherited []service.Inherited) *worker {
 	w := &worker{
 		ctx: ctx, metrics: env.metrics,
 		heartbeat: newHeartbeat(env.stream, time.Now),
@@ -101,38 +94,53 @@ func newWorker(ctx context.Context, env environment, inherited []service.Inherit
 	w.problems = newProblems(env.stream, w.heartbeat.synced)
 	lastGood := newLastGood(env)
 	configuration := newConfiguration(env, w.heartbeat, lastGood, w.problems, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
-	w.tasks = append(w.tasks, w.heartbeat.run, lastGood.run, w.problems.run,
-		newFeed(env, "configmaps", configSource(env), configuration, w.heartbeat).run)
+	// One list of the whole namespace shows the ConfigMap and its last good copy together.
+	configMaps := sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), selector{})
+	w.tasks = append(w.tasks, every(heartbeatInterval, w.heartbeat.beat), every(reviewInterval, w.problems.reviewIfOutdated),
+		lastGood.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
 
-	observers := map[state.Kind]observer{state.KindPod: w.arrivals, state.KindNamespace: newNamespaceCheck(env.log)}
 	stores := map[state.Kind]*store{}
-	for _, kind := range kinds {
-		if kind.atHome != nil {
-			kind.atHome(&kind, env.namespace)
-		}
+	storeOf := func(kind kind) *store {
 		store := newStore(env, kind)
-		store.observer, store.problems = observers[kind.record], w.problems
-		feed := newFeed(env, kind.resource, kind.source(env.kube), store, w.heartbeat)
+		store.problems, stores[kind.record] = w.problems, store
+		return store
+	}
+	for _, kind := range requiredKinds(env.kube, env.namespace) {
+		store := storeOf(kind)
+		feed := newFeed(env, kind.resource, kind.sources[0], store, w.heartbeat)
 		if kind.record == state.KindPod {
-			w.pods = feed
+			w.pods, store.observer = feed, w.arrivals
 		}
-		stores[kind.record] = store
 		w.tasks = append(w.tasks, feed.run)
 	}
+	for _, kind := range optional {
+		w.tasks = append(w.tasks, newOptionalFeed(env, storeOf(kind), w.heartbeat).run)
+	}
 	for _, record := range inherited {
-		if record.Kind == state.KindConfig {
+		switch store := stores[record.Kind]; {
+		case store != nil:
+			store.inherit(record.Key, record.Digest)
+		case record.Kind == state.KindConfig:
 			configuration.published = record.Digest
 			configuration.inherited, _ = record.Note.(*corev1.ConfigMap)
-		} else if record.Kind == state.KindProblems {
+		case record.Kind == state.KindProblems:
 			w.problems.published = record.Digest
-		} else if store := stores[record.Kind]; store != nil {
-			store.inherit(record.Key, record.Digest)
 		}
 		if offset, has := record.Note.(time.Duration); has {
 			w.arrivals.offsets[record.Key] = offset
 		}
 	}
 	return w
+}
+
+// every returns a task that calls f after each interval.
+func every(interval time.Duration, f func()) func(context.Context) {
+	return func(ctx context.Context) {
+		_ = wait.PollUntilContextCancel(ctx, interval, false, func(context.Context) (bool, error) {
+			f()
+			return false, nil
+		}) // It ends only with ctx.
+	}
 }
 
 func (w *worker) Apply(record state.Record) {
@@ -154,7 +162,7 @@ func (w *worker) Ready() bool { return w.heartbeat.synced() }
 
 func (w *worker) Awaits() string { return w.heartbeat.awaited() }
 
-// Close leaves an unsynced marker, since each feed reports that it is down as it stops.
+// Close leaves an unsynced heartbeat, since each feed reports that it is down as it stops.
 func (w *worker) Close() {
 	w.running.Wait()
 	w.metrics.reset()

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -30,7 +31,7 @@ func syncRequest(id string) state.Record {
 	return state.Record{Kind: state.KindSyncRequest, Key: state.Only, Value: &state.SyncRequest{ID: id}}
 }
 
-func TestMarkersFrameTheFirstList(t *testing.T) {
+func TestHeartbeatsFrameTheFirstList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, pod("a", ""), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns"}})
 		lines := r.start()
@@ -58,7 +59,7 @@ func TestNextTermPublishesOnlyTheDifference(t *testing.T) {
 		r.start()
 		require.NoError(t, r.api.Tracker().Delete(podsResource, "ns", "pod-gone"))
 		require.NoError(t, r.api.Tracker().Update(podsResource, pod("bound", "n"), "ns"))
-		assert.Equal(t, []string{"unsynced", "pod bound", "bury pod gone", "synced"}, r.start())
+		assert.Equal(t, []string{"unsynced", "pod bound", "delete pod gone", "synced"}, r.start())
 	})
 }
 
@@ -108,7 +109,7 @@ func TestWhereListsAreSlowALaterEventAnswersASyncRequest(t *testing.T) {
 		r.worker.pods.barrier.seen.Store(new("99"))
 		r.worker.Apply(syncRequest("quiet"))
 		lines := r.after(3 * time.Second)
-		assert.Contains(t, lines, "bury pod after", "it falls back to a list")
+		assert.Contains(t, lines, "delete pod after", "it falls back to a list")
 		assert.Equal(t, "synced quiet", lines[len(lines)-1])
 		assert.Equal(t, new("100"), r.worker.pods.barrier.seen.Load(), "a list ends what the last watch proved")
 	})
@@ -145,6 +146,37 @@ func TestOnlyAFailingWatchUnsyncs(t *testing.T) {
 		require.NoError(t, r.api.Tracker().Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "missed"}}))
 		r.watch("nodes").Error(&apierrors.NewResourceExpired("too old").ErrStatus)
 		assert.Equal(t, []string{"unsynced", "node missed", "synced"}, r.after(5*time.Second))
+	})
+}
+
+func TestAWatchResumesWhereItWasUnlessItFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.start()
+		resumedAt := func() string {
+			watches := r.calls("watch", "nodes")
+			return watches[len(watches)-1].(clienttesting.WatchActionImpl).ListOptions.ResourceVersion
+		}
+		r.watch("nodes").Action(watch.Bookmark, &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7"}})
+		r.watch("nodes").Stop()
+		assert.Empty(t, r.after(0))
+		assert.Equal(t, "7", resumedAt())
+
+		overloaded := apierrors.NewTooManyRequests("busy", 1)
+		r.fail("watch nodes", overloaded)
+		r.watch("nodes").Error(&overloaded.ErrStatus)
+		assert.Contains(t, r.after(time.Minute), "unsynced")
+		assert.Less(t, len(r.calls("watch", "nodes")), 40, "it backs off")
+		r.fail("watch nodes", nil)
+		assert.Equal(t, []string{"synced"}, r.after(10*time.Second))
+		assert.Equal(t, "7", resumedAt())
+		assert.Len(t, r.calls("list", "nodes"), 1, "an overloaded server is spared the list")
+
+		r.watch("nodes").Stop()
+		r.after(0)
+		r.watch("nodes").Stop()
+		assert.Equal(t, []string{"unsynced", "synced"}, r.after(5*time.Second), "a watch that ends at once has failed")
+		assert.Len(t, r.calls("list", "nodes"), 2)
 	})
 }
 

@@ -65,6 +65,12 @@ func NamespaceProblems(ns *cluster.Namespace) []string {
 	return problems
 }
 
+// NamespaceResources returns the amounts that a namespace's annotations limit or guarantee.
+func NamespaceResources(ns *cluster.Namespace) resources.List {
+	read, _ := readNamespace(ns)
+	return slices.Concat(read.max, read.guaranteed)
+}
+
 // StopsPods reports whether an annotation that cannot be read keeps pods of a namespace from starting.
 func (t *Tree) StopsPods(name string) bool {
 	return t.namespaces[name].badQuota != "" || t.namespaces[name].badParent != ""

@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -21,7 +23,7 @@ func Universal(name string) bool {
 var commonDevices = []string{"nvidia.com/gpu", "amd.com/gpu"}
 
 // unknownResources does not fail, since a pool that has the resource may be scaled to zero.
-func unknownResources(c *config.Config, seen []string) (problems []state.Problem) {
+func unknownResources(c *config.Config, seen []string, namespaces []*cluster.Namespace) (problems []state.Problem) {
 	known := slices.Clone(seen)
 	for _, pool := range c.Settings.Pools {
 		for _, amount := range pool.Allocatable {
@@ -29,7 +31,7 @@ func unknownResources(c *config.Config, seen []string) (problems []state.Problem
 		}
 	}
 	slices.Sort(known)
-	named := namedResources(c)
+	named := namedResources(c, namespaces)
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		if _, found := slices.BinarySearch(known, name); found || Universal(name) {
 			continue
@@ -50,7 +52,7 @@ func unknownResources(c *config.Config, seen []string) (problems []state.Problem
 }
 
 // namedResources gives the first place that names each resource, such as "queues.yaml, the queue root.a".
-func namedResources(c *config.Config) map[string]string {
+func namedResources(c *config.Config, namespaces []*cluster.Namespace) map[string]string {
 	places := map[string]string{}
 	note := func(place string, lists ...resources.List) {
 		for _, amount := range slices.Concat(lists...) {
@@ -79,6 +81,9 @@ func namedResources(c *config.Config) map[string]string {
 	}
 	for _, buffer := range c.Settings.Buffers {
 		note(config.SettingsFile+", the buffer "+buffer.Name, buffer.Requests)
+	}
+	for _, namespace := range namespaces {
+		note("the namespace "+namespace.Name+", a quota annotation", queues.NamespaceResources(namespace))
 	}
 	return places
 }

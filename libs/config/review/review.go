@@ -36,7 +36,7 @@ func Problems(verdict config.Verdict, seen *Cluster) []state.Problem {
 	}
 	return slices.Concat(problems,
 		bounded(unreadableQuotas(tree, namespaces)),
-		bounded(unknownResources(verdict.Config, seen.Resources)),
+		bounded(unknownResources(verdict.Config, seen.Resources, namespaces)),
 		bounded(unknownQueues(&verdict.Config.Settings, tree, namespaces)))
 }
 

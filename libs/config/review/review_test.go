@@ -71,3 +71,16 @@ func TestAnUnreadableQuotaFailsWhereItStopsPods(t *testing.T) {
 	requireOne(t, Problems(verdictOn("", ""), seen), state.ProblemNamespaceQuota, true, "namespace a")
 	requireOne(t, Problems(verdictOn("parent: false", ""), seen), state.ProblemNamespaceQuota, false, "namespace a")
 }
+
+func TestAResourceThatNothingHasIsNamedInANamespacesQuota(t *testing.T) {
+	for name, annotation := range map[string][2]string{
+		"nvidia.com/gpus": {"namespace.quota", `{"cpu": "8", "nvidia.com/gpus": "1"}`},
+		"amd.com/gpus":    {"namespace.guaranteed", `{"amd.com/gpus": "1"}`},
+		"hugepages-2mi":   {"namespace.max.hugepages-2mi", "1Gi"},
+	} {
+		seen := &Cluster{Namespaces: []*cluster.Namespace{{Name: "a", Annotations: map[string]string{"yunikorn.apache.org/" + annotation[0]: annotation[1]}}}}
+		requireOne(t, Problems(verdictOn("", ""), seen), state.ProblemUnknownResource, false, `In the namespace a, a quota annotation names the resource "`+name)
+		seen.Resources = []string{name}
+		assert.Empty(t, Problems(verdictOn("", ""), seen))
+	}
+}

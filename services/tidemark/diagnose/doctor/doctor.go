@@ -91,6 +91,8 @@ type exam struct {
 	poolOf   map[string]*pool
 	hubs     []*hub
 	problems []state.Problem
+	// withoutNamespaces holds the problems that remain if no namespace is looked at.
+	withoutNamespaces []state.Problem
 }
 
 // Examine runs every check that the snapshot allows.

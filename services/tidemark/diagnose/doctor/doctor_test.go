@@ -194,3 +194,12 @@ func BenchmarkExamine150000Pods(b *testing.B) {
 		Examine(s, Options{})
 	}
 }
+
+func TestAMisspeltResourceInANamespacesQuotaIsFound(t *testing.T) {
+	s := snapshot.New(home, now)
+	s.Namespaces = []*cluster.Namespace{{Name: "a", Annotations: map[string]string{"yunikorn.apache.org/namespace.quota": `{"nvidia.com/gpus": "1"}`}}}
+	findings := Examine(s, Options{}).Findings
+	require.Len(t, findings, 1)
+	assert.Equal(t, []any{UnknownResource, "namespaces"}, []any{findings[0].Code, findings[0].Subject})
+	assert.Equal(t, []Step{{Text: "did you mean nvidia.com/gpu?"}}, findings[0].Fix)
+}

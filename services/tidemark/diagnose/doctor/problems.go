@@ -39,6 +39,7 @@ func (e *exam) reviewConfig() {
 		}
 	}
 	e.problems = review.Problems(verdict, seen)
+	e.withoutNamespaces = review.Problems(verdict, &review.Cluster{Resources: seen.Resources})
 }
 
 func (e *exam) problemsOf(code Code) []state.Problem {
@@ -69,7 +70,10 @@ func (e *exam) checkConfig() {
 }
 
 func (e *exam) checkResourceNames() {
-	e.findEach(e.problemsOf(UnknownResource), e.configSubject(), "The configuration names a resource that the cluster does not have, so it may limit nothing.")
+	const outcome = " names a resource that the cluster does not have, so it may limit nothing."
+	inFiles := func(problem state.Problem) bool { return slices.Contains(e.withoutNamespaces, problem) }
+	e.findEach(filter(e.problemsOf(UnknownResource), inFiles), e.configSubject(), "The configuration"+outcome)
+	e.findEach(slices.DeleteFunc(e.problemsOf(UnknownResource), inFiles), "namespaces", "An annotation"+outcome)
 }
 
 func (e *exam) checkQueueNames() {

@@ -85,7 +85,7 @@ func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
 	status := Status{Version: service.Version(), Asks: map[string]int{}, TraceURL: s.traceURL}
 	now := time.Now()
 	status.View = s.mirror.read(now, func(r *records) {
-		status.Problems = r.problems(now)
+		status.Problems = r.problems(&s.mirror.culler, now)
 		status.Config, status.Pools, status.Buffers = r.version, len(r.pools), len(r.buffers)
 		if status.Queues = len(r.queues); r.queues[config.RootQueue] != nil {
 			status.Running, status.ActiveUsers = r.queues[config.RootQueue].Running, r.queues[config.RootQueue].ActiveUsers

@@ -90,7 +90,8 @@ type mirror struct {
 	doubt string
 	// heard is when each pulse last came, or when the view became current if that is later:
 	// no service is at work without the watcher.
-	heard map[state.Kind]time.Time
+	heard  map[state.Kind]time.Time
+	culler cullerWatch
 }
 
 func newMirror() *mirror {
@@ -190,7 +191,11 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	case delivery.Record.Sequence <= head:
 		m.doubt = "the watcher has not been heard from yet"
 	default:
-		if m.doubt != "" || delivery.Arrived.Sub(m.asOf) > freshFor {
+		resumed := m.doubt != "" || delivery.Arrived.Sub(m.asOf) > freshFor
+		if resumed || next.version != m.culler.version {
+			m.culler.restart(next, delivery.Arrived)
+		}
+		if resumed {
 			for _, kind := range state.Heartbeats {
 				m.heard[kind] = delivery.Arrived
 			}

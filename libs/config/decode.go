@@ -140,7 +140,9 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, f field) {
 			if meant := slices.Index(keys, Closest(pair.key.Value, keys)); meant >= 0 {
 				given[meant] = true
 			}
-		} else if !isNull(pair.value) {
+		} else if isNull(pair.value) {
+			d.checkNull(pair.key, fields[i])
+		} else {
 			given[i] = true
 			d.decode(pair.value, target.FieldByIndex(fields[i].index), fields[i])
 		}
@@ -149,6 +151,17 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, f field) {
 		if declared.required() && !given[i] {
 			d.errorAt(positionOf(node), "%s lacks the key %q", f.key, declared.key).fix("add it")
 		}
+	}
+}
+
+// checkNull speaks of a key without a value, which is how a template renders a variable that is not set.
+func (d *decoder) checkNull(key *yaml.Node, f field) {
+	const message, fix = "%s has no value, so it limits nothing", "give it one, or remove the key to have no limit"
+	switch f.tag.Get("ifNull") {
+	case "mistake":
+		d.mistakeAt(positionOf(key), message, f.key).fix(fix)
+	case "warning":
+		d.warnAt(positionOf(key), message, f.key).fix(fix)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 //	doc       a sentence for editors
 //	default   its value where it is absent or empty
 //	required  "true" if it must be given
+//	ifNull    "mistake" or "warning" where a key without a value may have lost a limit
 //	min       the least number or duration; none may be negative
 //	oneOf     the words that a text may be, in any case, separated by spaces
 //	is        the name of one of the textFormats

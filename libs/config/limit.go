@@ -22,7 +22,7 @@ type limitSpec struct {
 	Description     string   `key:"limit" doc:"Free text."`
 	Users           []string `key:"users" doc:"Users who each get the full amount. \"*\" is each user not named."`
 	Groups          []string `key:"groups" doc:"Groups whose members share the amount. \"*\" is one pool for everyone else."`
-	Max             quota    `key:"maxresources" doc:"The most that may be used."`
+	Max             quota    `key:"maxresources" ifNull:"mistake" doc:"The most that may be used."`
 	MaxApplications int64    `key:"maxapplications" doc:"The most applications that may run at once. If absent, no limit."`
 }
 

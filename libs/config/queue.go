@@ -76,14 +76,14 @@ type queueSpec struct {
 }
 
 type allowanceSpec struct {
-	Resources       resourcesSpec     `key:"resources" doc:"The guaranteed and the greatest usage."`
+	Resources       resourcesSpec     `key:"resources" ifNull:"warning" doc:"The guaranteed and the greatest usage."`
 	MaxApplications int64             `key:"maxapplications" doc:"The most applications that may run at once. If absent, no limit."`
 	Properties      map[string]string `key:"properties" doc:"Policies for ordering, priority and preemption."`
 }
 
 type resourcesSpec struct {
 	Guaranteed quota `key:"guaranteed" doc:"What the queue may take back by preemption."`
-	Max        quota `key:"max" doc:"The most that the queue may use. 0 forbids a resource."`
+	Max        quota `key:"max" ifNull:"mistake" doc:"The most that the queue may use. 0 forbids a resource."`
 }
 
 func (q *queueSpec) isLeaf() bool { return !q.Parent && len(q.Queues) == 0 }

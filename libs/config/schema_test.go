@@ -62,7 +62,7 @@ func (g generator) object(structType reflect.Type) schema {
 		}
 		if f.required() {
 			required = append(required, f.key)
-		} else if types, typed := key["type"].([]string); typed {
+		} else if types, typed := key["type"].([]string); typed && f.tag.Get("ifNull") != "mistake" {
 			key["type"] = append(types, "null")
 		}
 		// Draft 7 ignores whatever stands beside a reference.

@@ -1,10 +1,12 @@
-// Package wording writes durations and counts the same way in every message.
+// Package wording writes durations, counts and other people's text the same way in every message.
 package wording
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 var withoutZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
@@ -18,4 +20,17 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+// Escape spells out control characters, line breaks and invisible formatting as Go does.
+func Escape(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return escaped.String()
 }

@@ -1,56 +1,55 @@
-// Package console serves the web console's files. They hold no data, so they need no token:
-// the page reads everything from the API.
+// Package console is the service that only reads: the JSON API, and the web pages that show it.
 package console
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"embed"
+	"context"
 	"fmt"
 	"net/http"
-	"path"
+	"os"
 	"strings"
-	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/askstore"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/console/server"
 )
 
-//go:embed pages
-var pages embed.FS
-
-// policy admits only the console's own files. Its last two rules make the browser refuse to parse a string as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
-
-// contentTypes does not come from the host's table, since a browser refuses a module of the wrong type.
-var contentTypes = map[string]string{
-	".html": "text/html; charset=utf-8",
-	".js":   "text/javascript; charset=utf-8",
-	".css":  "text/css; charset=utf-8",
-	".svg":  "image/svg+xml",
-	"":      "text/plain; charset=utf-8",
+func apiOptions(options service.Options, asks askstore.Store) server.Options {
+	return server.Options{
+		NATS: options.NATS, Asks: asks, Listen: options.Listen, Log: options.Log,
+		Token: api.Token(), TraceURL: strings.TrimSpace(os.Getenv(server.TraceVariable)),
+	}
 }
 
-// Handler serves the page at / and its files beside it.
-func Handler() http.Handler { return http.HandlerFunc(serve) }
+// Start returns the routes of the API and the pages. The caller serves them, and closes the API.
+func Start(options service.Options, asks askstore.Store) (*http.ServeMux, *server.API) {
+	reader := server.Start(apiOptions(options, asks))
+	mux := http.NewServeMux()
+	mux.Handle("/api/", reader)
+	mux.HandleFunc("/", servePage)
+	return mux, reader
+}
 
-func serve(w http.ResponseWriter, request *http.Request) {
-	header := w.Header()
-	header.Set("Content-Security-Policy", policy)
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Referrer-Policy", "no-referrer")
-	name := cmp.Or(strings.TrimPrefix(request.URL.Path, "/"), "index.html")
-	content, err := pages.ReadFile("pages/" + name)
-	switch {
-	case err != nil:
-		http.NotFound(w, request)
-	case request.Method != http.MethodGet && request.Method != http.MethodHead:
-		header.Set("Allow", "GET, HEAD")
-		http.Error(w, "the console is read-only", http.StatusMethodNotAllowed)
-	default:
-		header.Set("Content-Type", contentTypes[path.Ext(name)])
-		// Revalidating each file keeps the modules of two releases apart.
-		header.Set("Cache-Control", "no-cache")
-		header.Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
-		http.ServeContent(w, request, name, time.Time{}, bytes.NewReader(content))
+// Serve runs the console in a process of its own, until the context ends.
+func Serve(ctx context.Context, options service.Options) error {
+	asks, err := options.OpenRedis()
+	if err != nil {
+		return err
 	}
+	defer asks.Close()
+	if apiOptions(options, asks).AdmitsNobody() {
+		return fmt.Errorf("--listen is %q, which is not loopback: set %s, since the console names users and their pods", options.Listen, api.TokenVariable)
+	}
+	mux, reader := Start(options, asks)
+	defer reader.Close()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "[+] console: running") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		// It stays ready through an outage, when its last view is wanted most.
+		if reader.View().AsOf.IsZero() {
+			http.Error(w, "[-] console: waiting for NATS and the watcher", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "[+] console: at work")
+	})
+	return options.Serve(ctx, mux, func(ctx context.Context) { <-ctx.Done() })
 }

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
-	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
@@ -200,7 +200,7 @@ func (r *release) awaitReady(pods ...*pod) {
 func (r *release) status(url, token string) int {
 	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, url, nil)
 	require.NoError(r.t, err)
-	request.Header.Set(cli.TokenHeader, token)
+	request.Header.Set(api.TokenHeader, token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0

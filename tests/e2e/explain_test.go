@@ -58,7 +58,7 @@ func TestTheCommandsExplainAMarkAndItsReset(t *testing.T) {
 	assert.Equal(t, schemas.Limit{Queue: "root.lab"}, explanation.Limit.Limit)
 	assert.Equal(t, telemetry.TraceID(explanation.Pod.UID), explanation.TraceID)
 	c.Await("the usage has been sampled", func() bool {
-		usage, err := api.Get[api.Usage](t.Context(), up.URL, "/usage")
+		usage, err := api.Get[api.Usage](t.Context(), api.Client{URL: up.URL}, "/usage")
 		return err == nil && slices.ContainsFunc(usage.Items, func(s api.Sample) bool { return s.ActiveUsers == 1 && s.Cores["m5"] == 4 })
 	})
 	c.Stop(up)

@@ -81,7 +81,7 @@ func TestPressureStopsOneIdleServerToAdmitAWaitingPod(t *testing.T) {
 		c.AwaitState("jupyter-"+user, lab.Bound)
 	}
 	c.Await("the culler watches all three", func() bool {
-		servers, err := api.Get[api.List[api.Notebook]](t.Context(), up.URL, "/servers")
+		servers, err := api.Get[api.List[api.Notebook]](t.Context(), api.Client{URL: up.URL}, "/servers")
 		return err == nil && servers.Total == 3
 	})
 	hub.Set(lab.Computing, "ada")

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const (
@@ -23,19 +24,29 @@ const (
 // ErrNotFound is in the error for something that the API does not have.
 var ErrNotFound = errors.New("not found")
 
+// Client says where the API is, and how to call it.
+type Client struct {
+	// URL is the base address, without Prefix.
+	URL string
+	// Token may be empty, and HTTP nil for the default client.
+	Token string
+	HTTP  *http.Client
+}
+
 // GetAsks reads /asks page by page, up to a limit, or to the end for 0.
-func GetAsks(ctx context.Context, server string, filters url.Values, limit int) (asks Asks, err error) {
+func GetAsks(ctx context.Context, client Client, filters url.Values, limit int) (asks Asks, err error) {
 	query := url.Values{}
 	maps.Copy(query, filters)
 	for {
-		size := maxLimit
+		size := MaxLimit
 		if limit > 0 {
 			size = min(size, limit-len(asks.Items))
 		}
 		query.Set("limit", strconv.Itoa(size))
 		query.Set("offset", strconv.Itoa(len(asks.Items)))
 		earlier := asks.Items
-		if asks, err = Get[Asks](ctx, server, "/asks?"+query.Encode()); err != nil {
+		asks, err = Get[Asks](ctx, client, "/asks?"+query.Encode())
+		if err != nil {
 			return asks, err
 		}
 		if earlier != nil {
@@ -47,36 +58,36 @@ func GetAsks(ctx context.Context, server string, filters url.Values, limit int) 
 	}
 }
 
-// Get reads a path under Prefix from the API at a base URL.
-func Get[T any](ctx context.Context, server, path string) (answer T, err error) {
-	base, err := url.Parse(server)
+// Get reads a path under Prefix.
+func Get[T any](ctx context.Context, client Client, path string) (answer T, err error) {
+	base, err := url.Parse(client.URL)
 	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "http" && base.Scheme != "https" {
 		return answer, errors.New("--server must be an http:// or https:// URL without credentials")
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server+Prefix+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, client.URL+Prefix+path, nil)
 	if err != nil {
 		return answer, err
 	}
-	if token := cli.Token(); token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
+	if client.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+client.Token)
 	}
-	response, err := cli.Client(server).Do(request)
+	response, err := cmp.Or(client.HTTP, http.DefaultClient).Do(request)
 	if err != nil {
-		return answer, fmt.Errorf("cannot reach Tidemark at %s (%w): run `tidemark up`, or give its address with --server", server, errors.Unwrap(err))
+		return answer, fmt.Errorf("cannot reach Tidemark at %s (%w): run `tidemark up`, or give its address with --server", client.URL, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	body := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
 	if response.StatusCode == http.StatusOK && body.Decode(&answer) == nil {
 		return answer, nil
 	}
-	var refusal failure
+	var refusal Failure
 	if body.Decode(&refusal) == nil && refusal.Error != "" {
 		if response.StatusCode == http.StatusNotFound {
-			return answer, fmt.Errorf("%w at %s: %s", ErrNotFound, server, cli.Escape(refusal.Error))
+			return answer, fmt.Errorf("%w at %s: %s", ErrNotFound, client.URL, wording.Escape(refusal.Error))
 		}
-		return answer, fmt.Errorf("%s answered: %s", server, cli.Escape(refusal.Error))
+		return answer, fmt.Errorf("%s answered: %s", client.URL, wording.Escape(refusal.Error))
 	}
-	return answer, fmt.Errorf("%s is not Tidemark's API: it answered with status %d and something else", server, response.StatusCode)
+	return answer, fmt.Errorf("%s is not Tidemark's API: it answered with status %d and something else", client.URL, response.StatusCode)
 }

@@ -1,5 +1,4 @@
-// Package api is Tidemark's read-only JSON API, and its client. It needs only NATS and Redis,
-// holds no Lease and never reads the pods.
+// Package api has the answers of Tidemark's read-only JSON API, and its client.
 package api
 
 import (
@@ -7,11 +6,16 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// Prefix starts every path. Within it, fields are only added.
-const Prefix = "/api/v1"
+const (
+	// Prefix starts every path. Within it, fields are only added.
+	Prefix = "/api/v1"
+	// MaxLimit is the most asks that one page holds.
+	MaxLimit = 10000
+)
 
 // View is part of every answer, and says how far it can be trusted.
 type View struct {
@@ -52,8 +56,24 @@ type List[T any] struct {
 // Buffer is an item of /buffers.
 type Buffer struct {
 	state.BufferStatus
-	// Week holds the openings of the next seven days.
+	// Week holds the windows of the next seven days.
 	Week []state.Window `json:"week"`
+}
+
+// Notebook is an item of /servers: a notebook server as the idle-culler last saw it.
+type Notebook struct {
+	// PodUID is absent for a server that has no pod in the cluster.
+	PodUID    string             `json:"podUid,omitempty"`
+	Source    string             `json:"source"`
+	User      string             `json:"user,omitempty"`
+	Name      string             `json:"name,omitempty"`
+	Status    state.ServerStatus `json:"status"`
+	Why       string             `json:"why,omitempty"`
+	Started   time.Time          `json:"started,omitzero"`
+	IdleSince time.Time          `json:"idleSince,omitzero"`
+	// Stops is when it is stopped if it stays as it is, or would be but for DryRun.
+	Stops  time.Time `json:"stops,omitzero"`
+	DryRun bool      `json:"dryRun,omitempty"`
 }
 
 // Ask answers /asks/{uid}.
@@ -111,6 +131,13 @@ type Explanation struct {
 	Incomplete string `json:"incomplete,omitempty"`
 }
 
+// SetTrace names the pod's trace, and links to it if Jaeger's address is not empty.
+func (e *Explanation) SetTrace(jaeger string) {
+	if e.TraceID = telemetry.TraceID(e.Pod.UID); jaeger != "" {
+		e.TraceURL = jaeger + "/trace/" + e.TraceID
+	}
+}
+
 // Line is a pod's place, from 1, among those that wait for the same limit or the same pools.
 type Line struct {
 	Place  int `json:"place"`
@@ -146,7 +173,7 @@ type Cull struct {
 	schemas.NotebookCulled
 }
 
-// failure is the body of any answer but 200.
-type failure struct {
+// Failure is the body of any answer but 200.
+type Failure struct {
 	Error string `json:"error"`
 }

@@ -16,14 +16,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/service"
 )
 
-const (
-	// DefaultListen is where `tidemark up` serves, and so where commands look for it.
-	DefaultListen = "127.0.0.1:8470"
-	// TokenVariable names the environment variable with the API's bearer token.
-	TokenVariable = "TIDEMARK_API_TOKEN"
-	// TraceVariable names the one from which the server takes the base address of Jaeger.
-	TraceVariable = "TIDEMARK_TRACE_URL"
-)
+// DefaultListen is where `tidemark up` serves, and so where commands look for it.
+const DefaultListen = "127.0.0.1:8470"
 
 // Cluster is the flags that find a Kubernetes cluster.
 type Cluster struct {
@@ -37,7 +31,7 @@ func (c *Cluster) AddFlags(command *cobra.Command) {
 	command.Flags().StringVarP(&c.namespace, "namespace", "n", "", "`NAMESPACE` of the workload")
 }
 
-// shareFlags adds, once, the flags that a command's Cluster and Server both read.
+// shareFlags adds, once, the flags that a command's Cluster and API both read.
 func (c *Cluster) shareFlags(command *cobra.Command) {
 	c.command = command
 	if flags := command.Flags(); flags.Lookup("kubeconfig") == nil {
@@ -111,12 +105,6 @@ func (c *Cluster) NamespaceOrDefault() (string, error) {
 func (c *Cluster) Home() string {
 	return cmp.Or(c.flag("tidemark-namespace"), environment("TIDEMARK_NAMESPACE"), "tidemark-system")
 }
-
-// Token is the API's bearer token, or empty. It is no flag, since other users can read those.
-func Token() string { return environment(TokenVariable) }
-
-// TraceURL is the base address of Jaeger, or empty.
-func TraceURL() string { return environment(TraceVariable) }
 
 // environment drops the newline with which a value from a Secret often ends.
 func environment(name string) string { return strings.TrimSpace(os.Getenv(name)) }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -17,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Output is the value of -o. The zero value is text.
@@ -125,11 +126,11 @@ func (p *Printer) Line(format string, arguments ...any) {
 	for i, argument := range arguments {
 		switch value := argument.(type) {
 		case Styled:
-			if safe[i] = Escape(value.Text); p.colour {
-				safe[i] = "\x1b[" + string(value.Style) + "m" + Escape(value.Text) + "\x1b[0m"
+			if safe[i] = wording.Escape(value.Text); p.colour {
+				safe[i] = "\x1b[" + string(value.Style) + "m" + wording.Escape(value.Text) + "\x1b[0m"
 			}
 		case string, error, fmt.Stringer:
-			safe[i] = Escape(fmt.Sprint(value))
+			safe[i] = wording.Escape(fmt.Sprint(value))
 		}
 	}
 	_, err := fmt.Fprintf(p.to, format+"\n", safe...)
@@ -142,7 +143,7 @@ func (p *Printer) Table(header []string, rows [][]string) {
 	for _, row := range append([][]string{header}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = Escape(cell); cell == "" {
+			if cells[i] = wording.Escape(cell); cell == "" {
 				cells[i] = "-"
 			}
 		}
@@ -159,17 +160,4 @@ func (p *Printer) note(err error) {
 	if p.err == nil {
 		p.err = err
 	}
-}
-
-// Escape spells out control characters, line breaks and invisible formatting as Go does.
-func Escape(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			escaped.WriteRune(r)
-		} else {
-			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return escaped.String()
 }

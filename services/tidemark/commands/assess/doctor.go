@@ -28,7 +28,7 @@ const maxStartTimeout = 24 * time.Hour
 
 type doctorFlags struct {
 	cluster cli.Cluster
-	server  cli.Server
+	server  cli.API
 	output  cli.Output
 
 	timeout, startTimeout, slowBoot  time.Duration
@@ -155,7 +155,7 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 }
 
 func (f *doctorFlags) askTidemark(ctx context.Context) ([]state.Problem, error) {
-	server, err := f.server.URL(ctx)
+	server, err := f.server.Client(ctx)
 	if err != nil {
 		return nil, err
 	}

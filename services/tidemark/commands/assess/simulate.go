@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
@@ -85,7 +85,7 @@ func (f *simulateFlags) run(command *cobra.Command, path string) error {
 		command.PrintErrln(problem)
 	}
 	if s == nil {
-		return fmt.Errorf("%s is not valid: %s", path, api.Counted(len(problems.Errors()), string(config.Error)))
+		return fmt.Errorf("%s is not valid: %s", path, wording.Count(len(problems.Errors()), string(config.Error)))
 	}
 	if command.Flags().Changed("seed") {
 		s.Seed = int(f.seed)

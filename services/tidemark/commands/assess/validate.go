@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Validate returns `tidemark validate`.
@@ -62,11 +62,11 @@ func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, outp
 		fmt.Fprintln(output, problem)
 	}
 	if count := len(problems.Errors()); count > 0 {
-		return fmt.Errorf("%s is not valid: %s", name, api.Counted(count, string(config.Error)))
+		return fmt.Errorf("%s is not valid: %s", name, wording.Count(count, string(config.Error)))
 	}
 	verdict := fmt.Sprintf("%s is a valid %s", name, format)
 	if len(problems) > 0 {
-		verdict += ", with " + api.Counted(len(problems), string(config.Warning))
+		verdict += ", with " + wording.Count(len(problems), string(config.Warning))
 	}
 	_, err = fmt.Fprintln(output, verdict)
 	return err

@@ -76,7 +76,7 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		}
 		query.Set("namespace", namespace)
 	}
-	server, err := f.server.URL(command.Context())
+	server, err := f.server.Client(command.Context())
 	if err != nil {
 		return err
 	}

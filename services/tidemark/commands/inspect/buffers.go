@@ -17,7 +17,7 @@ const maxPreviewRows = 28
 
 // Buffers returns `tidemark buffers`.
 func Buffers() *cobra.Command {
-	var server cli.Server
+	var server cli.API
 	var output cli.Output
 	command := &cobra.Command{
 		Use:   "buffers [NAME...]",

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -142,7 +143,7 @@ func (f *explainFlags) elsewhere(ctx context.Context, name string) string {
 	if err != nil || len(asks.Items) == 0 {
 		return ""
 	}
-	return " (one of that name waits elsewhere: add -n " + cli.Escape(asks.Items[0].Ask.Pod.Namespace) + ")"
+	return " (one of that name waits elsewhere: add -n " + wording.Escape(asks.Items[0].Ask.Pod.Namespace) + ")"
 }
 
 func (f *explainFlags) completePods(command *cobra.Command, given []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
@@ -155,7 +156,7 @@ func (f *explainFlags) completePods(command *cobra.Command, given []string, pref
 	// A shell has nowhere to show an error.
 	asks, _ := get[api.Asks](ctx, &f.server, "/asks?"+url.Values{"namespace": {namespace}, "q": {namespace + "/" + prefix}}.Encode())
 	for _, signal := range asks.Items {
-		names = append(names, cobra.CompletionWithDesc(cli.Escape(signal.Ask.Pod.Name), cli.Escape(string(signal.Reason))))
+		names = append(names, cobra.CompletionWithDesc(wording.Escape(signal.Ask.Pod.Name), wording.Escape(string(signal.Reason))))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -67,21 +68,21 @@ func printHolders(p *cli.Printer, limit *state.LimitStatus, short []string) {
 	for _, holder := range limit.Holders {
 		var parts []string
 		if len(holder.Used) > 0 {
-			parts = append(parts, "uses "+cmp.Or(matters(holder.Used), "a place")+" ("+api.Counted(holder.Running, "running pod")+")")
+			parts = append(parts, "uses "+cmp.Or(matters(holder.Used), "a place")+" ("+wording.Count(holder.Running, "running pod")+")")
 		}
 		if holder.Grants > 0 {
-			parts = append(parts, "is promised "+cmp.Or(matters(holder.Granted), "a place")+" ("+api.Counted(holder.Grants, "waiting pod")+")")
+			parts = append(parts, "is promised "+cmp.Or(matters(holder.Granted), "a place")+" ("+wording.Count(holder.Grants, "waiting pod")+")")
 		}
 		p.Line("  %s %s", holder.User, strings.Join(parts, " and "))
 	}
 	if more := limit.Users - len(limit.Holders); more > 0 {
-		p.Line("  and %s", api.Counted(more, "more user"))
+		p.Line("  and %s", wording.Count(more, "more user"))
 	}
 	for _, pod := range limit.Pods {
 		p.Line("    %s/%s", pod.Namespace, pod.Name)
 	}
 	if more := limit.Running - len(limit.Pods); more > 0 && len(limit.Pods) > 0 {
-		p.Line("    and %s", api.Counted(more, "more pod"))
+		p.Line("    and %s", wording.Count(more, "more pod"))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // stateFlags is what the commands that show the API's answers share.
 type stateFlags struct {
-	server cli.Server
+	server cli.API
 	output cli.Output
 }
 
@@ -29,12 +29,12 @@ func (f *stateFlags) print(command *cobra.Command, view api.View, value any, tex
 }
 
 // get reads a path of the API that the flags lead to.
-func get[T any](ctx context.Context, server *cli.Server, path string) (answer T, err error) {
-	url, err := server.URL(ctx)
+func get[T any](ctx context.Context, server *cli.API, path string) (answer T, err error) {
+	client, err := server.Client(ctx)
 	if err != nil {
 		return answer, err
 	}
-	return api.Get[T](ctx, url, path)
+	return api.Get[T](ctx, client, path)
 }
 
 func warnIfStale(command *cobra.Command, view api.View) {

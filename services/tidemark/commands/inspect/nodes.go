@@ -25,7 +25,7 @@ const (
 
 type nodesFlags struct {
 	cluster cli.Cluster
-	server  cli.Server
+	server  cli.API
 	output  cli.Output
 	pool    string
 }

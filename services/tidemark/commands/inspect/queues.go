@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -73,19 +74,19 @@ func printQueues(p *cli.Printer, queues []api.Queue) {
 	p.Table([]string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}, rows)
 }
 
-func completeQueues(server *cli.Server) cobra.CompletionFunc {
+func completeQueues(server *cli.API) cobra.CompletionFunc {
 	return completeFrom(server, "/queues", func(queue api.Queue) string { return queue.Name })
 }
 
 // completeFrom completes the names in one of the API's lists.
-func completeFrom[T any](server *cli.Server, path string, nameOf func(T) string) cobra.CompletionFunc {
+func completeFrom[T any](server *cli.API, path string, nameOf func(T) string) cobra.CompletionFunc {
 	return func(command *cobra.Command, given []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		// A shell has nowhere to show an error.
 		list, _ := get[api.List[T]](ctx, server, path)
 		for _, item := range list.Items {
-			if name := cli.Escape(nameOf(item)); strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
+			if name := wording.Escape(nameOf(item)); strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
 				names = append(names, name)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -28,13 +29,13 @@ scheduling needs is down, or if a problem is failing, such as a refused configur
 that cannot see what it must.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			server, err := f.server.URL(command.Context())
+			server, err := f.server.Client(command.Context())
 			if err != nil {
 				return err
 			}
 			status, err := api.Get[api.Status](command.Context(), server, "/status")
 			if err == nil {
-				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, server) })
+				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, server.URL) })
 			}
 			if err == nil && (status.View.Stale || slices.ContainsFunc(status.Problems, func(p state.Problem) bool { return p.Failing })) {
 				return service.Exit{Status: 1}
@@ -54,8 +55,8 @@ func printStatus(p *cli.Printer, status api.Status, server string) {
 	p.Line("Server:   %s (%s)", server, status.Version)
 	p.Line("View:     %s", view)
 	p.Line("Config:   %s, with %s, %s and %s", cmp.Or(status.Config, "none yet"),
-		api.Counted(status.Queues, "queue"), api.Counted(status.Pools, "pool"), api.Counted(status.Buffers, "buffer"))
-	p.Line("Running:  %s of %s", api.Counted(status.Running, "pod"), api.Counted(status.ActiveUsers, "user"))
+		wording.Count(status.Queues, "queue"), wording.Count(status.Pools, "pool"), wording.Count(status.Buffers, "buffer"))
+	p.Line("Running:  %s of %s", wording.Count(status.Running, "pod"), wording.Count(status.ActiveUsers, "user"))
 	p.Line("Waiting:  %s", describeReasons(status.Asks))
 	for _, problem := range status.Problems {
 		label := cli.Styled{Style: cli.Yellow, Text: "Warning:"}
@@ -72,5 +73,5 @@ func describeReasons(counts map[string]int) string {
 	for _, reason := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
 		total, parts = total+counts[reason], append(parts, fmt.Sprint(counts[reason], " ", reason))
 	}
-	return strings.TrimSuffix(api.Counted(total, "pod")+": "+strings.Join(parts, ", "), ": ")
+	return strings.TrimSuffix(wording.Count(total, "pod")+": "+strings.Join(parts, ", "), ": ")
 }

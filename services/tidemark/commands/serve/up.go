@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
-	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/console"
 	accountant "github.com/tidemark-dev/tidemark/services/headroom-accountant"
 	culler "github.com/tidemark-dev/tidemark/services/idle-culler"
 	core "github.com/tidemark-dev/tidemark/services/scheduler-core"
@@ -76,9 +76,9 @@ func up(ctx context.Context, options service.Options, natsListen string, service
 		}
 	}
 	defer asks.Close()
-	reader := api.Start(apiOptions(options, asks))
+	mux, reader := console.Start(options, asks)
 	defer reader.Close()
-	options.Mux = consoleRoutes(reader)
+	options.Mux = mux
 	options.Mux.HandleFunc("GET "+cli.FingerprintPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, fingerprint) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -31,10 +32,12 @@ const (
 
 // warmWaiter stores a request and follows it.
 type warmWaiter struct {
-	client       kubernetes.Interface
-	home, server string
-	notes        *cli.Printer
-	request      *warmResult
+	client kubernetes.Interface
+	home   string
+	// api is zero where Tidemark's API was not found.
+	api     api.Client
+	notes   *cli.Printer
+	request *warmResult
 	// named is true if the request's name was typed, and like is zero without --like.
 	named bool
 	like  likeness
@@ -86,7 +89,7 @@ func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 		case err == nil && w.unpulled != "" && now.Sub(failingSince) >= pullPatience:
 			return w.giveUpPulling(ctx, status)
 		case !now.Before(w.request.Spec.Expires):
-			return fmt.Errorf("the request expired before its seats were warm (%s)", cli.Escape(cmp.Or(shown, progress)))
+			return fmt.Errorf("the request expired before its seats were warm (%s)", wording.Escape(cmp.Or(shown, progress)))
 		case apierrors.IsNotFound(err):
 			return fmt.Errorf("the request %s ended before its seats were warm: they were taken, or it was cancelled", name)
 		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
@@ -97,7 +100,7 @@ func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 			progress += "; no placeholder was made, so check that Tidemark runs in " + w.home + " and see `tidemark buffers`"
 		}
 		if timeout > 0 && now.Sub(began) >= timeout {
-			return fmt.Errorf("not warm after %s (%s); the request stands", timeout, cli.Escape(progress))
+			return fmt.Errorf("not warm after %s (%s); the request stands", timeout, wording.Escape(progress))
 		}
 		if progress != shown || now.Sub(shownAt) >= repeatProgress {
 			shown, shownAt = progress, now
@@ -122,7 +125,7 @@ func (w *warmWaiter) giveUpPulling(ctx context.Context, status state.BufferStatu
 	if w.named = true; status.Warm == 0 && w.cancel(ctx) == nil {
 		outcome = "was cancelled"
 	}
-	return fmt.Errorf("%s: check its name and Tidemark's imagePullSecrets, or pull none with --image \"\"; the request %s", cli.Escape(w.unpulled), outcome)
+	return fmt.Errorf("%s: check its name and Tidemark's imagePullSecrets, or pull none with --image \"\"; the request %s", wording.Escape(w.unpulled), outcome)
 }
 
 // look counts the seats from Kubernetes, and adds what only Tidemark knows if its API answers.
@@ -142,13 +145,13 @@ func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err e
 		status.Count(pod, pod.Running && usable[pod.Node])
 		status.Problem, w.unpulled = cmp.Or(status.Problem, pod.Hindrance()), cmp.Or(w.unpulled, pod.Stuck)
 	}
-	if w.server == "" {
+	if w.api.URL == "" {
 		return status, err
 	}
 
 	ctx, cancel = context.WithTimeout(ctx, pollInterval)
 	defer cancel()
-	list, apiErr := api.Get[api.List[api.Buffer]](ctx, w.server, "/buffers")
+	list, apiErr := api.Get[api.List[api.Buffer]](ctx, w.api, "/buffers")
 	at := slices.IndexFunc(list.Items, func(b api.Buffer) bool {
 		// The end tells this request from an earlier one of its name, and from another cluster's.
 		return b.Name == w.request.Buffer && len(b.Open) == 1 && b.Open[0].End.Equal(w.request.Spec.Expires)

@@ -29,7 +29,7 @@ const (
 
 type warmFlags struct {
 	cluster cli.Cluster
-	server  cli.Server
+	server  cli.API
 	output  cli.Output
 
 	name, like, pool, queue string
@@ -143,7 +143,7 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	}
 	if f.wait {
 		// The wait needs only Kubernetes: without the API it just shows no due time.
-		waiter.server, _ = f.server.URL(ctx)
+		waiter.api, _ = f.server.Client(ctx)
 		notes.Line("Requested %s.", result.summary())
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt)
 		defer stop()

@@ -14,7 +14,7 @@ import (
 func call(method, target, etag string) *httptest.ResponseRecorder {
 	request, response := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 	request.Header.Set("If-None-Match", etag)
-	Handler().ServeHTTP(response, request)
+	servePage(response, request)
 	return response
 }
 

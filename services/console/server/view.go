@@ -1,30 +1,34 @@
-package api
+package server
 
 import (
 	"context"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
+
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 const (
-	// freshFor is as long as the services trust a marker.
+	// freshFor is as long as the services trust the watcher's heartbeat.
 	freshFor = 5 * time.Second
 	// maxSilence outlasts a clean failover, and the longest step of a large cluster.
-	maxSilence           = 5 * state.HeartbeatInterval
-	firstRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
+	maxSilence = 5 * state.HeartbeatInterval
 )
 
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-	state.KindProblems, state.KindCullSource,
+	state.KindGrant, state.KindProblems, state.KindCullSource,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -35,6 +39,7 @@ type records struct {
 	pools   map[string]*state.PoolStatus
 	buffers map[string]*state.BufferStatus
 	signals map[string]*state.Signal
+	grants  map[string]*state.Grant
 	servers map[string]*state.Server
 	queues  map[string]*state.QueueStatus
 	limits  map[string]*state.LimitStatus
@@ -48,7 +53,7 @@ func newRecords() *records {
 		pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{},
 		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
-		sources: map[string]*state.CullSource{},
+		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{},
 	}
 }
 
@@ -60,6 +65,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.buffers, record)
 	case state.KindSignal:
 		state.Mirror(r.signals, record)
+	case state.KindGrant:
+		state.Mirror(r.grants, record)
 	case state.KindServer:
 		state.Mirror(r.servers, record)
 	case state.KindQueue:
@@ -88,7 +95,7 @@ type mirror struct {
 	asOf    time.Time
 	// doubt is why the view is stale whatever its age.
 	doubt string
-	// heard is when each pulse last came, or when the view became current if that is later:
+	// heard is when each heartbeat last came, or when the view became current if that is later:
 	// no service is at work without the watcher.
 	heard  map[state.Kind]time.Time
 	culler cullerWatch
@@ -98,12 +105,12 @@ func newMirror() *mirror {
 	return &mirror{records: newRecords(), doubt: "it is starting", heard: map[state.Kind]time.Time{}}
 }
 
-// read calls use, which must be brief, and returns the standing of what it saw.
-func (m *mirror) read(now time.Time, use func(*records)) View {
+// read calls use, which must be brief, and returns how far what it saw can be trusted.
+func (m *mirror) read(now time.Time, use func(*records)) api.View {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	use(m.records)
-	view := View{Reason: m.doubt, AsOf: m.asOf.UTC()}
+	view := api.View{Reason: m.doubt, AsOf: m.asOf.UTC()}
 	if view.Reason == "" && now.Sub(m.asOf) > freshFor {
 		view.Reason = "the watcher has fallen silent"
 	}
@@ -114,7 +121,7 @@ func (m *mirror) read(now time.Time, use func(*records)) View {
 	return view
 }
 
-func (m *mirror) noteSilence(view *View, now time.Time) {
+func (m *mirror) noteSilence(view *api.View, now time.Time) {
 	var silent []string
 	for _, kind := range state.Heartbeats {
 		if heard := m.heard[kind]; now.Sub(heard) > maxSilence {
@@ -126,20 +133,23 @@ func (m *mirror) noteSilence(view *View, now time.Time) {
 	}
 }
 
+// repeat calls read again each time that it returns, with a growing pause, until the context ends.
+func repeat(ctx context.Context, read func(context.Context)) {
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: math.MaxInt32, Cap: 2 * time.Second}
+	// The only error is that of the context.
+	_ = backoff.DelayWithReset(clock.RealClock{}, time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		read(ctx)
+		return false, nil
+	})
+}
+
 func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) {
-	for failures := 1; ctx.Err() == nil; failures++ {
-		began := time.Now()
+	repeat(ctx, func(ctx context.Context) {
 		err := m.follow(ctx, server, log, metrics)
 		m.mutex.Lock()
-		if m.doubt = err.Error(); m.asOf.After(began) {
-			failures = 1
-		}
-		m.mutex.Unlock()
-		select {
-		case <-ctx.Done():
-		case <-time.After(alarms.Backoff(failures, firstRetry, maxRetry)):
-		}
-	}
+		defer m.mutex.Unlock()
+		m.doubt = err.Error()
+	})
 }
 
 // follow reads STATE from its start, and returns why it could not go on.
@@ -167,7 +177,7 @@ func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger
 	}
 }
 
-// take believes only a marker from after the reading began: an older one may be a dead watcher's last.
+// take believes only a heartbeat from after the reading began: an older one may be a dead watcher's last.
 func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -185,8 +195,8 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	if delivery.Record.Kind != state.KindWatcherHeartbeat {
 		return
 	}
-	switch marker := state.ValueOf[state.WatcherHeartbeat](delivery.Record); {
-	case marker == nil || !marker.Synced:
+	switch heartbeat := state.ValueOf[state.WatcherHeartbeat](delivery.Record); {
+	case heartbeat == nil || !heartbeat.Synced:
 		m.doubt = "the watcher is not in sync with Kubernetes"
 	case delivery.Record.Sequence <= head:
 		m.doubt = "the watcher has not been heard from yet"

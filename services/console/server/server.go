@@ -1,4 +1,5 @@
-package api
+// Package server answers the requests of the API. It needs only NATS and Redis, takes no Lease and never reads the pods.
+package server
 
 import (
 	"context"
@@ -15,17 +16,22 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/timetable"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 const (
-	week                   = 7 * 24 * time.Hour
-	defaultLimit, maxLimit = 500, 10000
-	maxUIDLength           = 128
-	writeTimeout           = 30 * time.Second
+	week         = 7 * 24 * time.Hour
+	defaultLimit = 500
+	maxUIDLength = 128
+	writeTimeout = 30 * time.Second
 )
+
+// TraceVariable names the environment variable with the base address of Jaeger.
+const TraceVariable = "TIDEMARK_TRACE_URL"
 
 // Options say what the API reads and whom it answers.
 type Options struct {
@@ -40,8 +46,8 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Server answers the paths under Prefix.
-type Server struct {
+// API answers the paths under Prefix.
+type API struct {
 	http.Handler
 	mirror   *mirror
 	asks     askstore.Store
@@ -52,22 +58,22 @@ type Server struct {
 }
 
 // Start begins to read STATE and CAPACITY.
-func Start(options Options) *Server {
+func Start(options Options) *API {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s := &API{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
 	routes := http.NewServeMux()
-	routes.HandleFunc(Prefix+"/status", s.status)
-	routes.HandleFunc(Prefix+"/pools", s.pools)
-	routes.HandleFunc(Prefix+"/buffers", s.buffers)
-	routes.HandleFunc(Prefix+"/servers", s.servers)
-	routes.HandleFunc(Prefix+"/asks", s.listAsks)
-	routes.HandleFunc(Prefix+"/asks/{uid}", s.ask)
-	routes.HandleFunc(Prefix+"/explain/{namespace}/{name}", s.explain)
-	routes.HandleFunc(Prefix+"/queues", s.queues)
-	routes.HandleFunc(Prefix+"/usage", s.usage)
-	routes.HandleFunc(Prefix+"/culls", s.culls)
+	routes.HandleFunc(api.Prefix+"/status", s.status)
+	routes.HandleFunc(api.Prefix+"/pools", s.pools)
+	routes.HandleFunc(api.Prefix+"/buffers", s.buffers)
+	routes.HandleFunc(api.Prefix+"/servers", s.notebooks)
+	routes.HandleFunc(api.Prefix+"/asks", s.listAsks)
+	routes.HandleFunc(api.Prefix+"/asks/{uid}", s.ask)
+	routes.HandleFunc(api.Prefix+"/explain/{namespace}/{name}", s.explain)
+	routes.HandleFunc(api.Prefix+"/queues", s.queues)
+	routes.HandleFunc(api.Prefix+"/usage", s.usage)
+	routes.HandleFunc(api.Prefix+"/culls", s.culls)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /asks, /asks/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /asks, /asks/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = guard(options, routes)
 	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })
@@ -76,19 +82,23 @@ func Start(options Options) *Server {
 }
 
 // Close ends the reading.
-func (s *Server) Close() {
+func (s *API) Close() {
 	s.stop()
 	s.readers.Wait()
 }
 
-func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
-	status := Status{Version: service.Version(), Asks: map[string]int{}, TraceURL: s.traceURL}
+// View says how far an answer given now could be trusted.
+func (s *API) View() api.View { return s.mirror.read(time.Now(), func(*records) {}) }
+
+func (s *API) status(w http.ResponseWriter, _ *http.Request) {
+	status := api.Status{Version: service.Version(), Asks: map[string]int{}, TraceURL: s.traceURL}
 	now := time.Now()
 	status.View = s.mirror.read(now, func(r *records) {
 		status.Problems = r.problems(&s.mirror.culler, now)
 		status.Config, status.Pools, status.Buffers = r.version, len(r.pools), len(r.buffers)
-		if status.Queues = len(r.queues); r.queues[config.RootQueue] != nil {
-			status.Running, status.ActiveUsers = r.queues[config.RootQueue].Running, r.queues[config.RootQueue].ActiveUsers
+		status.Queues = len(r.queues)
+		if root := r.queues[queuepath.Root]; root != nil {
+			status.Running, status.ActiveUsers = root.Running, root.ActiveUsers
 		}
 		for _, signal := range r.signals {
 			status.Asks[string(signal.Reason)]++
@@ -97,45 +107,46 @@ func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
 	answer(w, http.StatusOK, status)
 }
 
-func (s *Server) pools(w http.ResponseWriter, _ *http.Request) {
+func (s *API) pools(w http.ResponseWriter, _ *http.Request) {
 	var pools []*state.PoolStatus
 	view := s.mirror.read(time.Now(), func(r *records) { pools = byKey(r.pools) })
-	answer(w, http.StatusOK, List[*state.PoolStatus]{View: view, Items: pools, Total: len(pools)})
+	answer(w, http.StatusOK, api.List[*state.PoolStatus]{View: view, Items: pools, Total: len(pools)})
 }
 
-func (s *Server) buffers(w http.ResponseWriter, _ *http.Request) {
+func (s *API) buffers(w http.ResponseWriter, _ *http.Request) {
 	var statuses []*state.BufferStatus
 	var configured []config.Buffer
 	now := time.Now()
 	view := s.mirror.read(now, func(r *records) {
-		if statuses = byKey(r.buffers); r.config != nil {
+		statuses = byKey(r.buffers)
+		if r.config != nil {
 			configured = r.config.Settings.Buffers
 		}
 	})
-	buffers := make([]Buffer, len(statuses))
+	buffers := make([]api.Buffer, len(statuses))
 	for i, status := range statuses {
-		buffers[i] = Buffer{BufferStatus: *status, Week: []state.Window{}}
+		buffers[i] = api.Buffer{BufferStatus: *status, Week: []state.Window{}}
 		if at := slices.IndexFunc(configured, func(b config.Buffer) bool { return b.Name == status.Name }); at >= 0 {
 			plan := timetable.Plan{Buffer: &configured[at], Boot: time.Duration(status.BootSeconds) * time.Second, SeatsPerNode: status.SeatsPerNode}
 			buffers[i].Week = append(buffers[i].Week, plan.Between(now, now.Add(week))...)
 		}
 	}
-	answer(w, http.StatusOK, List[Buffer]{View: view, Items: buffers, Total: len(buffers)})
+	answer(w, http.StatusOK, api.List[api.Buffer]{View: view, Items: buffers, Total: len(buffers)})
 }
 
-func (s *Server) ask(w http.ResponseWriter, request *http.Request) {
+func (s *API) ask(w http.ResponseWriter, request *http.Request) {
 	uid := request.PathValue("uid")
 	if len(uid) > maxUIDLength {
 		refuse(w, http.StatusBadRequest, "that is too long for a pod's UID")
 		return
 	}
-	var ask Ask
+	var ask api.Ask
 	ask.View = s.mirror.read(time.Now(), func(r *records) { ask.Signal = r.signals[uid] })
 	fields, err := s.asks.Get(request.Context(), uid)
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !json.Valid(value) })
 	ask.Attempt, ask.Grant = fields[string(state.KindAttempt)], fields[string(state.KindGrant)]
 	if err != nil {
-		ask.Incomplete = "Redis does not answer, so the attempt and the grant are missing"
+		ask.Incomplete = withoutRedis
 	}
 	switch {
 	case ask.Signal != nil || ask.Attempt != nil || ask.Grant != nil:
@@ -155,7 +166,7 @@ func byKey[T any](values map[string]*T) []*T {
 	return sorted
 }
 
-func refuse(w http.ResponseWriter, code int, why string) { answer(w, code, failure{why}) }
+func refuse(w http.ResponseWriter, code int, why string) { answer(w, code, api.Failure{Error: why}) }
 
 func answer(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", "application/json")

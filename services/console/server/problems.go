@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -59,16 +59,8 @@ func (r *records) problems(culler *cullerWatch, now time.Time) []state.Problem {
 		problems = append(problems, source.Problems...)
 	}
 	problems = append(problems, culler.unreported(r, now)...)
-	slices.SortStableFunc(problems, func(a, b state.Problem) int {
-		switch {
-		case a.Failing == b.Failing:
-			return 0
-		case a.Failing:
-			return -1
-		default:
-			return 1
-		}
-	})
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(problems, func(a, b state.Problem) int { return rank[a.Failing] - rank[b.Failing] })
 	return problems
 }
 

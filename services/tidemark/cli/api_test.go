@@ -15,11 +15,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 // fakeCluster returns a kubeconfig. The console is installed in the namespace home.
 func fakeCluster(t *testing.T) string {
-	for _, name := range []string{"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "TIDEMARK_SERVER", "TIDEMARK_KUBECONFIG", "TIDEMARK_CONTEXT", "TIDEMARK_NAMESPACE", TokenVariable} {
+	for _, name := range []string{"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "TIDEMARK_SERVER", "TIDEMARK_KUBECONFIG", "TIDEMARK_CONTEXT", "TIDEMARK_NAMESPACE", api.TokenVariable} {
 		t.Setenv(name, "")
 	}
 	useHomeKubeconfig(t, filepath.Join(t.TempDir(), "none"))
@@ -29,7 +30,7 @@ func fakeCluster(t *testing.T) string {
 		fmt.Fprint(w, `{"apiVersion":"v1","kind":"Secret","data":{"token":"Y29uc29sZXM="}}`)
 	})
 	mux.HandleFunc("/api/v1/namespaces/home/services/tidemark-console:http/proxy/status", func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, r.Header.Get("Authorization"), ", ", r.Header.Get(TokenHeader))
+		fmt.Fprint(w, r.Header.Get("Authorization"), ", ", r.Header.Get(api.TokenHeader))
 	})
 	mux.HandleFunc("/api/v1/namespaces/closed/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 	mux.HandleFunc("/api/v1/namespaces/expired/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
@@ -50,12 +51,12 @@ func useHomeKubeconfig(t *testing.T, path string) {
 	t.Cleanup(func() { clientcmd.RecommendedHomeFile = before })
 }
 
-func find(t *testing.T, flags ...string) (string, error) {
-	var server Server
+func find(t *testing.T, flags ...string) (api.Client, error) {
+	var server API
 	command := &cobra.Command{}
 	server.AddFlags(command)
 	require.NoError(t, command.ParseFlags(flags))
-	return server.URL(t.Context())
+	return server.Client(t.Context())
 }
 
 func TestTheInstalledAPIIsFoundHoweverTheClusterIsNamed(t *testing.T) {
@@ -71,12 +72,12 @@ func TestTheInstalledAPIIsFoundHoweverTheClusterIsNamed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			url, err := find(t, append(naming(t, fakeCluster(t)), "--tidemark-namespace", "home")...)
+			client, err := find(t, append(naming(t, fakeCluster(t)), "--tidemark-namespace", "home")...)
 			require.NoError(t, err)
-			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/status", nil)
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, client.URL+"/status", nil)
 			require.NoError(t, err)
 			request.Header.Set("Authorization", "Bearer stale")
-			response, err := Client(url).Do(request)
+			response, err := client.HTTP.Do(request)
 			require.NoError(t, err)
 			defer response.Body.Close()
 			body, err := io.ReadAll(response.Body)
@@ -96,9 +97,9 @@ func TestAnotherClustersTidemarkNeverStandsIn(t *testing.T) {
 		`"typo" does not exist`:             {"--context", "typo"},
 		"no such file":                      {"--kubeconfig", kubeconfig + ".typo"},
 	} {
-		url, err := find(t, append([]string{"--kubeconfig", kubeconfig}, flags...)...)
+		client, err := find(t, append([]string{"--kubeconfig", kubeconfig}, flags...)...)
 		assert.ErrorContains(t, err, want)
-		assert.Empty(t, url)
+		assert.Zero(t, client)
 	}
 	t.Setenv("TIDEMARK_SERVER", "")
 	t.Setenv("KUBECONFIG", kubeconfig+".typo")
@@ -110,18 +111,18 @@ func TestTidemarkUpAnswersForItsOwnCluster(t *testing.T) {
 	kubeconfig := fakeCluster(t)
 	up := fakeUp(t, kubeconfig)
 	t.Setenv("TIDEMARK_SERVER", up)
-	t.Setenv(TokenVariable, "s3cret")
-	url, err := find(t, "--kubeconfig", kubeconfig)
+	t.Setenv(api.TokenVariable, "s3cret")
+	client, err := find(t, "--kubeconfig", kubeconfig)
 	require.NoError(t, err)
-	assert.Equal(t, up, url)
+	assert.Equal(t, api.Client{URL: up, Token: "s3cret"}, client)
 }
 
 func TestAnAddressIsTakenAsGiven(t *testing.T) {
 	kubeconfig := fakeCluster(t)
 	found := func(flags ...string) string {
-		url, err := find(t, flags...)
+		client, err := find(t, flags...)
 		require.NoError(t, err)
-		return url
+		return client.URL
 	}
 	assert.Equal(t, "http://"+DefaultListen, found(), "with no cluster at all")
 	assert.Equal(t, "http://localhost:1", found("--kubeconfig", kubeconfig, "--server", "localhost:1"))

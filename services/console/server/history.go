@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/consumer"
-	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 const (
@@ -29,14 +29,14 @@ const (
 type history struct {
 	mutex sync.RWMutex
 	// Both are ordered oldest first.
-	samples   []Sample
+	samples   []api.Sample
 	culls     []identifiedCull
 	unthinned int
 }
 
 type identifiedCull struct {
 	id string
-	Cull
+	api.Cull
 }
 
 func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) {
@@ -45,7 +45,7 @@ func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) 
 		OnError: func(err error) { log.Debug("reading the history of usage and culls", "error", err) },
 		NATS:    server.Options("tidemark-api"),
 	}
-	for failures := 1; ctx.Err() == nil; failures++ {
+	repeat(ctx, func(ctx context.Context) {
 		err := consumer.Subscribe(ctx, server.URL, options, func(_ context.Context, event consumer.Event) error {
 			h.take(event.Event)
 			return nil
@@ -53,11 +53,7 @@ func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) 
 		if err != nil {
 			options.OnError(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(alarms.Backoff(failures, firstRetry, maxRetry)):
-		}
-	}
+	})
 }
 
 func (h *history) take(event schemas.Event[schemas.Data]) {
@@ -73,8 +69,9 @@ func (h *history) take(event schemas.Event[schemas.Data]) {
 		if at > 0 && maps.Equal(h.samples[at-1].Cores, data.Cores) {
 			data.Cores = h.samples[at-1].Cores
 		}
-		h.samples = slices.Insert(h.samples, at, Sample{event.Time, data})
-		if h.unthinned++; h.unthinned == thinEvery {
+		h.samples = slices.Insert(h.samples, at, api.Sample{Time: event.Time, UsageSampled: data})
+		h.unthinned++
+		if h.unthinned == thinEvery {
 			h.thin(event.Time)
 		}
 	case schemas.NotebookCulled:
@@ -82,13 +79,13 @@ func (h *history) take(event schemas.Event[schemas.Data]) {
 			return
 		}
 		at, _ := slices.BinarySearchFunc(h.culls, event.Time, func(cull identifiedCull, t time.Time) int { return cull.Time.Compare(t) })
-		h.culls = slices.Insert(h.culls, at, identifiedCull{event.ID, Cull{event.Time, data}})
+		h.culls = slices.Insert(h.culls, at, identifiedCull{event.ID, api.Cull{Time: event.Time, NotebookCulled: data}})
 		h.culls = slices.Delete(h.culls, 0, max(0, len(h.culls)-maxCulls))
 	}
 }
 
 func (h *history) find(t time.Time) (int, bool) {
-	return slices.BinarySearchFunc(h.samples, t, func(sample Sample, t time.Time) int { return sample.Time.Compare(t) })
+	return slices.BinarySearchFunc(h.samples, t, func(sample api.Sample, t time.Time) int { return sample.Time.Compare(t) })
 }
 
 func (h *history) thin(now time.Time) {
@@ -98,8 +95,8 @@ func (h *history) thin(now time.Time) {
 }
 
 // lastOfEach copies the last sample of each step.
-func lastOfEach(step time.Duration, samples []Sample) []Sample {
-	kept := []Sample{}
+func lastOfEach(step time.Duration, samples []api.Sample) []api.Sample {
+	kept := []api.Sample{}
 	for i, sample := range samples {
 		if i+1 == len(samples) || !samples[i+1].Time.Truncate(step).Equal(sample.Time.Truncate(step)) {
 			kept = append(kept, sample)
@@ -109,7 +106,7 @@ func lastOfEach(step time.Duration, samples []Sample) []Sample {
 }
 
 // usage answers with at most about 1,500 samples, whatever the span.
-func (h *history) usage(now time.Time, span time.Duration) (usage Usage) {
+func (h *history) usage(now time.Time, span time.Duration) (usage api.Usage) {
 	step := 10 * time.Minute
 	if span <= detailedFor {
 		step = detailedStep
@@ -129,7 +126,7 @@ func (h *history) usage(now time.Time, span time.Duration) (usage Usage) {
 	return usage
 }
 
-func (s *Server) usage(w http.ResponseWriter, request *http.Request) {
+func (s *API) usage(w http.ResponseWriter, request *http.Request) {
 	query, err := parameters(request, "since")
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
@@ -141,18 +138,18 @@ func (s *Server) usage(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	usage := s.history.usage(time.Now(), span)
-	usage.View = s.mirror.read(time.Now(), func(*records) {})
+	usage.View = s.View()
 	answer(w, http.StatusOK, usage)
 }
 
-func (s *Server) culls(w http.ResponseWriter, request *http.Request) {
+func (s *API) culls(w http.ResponseWriter, request *http.Request) {
 	query, queryErr := parameters(request, "limit")
 	limit, limitErr := number(query, "limit", defaultCulls, 1, maxCulls)
 	if err := cmp.Or(queryErr, limitErr); err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	list := List[Cull]{View: s.mirror.read(time.Now(), func(*records) {}), Items: []Cull{}}
+	list := api.List[api.Cull]{View: s.View(), Items: []api.Cull{}}
 	s.history.mutex.RLock()
 	list.Total = len(s.history.culls)
 	for _, cull := range slices.Backward(s.history.culls[max(0, list.Total-limit):]) {

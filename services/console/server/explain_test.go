@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"encoding/json"
@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 var noon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
@@ -56,6 +56,8 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 		state.Announcement{ID: "usage", Time: time.Now(), Data: schemas.UsageSampled{ActiveUsers: 2, Cores: map[string]float64{"m5": 4}}})
 	signaler := publisher(t, server, state.Signaler)
 	for _, s := range []*state.Signal{denied("a", ada, 0), denied("b", ada, 0), denied("c", ada, 1), denied("d", mimic, 5)} {
+		limit := schemas.Limit{Queue: "root.a", User: s.Ask.User}
+		accountant.Publish(state.Record{Kind: state.KindGrant, Key: s.Ask.Pod.UID, Value: &state.Grant{Decision: state.Denied, Limit: limit}})
 		signaler.Publish(state.Record{Kind: state.KindSignal, Key: s.Ask.Pod.UID, Value: s})
 	}
 	grant, err := json.Marshal(state.Grant{Decision: state.Denied, Limit: ada, TakenBy: schemas.Pod{Namespace: "ns", Name: "rival"}})
@@ -69,60 +71,40 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 	t.Cleanup(reader.Close)
 	web := httptest.NewServer(reader)
 	t.Cleanup(web.Close)
-	var usage Usage
+	var usage api.Usage
 	require.Eventually(t, func() bool {
 		keepCurrent(reader, watcher)
-		status, _ := Get[Status](t.Context(), web.URL, "/status")
-		usage, _ = Get[Usage](t.Context(), web.URL, "/usage?since=1h")
-		return !status.View.Stale && status.Queues == 4 && status.Asks["QuotaExceeded"] == 4 && usage.Total == 1
+		status, _ := api.Get[api.Status](t.Context(), api.Client{URL: web.URL}, "/status")
+		usage, _ = api.Get[api.Usage](t.Context(), api.Client{URL: web.URL}, "/usage?since=1h")
+		var grants int
+		reader.mirror.read(time.Now(), func(r *records) { grants = len(r.grants) })
+		return grants == 4 && !status.View.Stale && status.Queues == 4 && status.Asks["QuotaExceeded"] == 4 && usage.Total == 1
 	}, 30*time.Second, 20*time.Millisecond)
 	assert.Equal(t, []string{"m5"}, usage.InstanceTypes)
-	culls, err := Get[List[Cull]](t.Context(), web.URL, "/culls")
+	culls, err := api.Get[api.List[api.Cull]](t.Context(), api.Client{URL: web.URL}, "/culls")
 	require.NoError(t, err)
 	assert.Equal(t, "<b>", culls.Items[0].User)
-	queues, err := Get[List[Queue]](t.Context(), web.URL, "/queues")
+	queues, err := api.Get[api.List[api.Queue]](t.Context(), api.Client{URL: web.URL}, "/queues")
 	require.NoError(t, err)
 	assert.Equal(t, "root.a.x", queues.Items[2].Name)
 
-	e, err := Get[Explanation](t.Context(), web.URL, "/explain/ns/a")
+	e, err := api.Get[api.Explanation](t.Context(), api.Client{URL: web.URL}, "/explain/ns/a")
 	require.NoError(t, err)
-	assert.Equal(t, []any{ada, "rival", &Line{2, 3}}, []any{e.Limit.Limit, e.TakenBy.Name, e.Line})
+	assert.Equal(t, []any{ada, "rival", &api.Line{Place: 2, Length: 3}}, []any{e.Limit.Limit, e.TakenBy.Name, e.Line})
 	assert.Contains(t, e.Details[0], "4 cpu is in use and 2 cpu is promised")
 	assert.Contains(t, e.Help[0], "1 cpu more")
 	assert.Equal(t, "https://jaeger.example/ui/trace/"+telemetry.TraceID("a"), e.TraceURL)
 	redis.SetError("LOADING")
-	e, err = Get[Explanation](t.Context(), web.URL, "/explain/ns/d")
+	e, err = api.Get[api.Explanation](t.Context(), api.Client{URL: web.URL}, "/explain/ns/d")
 	require.NoError(t, err)
-	assert.Equal(t, []any{mimic, &Line{1, 1}}, []any{e.Limit.Limit, e.Line})
+	assert.Equal(t, []any{mimic, &api.Line{Place: 1, Length: 1}}, []any{e.Limit.Limit, e.Line})
 	assert.Contains(t, e.Incomplete, "Redis")
-	_, err = Get[Explanation](t.Context(), web.URL, "/explain/other/a")
-	require.ErrorIs(t, err, ErrNotFound)
+	_, err = api.Get[api.Explanation](t.Context(), api.Client{URL: web.URL}, "/explain/other/a")
+	require.ErrorIs(t, err, api.ErrNotFound)
 	for _, path := range []string{"/usage?since=169h", "/usage?since=x", "/culls?limit=0", "/asks?offset=-1", "/asks?q=%zz"} {
-		_, err = Get[Usage](t.Context(), web.URL, path)
+		_, err = api.Get[api.Usage](t.Context(), api.Client{URL: web.URL}, path)
 		assert.ErrorContains(t, err, "answered: ", path)
 	}
-}
-
-func TestAMarkedPodIsToldWhenItsNodeIsDue(t *testing.T) {
-	for want, pool := range map[string]schemas.PoolChanged{
-		"due in 4m: pool p usually takes 5m": {BootMedianSeconds: 300},
-		"was due 30s ago":                    {BootMedianSeconds: 30},
-		"no boot of pool p":                  {},
-		"Pool p is in trouble":               {BootMedianSeconds: 300, Condition: schemas.PoolBackedOff},
-	} {
-		pool.Pool = "p"
-		signal := &state.Signal{Reason: schemas.ReasonUnschedulable, Since: noon, Pools: []string{"p"}}
-		e := facts{signal: signal, line: &Line{1, 1}, pools: []*state.PoolStatus{{PoolChanged: pool}}}.explain(noon.Add(time.Minute))
-		assert.Contains(t, e.Details[0], want)
-		assert.Equal(t, strings.Contains(want, "due"), !e.Due.IsZero(), want)
-	}
-}
-
-func TestAPodLargerThanItsLimitIsNotToldToWait(t *testing.T) {
-	limit := &state.LimitStatus{Limit: schemas.Limit{Queue: "root.a"}, Standing: state.Standing{Max: cores(2)}}
-	e := facts{signal: denied("a", limit.Limit, 0), limit: limit, line: &Line{1, 1}}.explain(noon)
-	assert.Contains(t, e.Summary, "can never run")
-	assert.Nil(t, e.Line)
 }
 
 func TestOnlyAPlainAddressBecomesALink(t *testing.T) {
@@ -147,8 +129,8 @@ func TestHistoryIsBoundedAndIgnoresRepeats(t *testing.T) {
 	assert.Equal(t, []any{maxCulls, "10"}, []any{len(h.culls), h.culls[0].id})
 }
 
-func crowded(count int) *Server {
-	s := &Server{mirror: newMirror()}
+func crowded(count int) *API {
+	s := &API{mirror: newMirror()}
 	for i := range count {
 		signal := denied(fmt.Sprint("p", i), schemas.Limit{Queue: "root.a", User: fmt.Sprint("U", i%2)}, 0)
 		if signal.Created = noon.Add(time.Duration(i)); i%4 == 0 {
@@ -160,16 +142,16 @@ func crowded(count int) *Server {
 }
 
 func TestAsksAreFilteredCountedAndPaged(t *testing.T) {
-	web := httptest.NewServer(http.HandlerFunc(crowded(maxLimit + 4).listAsks))
+	web := httptest.NewServer(http.HandlerFunc(crowded(api.MaxLimit + 4).listAsks))
 	t.Cleanup(web.Close)
-	asks, err := Get[Asks](t.Context(), web.URL, "/asks?q=u0&queue=Root.A&reason=Unschedulable&offset=1&limit=2")
+	asks, err := api.Get[api.Asks](t.Context(), api.Client{URL: web.URL}, "/asks?q=u0&queue=Root.A&reason=Unschedulable&offset=1&limit=2")
 	require.NoError(t, err)
 	assert.Equal(t, map[string]int{"Unschedulable": 2501, "QuotaExceeded": 2501}, asks.Reasons)
 	assert.Equal(t, []any{2501, 3, "p4", "p8"}, []any{asks.Total, asks.Next, asks.Items[0].Ask.Pod.Name, asks.Items[1].Ask.Pod.Name})
-	asks, err = GetAsks(t.Context(), web.URL, nil, 0)
+	asks, err = api.GetAsks(t.Context(), api.Client{URL: web.URL}, nil, 0)
 	require.NoError(t, err)
-	assert.Len(t, asks.Items, maxLimit+4)
-	asks, err = GetAsks(t.Context(), web.URL, url.Values{"queue": {"root.a.", "roo"}}, 0)
+	assert.Len(t, asks.Items, api.MaxLimit+4)
+	asks, err = api.GetAsks(t.Context(), api.Client{URL: web.URL}, url.Values{"queue": {"root.a.", "roo"}}, 0)
 	require.NoError(t, err)
 	assert.Equal(t, []*state.Signal{}, asks.Items)
 }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 // maxFilterValues bounds the work of one request.
@@ -57,15 +58,15 @@ func number(query url.Values, name string, otherwise, least, most int) (int, err
 	return value, nil
 }
 
-func (s *Server) listAsks(w http.ResponseWriter, request *http.Request) {
+func (s *API) listAsks(w http.ResponseWriter, request *http.Request) {
 	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "reason", "q", "limit", "offset")
-	limit, limitErr := number(query, "limit", defaultLimit, 1, maxLimit)
+	limit, limitErr := number(query, "limit", defaultLimit, 1, api.MaxLimit)
 	offset, offsetErr := number(query, "offset", 0, 0, math.MaxInt32)
 	if err := cmp.Or(queryErr, limitErr, offsetErr); err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	asks, signals := Asks{Reasons: map[string]int{}}, []*state.Signal{}
+	asks, signals := api.Asks{Reasons: map[string]int{}}, []*state.Signal{}
 	asks.View = s.mirror.read(time.Now(), func(r *records) { signals = slices.AppendSeq(signals, maps.Values(r.signals)) })
 	for name, matches := range askFilters {
 		if values := query[name]; values != nil {
@@ -82,7 +83,8 @@ func (s *Server) listAsks(w http.ResponseWriter, request *http.Request) {
 	}
 	slices.SortFunc(signals, byAge)
 	asks.Total, signals = len(signals), signals[min(offset, len(signals)):]
-	if asks.Items = signals[:min(limit, len(signals))]; len(signals) > limit {
+	asks.Items = signals[:min(limit, len(signals))]
+	if len(signals) > limit {
 		asks.Next = offset + limit
 	}
 	answer(w, http.StatusOK, asks)
@@ -96,10 +98,12 @@ func byAge(a, b *state.Signal) int {
 	return cmp.Or(cmp.Compare(a.Ask.Pod.Name, b.Ask.Pod.Name), cmp.Compare(a.Ask.Pod.UID, b.Ask.Pod.UID))
 }
 
-func (s *Server) queues(w http.ResponseWriter, _ *http.Request) {
-	queues := []*Queue{}
+func (s *API) queues(w http.ResponseWriter, _ *http.Request) {
+	queues := []*api.Queue{}
 	view := s.mirror.read(time.Now(), func(r *records) { queues = slices.AppendSeq(queues, maps.Values(r.queues)) })
 	// As plain text, root.a-b would come between root.a and root.a.x.
-	slices.SortFunc(queues, func(a, b *Queue) int { return slices.Compare(strings.Split(a.Name, "."), strings.Split(b.Name, ".")) })
-	answer(w, http.StatusOK, List[*Queue]{View: view, Items: queues, Total: len(queues)})
+	slices.SortFunc(queues, func(a, b *api.Queue) int {
+		return slices.Compare(strings.Split(a.Name, "."), strings.Split(b.Name, "."))
+	})
+	answer(w, http.StatusOK, api.List[*api.Queue]{View: view, Items: queues, Total: len(queues)})
 }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"testing"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 func TestASilentServiceMakesTheViewStale(t *testing.T) {
 	m, seen, now := newMirror(), newRecords(), time.Unix(1e9, 0).UTC()
-	pass := func(span time.Duration, kinds ...state.Kind) View {
+	pass := func(span time.Duration, kinds ...state.Kind) api.View {
 		for range span / time.Second {
 			now = now.Add(time.Second)
 			for _, kind := range kinds {
@@ -30,7 +31,7 @@ func TestASilentServiceMakesTheViewStale(t *testing.T) {
 
 	stopped := now
 	assert.False(t, pass(maxSilence, state.KindWatcherHeartbeat, state.KindCoreHeartbeat).Stale, "a failover is no outage")
-	assert.Equal(t, View{Stale: true, Reason: "no headroom-accountant or autoscale-signaler is at work", AsOf: stopped},
+	assert.Equal(t, api.View{Stale: true, Reason: "no headroom-accountant or autoscale-signaler is at work", AsOf: stopped},
 		pass(time.Second, state.KindWatcherHeartbeat, state.KindCoreHeartbeat))
 	assert.False(t, pass(time.Second, everyone...).Stale)
 

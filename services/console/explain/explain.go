@@ -1,4 +1,5 @@
-package api
+// Package explain puts into words why a pod waits, and what would help. It is pure.
+package explain
 
 import (
 	"cmp"
@@ -12,11 +13,29 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
-// wordings has, for each reason, a summary, the step in a timeline, and any help that always holds.
-var wordings = map[schemas.Reason]struct{ summary, step, help string }{
+// Facts is what an explanation rests on. All but the signal may be missing.
+type Facts struct {
+	Signal *state.Signal
+	// Limit is the quota that denied the pod, and Resource what it ran short of.
+	Limit    *state.LimitStatus
+	Resource string
+	// Line must be set for a pod that is marked or has a Limit.
+	Line    *api.Line
+	Pools   []*state.PoolStatus
+	Attempt *state.Attempt
+	Grant   *state.Grant
+}
+
+// draft is an explanation that is being written.
+type draft struct{ api.Explanation }
+
+// phrases has, for each reason, a summary, the step in a timeline, and any help that always holds.
+var phrases = map[schemas.Reason]struct{ summary, step, help string }{
 	schemas.ReasonUnschedulable: {"It waits for a new node, which the autoscaler has been asked for.", "asked the autoscaler for a node", ""},
 	schemas.ReasonQuotaExceeded: {"It waits for quota, so no node is being added for it.", "ran short of quota", ""},
 	schemas.ReasonWaitingForPreemption: {
@@ -41,40 +60,40 @@ var wordings = map[schemas.Reason]struct{ summary, step, help string }{
 	schemas.ReasonBlocked: {"It is blocked, and no node would help.", "was blocked", "Removing that cause. It is then tried again."},
 }
 
-// explain puts the facts into words.
-func (f facts) explain(now time.Time) Explanation {
-	signal := f.signal
-	wording := wordings[signal.Reason]
-	e := Explanation{
+// Explain puts the facts into words.
+func (f Facts) Explain(now time.Time) api.Explanation {
+	signal := f.Signal
+	phrase := phrases[signal.Reason]
+	e := draft{api.Explanation{
 		Ask: signal.Ask, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Message: signal.Message,
-		Summary: cmp.Or(wording.summary, "It is pending."), Limit: f.limit, Line: f.line, Pools: f.pools, Timeline: f.timeline(),
-	}
-	if f.limit != nil {
+		Summary: cmp.Or(phrase.summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Timeline: f.timeline(),
+	}}
+	if f.Limit != nil {
 		f.explainQuota(&e)
-		return e
+		return e.Explanation
 	}
 	if signal.Message != "" {
 		e.say("%s", signal.Message)
 	}
-	if wording.help != "" {
-		e.advise("%s", wording.help)
+	if phrase.help != "" {
+		e.advise("%s", phrase.help)
 	}
 	if signal.Reason == schemas.ReasonUnschedulable {
 		f.explainMark(&e, now)
 	}
-	return e
+	return e.Explanation
 }
 
-func (e *Explanation) say(format string, arguments ...any) {
+func (e *draft) say(format string, arguments ...any) {
 	e.Details = append(e.Details, fmt.Sprintf(format, arguments...))
 }
 
-func (e *Explanation) advise(format string, arguments ...any) {
+func (e *draft) advise(format string, arguments ...any) {
 	e.Help = append(e.Help, fmt.Sprintf(format, arguments...))
 }
 
-func (f facts) explainQuota(e *Explanation) {
-	limit := f.limit
+func (f Facts) explainQuota(e *draft) {
+	limit := f.Limit
 	e.Summary = "It waits for quota: " + limit.Limit.String() + " has too little left. A new node would not help."
 	var lacking, tooLarge resources.List
 	for _, most := range limit.Max {
@@ -105,34 +124,34 @@ func (f facts) explainQuota(e *Explanation) {
 	case len(lacking) > 0:
 		e.advise("Pods under that limit ending, until %s more is free.", lacking)
 		e.advise("A smaller request, or a higher limit for %s in queues.yaml.", limit.Limit)
-	case limit.MaxApplications > 0 && strings.Contains(e.Message, "maxapplications"):
+	case limit.MaxApplications > 0 && f.Resource == quota.Applications:
 		e.Short = []string{quota.Applications}
-		e.say("The limit is %s at a time, counting those that wait for nodes.", Counted(int(limit.MaxApplications), "application"))
+		e.say("The limit is %s at a time, counting those that wait for nodes.", wording.Count(int(limit.MaxApplications), "application"))
 		e.advise("An application under that limit ending, or a higher maxapplications in queues.yaml.")
 	default:
 		e.say("%s", e.Message)
 	}
-	if f.grant != nil && f.grant.Limit == limit.Limit && f.grant.TakenBy.Name != "" {
-		e.TakenBy = f.grant.TakenBy
+	if f.Grant != nil && f.Grant.Limit == limit.Limit && f.Grant.TakenBy.Name != "" {
+		e.TakenBy = f.Grant.TakenBy
 		e.say("It had been granted this headroom, until %s/%s took it.", e.TakenBy.Namespace, e.TakenBy.Name)
 	}
 	f.explainLine(e, "for that limit")
 }
 
-func (f facts) explainLine(e *Explanation, what string) {
-	if f.line.Length == 1 {
+func (f Facts) explainLine(e *draft, what string) {
+	if f.Line.Length == 1 {
 		e.say("No other pod waits %s.", what)
 	} else {
-		e.say("It is number %d of the %d pods that wait %s, by priority and then age.", f.line.Place, f.line.Length, what)
+		e.say("It is number %d of the %d pods that wait %s, by priority and then age.", f.Line.Place, f.Line.Length, what)
 	}
-	if f.grant != nil && f.grant.Overdue {
+	if f.Grant != nil && f.Grant.Overdue {
 		e.say("No node came within signal.grantTimeout, so other pods now get its quota first.")
 	}
 }
 
-func (f facts) explainMark(e *Explanation, now time.Time) {
+func (f Facts) explainMark(e *draft, now time.Time) {
 	var soonest *state.PoolStatus
-	for _, pool := range f.pools {
+	for _, pool := range f.Pools {
 		if pool.Condition == schemas.PoolStuck || pool.Condition == schemas.PoolBackedOff {
 			e.say("Pool %s is in trouble (%s). %s", pool.Pool, pool.Condition, pool.Message)
 			e.advise("Finding out why pool %s gets no node: see the autoscaler's log, and the cloud's quota and stock.", pool.Pool)
@@ -149,11 +168,11 @@ func (f facts) explainMark(e *Explanation, now time.Time) {
 		e.say("Its node is due in %s: pool %s usually takes %s.", duration.HumanDuration(e.Due.Sub(now)), soonest.Pool, duration.HumanDuration(e.Due.Sub(e.Since)))
 	case soonest != nil:
 		e.say("Its node was due %s ago: pool %s usually takes %s.", duration.HumanDuration(now.Sub(e.Due)), soonest.Pool, duration.HumanDuration(e.Due.Sub(e.Since)))
-	case len(f.signal.Pools) == 0:
+	case len(f.Signal.Pools) == 0:
 		e.say("Tidemark knows of no pool that could add a node for it, so it cannot say when one is due.")
 		e.advise("If no node comes, checking that the autoscaler has a pool that fits it. `tidemark pools` lists those that Tidemark knows.")
 	case len(e.Help) == 0:
-		e.say("There is no estimate yet: no boot of pool %s has been measured.", strings.Join(f.signal.Pools, " or "))
+		e.say("There is no estimate yet: no boot of pool %s has been measured.", strings.Join(f.Signal.Pools, " or "))
 	}
 	f.explainLine(e, "for such a node")
 	if len(e.Help) == 0 {
@@ -161,26 +180,26 @@ func (f facts) explainMark(e *Explanation, now time.Time) {
 	}
 }
 
-func (f facts) timeline() (moments []Moment) {
+func (f Facts) timeline() (moments []api.Moment) {
 	add := func(at time.Time, reason schemas.Reason, what string) {
 		if !at.IsZero() {
-			moments = append(moments, Moment{Time: at, Reason: reason, What: what})
+			moments = append(moments, api.Moment{Time: at, Reason: reason, What: what})
 		}
 	}
-	add(f.signal.Created, "", "created")
-	if f.attempt != nil {
+	add(f.Signal.Created, "", "created")
+	if f.Attempt != nil {
 		what := "last tried by the scheduler"
-		if f.attempt.Node != "" {
-			what += ", which chose node " + f.attempt.Node
+		if f.Attempt.Node != "" {
+			what += ", which chose node " + f.Attempt.Node
 		}
-		add(f.attempt.At, "", what)
+		add(f.Attempt.At, "", what)
 	}
-	if f.grant != nil && f.grant.Decision == state.Granted {
-		add(f.grant.Since, "", "found to fit its quota")
+	if f.Grant != nil && f.Grant.Decision == state.Granted {
+		add(f.Grant.Since, "", "found to fit its quota")
 	}
 	var before schemas.Reason
-	for _, spell := range append(slices.Clone(f.signal.Earlier), state.EarlierReason{Reason: f.signal.Reason, Since: f.signal.Since}) {
-		what := cmp.Or(wordings[spell.Reason].step, "was given a new reason")
+	for _, spell := range append(slices.Clone(f.Signal.Earlier), state.EarlierReason{Reason: f.Signal.Reason, Since: f.Signal.Since}) {
+		what := cmp.Or(phrases[spell.Reason].step, "was given a new reason")
 		if before == schemas.ReasonUnschedulable && spell.Reason != before {
 			what += ", and stopped asking for a node"
 		}
@@ -188,14 +207,6 @@ func (f facts) timeline() (moments []Moment) {
 		before = spell.Reason
 	}
 	// Kubernetes keeps whole seconds, so within one the order above is the true one.
-	slices.SortStableFunc(moments, func(a, b Moment) int { return cmp.Compare(a.Time.Unix(), b.Time.Unix()) })
+	slices.SortStableFunc(moments, func(a, b api.Moment) int { return cmp.Compare(a.Time.Unix(), b.Time.Unix()) })
 	return moments
-}
-
-// Counted reads like "1 pod" or "2 pods".
-func Counted(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
 }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"log/slog"
@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -31,8 +32,8 @@ func publisher(t *testing.T, server bus.Server, name state.Publisher) *bus.Sessi
 	return session
 }
 
-// keepCurrent does what the watcher's marker and the other services' pulses would.
-func keepCurrent(reader *Server, watcher *bus.Session) {
+// keepCurrent does what the services' heartbeats would.
+func keepCurrent(reader *API, watcher *bus.Session) {
 	watcher.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{Synced: true}})
 	for _, kind := range state.Heartbeats {
 		reader.mirror.take(newRecords(), bus.Delivery{Record: state.Record{Kind: kind}, Arrived: time.Now()}, 0)
@@ -59,11 +60,11 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 		t.Helper()
 		require.Eventually(t, func() bool {
 			keepCurrent(reader, watcher)
-			status, err := Get[Status](t.Context(), web.URL, "/status")
+			status, err := api.Get[api.Status](t.Context(), api.Client{URL: web.URL}, "/status")
 			return err == nil && status.View.Stale == stale && status.Asks["Unschedulable"] == asks
 		}, 30*time.Second, 20*time.Millisecond)
 	}
-	_, err = Get[Ask](t.Context(), web.URL, "/asks/a")
+	_, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, "/asks/a")
 	require.ErrorContains(t, err, "cannot tell")
 
 	watcher, signaler := publisher(t, server, state.Watcher), publisher(t, server, state.Signaler)
@@ -75,26 +76,26 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	redis.HSet("tidemark:v1:ask:a", "attempt", `{"outcome":"Waiting"}`, "grant", "not JSON")
 	await(watcher, false, 3)
 
-	buffers, err := Get[List[Buffer]](t.Context(), web.URL, "/buffers")
+	buffers, err := api.Get[api.List[api.Buffer]](t.Context(), api.Client{URL: web.URL}, "/buffers")
 	require.NoError(t, err)
 	week := buffers.Items[0].Week
 	require.GreaterOrEqual(t, len(week), 7)
 	assert.Equal(t, 90*time.Second, week[0].Start.Sub(week[0].WarmFrom))
-	asks, err := Get[List[state.Signal]](t.Context(), web.URL, "/asks?user=bob&limit=1")
+	asks, err := api.Get[api.List[state.Signal]](t.Context(), api.Client{URL: web.URL}, "/asks?user=bob&limit=1")
 	require.NoError(t, err)
 	assert.Equal(t, []any{2, 1, "b"}, []any{asks.Total, len(asks.Items), asks.Items[0].Ask.Pod.UID})
-	ask, err := Get[Ask](t.Context(), web.URL, "/asks/a")
+	ask, err := api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, "/asks/a")
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"outcome":"Waiting"}`, string(ask.Attempt))
 	for path, want := range map[string]string{"/asks/z": "no waiting pod", "/asks?limit=0": "limit must be", "/asks?usr=x": "unknown parameter", "/x": "no such path"} {
 		await(watcher, false, 3)
-		_, err = Get[Ask](t.Context(), web.URL, path)
+		_, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, path)
 		assert.ErrorContains(t, err, want)
 	}
 	assert.True(t, reader.mirror.read(time.Now().Add(2*freshFor), func(*records) {}).Stale, "the watcher is silent")
 
 	redis.SetError("LOADING")
-	ask, err = Get[Ask](t.Context(), web.URL, "/asks/a")
+	ask, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, "/asks/a")
 	require.NoError(t, err)
 	assert.Contains(t, ask.Incomplete, "Redis")
 
@@ -120,7 +121,7 @@ func TestWhoIsAnswered(t *testing.T) {
 		{":1", "secret", "GET", "tidemark.example", "Bearer wrong", 401},
 		{":1", "secret", "GET", "tidemark.example", "bearer secret", 200},
 	} {
-		request, response := httptest.NewRequestWithContext(t.Context(), test.method, Prefix+"/status", nil), httptest.NewRecorder()
+		request, response := httptest.NewRequestWithContext(t.Context(), test.method, api.Prefix+"/status", nil), httptest.NewRecorder()
 		request.Host = test.host
 		request.Header.Set("Authorization", test.authorization)
 		guard(Options{Listen: test.listen, Token: test.token}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(response, request)

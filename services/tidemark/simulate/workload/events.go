@@ -3,12 +3,12 @@ package workload
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -59,41 +59,30 @@ func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err er
 }
 
 func takeEvent(line []byte, podOf func(uid string) *recorded) error {
-	var event schemas.Event[json.RawMessage]
-	if err := json.Unmarshal(line, &event); err != nil {
+	event, err := consumer.Parse(line)
+	if err != nil {
 		return err
 	}
-	if event.Type == "" || event.Time.IsZero() {
-		return errors.New("it has no type or no time")
+	if event.Time.IsZero() {
+		return errors.New("it has no time")
 	}
-	var data struct {
-		schemas.AskPlaced
-		IdleSince time.Time `json:"idleSince"`
-		DryRun    bool      `json:"dryRun"`
+	switch data := event.Data.(type) {
+	case schemas.AskPlaced:
+		pod := podOf(data.Pod.UID)
+		pod.AskPlaced, pod.placed = data, event.Time
+	case schemas.AskEnded:
+		podOf(data.Pod.UID).ended = event.Time
+	case schemas.NotebookIdle:
+		pod := podOf(data.Pod.UID)
+		pod.notebook = true
+		if data.DryRun && !pod.culled && data.IdleSince.After(pod.idleSince) {
+			pod.idleSince = data.IdleSince
+		}
+	case schemas.NotebookCulled:
+		pod := podOf(data.Pod.UID)
+		pod.notebook, pod.culled, pod.idleSince = true, true, cmp.Or(data.IdleSince, event.Time)
 	}
-	take := func(note func(pod *recorded)) error {
-		err := json.Unmarshal(event.Data, &data)
-		note(podOf(data.Pod.UID))
-		return err
-	}
-	switch event.Type {
-	case schemas.NameAskPlaced.Type():
-		return take(func(pod *recorded) { pod.AskPlaced, pod.placed = data.AskPlaced, event.Time })
-	case schemas.NameAskEnded.Type():
-		return take(func(pod *recorded) { pod.ended = event.Time })
-	case schemas.NameNotebookIdle.Type():
-		return take(func(pod *recorded) {
-			if pod.notebook = true; data.DryRun && !pod.culled && data.IdleSince.After(pod.idleSince) {
-				pod.idleSince = data.IdleSince
-			}
-		})
-	case schemas.NameNotebookCulled.Type():
-		return take(func(pod *recorded) {
-			pod.notebook, pod.culled, pod.idleSince = true, true, cmp.Or(data.IdleSince, event.Time)
-		})
-	default:
-		return nil
-	}
+	return nil
 }
 
 func (r *recorded) job() Job {

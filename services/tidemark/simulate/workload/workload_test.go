@@ -114,7 +114,10 @@ func TestRecordedEventsGiveArrivalsEndsAndIdleness(t *testing.T) {
 	nine := time.Date(2027, 2, 1, 9, 0, 0, 0, time.UTC)
 	var lines []string
 	record := func(minute int, data schemas.Data) {
-		line, err := json.Marshal(schemas.Event[schemas.Data]{Type: data.EventName().Type(), Time: nine.Add(time.Duration(minute) * time.Minute), Data: data})
+		line, err := json.Marshal(schemas.Event[schemas.Data]{
+			SpecVersion: "1.0", ID: "id", Source: "test", DataContentType: "application/json",
+			Type: data.EventName().Type(), Time: nine.Add(time.Duration(minute) * time.Minute), Data: data,
+		})
 		require.NoError(t, err)
 		lines = append(lines, string(line), string(line))
 	}

@@ -72,11 +72,7 @@ func (e *SkipError) Unwrap() error { return e.Err }
 // It returns an error only for invalid options, or if its first connection fails. From then on it
 // reconnects, waits for a stream that does not exist, and reads a recreated one from Options.Since.
 func Subscribe(ctx context.Context, url string, options Options, handler Handler) error {
-	r, err := newReader(url, options, handler)
-	if err != nil {
-		return err
-	}
-	conn, err := r.dial()
+	r, conn, err := connect(url, options, handler)
 	if err != nil {
 		return err
 	}
@@ -98,11 +94,7 @@ func Subscribe(ctx context.Context, url string, options Options, handler Handler
 // Replay is like Subscribe, but returns nil once it has read what the stream held when it began.
 // It waits for nothing: a missing stream, a lost connection and the end of the context are errors.
 func Replay(ctx context.Context, url string, options Options, handler Handler) error {
-	r, err := newReader(url, options, handler)
-	if err != nil {
-		return err
-	}
-	conn, err := r.dial()
+	r, conn, err := connect(url, options, handler)
 	if err != nil {
 		return err
 	}
@@ -114,6 +106,15 @@ var (
 	namespacePattern = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
 	durablePattern   = regexp.MustCompile(`^[\w-]{0,128}$`)
 )
+
+func connect(url string, options Options, handler Handler) (*reader, *nats.Conn, error) {
+	r, err := newReader(url, options, handler)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, err := r.dial()
+	return r, conn, err
+}
 
 func newReader(url string, options Options, handler Handler) (*reader, error) {
 	switch {

@@ -185,7 +185,8 @@ func TestAFailingHandlerIsRetriedAndThenPassedBy(t *testing.T) {
 	options := Options{Attempts: 2, OnError: func(err error) { problems = append(problems, err) }}
 	require.NoError(t, Replay(t.Context(), broker.ClientURL(), options, func(_ context.Context, event Event) error {
 		again := slices.Contains(calls, event.ID)
-		if calls = append(calls, event.ID); event.ID == "never" || event.ID == "second" && !again {
+		calls = append(calls, event.ID)
+		if event.ID == "never" || event.ID == "second" && !again {
 			return failure
 		}
 		return nil
@@ -205,7 +206,8 @@ func TestOnlyADurableReaderOutlastsAnHourOfFailures(t *testing.T) {
 			mended, last, handled := time.Now().Add(time.Hour), time.Now(), false
 			r, err := newReader("", Options{Durable: durable, OnError: func(err error) { problems = append(problems, err) }}, func(context.Context, Event) error {
 				assert.LessOrEqual(t, time.Since(last), maxRetryDelay)
-				if last = time.Now(); last.Before(mended) {
+				last = time.Now()
+				if last.Before(mended) {
 					return io.ErrClosedPipe
 				}
 				handled = true

@@ -49,7 +49,8 @@ type reader struct {
 func (r *reader) dial() (*nats.Conn, error) {
 	// The client's own complaint would quote the URL, with its password.
 	for part := range strings.SplitSeq(r.url, ",") {
-		if part = strings.TrimSpace(part); !strings.Contains(part, "://") {
+		part = strings.TrimSpace(part)
+		if !strings.Contains(part, "://") {
 			part = "nats://" + part
 		}
 		if u, err := url.Parse(part); err != nil || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {

@@ -2,7 +2,9 @@ package bus
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -149,6 +151,13 @@ func TestDamageIsNeverTakenForATombstoneOrAnEmptyValue(t *testing.T) {
 }
 
 func TestAnyKeyIsOneToken(t *testing.T) {
+	for b := range 256 {
+		text, want := string([]byte{byte(b)}), fmt.Sprintf("%%%02X", b)
+		if regexp.MustCompile(`[\w-]`).MatchString(text) {
+			want = text
+		}
+		require.Equal(t, want, escapeToken(text))
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	pieces := []string{".", "*", ">", " ", "\r\n", "\t", "%", "%2E", "/", "+", "a", "é", "\x00", "\xff"}
 	for range 2000 {

@@ -65,7 +65,8 @@ func (s Server) hosts() ([]string, error) {
 	}
 	var hosts []string
 	for part := range strings.SplitSeq(s.URL, ",") {
-		if part = strings.TrimSpace(part); !strings.Contains(part, "://") {
+		part = strings.TrimSpace(part)
+		if !strings.Contains(part, "://") {
 			part = "nats://" + part
 		}
 		parsed, err := url.Parse(part)

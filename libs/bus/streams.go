@@ -63,10 +63,11 @@ func (c *Conn) EnsureCapacity(ctx context.Context, replicas int) error {
 }
 
 func (c *Conn) ensureCopy(ctx context.Context, replicas int) error {
-	other := c.server
-	if other.URL, other.CopyURL = other.CopyURL, ""; other.URL == "" {
+	if c.server.CopyURL == "" {
 		return nil
 	}
+	other := c.server
+	other.URL, other.CopyURL = other.CopyURL, ""
 	conn, err := Dial(other, c.name)
 	if err != nil {
 		return err

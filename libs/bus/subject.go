@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
@@ -38,27 +39,10 @@ func parseSubject(subject string) (state.Kind, string, error) {
 	return state.Kind(kind), strings.Clone(key), nil
 }
 
+// beyondQuery percent-encodes what url.QueryEscape leaves, but for letters, digits, - and _.
+var beyondQuery = strings.NewReplacer(".", "%2E", "~", "%7E", "+", "%20")
+
 // escapeToken percent-encodes text into exactly one subject token that is no wildcard.
 func escapeToken(text string) string {
-	if text == "" {
-		return emptyToken
-	}
-	if !strings.ContainsFunc(text, needsEscape) {
-		return text
-	}
-	const digits = "0123456789ABCDEF"
-	token := make([]byte, 0, len(text)+16)
-	for _, b := range []byte(text) {
-		if needsEscape(rune(b)) {
-			token = append(token, '%', digits[b>>4], digits[b&15])
-		} else {
-			token = append(token, b)
-		}
-	}
-	return string(token)
-}
-
-func needsEscape(r rune) bool {
-	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '_'
-	return !plain
+	return cmp.Or(beyondQuery.Replace(url.QueryEscape(text)), emptyToken)
 }

@@ -105,7 +105,8 @@ func TestStepRunsWhenAskedAndNotOtherwise(t *testing.T) {
 	repeats := 0
 	worker.onLoop(func() {
 		worker.onStep = func(now time.Time) time.Time {
-			if repeats++; repeats < 1000 {
+			repeats++
+			if repeats < 1000 {
 				return now
 			}
 			if now.Before(due) {
@@ -218,7 +219,8 @@ func TestShutdownFlushesBeforeReleasingTheLease(t *testing.T) {
 	stored := errors.New("the Lease was not released")
 	r.onRelease = func() {
 		stream, err := r.broker.Client().Stream(t.Context(), bus.StateStream)
-		if stored = err; err == nil {
+		stored = err
+		if err == nil {
 			_, stored = stream.GetLastMsgForSubject(t.Context(), "tidemark.state.scheduler-core.attempt.299")
 		}
 	}

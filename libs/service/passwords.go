@@ -41,7 +41,8 @@ func withNATSPassword(list, variable string) (string, error) {
 // read a list of sentinels nor escape a comma, which separates NATS' servers.
 func withPassword(address, password string) string {
 	scheme, rest, found := strings.Cut(address, "://")
-	if scheme += "://"; !found {
+	scheme += "://"
+	if !found {
 		scheme, rest = "", address
 	}
 	at := strings.LastIndexByte(rest, '@')

@@ -79,12 +79,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	}, r.health.atWork)
 	factory.NewCounterFunc(prometheus.CounterOpts{
 		Name: "tidemark_kubernetes_events_dropped_total", Help: "Kubernetes Events that were over their budget or could not be written.",
-	}, func() float64 {
-		if r.kube == nil {
-			return 0
-		}
-		return float64(r.kube.EventsDropped())
-	})
+	}, func() float64 { return float64(r.kube.EventsDropped()) })
 	r.seesLeader = func() bool { return r.kube.SeesLeader() }
 	r.campaign = func(ctx context.Context, lead func(context.Context, leadership)) {
 		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, won *kube.Leadership) {

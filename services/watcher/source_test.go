@@ -23,7 +23,8 @@ func TestPagesGrowAsFarAsTheirObjectsAllow(t *testing.T) {
 			for ; at < end; at++ {
 				list.Items = append(list.Items, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(at)}, Data: padding})
 			}
-			if pages++; end < total {
+			pages++
+			if end < total {
 				list.Continue = strconv.Itoa(end)
 			}
 			return list, nil

@@ -82,11 +82,13 @@ func TestStreamEqualsTheClusterAfterAnyHistory(t *testing.T) {
 					pods.inherit(key, data.Digest())
 				}
 			case 2, 3:
-				if delete(truth, uid); seen {
+				delete(truth, uid)
+				if seen {
 					pods.remove(pod(uid, ""))
 				}
 			default:
-				if truth[uid] = pod(uid, strconv.Itoa(random.IntN(3))); seen {
+				truth[uid] = pod(uid, strconv.Itoa(random.IntN(3)))
+				if seen {
 					pods.put(truth[uid], false)
 				}
 			}

@@ -65,7 +65,8 @@ func TestEventsAreFilteredAndStayText(t *testing.T) {
 		for line := range strings.Lines(out) {
 			var event schemas.Event[schemas.Ask]
 			require.NoError(t, json.Unmarshal([]byte(line), &event))
-			if ids += event.ID; event.ID == "1" {
+			ids += event.ID
+			if event.ID == "1" {
 				assert.Equal(t, hostile, event.Data.User)
 			}
 		}

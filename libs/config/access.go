@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // identityKind is "user" or "group", with the names that YuniKorn lets queues.yaml use for it.
@@ -24,9 +27,9 @@ var (
 type Names map[string]bool
 
 // add keeps a name only if it is valid.
-func (n *Names) add(d *decoder, at position, kind *identityKind, name string) {
+func (n *Names) add(d *decoder, at yamlfile.Position, kind *identityKind, name string) {
 	if !kind.pattern.MatchString(name) {
-		d.mistakeAt(at, "the list cannot name %s", subject{kind, name}).fix("%s", kind.rule)
+		d.MistakeAt(at, "the list cannot name %s", subject{kind, name}).Advise("%s", kind.rule)
 		return
 	}
 	if *n == nil {
@@ -54,11 +57,11 @@ func (d *decoder) readACL(text *string, acl *ACL) {
 	}
 	users, groups, _ := strings.Cut(strings.TrimRight(*text, " \n"), " ")
 	if strings.Contains(groups, " ") {
-		d.errorAt(d.at(text), "the ACL %s has more than one space", Quote(*text)).fix(`write "user1,user2 group1,group2"`)
+		d.ErrorAt(d.At(text), "the ACL %s has more than one space", wording.Quote(*text)).Advise(`write "user1,user2 group1,group2"`)
 		return
 	}
 	if strings.HasSuffix(users, ",") && groups != "" {
-		d.mistakeAt(d.at(text), "%s is read as groups, because it follows a space", Quote(groups)).fix("separate users with commas alone")
+		d.MistakeAt(d.At(text), "%s is read as groups, because it follows a space", wording.Quote(groups)).Advise("separate users with commas alone")
 	}
 	read := func(list string, kind *identityKind, into *Names) {
 		if list == Wildcard {
@@ -67,7 +70,7 @@ func (d *decoder) readACL(text *string, acl *ACL) {
 		}
 		for name := range strings.SplitSeq(list, ",") {
 			if name != "" {
-				into.add(d, d.at(text), kind, name)
+				into.add(d, d.At(text), kind, name)
 			}
 		}
 	}
@@ -108,11 +111,11 @@ type filterSpec struct {
 
 func (f *filterSpec) check(d *decoder) {
 	switch folded := strings.ToLower(f.Type); {
-	case !d.sound(&f.Type) || folded == "allow" || f.Type == "deny":
+	case !d.Sound(&f.Type) || folded == "allow" || f.Type == "deny":
 	case folded == "deny":
-		d.mistakeAt(d.at(&f.Type), "filter type %s says deny, but YuniKorn takes it for allow", Quote(f.Type)).fix("write deny or allow in lower case")
+		d.MistakeAt(d.At(&f.Type), "filter type %s says deny, but YuniKorn takes it for allow", wording.Quote(f.Type)).Advise("write deny or allow in lower case")
 	default:
-		d.errorAt(d.at(&f.Type), "a filter's type cannot be %s", Quote(f.Type)).fix("write allow or deny")
+		d.ErrorAt(d.At(&f.Type), "a filter's type cannot be %s", wording.Quote(f.Type)).Advise("write allow or deny")
 	}
 	f.filter = Filter{
 		deny:      strings.EqualFold(f.Type, "deny"),
@@ -128,20 +131,20 @@ const maxPattern = 4096
 func (d *decoder) readMatcher(list []string, kind *identityKind) (m matcher) {
 	for i, name := range list {
 		var err error
-		switch at := d.at(&list[i]); {
-		case !d.sound(&list[i]):
+		switch at := d.At(&list[i]); {
+		case !d.Sound(&list[i]):
 		case len(list) > 1:
 			m.names.add(d, at, kind, name)
 		case len(name) > maxPattern:
-			d.errorAt(at, "a filter's entry is longer than %d bytes", maxPattern).fix("list the names one by one")
+			d.ErrorAt(at, "a filter's entry is longer than %d bytes", maxPattern).Advise("list the names one by one")
 		case strings.ContainsAny(name, `^$*+?()[{}|`):
 			if m.pattern, err = regexp.Compile(name); err != nil {
-				d.errorAt(at, "%s is not a regular expression", Quote(name)).fix("use RE2 syntax, in which .* matches any name")
+				d.ErrorAt(at, "%s is not a regular expression", wording.Quote(name)).Advise("use RE2 syntax, in which .* matches any name")
 			}
 		case kind.pattern.MatchString(name):
 			m.names = Names{name: true}
 		default:
-			d.errorAt(at, "a filter cannot name %s", subject{kind, name}).fix("%s; match any other with a regular expression, ^like this$", kind.rule)
+			d.ErrorAt(at, "a filter cannot name %s", subject{kind, name}).Advise("%s; match any other with a regular expression, ^like this$", kind.rule)
 		}
 	}
 	return m

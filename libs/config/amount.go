@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 var standardResources = []string{resources.CPU, resources.Memory, resources.Pods, string(corev1.ResourceEphemeralStorage)}
@@ -52,20 +54,20 @@ func ParseAmount(name, text string) (resources.Amount, error) {
 	return amount, nil
 }
 
-func (d *decoder) readResources(node *yaml.Node, f field) resources.List {
+func (d *decoder) readResources(node *yaml.Node, f yamlfile.Field) resources.List {
 	amounts := map[string]int64{}
-	for _, pair := range d.entries(node, f) {
-		name := pair.key.Value
-		if !d.expect(pair.value, yaml.ScalarNode, field{key: Quote(name)}, "a quantity") {
+	for _, pair := range d.Entries(node, f) {
+		name := pair.Key.Value
+		if !d.Expect(pair.Value, yaml.ScalarNode, yamlfile.Field{Key: wording.Quote(name)}, "a quantity") {
 			continue
 		}
-		amount, err := ParseAmount(name, pair.value.Value)
+		amount, err := ParseAmount(name, pair.Value.Value)
 		if err != nil {
-			d.errorAt(positionOf(pair.key), "%s cannot have %s of %s", f.key, Quote(pair.value.Value), Quote(name)).fix("%v", err)
+			d.ErrorAt(yamlfile.PositionOf(pair.Key), "%s cannot have %s of %s", f.Key, wording.Quote(pair.Value.Value), wording.Quote(name)).Advise("%v", err)
 			continue
 		}
 		if other, both := amounts[amount.Name]; both && other != amount.Value {
-			d.reportBothNames(positionOf(pair.key))
+			d.reportBothNames(yamlfile.PositionOf(pair.Key))
 		}
 		amounts[amount.Name] = amount.Value
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Buffer is warm capacity, held by placeholder pods.
@@ -45,22 +46,22 @@ type Forecast struct {
 // Zone is the location that Timezone names.
 func (f *Forecast) Zone() *time.Location { return f.zone }
 
-func (f *Forecast) check(d *decoder) { f.zone = d.parseZone(&f.Timezone) }
+func (f *Forecast) check(d *decoder) { f.zone = ParseZone(d.Decoder, &f.Timezone) }
 
 func (b *Buffer) check(d *decoder) {
 	b.Queue = strings.ToLower(b.Queue)
 	holdsRoom := slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })
-	if !holdsRoom && d.written(&b.Requests) && d.sound(&b.Requests) {
-		d.errorAt(d.at(&b.Requests), "a seat that requests nothing keeps nothing warm").fix("write what one pod needs, such as {cpu: 1, memory: 4Gi}")
+	if !holdsRoom && d.Written(&b.Requests) && d.Sound(&b.Requests) {
+		d.ErrorAt(d.At(&b.Requests), "a seat that requests nothing keeps nothing warm").Advise("write what one pod needs, such as {cpu: 1, memory: 4Gi}")
 	}
 	if _, named := b.Requests.Lookup(resources.Pods); named {
-		d.errorAt(d.at(&b.Requests), "a pod cannot request pods").fix("set the number of seats with replicas")
+		d.ErrorAt(d.At(&b.Requests), "a pod cannot request pods").Advise("set the number of seats with replicas")
 	}
 	if len(b.Images) > cluster.MaxWarmImages {
-		d.errorAt(d.at(&b.Images), "a buffer pulls at most %d images", cluster.MaxWarmImages).fix("keep the large ones")
+		d.ErrorAt(d.At(&b.Images), "a buffer pulls at most %d images", cluster.MaxWarmImages).Advise("keep the large ones")
 	}
 	if b.Replicas > 0 && b.Nodes > 0 {
-		d.errorAt(d.at(&b.Nodes), "a buffer takes only one of replicas and nodes").fix("remove one")
+		d.ErrorAt(d.At(&b.Nodes), "a buffer takes only one of replicas and nodes").Advise("remove one")
 	}
 	b.checkSize(d, &b.Nodes, &b.Replicas)
 	for i := range b.Schedule {
@@ -73,12 +74,12 @@ func (b *Buffer) check(d *decoder) {
 }
 
 func (b *Buffer) checkSize(d *decoder, nodes *int, seats ...*int) {
-	if *nodes > 0 && b.Pool == "" && d.sound(&b.Pool) {
-		d.errorAt(d.at(nodes), "nodes needs the buffer's pool, whose node size it reads").fix("name the pool, or count in replicas")
+	if *nodes > 0 && b.Pool == "" && d.Sound(&b.Pool) {
+		d.ErrorAt(d.At(nodes), "nodes needs the buffer's pool, whose node size it reads").Advise("name the pool, or count in replicas")
 	}
 	for _, count := range append(seats, nodes) {
 		if *count > cluster.MaxSeats {
-			d.errorAt(d.at(count), "a buffer holds at most %d seats", cluster.MaxSeats).fix("use fewer, larger seats")
+			d.ErrorAt(d.At(count), "a buffer holds at most %d seats", cluster.MaxSeats).Advise("use fewer, larger seats")
 		}
 	}
 }
@@ -91,8 +92,8 @@ func checkBuffers(d *decoder, buffers []Buffer, pools []Pool) {
 	for i := range buffers {
 		buffer := &buffers[i]
 		seen.checkUnique(d, "buffer", &buffer.Name)
-		if buffer.Pool != "" && len(pools) > 0 && d.sound(&buffer.Pool) && !slices.Contains(declared, buffer.Pool) {
-			d.warnAt(d.at(&buffer.Pool), "pool %s is not declared here", Quote(buffer.Pool)).fix("check its name, unless it is a discovered pool")
+		if buffer.Pool != "" && len(pools) > 0 && d.Sound(&buffer.Pool) && !slices.Contains(declared, buffer.Pool) {
+			d.WarnAt(d.At(&buffer.Pool), "pool %s is not declared here", wording.Quote(buffer.Pool)).Advise("check its name, unless it is a discovered pool")
 		}
 	}
 }
@@ -109,16 +110,12 @@ type toleration struct {
 // check refuses here what the API server would refuse in every placeholder.
 func (t *toleration) check(d *decoder) {
 	switch exists := t.Operator == corev1.TolerationOpExists; {
-	case !d.sound(t):
+	case !d.Sound(t):
 	case t.Key == "" && !exists:
-		d.errorAt(d.at(t), "a toleration without a key needs operator Exists").fix("add the key or the operator")
+		d.ErrorAt(d.At(t), "a toleration without a key needs operator Exists").Advise("add the key or the operator")
 	case exists && t.Value != "":
-		d.errorAt(d.at(&t.Value), "operator Exists takes no value").fix("remove the value, or use Equal")
+		d.ErrorAt(d.At(&t.Value), "operator Exists takes no value").Advise("remove the value, or use Equal")
 	case t.Seconds != nil && t.Effect != corev1.TaintEffectNoExecute:
-		d.errorAt(d.at(&t.Seconds), "tolerationSeconds needs effect NoExecute").fix("remove it, or set the effect")
+		d.ErrorAt(d.At(&t.Seconds), "tolerationSeconds needs effect NoExecute").Advise("remove it, or set the effect")
 	}
-}
-
-func (t *toleration) kubernetes() corev1.Toleration {
-	return corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: t.Value, Effect: t.Effect, TolerationSeconds: t.Seconds}
 }

@@ -1,6 +1,6 @@
 // Package config reads and validates queues.yaml and tidemark.yaml.
 //
-// A key is declared once, as a tagged struct field (see field). Decoding, defaults, the
+// A key is declared once, as a tagged struct field (see yamlfile.Field). Decoding, defaults, the
 // suggestions for unknown keys and the JSON Schemas all follow from that declaration.
 package config
 
@@ -8,6 +8,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // Where the configuration lives.
@@ -31,37 +33,47 @@ type Config struct {
 	hasQueues, hasSettings bool
 }
 
+// reading says whether a mistake is only a warning.
+type reading = bool
+
+const strict, lenient reading = false, true
+
 // Parse reads a configuration that was accepted before, perhaps by an earlier release. It is like
 // ParseEdit, but a mistake that leaves the rest usable is only a warning.
-func Parse(queues, settings []byte) (*Config, Problems) { return parse(queues, settings, lenient) }
+func Parse(queues, settings []byte) (*Config, yamlfile.Problems) {
+	return parse(queues, settings, lenient)
+}
 
 // ParseEdit validates both files, either of which may be empty. It returns every problem that
 // it finds, and a nil Config if any of them is an error.
-func ParseEdit(queues, settings []byte) (*Config, Problems) { return parse(queues, settings, strict) }
+func ParseEdit(queues, settings []byte) (*Config, yamlfile.Problems) {
+	return parse(queues, settings, strict)
+}
 
-func parse(queues, settings []byte, how reading) (*Config, Problems) {
+func parse(queues, settings []byte, how reading) (*Config, yamlfile.Problems) {
 	if size := len(queues) + len(settings); size > MaxBytes {
-		larger := report{file: QueuesFile}
+		larger := yamlfile.Report{File: QueuesFile}
 		if len(settings) > len(queues) {
-			larger.file = SettingsFile
+			larger.File = SettingsFile
 		}
-		larger.errorAt(position{}, "the configuration is larger than %d KiB", MaxBytes>>10).
-			fix("shorten it: the limit is for both files together, and YAML anchors can share what repeats")
-		return nil, larger.problems()
+		larger.ErrorAt(yamlfile.Position{}, "the configuration is larger than %d KiB", MaxBytes>>10).
+			Advise("shorten it: the limit is for both files together, and YAML anchors can share what repeats")
+		return nil, larger.Problems()
 	}
 
 	var config Config
-	var spec queuesSpec
-	queuesDecoder := decodeFile(QueuesFile, queues, &spec, how)
+	var spec QueuesSpec
+	queuesDecoder := yamlfile.Decode(Schema, yamlfile.Report{File: QueuesFile, Lenient: how}, queues, &spec)
 	config.Partition = spec.resolve()
-	settingsDecoder := decodeFile(SettingsFile, settings, &config.Settings, how)
-	config.hasQueues, config.hasSettings = spec.inUse() != nil, settingsDecoder.written(&config.Settings)
-	if queuesDecoder.errors == 0 {
-		config.Settings.checkQueues(settingsDecoder, &config.Partition)
+	settingsDecoder := yamlfile.Decode(Schema, yamlfile.Report{File: SettingsFile, Lenient: how}, settings, &config.Settings)
+	config.hasQueues, config.hasSettings = spec.inUse() != nil, settingsDecoder.Written(&config.Settings)
+	// Without queues.yaml, tidemark.yaml may be being checked on its own.
+	if config.hasQueues && !queuesDecoder.Failed() {
+		config.Settings.checkQueues(&decoder{settingsDecoder}, &config.Partition)
 	}
 
-	problems := append(queuesDecoder.problems(), settingsDecoder.problems()...)
-	if queuesDecoder.errors+settingsDecoder.errors > 0 {
+	problems := append(queuesDecoder.Problems(), settingsDecoder.Problems()...)
+	if queuesDecoder.Failed() || settingsDecoder.Failed() {
 		return nil, problems
 	}
 	return &config, problems

@@ -40,6 +40,7 @@ func TestDefaults(t *testing.T) {
 			Rules:             []*Rule{{Kind: Tag, Value: TagNamespace, Create: true}},
 			PreemptionEnabled: true,
 			ResourceWeights:   map[string]float64{"cpu": 1, "memory": 1},
+			leaves:            map[string]bool{"root": false},
 		}, config.Partition)
 	}
 }

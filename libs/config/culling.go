@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Culling says which idle notebook servers are stopped.
@@ -123,11 +125,11 @@ func (c *Culling) check(d *decoder) {
 func (n *Notebooks) check(d *decoder) {
 	n.CullPolicy.check(d)
 	if len(n.Exempt.Users)+len(n.Exempt.Groups) > 0 {
-		d.errorAt(d.at(&n.Exempt), "a Notebook's owner can edit its user and groups, so they exempt nothing").fix("list it under exempt.notebooks")
+		d.ErrorAt(d.At(&n.Exempt), "a Notebook's owner can edit its user and groups, so they exempt nothing").Advise("list it under exempt.notebooks")
 	}
 	for i := range n.Overrides {
 		if after := &n.Overrides[i].RemoveAfter; *after != nil {
-			d.errorAt(d.at(after), "Notebook objects are stopped and never removed").fix("delete removeAfter")
+			d.ErrorAt(d.At(after), "Notebook objects are stopped and never removed").Advise("delete removeAfter")
 		}
 	}
 }
@@ -135,24 +137,24 @@ func (n *Notebooks) check(d *decoder) {
 func (h *Hub) check(d *decoder) {
 	h.CullPolicy.check(d)
 	if h.TokenEnv != "" && h.TokenFile != "" {
-		d.errorAt(d.at(&h.TokenFile), "tokenEnv and tokenFile are both set").fix("keep one")
+		d.ErrorAt(d.At(&h.TokenFile), "tokenEnv and tokenFile are both set").Advise("keep one")
 	}
 	if (h.CertFile == "") != (h.KeyFile == "") {
-		d.errorAt(d.at(&h.URL), "certFile and keyFile go together").fix("give both or neither")
+		d.ErrorAt(d.At(&h.URL), "certFile and keyFile go together").Advise("give both or neither")
 	}
 	if len(h.Exempt.Notebooks) > 0 {
-		d.errorAt(d.at(&h.Exempt.Notebooks), "a hub has no Notebook objects").fix("use exempt.users, or move this to culling.notebooks")
+		d.ErrorAt(d.At(&h.Exempt.Notebooks), "a hub has no Notebook objects").Advise("use exempt.users, or move this to culling.notebooks")
 	}
 	if h.Namespace == "" && h.NeedsPods() {
-		d.errorAt(d.at(&h.URL), "busyCpu and overrides by queue or gpu need the servers' pods").fix("set the hub's namespace")
+		d.ErrorAt(d.At(&h.URL), "busyCpu and overrides by queue or gpu need the servers' pods").Advise("set the hub's namespace")
 	}
 	if h.Namespace == "" && h.UsesPressure() {
-		d.warnAt(d.at(&h.URL), "pressureTimeout has no effect without the servers' pods").fix("set the hub's namespace")
+		d.WarnAt(d.At(&h.URL), "pressureTimeout has no effect without the servers' pods").Advise("set the hub's namespace")
 	}
-	if removes := h.RemoveUsers || h.RemoveNamedServers; removes && h.RemoveAfter == 0 && d.sound(&h.RemoveAfter) {
-		d.warnAt(d.at(&h.URL), "removeUsers and removeNamedServers remove nothing without removeAfter").fix("set it, such as to 2160h for 90 days")
+	if removes := h.RemoveUsers || h.RemoveNamedServers; removes && h.RemoveAfter == 0 && d.Sound(&h.RemoveAfter) {
+		d.WarnAt(d.At(&h.URL), "removeUsers and removeNamedServers remove nothing without removeAfter").Advise("set it, such as to 2160h for 90 days")
 	} else if !removes && h.RemoveAfter > 0 {
-		d.warnAt(d.at(&h.RemoveAfter), "removeAfter has no effect without removeUsers or removeNamedServers").fix("set one, or delete it")
+		d.WarnAt(d.At(&h.RemoveAfter), "removeAfter has no effect without removeUsers or removeNamedServers").Advise("set one, or delete it")
 	}
 	if h.TokenEnv == "" && h.TokenFile == "" {
 		h.TokenEnv = "JUPYTERHUB_API_TOKEN"
@@ -164,14 +166,14 @@ func (h *Hub) check(d *decoder) {
 }
 
 func (p *CullPolicy) check(d *decoder) {
-	if p.PressureTimeout >= p.Timeout && d.sound(&p.Timeout) {
-		d.warnAt(d.at(&p.PressureTimeout), "pressureTimeout has no effect unless it is shorter than timeout (%s)", p.Timeout).fix("shorten or remove it")
+	if p.PressureTimeout >= p.Timeout && d.Sound(&p.Timeout) {
+		d.WarnAt(d.At(&p.PressureTimeout), "pressureTimeout has no effect unless it is shorter than timeout (%s)", p.Timeout).Advise("shorten or remove it")
 	}
 }
 
 func (o *CullOverride) check(d *decoder) {
 	if o.Queue == "" && o.Group == "" && o.GPU == nil {
-		d.errorAt(d.at(o), "an override needs a condition").fix("give queue, group or gpu")
+		d.ErrorAt(d.At(o), "an override needs a condition").Advise("give queue, group or gpu")
 	}
 }
 
@@ -179,7 +181,7 @@ func (e *CullExemption) check(d *decoder) {
 	for i, entry := range e.Notebooks {
 		namespace, name, _ := strings.Cut(entry, "/")
 		if namespace == "" || name == "" || strings.Contains(namespace, "*") || name != "*" && strings.ContainsAny(name, "*/") {
-			d.errorAt(d.at(&e.Notebooks[i]), "%s names no Notebook", Quote(entry)).fix("write NAMESPACE/NAME or NAMESPACE/*")
+			d.ErrorAt(d.At(&e.Notebooks[i]), "%s names no Notebook", wording.Quote(entry)).Advise("write NAMESPACE/NAME or NAMESPACE/*")
 		}
 	}
 }

@@ -9,10 +9,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 func TestTheManualHasEveryKeyAndValidExamples(t *testing.T) {
-	for page, root := range map[string]reflect.Type{"queues.md": reflect.TypeFor[queuesSpec](), "configuration.md": reflect.TypeFor[Settings]()} {
+	for page, root := range map[string]reflect.Type{"queues.md": reflect.TypeFor[QueuesSpec](), "configuration.md": reflect.TypeFor[Settings]()} {
 		content, err := os.ReadFile("../../docs/" + page)
 		require.NoError(t, err)
 		for key := range keysUnder(root, map[reflect.Type]bool{}) {
@@ -37,9 +39,9 @@ func keysUnder(declared reflect.Type, visited map[reflect.Type]bool) map[string]
 		return keys
 	}
 	visited[declared] = true
-	for _, f := range fieldsOf(declared) {
-		keys[f.key] = true
-		for key := range keysUnder(declared.FieldByIndex(f.index).Type, visited) {
+	for _, f := range yamlfile.FieldsOf(declared) {
+		keys[f.Key] = true
+		for key := range keysUnder(declared.FieldByIndex(f.Index).Type, visited) {
 			keys[key] = true
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 )
 
 func inUTF16(text string, order binary.AppendByteOrder) string {
@@ -34,7 +36,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CRLF":             crlf,
 		"UTF-16LE":         func(text string) string { return inUTF16("\ufeff"+crlf(text), binary.LittleEndian) },
 		"UTF-16BE":         func(text string) string { return inUTF16("\ufeff"+text, binary.BigEndian) },
-		"UTF-16 no BOM":    func(text string) string { return inUTF16(text, binary.LittleEndian) },
 		"document markers": func(text string) string { return "---\n" + text + "---\n# end\n" },
 		"quoted scalars":   func(text string) string { return scalars.ReplaceAllString(text, `: "$1"$2`) },
 		"yes and no":       strings.NewReplacer("enabled: true", "enabled: Yes", "enabled: false", "enabled: off").Replace,
@@ -47,6 +48,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, want, parseClean(t, save(queues), save(settings))) })
+	}
+}
+
+func TestUTF16WithoutAByteOrderMarkIsRefusedByName(t *testing.T) {
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		_, problems := ParseEdit(nil, []byte(inUTF16("pools: []", order)))
+		assert.Contains(t, problems.Errors().String(), "UTF-16 without a byte order mark; save it as UTF-8")
 	}
 }
 
@@ -89,7 +97,7 @@ func TestLimitsOnInput(t *testing.T) {
 func checkInvariants(t *testing.T, queues, settings []byte) {
 	config, problems := Parse(queues, settings)
 	require.Equal(t, len(problems.Errors()) > 0, config == nil, "%s", problems)
-	lines := map[string]int{QueuesFile: 2 + strings.Count(string(PlainText(queues)), "\n"), SettingsFile: 2 + strings.Count(string(PlainText(settings)), "\n")}
+	lines := map[string]int{QueuesFile: 2 + strings.Count(string(plaintext.Of(queues)), "\n"), SettingsFile: 2 + strings.Count(string(plaintext.Of(settings)), "\n")}
 	for _, problem := range problems {
 		require.NotContains(t, problem.String(), "\n")
 		require.NotContains(t, problem.String(), "%!")

@@ -17,22 +17,22 @@ type level struct {
 func checkHierarchy(d *decoder, l *level) quota {
 	guaranteed, maximum := &l.Resources.Guaranteed, &l.Resources.Max
 	for _, name := range guaranteed.over(*maximum) {
-		d.mistakeAt(d.at(entry{guaranteed, name}), "queue %s is guaranteed %s, above its max of %s", l.path, guaranteed.show(name), maximum.show(name)).
-			fix("lower the guarantee or raise the max")
+		d.MistakeAt(d.AtEntry(guaranteed, name), "queue %s is guaranteed %s, above its max of %s", l.path, guaranteed.show(name), maximum.show(name)).
+			Advise("lower the guarantee or raise the max")
 	}
 	l.parent.eachMaxBelow(*maximum, func(above *level, name string) {
-		d.mistakeAt(d.at(entry{maximum, name}), "queue %s has a max of %s, above the %s of %s", l.path, maximum.show(name), above.Resources.Max.show(name), above.path).
-			fix("lower this max or raise that one")
+		d.MistakeAt(d.AtEntry(maximum, name), "queue %s has a max of %s, above the %s of %s", l.path, maximum.show(name), above.Resources.Max.show(name), above.path).
+			Advise("lower this max or raise that one")
 	})
 	l.checkMaxApplications(d)
 	l.checkLimits(d)
 	if l.isLeaf() && !l.Template.isEmpty() {
-		d.mistakeAt(d.at(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).fix("add parent: true")
+		d.MistakeAt(d.At(&l.Template), "childtemplate has no effect, because %s is a leaf", l.path).Advise("add parent: true")
 	}
 	template := &l.Template.Resources
 	for _, name := range template.Guaranteed.over(template.Max) {
-		d.warnAt(d.at(entry{&template.Guaranteed, name}), "the template's guarantee of %s cannot be used above its max of %s", template.Guaranteed.show(name), template.Max.show(name)).
-			fix("lower the guarantee or raise the max")
+		d.WarnAt(d.AtEntry(&template.Guaranteed, name), "the template's guarantee of %s cannot be used above its max of %s", template.Guaranteed.show(name), template.Max.show(name)).
+			Advise("lower the guarantee or raise the max")
 	}
 
 	sum := quota{}
@@ -43,13 +43,13 @@ func checkHierarchy(d *decoder, l *level) quota {
 		}
 	}
 	for _, name := range sum.over(guaranteed.unlessAllZero()) {
-		d.mistakeAt(d.at(entry{guaranteed, name}), "the queues under %s are guaranteed %s in all, above its own %s", l.path, sum.show(name), guaranteed.show(name)).
-			fix("lower their guarantees or raise this one")
+		d.MistakeAt(d.AtEntry(guaranteed, name), "the queues under %s are guaranteed %s in all, above its own %s", l.path, sum.show(name), guaranteed.show(name)).
+			Advise("lower their guarantees or raise this one")
 	}
 	l.eachMaxBelow(sum, func(above *level, name string) {
 		bound := &above.Resources.Max
-		d.mistakeAt(d.at(entry{bound, name}), "the queues under %s are guaranteed %s in all, above the max of %s in %s", l.path, sum.show(name), bound.show(name), above.path).
-			fix("lower their guarantees or raise this max")
+		d.MistakeAt(d.AtEntry(bound, name), "the queues under %s are guaranteed %s in all, above the max of %s in %s", l.path, sum.show(name), bound.show(name), above.path).
+			Advise("lower their guarantees or raise this max")
 	})
 	if guaranteed.unlessAllZero() == nil {
 		return sum
@@ -71,11 +71,11 @@ func (l *level) eachMaxBelow(amounts quota, found func(above *level, name string
 }
 
 func (l *level) checkMaxApplications(d *decoder) {
-	if l.parent == nil || l.parent.MaxApplications == 0 || !d.sound(&l.MaxApplications) {
+	if l.parent == nil || l.parent.MaxApplications == 0 || !d.Sound(&l.MaxApplications) {
 		return
 	}
 	if most := l.parent.MaxApplications; l.MaxApplications == 0 || l.MaxApplications > most {
-		d.errorAt(d.at(&l.MaxApplications, l.queueSpec), "queue %s may run more applications than the %d of %s", l.path, most, l.parent.path).
-			fix("give it a maxapplications from 1 to %d", most)
+		d.ErrorAt(d.At(&l.MaxApplications, l.queueSpec), "queue %s may run more applications than the %d of %s", l.path, most, l.parent.path).
+			Advise("give it a maxapplications from 1 to %d", most)
 	}
 }

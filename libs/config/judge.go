@@ -6,6 +6,8 @@ import (
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // LastGoodFormat is the format version of the last good ConfigMap, which has the keys of the one it copies.
@@ -26,7 +28,7 @@ type Verdict struct {
 	// Queues and Settings are the text of Config.
 	Queues, Settings []byte
 	// Problems are those of the ConfigMap.
-	Problems Problems
+	Problems yamlfile.Problems
 }
 
 // Refused reports whether the ConfigMap is not what is in force.
@@ -52,7 +54,7 @@ func Judge(current, lastGood *corev1.ConfigMap) Verdict {
 // Complete reports whether both files say something, so that no last good configuration could outrank it.
 func (c *Config) Complete() bool { return c.hasQueues && c.hasSettings }
 
-func open(configMap *corev1.ConfigMap, how reading) (*Config, files, Problems) {
+func open(configMap *corev1.ConfigMap, how reading) (*Config, files, yamlfile.Problems) {
 	if configMap == nil {
 		configMap = new(corev1.ConfigMap)
 	}
@@ -79,7 +81,7 @@ func openLastGood(lastGood *corev1.ConfigMap) (*Config, files, error) {
 }
 
 // missingFiles finds the files that the last good configuration relies on and the new one lacks.
-func missingFiles(next, saved *Config, savedText files, deleted bool) (problems Problems) {
+func missingFiles(next, saved *Config, savedText files, deleted bool) (problems yamlfile.Problems) {
 	// One that cannot be read may have held anything.
 	hadSettings := len(savedText.settings) > 0
 	hadQueues := len(savedText.queues) > 0 || !hadSettings
@@ -92,14 +94,14 @@ func missingFiles(next, saved *Config, savedText files, deleted bool) (problems 
 		cause = "the ConfigMap " + ConfigMapName + " does not exist"
 	}
 	if hadQueues && !next.hasQueues {
-		problems = append(problems, Problem{
-			File: QueuesFile, Severity: Error, Message: cause + ", which would lift every quota",
+		problems = append(problems, yamlfile.Problem{
+			File: QueuesFile, Severity: yamlfile.Error, Message: cause + ", which would lift every quota",
 			Fix: "put it back or, to have no limits on purpose, let the file say: " + UnlimitedQueues,
 		})
 	}
 	if hadSettings && !next.hasSettings {
-		problems = append(problems, Problem{
-			File: SettingsFile, Severity: Error, Message: cause + ", which would undo every setting",
+		problems = append(problems, yamlfile.Problem{
+			File: SettingsFile, Severity: yamlfile.Error, Message: cause + ", which would undo every setting",
 			Fix: "put it back or, to have the defaults on purpose, let the file say: " + DefaultSettings,
 		})
 	}

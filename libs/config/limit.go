@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Wildcard stands for every user, or every group, that a queue's limits do not name.
@@ -32,7 +33,7 @@ type subject struct {
 	name string
 }
 
-func (s subject) String() string { return s.kind.noun + " " + Quote(s.name) }
+func (s subject) String() string { return s.kind.noun + " " + wording.Quote(s.name) }
 
 func (l limitSpec) resolve() Limit {
 	return Limit{Users: l.Users, Groups: l.Groups, Max: l.Max.kubernetes(), MaxApplications: l.MaxApplications}
@@ -44,14 +45,14 @@ func (l limitSpec) equal(other limitSpec) bool {
 }
 
 func (l *limitSpec) check(d *decoder) {
-	if !d.sound(l) {
+	if !d.Sound(l) {
 		return
 	}
 	if len(l.Users)+len(l.Groups) == 0 {
-		d.errorAt(d.at(l), "the limit applies to nobody").fix("add users or groups")
+		d.ErrorAt(d.At(l), "the limit applies to nobody").Advise("add users or groups")
 	}
 	if l.MaxApplications == 0 && len(l.Max) == 0 {
-		d.errorAt(d.at(l), "the limit limits nothing").fix("add maxresources, or a maxapplications above 0")
+		d.ErrorAt(d.At(l), "the limit limits nothing").Advise("add maxresources, or a maxapplications above 0")
 	} else {
 		d.checkApplications(&l.MaxApplications)
 	}
@@ -71,7 +72,7 @@ func (l *level) checkLimits(d *decoder) {
 			if limit.Groups[j] != Wildcard {
 				namedGroup = true
 			} else if !namedGroup {
-				d.errorAt(d.at(&limit.Groups[j]), `group "*" needs a limit for a named group before it`).fix("add one, or set the queue's own max instead")
+				d.ErrorAt(d.At(&limit.Groups[j]), `group "*" needs a limit for a named group before it`).Advise("add one, or set the queue's own max instead")
 			}
 		}
 	}
@@ -80,14 +81,14 @@ func (l *level) checkLimits(d *decoder) {
 func (l *level) checkSubject(d *decoder, limit *limitSpec, kind *identityKind, name *string) {
 	who, anyone := subject{kind, *name}, subject{kind, Wildcard}
 	switch {
-	case !d.sound(name):
+	case !d.Sound(name):
 		return
 	case who != anyone && !kind.pattern.MatchString(*name):
-		d.errorAt(d.at(name), "a limit cannot name %s", who).fix("%s", kind.rule)
+		d.ErrorAt(d.At(name), "a limit cannot name %s", who).Advise("%s", kind.rule)
 	case l.limits[who] != nil:
-		d.errorAt(d.at(name), "%s has two limits in queue %s", who, l.path).fix("join them")
+		d.ErrorAt(d.At(name), "%s has two limits in queue %s", who, l.path).Advise("join them")
 	case l.limits[anyone] != nil:
-		d.errorAt(d.at(name), "%s comes after %s in queue %s", who, anyone, l.path).fix(`put "*" last`)
+		d.ErrorAt(d.At(name), "%s comes after %s in queue %s", who, anyone, l.path).Advise(`put "*" last`)
 	}
 	l.limits[who] = limit
 	if !l.checkWithinAncestors(d, limit, who) {
@@ -110,11 +111,11 @@ func (l *level) checkWithinAncestors(d *decoder, limit *limitSpec, who subject) 
 
 func checkWithin(d *decoder, limit *limitSpec, maximum quota, applications int64, whose string) {
 	for _, name := range limit.Max.over(maximum) {
-		d.mistakeAt(d.at(entry{&limit.Max, name}), "the limit of %s is above the %s of %s", limit.Max.show(name), maximum.show(name), whose).
-			fix("lower this limit or raise that one")
+		d.MistakeAt(d.AtEntry(&limit.Max, name), "the limit of %s is above the %s of %s", limit.Max.show(name), maximum.show(name), whose).
+			Advise("lower this limit or raise that one")
 	}
 	if applications > 0 && limit.MaxApplications > applications {
-		d.errorAt(d.at(&limit.MaxApplications), "the limit of %d applications is above the %d of %s", limit.MaxApplications, applications, whose).
-			fix("lower this limit or raise that one")
+		d.ErrorAt(d.At(&limit.MaxApplications), "the limit of %d applications is above the %d of %s", limit.MaxApplications, applications, whose).
+			Advise("lower this limit or raise that one")
 	}
 }

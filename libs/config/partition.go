@@ -7,7 +7,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // Partition is the partition "default" of queues.yaml, in Kubernetes names and units.
@@ -21,13 +24,15 @@ type Partition struct {
 	// ResourceWeights says how much each resource counts in a node's score. One that it
 	// does not name counts nothing. Unless written, cpu and memory weigh 1 each.
 	ResourceWeights map[string]float64
+
+	// leaves says of each configured path whether it is a leaf.
+	leaves map[string]bool
 }
 
 const defaultPartition = "default"
 
-// The types named ...Spec are queues.yaml as written.
-
-type queuesSpec struct {
+// QueuesSpec is queues.yaml as written, as are the other types named ...Spec.
+type QueuesSpec struct {
 	Partitions []partitionSpec `key:"partitions" doc:"Only the partition named default is used."`
 	Checksum   string          `key:"checksum" doc:"Written by YuniKorn. It has no meaning here."`
 }
@@ -58,34 +63,44 @@ type resolverSpec struct {
 	Type string `key:"type" oneOf:"os ldap" doc:"Where YuniKorn would look groups up."`
 }
 
+// readPartition is lenient with a partition that is not used, since a mistake there lifts nothing.
+func (d *decoder) readPartition(node *yaml.Node, into *partitionSpec, f yamlfile.Field) {
+	defer func(lenient bool) { d.Lenient = lenient }(d.Lenient)
+	d.Lenient = d.Lenient || namesUnusedPartition(node)
+	d.ReadStruct(node, into, f)
+	if node.Kind == yaml.MappingNode {
+		into.checkQueues(d)
+	}
+}
+
 // namesUnusedPartition looks ahead at a partition's name.
 func namesUnusedPartition(node *yaml.Node) bool {
-	return node.Kind == yaml.MappingNode && slices.ContainsFunc(new(report).pairs(node), func(p pair) bool {
-		return p.key.Value == "name" && !isNull(p.value) && p.value.Value != "" && !strings.EqualFold(p.value.Value, defaultPartition)
+	return node.Kind == yaml.MappingNode && slices.ContainsFunc(new(yamlfile.Report).Pairs(node), func(p yamlfile.Pair) bool {
+		return p.Key.Value == "name" && !yamlfile.IsNull(p.Value) && p.Value.Value != "" && !strings.EqualFold(p.Value.Value, defaultPartition)
 	})
 }
 
-func (s *queuesSpec) check(d *decoder) {
+func (s *QueuesSpec) check(d *decoder) {
 	seen, inUse := names{}, s.inUse()
 	for i := range s.Partitions {
 		partition := &s.Partitions[i]
 		seen.checkUnique(d, "partition", &partition.Name)
 		switch {
-		case inUse == nil && d.sound(&partition.Name):
-			d.errorAt(d.at(&s.Partitions), "no partition is named %s, the only one that is used", defaultPartition).fix("rename one")
-		case partition == inUse && partition.root != nil && d.sound(partition) && !partition.root.admitsAnyone():
-			d.warnAt(d.at(&partition.Queues), "no queue has a submitacl or an adminacl, so every pod is refused").
-				fix(`to admit everyone, give the queue root submitacl: "*"`)
-		case !strings.EqualFold(partition.Name, defaultPartition) && d.sound(&partition.Name):
-			d.warnAt(d.at(&partition.Name), "partition %s is not used", Quote(partition.Name)).fix("move its queues to the partition %s", defaultPartition)
+		case inUse == nil && d.Sound(&partition.Name):
+			d.ErrorAt(d.At(&s.Partitions), "no partition is named %s, the only one that is used", defaultPartition).Advise("rename one")
+		case partition == inUse && partition.root != nil && d.Sound(partition) && !partition.root.admitsAnyone():
+			d.WarnAt(d.At(&partition.Queues), "no queue has a submitacl or an adminacl, so every pod is refused").
+				Advise(`to admit everyone, give the queue root submitacl: "*"`)
+		case !strings.EqualFold(partition.Name, defaultPartition) && d.Sound(&partition.Name):
+			d.WarnAt(d.At(&partition.Name), "partition %s is not used", wording.Quote(partition.Name)).Advise("move its queues to the partition %s", defaultPartition)
 		}
 	}
-	if len(s.Partitions) == 0 && d.sound(s) {
-		d.warnAt(d.at(s), "there are no partitions, so the file counts as empty").fix("add a partition named %s", defaultPartition)
+	if len(s.Partitions) == 0 && d.Sound(s) {
+		d.WarnAt(d.At(s), "there are no partitions, so the file counts as empty").Advise("add a partition named %s", defaultPartition)
 	}
 }
 
-func (s *queuesSpec) inUse() *partitionSpec {
+func (s *QueuesSpec) inUse() *partitionSpec {
 	for i := range s.Partitions {
 		if strings.EqualFold(s.Partitions[i].Name, defaultPartition) {
 			return &s.Partitions[i]
@@ -94,27 +109,27 @@ func (s *queuesSpec) inUse() *partitionSpec {
 	return nil
 }
 
-func (p *partitionSpec) check(d *decoder) {
-	if len(p.Queues) == 1 && strings.EqualFold(p.Queues[0].Name, RootQueue) {
+func (p *partitionSpec) checkQueues(d *decoder) {
+	if len(p.Queues) == 1 && strings.EqualFold(p.Queues[0].Name, queuepath.Root) {
 		p.root = &p.Queues[0]
 	} else {
-		p.root = &queueSpec{Name: RootQueue, Queues: p.Queues}
+		p.root = &queueSpec{Name: queuepath.Root, Queues: p.Queues}
 		p.root.checkChildNames(d)
 	}
 	p.root.Parent = true
 	for _, amounts := range []*quota{&p.root.Resources.Guaranteed, &p.root.Resources.Max} {
 		if len(*amounts) > 0 {
-			d.errorAt(d.at(amounts), "the root queue takes no resources").fix("set them on a queue under it")
+			d.ErrorAt(d.At(amounts), "the root queue takes no resources").Advise("set them on a queue under it")
 			*amounts = nil
 		}
 	}
 	if len(p.root.Limits) == 0 {
 		p.root.Limits = p.Limits
-	} else if len(p.Limits) > 0 && d.sound(&p.Limits, &p.root.Limits) && !slices.EqualFunc(p.Limits, p.root.Limits, limitSpec.equal) {
-		d.errorAt(d.at(&p.Limits), "the partition's limits differ from the root queue's").fix("keep them in one place")
+	} else if len(p.Limits) > 0 && d.Sound(&p.Limits, &p.root.Limits) && !slices.EqualFunc(p.Limits, p.root.Limits, limitSpec.equal) {
+		d.ErrorAt(d.At(&p.Limits), "the partition's limits differ from the root queue's").Advise("keep them in one place")
 	}
-	checkHierarchy(d, &level{queueSpec: p.root, path: RootQueue})
-	if d.sound(&p.Queues) {
+	checkHierarchy(d, &level{queueSpec: p.root, path: queuepath.Root})
+	if d.Sound(&p.Queues) {
 		leaves := map[string]bool{}
 		p.root.resolve(nil).index(leaves)
 		for i := range p.Rules {
@@ -125,34 +140,34 @@ func (p *partitionSpec) check(d *decoder) {
 
 func (p *preemptionSpec) check(d *decoder) {
 	if p.Quota {
-		d.warnAt(d.at(&p.Quota), "quotapreemptionenabled is not honoured").fix("a lowered maximum holds back new pods and stops no running one")
+		d.WarnAt(d.At(&p.Quota), "quotapreemptionenabled is not honoured").Advise("a lowered maximum holds back new pods and stops no running one")
 	}
 }
 
 func (n *nodeSortSpec) check(d *decoder) {
 	for _, name := range slices.Sorted(maps.Keys(n.Weights)) {
-		d.checkQuotaName(d.at(entry{&n.Weights, name}), name)
+		d.checkQuotaName(d.AtEntry(&n.Weights, name), name)
 	}
 	cpu, hasCPU := n.Weights[resources.CPU]
 	if other, both := n.Weights[vcore]; both && hasCPU && cpu != other {
-		d.reportBothNames(d.at(entry{&n.Weights, resources.CPU}))
+		d.reportBothNames(d.AtEntry(&n.Weights, resources.CPU))
 	}
 }
 
 func (r *resolverSpec) check(d *decoder) {
 	if r.Type != "" {
-		d.warnAt(d.at(&r.Type), "usergroupresolver %s is not honoured", r.Type).fix("give pods their groups in the annotation tidemark.dev/groups")
+		d.WarnAt(d.At(&r.Type), "usergroupresolver %s is not honoured", r.Type).Advise("give pods their groups in the annotation tidemark.dev/groups")
 	}
 }
 
 // resolve gives the partition in use or, where there is none, an unlimited queue for each namespace.
-func (s *queuesSpec) resolve() Partition {
+func (s *QueuesSpec) resolve() Partition {
 	spec := s.inUse()
 	if spec == nil || spec.root == nil {
 		spec = &partitionSpec{
 			Rules:      []ruleSpec{{Name: Tag, Value: TagNamespace, Create: true}},
 			Preemption: preemptionSpec{Enabled: true},
-			root:       &queueSpec{Name: RootQueue, Parent: true, access: ACL{Everyone: true}},
+			root:       &queueSpec{Name: queuepath.Root, Parent: true, access: ACL{Everyone: true}},
 		}
 	}
 	partition := Partition{
@@ -160,7 +175,9 @@ func (s *queuesSpec) resolve() Partition {
 		PreemptionEnabled: spec.Preemption.Enabled,
 		SpreadNodes:       spec.NodeSort.Type == "fair",
 		ResourceWeights:   kubernetesNames(spec.NodeSort.Weights),
+		leaves:            map[string]bool{},
 	}
+	partition.Root.index(partition.leaves)
 	if len(partition.ResourceWeights) == 0 {
 		partition.ResourceWeights = map[string]float64{resources.CPU: 1, resources.Memory: 1}
 	}
@@ -171,27 +188,4 @@ func (s *queuesSpec) resolve() Partition {
 		partition.Rules = []*Rule{{Kind: Provided}}
 	}
 	return partition
-}
-
-// mayExist returns a test of whether a path is configured, or is where a rule might create one.
-func (p *Partition) mayExist() func(path string) bool {
-	leaves := map[string]bool{}
-	p.Root.index(leaves)
-	creates := slices.ContainsFunc(p.Rules, func(rule *Rule) bool { return rule.Create })
-	return func(path string) bool {
-		nearest := nearestIn(leaves, path)
-		return nearest == path || creates && !leaves[nearest]
-	}
-}
-
-// nearestIn returns a full path itself if it is configured, else its nearest ancestor that is.
-func nearestIn(leaves map[string]bool, path string) string {
-	nearest := RootQueue
-	for _, name := range strings.Split(path, ".")[1:] {
-		if _, configured := leaves[nearest+"."+name]; !configured {
-			break
-		}
-		nearest += "." + name
-	}
-	return nearest
 }

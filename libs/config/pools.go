@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Pool is a declared group of like nodes that an autoscaler can grow.
@@ -22,12 +23,12 @@ type Pool struct {
 }
 
 func (p *Pool) check(d *decoder) {
-	if p.Max != nil && p.Min > *p.Max && d.sound(&p.Max) {
-		d.errorAt(d.at(&p.Min), "min %d is above max %d", p.Min, *p.Max).fix("use the values that the autoscaler has")
+	if p.Max != nil && p.Min > *p.Max && d.Sound(&p.Max) {
+		d.ErrorAt(d.At(&p.Min), "min %d is above max %d", p.Min, *p.Max).Advise("use the values that the autoscaler has")
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Labels)) {
 		if selected, both := p.NodeSelector[key]; both && selected != p.Labels[key] {
-			d.errorAt(d.at(entry{&p.Labels, key}), "label %s has another value in nodeSelector", Quote(key)).fix("remove it from labels")
+			d.ErrorAt(d.AtEntry(&p.Labels, key), "label %s has another value in nodeSelector", wording.Quote(key)).Advise("remove it from labels")
 		}
 	}
 }
@@ -37,9 +38,9 @@ func checkPools(d *decoder, pools []Pool) {
 	for i := range pools {
 		pool := &pools[i]
 		seen.checkUnique(d, "pool", &pool.Name)
-		if len(pools) > 1 && len(pool.NodeSelector) == 0 && d.sound(pool) {
-			d.warnAt(d.at(pool), "pool %s has no nodeSelector, so it matches the other pools' nodes too", Quote(pool.Name)).
-				fix("add a label that only its nodes carry")
+		if len(pools) > 1 && len(pool.NodeSelector) == 0 && d.Sound(pool) {
+			d.WarnAt(d.At(pool), "pool %s has no nodeSelector, so it matches the other pools' nodes too", wording.Quote(pool.Name)).
+				Advise("add a label that only its nodes carry")
 		}
 	}
 }
@@ -49,8 +50,4 @@ type taint struct {
 	Key    string             `key:"key" required:"true" is:"labelKey" doc:"The taint's key."`
 	Value  string             `key:"value" is:"labelValue" doc:"The taint's value."`
 	Effect corev1.TaintEffect `key:"effect" required:"true" oneOf:"NoSchedule PreferNoSchedule NoExecute" doc:"What it does to pods that do not tolerate it."`
-}
-
-func (t *taint) kubernetes() corev1.Taint {
-	return corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}
 }

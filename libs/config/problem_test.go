@@ -6,12 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // here marks in a test's file where its one problem must be reported.
 const here = "‸"
 
-func expectOne(t *testing.T, file, marked string, severity Severity, text string) {
+func expectOne(t *testing.T, file, marked string, severity yamlfile.Severity, text string) {
 	t.Helper()
 	before, after, found := strings.Cut(marked, here)
 	require.True(t, found, marked)
@@ -19,11 +21,14 @@ func expectOne(t *testing.T, file, marked string, severity Severity, text string
 	config, problems := ParseEdit(files[QueuesFile], files[SettingsFile])
 	if assert.Len(t, problems, 1, "%s\n%s", marked, problems) {
 		problem := problems[0]
-		want := Problem{file, 1 + strings.Count(before, "\n"), len(before) - strings.LastIndex(before, "\n"), severity, problem.Message, problem.Fix}
+		want := yamlfile.Problem{
+			File: file, Line: 1 + strings.Count(before, "\n"), Column: len(before) - strings.LastIndex(before, "\n"),
+			Severity: severity, Message: problem.Message, Fix: problem.Fix,
+		}
 		assert.Equal(t, want, problem, marked)
 		assert.Contains(t, problem.String(), text)
 		assert.NotEmpty(t, problem.Fix, marked)
-		assert.Equal(t, severity == Error, config == nil, marked)
+		assert.Equal(t, severity == yamlfile.Error, config == nil, marked)
 	}
 }
 
@@ -89,7 +94,7 @@ func TestErrorsInQueues(t *testing.T) {
 		withRule(`{name: user, filter: {users: [‸"a("]}}`):                 `regular expression`,
 		withRule(`{name: user, filter: {users: [‸"a b"]}}`):                `cannot name user`,
 	} {
-		expectOne(t, QueuesFile, marked, Error, text)
+		expectOne(t, QueuesFile, marked, yamlfile.Error, text)
 	}
 }
 
@@ -112,7 +117,7 @@ func TestWarningsInQueues(t *testing.T) {
 		`‸partitions: []`:                                                  `counts as empty`,
 		`‸partitions:`:                                                     `counts as empty`,
 	} {
-		expectOne(t, QueuesFile, marked, Warning, text)
+		expectOne(t, QueuesFile, marked, yamlfile.Warning, text)
 	}
 }
 
@@ -144,7 +149,7 @@ func TestMistakesRefuseAnEditAndLeaveAStoredConfigurationOpen(t *testing.T) {
 		withRule(`{name: user, filter: {type: ‸Deny}}`):                                                 `lower case`,
 		withRule(`{name: user, filter: {type: deny, users: [ada, ‸"^guest"]}}`):                         `cannot name user`,
 	} {
-		expectOne(t, QueuesFile, marked, Error, text)
+		expectOne(t, QueuesFile, marked, yamlfile.Error, text)
 		written := strings.Replace(marked, here, "", 1)
 		stored, problems := Parse([]byte(written), nil)
 		assert.NotNil(t, stored, marked)
@@ -235,7 +240,7 @@ func TestErrorsInSettings(t *testing.T) {
 		"pools: []\n# caf‸\xe9\n":                                           `not UTF-8`,
 		"pools: []\n# ‸\x1b\n":                                              `U+001B`,
 	} {
-		expectOne(t, SettingsFile, marked, Error, text)
+		expectOne(t, SettingsFile, marked, yamlfile.Error, text)
 	}
 }
 
@@ -245,7 +250,7 @@ func TestWarningsInSettings(t *testing.T) {
 		"pools: [{name: gpu}]\nbuffers: [{name: b, requests: {cpu: 1}, pool: ‸gpus}]": `not declared`,
 		`culling: {notebooks: {pressureTimeout: ‸2h}}`:                                `shorter than timeout`,
 	} {
-		expectOne(t, SettingsFile, marked, Warning, text)
+		expectOne(t, SettingsFile, marked, yamlfile.Warning, text)
 	}
 	_, problems := Parse([]byte(under("[{name: a}]")), []byte("signal: {disabledQueues: [root.A, root.b]}"))
 	assert.Equal(t, `tidemark.yaml:1:35: warning: queue "root.b" is not in queues.yaml, and no placement rule creates it; check its path`, problems.String())
@@ -262,10 +267,10 @@ func TestEveryErrorIsReportedInOrder(t *testing.T) {
 }
 
 func TestAnErrorAfterAFloodOfWarningsStillCounts(t *testing.T) {
-	config, problems := Parse([]byte(withRule(strings.Repeat("{name: user, value: a}, ", 2*maxProblems)+"{name: nobody}")), nil)
+	config, problems := Parse([]byte(withRule(strings.Repeat("{name: user, value: a}, ", 2*yamlfile.MaxProblems)+"{name: nobody}")), nil)
 	assert.Nil(t, config)
 	assert.Len(t, problems.Errors(), 1)
-	assert.Len(t, problems.Warnings(), maxProblems+1)
+	assert.Len(t, problems.Warnings(), yamlfile.MaxProblems+1)
 }
 
 func TestMisplacedSecretsAreNotRepeated(t *testing.T) {

@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // Properties are a queue's policies, with those that it inherits.
@@ -62,7 +65,7 @@ var properties = map[string]property{
 		if !valid {
 			delay = DefaultProperties().PreemptionDelay
 		}
-		p.PreemptionDelay = min(delay, maxDuration)
+		p.PreemptionDelay = min(delay, yamlfile.MaxDuration)
 		return valid
 	}, "write a duration above zero, such as 30s"},
 	"quota.preemption.delay":                {nil, "a lowered maximum holds back new pods and stops no running one"},
@@ -90,23 +93,23 @@ func (p Properties) inheritable() Properties {
 
 func (d *decoder) checkProperties(written *map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(*written)) {
-		at, value := d.at(entry{written, key}), (*written)[key]
+		at, value := d.AtEntry(written, key), (*written)[key]
 		switch property, known := properties[key]; {
 		case !known && resemblesProperty(key):
-			d.mistakeAt(at, "there is no property %s", Quote(key)).fix("%s", suggest(key, honouredProperties()))
+			d.MistakeAt(at, "there is no property %s", wording.Quote(key)).Advise("%s", wording.Suggest(key, honouredProperties()))
 		case !known:
-			d.warnAt(at, "unknown property %s has no effect", Quote(key)).fix("%s", suggest(key, honouredProperties()))
+			d.WarnAt(at, "unknown property %s has no effect", wording.Quote(key)).Advise("%s", wording.Suggest(key, honouredProperties()))
 		case property.set == nil:
-			d.warnAt(at, "property %s is not honoured", key).fix("%s", property.advice)
+			d.WarnAt(at, "property %s is not honoured", key).Advise("%s", property.advice)
 		case !property.apply(new(Properties), value):
-			d.mistakeAt(at, "property %s cannot be %s", key, Quote(value)).fix("%s", property.advice)
+			d.MistakeAt(at, "property %s cannot be %s", key, wording.Quote(value)).Advise("%s", property.advice)
 		}
 	}
 }
 
 // resemblesProperty tells a misspelt key from the free ones that YuniKorn allows.
 func resemblesProperty(key string) bool {
-	return Closest(key, honouredProperties()) != "" || slices.ContainsFunc([]string{"preemption", "priority", "application.sort"},
+	return wording.Closest(key, honouredProperties()) != "" || slices.ContainsFunc([]string{"preemption", "priority", "application.sort"},
 		func(family string) bool { return strings.HasPrefix(strings.ToLower(key), family) })
 }
 

@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
-
-// RootQueue is the path of the queue above all others.
-const RootQueue = "root"
 
 // Queue is a configured queue.
 type Queue struct {
@@ -31,35 +30,6 @@ type Allowance struct {
 	Max             resources.List
 	MaxApplications int64
 	Properties      Properties
-}
-
-// QueueNameRule says what IsQueueName accepts.
-const QueueNameRule = "1 to 64 of the characters a-z A-Z 0-9 _ : # / @ -"
-
-// IsQueueName reports whether a name can be one level of a queue's path.
-func IsQueueName(name string) bool {
-	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(c rune) bool {
-		allowed := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("_:#/@-", c)
-		return !allowed
-	})
-}
-
-// ParentPath returns a path without its last level, or "" if it has only one.
-func ParentPath(path string) string { return path[:max(0, strings.LastIndexByte(path, '.'))] }
-
-func isQueuePath(path string) bool {
-	first, _, _ := strings.Cut(path, ".")
-	return strings.EqualFold(first, RootQueue) && AreQueueNames(path)
-}
-
-// AreQueueNames reports whether every level of a path is a valid name.
-func AreQueueNames(path string) bool {
-	for name := range strings.SplitSeq(path, ".") {
-		if !IsQueueName(name) {
-			return false
-		}
-	}
-	return true
 }
 
 type queueSpec struct {
@@ -90,8 +60,8 @@ func (q *queueSpec) isLeaf() bool { return !q.Parent && len(q.Queues) == 0 }
 
 func (q *queueSpec) check(d *decoder) {
 	q.allowanceSpec.check(d)
-	if q.Name != "" && !IsQueueName(q.Name) {
-		d.errorAt(d.at(&q.Name), "a queue cannot be named %s", Quote(q.Name)).fix("use %s, and nest queues instead of writing a path", QueueNameRule)
+	if q.Name != "" && !queuepath.IsName(q.Name) {
+		d.ErrorAt(d.At(&q.Name), "a queue cannot be named %s", wording.Quote(q.Name)).Advise("use %s, and nest queues instead of writing a path", queuepath.NameRule)
 	}
 	q.checkChildNames(d)
 	d.readACL(&q.SubmitACL, &q.access)
@@ -120,7 +90,7 @@ func (q *queueSpec) admitsAnyone() bool {
 }
 
 func (q *queueSpec) resolve(parent *Queue) *Queue {
-	queue := &Queue{Path: RootQueue, Leaf: q.isLeaf(), Access: q.access}
+	queue := &Queue{Path: queuepath.Root, Leaf: q.isLeaf(), Access: q.access}
 	inherited := DefaultProperties()
 	if parent != nil {
 		queue.Path = parent.Path + "." + pathName(q.Name)
@@ -141,10 +111,10 @@ func (q *queueSpec) resolve(parent *Queue) *Queue {
 
 // pathName is a queue's name within a path. Paths appear in messages, so a refused name is quoted.
 func pathName(name string) string {
-	if IsQueueName(name) {
+	if queuepath.IsName(name) {
 		return strings.ToLower(name)
 	}
-	return Quote(name)
+	return wording.Quote(name)
 }
 
 func (a *allowanceSpec) allowance(inherited Properties) Allowance {

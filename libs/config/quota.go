@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // vcore is YuniKorn's name for CPU. Either name may be written anywhere.
@@ -46,20 +48,20 @@ func cappedProduct(a, b int64) int64 {
 	return a * b
 }
 
-func (d *decoder) readQuota(node *yaml.Node, into *quota, f field) {
+func (d *decoder) readQuota(node *yaml.Node, into *quota, f yamlfile.Field) {
 	*into = quota{}
 	bare := quota{}
-	for _, pair := range d.entries(node, f) {
-		name, at := pair.key.Value, positionOf(pair.key)
-		if !d.expect(pair.value, yaml.ScalarNode, field{key: Quote(name)}, "a quantity") {
+	for _, pair := range d.Entries(node, f) {
+		name, at := pair.Key.Value, yamlfile.PositionOf(pair.Key)
+		if !d.Expect(pair.Value, yaml.ScalarNode, yamlfile.Field{Key: wording.Quote(name)}, "a quantity") {
 			continue
 		}
 		if name == resources.CPU {
 			name = vcore
 		}
-		value, hasUnit, ok := parseYunikornQuantity(name, pair.value.Value)
+		value, hasUnit, ok := parseYunikornQuantity(name, pair.Value.Value)
 		if !ok {
-			d.errorAt(positionOf(pair.value), "%s cannot be %s", Quote(pair.key.Value), Quote(pair.value.Value)).fix("%s", quantityFix(name))
+			d.ErrorAt(yamlfile.PositionOf(pair.Value), "%s cannot be %s", wording.Quote(pair.Key.Value), wording.Quote(pair.Value.Value)).Advise("%s", quantityFix(name))
 			continue
 		}
 		d.checkQuotaName(at, name)
@@ -68,7 +70,7 @@ func (d *decoder) readQuota(node *yaml.Node, into *quota, f field) {
 			value = min(value, other)
 		}
 		(*into)[name] = value
-		d.origins[entry{into, name}] = origin{position: at}
+		d.NoteEntry(into, name, at)
 		if !hasUnit {
 			bare[name] = value
 		}
@@ -83,26 +85,26 @@ func quantityFix(name string) string {
 	return "write a whole number, with k M G T P E or Ki Mi Gi Ti Pi Ei after it if need be, such as 1536Mi"
 }
 
-func (d *decoder) checkQuotaName(at position, name string) {
+func (d *decoder) checkQuotaName(at yamlfile.Position, name string) {
 	if name == vcore || isResourceName(name) {
 		return
 	}
-	problem := d.mistakeAt(at, "no pod can request %s", Quote(name))
-	if meant := Closest(name, append([]string{vcore}, standardResources...)); meant != "" && !strings.EqualFold(name, "gpu") {
-		problem.fix("did you mean %q?", meant)
+	problem := d.MistakeAt(at, "no pod can request %s", wording.Quote(name))
+	if meant := wording.Closest(name, append([]string{vcore}, standardResources...)); meant != "" && !strings.EqualFold(name, "gpu") {
+		problem.Advise("did you mean %q?", meant)
 	} else {
-		problem.fix("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
+		problem.Advise("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
 	}
 }
 
-func (d *decoder) reportBothNames(at position) {
-	d.mistakeAt(at, "cpu and vcore are one resource, and their amounts differ").fix("keep one")
+func (d *decoder) reportBothNames(at yamlfile.Position) {
+	d.MistakeAt(at, "cpu and vcore are one resource, and their amounts differ").Advise("keep one")
 }
 
 // checkApplications refuses to guess at a 0, which is no limit to YuniKorn and forbids a resource here.
 func (d *decoder) checkApplications(most *int64) {
-	if *most == 0 && d.written(most) && d.sound(most) {
-		d.mistakeAt(d.at(most), "maxapplications 0 could mean none or no limit").fix("leave it out for no limit, or limit pods to 0")
+	if *most == 0 && d.Written(most) && d.Sound(most) {
+		d.MistakeAt(d.At(most), "maxapplications 0 could mean none or no limit").Advise("leave it out for no limit, or limit pods to 0")
 	}
 }
 
@@ -111,12 +113,12 @@ func (d *decoder) checkOldUnits(q *quota, bare quota) {
 	memory, cores := bare[resources.Memory], bare[vcore]/1000
 	tinyMemory := memory > 0 && memory < 64<<20
 	if tinyMemory {
-		d.warnAt(d.at(entry{q, resources.Memory}), "memory %d means bytes (before YuniKorn 1.0, megabytes)", memory).
-			fix("add a unit, as in %dM", memory)
+		d.WarnAt(d.AtEntry(q, resources.Memory), "memory %d means bytes (before YuniKorn 1.0, megabytes)", memory).
+			Advise("add a unit, as in %dM", memory)
 	}
 	if cores >= 1000 && tinyMemory || cores >= 10_000 && (*q)[resources.Memory] == 0 {
-		d.warnAt(d.at(entry{q, vcore}), "vcore %d means whole cores (before YuniKorn 1.0, millicores)", cores).
-			fix("write %dm if millicores are meant", cores)
+		d.WarnAt(d.AtEntry(q, vcore), "vcore %d means whole cores (before YuniKorn 1.0, millicores)", cores).
+			Advise("write %dm if millicores are meant", cores)
 	}
 }
 
@@ -152,7 +154,7 @@ func (q quota) show(name string) string {
 	if name == vcore {
 		amount.Name = resources.CPU
 	} else if !isResourceName(name) {
-		name = Quote(name)
+		name = wording.Quote(name)
 	}
 	quantity := amount.Quantity()
 	return quantity.String() + " " + name

@@ -19,12 +19,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the JSON Schemas in schemas/config")
 
 func TestSchemasFollowTheDeclarations(t *testing.T) {
-	for file, root := range map[string]reflect.Type{QueuesFile: reflect.TypeFor[queuesSpec](), SettingsFile: reflect.TypeFor[Settings]()} {
+	for file, root := range map[string]reflect.Type{QueuesFile: reflect.TypeFor[QueuesSpec](), SettingsFile: reflect.TypeFor[Settings]()} {
 		g := generator{t: t, definitions: schema{}}
 		document := g.object(root)
 		document["$schema"] = "http://json-schema.org/draft-07/schema#"
@@ -53,34 +54,34 @@ type generator struct {
 
 func (g generator) object(structType reflect.Type) schema {
 	keys, required := schema{}, []string{}
-	for _, f := range fieldsOf(structType) {
-		declared := structType.FieldByIndex(f.index).Type
+	for _, f := range yamlfile.FieldsOf(structType) {
+		declared := structType.FieldByIndex(f.Index).Type
 		key := g.value(declared, f)
-		require.NotEmpty(g.t, f.tag.Get("doc"), "key %s needs a doc tag", f.key)
-		if format := f.tag.Get("is"); format != "" {
+		require.NotEmpty(g.t, f.Tag.Get("doc"), "key %s needs a doc tag", f.Key)
+		if format := f.Tag.Get("is"); format != "" {
 			require.Contains(g.t, textFormats, format)
 		}
-		if f.required() {
-			required = append(required, f.key)
-		} else if types, typed := key["type"].([]string); typed && f.tag.Get("ifNull") != "mistake" {
+		if f.Required() {
+			required = append(required, f.Key)
+		} else if types, typed := key["type"].([]string); typed && f.Tag.Get("ifNull") != "mistake" {
 			key["type"] = append(types, "null")
 		}
 		// Draft 7 ignores whatever stands beside a reference.
 		if _, refers := key["$ref"]; refers {
 			key = schema{"allOf": []schema{key}}
 		}
-		key["description"] = f.tag.Get("doc")
-		if text := f.tag.Get("default"); text != "" {
+		key["description"] = f.Tag.Get("doc")
+		if text := f.Tag.Get("default"); text != "" {
 			var value any
 			require.NoError(g.t, yaml.Unmarshal([]byte(text), &value))
 			key["default"] = value
 		}
-		keys[f.key] = key
+		keys[f.Key] = key
 	}
 	return schema{"type": []string{"object", "null"}, "additionalProperties": false, "properties": keys, "required": required}
 }
 
-func (g generator) value(declared reflect.Type, f field) schema {
+func (g generator) value(declared reflect.Type, f yamlfile.Field) schema {
 	quantities := func(pattern string) schema {
 		return schema{"type": []string{"object"}, "additionalProperties": schema{"type": []string{"string", "number"}, "pattern": pattern, "minimum": 0}}
 	}
@@ -97,7 +98,7 @@ func (g generator) value(declared reflect.Type, f field) schema {
 		declared = reflect.TypeFor[toleration]()
 	}
 
-	least, _ := strconv.Atoi(f.tag.Get("min"))
+	least, _ := strconv.Atoi(f.Tag.Get("min"))
 	switch declared.Kind() {
 	case reflect.Pointer:
 		return g.value(declared.Elem(), f)
@@ -112,20 +113,20 @@ func (g generator) value(declared reflect.Type, f field) schema {
 		return schema{"type": []string{"array"}, "items": g.value(declared.Elem(), f)}
 	case reflect.Map:
 		mapping := schema{"type": []string{"object"}, "additionalProperties": g.value(declared.Elem(), f)}
-		if f.key == "properties" {
+		if f.Key == "properties" {
 			mapping["properties"] = propertySchemas()
 		}
 		return mapping
 	case reflect.Bool:
 		return schema{"type": []string{"boolean", "string"}, "pattern": anyCase("true", "false", "yes", "no", "y", "n", "on", "off")}
 	case reflect.Float64:
-		return schema{"type": []string{"number", "string"}, "pattern": decimal.String(), "minimum": least}
+		return schema{"type": []string{"number", "string"}, "pattern": yamlfile.Decimal.String(), "minimum": least}
 	case reflect.Int, reflect.Int32, reflect.Int64:
-		return schema{"type": []string{"integer", "string"}, "pattern": decimal.String(), "minimum": least}
+		return schema{"type": []string{"integer", "string"}, "pattern": yamlfile.Decimal.String(), "minimum": least}
 	}
-	require.Equal(g.t, reflect.String, declared.Kind(), "key %s has a type that cannot be decoded", f.key)
-	if words := f.words(); len(words) > 0 {
-		if !f.required() {
+	require.Equal(g.t, reflect.String, declared.Kind(), "key %s has a type that cannot be decoded", f.Key)
+	if words := f.Words(); len(words) > 0 {
+		if !f.Required() {
 			return schema{"type": []string{"string"}, "examples": words, "pattern": "^$|" + anyCase(words...)}
 		}
 		return schema{"type": []string{"string"}, "examples": words, "pattern": anyCase(words...)}

@@ -1,8 +1,11 @@
 package config
 
 import (
-	"strings"
+	"slices"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // formatVersion is the newest format of tidemark.yaml that this release reads.
@@ -31,14 +34,8 @@ type Signal struct {
 }
 
 // OnFor reports whether the pods of a queue may be marked.
-func (s Signal) OnFor(queuePath string) bool {
-	for _, disabled := range s.DisabledQueues {
-		end := len(disabled)
-		if (len(queuePath) == end || len(queuePath) > end && queuePath[end] == '.') && strings.EqualFold(queuePath[:end], disabled) {
-			return false
-		}
-	}
-	return s.Enabled
+func (s Signal) OnFor(queue string) bool {
+	return s.Enabled && !slices.ContainsFunc(s.DisabledQueues, func(disabled string) bool { return queuepath.IsUnder(queue, disabled) })
 }
 
 // Preemption holds the settings of preemption that YuniKorn's format has no place for.
@@ -53,8 +50,8 @@ type ScaleDown struct {
 
 func (s *Settings) check(d *decoder) {
 	if s.FormatVersion > formatVersion {
-		d.errorAt(d.at(&s.FormatVersion), "formatVersion %d is newer than this release reads", s.FormatVersion).
-			fix("upgrade Tidemark, or write format %d", formatVersion)
+		d.ErrorAt(d.At(&s.FormatVersion), "formatVersion %d is newer than this release reads", s.FormatVersion).
+			Advise("upgrade Tidemark, or write format %d", formatVersion)
 	}
 	checkPools(d, s.Pools)
 	checkBuffers(d, s.Buffers, s.Pools)
@@ -96,21 +93,10 @@ func (s *Settings) QueueMentions() (mentions []QueueMention) {
 
 // checkQueues warns of queues that tidemark.yaml names and no pod can be in.
 func (s *Settings) checkQueues(d *decoder, partition *Partition) {
-	mayExist := partition.mayExist()
+	anywhere := Tags{IsNamespace: func(string) bool { return true }, ParentQueue: AnyPath}
 	for _, mention := range s.QueueMentions() {
-		if path := mention.Path; d.sound(path) && !mayExist(strings.ToLower(*path)) {
-			d.warnAt(d.at(path), "queue %s is not in %s, and no placement rule creates it", Quote(*path), QueuesFile).fix("check its path")
+		if path := mention.Path; d.Sound(path) && !partition.MayExist(*path, anywhere) {
+			d.WarnAt(d.At(path), "queue %s is not in %s, and no placement rule creates it", wording.Quote(*path), QueuesFile).Advise("check its path")
 		}
 	}
-}
-
-// names finds repeats among the names in one list.
-type names map[string]bool
-
-func (n names) checkUnique(d *decoder, kind string, name *string) {
-	folded := strings.ToLower(*name)
-	if n[folded] && folded != "" && d.sound(name) {
-		d.errorAt(d.at(name), "%s %s is defined twice", kind, Quote(*name)).fix("rename or remove one")
-	}
-	n[folded] = true
 }

@@ -2,12 +2,15 @@ package config
 
 import (
 	"encoding/base64"
-	"reflect"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // MaxManifestBytes bounds the input of Validate. It leaves room for the indentation of a
@@ -22,29 +25,31 @@ const Manifest Format = "ConfigMap"
 
 // Validate checks a queues.yaml, a tidemark.yaml or a ConfigMap, which it tells apart by
 // content. The problems carry the given file name.
-func Validate(name string, raw []byte) (Format, Problems) { return ValidateAfter(nil, name, raw) }
+func Validate(name string, raw []byte) (Format, yamlfile.Problems) {
+	return ValidateAfter(nil, name, raw)
+}
 
 // ValidateAfter is like Validate, and judges a ConfigMap as the one that follows a last good one.
-func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format, Problems) {
-	r := report{file: name}
+func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format, yamlfile.Problems) {
+	r := yamlfile.Report{File: name}
 	if len(raw) > MaxManifestBytes {
-		r.errorAt(position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).fix("a configuration may have %d KiB", MaxBytes>>10)
-		return "", r.problems()
+		r.ErrorAt(yamlfile.Position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).Advise("a configuration may have %d KiB", MaxBytes>>10)
+		return "", r.Problems()
 	}
-	text := PlainText(raw)
-	document := r.readDocument(text)
+	text := plaintext.Of(raw)
+	document := r.ReadDocument(text)
 	if document == nil {
-		if r.errors == 0 {
-			r.warnAt(position{}, "the file is empty, so it cannot replace one that is in force")
+		if !r.Failed() {
+			r.WarnAt(yamlfile.Position{}, "the file is empty, so it cannot replace one that is in force")
 		}
-		return SettingsFile, r.problems()
+		return SettingsFile, r.Problems()
 	}
 
-	var problems Problems
+	var problems yamlfile.Problems
 	format := formatOf(document)
 	switch format {
 	case Manifest:
-		return format, r.validateManifest(document, strings.Split(string(text), "\n"), lastGood)
+		return format, validateManifest(&r, document, strings.Split(string(text), "\n"), lastGood)
 	case QueuesFile:
 		_, problems = ParseEdit(raw, nil)
 	default:
@@ -63,10 +68,10 @@ func formatOf(document *yaml.Node) Format {
 	if document.Kind != yaml.MappingNode {
 		return SettingsFile
 	}
-	queuesKeys := append(keysOf(fieldsOf(reflect.TypeFor[queuesSpec]())), "queues", "placementrules")
-	known := slices.Concat(manifestKeys, queuesKeys, keysOf(fieldsOf(reflect.TypeFor[Settings]())))
-	for _, pair := range new(report).pairs(document) {
-		switch key := Closest(pair.key.Value, known); {
+	queuesKeys := append(yamlfile.KeysOf[QueuesSpec](), "queues", "placementrules")
+	known := slices.Concat(manifestKeys, queuesKeys, yamlfile.KeysOf[Settings]())
+	for _, pair := range new(yamlfile.Report).Pairs(document) {
+		switch key := wording.Closest(pair.Key.Value, known); {
 		case slices.Contains(manifestKeys, key):
 			return Manifest
 		case slices.Contains(queuesKeys, key):
@@ -82,39 +87,39 @@ func formatOf(document *yaml.Node) Format {
 type manifest struct {
 	data    map[string]string
 	binary  map[string][]byte
-	entries map[string]pair
+	entries map[string]yamlfile.Pair
 }
 
-func (r *report) validateManifest(document *yaml.Node, lines []string, lastGood *corev1.ConfigMap) Problems {
-	m := r.readManifest(document)
+func validateManifest(r *yamlfile.Report, document *yaml.Node, lines []string, lastGood *corev1.ConfigMap) yamlfile.Problems {
+	m := readManifest(r, document)
 	inner := Judge(&corev1.ConfigMap{Data: m.data, BinaryData: m.binary}, lastGood).Problems
-	problems := r.problems()
+	problems := r.Problems()
 	innerLines := map[string][]string{QueuesFile: strings.Split(m.data[QueuesFile], "\n"), SettingsFile: strings.Split(m.data[SettingsFile], "\n")}
 	for _, problem := range inner {
 		source, present := m.entries[problem.File]
 		switch {
 		case present && problem.Line == 0:
-			problem.Message = Quote(problem.File) + ": " + problem.Message
-			problem.File, problem.Line, problem.Column = r.file, source.key.Line, source.key.Column
-		case present && moveOutward(&problem, source.value, innerLines[problem.File], lines):
-			problem.File = r.file
+			problem.Message = wording.Quote(problem.File) + ": " + problem.Message
+			problem.File, problem.Line, problem.Column = r.File, source.Key.Line, source.Key.Column
+		case present && moveOutward(&problem, source.Value, innerLines[problem.File], lines):
+			problem.File = r.File
 		default:
-			problem.File = r.file + "[" + problem.File + "]"
+			problem.File = r.File + "[" + problem.File + "]"
 		}
 		problems = append(problems, problem)
 	}
-	slices.SortStableFunc(problems, func(a, b Problem) int {
+	slices.SortStableFunc(problems, func(a, b yamlfile.Problem) int {
 		if a.File != b.File {
 			return strings.Compare(a.File, b.File)
 		}
-		return byPosition(a, b)
+		return yamlfile.ByPosition(a, b)
 	})
 	return problems
 }
 
 // moveOutward turns a position within a literal block (|) into one in the file around it.
 // No other style of scalar keeps its lines.
-func moveOutward(problem *Problem, block *yaml.Node, inner, outer []string) bool {
+func moveOutward(problem *yamlfile.Problem, block *yaml.Node, inner, outer []string) bool {
 	line := block.Line + problem.Line
 	if block.Style&yaml.LiteralStyle == 0 || problem.Line > len(inner) || line > len(outer) {
 		return false
@@ -126,59 +131,59 @@ func moveOutward(problem *Problem, block *yaml.Node, inner, outer []string) bool
 	return same
 }
 
-func (r *report) readManifest(document *yaml.Node) manifest {
-	m := manifest{map[string]string{}, map[string][]byte{}, map[string]pair{}}
-	for _, top := range r.pairs(document) {
-		switch key := top.key.Value; {
+func readManifest(r *yamlfile.Report, document *yaml.Node) manifest {
+	m := manifest{map[string]string{}, map[string][]byte{}, map[string]yamlfile.Pair{}}
+	for _, top := range r.Pairs(document) {
+		switch key := top.Key.Value; {
 		case !slices.Contains(manifestKeys, key):
-			r.errorAt(positionOf(top.key), "unknown key %s in a ConfigMap", Quote(key)).fix("%s", suggest(key, manifestKeys))
-		case key == "kind" && top.value.Value != string(Manifest):
-			r.errorAt(positionOf(top.value), "kind %s is not a ConfigMap", Quote(top.value.Value)).fix("give the ConfigMap %s alone", ConfigMapName)
+			r.ErrorAt(yamlfile.PositionOf(top.Key), "unknown key %s in a ConfigMap", wording.Quote(key)).Advise("%s", wording.Suggest(key, manifestKeys))
+		case key == "kind" && top.Value.Value != string(Manifest):
+			r.ErrorAt(yamlfile.PositionOf(top.Value), "kind %s is not a ConfigMap", wording.Quote(top.Value.Value)).Advise("give the ConfigMap %s alone", ConfigMapName)
 			return manifest{}
-		case key == "metadata" && top.value.Kind == yaml.MappingNode:
-			r.checkManifestName(top.value)
-		case (key == "data" || key == "binaryData") && !isNull(top.value):
-			r.readManifestData(top, m)
+		case key == "metadata" && top.Value.Kind == yaml.MappingNode:
+			checkManifestName(r, top.Value)
+		case (key == "data" || key == "binaryData") && !yamlfile.IsNull(top.Value):
+			readManifestData(r, top, m)
 		}
 	}
 	return m
 }
 
-func (r *report) checkManifestName(metadata *yaml.Node) {
-	for _, pair := range r.pairs(metadata) {
-		if pair.key.Value != "name" || pair.value.Value == ConfigMapName {
+func checkManifestName(r *yamlfile.Report, metadata *yaml.Node) {
+	for _, pair := range r.Pairs(metadata) {
+		if pair.Key.Value != "name" || pair.Value.Value == ConfigMapName {
 			continue
 		}
 		// A quite different name is another program's ConfigMap, checked before a move.
-		say := r.warnAt
-		if Resembles(pair.value.Value, ConfigMapName) {
-			say = r.errorAt
+		say := r.WarnAt
+		if wording.Resembles(pair.Value.Value, ConfigMapName) {
+			say = r.ErrorAt
 		}
-		say(positionOf(pair.value), "Tidemark does not read a ConfigMap named %s", Quote(pair.value.Value)).fix("name it %s", ConfigMapName)
+		say(yamlfile.PositionOf(pair.Value), "Tidemark does not read a ConfigMap named %s", wording.Quote(pair.Value.Value)).Advise("name it %s", ConfigMapName)
 	}
 }
 
-func (r *report) readManifestData(section pair, m manifest) {
-	if section.value.Kind != yaml.MappingNode {
-		r.errorAt(positionOf(section.value), "%s cannot be %s", section.key.Value, describe(section.value)).fix("write a mapping from file names to their text")
+func readManifestData(r *yamlfile.Report, section yamlfile.Pair, m manifest) {
+	if section.Value.Kind != yaml.MappingNode {
+		r.ErrorAt(yamlfile.PositionOf(section.Value), "%s cannot be %s", section.Key.Value, yamlfile.Describe(section.Value)).Advise("write a mapping from file names to their text")
 		return
 	}
-	for _, file := range r.pairs(section.value) {
-		name, at := file.key.Value, positionOf(file.key)
+	for _, file := range r.Pairs(section.Value) {
+		name, at := file.Key.Value, yamlfile.PositionOf(file.Key)
 		_, repeated := m.entries[name]
 		m.entries[name] = file
 		switch {
 		case repeated:
-			r.errorAt(at, "%s is in both data and binaryData", Quote(name)).fix("keep one")
-		case isNull(file.value):
-		case file.value.Kind != yaml.ScalarNode:
-			r.errorAt(at, "%s must be text, not %s", Quote(name), describe(file.value)).fix("write | after the colon")
-		case section.key.Value == "data":
-			m.data[name] = file.value.Value
+			r.ErrorAt(at, "%s is in both data and binaryData", wording.Quote(name)).Advise("keep one")
+		case yamlfile.IsNull(file.Value):
+		case file.Value.Kind != yaml.ScalarNode:
+			r.ErrorAt(at, "%s must be text, not %s", wording.Quote(name), yamlfile.Describe(file.Value)).Advise("write | after the colon")
+		case section.Key.Value == "data":
+			m.data[name] = file.Value.Value
 		default:
-			content, err := base64.StdEncoding.DecodeString(file.value.Value)
+			content, err := base64.StdEncoding.DecodeString(file.Value.Value)
 			if err != nil {
-				r.errorAt(at, "%s is not base64", Quote(name)).fix("encode it, or move it to data")
+				r.ErrorAt(at, "%s is not base64", wording.Quote(name)).Advise("encode it, or move it to data")
 				continue
 			}
 			m.binary[name] = content

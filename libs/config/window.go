@@ -7,6 +7,9 @@ import (
 	_ "time/tzdata" // The image has no zone database.
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 const day = 24 * time.Hour
@@ -79,11 +82,11 @@ func (c calendar) instant(wall time.Time) time.Time {
 }
 
 func (w *Window) check(d *decoder) {
-	sizes := slices.DeleteFunc([]*int{&w.Seats, &w.Replicas, &w.Nodes}, func(size *int) bool { return !d.written(size) })
-	if len(sizes) != 1 && d.sound(w) {
-		d.errorAt(d.at(w), "a window needs exactly one of seats, replicas and nodes").fix("seats count down as people arrive, and the others are refilled")
+	sizes := slices.DeleteFunc([]*int{&w.Seats, &w.Replicas, &w.Nodes}, func(size *int) bool { return !d.Written(size) })
+	if len(sizes) != 1 && d.Sound(w) {
+		d.ErrorAt(d.At(w), "a window needs exactly one of seats, replicas and nodes").Advise("seats count down as people arrive, and the others are refilled")
 	}
-	w.calendar.zone = d.parseZone(&w.Timezone)
+	w.calendar.zone = ParseZone(d.Decoder, &w.Timezone)
 	if w.Cron != "" {
 		w.calendar.cron = d.parseCron(&w.Cron)
 	}
@@ -106,11 +109,12 @@ func (w *Window) check(d *decoder) {
 	}
 }
 
-func (d *decoder) parseZone(name *string) *time.Location {
+// ParseZone reads the name of a time zone. It reports an error, and returns nil, for one that is unknown.
+func ParseZone(d *yamlfile.Decoder, name *string) *time.Location {
 	zone, err := time.LoadLocation(*name)
 	// "Local" would differ from one service's machine to another's.
 	if err != nil || zone == time.Local {
-		d.errorAt(d.at(name), "unknown time zone %s", Quote(*name)).fix("write an IANA name, such as Europe/Berlin")
+		d.ErrorAt(d.At(name), "unknown time zone %s", wording.Quote(*name)).Advise("write an IANA name, such as Europe/Berlin")
 	}
 	return zone
 }
@@ -120,35 +124,35 @@ func (d *decoder) parseDay(at *string, text string) span {
 	if err == nil {
 		return span{start, start.Add(day)}
 	}
-	if d.sound(at) {
-		d.errorAt(d.at(at), "a day cannot be %s", Quote(text)).fix("write year, month and day, such as 2027-01-19")
+	if d.Sound(at) {
+		d.ErrorAt(d.At(at), "a day cannot be %s", wording.Quote(text)).Advise("write year, month and day, such as 2027-01-19")
 	}
 	return span{}
 }
 
 func (d *decoder) checkOrder(at *string, days span) {
 	if !days.end.IsZero() && !days.start.Before(days.end) {
-		d.errorAt(d.at(at), "the last day is before the first").fix("check the years")
+		d.ErrorAt(d.At(at), "the last day is before the first").Advise("check the years")
 	}
 }
 
 func (d *decoder) parseCron(text *string) cron.Schedule {
 	const fix = `write minute, hour, day of month, month and day of week (0-6 or SUN-SAT), such as "0 9 * * MON-FRI"`
 	if strings.Contains(*text, "TZ=") {
-		d.errorAt(d.at(text), "cron cannot name a time zone").fix("use the key timezone")
+		d.ErrorAt(d.At(text), "cron cannot name a time zone").Advise("use the key timezone")
 		return nil
 	}
 	parsed, err := cron.ParseStandard(strings.TrimSpace(*text))
 	// "@every" parses, but to an interval with no fixed start.
 	schedule, ok := parsed.(*cron.SpecSchedule)
 	if err != nil || !ok {
-		d.errorAt(d.at(text), "cron cannot be %s", Quote(*text)).fix(fix)
+		d.ErrorAt(d.At(text), "cron cannot be %s", wording.Quote(*text)).Advise(fix)
 		return nil
 	}
 	schedule.Location = time.UTC
 	// Any date that exists comes within the five years that Next searches.
 	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
-		d.errorAt(d.at(text), "cron %s never comes", Quote(*text)).fix("check the day and the month")
+		d.ErrorAt(d.At(text), "cron %s never comes", wording.Quote(*text)).Advise("check the day and the month")
 	}
 	return schedule
 }

@@ -1,4 +1,4 @@
-// Package queuepath compares the dotted paths of queues, such as root.physics.gpu.
+// Package queuepath checks and compares the dotted paths of queues, such as root.physics.gpu.
 package queuepath
 
 import "strings"
@@ -19,3 +19,30 @@ func Full(name string) string {
 	}
 	return strings.ToLower(name)
 }
+
+// Parent returns a path without its last level, or "" if it has only one.
+func Parent(path string) string { return path[:max(0, strings.LastIndexByte(path, '.'))] }
+
+// NameRule says what IsName accepts.
+const NameRule = "1 to 64 of the characters a-z A-Z 0-9 _ : # / @ -"
+
+// IsName reports whether a name can be one level of a queue's path.
+func IsName(name string) bool {
+	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(c rune) bool {
+		allowed := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("_:#/@-", c)
+		return !allowed
+	})
+}
+
+// AreNames reports whether every level of a path is a valid name.
+func AreNames(path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		if !IsName(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// IsFull reports whether a path is valid and starts at the root.
+func IsFull(path string) bool { return IsUnder(path, Root) && AreNames(path) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
 const (
@@ -34,7 +35,7 @@ type request struct {
 func (t *Tree) Assign(pod *cluster.Pod) (cluster.Account, error) {
 	if pod.Buffer != "" {
 		// The operator named a buffer's queue, so no rule or ACL applies, and it is nobody's pod.
-		return cluster.Account{Queue: cmp.Or(pod.Wanted.Queue, config.RootQueue), User: Buffers}, nil
+		return cluster.Account{Queue: cmp.Or(pod.Wanted.Queue, queuepath.Root), User: Buffers}, nil
 	}
 	r := request{pod.Wanted, pod.Namespace}
 	r.User = userOf(pod.Wanted)
@@ -83,7 +84,7 @@ func (t *Tree) AccountOf(pod *cluster.Pod) cluster.Account {
 	} else if assigned, err := t.Assign(pod); err == nil {
 		return assigned
 	} else {
-		account.Queue = config.RootQueue
+		account.Queue = queuepath.Root
 	}
 	account.User = userOf(account)
 	return account
@@ -111,8 +112,8 @@ func (t *Tree) apply(rule *config.Rule, r *request) (string, refusal) {
 	if written == "" {
 		return "", refusal{cause: ifAbsent}
 	}
-	path, full := relativePath(rule, written)
-	if !config.AreQueueNames(path) {
+	path, full := rule.Levels(written)
+	if !queuepath.AreNames(path) {
 		if rule.Kind == config.User {
 			return "", refusal{cause: badUserName}
 		}
@@ -120,7 +121,7 @@ func (t *Tree) apply(rule *config.Rule, r *request) (string, refusal) {
 	}
 	path = strings.ToLower(path)
 	if !full {
-		parent := config.RootQueue
+		parent := queuepath.Root
 		if rule.Parent != nil {
 			var why refusal
 			if parent, why = t.apply(rule.Parent, r); why.cause != accepted {
@@ -157,17 +158,6 @@ func (t *Tree) nameFor(rule *config.Rule, r *request) (string, cause) {
 	default:
 		return "", filtered
 	}
-}
-
-// relativePath turns a name into levels under the rule's parent, unless it is a full path.
-// A user's name is never a path, or choosing one would choose any queue.
-func relativePath(rule *config.Rule, name string) (path string, full bool) {
-	first, _, dotted := strings.Cut(name, ".")
-	rooted := strings.EqualFold(first, config.RootQueue)
-	if rule.Kind == config.Fixed || rooted && dotted && rule.Kind != config.User {
-		return name, rooted
-	}
-	return strings.ReplaceAll(name, ".", "_dot_"), false
 }
 
 // admit checks that a pod may run at a path, of which n is the nearest configured queue.

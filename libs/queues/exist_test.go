@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
 const perUser = "{name: user, create: true, parent: {name: fixed, value: parent}}"
@@ -36,7 +36,7 @@ func TestEveryQueueThatAPodIsGivenMayExist(t *testing.T) {
 		tree := treeOf(t, strings.Join([]string{pick(rules), pick(rules)}, ", "), open)
 		annotate(tree, "a", "parentqueue", "root.p.q")
 		account, _ := tree.Assign(podOf(pick(names), pick([]string{"", "root.m.n", "m"}), pick(names)))
-		for path := account.Queue; path != ""; path = config.ParentPath(path) {
+		for path := account.Queue; path != ""; path = queuepath.Parent(path) {
 			require.True(t, tree.MayExist(path, names), "seed %d: %s", seed, path)
 		}
 	}

@@ -10,7 +10,9 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const (
@@ -123,7 +125,7 @@ func (r *annotationReader) refuse(key, format string, args ...any) {
 
 func (r *annotationReader) checkSpelling(known ...string) {
 	for _, key := range slices.Sorted(maps.Keys(r.all)) {
-		meant := slices.IndexFunc(known, func(name string) bool { return config.Resembles(key, name) })
+		meant := slices.IndexFunc(known, func(name string) bool { return wording.Resembles(key, name) })
 		if meant >= 0 && !slices.Contains(known, key) && !strings.HasPrefix(key, olderMaxPrefix) {
 			r.refuse(key, "there is no such key; did you mean %s?", known[meant])
 		}
@@ -162,7 +164,7 @@ func (r *annotationReader) olderMax() resources.List {
 func (r *annotationReader) addAmount(values map[string]int64, key, name, text string) bool {
 	amount, err := config.ParseAmount(name, text)
 	if err != nil {
-		r.refuse(key, "it cannot have %s of %s; %v", config.Quote(text), config.Quote(name), err)
+		r.refuse(key, "it cannot have %s of %s; %v", wording.Quote(text), wording.Quote(name), err)
 		return false
 	}
 	if other, both := values[amount.Name]; !both || amount.Value < other {
@@ -177,7 +179,7 @@ func (r *annotationReader) count(key string) (count int64, given bool) {
 	}
 	count, err := strconv.ParseInt(r.text(key), 10, 64)
 	if err != nil || count < 0 {
-		r.refuse(key, "it cannot be %s; write a whole number", config.Quote(r.text(key)))
+		r.refuse(key, "it cannot be %s; write a whole number", wording.Quote(r.text(key)))
 		return 0, false
 	}
 	return count, true
@@ -185,8 +187,8 @@ func (r *annotationReader) count(key string) (count int64, given bool) {
 
 func (r *annotationReader) queue(key string) string {
 	path := r.text(key)
-	if path != "" && !config.AreQueueNames(path) {
-		r.refuse(key, "%s cannot name a queue; use %s between the dots", config.Quote(path), config.QueueNameRule)
+	if path != "" && !queuepath.AreNames(path) {
+		r.refuse(key, "%s cannot name a queue; use %s between the dots", wording.Quote(path), queuepath.NameRule)
 		return ""
 	}
 	return strings.ToLower(path)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
 // YuniKorn gives a namespace's quota to whichever queue one of its pods happens to create.
@@ -36,7 +37,7 @@ func homeRules(rules []*config.Rule) []*config.Rule {
 func (t *Tree) ownerOf(path string) string {
 	name := path[strings.LastIndexByte(path, '.')+1:]
 	if t.namespaces[name].hasQuota() && slices.ContainsFunc(t.homeRules, func(rule *config.Rule) bool {
-		return t.mayGive(rule.Parent, config.ParentPath(path), name)
+		return t.mayGive(rule.Parent, queuepath.Parent(path), name)
 	}) {
 		return name
 	}
@@ -47,14 +48,14 @@ func (t *Tree) ownerOf(path string) string {
 func (t *Tree) mayGive(rule *config.Rule, path, namespace string) bool {
 	switch {
 	case rule == nil:
-		return path == config.RootQueue
+		return path == queuepath.Root
 	case rule.Kind == config.Provided:
-		return path != config.RootQueue
+		return path != queuepath.Root
 	case rule.Kind == config.User:
-		return t.mayGive(rule.Parent, config.ParentPath(path), namespace)
+		return t.mayGive(rule.Parent, queuepath.Parent(path), namespace)
 	}
 	name, _ := t.nameFor(rule, &request{namespace: namespace})
-	levels, full := relativePath(rule, name)
+	levels, full := rule.Levels(name)
 	if full {
 		return path == levels
 	}

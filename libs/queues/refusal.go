@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // cause is why a rule did not place a pod.
@@ -48,7 +50,7 @@ func (r *refusals) add(why refusal) {
 
 func (r *refusals) explain(user string) error {
 	if r.count == 0 {
-		return fmt.Errorf("no placement rule applies to user %s; ask an administrator to add one to %s", config.Quote(user), config.QueuesFile)
+		return fmt.Errorf("no placement rule applies to user %s; ask an administrator to add one to %s", wording.Quote(user), config.QueuesFile)
 	}
 	reasons := make([]string, r.count)
 	for i := range reasons {
@@ -59,17 +61,17 @@ func (r *refusals) explain(user string) error {
 
 func (r refusal) explain(user string) string {
 	const choose = "set the label tidemark.dev/queue to"
-	queue := config.Quote(r.queue)
+	queue := wording.Quote(r.queue)
 	switch r.cause {
 	case noQueueNamed:
 		return "the pod names no queue; " + choose + " the path of one"
 	case noParentQueue:
 		return "the namespace names no parent queue; ask an administrator to annotate it with " + parentQueueAnnotation
 	case badName:
-		return fmt.Sprintf("%s cannot name a queue; use %s between the dots", queue, config.QueueNameRule)
+		return fmt.Sprintf("%s cannot name a queue; use %s between the dots", queue, queuepath.NameRule)
 	case badUserName:
 		return fmt.Sprintf("a queue cannot be named after user %s; set the label tidemark.dev/user to %s, or ask an administrator for another placement rule",
-			config.Quote(user), config.QueueNameRule)
+			wording.Quote(user), queuepath.NameRule)
 	case missing:
 		return fmt.Sprintf("queue %s does not exist; use one that does, or ask an administrator to add it to %s", queue, config.QueuesFile)
 	case underLeaf:
@@ -79,7 +81,7 @@ func (r refusal) explain(user string) string {
 	case notLeaf:
 		return fmt.Sprintf("queue %s is a parent, and pods run only in leaves; use a queue under it", queue)
 	case denied:
-		return fmt.Sprintf("user %s may not use queue %s; use another, or ask an administrator to add the user or a group to its submitacl", config.Quote(user), queue)
+		return fmt.Sprintf("user %s may not use queue %s; use another, or ask an administrator to add the user or a group to its submitacl", wording.Quote(user), queue)
 	default:
 		return fmt.Sprintf("queue %s holds the quota of another namespace; use another queue, or run the pod in that namespace", queue)
 	}

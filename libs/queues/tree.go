@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -12,6 +13,7 @@ import (
 // SetNamespace must not run at the same time as any other method. What the methods return
 // is shared and must not be changed.
 type Tree struct {
+	partition  *config.Partition
 	root       *node
 	nodes      map[string]*node
 	rules      []*config.Rule
@@ -34,7 +36,7 @@ type node struct {
 
 // New builds the tree of a configuration. It knows no namespaces yet.
 func New(configuration *config.Config) *Tree {
-	t := &Tree{nodes: map[string]*node{}, rules: configuration.Partition.Rules, namespaces: map[string]namespace{}}
+	t := &Tree{partition: &configuration.Partition, nodes: map[string]*node{}, rules: configuration.Partition.Rules, namespaces: map[string]namespace{}}
 	t.root = t.add(configuration.Partition.Root, nil)
 	t.homeRules = homeRules(t.rules)
 	for _, rule := range t.rules {
@@ -97,7 +99,7 @@ func (t *Tree) Queue(path string) *Queue {
 // locate returns a path in lower case, with the configured queue at or nearest above it.
 func (t *Tree) locate(path string) (string, *node) {
 	if path == "" {
-		return config.RootQueue, t.root
+		return queuepath.Root, t.root
 	}
 	path = strings.ToLower(path)
 	return path, t.nearest(path)
@@ -106,7 +108,7 @@ func (t *Tree) locate(path string) (string, *node) {
 func (t *Tree) nearest(path string) *node {
 	// Going down bounds the work by the configured depth, however long a pod's path is.
 	nearest := t.root
-	for end := len(config.RootQueue); end < len(path); {
+	for end := len(queuepath.Root); end < len(path); {
 		if next := strings.IndexByte(path[end+1:], '.'); next >= 0 {
 			end += 1 + next
 		} else {

@@ -12,9 +12,10 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
-func parse(window string) (*config.Config, config.Problems) {
+func parse(window string) (*config.Config, yamlfile.Problems) {
 	return config.Parse(nil, []byte("buffers: [{name: b, requests: {cpu: 1}, schedule: [{for: 1h, "+window+"}]}]"))
 }
 

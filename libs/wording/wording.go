@@ -15,7 +15,7 @@ var withoutZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
 func Duration(d time.Duration) string { return withoutZeros.Replace(d.String()) }
 
 // Count reads like "1 pod" or "3 pods".
-func Count(n int, noun string) string {
+func Count[N int | int32 | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
@@ -33,4 +33,13 @@ func Escape(text string) string {
 		}
 	}
 	return escaped.String()
+}
+
+// Quote makes a user's text safe and short enough for a one-line message.
+func Quote(text string) string {
+	const longest = 100
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	return strconv.Quote(text)
 }

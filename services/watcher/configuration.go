@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // configInForce is what the heartbeat waits for besides the feeds.
@@ -117,7 +118,7 @@ func (c *configuration) judge() {
 	}
 }
 
-func (c *configuration) refuse(errs config.Problems) {
+func (c *configuration) refuse(errs yamlfile.Problems) {
 	c.invalid.Set(1)
 	for _, problem := range errs {
 		c.log.Error("the ConfigMap " + config.ConfigMapName + " is refused: " + problem.String())

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 )
 
 const (
@@ -32,7 +33,7 @@ func AutoscalerStatus(configMap *corev1.ConfigMap) *cluster.AutoscalerStatus {
 // ParseAutoscalerStatus reads the YAML that Cluster Autoscaler has written since 1.30, or the text
 // of earlier releases. What it cannot read whole comes back as a Problem.
 func ParseAutoscalerStatus(text string) *cluster.AutoscalerStatus {
-	groups, err := parseStatus(strings.TrimPrefix(text, "\ufeff"))
+	groups, err := parseStatus(plaintext.Of(text))
 	if err != nil {
 		return &cluster.AutoscalerStatus{Problem: shorten(err.Error(), maxProblemLength)}
 	}

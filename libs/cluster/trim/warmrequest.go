@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -68,7 +69,7 @@ func readWarmSpec(name, text string) (spec cluster.WarmSpec, err error) {
 		return spec, fmt.Errorf("%s is larger than %d KiB", warmRequestFile, maxWarmBytes>>10)
 	}
 	// A field of the wrong type leaves the others read, so a newer format is still named as such.
-	err = json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &spec)
+	err = json.Unmarshal([]byte(plaintext.Of(text)), &spec)
 	switch {
 	case spec.FormatVersion > warmRequestFormat:
 		return spec, fmt.Errorf("it has formatVersion %d, and this release reads %d", spec.FormatVersion, warmRequestFormat)

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Universal reports whether every node has a resource, so that it need not be looked for.
@@ -37,12 +38,12 @@ func unknownResources(c *config.Config, seen []string, namespaces []*cluster.Nam
 			continue
 		}
 		fix := "correct the name or, if its pool has no node now, give it in that pool's allocatable"
-		if meant := config.Closest(name, slices.Concat(known, commonDevices)); meant != "" && meant != name {
+		if meant := wording.Closest(name, slices.Concat(known, commonDevices)); meant != "" && meant != name {
 			fix = "did you mean " + meant + "?"
 		}
 		problems = append(problems, state.Problem{
 			Code: state.ProblemUnknownResource, Fix: fix,
-			Message: fmt.Sprintf("In %s names the resource %s, which no node, pool or pod has", named[name], config.Quote(name)),
+			Message: fmt.Sprintf("In %s names the resource %s, which no node, pool or pod has", named[name], wording.Quote(name)),
 		})
 		if len(problems) > maxOfAKind {
 			break

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // maxOfAKind bounds the problems listed for one code, so that all fit one record.
@@ -81,7 +82,7 @@ func unknownQueues(settings *config.Settings, tree *queues.Tree, namespaces []*c
 			continue
 		}
 		fix := "correct its path, or add it to " + config.QueuesFile
-		if meant := config.Closest(*mention.Path, tree.Paths()); meant != "" {
+		if meant := wording.Closest(*mention.Path, tree.Paths()); meant != "" {
 			fix = "did you mean " + meant + "?"
 		}
 		problems = append(problems, state.Problem{

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -75,7 +76,7 @@ func (a *Accountant) Report(now time.Time) (effects Effects) {
 		return effects
 	}
 	var active int
-	if root := a.census.rolls[schemas.Limit{Queue: config.RootQueue}]; root != nil {
+	if root := a.census.rolls[schemas.Limit{Queue: queuepath.Root}]; root != nil {
 		active = root.active
 	}
 	effects.Announcements, effects.Next = a.sampler.step(now, active)

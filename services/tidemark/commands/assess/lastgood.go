@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 )
 
 // readLastGood reads a ConfigMap from its manifest, or from a directory at which it is mounted.
@@ -24,7 +25,7 @@ func readLastGood(path string) (*corev1.ConfigMap, error) {
 		return nil, err
 	}
 	var saved *corev1.ConfigMap
-	if err := yaml.Unmarshal(config.PlainText(content), &saved); err != nil || saved != nil && saved.Kind != string(config.Manifest) {
+	if err := yaml.Unmarshal(plaintext.Of(content), &saved); err != nil || saved != nil && saved.Kind != string(config.Manifest) {
 		return nil, fmt.Errorf("%s is not the manifest of a ConfigMap", path)
 	}
 	return saved, nil

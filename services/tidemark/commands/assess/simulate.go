@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
@@ -85,7 +86,7 @@ func (f *simulateFlags) run(command *cobra.Command, path string) error {
 		command.PrintErrln(problem)
 	}
 	if s == nil {
-		return fmt.Errorf("%s is not valid: %s", path, wording.Count(len(problems.Errors()), string(config.Error)))
+		return fmt.Errorf("%s is not valid: %s", path, wording.Count(len(problems.Errors()), string(yamlfile.Error)))
 	}
 	if command.Flags().Changed("seed") {
 		s.Seed = int(f.seed)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // Validate returns `tidemark validate`.
@@ -62,11 +63,11 @@ func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, outp
 		fmt.Fprintln(output, problem)
 	}
 	if count := len(problems.Errors()); count > 0 {
-		return fmt.Errorf("%s is not valid: %s", name, wording.Count(count, string(config.Error)))
+		return fmt.Errorf("%s is not valid: %s", name, wording.Count(count, string(yamlfile.Error)))
 	}
 	verdict := fmt.Sprintf("%s is a valid %s", name, format)
 	if len(problems) > 0 {
-		verdict += ", with " + wording.Count(len(problems), string(config.Warning))
+		verdict += ", with " + wording.Count(len(problems), string(yamlfile.Warning))
 	}
 	_, err = fmt.Fprintln(output, verdict)
 	return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
@@ -82,7 +83,7 @@ func (e *exam) checkBufferUsers() {
 			seats[pod.Buffer] = append(seats[pod.Buffer], pod)
 		} else if pod.Managed && !pod.Placeholder && !pod.Pinned {
 			account := tree.AccountOf(pod.Pod)
-			for queue := account.Queue; queue != ""; queue = config.ParentPath(queue) {
+			for queue := account.Queue; queue != ""; queue = queuepath.Parent(queue) {
 				byQueue[queue] = append(byQueue[queue], pod)
 			}
 		}
@@ -90,7 +91,7 @@ func (e *exam) checkBufferUsers() {
 	for _, buffer := range e.Config.Settings.Buffers {
 		users, hosts := byQueue[buffer.Queue], e.poolsOf(buffer)
 		if buffer.Queue == "" {
-			users = filter(byQueue[config.RootQueue], func(pod *snapshot.Pod) bool { return slices.Contains(hosts, e.poolOf[pod.Node]) })
+			users = filter(byQueue[queuepath.Root], func(pod *snapshot.Pod) bool { return slices.Contains(hosts, e.poolOf[pod.Node]) })
 		}
 		if len(users) == 0 {
 			e.note("No pod that buffer %s could serve is running, so its seats were compared with none.", buffer.Name)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -163,7 +164,7 @@ func (c *campus) snapshot(t testing.TB) *snapshot.Snapshot {
 
 	s.Boots = pools.History{"lab": {{Seconds: c.labBoot.Seconds()}}, "side": {{Seconds: c.batchBoot.Seconds()}}}
 	s.Autoscaler = &cluster.AutoscalerStatus{Groups: []cluster.GroupStatus{{Name: "aks-lab-1234-vmss", Min: new(0), Max: &c.reportedMax}}}
-	var problems config.Problems
+	var problems yamlfile.Problems
 	s.Config, problems = config.Parse(fmt.Appendf(nil, `
 partitions:
   - name: default

@@ -84,7 +84,7 @@ func (e *exam) checkQuotas() {
 			Code: OverQuota, Severity: Error, Subject: "buffer " + buffer.Name,
 			Summary: "The quota cannot seat all that the buffer wants, even with nothing else running.", Evidence: []string{most.describe(buffer)},
 		}
-		for _, limit := range tree.Limits(cluster.Account{Queue: cmp.Or(buffer.Queue, config.RootQueue)}) {
+		for _, limit := range tree.Limits(cluster.Account{Queue: cmp.Or(buffer.Queue, queuepath.Root)}) {
 			if limit.Scope.User != "" || limit.Scope.Group != "" {
 				continue
 			}

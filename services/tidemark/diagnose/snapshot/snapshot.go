@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // Part is something that is read whole or not at all.
@@ -53,7 +54,7 @@ type Snapshot struct {
 	// Config is the configuration in force: the ConfigMap's, else the last good one, else the default.
 	Config *config.Config
 	// ConfigProblems are those of the ConfigMap, and LastGood is true if its last good copy stands in.
-	ConfigProblems config.Problems
+	ConfigProblems yamlfile.Problems
 	LastGood       bool
 	// NoLastGood says why none does, if the ConfigMap is refused.
 	NoLastGood error

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 )
 
 // Workload is a Deployment, a StatefulSet or a CronJob: pods that may not exist at the moment.
@@ -85,7 +86,7 @@ func NewWorkload(kind string, object *metav1.ObjectMeta, replicas *int32, templa
 
 // scan takes from a text the last value of each setting that is not known yet.
 func (w *Workload) scan(text, source string) {
-	text = strings.TrimPrefix(text, "\ufeff")
+	text = plaintext.Of(text)
 	for setting, pattern := range settingPatterns {
 		matches := pattern.FindAllStringSubmatch(text, -1)
 		if _, known := w.Settings[setting]; known || matches == nil {

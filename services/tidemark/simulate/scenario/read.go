@@ -12,6 +12,8 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 const (
@@ -31,23 +33,43 @@ var Columns = []string{
 }
 
 // Read validates a scenario. It returns nil if any problem is an error.
-func Read(name string, raw []byte) (*Scenario, config.Problems) {
-	s := &Scenario{}
-	problems := config.Decode(name, raw, s, s.check)
-	if len(problems.Errors()) > 0 {
-		return nil, problems
+func Read(name string, raw []byte) (*Scenario, yamlfile.Problems) {
+	if len(raw) > config.MaxBytes {
+		return nil, yamlfile.Problems{{File: name, Severity: yamlfile.Error, Message: "the file is larger than 640 KiB"}}
 	}
-	return s, problems
+	s := &Scenario{}
+	d := yamlfile.Decode(config.Schema, yamlfile.Report{File: name}, raw, s)
+	if !d.Failed() {
+		s.check(checks{d})
+	}
+	if d.Failed() {
+		return nil, d.Problems()
+	}
+	return s, d.Problems()
 }
 
-func (s *Scenario) check(c config.Checks) {
-	if s.FormatVersion > formatVersion {
-		c.Refuse(&s.FormatVersion, "this release reads formatVersion 1", "upgrade Tidemark")
+// checks reports errors at the place where a value was written.
+type checks struct{ *yamlfile.Decoder }
+
+func (c checks) refuse(address any, cause, fix string) {
+	c.ErrorAt(c.At(address), "%s", cause).Advise("%s", fix)
+}
+
+// choose refuses a word that is none of the choices.
+func (c checks) choose(address any, what, word string, choices []string) {
+	if !slices.Contains(choices, word) {
+		c.refuse(address, "there is no "+what+" "+wording.Quote(word), wording.Suggest(word, choices))
 	}
-	zone := cmp.Or(c.Zone(&s.Timezone), time.UTC)
+}
+
+func (s *Scenario) check(c checks) {
+	if s.FormatVersion > formatVersion {
+		c.refuse(&s.FormatVersion, "this release reads formatVersion 1", "upgrade Tidemark")
+	}
+	zone := cmp.Or(config.ParseZone(c.Decoder, &s.Timezone), time.UTC)
 	s.Start = readDay(c, &s.FirstDay, cmp.Or(s.FirstDay, defaultDay), zone)
 	if whole := s.WarmUp + s.Duration; whole > maxDuration || whole/s.Autoscaler.ScanInterval > maxScans {
-		c.Refuse(&s.Duration, "the scenario is too long", fmt.Sprintf("play at most 400 days, and at most %d scans of the autoscaler", maxScans))
+		c.refuse(&s.Duration, "the scenario is too long", fmt.Sprintf("play at most 400 days, and at most %d scans of the autoscaler", maxScans))
 	}
 	checkShares(c, &s.Target.Share, &s.Autoscaler.Utilization)
 	s.checkPools(c)
@@ -55,36 +77,36 @@ func (s *Scenario) check(c config.Checks) {
 	s.checkWorkload(c)
 }
 
-func readDay(c config.Checks, address *string, text string, zone *time.Location) time.Time {
+func readDay(c checks, address *string, text string, zone *time.Location) time.Time {
 	day, err := time.ParseInLocation(time.DateOnly, strings.TrimSpace(text), zone)
 	if err != nil || day.Year() < 1971 || day.Year() > 2200 {
-		c.Refuse(address, "a day cannot be "+config.Quote(text), "write year, month and day, such as 2027-01-19")
+		c.refuse(address, "a day cannot be "+wording.Quote(text), "write year, month and day, such as 2027-01-19")
 	}
 	return day
 }
 
-func checkShares(c config.Checks, shares ...*float64) {
+func checkShares(c checks, shares ...*float64) {
 	for _, share := range shares {
 		if *share > 1 {
-			c.Refuse(share, fmt.Sprint("a share cannot be ", *share), "write a number from 0 to 1")
+			c.refuse(share, fmt.Sprint("a share cannot be ", *share), "write a number from 0 to 1")
 		}
 	}
 }
 
-func (s *Scenario) checkPools(c config.Checks) {
+func (s *Scenario) checkPools(c checks) {
 	if len(s.Pools) == 0 {
-		c.Refuse(s, "the scenario has no pools", "add one, such as pools: [{name: general, allocatable: {cpu: 16, memory: 64Gi}}]")
+		c.refuse(s, "the scenario has no pools", "add one, such as pools: [{name: general, allocatable: {cpu: 16, memory: 64Gi}}]")
 	}
 	for i := range s.Pools {
 		pool := &s.Pools[i]
 		if slices.Index(s.PoolNames(), pool.Name) < i {
-			c.Refuse(&pool.Name, "pool "+config.Quote(pool.Name)+" is defined twice", "rename or remove one")
+			c.refuse(&pool.Name, "pool "+wording.Quote(pool.Name)+" is defined twice", "rename or remove one")
 		}
 		if pool.Min > pool.Max || pool.Max > maxNodes {
-			c.Refuse(pool, "the pool's limits are out of order", fmt.Sprintf("keep min up to max, and max up to %d", maxNodes))
+			c.refuse(pool, "the pool's limits are out of order", fmt.Sprintf("keep min up to max, and max up to %d", maxNodes))
 		}
 		if pool.Allocatable.Get(resources.CPU) == 0 {
-			c.Refuse(&pool.Allocatable, "a node has no cpu", "add it")
+			c.refuse(&pool.Allocatable, "a node has no cpu", "add it")
 		}
 		if _, given := pool.Allocatable.Lookup(resources.Pods); !given {
 			pool.Allocatable = pool.Allocatable.Plus(resources.List{{Name: resources.Pods, Value: 110}})
@@ -92,10 +114,10 @@ func (s *Scenario) checkPools(c config.Checks) {
 	}
 }
 
-func (s *Scenario) checkSettings(c config.Checks) {
-	settings := &s.Tidemark.Settings
+func (s *Scenario) checkSettings(c checks) {
+	settings := &s.Tidemark.Value
 	if len(settings.Pools) > 0 {
-		c.Refuse(&settings.Pools, "the simulator declares its own pools to Tidemark", "move them to the scenario's pools")
+		c.refuse(&settings.Pools, "the simulator declares its own pools to Tidemark", "move them to the scenario's pools")
 	}
 	var buffers []string
 	for i := range settings.Buffers {
@@ -103,15 +125,15 @@ func (s *Scenario) checkSettings(c config.Checks) {
 		buffers = append(buffers, buffer.Name)
 		s.checkFit(c, &buffer.Pool, &buffer.Requests)
 		if len(buffer.NodeSelector) > 0 {
-			c.Refuse(&buffer.NodeSelector, "simulated nodes have no labels of yours", "name the buffer's pool instead")
+			c.refuse(&buffer.NodeSelector, "simulated nodes have no labels of yours", "name the buffer's pool instead")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Placeholders)) {
-		c.Choose(&s.Placeholders, "buffer", name, buffers)
+		c.choose(&s.Placeholders, "buffer", name, buffers)
 	}
 }
 
-func (s *Scenario) checkWorkload(c config.Checks) {
+func (s *Scenario) checkWorkload(c checks) {
 	w := &s.Workload
 	var sources []*Source
 	for _, group := range [][]People{w.Classes, w.OfficeHours} {
@@ -128,7 +150,7 @@ func (s *Scenario) checkWorkload(c config.Checks) {
 	}
 	for i, source := range sources {
 		if slices.ContainsFunc(sources[:i], func(other *Source) bool { return other.Name == source.Name }) {
-			c.Refuse(&source.Name, "the name "+config.Quote(source.Name)+" is used twice", "rename one")
+			c.refuse(&source.Name, "the name "+wording.Quote(source.Name)+" is used twice", "rename one")
 		}
 		s.checkSource(c, source)
 	}
@@ -136,23 +158,23 @@ func (s *Scenario) checkWorkload(c config.Checks) {
 		w.Holidays[i] = readDay(c, &w.Holidays[i], w.Holidays[i], time.UTC).Format(time.DateOnly)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Columns)) {
-		c.Choose(&w.Columns, "standard column", name, Columns)
+		c.choose(&w.Columns, "standard column", name, Columns)
 	}
 }
 
-func (s *Scenario) checkSource(c config.Checks, source *Source) {
+func (s *Scenario) checkSource(c checks, source *Source) {
 	parsed, err := cron.ParseStandard(strings.TrimSpace(strings.ReplaceAll(source.Cron, "TZ=", "?")))
 	if _, fixed := parsed.(*cron.SpecSchedule); err != nil || !fixed {
-		c.Refuse(&source.Cron, "cron cannot be "+config.Quote(source.Cron), `write minute, hour, day of month, month and day of week, such as "0 9 * * MON-FRI"`)
+		c.refuse(&source.Cron, "cron cannot be "+wording.Quote(source.Cron), `write minute, hour, day of month, month and day of week, such as "0 9 * * MON-FRI"`)
 	}
 	source.Schedule = parsed
 	s.checkFit(c, &source.Pool, &source.Requests)
 }
 
-func (s *Scenario) checkFit(c config.Checks, pool *string, requests *resources.List) {
+func (s *Scenario) checkFit(c checks, pool *string, requests *resources.List) {
 	if *pool != "" && !slices.Contains(s.PoolNames(), *pool) {
-		c.Choose(pool, "pool", *pool, s.PoolNames())
+		c.choose(pool, "pool", *pool, s.PoolNames())
 	} else if !s.CouldHold(*pool, *requests) {
-		c.Refuse(requests, "no node could hold such a pod", "ask for less, or give the pool more")
+		c.refuse(requests, "no node could hold such a pod", "ask for less, or give the pool more")
 	}
 }

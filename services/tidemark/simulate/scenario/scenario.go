@@ -8,9 +8,10 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
-// Scenario is the file, with defaults filled in. The tags are those of package config.
+// Scenario is the file, with defaults filled in. The tags are those of package yamlfile.
 type Scenario struct {
 	FormatVersion int           `key:"formatVersion" default:"1" min:"1"`
 	Seed          int           `key:"seed" default:"1"`
@@ -20,10 +21,10 @@ type Scenario struct {
 	Duration      time.Duration `key:"duration" default:"168h" min:"1s"`
 	Target        Target        `key:"target"`
 
-	Autoscaler Autoscaler            `key:"autoscaler"`
-	Pools      []Pool                `key:"pools"`
-	Queues     config.InlineQueues   `key:"queues"`
-	Tidemark   config.InlineSettings `key:"tidemark"`
+	Autoscaler Autoscaler                           `key:"autoscaler"`
+	Pools      []Pool                               `key:"pools"`
+	Queues     yamlfile.WithTree[config.QueuesSpec] `key:"queues"`
+	Tidemark   yamlfile.WithTree[config.Settings]   `key:"tidemark"`
 	// Placeholders is what the baseline keeps of each buffer, by its name.
 	Placeholders map[string]int `key:"fixedPlaceholders"`
 	Workload     Workload       `key:"workload"`

@@ -86,7 +86,7 @@ func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 	}
 	settings["pools"] = pools
 	for _, tree := range settings.Each("buffers") {
-		for _, buffer := range s.Tidemark.Settings.Buffers {
+		for _, buffer := range s.Tidemark.Value.Buffers {
 			if buffer.Name == tree["name"] && buffer.Pool == "" {
 				tree["nodeSelector"] = s.NodeSelector("", buffer.Requests)
 			}

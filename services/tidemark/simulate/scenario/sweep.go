@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
@@ -48,7 +47,7 @@ func (s *Scenario) Sweep(sweeps []string) ([]Variant, error) {
 			variants, err = multiply(variants, sweep)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--sweep %s: %w", config.Quote(sweep), err)
+			return nil, fmt.Errorf("--sweep %s: %w", wording.Quote(sweep), err)
 		}
 	}
 	return variants, nil
@@ -120,7 +119,7 @@ func countFrom(least uint64) func(string) (int64, error) {
 	return func(text string) (int64, error) {
 		count, err := strconv.ParseUint(text, 10, 16)
 		if err != nil || count < least {
-			return 0, fmt.Errorf("%s is not a whole number from %d to %d", config.Quote(text), least, math.MaxUint16)
+			return 0, fmt.Errorf("%s is not a whole number from %d to %d", wording.Quote(text), least, math.MaxUint16)
 		}
 		return int64(count), nil
 	}
@@ -131,7 +130,7 @@ func formatCount(count int64) string { return strconv.FormatInt(count, 10) }
 func parseDuration(text string) (int64, error) {
 	duration, err := time.ParseDuration(text)
 	if err != nil || duration < 0 || duration > maxDuration {
-		return 0, fmt.Errorf("%s is not a duration such as 15m", config.Quote(text))
+		return 0, fmt.Errorf("%s is not a duration such as 15m", wording.Quote(text))
 	}
 	return int64(duration), nil
 }

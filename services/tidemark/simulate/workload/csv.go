@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
 
@@ -55,7 +55,7 @@ func openTable(name string, text []byte, renamed map[string]string) (*table, err
 		}
 		text = rest
 	}
-	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", name, config.Quote(arrival))
+	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", name, wording.Quote(arrival))
 }
 
 func newReader(text []byte, delimiter rune) *csv.Reader {
@@ -72,19 +72,19 @@ func (t *table) findColumns(header []string, renamed map[string]string) error {
 		}
 		for i, cell := range header {
 			if _, twice := t.columns[standard]; fold(cell) == fold(written) && twice {
-				return fmt.Errorf("the column %s is there twice", config.Quote(written))
+				return fmt.Errorf("the column %s is there twice", wording.Quote(written))
 			} else if fold(cell) == fold(written) {
 				t.columns[standard] = i
 			}
 		}
 		if !t.has(standard) && renamed[standard] != "" {
-			return fmt.Errorf("there is no column %s, which workload.columns names", config.Quote(written))
+			return fmt.Errorf("there is no column %s, which workload.columns names", wording.Quote(written))
 		}
 	}
 	read := slices.Collect(maps.Values(t.columns))
 	for i, cell := range header {
 		if fold(cell) != "" && !slices.Contains(read, i) {
-			t.ignored = append(t.ignored, config.Quote(cell))
+			t.ignored = append(t.ignored, wording.Quote(cell))
 		}
 	}
 	switch {

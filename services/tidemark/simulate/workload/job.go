@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
@@ -48,7 +48,7 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 		return nil, fmt.Errorf("%s is larger than %d MiB", fileName, MaxFileBytes>>20)
 	}
 	if fileName != "" {
-		if jobs, err = readFile(s, fileName, config.PlainText(file), warn); err != nil {
+		if jobs, err = readFile(s, fileName, plaintext.Of(file), warn); err != nil {
 			return nil, err
 		}
 	}
@@ -76,6 +76,9 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 }
 
 func readFile(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, err error) {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", name, plaintext.ErrZeroByte)
+	}
 	dated := true
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		jobs, err = readEvents(name, text, warn)

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
 
@@ -52,7 +53,7 @@ func (r *row) text(column string) string {
 
 func (r *row) refuse(column, fix string) {
 	if r.err == nil {
-		r.err = fmt.Errorf("%s cannot be %s: %s", cmp.Or(r.scenario.Workload.Columns[column], column), config.Quote(r.text(column)), fix)
+		r.err = fmt.Errorf("%s cannot be %s: %s", cmp.Or(r.scenario.Workload.Columns[column], column), wording.Quote(r.text(column)), fix)
 	}
 }
 
@@ -84,8 +85,8 @@ func (r *row) job() Job {
 	if job.Queue != "" {
 		job.Queue = queuepath.Full(job.Queue)
 	}
-	if job.Queue != "" && !config.AreQueueNames(job.Queue) {
-		r.refuse("queue", "each level has "+config.QueueNameRule)
+	if job.Queue != "" && !queuepath.AreNames(job.Queue) {
+		r.refuse("queue", "each level has "+queuepath.NameRule)
 	}
 	if job.Pool != "" && !slices.Contains(r.scenario.PoolNames(), job.Pool) {
 		r.refuse("pool", "the scenario has "+strings.Join(r.scenario.PoolNames(), ", "))

@@ -1,4 +1,4 @@
-package config
+package yamlfile
 
 import (
 	"bytes"
@@ -11,7 +11,9 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	textunicode "golang.org/x/text/encoding/unicode"
+
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Limits on a document once its aliases are expanded.
@@ -21,32 +23,8 @@ const (
 	maxExpandedBytes = 8 << 20
 )
 
-// PlainText returns a file as UTF-8 with Unix line ends and no byte order mark.
-func PlainText(raw []byte) []byte {
-	if order, wide := utf16Order(raw); wide {
-		// What is not UTF-16 after all stays as it is, and is refused for its zero bytes.
-		if decoded, err := textunicode.UTF16(order, textunicode.UseBOM).NewDecoder().Bytes(raw); err == nil {
-			raw = decoded
-		}
-	}
-	raw = bytes.ReplaceAll(bytes.TrimLeft(raw, "\ufeff"), []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(raw, []byte("\r"), []byte("\n"))
-}
-
-// utf16Order recognises UTF-16 by its byte order mark, or by the zero half of a first ASCII character.
-func utf16Order(raw []byte) (order textunicode.Endianness, wide bool) {
-	switch {
-	case len(raw) < 2:
-		return order, false
-	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0:
-		return textunicode.BigEndian, true
-	default:
-		return textunicode.LittleEndian, raw[0] == 0xff && raw[1] == 0xfe || raw[1] == 0
-	}
-}
-
-// readDocument returns the one document of a plain text, or nil if it is empty or unreadable.
-func (r *report) readDocument(text []byte) *yaml.Node {
+// ReadDocument returns the one document of a plain text, or nil if it is empty or unreadable.
+func (r *Report) ReadDocument(text []byte) *yaml.Node {
 	if !r.checkCharacters(text) {
 		return nil
 	}
@@ -59,7 +37,7 @@ func (r *report) readDocument(text []byte) *yaml.Node {
 		return nil
 	}
 	if len(documents) > 1 {
-		r.errorAt(positionOf(documents[1]), "a second YAML document starts here").fix("keep one document in the file")
+		r.ErrorAt(PositionOf(documents[1]), "a second YAML document starts here").Advise("keep one document in the file")
 	}
 	if !r.checkExpansion(documents[0], 1, new(expansion)) {
 		return nil
@@ -77,7 +55,7 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if len(document.Content) > 0 && !isNull(document.Content[0]) {
+		if len(document.Content) > 0 && !IsNull(document.Content[0]) {
 			documents = append(documents, document.Content[0])
 		}
 	}
@@ -85,21 +63,24 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 }
 
 // checkCharacters finds what the YAML parser would refuse without saying where.
-func (r *report) checkCharacters(text []byte) bool {
-	at := position{1, 1}
+func (r *Report) checkCharacters(text []byte) bool {
+	at := Position{1, 1}
 	for len(text) > 0 {
 		character, size := utf8.DecodeRune(text)
 		switch {
 		case character == utf8.RuneError && size == 1:
-			r.errorAt(at, "byte 0x%02X is not UTF-8", text[0]).fix("save the file as UTF-8")
+			r.ErrorAt(at, "byte 0x%02X is not UTF-8", text[0]).Advise("save the file as UTF-8")
 			return false
 		case character == '\n':
-			at = position{at.line + 1, 0}
+			at = Position{at.Line + 1, 0}
+		case character == 0:
+			r.ErrorAt(at, "%v", plaintext.ErrZeroByte).Advise("save it as UTF-8")
+			return false
 		case character != '\t' && unicode.IsControl(character):
-			r.errorAt(at, "control character %U is not allowed", character).fix("remove it, and save the file as UTF-8 text")
+			r.ErrorAt(at, "control character %U is not allowed", character).Advise("remove it, and save the file as UTF-8 text")
 			return false
 		}
-		at.column++
+		at.Column++
 		text = text[size:]
 	}
 	return true
@@ -109,7 +90,7 @@ var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // reportSyntax places a syntax error. The parser names the line at which the enclosing block
 // began, or none, so the culprit is found as the end of the shortest text that fails alike.
-func (r *report) reportSyntax(text []byte, failure error) {
+func (r *Report) reportSyntax(text []byte, failure error) {
 	lines := bytes.SplitAfter(bytes.TrimRight(text, "\n"), []byte("\n"))
 	ends, end := make([]int, len(lines)), 0
 	for i, line := range lines {
@@ -136,26 +117,26 @@ func (r *report) reportSyntax(text []byte, failure error) {
 	case strings.Contains(line, "*"):
 		fix = `quote a value that starts with *, as in "*", and define an anchor before its alias`
 	}
-	r.errorAt(position{culprit + 1, utf8.RuneCountInString(indent) + 1},
-		"invalid YAML: %.200s", syntaxPrefix.ReplaceAllString(failure.Error(), "")).fix("%s", fix)
+	r.ErrorAt(Position{culprit + 1, utf8.RuneCountInString(indent) + 1},
+		"invalid YAML: %.200s", syntaxPrefix.ReplaceAllString(failure.Error(), "")).Advise("%s", fix)
 }
 
 type expansion struct{ values, bytes int }
 
 // checkExpansion walks a document as decoding will, so that decoding needs no bounds of its own.
 // An alias inside its own anchor ends at the limit on nesting.
-func (r *report) checkExpansion(node *yaml.Node, depth int, total *expansion) bool {
+func (r *Report) checkExpansion(node *yaml.Node, depth int, total *expansion) bool {
 	target := resolveAlias(node)
 	total.values++
 	total.bytes += len(target.Value)
 	if depth > maxNesting {
-		r.errorAt(positionOf(node), "values are nested more than %d deep", maxNesting).
-			fix("flatten them, and check that no alias is used inside its own anchor")
+		r.ErrorAt(PositionOf(node), "values are nested more than %d deep", maxNesting).
+			Advise("flatten them, and check that no alias is used inside its own anchor")
 		return false
 	}
 	if total.values > maxValues || total.bytes > maxExpandedBytes {
-		r.errorAt(positionOf(node), "with its aliases expanded the file has more than %d values or %d MiB", maxValues, maxExpandedBytes>>20).
-			fix("use fewer values or aliases")
+		r.ErrorAt(PositionOf(node), "with its aliases expanded the file has more than %d values or %d MiB", maxValues, maxExpandedBytes>>20).
+			Advise("use fewer values or aliases")
 		return false
 	}
 	for _, child := range target.Content {
@@ -166,51 +147,51 @@ func (r *report) checkExpansion(node *yaml.Node, depth int, total *expansion) bo
 	return true
 }
 
-// pair is one entry of a mapping.
-type pair struct{ key, value *yaml.Node }
+// Pair is one entry of a mapping.
+type Pair struct{ Key, Value *yaml.Node }
 
-// pairs returns a mapping's own entries, then those that its merge keys add.
-func (r *report) pairs(mapping *yaml.Node) []pair {
-	var all, merged []pair
+// Pairs returns a mapping's own entries, then those that its merge keys add.
+func (r *Report) Pairs(mapping *yaml.Node) []Pair {
+	var all, merged []Pair
 	lineOf := map[string]int{}
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		key, value := resolveAlias(mapping.Content[i]), resolveAlias(mapping.Content[i+1])
 		if key.Kind != yaml.ScalarNode {
-			r.errorAt(positionOf(key), "a key must be text, not %s", describe(key)).fix("if this is a template, render it first")
+			r.ErrorAt(PositionOf(key), "a key must be text, not %s", Describe(key)).Advise("if this is a template, render it first")
 			continue
 		}
 		if first, repeated := lineOf[key.Value]; repeated {
-			r.errorAt(positionOf(key), "key %s is given twice", Quote(key.Value)).
-				fix("keep this one or the one %d lines above", key.Line-first)
+			r.ErrorAt(PositionOf(key), "key %s is given twice", wording.Quote(key.Value)).
+				Advise("keep this one or the one %d lines above", key.Line-first)
 			continue
 		}
 		lineOf[key.Value] = key.Line
 		if key.ShortTag() == "!!merge" {
 			merged = r.mergedPairs(value)
 		} else {
-			all = append(all, pair{key, value})
+			all = append(all, Pair{key, value})
 		}
 	}
 	for _, entry := range merged {
-		if _, overridden := lineOf[entry.key.Value]; !overridden {
-			lineOf[entry.key.Value] = entry.key.Line
+		if _, overridden := lineOf[entry.Key.Value]; !overridden {
+			lineOf[entry.Key.Value] = entry.Key.Line
 			all = append(all, entry)
 		}
 	}
 	return all
 }
 
-func (r *report) mergedPairs(value *yaml.Node) []pair {
+func (r *Report) mergedPairs(value *yaml.Node) []Pair {
 	sources := []*yaml.Node{value}
 	if value.Kind == yaml.SequenceNode {
 		sources = value.Content
 	}
-	var merged []pair
+	var merged []Pair
 	for _, source := range sources {
 		if source = resolveAlias(source); source.Kind == yaml.MappingNode {
-			merged = append(merged, r.pairs(source)...)
+			merged = append(merged, r.Pairs(source)...)
 		} else {
-			r.errorAt(positionOf(source), "<< merges mappings, not %s", describe(source)).fix("give it the alias of a mapping")
+			r.ErrorAt(PositionOf(source), "<< merges mappings, not %s", Describe(source)).Advise("give it the alias of a mapping")
 		}
 	}
 	return merged
@@ -223,18 +204,20 @@ func resolveAlias(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+// IsNull reports whether a node is an empty value.
+func IsNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-func positionOf(node *yaml.Node) position { return position{node.Line, node.Column} }
+// PositionOf returns where a node starts.
+func PositionOf(node *yaml.Node) Position { return Position{node.Line, node.Column} }
 
-// describe names a node's shape. It never repeats the value, which could be a misplaced token.
-func describe(node *yaml.Node) string {
+// Describe names a node's shape. It never repeats the value, which could be a misplaced token.
+func Describe(node *yaml.Node) string {
 	switch {
 	case node.Kind == yaml.MappingNode:
 		return "a mapping"
 	case node.Kind == yaml.SequenceNode:
 		return "a list"
-	case isNull(node):
+	case IsNull(node):
 		return "empty"
 	default:
 		return "a single value"

@@ -3,6 +3,8 @@ package cloudmodel
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresource "k8s.io/component-helpers/resource"
@@ -24,6 +26,7 @@ func ReadPod(object *corev1.Pod) Pod {
 	mobility, _ := trim.MobilityOf(object)
 	p := Pod{
 		Key: object.Namespace + "/" + object.Name, Created: object.CreationTimestamp.Time,
+		Priority:     ptr.Deref(object.Spec.Priority, 0),
 		Requests:     requests.Plus(resources.List{{Name: resources.Pods, Value: 1}}),
 		NodeSelector: object.Spec.NodeSelector, Tolerations: object.Spec.Tolerations,
 		Node: object.Spec.NodeName, Nominated: object.Status.NominatedNodeName,
@@ -33,9 +36,6 @@ func ReadPod(object *corev1.Pod) Pod {
 		Terminating: object.DeletionTimestamp != nil,
 		PerNode:     mirror || owner == "DaemonSet",
 		Pinned:      scaledown.Anchor(object.Namespace, mobility) != "",
-	}
-	if object.Spec.Priority != nil {
-		p.Priority = *object.Spec.Priority
 	}
 	if object.Spec.Affinity != nil {
 		p.NodeAffinity = object.Spec.Affinity.NodeAffinity

@@ -121,10 +121,10 @@ func (a *Autoscaler) wants(p *pod) bool {
 	return p.Marked && p.Node == "" && !p.Terminating && !p.PerNode && !a.expendable(p)
 }
 
-// needsHome reports whether the pod must go elsewhere if its node is removed.
-func (a *Autoscaler) needsHome(p *pod) bool { return !p.PerNode && !p.Terminating && !a.expendable(p) }
+// mustMove reports whether the pod must go elsewhere if its node is removed.
+func (a *Autoscaler) mustMove(p *pod) bool { return !p.PerNode && !p.Terminating && !a.expendable(p) }
 
-func (a *Autoscaler) pins(p *pod) bool { return p.Pinned && a.needsHome(p) }
+func (a *Autoscaler) pins(p *pod) bool { return p.Pinned && a.mustMove(p) }
 
 func (p *pod) host() string { return cmp.Or(p.Node, p.Nominated) }
 

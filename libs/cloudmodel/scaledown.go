@@ -12,7 +12,7 @@ func (a *Autoscaler) scaleDown(scan plan, now time.Time) (removed []Removal) {
 	a.nextRemoval = time.Time{}
 	for i := range scan.joined {
 		b := &scan.joined[i]
-		if !a.mayLeave(b) || !a.rehouse(b, scan.joined) {
+		if !a.mayLeave(b) || !a.relocate(b, scan.joined) {
 			b.unneededSince = time.Time{}
 			continue
 		}
@@ -40,9 +40,9 @@ func (a *Autoscaler) mayLeave(b *bin) bool {
 	return p != nil && p.size > p.Min && !b.ScaleDownDisabled && !b.awaited && scaledown.Utilization(b.used, b.Allocatable) < a.options.UtilizationThreshold
 }
 
-// rehouse finds room elsewhere for all of a node's pods, or for none. The room stays taken,
+// relocate finds room elsewhere for all of a node's pods, or for none. The room stays taken,
 // so that two nodes never count on the same.
-func (a *Autoscaler) rehouse(from *bin, bins []bin) bool {
+func (a *Autoscaler) relocate(from *bin, bins []bin) bool {
 	from.leaving = true
 	l := a.loads[from.Name]
 	if l == nil {
@@ -50,7 +50,7 @@ func (a *Autoscaler) rehouse(from *bin, bins []bin) bool {
 	}
 	before := map[int]bin{}
 	for _, p := range l.pods {
-		if !a.needsHome(p) {
+		if !a.mustMove(p) {
 			continue
 		}
 		at := slices.IndexFunc(bins, func(b bin) bool { return b.fits(p) })

@@ -58,7 +58,8 @@ func (a *Autoscaler) order(p *pool, count int, now time.Time) (ordered []Node) {
 			continue
 		}
 		n := newNode(p.node(name))
-		if n.due, n.Restarted = now.Add(p.BootTime), p.stopped > 0; n.Restarted {
+		n.due, n.Restarted = now.Add(p.BootTime), p.stopped > 0
+		if n.Restarted {
 			n.due = now.Add(p.RestartTime)
 			p.stopped--
 		}

@@ -37,7 +37,8 @@ func (l Labels) All() iter.Seq2[string, string] {
 		for rest := string(l); rest != ""; {
 			var key, value string
 			key, rest, _ = strings.Cut(rest, "=")
-			if value, rest, _ = strings.Cut(rest, ","); !yield(key, value) {
+			value, rest, _ = strings.Cut(rest, ",")
+			if !yield(key, value) {
 				return
 			}
 		}

@@ -23,8 +23,8 @@ type Notebook struct {
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-// Jupyter says which notebook server a bound pod claims to run. Anyone who can create a pod in the
-// namespace can claim it.
+// Jupyter says which notebook server a bound pod presents itself as. Anyone who can create a pod in the
+// namespace can do that.
 type Jupyter struct {
 	// User and Server name a JupyterHub's server.
 	User   string `json:"user,omitempty"`

@@ -138,7 +138,8 @@ func (d *decoder) readMatcher(list []string, kind *identityKind) (m matcher) {
 		case len(name) > maxPattern:
 			d.ErrorAt(at, "a filter's entry is longer than %d bytes", maxPattern).Advise("list the names one by one")
 		case strings.ContainsAny(name, `^$*+?()[{}|`):
-			if m.pattern, err = regexp.Compile(name); err != nil {
+			m.pattern, err = regexp.Compile(name)
+			if err != nil {
 				d.ErrorAt(at, "%s is not a regular expression", wording.Quote(name)).Advise("use RE2 syntax, in which .* matches any name")
 			}
 		case kind.pattern.MatchString(name):

@@ -37,7 +37,8 @@ func ParseAmount(name, text string) (resources.Amount, error) {
 		return resources.Amount{}, errors.New("name cpu, memory, pods, ephemeral-storage or a resource such as nvidia.com/gpu")
 	}
 	malformed := errors.New("write a quantity such as 2, 500m or 4Gi")
-	if text = strings.TrimSpace(text); !kubernetesQuantity.MatchString(text) || !strings.ContainsAny(text, "0123456789") {
+	text = strings.TrimSpace(text)
+	if !kubernetesQuantity.MatchString(text) || !strings.ContainsAny(text, "0123456789") {
 		return resources.Amount{}, malformed
 	}
 	quantity, err := resource.ParseQuantity(text)

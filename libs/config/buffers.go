@@ -50,8 +50,8 @@ func (f *Forecast) check(d *decoder) { f.zone = ParseZone(d.Decoder, &f.Timezone
 
 func (b *Buffer) check(d *decoder) {
 	b.Queue = strings.ToLower(b.Queue)
-	holdsRoom := slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })
-	if !holdsRoom && d.Written(&b.Requests) && d.Sound(&b.Requests) {
+	takesRoom := slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })
+	if !takesRoom && d.Written(&b.Requests) && d.Sound(&b.Requests) {
 		d.ErrorAt(d.At(&b.Requests), "a seat that requests nothing keeps nothing warm").Advise("write what one pod needs, such as {cpu: 1, memory: 4Gi}")
 	}
 	if _, named := b.Requests.Lookup(resources.Pods); named {

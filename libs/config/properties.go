@@ -13,7 +13,9 @@ import (
 
 // Properties are a queue's policies, with those that it inherits.
 type Properties struct {
-	FairApplications   bool
+	// FairApplications is application.sort.policy=fair.
+	FairApplications bool
+	// IgnoresPriority is application.sort.priority=disabled.
 	IgnoresPriority    bool
 	PriorityOffset     int32
 	PriorityFence      bool

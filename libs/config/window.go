@@ -35,8 +35,8 @@ type Window struct {
 type calendar struct {
 	cron cron.Schedule
 	zone *time.Location
-	// term has a zero end if it never ends.
-	term   span
+	// period has a zero end if it never ends.
+	period span
 	breaks []span
 }
 
@@ -49,11 +49,12 @@ type span struct{ start, end time.Time }
 func (w Window) Next(after time.Time) time.Time {
 	c := w.calendar
 	wall := after.UTC().Add(c.offset(after))
-	if wall.Before(c.term.start) {
-		wall = c.term.start.Add(-time.Second)
+	if wall.Before(c.period.start) {
+		wall = c.period.start.Add(-time.Second)
 	}
 	for {
-		if wall = c.cron.Next(wall); wall.IsZero() || !c.term.end.IsZero() && !wall.Before(c.term.end) {
+		wall = c.cron.Next(wall)
+		if wall.IsZero() || !c.period.end.IsZero() && !wall.Before(c.period.end) {
 			return time.Time{}
 		}
 		if i := slices.IndexFunc(c.breaks, func(s span) bool { return !wall.Before(s.start) && wall.Before(s.end) }); i >= 0 {
@@ -91,11 +92,11 @@ func (w *Window) check(d *decoder) {
 		w.calendar.cron = d.parseCron(&w.Cron)
 	}
 	if w.From != "" {
-		w.calendar.term.start = d.parseDay(&w.From, w.From).start
+		w.calendar.period.start = d.parseDay(&w.From, w.From).start
 	}
 	if w.Until != "" {
-		w.calendar.term.end = d.parseDay(&w.Until, w.Until).end
-		d.checkOrder(&w.Until, w.calendar.term)
+		w.calendar.period.end = d.parseDay(&w.Until, w.Until).end
+		d.checkOrder(&w.Until, w.calendar.period)
 	}
 	for i := range w.Except {
 		text := &w.Except[i]

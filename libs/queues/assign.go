@@ -14,7 +14,7 @@ const (
 	// Nobody is the user of a pod that names none.
 	Nobody = "nobody"
 	// Buffers is the user of Tidemark's own placeholders, whom no user or group limit holds.
-	// No pod can claim it, since the names that pods give are trimmed of spaces.
+	// No pod can pose as it, since the names that pods give are trimmed of spaces.
 	Buffers = " buffers"
 	// defaultQueue, if configured, is tried when no rule places a pod.
 	defaultQueue = "root.default"
@@ -40,7 +40,7 @@ func (t *Tree) Assign(pod *cluster.Pod) (cluster.Account, error) {
 	r := request{pod.Wanted, pod.Namespace}
 	r.User = userOf(pod.Wanted)
 	var refused refusals
-	for i := range t.rules {
+	for i := range t.partition.Rules {
 		path, why := t.place(i, &r)
 		// A later rule would let the pod out of the quota that cannot be read.
 		if problem := t.unreadable(path, why, r.namespace); problem != "" {
@@ -92,7 +92,7 @@ func (t *Tree) AccountOf(pod *cluster.Pod) cluster.Account {
 
 // place applies the rule at an index, and checks that the pod may use the queue that it gives.
 func (t *Tree) place(index int, r *request) (string, refusal) {
-	path, why := t.apply(t.rules[index], r)
+	path, why := t.apply(t.partition.Rules[index], r)
 	if why.cause != accepted {
 		return "", why
 	}
@@ -124,7 +124,8 @@ func (t *Tree) apply(rule *config.Rule, r *request) (string, refusal) {
 		parent := queuepath.Root
 		if rule.Parent != nil {
 			var why refusal
-			if parent, why = t.apply(rule.Parent, r); why.cause != accepted {
+			parent, why = t.apply(rule.Parent, r)
+			if why.cause != accepted {
 				return "", why
 			}
 		}

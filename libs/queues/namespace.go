@@ -46,7 +46,7 @@ func (n namespace) equal(other namespace) bool {
 // It reports whether the tree's answers could have changed.
 func (t *Tree) SetNamespace(name string, ns *cluster.Namespace) (changed bool) {
 	next, _ := readNamespace(ns)
-	if len(t.homeRules) == 0 {
+	if len(t.namespaceRules) == 0 {
 		next = namespace{parentQueue: next.parentQueue, badParent: next.badParent}
 	}
 	if !t.readsParentQueue {
@@ -86,23 +86,27 @@ func readNamespace(ns *cluster.Namespace) (read namespace, problems []string) {
 		return read, nil
 	}
 	limits, guarantee, parent := annotationReader{all: ns.Annotations}, annotationReader{all: ns.Annotations}, annotationReader{all: ns.Annotations}
-	if read.max = limits.amounts(quotaAnnotation); read.max == nil {
+	read.max = limits.amounts(quotaAnnotation)
+	if read.max == nil {
 		read.max = limits.olderMax()
 	}
 	applications, limited := limits.count(maxAppsAnnotation)
-	if read.maxApplications = applications; limited && applications == 0 {
+	read.maxApplications = applications
+	if limited && applications == 0 {
 		read.max = noPods
 	}
 	limits.checkSpelling(quotaAnnotation, maxAppsAnnotation, olderMaxPrefix+resources.CPU, olderMaxPrefix+resources.Memory)
 	if len(limits.problems) > 0 {
 		read.max, read.badQuota = noPods, limits.problems[0]
 	}
-	if read.guaranteed = guarantee.amounts(guaranteedAnnotation); allZero(read.guaranteed) {
+	read.guaranteed = guarantee.amounts(guaranteedAnnotation)
+	if allZero(read.guaranteed) {
 		read.guaranteed = nil
 	}
 	guarantee.checkSpelling(guaranteedAnnotation)
 	read.parentQueue = parent.queue(parentQueueAnnotation)
-	if parent.checkSpelling(parentQueueAnnotation); len(parent.problems) > 0 {
+	parent.checkSpelling(parentQueueAnnotation)
+	if len(parent.problems) > 0 {
 		read.parentQueue, read.badParent = "", parent.problems[0]
 	}
 	return read, slices.Concat(limits.problems, guarantee.problems, parent.problems)

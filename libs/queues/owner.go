@@ -16,9 +16,9 @@ func isTagRule(rule *config.Rule, tag string) bool {
 	return rule.Kind == config.Tag && rule.Value == tag
 }
 
-// homeRules returns the rules that create a queue for each namespace or, if there are none,
+// namespaceRules returns the rules that create a queue for each namespace or, if there are none,
 // those with which a pod can ask for such a queue.
-func homeRules(rules []*config.Rule) []*config.Rule {
+func namespaceRules(rules []*config.Rule) []*config.Rule {
 	var byNamespace, provided []*config.Rule
 	for _, rule := range rules {
 		if rule.Create && isTagRule(rule, config.TagNamespace) {
@@ -36,7 +36,7 @@ func homeRules(rules []*config.Rule) []*config.Rule {
 // ownerOf returns the namespace whose quota applies to a dynamic leaf, or "".
 func (t *Tree) ownerOf(path string) string {
 	name := path[strings.LastIndexByte(path, '.')+1:]
-	if t.namespaces[name].hasQuota() && slices.ContainsFunc(t.homeRules, func(rule *config.Rule) bool {
+	if t.namespaces[name].hasQuota() && slices.ContainsFunc(t.namespaceRules, func(rule *config.Rule) bool {
 		return t.mayGive(rule.Parent, queuepath.Parent(path), name)
 	}) {
 		return name
@@ -66,7 +66,7 @@ func (t *Tree) mayGive(rule *config.Rule, path, namespace string) bool {
 // guardNamespaceQuotas stops a pod from using a name of its own choice, given by the rule at
 // an index, to spend another namespace's quota or to escape that of its own.
 func (t *Tree) guardNamespaceQuotas(index int, path string, r *request) refusal {
-	kind := t.rules[index].Kind
+	kind := t.partition.Rules[index].Kind
 	if kind != config.Provided && kind != config.User {
 		return refusal{}
 	}
@@ -81,8 +81,8 @@ func (t *Tree) guardNamespaceQuotas(index int, path string, r *request) refusal 
 
 // reachesOwnQueue reports whether a rule from an index on would put the pod under its namespace's quota.
 func (t *Tree) reachesOwnQueue(from int, r *request) bool {
-	for i := from; i < len(t.rules); i++ {
-		if isTagRule(t.rules[i], config.TagNamespace) {
+	for i := from; i < len(t.partition.Rules); i++ {
+		if isTagRule(t.partition.Rules[i], config.TagNamespace) {
 			if path, why := t.place(i, r); why.cause == accepted {
 				return t.nodes[path] == nil
 			}

@@ -3,8 +3,7 @@
 package queues
 
 import (
-	"time"
-
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -16,17 +15,7 @@ type Queue struct {
 	Parent *Queue
 	// Guaranteed uses Kubernetes names and units: "cpu" in millicores, not "vcore".
 	Guaranteed resources.List
-
-	// FairApplications is application.sort.policy=fair.
-	FairApplications bool
-	// IgnoresPriority is application.sort.priority=disabled.
-	IgnoresPriority bool
-	PriorityOffset  int32
-	PriorityFence   bool
-
-	PreemptionFence    bool
-	PreemptionDisabled bool
-	PreemptionDelay    time.Duration
+	config.Properties
 }
 
 // Limit is one quota that an account is held to.

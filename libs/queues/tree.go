@@ -16,10 +16,9 @@ type Tree struct {
 	partition  *config.Partition
 	root       *node
 	nodes      map[string]*node
-	rules      []*config.Rule
 	namespaces map[string]namespace
-	// homeRules are the rules that give a namespace the queue to which its quota applies.
-	homeRules        []*config.Rule
+	// namespaceRules are the rules that give a namespace the queue to which its quota applies.
+	namespaceRules   []*config.Rule
 	readsParentQueue bool
 }
 
@@ -36,10 +35,10 @@ type node struct {
 
 // New builds the tree of a configuration. It knows no namespaces yet.
 func New(configuration *config.Config) *Tree {
-	t := &Tree{partition: &configuration.Partition, nodes: map[string]*node{}, rules: configuration.Partition.Rules, namespaces: map[string]namespace{}}
+	t := &Tree{partition: &configuration.Partition, nodes: map[string]*node{}, namespaces: map[string]namespace{}}
 	t.root = t.add(configuration.Partition.Root, nil)
-	t.homeRules = homeRules(t.rules)
-	for _, rule := range t.rules {
+	t.namespaceRules = namespaceRules(t.partition.Rules)
+	for _, rule := range t.partition.Rules {
 		for ; rule != nil; rule = rule.Parent {
 			t.readsParentQueue = t.readsParentQueue || isTagRule(rule, config.TagParentQueue)
 		}
@@ -66,18 +65,7 @@ func (t *Tree) add(queue *config.Queue, parent *node) *node {
 }
 
 func newQueue(path string, allowance *config.Allowance, parent *node) *Queue {
-	properties := allowance.Properties
-	queue := &Queue{
-		Path:               path,
-		Guaranteed:         allowance.Guaranteed,
-		FairApplications:   properties.FairApplications,
-		IgnoresPriority:    properties.IgnoresPriority,
-		PriorityOffset:     properties.PriorityOffset,
-		PriorityFence:      properties.PriorityFence,
-		PreemptionFence:    properties.PreemptionFence,
-		PreemptionDisabled: properties.PreemptionDisabled,
-		PreemptionDelay:    properties.PreemptionDelay,
-	}
+	queue := &Queue{Path: path, Guaranteed: allowance.Guaranteed, Properties: allowance.Properties}
 	if parent != nil {
 		queue.Parent = parent.resolved
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -67,9 +68,9 @@ func TestADynamicQueueHangsUnderItsNearestConfiguredAncestor(t *testing.T) {
 	tree := treeOf(t, "", limited)
 	assert.Equal(t, &Queue{
 		Path: "root.org.x.y", Parent: tree.Queue("root.org"), Guaranteed: resources.List{{Name: "cpu", Value: 1000}},
-		PriorityOffset: 7, PreemptionDelay: 30 * time.Second,
+		Properties: config.Properties{PriorityOffset: 7, PreemptionDelay: 30 * time.Second},
 	}, tree.Queue("root.org.x.y"))
-	assert.Equal(t, &Queue{Path: "root.org.plain", Parent: tree.Queue("root.org"), PreemptionDisabled: true, PreemptionDelay: 30 * time.Second}, tree.Queue("Root.Org.Plain"))
+	assert.Equal(t, &Queue{Path: "root.org.plain", Parent: tree.Queue("root.org"), Properties: config.Properties{PreemptionDisabled: true, PreemptionDelay: 30 * time.Second}}, tree.Queue("Root.Org.Plain"))
 	assert.Same(t, tree.Queue("root.org.lab"), tree.Queue("root.org.lab.removed").Parent)
 	assert.Same(t, tree.Queue("root"), tree.Queue(""))
 	assert.Nil(t, tree.Queue("root").Parent)

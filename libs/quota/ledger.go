@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -64,7 +65,7 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 		book = &Book{Account: account, key: key}
 		if leaf := l.tree.Queue(account.Queue); leaf.FairApplications && account.Application != "" {
 			// No queue's name has a space in it.
-			book.Leaf = l.acquireQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, IgnoresPriority: leaf.IgnoresPriority})
+			book.Leaf = l.acquireQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, Properties: config.Properties{IgnoresPriority: leaf.IgnoresPriority}})
 			book.Queue = book.Leaf.Parent
 		} else {
 			book.Leaf = l.acquireQueue(leaf)

@@ -195,16 +195,13 @@ func (d *Decoder) fieldsOf(structType reflect.Type) []Field {
 	return d.fields[structType]
 }
 
-// entryOf starts the name by which messages call an element of a list.
-const entryOf = "an entry of "
-
 func (d *Decoder) decodeList(node *yaml.Node, target reflect.Value, f Field) {
 	if !d.Expect(node, yaml.SequenceNode, f, `a list, as [a, b] or with "- " before each entry`) {
 		return
 	}
 	// The list never grows afterwards, so the addresses of its elements hold.
 	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
-	f.Key = entryOf + f.Key
+	f.Key, f.inList = "an entry of "+f.Key, true
 	for i, element := range node.Content {
 		d.decode(resolveAlias(element), target.Index(i), f)
 	}

@@ -188,7 +188,8 @@ func (r *Report) mergedPairs(value *yaml.Node) []Pair {
 	}
 	var merged []Pair
 	for _, source := range sources {
-		if source = resolveAlias(source); source.Kind == yaml.MappingNode {
+		source = resolveAlias(source)
+		if source.Kind == yaml.MappingNode {
 			merged = append(merged, r.Pairs(source)...)
 		} else {
 			r.ErrorAt(PositionOf(source), "<< merges mappings, not %s", Describe(source)).Advise("give it the alias of a mapping")

@@ -22,6 +22,8 @@ type Field struct {
 	Key   string
 	Index []int
 	Tag   reflect.StructTag
+	// inList is true for an element of the key's list.
+	inList bool
 }
 
 // Required reports whether the key must be given.
@@ -35,7 +37,7 @@ func FieldsOf(structType reflect.Type) []Field {
 	var fields []Field
 	for _, declared := range reflect.VisibleFields(structType) {
 		if key := declared.Tag.Get("key"); key != "" {
-			fields = append(fields, Field{key, declared.Index, declared.Tag})
+			fields = append(fields, Field{Key: key, Index: declared.Index, Tag: declared.Tag})
 		}
 	}
 	return fields

@@ -86,7 +86,7 @@ func (d *Decoder) readText(node *yaml.Node, f Field) string {
 		return ""
 	}
 	// Templates write "" for a key that is not set. In a list it has no such meaning.
-	if node.Value == "" && !strings.HasPrefix(f.Key, entryOf) {
+	if node.Value == "" && !f.inList {
 		return f.Tag.Get("default")
 	}
 	if words := f.Words(); len(words) > 0 {

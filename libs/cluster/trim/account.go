@@ -78,7 +78,7 @@ var (
 )
 
 // ChargedAnnotations returns what a bind writes so that Pod reads this account back as Pod.ChargedTo.
-// Empty values are included, to overwrite any stamp that the pod came with.
+// Empty values are included, to overwrite any that the pod came with.
 func ChargedAnnotations(a cluster.Account) map[string]string {
 	groups := make([]string, len(a.Groups))
 	for i, group := range a.Groups {
@@ -96,7 +96,8 @@ func ChargedAnnotations(a cluster.Account) map[string]string {
 func groupNames(candidates []string) []string {
 	var names []string
 	for _, name := range candidates[:min(len(candidates), maxGroups)] {
-		if name = shorten(strings.TrimSpace(name), maxNameLength); name != "" && !slices.Contains(names, name) {
+		name = shorten(strings.TrimSpace(name), maxNameLength)
+		if name != "" && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
@@ -114,10 +116,10 @@ func podTerms(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodA
 func spreadOf(constraint corev1.TopologySpreadConstraint, labels map[string]string) cluster.Spread {
 	spread := cluster.Spread{
 		Selector: constraint.LabelSelector, TopologyKey: constraint.TopologyKey, MaxSkew: constraint.MaxSkew,
-		MinDomains:     valueOr(constraint.MinDomains, 0),
+		MinDomains:     ptr.Deref(constraint.MinDomains, 0),
 		Preferred:      constraint.WhenUnsatisfiable == corev1.ScheduleAnyway,
-		IgnoreAffinity: valueOr(constraint.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore,
-		HonorTaints:    valueOr(constraint.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor,
+		IgnoreAffinity: ptr.Deref(constraint.NodeAffinityPolicy, "") == corev1.NodeInclusionPolicyIgnore,
+		HonorTaints:    ptr.Deref(constraint.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor,
 	}
 	// API servers before 1.34 leave this merge to the scheduler, and doing it twice is harmless.
 	for _, key := range constraint.MatchLabelKeys {
@@ -135,11 +137,4 @@ func appendNew[T comparable](list []T, item T) []T {
 		return list
 	}
 	return append(list, item)
-}
-
-func valueOr[T any](pointer *T, otherwise T) T {
-	if pointer == nil {
-		return otherwise
-	}
-	return *pointer
 }

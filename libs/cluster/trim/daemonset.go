@@ -1,6 +1,8 @@
 package trim
 
 import (
+	"maps"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,12 +16,7 @@ func DaemonSet(set *appsv1.DaemonSet) *cluster.DaemonSet {
 	}
 	spec := &set.Spec.Template.Spec
 	pod := &corev1.Pod{Spec: *spec.DeepCopy()}
-	// A limit stands in for a missing request, which the API server fills in for pods but not for templates.
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			RequestLimits(&containers[i].Resources)
-		}
-	}
+	DefaultRequests(&pod.Spec)
 	trimmed := &cluster.DaemonSet{
 		Namespace: set.Namespace, Name: set.Name, Pods: set.Spec.Selector, Requests: podRequests(pod),
 		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
@@ -30,14 +27,14 @@ func DaemonSet(set *appsv1.DaemonSet) *cluster.DaemonSet {
 	return trimmed
 }
 
-// RequestLimits does what the API server does for pods, but not for templates.
-func RequestLimits(wanted *corev1.ResourceRequirements) {
-	if wanted.Requests == nil {
-		wanted.Requests = corev1.ResourceList{}
-	}
-	for name, limit := range wanted.Limits {
-		if _, requested := wanted.Requests[name]; !requested {
-			wanted.Requests[name] = limit
+// DefaultRequests lets a limit stand in for a missing request, as the API server does for pods but not for templates.
+func DefaultRequests(spec *corev1.PodSpec) {
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			requests := corev1.ResourceList{}
+			maps.Copy(requests, containers[i].Resources.Limits)
+			maps.Copy(requests, containers[i].Resources.Requests)
+			containers[i].Resources.Requests = requests
 		}
 	}
 }

@@ -105,7 +105,8 @@ func readField(object *unstructured.Unstructured, path string, into any) error {
 var plainQuantity = regexp.MustCompile(`^[0-9.]{1,32}([a-zA-Z]{0,2}|[eE][+-]?[0-9]{1,2})$`)
 
 func parseQuantity(text string) (resource.Quantity, error) {
-	if text = strings.TrimSpace(text); plainQuantity.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if plainQuantity.MatchString(text) {
 		if quantity, err := resource.ParseQuantity(text); err == nil {
 			return quantity, nil
 		}
@@ -113,12 +114,17 @@ func parseQuantity(text string) (resource.Quantity, error) {
 	return resource.Quantity{}, fmt.Errorf("%.40q is not a quantity", text)
 }
 
-func parseCount(text string) (int, error) {
+// readCount leaves a count nil if its text is empty.
+func readCount(name, text string, into **int) error {
+	if text == "" {
+		return nil
+	}
 	count, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
 	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a count", text)
+		return fmt.Errorf("%s: %.40q is not a count", name, text)
 	}
-	return int(count), nil
+	*into = new(int(count))
+	return nil
 }
 
 func readAmounts(object *unstructured.Unstructured, path string, into *resources.List) error {
@@ -129,7 +135,8 @@ func readAmounts(object *unstructured.Unstructured, path string, into *resources
 	}
 	quantities := corev1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if quantities[name], err = parseQuantity(strings.Trim(string(values[name]), `"`)); err != nil {
+		quantities[name], err = parseQuantity(strings.Trim(string(values[name]), `"`))
+		if err != nil {
 			return fmt.Errorf("%s.%s: %w", path, name, err)
 		}
 	}

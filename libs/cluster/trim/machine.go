@@ -55,25 +55,13 @@ func MachineGroup(object *unstructured.Unstructured) *cluster.NodeGroup {
 			)
 		}
 		return cmp.Or(inSpec,
-			readLimit(minSizeKey, limit(minSizeKey), &group.Min),
-			readLimit(maxSizeKey, limit(maxSizeKey), &group.Max),
+			readCount("the annotation "+minSizeKey, limit(minSizeKey), &group.Min),
+			readCount("the annotation "+maxSizeKey, limit(maxSizeKey), &group.Max),
 			readCapacity(group, annotations),
 			readLabels(group, annotations[capacityPrefix+"labels"]),
 			readTaints(group, annotations[capacityPrefix+"taints"]),
 		)
 	})
-}
-
-func readLimit(key, text string, into **int) error {
-	if text == "" {
-		return nil
-	}
-	count, err := parseCount(text)
-	if err != nil {
-		return fmt.Errorf("the annotation %s: %w", key, err)
-	}
-	*into = &count
-	return nil
 }
 
 func readCapacity(g *cluster.NodeGroup, annotations map[string]string) error {

@@ -38,3 +38,20 @@ func MobilityOf(pod *corev1.Pod) (mobility cluster.Mobility, disruptAfter time.T
 	}
 	return mobility, disruptAfter
 }
+
+// exposureOf says which autoscalers would evict a notebook that has not told them otherwise.
+// Cluster Autoscaler leaves a bare pod alone, as JupyterHub's are; a Notebook object's has a StatefulSet.
+func exposureOf(pod *corev1.Pod) (toKarpenter, toClusterAutoscaler bool) {
+	if pod.Labels["component"] != "singleuser-server" && pod.Labels[notebookNameLabel] == "" {
+		return false, false
+	}
+	_, toldKarpenter := pod.Annotations[cluster.DoNotDisruptAnnotation]
+	_, toldClusterAutoscaler := pod.Annotations[cluster.SafeToEvictAnnotation]
+	return !toldKarpenter, !toldClusterAutoscaler && (pod.Labels[notebookNameLabel] != "" || metav1.GetControllerOfNoCopy(pod) != nil)
+}
+
+func isPinned(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return mirror || owner != nil && owner.Kind == "DaemonSet"
+}

@@ -4,7 +4,8 @@ package trim
 import (
 	"slices"
 	"strconv"
-	"strings"
+
+	"k8s.io/utils/ptr"
 
 	corev1 "k8s.io/api/core/v1"
 	podresources "k8s.io/component-helpers/resource"
@@ -37,18 +38,16 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		Terminating: pod.DeletionTimestamp != nil,
 		Constraints: podConstraints(pod),
 
+		Priority:        ptr.Deref(pod.Spec.Priority, 0),
 		PriorityClass:   pod.Spec.PriorityClassName,
-		NeverPreempts:   pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever,
+		NeverPreempts:   ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
 		Pinned:          isPinned(pod),
 		AllowPreemption: allowPreemption(pod.Annotations),
 		Placeholder:     isHubPlaceholder(pod),
+		Jupyter:         jupyterOf(pod),
 	}
-	trimmed.Jupyter = jupyterOf(pod)
 	if trimmed.Terminating {
 		trimmed.Deadline = pod.DeletionTimestamp.UTC()
-	}
-	if pod.Spec.Priority != nil {
-		trimmed.Priority = *pod.Spec.Priority
 	}
 	bound := pod.Spec.NodeName != ""
 	if !bound {
@@ -108,48 +107,4 @@ func podRequests(pod *corev1.Pod) resources.List {
 		return amount.Value == 0 || amount.Name == resources.Pods
 	})
 	return requests.Plus(resources.List{{Name: resources.Pods, Value: 1}})
-}
-
-// Node trims a node. The result shares its labels with node.
-func Node(node *corev1.Node) *cluster.Node {
-	trimmed := &cluster.Node{
-		Name:        node.Name,
-		Labels:      node.Labels,
-		Created:     node.CreationTimestamp.UTC(),
-		Allocatable: resources.FromKubernetes(node.Status.Allocatable),
-		Cordoned:    node.Spec.Unschedulable,
-		Machine:     machineOf(node),
-		Images:      nodeImages(node.Status.Images),
-	}
-	trimmed.ScaleDownDisabled = node.Annotations[cluster.ScaleDownDisabledAnnotation] == "true"
-	trimmed.DoNotDisrupt = node.Annotations[cluster.DoNotDisruptAnnotation] == "true"
-	for _, taint := range node.Spec.Taints {
-		taint.TimeAdded = nil
-		trimmed.Taints = append(trimmed.Taints, taint)
-	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			trimmed.NotReady = condition.Status != corev1.ConditionTrue
-			if !trimmed.NotReady {
-				trimmed.ReadySince = condition.LastTransitionTime.UTC()
-			}
-		}
-	}
-	return trimmed
-}
-
-// Namespace trims a namespace. The result shares its labels with namespace.
-func Namespace(namespace *corev1.Namespace) *cluster.Namespace {
-	trimmed := &cluster.Namespace{Name: namespace.Name, Labels: namespace.Labels}
-	_, trimmed.AssignsUsers = namespace.Annotations["openshift.io/sa.scc.uid-range"]
-	for key, value := range namespace.Annotations {
-		if !strings.HasPrefix(key, yuniKornPrefix) {
-			continue
-		}
-		if trimmed.Annotations == nil {
-			trimmed.Annotations = map[string]string{}
-		}
-		trimmed.Annotations[key] = value
-	}
-	return trimmed
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -100,7 +102,7 @@ func FuzzParseAutoscalerStatus(f *testing.F) {
 		for i, group := range status.Groups {
 			require.True(t, group.Name != "" && utf8.ValidString(group.Name+group.Error))
 			require.True(t, i == 0 || status.Groups[i-1].Name < group.Name)
-			require.True(t, group.Max == nil || valueOr(group.Min, 0) <= *group.Max)
+			require.True(t, group.Max == nil || ptr.Deref(group.Min, 0) <= *group.Max)
 		}
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
@@ -99,25 +101,16 @@ func (r *reportedGroup) trim() (cluster.GroupStatus, error) {
 		group.Error = shorten(strings.Join(strings.Fields(strings.ToValidUTF8(cause, "?")), " "), maxErrorLength)
 	}
 	var unregistered *int
-	for _, field := range []struct {
-		name, text string
-		into       **int
-	}{
-		{"minSize", r.Health.Min, &group.Min},
-		{"maxSize", r.Health.Max, &group.Max},
-		{"longUnregistered", r.Health.Counts.LongUnregistered, &unregistered},
-	} {
-		if field.text == "" {
-			continue
-		}
-		count, err := parseCount(field.text)
-		if err != nil {
-			return group, fmt.Errorf("%s: %w", field.name, err)
-		}
-		*field.into = &count
+	err := cmp.Or(
+		readCount("minSize", r.Health.Min, &group.Min),
+		readCount("maxSize", r.Health.Max, &group.Max),
+		readCount("longUnregistered", r.Health.Counts.LongUnregistered, &unregistered),
+	)
+	if err != nil {
+		return group, err
 	}
-	group.LongUnregistered = valueOr(unregistered, 0)
-	if group.Max != nil && valueOr(group.Min, 0) > *group.Max {
+	group.LongUnregistered = ptr.Deref(unregistered, 0)
+	if group.Max != nil && ptr.Deref(group.Min, 0) > *group.Max {
 		return group, errors.New("minSize is above maxSize")
 	}
 	return group, nil
@@ -149,7 +142,8 @@ func parseTextStatus(text string) (groups []reportedGroup, err error) {
 	_, text, _ = strings.Cut(text, "NodeGroups:")
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		if value = strings.TrimSpace(value); key == "Name" {
+		value = strings.TrimSpace(value)
+		if key == "Name" {
 			groups = append(groups, reportedGroup{Name: value})
 		}
 		if key != "Health" && key != "ScaleUp" {

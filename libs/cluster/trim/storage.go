@@ -3,6 +3,8 @@ package trim
 import (
 	"cmp"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +43,7 @@ func Claim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
 	spec := &claim.Spec
 	trimmed := &cluster.Claim{
 		UID: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name,
-		Class:    className(claim.Annotations, valueOr(spec.StorageClassName, "")),
+		Class:    className(claim.Annotations, ptr.Deref(spec.StorageClassName, "")),
 		Modes:    modesOf(spec.AccessModes),
 		Volume:   spec.VolumeName,
 		Bound:    spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, bindCompletedAnnotation),
@@ -54,8 +56,8 @@ func Claim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
 	if !trimmed.Bound {
 		trimmed.SelectedNode = shorten(claim.Annotations[cluster.SelectedNodeAnnotation], maxNameLength)
 		trimmed.Bytes = storageBytes(spec.Resources.Requests)
-		trimmed.Block = valueOr(spec.VolumeMode, "") == corev1.PersistentVolumeBlock
-		trimmed.Attributes = valueOr(spec.VolumeAttributesClassName, "")
+		trimmed.Block = ptr.Deref(spec.VolumeMode, "") == corev1.PersistentVolumeBlock
+		trimmed.Attributes = ptr.Deref(spec.VolumeAttributesClassName, "")
 		trimmed.Selector = spec.Selector
 	}
 	return trimmed
@@ -69,8 +71,8 @@ func Volume(volume *corev1.PersistentVolume) *cluster.Volume {
 		Class:      className(volume.Annotations, spec.StorageClassName),
 		Modes:      modesOf(spec.AccessModes),
 		Bytes:      storageBytes(spec.Capacity),
-		Block:      valueOr(spec.VolumeMode, "") == corev1.PersistentVolumeBlock,
-		Attributes: valueOr(spec.VolumeAttributesClassName, ""),
+		Block:      ptr.Deref(spec.VolumeMode, "") == corev1.PersistentVolumeBlock,
+		Attributes: ptr.Deref(spec.VolumeAttributesClassName, ""),
 		Disk:       volumeDisk(&spec.PersistentVolumeSource),
 		Available:  volume.Status.Phase == corev1.VolumeAvailable,
 		Deleting:   volume.DeletionTimestamp != nil,
@@ -88,7 +90,7 @@ func Volume(volume *corev1.PersistentVolume) *cluster.Volume {
 func StorageClass(class *storagev1.StorageClass) *cluster.StorageClass {
 	trimmed := &cluster.StorageClass{
 		Name: class.Name, Driver: class.Provisioner,
-		Delayed: valueOr(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer,
+		Delayed: ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer,
 	}
 	if driver, inTree := inTreeProvisioners[class.Provisioner]; inTree {
 		trimmed.Driver = driver
@@ -122,7 +124,7 @@ func CSINode(node *storagev1.CSINode) *cluster.CSINode {
 
 // CSIDriver trims a driver.
 func CSIDriver(driver *storagev1.CSIDriver) *cluster.CSIDriver {
-	return &cluster.CSIDriver{Name: driver.Name, ReportsCapacity: valueOr(driver.Spec.StorageCapacity, false)}
+	return &cluster.CSIDriver{Name: driver.Name, ReportsCapacity: ptr.Deref(driver.Spec.StorageCapacity, false)}
 }
 
 // StorageCapacity returns nil for a capacity that has no size or that no node can reach.

@@ -51,7 +51,8 @@ func refusal(verdict config.Verdict) (problems []state.Problem) {
 			Code: state.ProblemConfigRefused, Message: fmt.Sprintf("%s: %s: %s", outcome, refused.Place(), refused.Message), Fix: refused.Fix, Failing: true,
 		})
 	}
-	if problems = bounded(problems); verdict.NoLastGood != nil {
+	problems = bounded(problems)
+	if verdict.NoLastGood != nil {
 		problems = append(problems, state.Problem{
 			Code: state.ProblemConfigRefused, Message: fmt.Sprint("No last good configuration can stand in: ", verdict.NoLastGood), Failing: true,
 		})

@@ -133,7 +133,8 @@ type Explanation struct {
 
 // SetTrace names the pod's trace, and links to it if Jaeger's address is not empty.
 func (e *Explanation) SetTrace(jaeger string) {
-	if e.TraceID = telemetry.TraceID(e.Pod.UID); jaeger != "" {
+	e.TraceID = telemetry.TraceID(e.Pod.UID)
+	if jaeger != "" {
 		e.TraceURL = jaeger + "/trace/" + e.TraceID
 	}
 }

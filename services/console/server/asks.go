@@ -2,13 +2,12 @@ package server
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
-
-// maxFilterValues bounds the work of one request.
-const maxFilterValues = 32
 
 // askFilters says whether a signal matches one value of a parameter of /asks.
 var askFilters = map[string]func(*state.Signal, string) bool{
@@ -33,38 +29,12 @@ var askFilters = map[string]func(*state.Signal, string) bool{
 	},
 }
 
-// parameters returns a request's query, which may have the known names only.
-func parameters(request *http.Request, known ...string) (url.Values, error) {
-	query, err := url.ParseQuery(request.URL.RawQuery)
-	if err != nil {
-		return nil, fmt.Errorf("the query cannot be read: %w", err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("unknown parameter %.40q: want %s", name, strings.Join(known, ", "))
-		}
-		if len(query[name]) > maxFilterValues {
-			return nil, fmt.Errorf("%s may be given at most %d times", name, maxFilterValues)
-		}
-	}
-	return query, nil
-}
-
-func number(query url.Values, name string, otherwise, least, most int) (int, error) {
-	value, err := strconv.Atoi(cmp.Or(query.Get(name), strconv.Itoa(otherwise)))
-	if err != nil || value < least || value > most {
-		return 0, fmt.Errorf("%s must be from %d to %d", name, least, most)
-	}
-	return value, nil
-}
-
-func (s *API) listAsks(w http.ResponseWriter, request *http.Request) {
+func (s *API) listAsks(request *http.Request) (any, error) {
 	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "reason", "q", "limit", "offset")
 	limit, limitErr := number(query, "limit", defaultLimit, 1, api.MaxLimit)
 	offset, offsetErr := number(query, "offset", 0, 0, math.MaxInt32)
 	if err := cmp.Or(queryErr, limitErr, offsetErr); err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return nil, err
 	}
 	asks, signals := api.Asks{Reasons: map[string]int{}}, []*state.Signal{}
 	asks.View = s.mirror.read(time.Now(), func(r *records) { signals = slices.AppendSeq(signals, maps.Values(r.signals)) })
@@ -87,7 +57,7 @@ func (s *API) listAsks(w http.ResponseWriter, request *http.Request) {
 	if len(signals) > limit {
 		asks.Next = offset + limit
 	}
-	answer(w, http.StatusOK, asks)
+	return asks, nil
 }
 
 // byAge is the order of cluster.CompareAge.
@@ -98,12 +68,29 @@ func byAge(a, b *state.Signal) int {
 	return cmp.Or(cmp.Compare(a.Ask.Pod.Name, b.Ask.Pod.Name), cmp.Compare(a.Ask.Pod.UID, b.Ask.Pod.UID))
 }
 
-func (s *API) queues(w http.ResponseWriter, _ *http.Request) {
-	queues := []*api.Queue{}
-	view := s.mirror.read(time.Now(), func(r *records) { queues = slices.AppendSeq(queues, maps.Values(r.queues)) })
-	// As plain text, root.a-b would come between root.a and root.a.x.
-	slices.SortFunc(queues, func(a, b *api.Queue) int {
-		return slices.Compare(strings.Split(a.Name, "."), strings.Split(b.Name, "."))
-	})
-	answer(w, http.StatusOK, api.List[*api.Queue]{View: view, Items: queues, Total: len(queues)})
+func (s *API) ask(request *http.Request) (any, error) {
+	uid := request.PathValue("uid")
+	if len(uid) > maxUIDLength {
+		return nil, errors.New("that is too long for a pod's UID")
+	}
+	var ask api.Ask
+	ask.View = s.mirror.read(time.Now(), func(r *records) { ask.Signal = r.signals[uid] })
+	fields, err := s.asks.Get(request.Context(), uid)
+	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !json.Valid(value) })
+	ask.Attempt, ask.Grant = fields[string(state.KindAttempt)], fields[string(state.KindGrant)]
+	if err != nil {
+		ask.Incomplete = withoutRedis
+	}
+	if ask.Signal == nil && ask.Attempt == nil && ask.Grant == nil {
+		return nil, notWaiting(ask.View, "UID")
+	}
+	return ask, nil
+}
+
+// notWaiting does not take a pod's absence from a stale view for an answer.
+func notWaiting(view api.View, by string) error {
+	if view.Stale {
+		return refusal{http.StatusServiceUnavailable, "cannot tell whether that pod waits: " + view.Reason}
+	}
+	return refusal{http.StatusNotFound, "no waiting pod has that " + by}
 }

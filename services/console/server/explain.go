@@ -22,17 +22,12 @@ const (
 	withoutRedis  = "Redis does not answer, so the attempt and the grant are missing"
 )
 
-func (s *API) explain(w http.ResponseWriter, request *http.Request) {
+func (s *API) explain(request *http.Request) (any, error) {
 	var f explain.Facts
 	now := time.Now()
 	view := s.mirror.read(now, func(r *records) { f = r.factsOf(request.PathValue("namespace"), request.PathValue("name")) })
-	switch {
-	case f.Signal == nil && view.Stale:
-		refuse(w, http.StatusServiceUnavailable, "cannot tell whether that pod waits: "+view.Reason)
-		return
-	case f.Signal == nil:
-		refuse(w, http.StatusNotFound, "no waiting pod has that name")
-		return
+	if f.Signal == nil {
+		return nil, notWaiting(view, "name")
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), redisPatience)
 	defer cancel()
@@ -44,7 +39,7 @@ func (s *API) explain(w http.ResponseWriter, request *http.Request) {
 		explanation.Incomplete = withoutRedis
 	}
 	explanation.SetTrace(s.traceURL)
-	answer(w, http.StatusOK, explanation)
+	return explanation, nil
 }
 
 func decoded[T any](data json.RawMessage) (value *T) {

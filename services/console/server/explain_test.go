@@ -142,7 +142,7 @@ func crowded(count int) *API {
 }
 
 func TestAsksAreFilteredCountedAndPaged(t *testing.T) {
-	web := httptest.NewServer(http.HandlerFunc(crowded(api.MaxLimit + 4).listAsks))
+	web := httptest.NewServer(handler(crowded(api.MaxLimit + 4).listAsks))
 	t.Cleanup(web.Close)
 	asks, err := api.Get[api.Asks](t.Context(), api.Client{URL: web.URL}, "/asks?q=u0&queue=Root.A&reason=Unschedulable&offset=1&limit=2")
 	require.NoError(t, err)
@@ -159,6 +159,6 @@ func TestAsksAreFilteredCountedAndPaged(t *testing.T) {
 func BenchmarkAsks(b *testing.B) {
 	s, request := crowded(10_000), httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/?limit=100", nil)
 	for b.Loop() {
-		s.listAsks(httptest.NewRecorder(), request)
+		handler(s.listAsks).ServeHTTP(httptest.NewRecorder(), request)
 	}
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -126,28 +127,25 @@ func (h *history) usage(now time.Time, span time.Duration) (usage api.Usage) {
 	return usage
 }
 
-func (s *API) usage(w http.ResponseWriter, request *http.Request) {
+func (s *API) usage(request *http.Request) (any, error) {
 	query, err := parameters(request, "since")
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return nil, err
 	}
 	span, err := time.ParseDuration(cmp.Or(query.Get("since"), "24h"))
 	if err != nil || span <= 0 || span > week {
-		refuse(w, http.StatusBadRequest, "since must be a duration such as 90m, of up to 168h")
-		return
+		return nil, errors.New("since must be a duration such as 90m, of up to 168h")
 	}
 	usage := s.history.usage(time.Now(), span)
 	usage.View = s.View()
-	answer(w, http.StatusOK, usage)
+	return usage, nil
 }
 
-func (s *API) culls(w http.ResponseWriter, request *http.Request) {
+func (s *API) culls(request *http.Request) (any, error) {
 	query, queryErr := parameters(request, "limit")
 	limit, limitErr := number(query, "limit", defaultCulls, 1, maxCulls)
 	if err := cmp.Or(queryErr, limitErr); err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return nil, err
 	}
 	list := api.List[api.Cull]{View: s.View(), Items: []api.Cull{}}
 	s.history.mutex.RLock()
@@ -156,5 +154,5 @@ func (s *API) culls(w http.ResponseWriter, request *http.Request) {
 		list.Items = append(list.Items, cull.Cull)
 	}
 	s.history.mutex.RUnlock()
-	answer(w, http.StatusOK, list)
+	return list, nil
 }

@@ -93,8 +93,8 @@ type mirror struct {
 	mutex   sync.RWMutex
 	records *records
 	asOf    time.Time
-	// doubt is why the view is stale whatever its age.
-	doubt string
+	// staleReason is why the view is stale whatever its age.
+	staleReason string
 	// heard is when each heartbeat last came, or when the view became current if that is later:
 	// no service is at work without the watcher.
 	heard  map[state.Kind]time.Time
@@ -102,7 +102,7 @@ type mirror struct {
 }
 
 func newMirror() *mirror {
-	return &mirror{records: newRecords(), doubt: "it is starting", heard: map[state.Kind]time.Time{}}
+	return &mirror{records: newRecords(), staleReason: "it is starting", heard: map[state.Kind]time.Time{}}
 }
 
 // read calls use, which must be brief, and returns how far what it saw can be trusted.
@@ -110,7 +110,7 @@ func (m *mirror) read(now time.Time, use func(*records)) api.View {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	use(m.records)
-	view := api.View{Reason: m.doubt, AsOf: m.asOf.UTC()}
+	view := api.View{Reason: m.staleReason, AsOf: m.asOf.UTC()}
 	if view.Reason == "" && now.Sub(m.asOf) > freshFor {
 		view.Reason = "the watcher has fallen silent"
 	}
@@ -148,7 +148,7 @@ func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, m
 		err := m.follow(ctx, server, log, metrics)
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
-		m.doubt = err.Error()
+		m.staleReason = err.Error()
 	})
 }
 
@@ -197,11 +197,11 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	}
 	switch heartbeat := state.ValueOf[state.WatcherHeartbeat](delivery.Record); {
 	case heartbeat == nil || !heartbeat.Synced:
-		m.doubt = "the watcher is not in sync with Kubernetes"
+		m.staleReason = "the watcher is not in sync with Kubernetes"
 	case delivery.Record.Sequence <= head:
-		m.doubt = "the watcher has not been heard from yet"
+		m.staleReason = "the watcher has not been heard from yet"
 	default:
-		resumed := m.doubt != "" || delivery.Arrived.Sub(m.asOf) > freshFor
+		resumed := m.staleReason != "" || delivery.Arrived.Sub(m.asOf) > freshFor
 		if resumed || next.version != m.culler.version {
 			m.culler.restart(next, delivery.Arrived)
 		}
@@ -210,6 +210,6 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 				m.heard[kind] = delivery.Arrived
 			}
 		}
-		m.records, m.asOf, m.doubt = next, delivery.Arrived, ""
+		m.records, m.asOf, m.staleReason = next, delivery.Arrived, ""
 	}
 }

@@ -126,7 +126,8 @@ func (p *Printer) Line(format string, arguments ...any) {
 	for i, argument := range arguments {
 		switch value := argument.(type) {
 		case Styled:
-			if safe[i] = wording.Escape(value.Text); p.colour {
+			safe[i] = wording.Escape(value.Text)
+			if p.colour {
 				safe[i] = "\x1b[" + string(value.Style) + "m" + wording.Escape(value.Text) + "\x1b[0m"
 			}
 		case string, error, fmt.Stringer:
@@ -143,7 +144,8 @@ func (p *Printer) Table(header []string, rows [][]string) {
 	for _, row := range append([][]string{header}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = wording.Escape(cell); cell == "" {
+			cells[i] = wording.Escape(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

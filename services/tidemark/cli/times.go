@@ -23,7 +23,8 @@ const DayAndTime = "Mon 02 Jan 15:04"
 
 // TimeNear leaves out the day if it is that of the other time.
 func TimeNear(t, other time.Time) string {
-	if t = t.In(other.Location()); t.Format(time.DateOnly) == other.Format(time.DateOnly) {
+	t = t.In(other.Location())
+	if t.Format(time.DateOnly) == other.Format(time.DateOnly) {
 		return t.Format("15:04")
 	}
 	return t.Format(DayAndTime)

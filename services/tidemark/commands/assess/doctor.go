@@ -28,7 +28,7 @@ const maxStartTimeout = 24 * time.Hour
 
 type doctorFlags struct {
 	cluster cli.Cluster
-	server  cli.API
+	api     cli.API
 	output  cli.Output
 
 	timeout, startTimeout, slowBoot  time.Duration
@@ -81,7 +81,7 @@ but something could not be checked.`,
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "`DURATION` after which reading the cluster stops")
 	f.cluster.AddFlags(command)
 	flags.Lookup("namespace").Usage = "read pods and workloads in this `NAMESPACE` only (default all)"
-	f.server.AddFlags(command)
+	f.api.AddFlags(command)
 	f.output.AddFlags(command)
 	return command
 }
@@ -146,7 +146,8 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 		return report, err
 	}
 	if doctor.Culls(taken) {
-		if taken.Reported, err = f.askTidemark(ctx); err != nil {
+		taken.Reported, err = f.askTidemark(ctx)
+		if err != nil {
 			taken.Unread[snapshot.CullerReport] = err.Error()
 		}
 	}
@@ -155,11 +156,11 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 }
 
 func (f *doctorFlags) askTidemark(ctx context.Context) ([]state.Problem, error) {
-	server, err := f.server.Client(ctx)
+	client, err := f.api.Client(ctx)
 	if err != nil {
 		return nil, err
 	}
-	status, err := api.Get[api.Status](ctx, server, "/status")
+	status, err := api.Get[api.Status](ctx, client, "/status")
 	switch {
 	case err != nil:
 		return nil, err

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,13 +132,12 @@ func (f *simulateFlags) checkPage() error {
 }
 
 func (f *simulateFlags) jobs(s *scenario.Scenario, dir string, warn func(string)) ([]workload.Job, error) {
-	path := f.workload
+	path := cmp.Or(f.workload, s.Workload.File)
 	if path == "" {
-		if path = s.Workload.File; path == "" {
-			return workload.Build(s, "", nil, warn)
-		} else if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
+		return workload.Build(s, "", nil, warn)
+	}
+	if f.workload == "" && !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
 	}
 	content, err := readUpTo(path, workload.MaxFileBytes)
 	if err != nil {
@@ -166,7 +166,8 @@ func (f *simulateFlags) plays(s *scenario.Scenario) (plays []play, err error) {
 	}
 	var names []string
 	for _, policy := range world.Policies {
-		if names = append(names, policy.Name); len(f.policies) == 0 || slices.Contains(f.policies, policy.Name) {
+		names = append(names, policy.Name)
+		if len(f.policies) == 0 || slices.Contains(f.policies, policy.Name) {
 			plays = append(plays, play{s, policy})
 		}
 	}

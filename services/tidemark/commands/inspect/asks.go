@@ -50,7 +50,7 @@ func Asks() *cobra.Command {
 	flags.IntVar(&f.limit, "limit", 500, "list at most `N` pods, or all for 0")
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(askReasons, cobra.ShellCompDirectiveNoFileComp))
-	_ = command.RegisterFlagCompletionFunc("queue", completeQueues(&f.server))
+	_ = command.RegisterFlagCompletionFunc("queue", completeQueues(&f.api))
 	return command
 }
 
@@ -76,11 +76,11 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		}
 		query.Set("namespace", namespace)
 	}
-	server, err := f.server.Client(command.Context())
+	client, err := f.api.Client(command.Context())
 	if err != nil {
 		return err
 	}
-	asks, err := api.GetAsks(command.Context(), server, query, f.limit)
+	asks, err := api.GetAsks(command.Context(), client, query, f.limit)
 	if err != nil {
 		return err
 	}

@@ -17,27 +17,15 @@ const maxPreviewRows = 28
 
 // Buffers returns `tidemark buffers`.
 func Buffers() *cobra.Command {
-	var server cli.API
-	var output cli.Output
+	var f stateFlags
 	command := &cobra.Command{
 		Use:   "buffers [NAME...]",
 		Short: "Show the seats that are wanted and really warm, and the week ahead",
 		Long: `Show each buffer and warm request: the seats that it wants and why, and how many are really warm,
 which means on a ready node that has their images. The windows of the next seven days follow.`,
-		RunE: func(command *cobra.Command, names []string) error {
-			list, err := get[api.List[api.Buffer]](command.Context(), &server, "/buffers")
-			if err != nil {
-				return err
-			}
-			warnIfStale(command, list.View)
-			if err := keepNamed(&list, names, "buffer", func(b api.Buffer, name string) bool { return b.Name == name }); err != nil {
-				return err
-			}
-			return output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { printBuffers(p, list.Items, time.Now()) })
-		},
+		RunE: showList(&f, "buffer", func(b api.Buffer, name string) bool { return b.Name == name }, printBuffers),
 	}
-	server.AddFlags(command)
-	output.AddFlags(command)
+	f.add(command)
 	return command
 }
 

@@ -84,7 +84,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	if err != nil {
 		return api.Explanation{}, err
 	}
-	known, apiErr := get[api.Explanation](ctx, &f.server, "/explain/"+namespace+"/"+name)
+	known, apiErr := get[api.Explanation](ctx, &f.api, "/explain/"+namespace+"/"+name)
 	if apiErr == nil && !known.View.Stale {
 		return known, nil
 	}
@@ -107,7 +107,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	}
 	var status api.Status
 	if apiErr == nil || answered {
-		status, _ = get[api.Status](ctx, &f.server, "/status") // Without it there is just no link.
+		status, _ = get[api.Status](ctx, &f.api, "/status") // Without it there is just no link.
 	}
 	explanation.SetTrace(status.TraceURL)
 	if trimmed == nil || !trimmed.IsAsk() {
@@ -115,7 +115,7 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 	}
 	if !answered && apiErr != nil {
 		explanation.Incomplete = "this is only what the pod itself says: " + apiErr.Error()
-	} else if ask, err := get[api.Ask](ctx, &f.server, "/asks/"+url.PathEscape(trimmed.UID)); err == nil {
+	} else if ask, err := get[api.Ask](ctx, &f.api, "/asks/"+url.PathEscape(trimmed.UID)); err == nil {
 		var attempt state.Attempt
 		if json.Unmarshal(ask.Attempt, &attempt) == nil && attempt.Charged() {
 			explanation.Summary, explanation.Help = "It has a seat on node "+attempt.Node+", and is about to be bound.", nil
@@ -139,7 +139,7 @@ func (f *explainFlags) lookUp(ctx context.Context, namespace, name string) (*cor
 
 // elsewhere is a hint for someone who left out -n.
 func (f *explainFlags) elsewhere(ctx context.Context, name string) string {
-	asks, err := get[api.Asks](ctx, &f.server, "/asks?limit=1&name="+name)
+	asks, err := get[api.Asks](ctx, &f.api, "/asks?limit=1&name="+name)
 	if err != nil || len(asks.Items) == 0 {
 		return ""
 	}
@@ -154,7 +154,7 @@ func (f *explainFlags) completePods(command *cobra.Command, given []string, pref
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
 	// A shell has nowhere to show an error.
-	asks, _ := get[api.Asks](ctx, &f.server, "/asks?"+url.Values{"namespace": {namespace}, "q": {namespace + "/" + prefix}}.Encode())
+	asks, _ := get[api.Asks](ctx, &f.api, "/asks?"+url.Values{"namespace": {namespace}, "q": {namespace + "/" + prefix}}.Encode())
 	for _, signal := range asks.Items {
 		names = append(names, cobra.CompletionWithDesc(wording.Escape(signal.Ask.Pod.Name), wording.Escape(string(signal.Reason))))
 	}

@@ -29,7 +29,7 @@ func TestStateCommandsPrintNamesAsText(t *testing.T) {
 		Limit: &state.LimitStatus{Standing: standing, Pods: []schemas.Pod{pod}}, Timeline: []api.Moment{{Time: now, What: name}},
 	}, now)
 	printAsks(p, []*state.Signal{{Ask: ask, Reason: name}}, true, now)
-	printQueues(p, []api.Queue{{Name: name}})
+	printQueues(p, []api.Queue{{Name: name}}, time.Time{})
 	printPools(p, []state.PoolStatus{{PoolChanged: schemas.PoolChanged{Pool: name, Message: name}}}, now)
 	printStatus(p, api.Status{View: api.View{Stale: true, Reason: name}, Asks: map[string]int{name: 1}}, name)
 	assert.Contains(t, out.String(), `x\x1b[2J\r\t\u202e%d\nforged`)
@@ -42,7 +42,7 @@ func TestQueuesFormATree(t *testing.T) {
 	var out bytes.Buffer
 	printQueues(cli.NewPrinter(&out), []api.Queue{
 		{Name: "root"}, {Name: "root.a", Parent: "root"}, {Name: "root.a.x.y", Parent: "root.a"}, {Name: "root.b", Parent: "root"},
-	})
+	}, time.Time{})
 	for i, want := range []string{"root ", "├─ a ", "│  └─ x.y ", "└─ b "} {
 		assert.Regexp(t, "^"+want, strings.Split(out.String(), "\n")[i+1])
 	}

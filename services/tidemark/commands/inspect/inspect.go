@@ -5,21 +5,24 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
 // stateFlags is what the commands that show the API's answers share.
 type stateFlags struct {
-	server cli.API
+	api    cli.API
 	output cli.Output
 }
 
 func (f *stateFlags) add(command *cobra.Command) {
-	f.server.AddFlags(command)
+	f.api.AddFlags(command)
 	f.output.AddFlags(command)
 }
 
@@ -29,8 +32,8 @@ func (f *stateFlags) print(command *cobra.Command, view api.View, value any, tex
 }
 
 // get reads a path of the API that the flags lead to.
-func get[T any](ctx context.Context, server *cli.API, path string) (answer T, err error) {
-	client, err := server.Client(ctx)
+func get[T any](ctx context.Context, finder *cli.API, path string) (answer T, err error) {
+	client, err := finder.Client(ctx)
 	if err != nil {
 		return answer, err
 	}
@@ -43,16 +46,40 @@ func warnIfStale(command *cobra.Command, view api.View) {
 	}
 }
 
-// keepNamed narrows a list to what the names match, if there are any.
-func keepNamed[T any](list *api.List[T], names []string, noun string, matches func(T, string) bool) error {
-	for _, name := range names {
-		if !slices.ContainsFunc(list.Items, func(item T) bool { return matches(item, name) }) {
-			return fmt.Errorf("there is no %s %.200q", noun, name)
+// showList makes a command print the list that the API has under the plural of a noun,
+// or those of its items that the arguments match.
+func showList[T any](f *stateFlags, noun string, matches func(item T, name string) bool, text func(*cli.Printer, []T, time.Time)) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, names []string) error {
+		list, err := get[api.List[T]](command.Context(), &f.api, "/"+noun+"s")
+		if err != nil {
+			return err
 		}
+		warnIfStale(command, list.View)
+		for _, name := range names {
+			if !slices.ContainsFunc(list.Items, func(item T) bool { return matches(item, name) }) {
+				return fmt.Errorf("there is no %s %.200q", noun, name)
+			}
+		}
+		list.Items = slices.DeleteFunc(list.Items, func(item T) bool {
+			return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
+		})
+		list.Total = len(list.Items)
+		return f.output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { text(p, list.Items, time.Now()) })
 	}
-	list.Items = slices.DeleteFunc(list.Items, func(item T) bool {
-		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
-	})
-	list.Total = len(list.Items)
-	return nil
+}
+
+// completeFrom completes the names in one of the API's lists.
+func completeFrom[T any](finder *cli.API, path string, nameOf func(T) string) cobra.CompletionFunc {
+	return func(command *cobra.Command, given []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		defer cancel()
+		// A shell has nowhere to show an error.
+		list, _ := get[api.List[T]](ctx, finder, path)
+		for _, item := range list.Items {
+			if name := wording.Escape(nameOf(item)); strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
+				names = append(names, name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -25,9 +25,8 @@ const (
 
 type nodesFlags struct {
 	cluster cli.Cluster
-	server  cli.API
-	output  cli.Output
-	pool    string
+	stateFlags
+	pool string
 }
 
 // nodesReport is the command's output. Notes say what it could not take into account.
@@ -59,8 +58,7 @@ notebooks are going to be stopped.`,
 	command.Flags().StringVar(&f.pool, "pool", "", "show only the pool of this `NAME`")
 	f.cluster.AddFlags(command)
 	command.Flags().Lookup("namespace").Hidden = true
-	f.server.AddFlags(command)
-	f.output.AddFlags(command)
+	f.add(command)
 	return command
 }
 
@@ -89,17 +87,17 @@ func (f *nodesFlags) survey(ctx context.Context, names []string) (report nodesRe
 			report.Notes = append(report.Notes, fmt.Sprintf("This leaves out %s: %s.", part, why))
 		}
 	}
-	servers, err := get[api.List[api.Notebook]](ctx, &f.server, "/servers")
+	notebooks, err := get[api.List[api.Notebook]](ctx, &f.api, "/servers")
 	if err != nil {
 		report.Notes = append(report.Notes, fmt.Sprintf("This leaves out when notebooks are stopped: %s.", err))
-	} else if servers.View.Stale {
-		report.Notes = append(report.Notes, fmt.Sprintf("When notebooks are stopped may be out of date: %s.", servers.View.Reason))
+	} else if notebooks.View.Stale {
+		report.Notes = append(report.Notes, fmt.Sprintf("When notebooks are stopped may be out of date: %s.", notebooks.View.Reason))
 	}
 
 	if f.pool != "" && !slices.ContainsFunc(s.Pools(), func(p *snapshot.Pool) bool { return p.Name == f.pool }) {
 		return report, fmt.Errorf("there is no pool %q", f.pool)
 	}
-	report.Nodes = nodes.Survey(s, servers.Items)
+	report.Nodes = nodes.Survey(s, notebooks.Items)
 	for _, name := range names {
 		if !slices.ContainsFunc(report.Nodes, func(n nodes.Node) bool { return n.Name == name }) {
 			return report, fmt.Errorf("there is no node %q", name)
@@ -145,17 +143,17 @@ func printNodes(p *cli.Printer, report nodesReport, everyPin bool, now time.Time
 }
 
 func describePinEnd(pin nodes.Pin, now time.Time) string {
-	switch server := pin.Server; {
-	case server == nil || !pin.Ends.IsZero() && !pin.Ends.Equal(server.Stops):
+	switch notebook := pin.Notebook; {
+	case notebook == nil || !pin.Ends.IsZero() && !pin.Ends.Equal(notebook.Stops):
 		return describeEnd(pin.Ends, now)
-	case server.Stops.IsZero():
-		return "no stop is due: " + cmp.Or(server.Why, string(server.Status))
-	case server.DryRun:
-		return "but for the dry run, stopped " + describeEnd(server.Stops, now)
-	case server.Status == state.ServerIdle:
-		return "stopped " + describeEnd(server.Stops, now) + " if it stays idle"
+	case notebook.Stops.IsZero():
+		return "no stop is due: " + cmp.Or(notebook.Why, string(notebook.Status))
+	case notebook.DryRun:
+		return "but for the dry run, stopped " + describeEnd(notebook.Stops, now)
+	case notebook.Status == state.ServerIdle:
+		return "stopped " + describeEnd(notebook.Stops, now) + " if it stays idle"
 	default:
-		return "stopped " + describeEnd(server.Stops, now) + " if nothing changes: " + cmp.Or(server.Why, string(server.Status))
+		return "stopped " + describeEnd(notebook.Stops, now) + " if nothing changes: " + cmp.Or(notebook.Why, string(notebook.Status))
 	}
 }
 

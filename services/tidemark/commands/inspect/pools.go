@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -16,19 +15,10 @@ import (
 func Pools() *cobra.Command {
 	var f stateFlags
 	command := &cobra.Command{
-		Use:   "pools [NAME...]",
-		Short: "Show the node pools, their sizes and when their next nodes are due",
-		RunE: func(command *cobra.Command, names []string) error {
-			list, err := get[api.List[state.PoolStatus]](command.Context(), &f.server, "/pools")
-			if err != nil {
-				return err
-			}
-			if err := keepNamed(&list, names, "pool", func(pool state.PoolStatus, name string) bool { return pool.Pool == name }); err != nil {
-				return err
-			}
-			return f.print(command, list.View, list, func(p *cli.Printer) { printPools(p, list.Items, time.Now()) })
-		},
-		ValidArgsFunction: completeFrom(&f.server, "/pools", func(pool state.PoolStatus) string { return pool.Pool }),
+		Use:               "pools [NAME...]",
+		Short:             "Show the node pools, their sizes and when their next nodes are due",
+		RunE:              showList(&f, "pool", func(pool state.PoolStatus, name string) bool { return pool.Pool == name }, printPools),
+		ValidArgsFunction: completeFrom(&f.api, "/pools", func(pool state.PoolStatus) string { return pool.Pool }),
 	}
 	f.add(command)
 	return command

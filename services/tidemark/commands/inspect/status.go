@@ -29,13 +29,13 @@ scheduling needs is down, or if a problem is failing, such as a refused configur
 that cannot see what it must.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			server, err := f.server.Client(command.Context())
+			client, err := f.api.Client(command.Context())
 			if err != nil {
 				return err
 			}
-			status, err := api.Get[api.Status](command.Context(), server, "/status")
+			status, err := api.Get[api.Status](command.Context(), client, "/status")
 			if err == nil {
-				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, server.URL) })
+				err = f.output.Print(command.OutOrStdout(), status, func(p *cli.Printer) { printStatus(p, status, client.URL) })
 			}
 			if err == nil && (status.View.Stale || slices.ContainsFunc(status.Problems, func(p state.Problem) bool { return p.Failing })) {
 				return service.Exit{Status: 1}

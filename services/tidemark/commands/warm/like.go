@@ -35,10 +35,10 @@ var instanceLabels = []string{
 	corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
 }
 
-// likeness is the value of --like.
-type likeness struct{ kind, namespace, name string }
+// workloadRef is the value of --like.
+type workloadRef struct{ kind, namespace, name string }
 
-func parseWorkload(text string, flags *cli.Cluster) (w likeness, err error) {
+func parseWorkload(text string, flags *cli.Cluster) (w workloadRef, err error) {
 	kind, name, _ := strings.Cut(text, "/")
 	w.kind, w.name = workloadKinds[strings.TrimSuffix(strings.ToLower(kind), ".apps")], name
 	if w.kind == "" || name == "" {
@@ -49,7 +49,7 @@ func parseWorkload(text string, flags *cli.Cluster) (w likeness, err error) {
 }
 
 // template returns what the workload's next pod will be made from. The selector may be empty.
-func (w likeness) template(ctx context.Context, client kubernetes.Interface) (*corev1.PodTemplateSpec, *metav1.LabelSelector, error) {
+func (w workloadRef) template(ctx context.Context, client kubernetes.Interface) (*corev1.PodTemplateSpec, *metav1.LabelSelector, error) {
 	switch w.kind {
 	case "deployment":
 		object, err := client.AppsV1().Deployments(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
@@ -75,13 +75,13 @@ func (w likeness) template(ctx context.Context, client kubernetes.Interface) (*c
 }
 
 // spec describes a seat for the workload's next pod, and warns of what a seat cannot imitate.
-func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules placement, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+func (w workloadRef) spec(ctx context.Context, client kubernetes.Interface, rules queueRules, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
 	template, selector, err := w.template(ctx, client)
 	if apierrors.IsNotFound(err) {
 		return spec, fmt.Errorf("there is no %s %q in namespace %s: name its namespace with -n", w.kind, w.name, w.namespace)
 	}
 	if err != nil {
-		return spec, explain(err)
+		return spec, kubeError(err)
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace = w.namespace
@@ -89,7 +89,8 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules p
 	if !managed {
 		notes.Line("Warning: %s/%s is not scheduled by Tidemark, so it gets a seat only if its priority is above that of the placeholders.", w.kind, w.name)
 	}
-	if spec = seatLike(pod); managed {
+	spec = seatLike(pod)
+	if managed {
 		spec.Queue = rules.queueOf(ctx, trim.Pod(pod))
 	}
 	if needs := trim.Pod(pod).Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
@@ -102,7 +103,7 @@ func (w likeness) spec(ctx context.Context, client kubernetes.Interface, rules p
 	spec.Like = &cluster.Workload{Name: w.kind + "/" + w.name, Namespace: w.namespace, Selector: selector}
 	pods, err := client.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
-		return spec, explain(err)
+		return spec, kubeError(err)
 	}
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	charged := ""
@@ -125,13 +126,9 @@ func seatLike(pod *corev1.Pod) cluster.WarmSpec {
 	if pod.Spec.Affinity != nil {
 		spec.NodeAffinity = pod.Spec.Affinity.NodeAffinity
 	}
+	trim.DefaultRequests(&pod.Spec)
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
-			// A template may give only limits, as is usual for GPUs.
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, containers[i].Resources.Limits)
-			maps.Copy(requests, containers[i].Resources.Requests)
-			containers[i].Resources.Requests = requests
 			if image := containers[i].Image; !slices.Contains(spec.Images, image) && len(spec.Images) < cluster.MaxWarmImages {
 				spec.Images = append(spec.Images, image)
 			}

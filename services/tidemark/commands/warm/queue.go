@@ -16,31 +16,31 @@ import (
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
 )
 
-// placement answers for queues as the running Tidemark would.
-type placement struct {
+// queueRules answers for queues as the running Tidemark would.
+type queueRules struct {
 	client kubernetes.Interface
 	config *config.Config
 }
 
-func readPlacement(ctx context.Context, client kubernetes.Interface, home string) (placement, error) {
+func readQueueRules(ctx context.Context, client kubernetes.Interface, home string) (queueRules, error) {
 	var found [2]*corev1.ConfigMap
 	for i, name := range []string{config.ConfigMapName, config.LastGoodName} {
 		switch object, err := client.CoreV1().ConfigMaps(home).Get(ctx, name, metav1.GetOptions{}); {
 		case err == nil:
 			found[i] = object
 		case !apierrors.IsNotFound(err):
-			return placement{}, fmt.Errorf("reading the queues: %w", explain(err))
+			return queueRules{}, fmt.Errorf("reading the queues: %w", kubeError(err))
 		}
 	}
 	verdict := config.Judge(found[0], found[1])
 	if verdict.Config == nil {
-		return placement{}, fmt.Errorf("no configuration is in force: %s", verdict.Problems.Errors()[0])
+		return queueRules{}, fmt.Errorf("no configuration is in force: %s", verdict.Problems.Errors()[0])
 	}
-	return placement{client, verdict.Config}, nil
+	return queueRules{client, verdict.Config}, nil
 }
 
 // resolve takes the word of someone who may not read namespaces. The signaler checks again.
-func (p placement) resolve(ctx context.Context, queue string) (string, error) {
+func (p queueRules) resolve(ctx context.Context, queue string) (string, error) {
 	return warming.ResolveQueue(&p.config.Partition, queue, func(name string) bool {
 		_, err := p.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 		return !apierrors.IsNotFound(err)
@@ -48,7 +48,7 @@ func (p placement) resolve(ctx context.Context, queue string) (string, error) {
 }
 
 // queueOf returns where the rules would send a pod, or else the queue that it asks for.
-func (p placement) queueOf(ctx context.Context, pod *cluster.Pod) string {
+func (p queueRules) queueOf(ctx context.Context, pod *cluster.Pod) string {
 	tree := queues.New(p.config)
 	if namespace, err := p.client.CoreV1().Namespaces().Get(ctx, pod.Namespace, metav1.GetOptions{}); err == nil {
 		tree.SetNamespace(pod.Namespace, trim.Namespace(namespace))

@@ -22,7 +22,7 @@ import (
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // requestName is the same each time that a command is repeated.
-func requestName(like likeness, pool string) string {
+func requestName(like workloadRef, pool string) string {
 	text := cmp.Or(pool, "seats")
 	if like.name != "" {
 		text = like.namespace + "-" + like.name
@@ -37,7 +37,7 @@ func requestName(like likeness, pool string) string {
 
 // store creates the request or changes it. One that is still running for the same seats is
 // updated, so that they stay warm and those that were taken stay counted.
-func (w *warmWaiter) store(ctx context.Context) error {
+func (w *requester) store(ctx context.Context) error {
 	requests, spec := w.client.CoreV1().ConfigMaps(w.home), &w.request.Spec
 	object, err := trim.WarmConfigMap(w.request.Name, *spec)
 	if err != nil {
@@ -62,7 +62,7 @@ func (w *warmWaiter) store(ctx context.Context) error {
 			return fmt.Errorf("there is a request %q already, which may be someone else's: give yours a name, or that name to change it", old.Name)
 		}
 		if !sameSeat(old.Spec, *spec) {
-			if err := w.ignoreStanding(ctx); err != nil {
+			if err := w.ignoreExisting(ctx); err != nil {
 				return err
 			}
 		} else if old.Spec.Expires.After(time.Now()) && likeName(old.Spec) == likeName(*spec) {
@@ -74,7 +74,8 @@ func (w *warmWaiter) store(ctx context.Context) error {
 			}
 			return err
 		}
-		if err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(old.UID)); err == nil || apierrors.IsNotFound(err) {
+		err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(old.UID))
+		if err == nil || apierrors.IsNotFound(err) {
 			_, err = requests.Create(ctx, object, metav1.CreateOptions{})
 		}
 		return err
@@ -82,16 +83,16 @@ func (w *warmWaiter) store(ctx context.Context) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("%w: is Tidemark there? Name its namespace with --tidemark-namespace", err)
 	}
-	return explain(err)
+	return kubeError(err)
 }
 
 // mayChange is false for a request that only happens to have the name that was made up for this one.
-func (w *warmWaiter) mayChange(stored *cluster.WarmRequest) bool {
+func (w *requester) mayChange(stored *cluster.WarmRequest) bool {
 	return w.named || likeName(stored.Spec) == path.Join(w.like.namespace, w.like.kind, w.like.name) && w.like.name != ""
 }
 
 // cancel removes the request.
-func (w *warmWaiter) cancel(ctx context.Context) error {
+func (w *requester) cancel(ctx context.Context) error {
 	requests, name := w.client.CoreV1().ConfigMaps(w.home), w.request.Name
 	stored, err := requests.Get(ctx, trim.WarmConfigMapName(name), metav1.GetOptions{})
 	if err == nil {
@@ -105,7 +106,7 @@ func (w *warmWaiter) cancel(ctx context.Context) error {
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("there is no request %q in namespace %s: it may have ended already", name, w.home)
 	}
-	return explain(err)
+	return kubeError(err)
 }
 
 // sameSeat reports whether two requests, as read from their ConfigMaps, make the same placeholders.

@@ -30,8 +30,8 @@ const (
 	pullPatience = 15 * time.Second
 )
 
-// warmWaiter stores a request and follows it.
-type warmWaiter struct {
+// requester stores a request and follows it.
+type requester struct {
 	client kubernetes.Interface
 	home   string
 	// api is zero where Tidemark's API was not found.
@@ -40,14 +40,14 @@ type warmWaiter struct {
 	request *warmResult
 	// named is true if the request's name was typed, and like is zero without --like.
 	named bool
-	like  likeness
+	like  workloadRef
 	// unpulled says which image the last look found failing, if any.
 	unpulled string
 	// replaced holds the UIDs of the placeholders of the request's earlier form.
 	replaced map[string]bool
 }
 
-func (w *warmWaiter) placeholders(ctx context.Context) (pods []*cluster.Pod, err error) {
+func (w *requester) placeholders(ctx context.Context) (pods []*cluster.Pod, err error) {
 	list, err := w.client.CoreV1().Pods(w.home).List(ctx, metav1.ListOptions{LabelSelector: cluster.BufferLabel + "=" + w.request.Buffer})
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (w *warmWaiter) placeholders(ctx context.Context) (pods []*cluster.Pod, err
 	return pods, nil
 }
 
-func (w *warmWaiter) ignoreStanding(ctx context.Context) error {
+func (w *requester) ignoreExisting(ctx context.Context) error {
 	w.replaced = map[string]bool{}
 	pods, err := w.placeholders(ctx)
 	for _, pod := range pods {
@@ -70,7 +70,7 @@ func (w *warmWaiter) ignoreStanding(ctx context.Context) error {
 }
 
 // wait returns nil once the seats are warm. It outlasts an outage of the API server.
-func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
+func (w *requester) wait(ctx context.Context, timeout time.Duration) error {
 	began, shown, shownAt, name := time.Now(), "", time.Time{}, w.request.Name
 	var failingSince time.Time
 	for {
@@ -93,9 +93,9 @@ func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 		case apierrors.IsNotFound(err):
 			return fmt.Errorf("the request %s ended before its seats were warm: they were taken, or it was cancelled", name)
 		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
-			return fmt.Errorf("the request stands, but cannot be followed: %w", explain(err))
+			return fmt.Errorf("the request stands, but cannot be followed: %w", kubeError(err))
 		case err != nil:
-			progress = explain(err).Error()
+			progress = kubeError(err).Error()
 		case status.Bound+status.Pending == 0 && status.Problem == "" && now.Sub(began) > patience:
 			progress += "; no placeholder was made, so check that Tidemark runs in " + w.home + " and see `tidemark buffers`"
 		}
@@ -117,19 +117,20 @@ func (w *warmWaiter) wait(ctx context.Context, timeout time.Duration) error {
 }
 
 // giveUpPulling gives back nodes that are held for nothing, but no seat that is warm.
-func (w *warmWaiter) giveUpPulling(ctx context.Context, status state.BufferStatus) error {
+func (w *requester) giveUpPulling(ctx context.Context, status state.BufferStatus) error {
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
 	outcome := "stands"
 	// It was stored by this very command, whatever its name came from.
-	if w.named = true; status.Warm == 0 && w.cancel(ctx) == nil {
+	w.named = true
+	if status.Warm == 0 && w.cancel(ctx) == nil {
 		outcome = "was cancelled"
 	}
 	return fmt.Errorf("%s: check its name and Tidemark's imagePullSecrets, or pull none with --image \"\"; the request %s", wording.Escape(w.unpulled), outcome)
 }
 
 // look counts the seats from Kubernetes, and adds what only Tidemark knows if its API answers.
-func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err error) {
+func (w *requester) look(ctx context.Context) (status state.BufferStatus, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
 	status.Wanted, w.unpulled = w.request.Spec.Seats, ""
@@ -165,7 +166,7 @@ func (w *warmWaiter) look(ctx context.Context) (status state.BufferStatus, err e
 }
 
 // nodeIsUsable takes the word of the running placeholder from someone who may not read nodes.
-func (w *warmWaiter) nodeIsUsable(ctx context.Context, name string) bool {
+func (w *requester) nodeIsUsable(ctx context.Context, name string) bool {
 	node, err := w.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return apierrors.IsForbidden(err)

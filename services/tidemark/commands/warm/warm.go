@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -29,7 +30,7 @@ const (
 
 type warmFlags struct {
 	cluster cli.Cluster
-	server  cli.API
+	api     cli.API
 	output  cli.Output
 
 	name, like, pool, queue string
@@ -67,7 +68,8 @@ defaults to the workload's NAMESPACE-NAME, or else the pool's. Only a kubeconfig
   tidemark warm workshop --cancel`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if f.given = command.Flags().Changed; len(args) > 0 {
+			f.given = command.Flags().Changed
+			if len(args) > 0 {
 				f.name = args[0]
 			}
 			return f.run(command)
@@ -86,7 +88,7 @@ defaults to the workload's NAMESPACE-NAME, or else the pool's. Only a kubeconfig
 	flags.BoolVar(&f.cancel, "cancel", false, "remove the request")
 	command.MarkFlagsMutuallyExclusive("wait", "cancel")
 	f.cluster.AddFlags(command)
-	f.server.AddFlags(command)
+	f.api.AddFlags(command)
 	f.output.AddFlags(command)
 	return command
 }
@@ -115,7 +117,7 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	var like likeness
+	var like workloadRef
 	if f.like != "" {
 		if like, err = parseWorkload(f.like, &f.cluster); err != nil {
 			return err
@@ -127,27 +129,28 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	ctx, cancel := context.WithTimeout(command.Context(), kubeTimeout)
 	defer cancel()
 
-	waiter := &warmWaiter{client: client, home: f.cluster.Home(), notes: notes, request: &result, named: f.name != "", like: like}
+	requests := &requester{client: client, home: f.cluster.Home(), notes: notes, request: &result, named: f.name != "", like: like}
 	if f.cancel {
-		if err := waiter.cancel(ctx); err != nil {
+		if err := requests.cancel(ctx); err != nil {
 			return err
 		}
 		result.State = "cancelled"
 		return f.print(command, result)
 	}
-	if result.Spec, err = f.spec(ctx, client, like, notes); err != nil {
+	result.Spec, err = f.spec(ctx, client, like, notes)
+	if err != nil {
 		return err
 	}
-	if err := waiter.store(ctx); err != nil {
+	if err := requests.store(ctx); err != nil {
 		return err
 	}
 	if f.wait {
 		// The wait needs only Kubernetes: without the API it just shows no due time.
-		waiter.api, _ = f.server.Client(ctx)
+		requests.api, _ = f.api.Client(ctx)
 		notes.Line("Requested %s.", result.summary())
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt)
 		defer stop()
-		if err := waiter.wait(ctx, f.timeout); err != nil {
+		if err := requests.wait(ctx, f.timeout); err != nil {
 			return err
 		}
 		result.State = "warm"
@@ -169,18 +172,14 @@ func (f *warmFlags) print(command *cobra.Command, result warmResult) error {
 }
 
 func (r *warmResult) summary() string {
-	seats := fmt.Sprintf("%d seats", r.Spec.Seats)
-	if r.Spec.Seats == 1 {
-		seats = "1 seat"
-	}
-	return fmt.Sprintf("%s of %s as %s, until %s", seats, r.Spec.Requests, r.Name, cli.TimeNear(r.Spec.Expires, time.Now()))
+	return fmt.Sprintf("%s of %s as %s, until %s", wording.Count(r.Spec.Seats, "seat"), r.Spec.Requests, r.Name, cli.TimeNear(r.Spec.Expires, time.Now()))
 }
 
 // spec starts from the workload, if there is one, and lets the flags override it.
-func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like likeness, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
-	var rules placement
+func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like workloadRef, notes *cli.Printer) (spec cluster.WarmSpec, err error) {
+	var rules queueRules
 	if f.like != "" || f.queue != "" {
-		if rules, err = readPlacement(ctx, client, f.cluster.Home()); err != nil {
+		if rules, err = readQueueRules(ctx, client, f.cluster.Home()); err != nil {
 			return spec, err
 		}
 	}
@@ -190,15 +189,13 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 		}
 	}
 	requests := spec.Requests.Map()
-	if requests == nil {
-		requests = map[string]int64{}
-	}
 	for name, text := range f.requests {
 		amount, err := config.ParseAmount(strings.TrimSpace(name), text)
 		if err != nil {
 			return spec, fmt.Errorf("--requests cannot have %q of %q: %w", text, name, err)
 		}
-		if requests[amount.Name] = amount.Value; amount.Value == 0 {
+		requests[amount.Name] = amount.Value
+		if amount.Value == 0 {
 			delete(requests, amount.Name)
 		}
 	}
@@ -211,7 +208,8 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 		spec.Queue = f.queue
 	}
 	if spec.Queue != "" {
-		if spec.Queue, err = rules.resolve(ctx, spec.Queue); err != nil {
+		spec.Queue, err = rules.resolve(ctx, spec.Queue)
+		if err != nil {
 			return spec, fmt.Errorf("%w: give --queue one that `tidemark queues` lists", err)
 		}
 	}
@@ -221,7 +219,8 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 	return spec, nil
 }
 
-func explain(err error) error {
+// kubeError puts an error of the API server into words.
+func kubeError(err error) error {
 	if err == nil {
 		return nil
 	}

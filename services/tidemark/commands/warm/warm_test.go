@@ -21,21 +21,21 @@ import (
 
 const home = "tidemark-system"
 
-// waiterFor describes a request whose name was not typed.
-func waiterFor(client *fake.Clientset, seats int, like likeness) *warmWaiter {
+// requesterFor describes a request whose name was not typed.
+func requesterFor(client *fake.Clientset, seats int, like workloadRef) *requester {
 	name := requestName(like, "")
 	spec := cluster.WarmSpec{Seats: seats, Requests: resources.List{{Name: resources.CPU, Value: 1000}}, Expires: time.Now().Add(30 * time.Minute)}
 	if like.name != "" {
 		spec.Like = &cluster.Workload{Name: like.kind + "/" + like.name, Namespace: like.namespace, Selector: &metav1.LabelSelector{}}
 	}
-	return &warmWaiter{
+	return &requester{
 		client: client, home: home, notes: cli.NewPrinter(io.Discard), like: like,
 		request: &warmResult{Name: name, Buffer: cluster.WarmBuffer(name), Spec: spec},
 	}
 }
 
 // storedSeats is 0 if the request does not exist.
-func storedSeats(t *testing.T, w *warmWaiter) int {
+func storedSeats(t *testing.T, w *requester) int {
 	stored, err := w.client.CoreV1().ConfigMaps(home).Get(t.Context(), trim.WarmConfigMapName(w.request.Name), metav1.GetOptions{})
 	if err != nil {
 		return 0
@@ -44,12 +44,12 @@ func storedSeats(t *testing.T, w *warmWaiter) int {
 }
 
 func TestOnlyItsNameOrItsWorkloadChangesARequest(t *testing.T) {
-	web := likeness{"deployment", "a-b", "web"}
-	for name, likes := range map[string][2]likeness{
+	web := workloadRef{"deployment", "a-b", "web"}
+	for name, likes := range map[string][2]workloadRef{
 		"two without a name": {}, "another namespace": {web, {"deployment", "a", "b-web"}}, "another kind": {web, {"statefulset", "a-b", "web"}},
 	} {
 		client := fake.NewClientset()
-		first, second := waiterFor(client, 20, likes[0]), waiterFor(client, 1, likes[1])
+		first, second := requesterFor(client, 20, likes[0]), requesterFor(client, 1, likes[1])
 		require.NoError(t, first.store(t.Context()))
 		assert.ErrorContains(t, second.store(t.Context()), "give yours a name", name)
 		assert.ErrorContains(t, second.cancel(t.Context()), "by its name", name)
@@ -61,11 +61,11 @@ func TestOnlyItsNameOrItsWorkloadChangesARequest(t *testing.T) {
 	}
 	client := fake.NewClientset()
 	for _, seats := range []int{1, 2} {
-		again := waiterFor(client, seats, web)
+		again := requesterFor(client, seats, web)
 		require.NoError(t, again.store(t.Context()))
 		assert.Equal(t, seats, storedSeats(t, again))
 	}
-	assert.NoError(t, waiterFor(client, 1, web).cancel(t.Context()))
+	assert.NoError(t, requesterFor(client, 1, web).cancel(t.Context()))
 }
 
 func TestAWaitEndsSoonIfAnImageCannotBePulled(t *testing.T) {
@@ -74,7 +74,7 @@ func TestAWaitEndsSoonIfAnImageCannotBePulled(t *testing.T) {
 			client := fake.NewClientset(&corev1.Node{
 				ObjectMeta: metav1.ObjectMeta{Name: "n"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 			})
-			w := waiterFor(client, 2, likeness{})
+			w := requesterFor(client, 2, workloadRef{})
 			require.NoError(t, w.store(t.Context()))
 			seat := func(name string, status corev1.PodStatus) {
 				require.NoError(t, client.Tracker().Add(&corev1.Pod{
@@ -101,9 +101,9 @@ func TestAWorkloadWithNoPodsIsBoundedByTheQueueThatTheyWouldGet(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "search", Name: "ranker"},
 		Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{SchedulerName: cluster.SchedulerName}}},
 	})
-	rules, err := readPlacement(t.Context(), client, home)
+	rules, err := readQueueRules(t.Context(), client, home)
 	require.NoError(t, err)
-	spec, err := likeness{"deployment", "search", "ranker"}.spec(t.Context(), client, rules, cli.NewPrinter(io.Discard))
+	spec, err := workloadRef{"deployment", "search", "ranker"}.spec(t.Context(), client, rules, cli.NewPrinter(io.Discard))
 	require.NoError(t, err)
 	assert.Equal(t, "root.search", spec.Queue)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -36,9 +37,10 @@ func (e *exam) bootOf(p *pool) (b boot, known bool) {
 	if len(history[p.Name]) == 0 {
 		history, source = pools.History{p.Name: p.waits()}, "Pods that are older than their node show"
 	}
-	if b.median, b.p90, known = history.BootTime(p.Name); known {
+	b.median, b.p90, known = history.BootTime(p.Name)
+	if known {
 		b.evidence = fmt.Sprintf("%s %s of pool %s: median %s, 90th percentile %s.",
-			source, count(len(history[p.Name]), "boot"), p.Name, span(b.median), span(b.p90))
+			source, wording.Count(len(history[p.Name]), "boot"), p.Name, rounded(b.median), rounded(b.p90))
 	}
 	return b, known
 }
@@ -74,13 +76,13 @@ func (e *exam) checkSlowPools() {
 		}
 		e.find(Finding{
 			Code: SlowPool, Severity: Warning, Subject: p.subject(),
-			Summary:  fmt.Sprintf("A pod waits about %s for a new node, and nothing keeps a seat warm.", span(b.median)),
+			Summary:  fmt.Sprintf("A pod waits about %s for a new node, and nothing keeps a seat warm.", rounded(b.median)),
 			Evidence: []string{b.evidence, "No buffer or placeholder uses the pool."},
 			Fix:      e.speedUp(p, b),
 		})
 	}
 	if unknown != nil {
-		e.note("The boot time of %s is not known yet: %s.", count(len(unknown), "pool"), some(unknown))
+		e.note("The boot time of %s is not known yet: %s.", wording.Count(len(unknown), "pool"), some(unknown))
 	}
 }
 
@@ -110,7 +112,7 @@ func (e *exam) speedUp(p *pool, b boot) []Step {
 		{"Keep a seat warm, at the price of an idle node. Add this to tidemark.yaml, with a schedule if the seat is wanted only at times.",
 			Settings, nested("buffers", append(buffer, "  requests: "+requests, "  replicas: 1")...)},
 		run("Or warm one only before each rollout. Put in the workload's namespace and name.",
-			"tidemark", "warm", "-n", "NAMESPACE", "--like", "deployment/NAME", "--for", span(max(30*time.Minute, 2*b.p90).Round(time.Minute)), "--wait"),
+			"tidemark", "warm", "-n", "NAMESPACE", "--like", "deployment/NAME", "--for", rounded(max(30*time.Minute, 2*b.p90).Round(time.Minute)), "--wait"),
 	}
 	if name := p.aksName(); name != "" && p.Standby == 0 {
 		steps = append(steps, run("Or have AKS stop nodes instead of deleting them, which keeps their images. The pool needs managed OS disks.",
@@ -137,8 +139,8 @@ func (p *pool) aksName() string {
 
 // hubSetting returns a setting as the hub's objects show it, else as a flag gives it, else the chart's default.
 func (e *exam) hubSetting(h *hub, setting snapshot.Setting, flag string, given *int32, usual int32) (value snapshot.Value, assumed bool) {
-	if h.server != nil {
-		if value, read := h.server.Settings[setting]; read {
+	if h.deployment != nil {
+		if value, read := h.deployment.Settings[setting]; read {
 			return value, false
 		}
 	}
@@ -182,7 +184,7 @@ func (e *exam) checkStartTimeouts() {
 		e.find(Finding{
 			Code: StartTimeout, Severity: severityOf(assumed), Subject: h.subject(),
 			Summary:  "The hub gives up on a user before a new node has booted.",
-			Evidence: []string{fmt.Sprintf("Its start timeout is %s (%s).", span(timeout), value.Source), slowest.evidence},
+			Evidence: []string{fmt.Sprintf("Its start timeout is %s (%s).", rounded(timeout), value.Source), slowest.evidence},
 			Fix:      h.change(snapshot.StartTimeout, int(enough.Seconds()), "singleuser", "startTimeout"),
 		})
 	}
@@ -190,8 +192,8 @@ func (e *exam) checkStartTimeouts() {
 
 // change sets a hub's setting where it was read, since that overrides the chart's value.
 func (h *hub) change(setting snapshot.Setting, to int, section, key string) []Step {
-	if h.server != nil {
-		if value, read := h.server.Settings[setting]; read {
+	if h.deployment != nil {
+		if value, read := h.deployment.Settings[setting]; read {
 			return []Step{{Text: fmt.Sprintf("Set %s to %d in %s, and restart the hub.", setting, to, value.Source)}}
 		}
 	}

@@ -115,7 +115,7 @@ func (e *exam) checkSeatSize(buffer config.Buffer, users []*snapshot.Pod) {
 		Summary: "No pod that the buffer could serve fits one seat, so each takes several, or waits.",
 		Evidence: []string{
 			fmt.Sprintf("A seat is %s.", describeSize(seat)),
-			fmt.Sprintf("The commonest size of a pod is %s: %s.", describeSize(usual[0].Requests), counted(usual, "pod")),
+			fmt.Sprintf("The commonest size of a pod is %s: %s.", describeSize(usual[0].Requests), listPods(usual, "pod")),
 		},
 		Fix: []Step{setOnBuffer(buffer, "requests: "+flowRequests(covering(seat, usual[0].Requests)))},
 	})
@@ -140,8 +140,8 @@ func (e *exam) checkSeatNodes(buffer config.Buffer, seats, users []*snapshot.Pod
 		Code: BufferWrongNodes, Severity: Warning, Subject: "buffer " + buffer.Name,
 		Summary: "The buffer holds seats on nodes that the pods of its queue cannot use.",
 		Evidence: []string{
-			fmt.Sprintf("On %s: %s.", some(nodes), counted(strays, "placeholder")),
-			fmt.Sprintf("Selectors, affinity or taints keep every pod of %s off: %s.", buffer.Queue, counted(users, "pod")),
+			fmt.Sprintf("On %s: %s.", some(nodes), listPods(strays, "placeholder")),
+			fmt.Sprintf("Selectors, affinity or taints keep every pod of %s off: %s.", buffer.Queue, listPods(users, "pod")),
 		},
 		Fix: []Step{fix},
 	})

@@ -59,7 +59,7 @@ var checks = []check{
 	{[]Code{WrongNodes}, needs(hubParts, snapshot.Nodes), (*exam).checkPlaceholderNodes},
 	{[]Code{NotTolerated}, needs(allPods, snapshot.Workloads, snapshot.Nodes), (*exam).checkTaints},
 	{[]Code{SharedPool}, needs(allPods, snapshot.Nodes), (*exam).checkSchedulers},
-	{[]Code{PinnedPool}, needs(allPods, snapshot.Nodes, snapshot.Budgets), (*exam).checkStrangers},
+	{[]Code{PinnedPool}, needs(allPods, snapshot.Nodes, snapshot.Budgets), (*exam).checkPinnedPools},
 	{[]Code{LimitsDiffer}, poolParts, (*exam).checkLimits},
 	{[]Code{SlowPool}, needs(allPods, snapshot.Nodes, snapshot.Configuration, settingsInForce, snapshot.BootTimes), (*exam).checkSlowPools},
 	{[]Code{StartTimeout}, needs(hubParts, snapshot.Nodes, snapshot.BootTimes), (*exam).checkStartTimeouts},

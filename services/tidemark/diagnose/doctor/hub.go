@@ -17,8 +17,8 @@ const placeholderComponent = "user-placeholder"
 // hub is one release of Zero to JupyterHub.
 type hub struct {
 	namespace, release string
-	// server runs the hub, and set makes its placeholders. Either may be nil.
-	server, set *snapshot.Workload
+	// deployment runs the hub, and set makes its placeholders. Either may be nil.
+	deployment, set *snapshot.Workload
 	// Both lists are oldest first.
 	placeholders, users []*snapshot.Pod
 }
@@ -42,7 +42,7 @@ func (e *exam) findHubs() {
 	for _, workload := range e.Workloads {
 		switch {
 		case workload.Template.IsHub():
-			hubOf(workload.Template).server = workload
+			hubOf(workload.Template).deployment = workload
 		case workload.Template.Placeholder:
 			hubOf(workload.Template).set = workload
 		}
@@ -64,7 +64,7 @@ func (e *exam) findHubs() {
 		if h.release == "" && i+1 < len(keys) && hubs[keys[i+1]].namespace == h.namespace {
 			named := hubs[keys[i+1]]
 			named.users, named.placeholders = append(named.users, h.users...), append(named.placeholders, h.placeholders...)
-			named.server, named.set = cmp.Or(named.server, h.server), cmp.Or(named.set, h.set)
+			named.deployment, named.set = cmp.Or(named.deployment, h.deployment), cmp.Or(named.set, h.set)
 			continue
 		}
 		slices.SortFunc(h.users, byAge)

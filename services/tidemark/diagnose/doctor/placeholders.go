@@ -29,7 +29,7 @@ func (e *exam) checkPlaceholderSize(h *hub, next *snapshot.Pod) {
 	switch usual := commonest(h.users); {
 	case len(usual) > 0:
 		wanted = usual[0].Requests
-		users = fmt.Sprintf("The commonest size of a user is %s: %s.", describeSize(wanted), counted(usual, "pod"))
+		users = fmt.Sprintf("The commonest size of a user is %s: %s.", describeSize(wanted), listPods(usual, "pod"))
 	case next.Requests.Get(resources.Memory) == chartMemory:
 		wanted = resources.List{{Name: resources.Memory, Value: hubMemory}}
 		users = "No user pod is running. Assumed: users have the chart's default singleuser.memory.guarantee, 1G."
@@ -49,7 +49,7 @@ func (e *exam) checkPlaceholderSize(h *hub, next *snapshot.Pod) {
 		finding.Fix = []Step{setValues("scheduling.userPlaceholder.resources", "requests: "+flowRequests(covering(seat, wanted)))}
 	case len(small) > 0:
 		seat = small[0].Requests
-		finding.Evidence = []string{fmt.Sprintf("The template is large enough, but not %s, at %s.", counted(small, "placeholder"), describeSize(seat)), users}
+		finding.Evidence = []string{fmt.Sprintf("The template is large enough, but not %s, at %s.", listPods(small, "placeholder"), describeSize(seat)), users}
 		finding.Fix = []Step{e.replace(h)}
 	default:
 		return
@@ -86,8 +86,8 @@ func (e *exam) checkPlaceholderNodes() {
 			Code: WrongNodes, Severity: Warning, Subject: h.subject(),
 			Summary: "Placeholders hold seats on nodes that the users cannot use.",
 			Evidence: []string{
-				fmt.Sprintf("On %s: %s.", some(nodes), counted(strays, "placeholder")),
-				fmt.Sprintf("Selectors, affinity or taints keep every user off: %s.", counted(h.users, "pod")),
+				fmt.Sprintf("On %s: %s.", some(nodes), listPods(strays, "placeholder")),
+				fmt.Sprintf("Selectors, affinity or taints keep every user off: %s.", listPods(h.users, "pod")),
 			},
 		}
 		if outdated, _ := e.strays(strays, []*snapshot.Pod{h.nextPlaceholder()}); len(outdated) < len(strays) {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -72,7 +73,7 @@ func (e *exam) untolerated(p *pool, taints []corev1.Taint, waiting []*snapshot.P
 		Code: NotTolerated, Severity: Warning, Subject: p.subject(),
 		Summary: "Nothing tolerates the pool's taints, so no work can run on it.",
 		Evidence: []string{
-			fmt.Sprintf("It has %s, and is tainted %s.", count(len(p.Nodes), "node"), strings.Join(names, ", ")),
+			fmt.Sprintf("It has %s, and is tainted %s.", wording.Count(len(p.Nodes), "node"), strings.Join(names, ", ")),
 			"No pod, Deployment, StatefulSet or CronJob tolerates that. DaemonSets do not count.",
 		},
 		Fix: []Step{{"Add this to the spec of the pods that are meant for it, or remove the pool.", Fragment, nested("tolerations", tolerations...)}},
@@ -84,7 +85,7 @@ func (e *exam) untolerated(p *pool, taints []corev1.Taint, waiting []*snapshot.P
 	}
 	if len(waiting) > 0 {
 		finding.Severity = Error
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Selecting it and waiting: %s.", counted(waiting, "pod")))
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Selecting it and waiting: %s.", listPods(waiting, "pod")))
 	}
 	return finding
 }
@@ -103,7 +104,7 @@ func (e *exam) checkSchedulers() {
 			Summary: "Several schedulers fill the same nodes. Two can take the last slot at once, and the kubelet then fails one pod.",
 		}
 		for _, scheduler := range slices.Sorted(maps.Keys(bySchedulers)) {
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s placed %s.", scheduler, counted(bySchedulers[scheduler], "pod")))
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s placed %s.", scheduler, listPods(bySchedulers[scheduler], "pod")))
 		}
 		finding.Fix = e.separate(p, bySchedulers)
 		e.find(finding)

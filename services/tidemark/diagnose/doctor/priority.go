@@ -128,7 +128,8 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 		finding.Fix = remake()
 	case class.value < cutoff.value:
 		finding.Code, finding.Summary = BelowCutoff, "The placeholders' priority is below Cluster Autoscaler's cutoff, so it adds no node for them."
-		if finding.Fix = remake(); next.PriorityClass == "" {
+		finding.Fix = remake()
+		if next.PriorityClass == "" {
 			finding.Fix = finding.Fix[1:]
 		}
 	case len(blocking)+len(starved) > 0:
@@ -144,7 +145,7 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 		for _, pod := range live {
 			seen = append(seen, strconv.Itoa(int(pod.Priority)))
 		}
-		evidence("Priority %s is on %s.", some(seen), counted(live, "placeholder"))
+		evidence("Priority %s is on %s.", some(seen), listPods(live, "placeholder"))
 	}
 	if finding.Code == BelowCutoff || len(starved) > 0 {
 		evidence("The autoscaler's cutoff is %s.", cutoff)
@@ -154,13 +155,13 @@ func (e *exam) checkPriority(h *hub, next *snapshot.Pod) {
 	}
 	evidence("Users have priority %s.", users)
 	if waiting := h.waitingUsers(); len(waiting) > 0 {
-		evidence("Waiting now: %s.", counted(waiting, "user pod"))
+		evidence("Waiting now: %s.", listPods(waiting, "user pod"))
 	}
 	e.find(finding)
 }
 
 // owns reports whether a class is the one that a hub's release made for its placeholders. A pod can name
-// any class and claim any release, so the proof must be on the class, which no tenant can write.
+// any class and any release, so the proof must be on the class, which no tenant can write.
 func (e *exam) owns(h *hub, name string) bool {
 	at := slices.IndexFunc(e.Classes, func(class snapshot.PriorityClass) bool { return class.Name == name })
 	if at < 0 || h.release == "" || e.Classes[at].GlobalDefault || !strings.HasSuffix(name, placeholderComponent+"-priority") {

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config/review"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // cullerPrefix starts the code of every problem of the culler, also of one that a later release adds.
@@ -53,7 +54,7 @@ func (e *exam) checkConfig() {
 	problems := e.problemsOf(InvalidConfig)
 	if len(problems) == 0 {
 		if warnings := len(e.ConfigProblems); warnings > 0 {
-			e.note("The configuration is valid, with %s: %s", count(warnings, "warning"), validate)
+			e.note("The configuration is valid, with %s: %s", wording.Count(warnings, "warning"), validate)
 		}
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/timetable"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -34,36 +35,36 @@ func (e *exam) peakOf(buffer config.Buffer) peak {
 	if hosts := e.poolsOf(buffer); buffer.Pool != "" && len(hosts) > 0 {
 		plan.SeatsPerNode, _ = hosts[0].seatsPerNode(buffer.Requests)
 	}
-	var openings, open []state.Window
+	var windows, open []state.Window
 	for _, window := range buffer.Schedule {
-		openings = slices.AppendSeq(openings, plan.Windows(window, e.Taken))
+		windows = slices.AppendSeq(windows, plan.Windows(window, e.Taken))
 	}
-	slices.SortStableFunc(openings, func(a, b state.Window) int { return a.Start.Compare(b.Start) })
+	slices.SortStableFunc(windows, func(a, b state.Window) int { return a.Start.Compare(b.Start) })
 
 	most := peak{seats: plan.Spare(), when: "at all times"}
-	for _, opening := range openings {
-		open = append(slices.DeleteFunc(open, func(o state.Window) bool { return !o.End.After(opening.Start) }), opening)
+	for _, window := range windows {
+		open = append(slices.DeleteFunc(open, func(o state.Window) bool { return !o.End.After(window.Start) }), window)
 		if seats := timetable.Wanted(plan.Spare(), open, 0); seats > most.seats {
-			most.seats, most.when = seats, "from "+localTime(opening)
+			most.seats, most.when = seats, "from "+localTime(window)
 		}
-		together := filter(open, func(o state.Window) bool { return !o.Refilled && o.Start.Equal(opening.Start) })
+		together := filter(open, func(o state.Window) bool { return !o.Refilled && o.Start.Equal(window.Start) })
 		if arriving := timetable.Wanted(0, together, 0); arriving > most.arriving {
-			most.arriving, most.arrival = arriving, localTime(opening)
+			most.arriving, most.arrival = arriving, localTime(window)
 		}
 	}
 	return most
 }
 
-func localTime(opening state.Window) string {
-	zone, err := time.LoadLocation(opening.Timezone)
+func localTime(window state.Window) string {
+	zone, err := time.LoadLocation(window.Timezone)
 	if err != nil {
 		zone = time.UTC
 	}
-	return opening.Start.In(zone).Format("Mon 2006-01-02 15:04 ") + zone.String()
+	return window.Start.In(zone).Format("Mon 2006-01-02 15:04 ") + zone.String()
 }
 
 func (p peak) describe(buffer config.Buffer) string {
-	return fmt.Sprintf("Buffer %s wants %s of %s %s.", buffer.Name, count(p.seats, "seat"), describeSize(buffer.Requests), p.when)
+	return fmt.Sprintf("Buffer %s wants %s of %s %s.", buffer.Name, wording.Count(p.seats, "seat"), describeSize(buffer.Requests), p.when)
 }
 
 // seatsPerNode is not known unless the pool's size is, in all that a seat asks for.
@@ -104,7 +105,7 @@ func shortfall(limit queues.Limit, seat resources.List, seats int64) (evidence, 
 	enough := map[string]string{}
 	for _, allowed := range limit.Max {
 		if each := seat.Get(allowed.Name); each > 0 && allowed.Value/each < seats {
-			evidence = append(evidence, fmt.Sprintf("Queue %s allows %s, which is %s.", limit.Scope.Queue, allowed, count(allowed.Value/each, "seat")))
+			evidence = append(evidence, fmt.Sprintf("Queue %s allows %s, which is %s.", limit.Scope.Queue, allowed, wording.Count(allowed.Value/each, "seat")))
 			allowed.Value = min(each, math.MaxInt64/seats) * seats
 		}
 		quantity, name := allowed.Quantity(), allowed.Name
@@ -117,7 +118,7 @@ func shortfall(limit queues.Limit, seat resources.List, seats int64) (evidence, 
 		lines = nested("resources", "max: "+flowMap(enough))
 	}
 	if limit.MaxApplications > 0 && limit.MaxApplications < seats {
-		evidence = append(evidence, fmt.Sprintf("Queue %s allows %s, and a pod that names none is one.", limit.Scope.Queue, count(limit.MaxApplications, "application")))
+		evidence = append(evidence, fmt.Sprintf("Queue %s allows %s, and a pod that names none is one.", limit.Scope.Queue, wording.Count(limit.MaxApplications, "application")))
 		lines = append(lines, fmt.Sprint("maxapplications: ", seats))
 	}
 	return evidence, lines
@@ -143,10 +144,11 @@ func (e *exam) checkPoolRoom() {
 			case !known || p.Max == nil:
 				bounded = false
 			default:
-				if room += seats * *p.Max; seats > perNode {
+				room += seats * *p.Max
+				if seats > perNode {
 					roomiest, perNode = p, seats
 				}
-				finding.Evidence = append(finding.Evidence, fmt.Sprintf("Pool %s has at most %s of %s each, beside its DaemonSets.", p.Name, count(*p.Max, "node"), count(seats, "seat")))
+				finding.Evidence = append(finding.Evidence, fmt.Sprintf("Pool %s has at most %s of %s each, beside its DaemonSets.", p.Name, wording.Count(*p.Max, "node"), wording.Count(seats, "seat")))
 			}
 		}
 		switch {
@@ -159,7 +161,7 @@ func (e *exam) checkPoolRoom() {
 			finding.Fix = []Step{{Text: "Make the buffer's requests smaller than one node, or give it a pool of larger nodes."}}
 		default:
 			nodes := *roomiest.Max + (most.seats-room+perNode-1)/perNode
-			finding.Fix = []Step{{Text: fmt.Sprintf("Ask for at most %s, or raise the maximum of pool %s to %d at the autoscaler.", count(room, "seat"), roomiest.Name, nodes)}}
+			finding.Fix = []Step{{Text: fmt.Sprintf("Ask for at most %s, or raise the maximum of pool %s to %d at the autoscaler.", wording.Count(room, "seat"), roomiest.Name, nodes)}}
 			if roomiest.Declared != nil {
 				finding.Fix = append(finding.Fix, Step{"If you raise it, set the same on the pool in tidemark.yaml.", Fragment, []string{fmt.Sprint("max: ", nodes)}})
 			}
@@ -189,7 +191,7 @@ func (e *exam) checkSpawnLimits() {
 			Code: SpawnLimit, Severity: Warning, Subject: h.subject(),
 			Summary: "More people are due at once than the hub starts at a time. The rest are told to try again later.",
 			Evidence: []string{
-				fmt.Sprintf("Buffer %s expects %s on %s.", name, count(class.arriving, "user"), class.arrival),
+				fmt.Sprintf("Buffer %s expects %s on %s.", name, wording.Count(class.arriving, "user"), class.arrival),
 				fmt.Sprintf("The hub's concurrent spawn limit is %d (%s).", limit.Number, limit.Source),
 			},
 			Fix: h.change(snapshot.SpawnLimit, class.arriving, "hub", "concurrentSpawnLimit"),

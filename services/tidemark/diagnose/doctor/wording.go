@@ -99,13 +99,6 @@ func describeSize(requests resources.List) string {
 	return "nothing"
 }
 
-func count[N int | int32 | int64](number N, noun string) string {
-	if number == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", number, noun)
-}
-
 func some(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if len(names) > maxExamples {
@@ -114,16 +107,16 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// counted reads like "2 user pods (jhub/jupyter-ada, jhub/jupyter-bo)".
-func counted(pods []*snapshot.Pod, noun string) string {
+// listPods reads like "2 user pods (jhub/jupyter-ada, jhub/jupyter-bo)".
+func listPods(pods []*snapshot.Pod, noun string) string {
 	names := make([]string, len(pods))
 	for i, pod := range pods {
 		names[i] = pod.Namespace + "/" + pod.Name
 	}
-	return count(len(pods), noun) + " (" + some(names) + ")"
+	return wording.Count(len(pods), noun) + " (" + some(names) + ")"
 }
 
-func span(duration time.Duration) string { return wording.Duration(duration.Round(time.Second)) }
+func rounded(duration time.Duration) string { return wording.Duration(duration.Round(time.Second)) }
 
 func filter[T any](items []T, keep func(T) bool) (kept []T) {
 	for _, item := range items {

@@ -55,18 +55,18 @@ type Pin struct {
 	Why       string          `json:"why"`
 	// Ends is when the pin lapses or the culler stops the pod, if nothing changes.
 	Ends time.Time `json:"ends,omitzero"`
-	// Server is what the culler says of the pod.
-	Server *api.Notebook `json:"server,omitempty"`
+	// Notebook is what the culler says of the pod.
+	Notebook *api.Notebook `json:"server,omitempty"`
 }
 
 // Survey returns every node, by pool and name.
-func Survey(s *snapshot.Snapshot, servers []api.Notebook) []Node {
-	v := survey{Snapshot: s, catalog: s.Catalog(), pods: map[string][]*cluster.Pod{}, servers: map[string]*api.Notebook{}}
+func Survey(s *snapshot.Snapshot, notebooks []api.Notebook) []Node {
+	v := survey{Snapshot: s, catalog: s.Catalog(), pods: map[string][]*cluster.Pod{}, notebooks: map[string]*api.Notebook{}}
 	for _, pod := range s.Pods {
 		v.pods[pod.Node] = append(v.pods[pod.Node], pod.Pod)
 	}
-	for i := range servers {
-		v.servers[servers[i].PodUID] = &servers[i]
+	for i := range notebooks {
+		v.notebooks[notebooks[i].PodUID] = &notebooks[i]
 	}
 	nodes := []Node{}
 	for _, pool := range s.Pools() {
@@ -80,9 +80,9 @@ func Survey(s *snapshot.Snapshot, servers []api.Notebook) []Node {
 
 type survey struct {
 	*snapshot.Snapshot
-	catalog *pools.Catalog
-	pods    map[string][]*cluster.Pod
-	servers map[string]*api.Notebook
+	catalog   *pools.Catalog
+	pods      map[string][]*cluster.Pod
+	notebooks map[string]*api.Notebook
 }
 
 func (v *survey) judge(node *cluster.Node, pool *pools.Pool) Node {
@@ -92,7 +92,10 @@ func (v *survey) judge(node *cluster.Node, pool *pools.Pool) Node {
 	for _, pod := range v.pods[node.Name] {
 		if pin := by.Pin(pod, &v.Budgets, v.Taken); pin.Cause != "" {
 			n.Pins = append(n.Pins, v.describe(pod, pin))
-		} else if rest = append(rest, pod); by.Displaces(pod) {
+			continue
+		}
+		rest = append(rest, pod)
+		if by.Displaces(pod) {
 			n.Movable++
 		}
 	}
@@ -127,9 +130,9 @@ func (v *survey) judge(node *cluster.Node, pool *pools.Pool) Node {
 }
 
 func (v *survey) describe(pod *cluster.Pod, pin scaledown.Pin) Pin {
-	described := Pin{Namespace: pod.Namespace, Name: pod.Name, Cause: pin.Cause, Why: pin.String(), Ends: pin.Until, Server: v.servers[pod.UID]}
-	if server := described.Server; server != nil && !server.DryRun && !server.Stops.IsZero() && (pin.Until.IsZero() || server.Stops.Before(pin.Until)) {
-		described.Ends = server.Stops
+	described := Pin{Namespace: pod.Namespace, Name: pod.Name, Cause: pin.Cause, Why: pin.String(), Ends: pin.Until, Notebook: v.notebooks[pod.UID]}
+	if notebook := described.Notebook; notebook != nil && !notebook.DryRun && !notebook.Stops.IsZero() && (pin.Until.IsZero() || notebook.Stops.Before(pin.Until)) {
+		described.Ends = notebook.Stops
 	}
 	return described
 }

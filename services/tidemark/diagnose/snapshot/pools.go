@@ -117,7 +117,7 @@ func (p *Pool) learn(node *cluster.Node, phase pools.Phase) {
 func LastingTaints(taints []corev1.Taint) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool {
 		domain, name, _ := strings.Cut(taint.Key, "/")
-		return taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Key == "ToBeDeletedByClusterAutoscaler" || name == "agent-not-ready" ||
+		return taint.Effect == corev1.TaintEffectPreferNoSchedule || taint.Key == cluster.ToBeDeletedTaint || name == "agent-not-ready" ||
 			slices.Contains([]string{"node.kubernetes.io", "node.cloudprovider.kubernetes.io", "node.cluster.x-k8s.io", "karpenter.sh"}, domain) ||
 			strings.HasSuffix(domain, "-taint.cluster-autoscaler.kubernetes.io")
 	})

@@ -95,7 +95,8 @@ func each[T runtime.Object, P page](ctx context.Context, list func(context.Conte
 		if err != nil {
 			return err
 		}
-		if options.Continue = objects.GetContinue(); options.Continue == "" {
+		options.Continue = objects.GetContinue()
+		if options.Continue == "" {
 			return nil
 		}
 	}
@@ -181,7 +182,8 @@ func (r *reader) readGroups(ctx context.Context) error {
 		for _, version := range api.Versions {
 			// Listing a resource that is not installed is forbidden too, so discovery is asked first.
 			served, err := r.serves(ctx, "/apis/"+api.Group+"/"+version)
-			if first = cmp.Or(first, err); !served {
+			first = cmp.Or(first, err)
+			if !served {
 				continue
 			}
 			err = each(ctx, objects.Resource(api.WithVersion(version)).List, "", func(object *unstructured.Unstructured) {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -60,17 +62,14 @@ var settingPatterns = map[Setting]*regexp.Regexp{
 func NewWorkload(kind string, object *metav1.ObjectMeta, replicas *int32, template *corev1.PodTemplateSpec) *Workload {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
 	pod.Namespace, pod.Name = object.Namespace, object.Name
-	w := &Workload{Name: kind + "/" + object.Name, Replicas: 1, Settings: map[Setting]Value{}}
-	if replicas != nil {
-		w.Replicas = *replicas
-	}
-	for i := range pod.Spec.Containers {
-		container := &pod.Spec.Containers[i]
-		trim.RequestLimits(&container.Resources)
+	w := &Workload{Name: kind + "/" + object.Name, Replicas: ptr.Deref(replicas, 1), Settings: map[Setting]Value{}}
+	trim.DefaultRequests(&pod.Spec)
+	for _, container := range pod.Spec.Containers {
 		w.IsAutoscaler = w.IsAutoscaler || strings.Contains(container.Image, "/cluster-autoscaler") ||
 			len(container.Command) > 0 && strings.HasSuffix(container.Command[0], "cluster-autoscaler")
 	}
-	if w.Template = NewPod("", pod); !w.IsAutoscaler && !w.Template.IsHub() {
+	w.Template = NewPod("", pod)
+	if !w.IsAutoscaler && !w.Template.IsHub() {
 		return w
 	}
 	for _, container := range pod.Spec.Containers {

@@ -32,7 +32,8 @@ type axis struct{ step, top, length float64 }
 func newAxis(most, length float64, steps ...float64) axis {
 	a := axis{step: math.Pow(10, math.Floor(math.Log10(max(most, 1e-3)/4))), length: length}
 	for _, step := range slices.Concat(steps, []float64{a.step, 2 * a.step, 5 * a.step, 10 * a.step}) {
-		if a.step = step; most <= 4*step {
+		a.step = step
+		if most <= 4*step {
 			break
 		}
 	}

@@ -23,17 +23,17 @@ type Variant struct {
 	*Scenario
 }
 
-// knob sets one thing, of everything or of the one that is named. It reports whether there was such a thing.
-type knob struct {
+// sweptSetting sets one thing, of everything or of the one that is named. It reports whether there was such a thing.
+type sweptSetting struct {
 	parse  func(string) (int64, error)
 	format func(int64) string
-	turn   func(s *Scenario, name string, value int64) bool
+	set    func(s *Scenario, name string, value int64) bool
 }
 
-var knobs = map[string]knob{
-	"buffer":    {countFrom(0), formatCount, turnBuffer},
-	"node-size": {countFrom(1), formatCount, turnNodeSize},
-	"timeout":   {parseDuration, formatDuration, turnTimeout},
+var sweptSettings = map[string]sweptSetting{
+	"buffer":    {countFrom(0), formatCount, setBuffer},
+	"node-size": {countFrom(1), formatCount, setNodeSize},
+	"timeout":   {parseDuration, formatDuration, setTimeout},
 }
 
 // Sweep returns every combination of sweeps such as "buffer=0..100:20" and "timeout=15m,1h".
@@ -61,7 +61,7 @@ func settingOf(sweep string) string {
 func multiply(variants []Variant, sweep string) (product []Variant, err error) {
 	setting, list, _ := strings.Cut(sweep, "=")
 	kind, name, _ := strings.Cut(setting, ".")
-	k, known := knobs[kind]
+	k, known := sweptSettings[kind]
 	if !known {
 		return nil, errors.New("write buffer, timeout or node-size, then = and a list or a range, such as buffer=0..100:20")
 	}
@@ -75,7 +75,7 @@ func multiply(variants []Variant, sweep string) (product []Variant, err error) {
 	for _, base := range variants {
 		for _, value := range values {
 			variant := Variant{strings.TrimSpace(base.Name + " " + setting + "=" + k.format(value)), base.Clone()}
-			if !k.turn(variant.Scenario, name, value) {
+			if !k.set(variant.Scenario, name, value) {
 				return nil, errors.New("the scenario has no such buffer, pool or culling")
 			}
 			if _, _, err := variant.Config(); err != nil {
@@ -88,18 +88,20 @@ func multiply(variants []Variant, sweep string) (product []Variant, err error) {
 }
 
 // values reads a list whose entries may be ranges, as FIRST..LAST:STEP.
-func (k knob) values(list string) (values []int64, err error) {
+func (k sweptSetting) values(list string) (values []int64, err error) {
 	for entry := range strings.SplitSeq(list, ",") {
 		bounds := []string{entry, entry, entry}
 		if first, rest, isRange := strings.Cut(entry, ".."); isRange {
 			last, step, _ := strings.Cut(rest, ":")
-			if bounds = []string{first, last, step}; step == "" {
+			bounds = []string{first, last, step}
+			if step == "" {
 				return nil, errors.New("a range needs a step, as in 0..100:20")
 			}
 		}
 		var numbers [3]int64
 		for i, bound := range bounds {
-			if numbers[i], err = k.parse(strings.TrimSpace(bound)); err != nil {
+			numbers[i], err = k.parse(strings.TrimSpace(bound))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -107,7 +109,8 @@ func (k knob) values(list string) (values []int64, err error) {
 			return nil, errors.New("a range must go up, by a step above zero")
 		}
 		for value := numbers[0]; value <= numbers[1]; value += max(1, numbers[2]) {
-			if values = append(values, value); len(values) > maxVariants {
+			values = append(values, value)
+			if len(values) > maxVariants {
 				return nil, errTooMany
 			}
 		}
@@ -137,7 +140,7 @@ func parseDuration(text string) (int64, error) {
 
 func formatDuration(duration int64) string { return wording.Duration(time.Duration(duration)) }
 
-func turnBuffer(s *Scenario, name string, seats int64) (found bool) {
+func setBuffer(s *Scenario, name string, seats int64) (found bool) {
 	for _, buffer := range s.Settings().Each("buffers") {
 		if name == "" || buffer["name"] == name {
 			buffer.Fix(int(seats))
@@ -147,7 +150,7 @@ func turnBuffer(s *Scenario, name string, seats int64) (found bool) {
 	return found
 }
 
-func turnTimeout(s *Scenario, name string, timeout int64) bool {
+func setTimeout(s *Scenario, name string, timeout int64) bool {
 	culling := s.Settings().At("culling")
 	policies := slices.Concat(culling.Each("hubs"), culling.Each("notebooks"))
 	for _, policy := range policies {
@@ -159,8 +162,8 @@ func turnTimeout(s *Scenario, name string, timeout int64) bool {
 	return len(policies) > 0 && name == ""
 }
 
-// turnNodeSize scales all of a node with its cores, but for its pod slots, and keeps the cores that the pool may reach.
-func turnNodeSize(s *Scenario, name string, cores int64) (found bool) {
+// setNodeSize scales all of a node with its cores, but for its pod slots, and keeps the cores that the pool may reach.
+func setNodeSize(s *Scenario, name string, cores int64) (found bool) {
 	for i := range s.Pools {
 		pool := &s.Pools[i]
 		if name != "" && pool.Name != name {

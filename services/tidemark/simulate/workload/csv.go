@@ -131,7 +131,10 @@ func readCSV(s *scenario.Scenario, name string, text []byte, warn func(string)) 
 		}
 		if line, _ := t.FieldPos(0); r.err != nil {
 			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.above+line, r.err))
-		} else if jobs, dated = append(jobs, job), r.dated; len(jobs) > maxJobs {
+			continue
+		}
+		jobs, dated = append(jobs, job), r.dated
+		if len(jobs) > maxJobs {
 			return nil, false, errTooMany
 		}
 	}

@@ -34,7 +34,8 @@ func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err er
 		return pods[uid]
 	}
 	for line := range bytes.Lines(text) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		if err := takeEvent(line, podOf); err != nil {
@@ -47,7 +48,8 @@ func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err er
 	warned := 0
 	for _, pod := range order {
 		if !pod.placed.IsZero() && pod.User != queues.Buffers {
-			if jobs = append(jobs, pod.job()); !pod.idleSince.IsZero() && !pod.culled {
+			jobs = append(jobs, pod.job())
+			if !pod.idleSince.IsZero() && !pod.culled {
 				warned++
 			}
 		}

@@ -54,7 +54,8 @@ func generate(s *scenario.Scenario, jobs []Job) ([]Job, error) {
 // each gives every firing a random source of its own, so that editing one part of a scenario leaves the rest as it was.
 func (g *generator) each(source scenario.Source, pods int, fire func(at time.Time, random *rand.Rand)) {
 	for at := source.Schedule.Next(g.Start.Add(-time.Second)); !at.IsZero() && at.Before(g.End()); at = source.Schedule.Next(at) {
-		if g.work += pods; g.work > 10*maxJobs || pods > maxJobs || len(g.jobs) > maxJobs {
+		g.work += pods
+		if g.work > 10*maxJobs || pods > maxJobs || len(g.jobs) > maxJobs {
 			g.work = math.MaxInt32
 			return
 		}
@@ -79,7 +80,8 @@ func (g *generator) people(p scenario.People, offset time.Duration, spread float
 			job := jobOf(p.Source, fmt.Sprint(p.Name, "-", user), at.Add(offset+scale(p.Over, (random.Float64()+random.Float64())/2)))
 			job.Notebook, job.Runs = true, max(time.Second, scale(p.Stay, vary(random, spread)))
 			if random.Float64() < p.Forgotten {
-				if job.Lingers = forgottenFor; random.Float64() < p.Computing {
+				job.Lingers = forgottenFor
+				if random.Float64() < p.Computing {
 					job.Computes = min(scale(computesFor, vary(random, lengthSpread)), job.Lingers)
 				}
 			}

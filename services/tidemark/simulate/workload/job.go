@@ -54,7 +54,8 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	}
 	outside := func(job Job) bool { return job.Arrives.Before(s.Start) || !job.Arrives.Before(s.End()) }
 	read := len(jobs)
-	if jobs = slices.DeleteFunc(jobs, outside); len(jobs) < read {
+	jobs = slices.DeleteFunc(jobs, outside)
+	if len(jobs) < read {
 		warn(fmt.Sprintf("%s: %d of %d pods arrive outside the scenario's start and duration, and are left out", fileName, read-len(jobs), read))
 	}
 	if endless := len(slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return job.Runs < Forever })); endless > 0 {
@@ -64,7 +65,8 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	if jobs, err = generate(s, jobs); err != nil {
 		return nil, err
 	}
-	if jobs = slices.DeleteFunc(jobs, outside); fileName != "" && len(jobs) > read {
+	jobs = slices.DeleteFunc(jobs, outside)
+	if fileName != "" && len(jobs) > read {
 		warn(fmt.Sprintf("%s: the scenario's generators add %d pods to its %d", fileName, len(jobs)-read, read))
 	}
 	slices.SortStableFunc(jobs, func(a, b Job) int { return a.Arrives.Compare(b.Arrives) })

@@ -10,14 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
-
-const gpu = "nvidia.com/gpu"
 
 var (
 	clock        = regexp.MustCompile(`^(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
@@ -92,7 +91,8 @@ func (r *row) job() Job {
 		r.refuse("pool", "the scenario has "+strings.Join(r.scenario.PoolNames(), ", "))
 	}
 	priority, err := strconv.ParseInt(cmp.Or(r.number("priority"), "0"), 10, 32)
-	if job.Priority = int32(priority); err != nil {
+	job.Priority = int32(priority)
+	if err != nil {
 		r.refuse("priority", "write a whole number")
 	}
 	return job
@@ -119,7 +119,7 @@ func (r *row) runs(arrives time.Time) time.Duration {
 func (r *row) requests() resources.List {
 	amounts := map[string]int64{}
 	for _, c := range []struct{ column, resource, unit string }{
-		{"cpu", resources.CPU, ""}, {"cpu_milli", resources.CPU, "m"}, {"memory", resources.Memory, ""}, {"memory_mib", resources.Memory, "Mi"}, {"gpu", gpu, ""},
+		{"cpu", resources.CPU, ""}, {"cpu_milli", resources.CPU, "m"}, {"memory", resources.Memory, ""}, {"memory_mib", resources.Memory, "Mi"}, {"gpu", cluster.DefaultGPU, ""},
 	} {
 		if r.text(c.column) == "" {
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -47,6 +48,11 @@ func TestACSVReadsTheSameHoweverItWasSaved(t *testing.T) {
 		jobs[0].Arrives = jobs[0].Arrives.UTC()
 		assert.Equal(t, want, jobs, name)
 	}
+}
+
+func TestUTF16WithoutAByteOrderMarkIsRefusedByName(t *testing.T) {
+	_, err := build(t, "", strings.Join(strings.Split(clean, ""), "\x00")+"\x00")
+	assert.ErrorIs(t, err, plaintext.ErrZeroByte)
 }
 
 func TestADateWithTheYearFirstIsRead(t *testing.T) {

@@ -47,7 +47,8 @@ func (w *world) startCloud() {
 			Min: pool.Min, Max: pool.Max, BootTime: pool.BootTime, RestartTime: pool.RestartTime,
 		})
 	}
-	if w.cloud = cloudmodel.New(options, pools...); options.ScanInterval > 0 {
+	w.cloud = cloudmodel.New(options, pools...)
+	if options.ScanInterval > 0 {
 		w.every(options.ScanInterval, func() {})
 	}
 }

@@ -98,7 +98,10 @@ func (m *meter) waited(from, until time.Time) {
 func (m *meter) use(user string, begins bool) {
 	if begins {
 		m.users[user]++
-	} else if m.users[user]--; m.users[user] == 0 {
+		return
+	}
+	m.users[user]--
+	if m.users[user] == 0 {
 		delete(m.users, user)
 	}
 }
@@ -127,7 +130,8 @@ func (m *meter) occupy(now time.Time, n *node, requests resources.List, sign int
 		fullest = max(fullest, float64(amount.Value)/float64(max(1, n.pool.Allocatable.Get(amount.Name))))
 	}
 	n.busy, n.changed = n.busy+fullest*m.hours(n.changed, now), now
-	if m.requested += int64(sign) * requests.Get(resources.CPU); sign > 0 {
+	m.requested += int64(sign) * requests.Get(resources.CPU)
+	if sign > 0 {
 		n.used, n.everUsed = n.used.Plus(requests), true
 	} else {
 		n.used = n.used.Minus(requests)
@@ -153,7 +157,7 @@ func (w *world) result() Result {
 	for _, uid := range slices.Sorted(maps.Keys(w.pods)) {
 		p := w.pods[uid]
 		if p.job != nil && p.Node != "" {
-			w.chargeFloor(p)
+			w.chargeLowerBound(p)
 		}
 		if p.waits {
 			m.waited(p.job.Arrives, w.now)
@@ -170,8 +174,9 @@ func (w *world) result() Result {
 		onTime, _ := slices.BinarySearch(m.waits, w.Target.Within+1)
 		m.WaitMedian, m.WaitP95, m.WaitWorst, m.OnTime = quantile(.5), quantile(.95), quantile(1), float64(onTime-late)/float64(m.Pods)
 	}
-	if m.MeetsTarget = m.OnTime >= w.Target.Share && m.Refusal == ""; w.policy.foresees {
-		w.floor.replace(&m.Result)
+	m.MeetsTarget = m.OnTime >= w.Target.Share && m.Refusal == ""
+	if w.policy.foresees {
+		w.lowerBound.replace(&m.Result)
 	}
 	// The last digits of a sum differ between processors.
 	for _, sum := range []*float64{&m.NodeHours, &m.Cost, &m.NeverUsed, &m.Idle} {

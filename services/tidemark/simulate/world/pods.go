@@ -69,7 +69,8 @@ func (w *world) create(p *pod) {
 // edit changes a pod, and shows the change to the cores and to the autoscaler.
 func (w *world) edit(p *pod, change func(*cluster.Pod)) {
 	object := *p.Pod
-	if change(&object); object.Node == "" {
+	change(&object)
+	if object.Node == "" {
 		object.Version = w.nextSerial()
 	}
 	p.Pod = &object
@@ -155,7 +156,8 @@ func (w *world) later(p *pod, when time.Time, act func(*pod)) {
 }
 
 func (w *world) start(p *pod) {
-	if p.started = w.now; p.waits {
+	p.started = w.now
+	if p.waits {
 		p.waits = false
 		w.meter.waited(p.job.Arrives, w.now)
 	}
@@ -197,7 +199,8 @@ func (w *world) preempt(p *pod) {
 	again := p.job != nil && (p.inUse || p.started.IsZero())
 	waits := p.waits
 	p.waits = false
-	if w.remove(p); p.job != nil {
+	w.remove(p)
+	if p.job != nil {
 		w.meter.count(w.now, &w.meter.Preempted)
 	}
 	if again {
@@ -216,7 +219,7 @@ func (w *world) remove(p *pod) {
 	}
 	if p.job != nil && p.Node != "" {
 		w.setInUse(p, false)
-		w.chargeFloor(p)
+		w.chargeLowerBound(p)
 		w.meter.occupy(w.now, w.nodes[p.Node], p.Requests, -1)
 	}
 	w.publish(nil, state.Record{Kind: state.KindPod, Key: p.UID})

@@ -35,7 +35,7 @@ type world struct {
 	replaceable map[string][]*pod
 	serial      int
 	meter       meter
-	floor       floor
+	lowerBound  lowerBound
 }
 
 // Play runs the jobs, which are in order, under a policy. It reports the share of the time that has passed as it goes.
@@ -47,7 +47,7 @@ func Play(ctx context.Context, s *scenario.Scenario, policy Policy, jobs []workl
 		return Result{}, err
 	}
 	w := &world{
-		Scenario: s, policy: policy, now: s.Start.UTC(), meter: newMeter(s), floor: floor{map[string]float64{}, map[string]float64{}},
+		Scenario: s, policy: policy, now: s.Start.UTC(), meter: newMeter(s), lowerBound: lowerBound{map[string]float64{}, map[string]float64{}},
 		pods: map[string]*pod{}, nodes: map[string]*node{}, namespaces: map[string]bool{}, replaceable: map[string][]*pod{},
 	}
 	w.startCores(parsed)

@@ -56,7 +56,7 @@ func (h *hub) limitedUser(tree *queues.Tree) (*cluster.Pod, []queues.Limit) {
 		user.Wanted, user.Requests = next.Wanted, next.Requests
 	}
 	account, err := tree.Assign(user)
-	if len(h.users) > 0 || h.server == nil || err != nil {
+	if len(h.users) > 0 || h.deployment == nil || err != nil {
 		return nil, nil
 	}
 	return user, tree.Limits(account)

@@ -5,13 +5,13 @@ import (
 	"math"
 )
 
-// floor is the least that any way of buying nodes could pay for some work. A node costs at least the
+// lowerBound is the least that any way of buying nodes could pay for some work. A node costs at least the
 // shares of one resource that its pods take, whichever resource that is. So each resource gives a
-// floor, with every pod in its cheapest pool, and the highest of them holds.
-type floor struct{ hours, cost map[string]float64 }
+// lower bound, with every pod in its cheapest pool, and the highest of them holds.
+type lowerBound struct{ hours, cost map[string]float64 }
 
-// chargeFloor counts a job's pod from its bind until now.
-func (w *world) chargeFloor(p *pod) {
+// chargeLowerBound counts a job's pod from its bind until now.
+func (w *world) chargeLowerBound(p *pod) {
 	hours := w.meter.hours(p.Scheduled, w.now)
 	for _, amount := range p.Requests {
 		share, price := math.Inf(1), math.Inf(1)
@@ -21,13 +21,13 @@ func (w *world) chargeFloor(p *pod) {
 				share, price = min(share, part), min(price, part*pool.Price)
 			}
 		}
-		w.floor.hours[amount.Name] += share * hours
-		w.floor.cost[amount.Name] += price * hours
+		w.lowerBound.hours[amount.Name] += share * hours
+		w.lowerBound.cost[amount.Name] += price * hours
 	}
 }
 
-// replace puts the floor in place of what the play itself bought.
-func (f floor) replace(r *Result) {
+// replace puts the lower bound in place of what the play itself bought.
+func (f lowerBound) replace(r *Result) {
 	r.NodeHours, r.Cost, r.NeverUsed, r.Idle, r.Marks, r.Resets = 0, 0, 0, 0, 0, 0
 	clear(r.NodesBought)
 	for name := range f.hours {

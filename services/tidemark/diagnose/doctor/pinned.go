@@ -7,11 +7,12 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/scaledown"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
-// checkStrangers finds pods that strayed onto a dedicated pool and keep its nodes from going.
-func (e *exam) checkStrangers() {
+// checkPinnedPools finds pods that strayed onto a dedicated pool and keep its nodes from going.
+func (e *exam) checkPinnedPools() {
 	for _, p := range e.pools {
 		taints := snapshot.LastingTaints(p.Template.Taints)
 		if len(taints) == 0 || slices.ContainsFunc(taints, isSystemTaint) || !p.grows() {
@@ -37,7 +38,7 @@ func (e *exam) checkStrangers() {
 		finding := Finding{
 			Code: PinnedPool, Severity: Warning, Subject: p.subject(),
 			Summary:  "Pods that are not meant for this dedicated pool keep its nodes from being removed.",
-			Evidence: []string{fmt.Sprintf("They neither select it nor tolerate its taint by name, and pin %s (%s).", count(len(pinned), "node"), some(pinned))},
+			Evidence: []string{fmt.Sprintf("They neither select it nor tolerate its taint by name, and pin %s (%s).", wording.Count(len(pinned), "node"), some(pinned))},
 			Fix: []Step{
 				{Text: "Take from their spec any toleration without a key, which tolerates every taint. Then restart them, so that they move."},
 				run("Then see what else holds each node.", "tidemark", "nodes", "--pool", p.Name),
@@ -49,7 +50,7 @@ func (e *exam) checkStrangers() {
 			finding.Fix = slices.Insert(finding.Fix, 1, evictable)
 		}
 		for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s: %s.", counted(byCause[cause], "pod"), cause))
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s: %s.", listPods(byCause[cause], "pod"), cause))
 		}
 		e.find(finding)
 	}

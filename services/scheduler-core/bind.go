@@ -20,7 +20,7 @@ import (
 func (w *worker) bind(bind scheduling.Bind) {
 	start := time.Now()
 	w.writes.Go(func(ctx context.Context) error {
-		// The API server copies a binding's annotations to the pod, so the stamp costs no second write.
+		// The API server copies a binding's annotations to the pod, so recording the account costs no second write.
 		binding := &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: trim.ChargedAnnotations(bind.Account)},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
@@ -35,13 +35,7 @@ func (w *worker) bind(bind scheduling.Bind) {
 			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding").
 			Timeout(service.WriteTimeout).Body(binding).Do(ctx).Error()
 	}, func(err error) {
-		result, cause := service.ResultOf(err), ""
-		if err != nil {
-			cause = err.Error()
-		}
-		if !service.IsRace(err) {
-			w.binding.Report(err)
-		}
+		result, cause := w.reportBind(err)
 		w.scheduler.BindEnded(bind, result, cause, time.Now())
 		w.metrics.binds.WithLabelValues(result.String()).Inc()
 		if result != state.Postponed && w.term.Tracer.Enabled() {
@@ -66,13 +60,18 @@ func (w *worker) bindVolumes(bind scheduling.VolumeBind) {
 		}
 		return nil
 	}, func(err error) {
-		result, cause := service.ResultOf(err), ""
-		if err != nil {
-			cause = err.Error()
-		}
-		if !service.IsRace(err) {
-			w.binding.Report(err)
-		}
+		result, cause := w.reportBind(err)
 		w.scheduler.VolumeBindEnded(bind, result, cause, time.Now())
 	})
+}
+
+// reportBind logs a failure that is not routine, and says what the scheduler needs to know of a write.
+func (w *worker) reportBind(err error) (result state.Result, cause string) {
+	if !service.IsRace(err) {
+		w.binding.Report(err)
+	}
+	if err != nil {
+		cause = err.Error()
+	}
+	return service.ResultOf(err), cause
 }

@@ -68,7 +68,7 @@ func newWorker(ctx context.Context, term *service.Term, metrics *metrics) *worke
 }
 
 func (w *worker) Apply(record state.Record) {
-	if marker := state.ValueOf[state.WatcherHeartbeat](record); marker != nil && marker.Synced && marker.Answered == w.syncID {
+	if heartbeat := state.ValueOf[state.WatcherHeartbeat](record); heartbeat != nil && heartbeat.Synced && heartbeat.Answered == w.syncID {
 		w.synced.Store(true)
 	}
 	if err := w.scheduler.Apply(record); err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/placement"
 )
 
-// writeVolume earmarks a volume for a claim, or tells the claim's provisioner the node.
+// writeVolume pre-binds a volume to a claim, or tells the claim's provisioner the node.
 // It may be repeated. Where someone else got there first, its error counts as a refusal.
 func writeVolume(ctx context.Context, client kubernetes.Interface, w placement.VolumeWrite) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -31,7 +31,7 @@ func writeVolume(ctx context.Context, client kubernetes.Interface, w placement.V
 			// Whether that volume will do is judged once the watcher shows it.
 			return nil
 		case w.Volume != "":
-			return earmarkVolume(ctx, client, claim, w)
+			return preBindVolume(ctx, client, claim, w)
 		}
 		switch selected := claim.Annotations[cluster.SelectedNodeAnnotation]; selected {
 		case w.Node:
@@ -44,7 +44,7 @@ func writeVolume(ctx context.Context, client kubernetes.Interface, w placement.V
 	})
 }
 
-// undoVolume takes the write's node off a claim that is still unbound. An earmarked volume is
+// undoVolume takes the write's node off a claim that is still unbound. A pre-bound volume is
 // left alone, since the volume controller may be completing its binding.
 func undoVolume(ctx context.Context, client kubernetes.Interface, w placement.VolumeWrite) error {
 	if w.Volume != "" {
@@ -73,7 +73,7 @@ func selectNode(ctx context.Context, client kubernetes.Interface, claim *corev1.
 	return err
 }
 
-func earmarkVolume(ctx context.Context, client kubernetes.Interface, claim *corev1.PersistentVolumeClaim, w placement.VolumeWrite) error {
+func preBindVolume(ctx context.Context, client kubernetes.Interface, claim *corev1.PersistentVolumeClaim, w placement.VolumeWrite) error {
 	volume, err := client.CoreV1().PersistentVolumes().Get(ctx, w.Volume, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && string(volume.UID) != w.VolumeUID {
 		return overtaken("the volume %q was deleted", w.Volume)

@@ -17,39 +17,59 @@ const (
 	staleNews = time.Hour
 )
 
-func (s *Scheduler) announcePlaced(pod *cluster.Pod, node string, account cluster.Account, at time.Time) {
-	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{
-		ID: pod.UID + ".placed", Time: at,
-		Data: schemas.AskPlaced{Ask: state.DescribeAsk(pod, account), Node: node, WaitedSeconds: max(0, at.Sub(pod.Created).Seconds())},
-	})
+// announcer gathers the core's public events.
+type announcer struct {
+	announcements []state.Announcement
+	ended         []schemas.AskEnded
 }
 
-func (s *Scheduler) announcePreempted(event schemas.AskPreempted) {
-	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: event.Pod.UID + ".preempted", Time: s.now, Data: event})
+func (a *announcer) add(id string, at time.Time, data schemas.Data) {
+	a.announcements = append(a.announcements, state.Announcement{ID: id, Time: at, Data: data})
+}
+
+// placed announces a bind at the first word of it, from the API server or from the watcher.
+func (a *announcer) placed(t *tracked, now time.Time) {
+	if !t.binding.confirmed {
+		t.binding.confirmed = true
+		a.addPlaced(t, t.binding.account, now)
+	}
+}
+
+func (a *announcer) addPlaced(t *tracked, account cluster.Account, at time.Time) {
+	a.add(t.pod.UID+".placed", at, schemas.AskPlaced{Ask: state.DescribeAsk(t.pod, account), Node: t.node, WaitedSeconds: max(0, at.Sub(t.pod.Created).Seconds())})
+}
+
+// evicted does the same for an eviction.
+func (a *announcer) evicted(e *eviction, now time.Time) {
+	if !e.announced {
+		e.announced = true
+		a.add(e.Pod.UID+".preempted", now, e.event())
+	}
 }
 
 // noteEnd keeps a pod's end for the next step, which knows the time.
-func (s *Scheduler) noteEnd(t *tracked) {
-	hasNode := t.pod != nil && (t.pod.Node != "" || t.binding != nil && t.binding.confirmed)
+func (a *announcer) noteEnd(t *tracked) {
+	hasNode := t.pod != nil && (t.pod.Node != "" || t.state.assumed() && t.binding.confirmed)
 	if hasNode && t.book != nil && !t.pod.Placeholder {
-		s.ended = append(s.ended, schemas.AskEnded{Ask: state.DescribeAsk(t.pod, t.account()), Node: t.node})
+		a.ended = append(a.ended, schemas.AskEnded{Ask: state.DescribeAsk(t.pod, t.account()), Node: t.node})
 	}
 }
 
-func (s *Scheduler) announceEnded() {
-	for _, event := range s.ended {
-		s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: event.Pod.UID + ".ended", Time: s.now, Data: event})
+func (a *announcer) announceEnded(now time.Time) {
+	for _, event := range a.ended {
+		a.add(event.Pod.UID+".ended", now, event)
 	}
-	s.ended = nil
+	a.ended = nil
 }
 
-// announceInherited repeats, under the same ids, what a predecessor may have done and died before telling.
-func (s *Scheduler) announceInherited() {
+// inherited repeats, under the same ids, what a predecessor may have done and died before telling.
+func (a *announcer) inherited(pods podSet, now time.Time) {
 	var placed, preempting []*tracked
 	var newest time.Time
-	for _, t := range s.pods {
-		if t.pod != nil && t.pod.ChargedTo != nil && s.now.Sub(t.pod.Scheduled) < staleNews {
-			if placed = append(placed, t); t.pod.Scheduled.After(newest) {
+	for _, t := range pods {
+		if t.pod != nil && t.pod.ChargedTo != nil && now.Sub(t.pod.Scheduled) < staleNews {
+			placed = append(placed, t)
+			if t.pod.Scheduled.After(newest) {
 				newest = t.pod.Scheduled
 			}
 		}
@@ -59,12 +79,12 @@ func (s *Scheduler) announceInherited() {
 	}
 	placed = slices.DeleteFunc(placed, func(t *tracked) bool { return newest.Sub(t.pod.Scheduled) > lastBinds })
 	for _, t := range slices.SortedFunc(slices.Values(placed), oldestFirst) {
-		s.announcePlaced(t.pod, t.node, *t.pod.ChargedTo, t.pod.Scheduled)
+		a.addPlaced(t, *t.pod.ChargedTo, t.pod.Scheduled)
 	}
-	for _, t := range slices.SortedFunc(slices.Values(preempting), func(a, b *tracked) int { return strings.Compare(a.uid, b.uid) }) {
+	for _, t := range slices.SortedFunc(slices.Values(preempting), func(x, y *tracked) int { return strings.Compare(x.uid, y.uid) }) {
 		for _, event := range t.attempt.Victims {
-			if victim := s.pods[event.Pod.UID]; victim == nil || victim.pod == nil || victim.pod.Terminating {
-				s.announcePreempted(event)
+			if victim := pods[event.Pod.UID]; victim == nil || victim.pod == nil || victim.pod.Terminating {
+				a.add(event.Pod.UID+".preempted", now, event)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -13,8 +14,8 @@ const (
 	evictionsInFlight = 32
 	// usualGrace stands in for a victim's deadline until the watcher shows the real one.
 	usualGrace = 30 * time.Second
-	// immovableFor is how long a pod that could not be deleted is not chosen again.
-	immovableFor = 5 * time.Minute
+	// undeletableFor is how long a pod that could not be deleted is not chosen again.
+	undeletableFor = 5 * time.Minute
 )
 
 // Eviction is a graceful delete, by UID, of a pod that must give way.
@@ -36,23 +37,35 @@ type eviction struct {
 	failures        int
 }
 
+// evictionQueue is the evictions that wait for a slot, or pause after a failure.
 type evictionQueue struct {
 	waiting  []*tracked
 	inFlight int
 	retries  alarms.Set[*tracked]
 }
 
-func (s *Scheduler) evict(v *victim, by schemas.Pod) {
-	t := v.tracked
+func (q *evictionQueue) add(v *victim, by schemas.Pod, now time.Time) {
 	for _, b := range v.budgets {
 		b.Allowed--
 	}
-	t.eviction = &eviction{
-		Eviction: Eviction{Pod: state.PodRef(t.pod), Node: t.node, By: by, Cause: v.cause},
-		ask:      state.DescribeAsk(t.pod, t.account()), deadline: s.now.Add(usualGrace),
+	v.eviction = &eviction{
+		Eviction: Eviction{Pod: state.PodRef(v.pod), Node: v.node, By: by, Cause: v.cause},
+		ask:      state.DescribeAsk(v.pod, v.account()), deadline: now.Add(usualGrace),
 	}
-	s.reseat(t, t.pod, t.account())
-	s.evictions.waiting = append(s.evictions.waiting, t)
+	q.waiting = append(q.waiting, v.tracked)
+}
+
+func (q *evictionQueue) remove(t *tracked) {
+	q.retries.Clear(t)
+	t.eviction = nil
+}
+
+// cancel is remove for a pod that stays. It returns the pod as it really is.
+func (q *evictionQueue) cancel(t *tracked) *cluster.Pod {
+	q.remove(t)
+	staying := *t.pod
+	staying.Terminating, staying.Deadline = false, time.Time{}
+	return &staying
 }
 
 // asCounted returns the pod as the core counts it.
@@ -65,22 +78,28 @@ func (t *tracked) asCounted(pod *cluster.Pod) *cluster.Pod {
 	return &leaving
 }
 
-func (s *Scheduler) startEvictions() {
+func (s *Scheduler) evict(v *victim, by schemas.Pod) {
+	s.evictions.add(v, by, s.now)
+	s.updateOnNode(v.tracked, v.pod, v.account())
+}
+
+func (s *Scheduler) cancelEviction(t *tracked) { s.updateOnNode(t, s.evictions.cancel(t), t.account()) }
+
+func (s *Scheduler) startEvictions() (started []Eviction) {
 	q := &s.evictions
-	for t := range q.retries.Due(s.now) {
-		q.waiting = append(q.waiting, t)
-	}
+	q.waiting = slices.AppendSeq(q.waiting, q.retries.Due(s.now))
 	for ; q.inFlight < evictionsInFlight && len(q.waiting) > 0; q.waiting = q.waiting[1:] {
 		switch t := q.waiting[0]; {
 		case t.eviction == nil:
 		case len(t.awaitedBy) == 0 && t.eviction.By.UID != "":
-			s.pardon(t) // whoever needed the room has gone, or found other room
+			s.cancelEviction(t) // whoever needed the room has gone, or found other room
 		default:
 			q.inFlight++
 			t.eviction.sent = true
-			s.effects.Evictions = append(s.effects.Evictions, t.eviction.Eviction)
+			started = append(started, t.eviction.Eviction)
 		}
 	}
+	return started
 }
 
 // EvictionEnded takes in the result of an Eviction. Each must be reported exactly once.
@@ -93,25 +112,14 @@ func (s *Scheduler) EvictionEnded(e Eviction, result state.Result, now time.Time
 	}
 	switch result {
 	case state.Done:
-		s.announceEviction(t)
+		s.events.evicted(t.eviction, s.now)
 	case state.Refused:
-		t.immovableUntil = now.Add(immovableFor)
-		s.pardon(t)
+		t.undeletableUntil = now.Add(undeletableFor)
+		s.cancelEviction(t)
 	default:
 		t.eviction.failures++
 		s.evictions.retries.Set(t, now.Add(alarms.Backoff(t.eviction.failures, firstRetry, lastRetry)))
 	}
-}
-
-func (s *Scheduler) pardon(t *tracked) { s.reseat(t, s.cancelEviction(t), t.account()) }
-
-// cancelEviction returns the pod as it really is.
-func (s *Scheduler) cancelEviction(t *tracked) *cluster.Pod {
-	s.evictions.retries.Clear(t)
-	t.eviction = nil
-	staying := *t.pod
-	staying.Terminating, staying.Deadline = false, time.Time{}
-	return &staying
 }
 
 // endEviction is called when the watcher shows a victim terminating or gone.
@@ -120,17 +128,9 @@ func (s *Scheduler) endEviction(t *tracked) {
 		return
 	}
 	if t.eviction.sent {
-		s.announceEviction(t)
+		s.events.evicted(t.eviction, s.now)
 	}
-	s.evictions.retries.Clear(t)
-	t.eviction = nil
-}
-
-func (s *Scheduler) announceEviction(t *tracked) {
-	if e := t.eviction; !e.announced {
-		e.announced = true
-		s.announcePreempted(e.event())
-	}
+	s.evictions.remove(t)
 }
 
 func (e *eviction) event() schemas.AskPreempted {

@@ -10,30 +10,32 @@ import (
 )
 
 // Scheduling order is decided level by level of the queue tree: siblings are compared by the best
-// that each has to offer, which is its bid.
+// that each has to offer, which is its sort key.
 
-// bid is a cohort as seen from one level of the tree. The zero value is no cohort.
-type bid struct {
-	cohort *cohort
-	rank   rank
-	// share is that of the sibling that the cohort is under, or 0 for a pod of the queue itself.
+// sortKey is a group as seen from one level of the tree. The zero value is no group.
+type sortKey struct {
+	group *askGroup
+	rank  rank
+	// share is that of the sibling that the group is under, or 0 for a pod of the queue itself.
 	share  float64
 	oldest *cluster.Pod
 }
 
-func bidOf(c *cohort) bid { return bid{cohort: c, rank: c.rank, oldest: c.asks.First().pod} }
-
-// lifted turns a bid inside a queue into the bid that the queue's siblings see, but for its share.
-func (b bid) lifted(queue *quota.Queue) bid {
-	b.rank.priority, b.share = queue.PriorityInParent(b.rank.priority), 0
-	return b
+func sortKeyOf(g *askGroup) sortKey {
+	return sortKey{group: g, rank: g.rank, oldest: g.asks.First().pod}
 }
 
-// weighed is lifted with the queue's present share.
-func (b bid) weighed(queue *quota.Queue) bid {
-	b = b.lifted(queue)
-	b.share = queue.Share()
-	return b
+// inParent turns a sort key inside a queue into the sort key that the queue's siblings see, but for its share.
+func (k sortKey) inParent(queue *quota.Queue) sortKey {
+	k.rank.priority, k.share = queue.PriorityInParent(k.rank.priority), 0
+	return k
+}
+
+// withShare is inParent with the queue's present share.
+func (k sortKey) withShare(queue *quota.Queue) sortKey {
+	k = k.inParent(queue)
+	k.share = queue.Share()
+	return k
 }
 
 // level is the order inside one queue.
@@ -42,9 +44,9 @@ type level struct{ ignoresPriority bool }
 func levelOf(queue *quota.Queue) level { return level{queue.Settings.IgnoresPriority} }
 
 // prefers reports whether x goes before y.
-func (l level) prefers(x, y *bid) bool {
-	if x.cohort == nil || y.cohort == nil {
-		return x.cohort != nil
+func (l level) prefers(x, y *sortKey) bool {
+	if x.group == nil || y.group == nil {
+		return x.group != nil
 	}
 	if sign := l.compareRanks(x.rank, y.rank); sign != 0 {
 		return sign < 0
@@ -69,8 +71,8 @@ func (l level) compareRanks(x, y rank) int {
 	}
 }
 
-func (l level) newIndex() *fitindex.Index[*cohort] {
-	return fitindex.New(func(a, b *cohort) int {
+func (l level) newIndex() *fitindex.Index[*askGroup] {
+	return fitindex.New(func(a, b *askGroup) int {
 		if sign := l.compareRanks(a.rank, b.rank); sign != 0 {
 			return sign
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // The placement engine is told that a placeholder requests nothing, so nodes are filtered and
-// scored for a real pod as if placeholders were absent. The seating keeps what they really use.
+// scored for a real pod as if placeholders were absent. The podIndex keeps what they really use.
 
 // footprintOf is a pod as the placement engine sees it.
 func footprintOf(pod *cluster.Pod) *cluster.Pod {
@@ -24,28 +24,34 @@ func footprintOf(pod *cluster.Pod) *cluster.Pod {
 	return &weightless
 }
 
-// unoccupied reports whether the shape fits beside the node's placeholders.
-func (s *seating) unoccupied(shape *placement.Shape, node *placement.Node) bool {
-	row := s.on(node.Name)
-	if row.placeholders == 0 {
+// fits reports whether the shape fits the node with no pod giving way.
+func (x *podIndex) fits(shape *placement.Shape, node *placement.Node) bool {
+	return x.cluster.Fits(shape, node) && x.fitsBesidePlaceholders(shape, node)
+}
+
+// fitsBesidePlaceholders reports whether the shape fits beside the node's placeholders.
+func (x *podIndex) fitsBesidePlaceholders(shape *placement.Shape, node *placement.Node) bool {
+	pods := x.on(node.Name)
+	if pods.placeholders == 0 {
 		return true
 	}
 	for _, wanted := range shape.Requests {
-		if wanted.Value > node.Free().Get(wanted.Name)-row.spare.Get(wanted.Name) {
+		if wanted.Value > node.Free().Get(wanted.Name)-pods.placeholderRequests.Get(wanted.Name) {
 			return false
 		}
 	}
 	return true
 }
 
-// takeSeat places an ask on a node that fits it, displacing the placeholders in its way.
-func (s *Scheduler) takeSeat(t *tracked, node *placement.Node) bool {
-	if s.seats.unoccupied(t.cohort.shape, node) {
+// placeOn places an ask on a node that fits it, displacing the placeholders in its way. It reports whether it could.
+func (s *Scheduler) placeOn(t *tracked, node *placement.Node) bool {
+	if s.onNodes.fitsBesidePlaceholders(t.group.shape, node) {
 		s.assume(t, node)
+		s.queueBind(t)
 		return true
 	}
-	search := s.newSearch(t, &rights{asker: t.pod, queue: t.cohort.book.Queue})
-	candidates, _ := search.candidates(slices.DeleteFunc(slices.Clone(s.seats.on(node.Name).pods), func(t *tracked) bool { return !t.pod.Placeholder }))
+	search := s.newSearch(t, &rights{asker: t.pod, queue: t.group.book.Queue})
+	candidates, _ := search.candidates(slices.DeleteFunc(slices.Clone(s.onNodes.on(node.Name).pods), func(t *tracked) bool { return !t.pod.Placeholder }))
 	victims, enough := search.makeRoom(node, candidates)
 	if enough {
 		s.preempt(t, plan{node, victims})
@@ -59,11 +65,11 @@ func (s *Scheduler) evictCrowded() {
 		return
 	}
 	s.crowded = time.Time{}
-	for _, t := range slices.Backward(slices.SortedFunc(slices.Values(s.seats.placeholders), oldestFirst)) {
+	for _, t := range slices.Backward(slices.SortedFunc(slices.Values(s.onNodes.placeholders), oldestFirst)) {
 		switch {
 		case t.book == nil || t.pod.Terminating || !t.book.Crowded(quota.LoadOf(t.pod)):
-		case t.immovableUntil.After(s.now):
-			s.crowded = alarms.Earliest(s.crowded, t.immovableUntil)
+		case t.undeletableUntil.After(s.now):
+			s.crowded = alarms.Earliest(s.crowded, t.undeletableUntil)
 		case t.revocable():
 			s.requeue(t)
 		default:

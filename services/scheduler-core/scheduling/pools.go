@@ -3,155 +3,112 @@ package scheduling
 import (
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/placement"
-	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// joiner is a node that has joined but cannot be used yet. The asks that it will fit are not
-// marked, or the autoscaler would buy a second node for them.
-type joiner struct {
-	expected *cluster.Node
-	free     resources.Tally
-	asks     map[*tracked]struct{}
+// poolView is what the pools mean for the asks that cannot run now.
+type poolView struct {
+	cluster *placement.Cluster
+	catalog *pools.Catalog
+	// due is when to advance the catalog though nothing arrives, or zero.
+	due time.Time
+	// The verdicts are as of this revision of the catalog, and from before these nodes changed.
+	revision     uint64
+	changedNodes []string
+	// daemons has, for each young node, a stand-in for the DaemonSet pods that have not reached it.
+	daemons map[string]*cluster.Pod
 }
 
-func (j *joiner) willFit(c *placement.Cluster, shape *placement.Shape) bool {
-	return shape.Requests.FitsIn(j.free.View()) && c.FitsEmpty(shape, j.expected)
+func (p *poolView) apply(record state.Record) {
+	p.catalog.Apply(record)
+	if record.Kind == state.KindNode {
+		p.changedNodes = append(p.changedNodes, record.Key)
+	}
+}
+
+func (p *poolView) keepRoomForDaemons(node string) {
+	if standIn := p.daemons[node]; standIn != nil {
+		p.cluster.Remove(standIn, node)
+		delete(p.daemons, node)
+	}
+	if requests := p.catalog.Reserved(node); len(requests) > 0 {
+		p.daemons[node] = &cluster.Pod{UID: "daemons on " + node, Requests: requests}
+		p.cluster.Add(p.daemons[node], node)
+	}
+}
+
+// takeStale returns, oldest first, the groups whose verdict may have changed since the last call.
+func (p *poolView) takeStale(w *waitlist) (stale []*askGroup) {
+	if p.catalog.Revision() != p.revision {
+		p.revision = p.catalog.Revision()
+		stale = slices.Collect(maps.Values(w.groups))
+	} else if len(p.changedNodes) > 0 {
+		for g, host := range w.poolless {
+			if slices.ContainsFunc(p.changedNodes, func(name string) bool {
+				return name == host || host == "" && p.couldHost(p.cluster.Node(name), g.shape)
+			}) {
+				stale = append(stale, g)
+			}
+		}
+	}
+	p.changedNodes = nil
+	slices.SortFunc(stale, func(a, b *askGroup) int { return oldestFirst(a.asks.First(), b.asks.First()) })
+	return stale
+}
+
+// verdictFor is part 3 of the rule, for a group that cannot run now. It keeps the group's entry in poolless up to date.
+func (p *poolView) verdictFor(g *askGroup, poolless map[*askGroup]string) verdict {
+	delete(poolless, g)
+	if g.joining != nil {
+		node := g.joining.expected.Name
+		return verdict{outcome: state.Waiting, prospect: state.NodeJoined, node: node, message: "A node has joined, and will fit this pod once it is ready and advertises its devices."}
+	}
+	if p.cluster.ClaimTaken(g.shape) {
+		return verdict{outcome: state.Blocked, message: "Another pod uses a ReadWriteOncePod claim of this pod, and has to end first."}
+	}
+	switch outlook := p.catalog.Outlook(p.cluster, g.shape); outlook.Prospect {
+	case state.CanGrow, state.Doubtful:
+		return verdict{outcome: state.Waiting, prospect: outlook.Prospect, message: g.shape.Need(), pools: outlook.Pools}
+	case state.AtMaximum:
+		return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: outlook.Message, pools: outlook.Pools}
+	default:
+		for node := range p.cluster.Nodes() {
+			if p.couldHost(node, g.shape) {
+				poolless[g] = node.Name
+				return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add such a node, so it waits for room on those that exist."}
+			}
+		}
+		poolless[g] = ""
+		return verdict{outcome: state.NoMatchingPool, message: outlook.Message}
+	}
+}
+
+// couldHost reports whether the node would fit the shape if it were empty.
+func (p *poolView) couldHost(node *placement.Node, shape *placement.Shape) bool {
+	return node != nil && shape.Requests.FitsIn(node.Object.Allocatable) && shape.Class.Admits(node) && p.cluster.FitsEmpty(shape, node.Object)
 }
 
 // followPools takes in what the catalog has learned since the last step.
 func (s *Scheduler) followPools() {
 	var changed []string
-	changed, s.poolsDue = s.catalog.Advance(s.now)
+	changed, s.pools.due = s.pools.catalog.Advance(s.now)
 	for _, name := range changed {
-		s.keepRoomForDaemons(name)
-		s.setJoiner(name, s.catalog.Expected(name))
+		s.pools.keepRoomForDaemons(name)
+		s.setJoiningNode(name, s.pools.catalog.Expected(name))
 	}
-	var doubted []*cohort
-	if s.catalog.Revision() != s.poolsRevision {
-		s.poolsRevision = s.catalog.Revision()
-		doubted = slices.Collect(maps.Values(s.waiting.cohorts))
-	} else if len(s.changedNodes) > 0 {
-		for c, host := range s.waiting.poolless {
-			if slices.ContainsFunc(s.changedNodes, func(name string) bool {
-				return name == host || host == "" && s.couldHost(s.cluster.Node(name), c.shape)
-			}) {
-				doubted = append(doubted, c)
-			}
-		}
-	}
-	s.changedNodes = nil
-	slices.SortFunc(doubted, func(a, b *cohort) int { return oldestFirst(a.asks.First(), b.asks.First()) })
-	for _, c := range doubted {
-		if c.lot != nil {
-			s.conclude(c, s.waitingVerdict(c))
+	for _, g := range s.pools.takeStale(s.waiting) {
+		if g.blocked != nil {
+			s.judge(g)
 		}
 	}
 }
 
-func (s *Scheduler) keepRoomForDaemons(node string) {
-	if standIn := s.daemons[node]; standIn != nil {
-		s.cluster.Remove(standIn, node)
-		delete(s.daemons, node)
-	}
-	if requests := s.catalog.Reserved(node); len(requests) > 0 {
-		s.daemons[node] = &cluster.Pod{UID: "daemons on " + node, Requests: requests}
-		s.cluster.Add(s.daemons[node], node)
-	}
-}
-
-func (s *Scheduler) setJoiner(name string, expected *cluster.Node) {
-	if at := slices.IndexFunc(s.joiners, func(j *joiner) bool { return j.expected.Name == name }); at >= 0 {
-		asks := slices.SortedFunc(maps.Keys(s.joiners[at].asks), oldestFirst)
-		s.joiners = slices.Delete(s.joiners, at, at+1)
-		for _, t := range asks {
-			s.move(t, nil)
-			s.waiting.wake(t.cohort)
-		}
-	}
-	if expected != nil {
-		j := &joiner{expected: expected, asks: map[*tracked]struct{}{}}
-		j.free.Add(expected.Allocatable)
-		s.joiners = append(s.joiners, j)
-		s.waiting.joinerFreed(j)
-	}
-}
-
-// awaitJoiner gives an ask a place on a node that is about to be ready, if one has room.
-func (s *Scheduler) awaitJoiner(t *tracked) bool {
-	for _, j := range s.joiners {
-		if !t.pod.Placeholder && !j.willFit(s.cluster, t.cohort.shape) {
-			s.dislodgePlaceholders(j, t.cohort.shape)
-		}
-		// The node is vetted as if empty, so a pod that may clash with another there stays marked.
-		if (len(j.asks) == 0 || !shunsOthers(t.pod)) && j.willFit(s.cluster, t.cohort.shape) {
-			s.move(t, j)
-			return true
-		}
-	}
-	return false
-}
-
-func shunsOthers(pod *cluster.Pod) bool {
-	c := pod.Constraints
-	return c != nil && (len(c.Ports) > 0 || slices.ContainsFunc(c.AntiAffinity, func(term cluster.PodTerm) bool { return term.Weight == 0 }))
-}
-
-// dislodgePlaceholders sends a joiner's placeholders back in line, if a real pod would then fit it.
-func (s *Scheduler) dislodgePlaceholders(j *joiner, shape *placement.Shape) {
-	room := j.free.Clone()
-	var placeholders []*tracked
-	for t := range j.asks {
-		if t.pod.Placeholder {
-			placeholders = append(placeholders, t)
-			room.Add(t.pod.Requests)
-		}
-	}
-	if len(placeholders) == 0 || !shape.Requests.FitsIn(room.View()) || !s.cluster.FitsEmpty(shape, j.expected) {
-		return
-	}
-	for _, t := range slices.SortedFunc(slices.Values(placeholders), oldestFirst) {
-		s.move(t, nil)
-		s.waiting.wake(t.cohort)
-	}
-}
-
-// waitingVerdict applies the third part of the rule to a cohort that cannot run now.
-func (s *Scheduler) waitingVerdict(c *cohort) verdict {
-	delete(s.waiting.poolless, c)
-	if c.joiner != nil {
-		node := c.joiner.expected.Name
-		return verdict{outcome: state.Waiting, prospect: state.NodeJoined, node: node, message: "A node has joined, and will fit this pod once it is ready and advertises its devices."}
-	}
-	if s.cluster.ClaimTaken(c.shape) {
-		return verdict{outcome: state.Blocked, message: "Another pod uses a ReadWriteOncePod claim of this pod, and has to end first."}
-	}
-	outlook := s.catalog.Outlook(s.cluster, c.shape)
-	v := verdict{outcome: state.Waiting, message: outlook.Message, pools: strings.Join(outlook.Pools, "\n")}
-	switch outlook.Prospect {
-	case state.CanGrow:
-		v.message = c.shape.Need()
-	case state.Doubtful:
-		v.prospect, v.message = state.Doubtful, c.shape.Need()
-	case state.AtMaximum:
-		v.prospect = state.AtMaximum
-	default:
-		v.outcome, s.waiting.poolless[c] = state.NoMatchingPool, ""
-		for node := range s.cluster.Nodes() {
-			if s.couldHost(node, c.shape) {
-				s.waiting.poolless[c] = node.Name
-				return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: c.shape.Need() + " No pool can add such a node, so it waits for room on those that exist."}
-			}
-		}
-	}
-	return v
-}
-
-// couldHost reports whether the node would fit the shape if it were empty.
-func (s *Scheduler) couldHost(node *placement.Node, shape *placement.Shape) bool {
-	return node != nil && shape.Requests.FitsIn(node.Object.Allocatable) && shape.Class.Admits(node) && s.cluster.FitsEmpty(shape, node.Object)
+// judge gives a blocked group its verdict.
+func (s *Scheduler) judge(g *askGroup) {
+	s.attempts.setVerdict(g, s.pools.verdictFor(g, s.waiting.poolless))
 }

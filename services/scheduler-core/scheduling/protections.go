@@ -5,10 +5,10 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/disruption"
 )
 
-// protections holds what makes a pod the last choice of victim, though never an impossible one.
+// protections is what makes a pod the last choice of victim, though never an impossible one.
 type protections struct {
 	budgets disruption.Budgets
-	// sparedClasses holds the priority classes that say allow-preemption: "false".
+	// sparedClasses is the priority classes that say allow-preemption: "false".
 	sparedClasses map[string]bool
 }
 

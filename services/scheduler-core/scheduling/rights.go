@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -35,14 +36,14 @@ type relation struct {
 	apart []*quota.Queue
 }
 
-func (s *Scheduler) rightsOf(asker *cluster.Pod, queue *quota.Queue) rights {
+func rightsOf(asker *cluster.Pod, queue *quota.Queue, configured *config.Config, now time.Time) rights {
 	r := rights{asker: asker, queue: queue}
-	if asker.NeverPreempts || asker.Placeholder || !s.policy.Config.Partition.PreemptionEnabled {
+	if asker.NeverPreempts || asker.Placeholder || !configured.Partition.PreemptionEnabled {
 		return r
 	}
 	passed := func(delay time.Duration) bool {
 		end := asker.Created.Add(delay)
-		if delay == 0 || !end.After(s.now) {
+		if delay == 0 || !end.After(now) {
 			return true
 		}
 		if r.delayEnds.IsZero() || end.Before(r.delayEnds) {
@@ -50,7 +51,7 @@ func (s *Scheduler) rightsOf(asker *cluster.Pod, queue *quota.Queue) rights {
 		}
 		return false
 	}
-	r.byPriority = passed(s.policy.Config.Settings.Preemption.Delay)
+	r.byPriority = passed(configured.Settings.Preemption.Delay)
 	covered := false
 	for q := queue; q.Parent != nil; q = q.Parent {
 		if r.fence == nil && q.Settings.PreemptionFence {

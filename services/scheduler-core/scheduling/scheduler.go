@@ -1,7 +1,7 @@
 // Package scheduling is the scheduler-core's decisions: which ask runs next, and where.
 //
 // It is pure. Records, the results of writes and the time go in; records to publish and
-// writes to make come out.
+// writes to make come out. See podState for the way of one pod, and attempt for the decision on it.
 package scheduling
 
 import (
@@ -10,14 +10,15 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// attemptsPerStep bounds a step, so that binds start and news is read during a long backlog.
+// attemptsPerStep bounds a step, so that binds start and news is read while many asks are being tried.
 const attemptsPerStep = 2048
 
 // Reads lists the kinds of record that a Scheduler needs.
@@ -36,67 +37,63 @@ type Effects struct {
 	Next time.Time
 }
 
-// Scheduler is the core's whole state.
+// Scheduler is the core's whole state. Its methods move pods from one podState to the next, and
+// its parts keep what each state needs.
 type Scheduler struct {
 	policy  quota.Policy
 	cluster *placement.Cluster
-	pods    map[string]*tracked
-	// unhoused holds the asks whose namespace, and so whose quota, has not been seen yet.
-	unhoused map[string][]*tracked
+	pools   poolView
+	pods    podSet
 
-	seats       seating
+	// The asks that have no node.
+	byUnseenNamespace multimap.Lists[string, *tracked]
+	waiting           *waitlist
+	joining           []*joiningNode
+	// holds says when each ask's quota stops being held.
+	holds alarms.Set[*tracked]
+
+	// The pods that have one.
+	onNodes     podIndex
 	protections protections
+	nominees    nominees
+	volumes     volumeWaits
+	// toReview lists the assumed pods whose wait for victims or volumes may be over.
+	toReview []*tracked
+	// retries says when to look again at each pod that is assumed, or whose write was refused.
+	retries alarms.Set[*tracked]
 	// crowded is when to look for placeholders that have lost their quota to real pods, or zero.
 	crowded time.Time
 
-	catalog       *pools.Catalog
-	poolsRevision uint64
-	poolsDue      time.Time
-	changedNodes  []string
-	joiners       []*joiner
-	// daemons holds, for each young node, a stand-in for the DaemonSet pods that have not reached it.
-	daemons map[string]*cluster.Pod
+	// What goes out.
+	binds     bindQueue
+	evictions evictionQueue
+	attempts  attempts
+	events    announcer
 
-	waiting  *waitingRoom
-	nominees []*tracked
-	reserved map[*placement.Reservation]*tracked
-	// toReview holds the seated asks whose wait for victims or volumes may be over.
-	toReview       []*tracked
-	evictions      evictionQueue
-	binds          bindQueue
-	retries, holds alarms.Set[*tracked]
-	unanswered     []*tracked
-	ended          []schemas.AskEnded
-
-	// position is the last record applied; it is published once everything up to it is decided.
-	position    uint64
-	progressDue bool
-	now         time.Time
-	effects     Effects
+	now time.Time
 }
 
 // New returns a scheduler that has seen nothing.
 func New() *Scheduler {
+	c := placement.New()
 	return &Scheduler{
-		cluster: placement.New(), pods: map[string]*tracked{}, unhoused: map[string][]*tracked{}, progressDue: true,
-		seats:       seating{byNode: map[string]*row{}, byQueue: map[*quota.Queue][]*tracked{}},
+		cluster: c, pods: podSet{}, byUnseenNamespace: multimap.Lists[string, *tracked]{},
+		pools:       poolView{cluster: c, catalog: pools.New(), daemons: map[string]*cluster.Pod{}},
+		onNodes:     podIndex{cluster: c, byNode: map[string]*nodePods{}, byQueue: multimap.Lists[*quota.Queue, *tracked]{}},
 		protections: protections{sparedClasses: map[string]bool{}},
-		catalog:     pools.New(), daemons: map[string]*cluster.Pod{},
-		reserved: map[*placement.Reservation]*tracked{},
+		volumes:     volumeWaits{cluster: c, byReservation: map[*placement.Reservation]*tracked{}},
+		binds:       bindQueue{waiting: fitindex.New(byPriorityAndArrival)},
+		attempts:    attempts{progressDue: true},
 	}
 }
 
 // Apply takes in a record. An error means that the record changed nothing.
 func (s *Scheduler) Apply(record state.Record) error {
-	s.position = max(s.position, record.Sequence)
-	s.progressDue = s.progressDue || record.Kind.Publisher() == state.Watcher && record.Kind != state.KindWatcherHeartbeat
-	s.catalog.Apply(record)
+	s.attempts.noteRecord(record)
+	s.pools.apply(record)
 	switch record.Kind {
 	case state.KindPod:
 		s.setPod(record.Key, state.ValueOf[cluster.Pod](record))
-	case state.KindNode:
-		s.cluster.Apply(record)
-		s.changedNodes = append(s.changedNodes, record.Key)
 	case state.KindNamespace:
 		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
@@ -107,7 +104,9 @@ func (s *Scheduler) Apply(record state.Record) error {
 	case state.KindConfig:
 		return s.policy.SetConfig(state.ValueOf[state.Config](record))
 	case state.KindAttempt:
-		s.adoptAttempt(record.Key, state.ValueOf[state.Attempt](record))
+		if attempt := state.ValueOf[state.Attempt](record); attempt != nil {
+			s.attempts.adopt(s.pods.track(record.Key), attempt)
+		}
 	case state.KindGrant:
 		s.setGrant(record.Key, state.ValueOf[state.Grant](record))
 	default:
@@ -119,15 +118,15 @@ func (s *Scheduler) Apply(record state.Record) error {
 // Step decides what it can and returns what must be done.
 func (s *Scheduler) Step(now time.Time) Effects {
 	s.now = now
-	s.announceEnded()
-	if s.policy.Reopen() {
+	s.events.announceEnded(now)
+	if reopened := s.policy.Reopen(); reopened {
 		s.recount()
 	}
 	if !s.counting() {
 		return Effects{}
 	}
-	if s.policy.Ledger.SetCapacity(s.cluster.Capacity()) {
-		s.waiting.ready.root.reweighAll()
+	if resized := s.policy.Ledger.SetCapacity(s.cluster.Capacity()); resized {
+		s.waiting.active.root.reweighAll()
 	}
 	for t := range s.retries.Due(now) {
 		s.retry(t)
@@ -136,49 +135,49 @@ func (s *Scheduler) Step(now time.Time) Effects {
 		s.regroup(t)
 	}
 	s.followPools()
-	for c := range s.waiting.reminders.Due(now) {
-		s.waiting.wake(c)
+	for g := range s.waiting.reminders.Due(now) {
+		s.waiting.wake(g)
 	}
 	s.attemptSome()
 	s.evictCrowded()
-	s.startEvictions()
-	s.startBinds()
+	effects := Effects{Evictions: s.startEvictions()}
+	effects.Binds, effects.VolumeBinds = s.startBinds()
 	// Starting writes can take a placement back, which frees room that nobody has been offered.
 	// And looking at that can start a bind, so the step after this one must send it.
 	queued := s.binds.count
-	settled := s.next() == nil && s.binds.count == queued
-	if settled {
-		s.answer()
+	untried := s.next()
+	effects.Next = now
+	if untried == nil && s.binds.count == queued {
+		s.attempts.publishStale(s.pods, now)
+		effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next(), s.holds.Next(), s.pools.due, s.crowded)
 	}
-
-	effects := s.effects
-	s.effects = Effects{}
-	if effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next(), s.holds.Next(), s.poolsDue, s.crowded); !settled {
-		effects.Next = now
-	}
+	effects.Records, s.attempts.records = s.attempts.records, nil
+	effects.Announcements, s.events.announcements = s.events.announcements, nil
 	return effects
 }
 
-// counting reports whether the ledger and the waiting room match the limits in force.
+// counting reports whether the ledger and the waitlist match the limits in force.
 // While they do not, pods are only noted, and recount catches up.
 func (s *Scheduler) counting() bool { return s.policy.Ledger != nil }
 
 func (s *Scheduler) attemptSome() {
 	for range attemptsPerStep {
-		c := s.next()
-		if c == nil {
+		g := s.next()
+		if g == nil {
 			return
 		}
-		s.attempt(c)
+		s.attempt(g)
 	}
 }
 
-// next passes on what has changed to those who wait for it, and returns the cohort to try, or nil.
-func (s *Scheduler) next() *cohort {
+func (s *Scheduler) review(pods ...*tracked) { s.toReview = append(s.toReview, pods...) }
+
+// next passes on what has changed to those who wait for it, and returns the group to try, or nil.
+func (s *Scheduler) next() *askGroup {
 	for changed := true; changed; {
 		for _, reservation := range s.cluster.TakeChangedReservations() {
-			if t := s.reserved[reservation]; t != nil {
-				s.toReview = append(s.toReview, t)
+			if t := s.volumes.byReservation[reservation]; t != nil {
+				s.review(t)
 			}
 		}
 		review, opened := s.toReview, s.cluster.TakeOpened()

@@ -31,7 +31,7 @@ type search struct {
 
 func (s *Scheduler) newSearch(t *tracked, r *rights) *search {
 	return &search{
-		trial:       trial{cluster: s.cluster, seats: &s.seats, rights: r, load: t.cohort.load(), shape: t.cohort.shape, book: t.cohort.book},
+		trial:       trial{onNodes: &s.onNodes, rights: r, load: t.group.load(), shape: t.group.shape, book: t.group.book},
 		protections: &s.protections, now: s.now,
 	}
 }
@@ -60,7 +60,7 @@ func (q *search) candidates(pods []*tracked) (candidates []*victim, entitled boo
 			candidates = append(candidates, &victim{tracked: t, harm: alreadyLeaving})
 		case cause == "" || q.onlyLeaving:
 			continue
-		case t.immovableUntil.After(q.now):
+		case t.undeletableUntil.After(q.now):
 			q.protected = true
 			continue
 		case t.pod.Placeholder:
@@ -95,9 +95,9 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 		top = top.Parent
 	}
 	var pods []*tracked
-	for queue, seated := range q.seats.byQueue {
+	for queue, inQueue := range q.onNodes.byQueue {
 		if top.Contains(queue) {
-			pods = append(pods, seated...)
+			pods = append(pods, inQueue...)
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(t *tracked) bool { return t.pod.Placeholder })
@@ -107,7 +107,8 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 		return nil, widest
 	}
 	defer q.end()
-	if q.takeUntil(q.hasQuota, candidates); !q.hasQuota() {
+	enough := q.takeUntil(q.hasQuota, candidates)
+	if !enough {
 		for meter := range q.book.Short(q.load) {
 			return nil, meter
 		}
@@ -118,7 +119,8 @@ func (q *search) quotaCandidates() (candidates []*victim, short *quota.Meter) {
 // makeRoom returns the fewest and least important candidates without whom the node would fit the ask.
 func (q *search) makeRoom(node *placement.Node, candidates []*victim) (victims []*victim, enough bool) {
 	q.node = node
-	if enough = q.takeUntil(q.hasRoom, candidates); enough {
+	enough = q.takeUntil(q.hasRoom, candidates)
+	if enough {
 		q.reprieve(q.hasRoom)
 	}
 	return q.end(), enough
@@ -129,17 +131,17 @@ func (q *search) cheapestRoom(nodes iter.Seq[*placement.Node]) (best plan) {
 	var bestCost cost
 	plans, justified := 0, q.onlyLeaving
 	for node := range nodes {
-		row := q.seats.on(node.Name)
-		if row.leaving == 0 && !q.onlyLeaving {
-			settled := plans >= plansCompared && bestCost.brokenBudgets == 0 && int64(row.lowest()) >= bestCost.topPriority
-			if settled && justified || row.lowest() >= q.reach() && row.placeholders == 0 || !q.shape.Size.Within(node.Room().Plus(row.below(q.reach()))) {
+		here := q.onNodes.on(node.Name)
+		if here.leaving == 0 && !q.onlyLeaving {
+			settled := plans >= plansCompared && bestCost.brokenBudgets == 0 && int64(here.lowest()) >= bestCost.topPriority
+			if settled && justified || here.lowest() >= q.reach() && here.placeholders == 0 || !q.shape.Size.Within(node.Room().Plus(here.below(q.reach()))) {
 				continue
 			}
 		}
 		if !q.shape.Class.Admits(node) {
 			continue
 		}
-		candidates, entitled := q.candidates(row.pods)
+		candidates, entitled := q.candidates(here.pods)
 		if victims, enough := q.makeRoom(node, candidates); enough {
 			plans, justified = plans+1, justified || entitled
 			if c := costOf(victims); best.node == nil || c.below(bestCost) {
@@ -148,7 +150,8 @@ func (q *search) cheapestRoom(nodes iter.Seq[*placement.Node]) (best plan) {
 		}
 	}
 	// An ask that could preempt nobody does not wait for a pod that happens to be ending. It is marked.
-	if q.node = nil; !justified {
+	q.node = nil
+	if !justified {
 		return plan{}
 	}
 	return best
@@ -166,13 +169,14 @@ func (q *search) addQuota(p plan, candidates []*victim) plan {
 	candidates = slices.DeleteFunc(candidates, isTaken)
 	both := func() bool { return q.hasQuota() && q.hasRoom() }
 	// The node was chosen as if it had no placeholders, so some may have to go too.
-	onNode, _ := q.candidates(q.seats.on(p.node.Name).pods)
+	onNode, _ := q.candidates(q.onNodes.on(p.node.Name).pods)
 	onNode = slices.DeleteFunc(onNode, func(c *victim) bool { return !c.pod.Placeholder || isTaken(c) })
 	enough := q.takeUntil(q.hasQuota, candidates) && q.takeUntil(q.hasRoom, onNode)
 	if enough {
 		q.reprieve(both)
 	}
-	if victims := q.end(); enough {
+	victims := q.end()
+	if enough {
 		return plan{p.node, victims}
 	}
 	q.protected = true

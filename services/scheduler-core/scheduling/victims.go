@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/disruption"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -21,12 +22,12 @@ const (
 	alreadyLeaving harm = iota
 	// displaced is what a placeholder is for.
 	displaced
-	// notStarted only sends an ask back in line.
+	// notStarted only requeues an ask.
 	notStarted
 	stopped
 )
 
-// victim is a seated pod whose room an ask may count on.
+// victim is a pod on a node whose room an ask may count on.
 type victim struct {
 	*tracked
 	harm    harm
@@ -35,7 +36,7 @@ type victim struct {
 	spared  bool
 
 	taken, breaksBudget bool
-	// relief is how much of what the ask lacks this pod holds.
+	// relief is how much of what the ask lacks this pod uses.
 	relief float64
 }
 
@@ -76,8 +77,7 @@ func (a cost) below(b cost) bool {
 
 // trial takes victims out of the cluster and the ledger to see what would fit, and puts them back.
 type trial struct {
-	cluster *placement.Cluster
-	seats   *seating
+	onNodes *podIndex
 	rights  *rights
 	load    quota.Load
 	shape   *placement.Shape
@@ -90,14 +90,16 @@ type trial struct {
 }
 
 func (t *trial) hasRoom() bool {
-	return t.node == nil || t.cluster.Fits(t.shape, t.node) && t.seats.unoccupied(t.shape, t.node)
+	return t.node == nil || t.onNodes.fits(t.shape, t.node)
 }
+
 func (t *trial) hasQuota() bool { return t.book.Fits(t.load) }
 
 func (t *trial) take(v *victim) {
 	v.taken, v.breaksBudget = true, v.wouldBreakBudget()
-	if t.cluster.Lift(v.footprint, v.node); v.pod.Placeholder {
-		t.seats.on(v.node).spare.Subtract(v.pod.Requests)
+	t.onNodes.cluster.Lift(v.footprint, v.node)
+	if v.pod.Placeholder {
+		t.onNodes.on(v.node).placeholderRequests.Subtract(v.pod.Requests)
 	}
 	if v.book != nil {
 		v.book.Refund(quota.LoadOf(v.pod))
@@ -110,8 +112,9 @@ func (t *trial) take(v *victim) {
 
 func (t *trial) putBack(v *victim) {
 	v.taken = false
-	if t.cluster.Restore(v.footprint, v.node); v.pod.Placeholder {
-		t.seats.on(v.node).spare.Add(v.pod.Requests)
+	t.onNodes.cluster.Restore(v.footprint, v.node)
+	if v.pod.Placeholder {
+		t.onNodes.on(v.node).placeholderRequests.Add(v.pod.Requests)
 	}
 	if v.book != nil {
 		v.book.Charge(quota.LoadOf(v.pod))
@@ -119,7 +122,7 @@ func (t *trial) putBack(v *victim) {
 	for _, b := range v.budgets {
 		b.Allowed++
 	}
-	t.taken = without(t.taken, v)
+	t.taken = multimap.Without(t.taken, v)
 }
 
 // end puts everyone back, and returns who was taken.
@@ -145,14 +148,16 @@ func (t *trial) takeUntil(enough func() bool, candidates []*victim) bool {
 				continue
 			}
 			// A pod that relieves nothing can still be in the way on the node, by a port or anti-affinity.
-			if v.relief = t.relief(v); v.relief == 0 && roomy {
+			v.relief = t.relief(v)
+			if v.relief == 0 && roomy {
 				continue
 			}
 			if v.harm > displaced && !t.rights.canSpare(v.tracked) {
 				t.protected = true
 				continue
 			}
-			if v.breaksBudget = v.wouldBreakBudget(); next == nil || compareVictims(v, next) < 0 {
+			v.breaksBudget = v.wouldBreakBudget()
+			if next == nil || compareVictims(v, next) < 0 {
 				next = v
 			}
 		}
@@ -167,20 +172,21 @@ func (t *trial) takeUntil(enough func() bool, candidates []*victim) bool {
 // reprieve puts back, last taken first, each victim without whom enough still holds.
 func (t *trial) reprieve(enough func() bool) {
 	for _, v := range slices.Backward(slices.Clone(t.taken)) {
-		if t.putBack(v); !enough() {
+		t.putBack(v)
+		if !enough() {
 			t.take(v)
 		}
 	}
 }
 
-// relief sums, over each thing that the ask lacks, the fraction of the lack that the pod holds.
+// relief sums, over each thing that the ask lacks, the fraction of the lack that the pod uses.
 func (t *trial) relief(v *victim) (relief float64) {
 	part := func(resource string, lack int64) float64 {
 		return float64(min(v.pod.Requests.Get(resource), lack)) / float64(lack)
 	}
 	if t.node != nil && v.node == t.node.Name {
 		for _, wanted := range t.shape.Requests {
-			if lack := wanted.Value - t.node.Free().Get(wanted.Name) + t.seats.on(v.node).spare.Get(wanted.Name); lack > 0 {
+			if lack := wanted.Value - t.node.Free().Get(wanted.Name) + t.onNodes.on(v.node).placeholderRequests.Get(wanted.Name); lack > 0 {
 				relief += part(wanted.Name, lack)
 			}
 		}

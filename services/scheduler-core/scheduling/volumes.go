@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/placement"
@@ -8,7 +9,7 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// volumeTimeout is how long a pod holds its seat for a volume, as in kube-scheduler.
+// volumeTimeout is how long a pod stays assumed while it waits for a volume, as in kube-scheduler.
 const volumeTimeout = 10 * time.Minute
 
 // VolumeBind ties a pod's claims to its node, ahead of the pod's own bind. With Undo, it unties them.
@@ -26,21 +27,25 @@ type provisioning struct {
 	deadline    time.Time
 }
 
-// proceed moves a seated ask on toward its bind.
-func (s *Scheduler) proceed(t *tracked) {
+// volumeWaits finds the assumed pod of each reservation of volumes.
+type volumeWaits struct {
+	cluster       *placement.Cluster
+	byReservation map[*placement.Reservation]*tracked
+}
+
+// reserve sets the binding's volumes, if the pod has claims that are not bound.
+func (v *volumeWaits) reserve(t *tracked, now time.Time) {
 	b := t.binding
-	if reservation := s.cluster.Reserve(b.shape, b.node); reservation != nil {
-		b.volumes = &provisioning{reservation: reservation, deadline: s.now.Add(volumeTimeout)}
-		s.reserved[reservation] = t
-		s.publishAttempt(t, state.Attempt{
-			Outcome: state.Provisioning, Account: b.account, Node: t.node,
-			Message: "This pod has a seat on node " + t.node + " and waits for its volumes to be bound there.",
-		})
-	} else if t.attempt != nil || len(t.book.Meters) > 0 {
-		// The accountant needs to hear of it only where a limit applies or it knew the ask as waiting.
-		s.publishAttempt(t, state.Attempt{Outcome: state.Placing, Account: b.account, Node: t.node})
+	if reservation := v.cluster.Reserve(b.shape, b.node); reservation != nil {
+		b.volumes = &provisioning{reservation: reservation, deadline: now.Add(volumeTimeout)}
+		v.byReservation[reservation] = t
 	}
-	s.binds.push(t)
+}
+
+func (v *volumeWaits) release(b *binding) {
+	delete(v.byReservation, b.volumes.reservation)
+	v.cluster.Unreserve(b.volumes.reservation)
+	b.volumes = nil
 }
 
 // VolumeBindEnded takes in the result of a VolumeBind. Each must be reported exactly once.
@@ -48,15 +53,15 @@ func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause 
 	s.now = now
 	s.binds.inFlight--
 	t := s.pods[bind.Pod.UID]
-	if bind.Undo || t == nil || t.binding == nil || t.binding.stage != writingVolumes || t.binding.volumes.reservation != bind.reservation {
+	if bind.Undo || t == nil || t.state != writingVolumes || t.binding.volumes.reservation != bind.reservation {
 		return
 	}
 	switch result {
 	case state.Done:
-		t.binding.stage = awaitingVolumes
-		s.toReview = append(s.toReview, t)
+		t.state = awaitingVolumes
+		s.review(t)
 	case state.Postponed:
-		t.binding.stage = awaitingSlot
+		t.state = awaitingWrite
 		s.retryLater(t)
 	default:
 		// The next attempt starts from whatever the claims then say, so an unknown outcome is no risk.
@@ -64,9 +69,9 @@ func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause 
 	}
 }
 
-// reviewVolumes binds a pod whose volumes are ready, and frees the seat of one whose volumes failed.
+// reviewVolumes binds a pod whose volumes are ready, and refuses one whose volumes failed.
 func (s *Scheduler) reviewVolumes(t *tracked) {
-	if t.binding == nil || t.binding.stage != awaitingVolumes {
+	if t.state != awaitingVolumes {
 		return
 	}
 	volumes := t.binding.volumes
@@ -74,37 +79,18 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 	switch {
 	case ready && t.pod.IsAsk():
 		s.retries.Clear(t)
-		s.dropReservation(t.binding)
+		s.volumes.release(t.binding)
 		s.binds.push(t)
 	case failure == "" && t.pod.IsAsk() && s.now.Before(volumes.deadline):
 		s.retries.Set(t, volumes.deadline)
 	default:
-		if failure == "" {
-			failure = "The volumes of this pod were not provisioned in time; see the Events of its claims."
-		}
-		s.refuse(t, failure)
+		s.refuse(t, cmp.Or(failure, "The volumes of this pod were not provisioned in time; see the Events of its claims."))
 	}
 }
 
-// abandonVolumes lets a claim that is still unbound follow its pod to another node.
-func (s *Scheduler) abandonVolumes(t *tracked) {
-	if b := t.binding; b.volumes != nil {
-		if b.stage != awaitingSlot {
-			s.binds.undo = append(s.binds.undo, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, Undo: true})
-		}
-		s.dropReservation(b)
-	}
-}
-
-func (s *Scheduler) dropReservation(b *binding) {
-	delete(s.reserved, b.volumes.reservation)
-	s.cluster.Unreserve(b.volumes.reservation)
-	b.volumes = nil
-}
-
-// resumeProvisioning gives an ask whose volume is on its way its seat back, before anyone else is tried.
+// resumeProvisioning assumes an ask again whose volume is on its way, before anyone else is tried.
 func (s *Scheduler) resumeProvisioning(t *tracked) {
-	if c := t.cohort; c != nil && s.cluster.Obstacle(c.shape) == "" && s.cluster.VolumeUnderway(c.shape) && c.book.Fits(c.load()) {
-		s.seatNow(t)
+	if g := t.group; t.state == waiting && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && g.book.Fits(g.load()) {
+		s.placeNow(t)
 	}
 }

@@ -1,0 +1,132 @@
+package scheduling
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// podState is how far a pod has come. Every pod starts idle, and is idle again once it is gone.
+//
+//	      idle ------> awaitingNamespace
+//	       |                  |
+//	       +<-----------------+
+//	       |
+//	       +------------> refused      no queue takes it, or one of its writes was refused
+//	       v
+//	    waiting                        in an askGroup, which is active or blocked
+//	       |
+//	. . . .|. . . . . . . . . . . . .  below here the pod is counted on its node and in its quota
+//	       |
+//	       +-----------> nominated     other pods must leave first
+//	       |                 |
+//	       +<----------------+
+//	       v
+//	 awaitingWrite ---> writingVolumes ---> awaitingVolumes
+//	   |       ^                                  |
+//	   v       +----------------------------------+
+//	bindSent
+//	   |
+//	   v
+//	 bound                             the watcher shows it on a node
+//
+// Three kinds of step are not drawn. A write that is to be repeated goes back to awaitingWrite.
+// A pod that is edited, loses its node or ends its refusal starts again from idle (see requeue).
+// And a pod that someone else binds is bound from any state.
+type podState uint8
+
+const (
+	// idle is also the state of a pod that is no ask: gated, terminating, or another scheduler's.
+	idle podState = iota
+	// awaitingNamespace lasts until the pod's namespace, and so its quota, has been seen.
+	awaitingNamespace
+	refused
+	waiting
+	nominated
+	// awaitingWrite is a pod in the bindQueue, or one that pauses before it goes there again.
+	awaitingWrite
+	writingVolumes
+	awaitingVolumes
+	bindSent
+	bound
+)
+
+// onNode reports whether the pod is counted on a node.
+func (p podState) onNode() bool { return p >= nominated }
+
+// assumed reports whether the pod is counted on a node that the watcher does not show it on yet.
+func (p podState) assumed() bool { return p.onNode() && p != bound }
+
+// tracked is what the core knows under one pod UID.
+type tracked struct {
+	uid string
+	// pod is nil if only an attempt or a grant has been seen.
+	pod   *cluster.Pod
+	state podState
+
+	// attempt and grant are the standing records on STATE. attemptStale means that attempt may have to change.
+	attemptStale bool
+	attempt      *state.Attempt
+	grant        *state.Grant
+	// failures counts the pod's writes that have failed.
+	failures int
+
+	// refusal says why the pod is refused.
+	refusal string
+
+	// group and groupEntry are set while the pod is waiting.
+	group      *askGroup
+	groupEntry *fitindex.Entry[*tracked]
+
+	// binding is set while the pod is assumed.
+	binding *binding
+
+	// The rest applies while the pod is on a node. book is whose quota it uses.
+	node string
+	book *quota.Book
+	// footprint is the value that the placement engine was given.
+	footprint *cluster.Pod
+	// The slots are its indexes in the podIndex.
+	nodeSlot, queueSlot, placeholderSlot int
+	// eviction is set from choosing the pod as a victim until the watcher shows it terminating.
+	eviction *eviction
+	// awaitedBy lists the nominees that wait for this pod to leave.
+	awaitedBy        []*tracked
+	undeletableUntil time.Time
+}
+
+// revocable reports whether the pod can be taken off its node without a write.
+func (t *tracked) revocable() bool {
+	return t.state.assumed() && t.state != bindSent && t.binding.replyLost.IsZero()
+}
+
+// account is whose quota a pod on a node uses.
+func (t *tracked) account() cluster.Account {
+	if t.book == nil {
+		return cluster.Account{}
+	}
+	return t.book.Account
+}
+
+func oldestFirst(a, b *tracked) int { return cluster.CompareAge(a.pod, b.pod) }
+
+// podSet is every tracked pod, by UID.
+type podSet map[string]*tracked
+
+func (p podSet) track(uid string) *tracked {
+	t := p[uid]
+	if t == nil {
+		t = &tracked{uid: uid}
+		p[uid] = t
+	}
+	return t
+}
+
+func (p podSet) forgetIfUnused(t *tracked) {
+	if t.pod == nil && t.attempt == nil && t.grant == nil && p[t.uid] == t {
+		delete(p, t.uid)
+	}
+}

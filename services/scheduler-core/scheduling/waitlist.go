@@ -1,0 +1,229 @@
+package scheduling
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+)
+
+// waitlist is every askGroup: active, and so about to be tried, or blocked on what it lacks.
+//
+// Freed room does not wake all who wait for it. It becomes a wakeup, which wakes the first
+// group that could use it, and the next only after that one was tried. So a pod that ends costs
+// about as much with 50,000 waiting as with five, and a wakeup lasts until nobody can use it,
+// so none is lost.
+type waitlist struct {
+	onNodes *podIndex
+	groups  map[groupKey]*askGroup
+	byShape multimap.Lists[*placement.Shape, *askGroup]
+	// poolless maps each group that no pool could host to an existing node that could, or to "".
+	poolless map[*askGroup]string
+	// reminders wake groups for what no wakeup stands for: a delay that ends, a guarantee that shifts.
+	reminders alarms.Set[*askGroup]
+	active    activeQueue
+
+	blocked        map[blockedKey]*blockedSet
+	blockedOnRoom  []*blockedSet
+	blockedOnQuota multimap.Lists[*quota.Meter, *blockedSet]
+	// applications lists the groups that wait for a slot for their application.
+	applications multimap.Lists[string, *askGroup]
+
+	wakeups []wakeup
+	// clock orders attempts and wakeups: a wakeup skips the groups that were tried after it arose.
+	clock uint64
+}
+
+// blockedKey says what the groups in a blockedSet lack: quota on a meter, or room on a node of a class.
+type blockedKey struct {
+	meter *quota.Meter
+	class *placement.Class
+	// displaces is the priority below which running pods count as room for them.
+	displaces int32
+	// The rest is the part of their load that decides how much of a meter is theirs to use.
+	priority          int32
+	placeholder, held bool
+}
+
+// nobody is the displaces of groups that may not preempt.
+const nobody = math.MinInt32
+
+// blockedSet is the groups that lack the same thing.
+type blockedSet struct {
+	blockedKey
+	blockedTree
+}
+
+// wakeup is room or quota that the groups of a blockedSet have not been offered yet.
+type wakeup struct {
+	blocked *blockedSet
+	node    *placement.Node
+	joining *joiningNode
+	at      uint64
+}
+
+func newWaitlist(onNodes *podIndex) *waitlist {
+	return &waitlist{
+		onNodes: onNodes, groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{}, poolless: map[*askGroup]string{},
+		active: activeQueue{nodes: map[*quota.Queue]*queueNode{}}, blocked: map[blockedKey]*blockedSet{},
+		blockedOnQuota: multimap.Lists[*quota.Meter, *blockedSet]{}, applications: multimap.Lists[string, *askGroup]{},
+	}
+}
+
+func (w *waitlist) add(g *askGroup) {
+	w.groups[g.groupKey] = g
+	g.shapeSlot = len(w.byShape[g.shape])
+	w.byShape.Add(g.shape, g)
+	w.wake(g)
+}
+
+func (w *waitlist) remove(g *askGroup) {
+	w.setAside(g)
+	delete(w.groups, g.groupKey)
+	delete(w.poolless, g)
+	w.byShape.Set(g.shape, swapOut(w.byShape[g.shape], g, func(g *askGroup) *int { return &g.shapeSlot }))
+}
+
+func (w *waitlist) roomFreed(node *placement.Node) {
+	w.clock++
+	for _, set := range w.blockedOnRoom {
+		if set.class.Admits(node) {
+			w.wakeups = append(w.wakeups, wakeup{blocked: set, node: node, at: w.clock})
+		}
+	}
+}
+
+func (w *waitlist) joiningNodeFreed(j *joiningNode) {
+	w.clock++
+	for _, set := range w.blockedOnRoom {
+		w.wakeups = append(w.wakeups, wakeup{blocked: set, joining: j, at: w.clock})
+	}
+}
+
+// wakeShape wakes the groups of a shape for which something changed that is not tied to one node.
+func (w *waitlist) wakeShape(shape *placement.Shape) {
+	for _, g := range w.byShape[shape] {
+		w.wake(g)
+	}
+}
+
+// next returns the group to try, or nil if no waiting ask can run.
+func (w *waitlist) next() *askGroup {
+	for i := 0; i < len(w.wakeups); i++ {
+		up := w.wakeups[i]
+		if g := w.firstFor(up); g != nil {
+			w.wake(g)
+			g.wokenBy = append(g.wokenBy, up)
+		}
+	}
+	clear(w.wakeups)
+	w.wakeups = w.wakeups[:0]
+
+	return w.active.first()
+}
+
+func (w *waitlist) firstFor(up wakeup) *askGroup {
+	set := up.blocked
+	switch {
+	case set.meter != nil:
+		room := set.meter.RoomFor(quota.Load{Priority: set.priority, Placeholder: set.placeholder, Held: set.held}) + set.meter.UsedBelow(set.displaces)
+		return set.first(fitindex.Scalar(room), func(g *askGroup) bool { return g.tried < up.at })
+	case up.joining != nil:
+		return set.first(fitindex.SizeOf(up.joining.free.View()), func(g *askGroup) bool {
+			return g.tried < up.at && g.joining == nil && up.joining.willFit(w.onNodes.cluster, g.shape)
+		})
+	}
+	pods := w.onNodes.on(up.node.Name)
+	victims := pods.below(set.displaces)
+	// Where pods could give way, only an attempt can tell.
+	inDoubt := victims != fitindex.Size{} || pods.placeholders > 0 && !set.placeholder
+	return set.first(up.node.Room().Plus(victims), func(g *askGroup) bool {
+		return g.tried < up.at && (inDoubt || w.onNodes.fits(g.shape, up.node))
+	})
+}
+
+// passOn lets the wakeups that woke a group wake another.
+func (w *waitlist) passOn(g *askGroup) {
+	w.wakeups = append(w.wakeups, g.wokenBy...)
+	g.wokenBy = nil
+}
+
+func (w *waitlist) wake(g *askGroup) {
+	w.setAside(g)
+	w.active.add(g)
+}
+
+// setAside takes a group out of the running, until something wakes it by name.
+func (w *waitlist) setAside(g *askGroup) {
+	w.passOn(g)
+	w.reminders.Clear(g)
+	w.active.remove(g)
+	g.position.remove()
+	left := g.blocked
+	g.blocked = nil
+	if left == nil {
+		return
+	}
+	if left.meter != nil && left.meter.Resource == quota.Applications {
+		w.applications.Remove(g.book.Account.Application, g)
+	}
+	if !left.empty() {
+		return
+	}
+	delete(w.blocked, left.blockedKey)
+	if left.meter != nil {
+		w.blockedOnQuota.Remove(left.meter, left)
+	} else {
+		w.blockedOnRoom = multimap.Without(w.blockedOnRoom, left)
+	}
+}
+
+func (w *waitlist) blockOnRoom(g *askGroup, displaces int32) {
+	w.block(g, blockedKey{class: g.shape.Class, displaces: displaces, placeholder: g.rank.placeholder}, g.shape.Size)
+}
+
+func (w *waitlist) blockOnQuota(g *askGroup, meter *quota.Meter, displaces int32) {
+	application := g.book.Account.Application
+	load := g.load()
+	key := blockedKey{meter: meter, displaces: displaces, priority: load.Priority, placeholder: load.Placeholder, held: load.Held}
+	w.block(g, key, fitindex.Scalar(meter.Demand(load, application)))
+	if meter.Resource == quota.Applications && application != "" {
+		w.applications.Add(application, g)
+	}
+}
+
+func (w *waitlist) block(g *askGroup, key blockedKey, size fitindex.Size) {
+	w.setAside(g)
+	g.blocked = w.blocked[key]
+	if g.blocked == nil {
+		g.blocked = &blockedSet{blockedKey: key}
+		w.blocked[key] = g.blocked
+		if key.meter != nil {
+			w.blockedOnQuota.Add(key.meter, g.blocked)
+		} else {
+			w.blockedOnRoom = append(w.blockedOnRoom, g.blocked)
+		}
+	}
+	g.blocked.add(g, size)
+	g.tried = w.clock
+}
+
+func (w *waitlist) quotaFreed(book *quota.Book) {
+	w.clock++
+	for _, meter := range book.Meters {
+		for _, set := range w.blockedOnQuota[meter] {
+			w.wakeups = append(w.wakeups, wakeup{blocked: set, at: w.clock})
+		}
+	}
+}
+
+// applicationStarted wakes the pods of a running application, which need no slot of their own.
+func (w *waitlist) applicationStarted(book *quota.Book) {
+	for _, g := range slices.Clone(w.applications[book.Account.Application]) {
+		w.wake(g)
+	}
+}

@@ -1,5 +1,5 @@
-// Package accountant is the headroom-accountant service: the shell that feeds package
-// accounting and publishes its grants. It writes nothing to Kubernetes but its Lease.
+// Package accountant is the headroom-accountant service: the shell that feeds packages
+// accounting and reporting, and publishes their records. It writes nothing to Kubernetes but its Lease.
 package accountant
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/reporting"
 )
 
 // Service describes the headroom-accountant.
@@ -26,14 +27,15 @@ func Service() service.Definition {
 		Summary:  "Decide which waiting pods would fit their quota if nodes arrived",
 		Port:     8473,
 		AskField: state.KindGrant,
-		Reads:    slices.Concat(accounting.Reads, accounting.ReportReads),
+		Reads:    slices.Concat(accounting.Reads, reporting.Reads),
 		Flags: func(flags *pflag.FlagSet) {
 			flags.BoolVar(&dynamicQueues, "dynamic-queue-metrics", false, "also export the queues that placement rules create, which are named after users or namespaces")
 		},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer, dynamicQueues)
 			return func(_ context.Context, term *service.Term) (service.Worker, error) {
-				return &worker{term: term, accountant: accounting.New(), metrics: metrics}, nil
+				accountant := accounting.New()
+				return &worker{term: term, accountant: accountant, reporter: reporting.New(accountant), metrics: metrics}, nil
 			}
 		},
 	}
@@ -42,11 +44,13 @@ func Service() service.Definition {
 type worker struct {
 	term       *service.Term
 	accountant *accounting.Accountant
+	reporter   *reporting.Reporter
 	metrics    *metrics
 }
 
 func (w *worker) Apply(record state.Record) {
 	w.metrics.follow(record)
+	w.reporter.Apply(record)
 	if err := w.accountant.Apply(record); err != nil {
 		w.term.Log.Error("ignoring a record", "kind", record.Kind, "error", err)
 	}
@@ -55,14 +59,13 @@ func (w *worker) Apply(record state.Record) {
 func (w *worker) Step(now time.Time) time.Time {
 	effects := w.accountant.Step(now)
 	w.term.Publish(effects.Records...)
-	w.term.Announce(effects.Announcements...)
 	for _, record := range effects.Records {
 		if grant := state.ValueOf[state.Grant](record); grant != nil {
 			w.metrics.decisions.WithLabelValues(string(grant.Decision)).Inc()
 			w.trace(record.Key, grant, now)
 		}
 	}
-	report := w.accountant.Report(now)
+	report := w.reporter.Step(now)
 	w.term.Publish(report.Records...)
 	w.term.Announce(report.Announcements...)
 	w.metrics.follow(report.Records...)

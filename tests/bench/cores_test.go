@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/reporting"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
@@ -27,6 +28,7 @@ type loaded struct {
 	large
 	scheduler  *scheduling.Scheduler
 	accountant *accounting.Accountant
+	reporter   *reporting.Reporter
 	sequence   uint64
 	pods       []*cluster.Pod
 	granted    int
@@ -48,9 +50,11 @@ func (l *loaded) next(kind state.Kind, key string, value any) state.Record {
 
 func load(t testing.TB, nodes int) *loaded {
 	l := &loaded{large: large{nodes}, scheduler: scheduling.New(), accountant: accounting.New()}
+	l.reporter = reporting.New(l.accountant)
 	both := func(kind state.Kind, key string, value any) {
 		record := l.next(kind, key, value)
 		require.NoError(t, errors.Join(l.scheduler.Apply(record), l.accountant.Apply(record)))
+		l.reporter.Apply(record)
 	}
 	both(state.KindConfig, state.Only, &state.Config{Version: "1", Queues: []byte(l.queuesFile())})
 	both(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
@@ -73,6 +77,7 @@ func load(t testing.TB, nodes int) *loaded {
 		}
 		require.NoError(t, l.scheduler.Apply(l.next(grant.Kind, grant.Key, grant.Value)))
 	}
+	l.reporter.Step(now)
 	l.settle()
 	return l
 }
@@ -189,6 +194,7 @@ func BenchmarkAccountantEvent(b *testing.B) {
 			_ = l.accountant.Apply(record)
 			_ = l.accountant.Apply(l.next(state.KindProgress, state.Only, &state.Progress{Sequence: record.Sequence}))
 			grants += len(l.accountant.Step(now).Records)
+			l.reporter.Step(now)
 		})
 		b.ReportMetric(float64(grants)/float64(2*b.N), "grants/event")
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/reporting"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
 
@@ -186,12 +187,16 @@ func (w *world) bind(bind scheduling.Bind) bool {
 
 func (w *world) startAccountant(r *reader) {
 	accountant := accounting.New()
-	r.reads = slices.Concat(accounting.Reads, accounting.ReportReads)
-	r.apply = func(record state.Record) { require.NoError(w.t, accountant.Apply(record)) }
+	reporter := reporting.New(accountant)
+	r.reads = slices.Concat(accounting.Reads, reporting.Reads)
+	r.apply = func(record state.Record) {
+		require.NoError(w.t, accountant.Apply(record))
+		reporter.Apply(record)
+	}
 	r.step = func() {
 		grants := accountant.Step(w.now)
-		report := accountant.Report(w.now)
-		w.carryOut(r.name, slices.Concat(grants.Records, report.Records), slices.Concat(grants.Announcements, report.Announcements), alarms.Earliest(grants.Next, report.Next))
+		report := reporter.Step(w.now)
+		w.carryOut(r.name, slices.Concat(grants.Records, report.Records), report.Announcements, alarms.Earliest(grants.Next, report.Next))
 	}
 }
 

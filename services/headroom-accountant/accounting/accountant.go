@@ -14,10 +14,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
-	"github.com/tidemark-dev/tidemark/libs/pools"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // Reads lists the kinds of record that an Accountant needs.
@@ -27,8 +26,7 @@ var Reads = []state.Kind{
 
 // Effects is what a step wants published.
 type Effects struct {
-	Records       []state.Record
-	Announcements []state.Announcement
+	Records []state.Record
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
 }
@@ -37,66 +35,53 @@ type Effects struct {
 type Accountant struct {
 	policy quota.Policy
 	pods   map[string]*tracked
-	// staged holds the attempts that no progress has vouched for yet.
+	// staged has the attempts that no progress has vouched for yet.
 	staged map[string]*state.Attempt
 
-	// position is the last record of the cluster that was applied, and progress the last that the
+	// sequence is the last record of the cluster that was applied, and progress the last that the
 	// core has decided on. Nothing new is granted until progress reaches gate.
-	position, progress, gate uint64
+	sequence, progress, gate uint64
 	refunds                  []refund
 
 	lines        map[*quota.Meter]*line
-	applications map[string]map[*ask]struct{}
-	// incumbents and newcomers hold the asks to be decided: those that had a grant, and the rest.
+	applications multimap.Sets[string, *ask]
+	// incumbents and newcomers are the asks to be decided: those that had a grant, and the rest.
 	incumbents, newcomers *fitindex.Index[*ask]
 	tightened, loosened   []*line
 
 	timeouts alarms.Set[*tracked]
 	changed  []*tracked
-	headroom headroomReport
-
-	census   census
-	statuses statusReport
-	sampler  sampler
+	observer Observer
 }
 
 // tracked is what the accountant knows under one pod UID.
 type tracked struct {
 	uid string
-	// tenant is nil if the pod is gone, not seen yet, or another scheduler's. So is pod, also once it is bound.
-	tenant  *tenant
+	// summary is nil if the pod is gone, not seen yet, or another scheduler's. So is pod, also once it is bound.
+	summary *summary
 	pod     *cluster.Pod
 	attempt *state.Attempt
 	// assumed is the account that the core is binding the pod to.
 	assumed *cluster.Account
-	usage   *usage
+	usage   *Usage
 	ask     *ask
-	wait    *wait
+	wait    *Wait
 	// displaced is set on a placeholder that is giving way, and overdue on an ask whose grant timed out.
 	displaced, overdue bool
-	// running is set while the census counts the pod as such.
-	running, changed bool
+	changed            bool
 	// grant is the standing record on STATE.
 	grant *state.Grant
 }
 
 // New returns an accountant that has seen nothing.
 func New() *Accountant {
-	return &Accountant{
-		pods: map[string]*tracked{}, staged: map[string]*state.Attempt{},
-		census: newCensus(), statuses: statusReport{published: map[schemas.Limit]any{}},
-		sampler: sampler{catalog: pools.New(), nodes: map[string]machine{}},
-	}
+	return &Accountant{pods: map[string]*tracked{}, staged: map[string]*state.Attempt{}, observer: unobserved{}}
 }
 
-// Apply takes in a record. An error means that the record changed nothing.
+// Apply takes in a record, and ignores kinds that are not in Reads. An error means that the record changed nothing.
 func (a *Accountant) Apply(record state.Record) error {
-	if slices.Contains(ReportReads, record.Kind) {
-		a.applyForReport(record)
-		return nil
-	}
-	if record.Kind.Publisher() == state.Watcher && record.Kind != state.KindWatcherHeartbeat {
-		a.position = max(a.position, record.Sequence)
+	if record.Kind.Publisher() == state.Watcher && slices.Contains(Reads, record.Kind) {
+		a.sequence = max(a.sequence, record.Sequence)
 	}
 	switch record.Kind {
 	case state.KindPod:
@@ -122,7 +107,7 @@ func (a *Accountant) Apply(record state.Record) error {
 
 // Step settles the grants and returns what changed.
 func (a *Accountant) Step(now time.Time) Effects {
-	if a.policy.Reopen() {
+	if reopened := a.policy.Reopen(); reopened {
 		a.recount()
 	}
 	if a.policy.Ledger == nil {
@@ -133,10 +118,8 @@ func (a *Accountant) Step(now time.Time) Effects {
 		a.update(t, 0)
 	}
 	a.settle()
-	effects := Effects{Records: a.publishGrants(now)}
-	effects.Announcements, effects.Next = a.reportHeadroom(now)
-	effects.Next = alarms.Earliest(effects.Next, a.timeouts.Next())
-	return effects
+	records := a.publishGrants(now)
+	return Effects{Records: records, Next: a.timeouts.Next()}
 }
 
 func (a *Accountant) track(uid string) *tracked {
@@ -149,7 +132,7 @@ func (a *Accountant) track(uid string) *tracked {
 }
 
 func (a *Accountant) forgetIfUnused(t *tracked) {
-	if t.tenant == nil && t.attempt == nil && t.grant == nil && a.pods[t.uid] == t {
+	if t.summary == nil && t.attempt == nil && t.grant == nil && a.pods[t.uid] == t {
 		delete(a.pods, t.uid)
 	}
 }
@@ -159,18 +142,19 @@ func (a *Accountant) setPod(uid string, pod *cluster.Pod) {
 		return
 	}
 	t := a.track(uid)
-	if t.tenant, t.pod = nil, nil; pod != nil {
-		t.tenant = tenantOf(pod)
+	t.summary, t.pod = nil, nil
+	if pod != nil {
+		t.summary = summaryOf(pod)
 	}
 	if pod != nil && pod.Node == "" {
 		t.pod = pod
 	} else {
 		t.assumed = nil
 	}
-	a.update(t, a.position)
+	a.update(t, a.sequence)
 }
 
-// stage holds an attempt back until the core has said that it tried everyone: taking in half of a
+// stage keeps an attempt back until the core has said that it tried everyone: taking in half of a
 // burst would grant out of order. A placement only takes headroom away, so it need not wait.
 func (a *Accountant) stage(uid string, attempt *state.Attempt) {
 	if attempt == nil || !attempt.Charged() {
@@ -186,15 +170,17 @@ func (a *Accountant) setAttempt(uid string, attempt *state.Attempt) {
 	a.setDisplaced(t.attempt, false)
 	a.setDisplaced(attempt, true)
 	// A tombstone leaves the charge: it follows a bind, whose record a slow reader may not have yet.
-	if t.attempt = attempt; attempt != nil {
-		if t.assumed = nil; attempt.Charged() {
+	t.attempt = attempt
+	if attempt != nil {
+		t.assumed = nil
+		if attempt.Charged() {
 			t.assumed = &attempt.Account
 		}
 	}
 	a.update(t, 0)
 }
 
-// setDisplaced stops counting placeholders as soon as a pod has their seat. Counting both for the
+// setDisplaced stops counting placeholders as soon as a pod has their room. Counting both for the
 // moment that they take to go would reset the marks of other placeholders.
 func (a *Accountant) setDisplaced(attempt *state.Attempt, displaced bool) {
 	if attempt == nil {
@@ -203,7 +189,7 @@ func (a *Accountant) setDisplaced(attempt *state.Attempt, displaced bool) {
 	for _, uid := range attempt.Displaces {
 		if t := a.pods[uid]; t != nil {
 			t.displaced = displaced
-			a.update(t, a.position)
+			a.update(t, a.sequence)
 		}
 	}
 }
@@ -232,17 +218,16 @@ func (a *Accountant) update(t *tracked, freedAt uint64) {
 	a.forgetIfUnused(t)
 }
 
-// recount files every pod under new limits. It is the only work that visits them all.
+// recount counts every pod under new limits. It is the only work that visits them all.
 func (a *Accountant) recount() {
-	a.lines, a.applications = map[*quota.Meter]*line{}, map[string]map[*ask]struct{}{}
+	a.lines, a.applications = map[*quota.Meter]*line{}, multimap.Sets[string, *ask]{}
 	a.incumbents, a.newcomers = fitindex.New(byRankAndAge), fitindex.New(byRankAndAge)
 	a.refunds, a.tightened, a.loosened = nil, nil, nil
-	a.headroom.reset()
-	a.restartCensus()
-	a.gate = a.position
+	a.observer.Recounting()
+	a.gate = a.sequence
 	for _, uid := range slices.Sorted(maps.Keys(a.pods)) {
 		t := a.pods[uid]
-		t.usage, t.ask, t.wait, t.running = nil, nil, nil, false
+		t.usage, t.ask, t.wait = nil, nil, nil
 		a.update(t, 0)
 	}
 }

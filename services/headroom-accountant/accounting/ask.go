@@ -29,18 +29,18 @@ const (
 type rank struct {
 	placeholder bool
 	class       class
-	// lifted is the priority after the queues' offsets and fences; own breaks ties behind a fence.
-	lifted int64
+	// inRoot is the priority after the queues' offsets and fences; own breaks ties behind a fence.
+	inRoot int64
 	own    int32
-	// silent asks may not be marked, so they are judged but not subtracted. They go ahead of their
+	// signalOff asks may not be marked, so they are judged but not subtracted. They go ahead of their
 	// peers, whose grants would otherwise keep changing a reason that no autoscaler acts on.
-	silent bool
+	signalOff bool
 }
 
 func compareRanks(a, b rank) int {
 	return cmp.Or(
 		order.FalseFirst(a.placeholder, b.placeholder), cmp.Compare(a.class, b.class),
-		cmp.Compare(b.lifted, a.lifted), cmp.Compare(b.own, a.own), order.FalseFirst(b.silent, a.silent))
+		cmp.Compare(b.inRoot, a.inRoot), cmp.Compare(b.own, a.own), order.FalseFirst(b.signalOff, a.signalOff))
 }
 
 func byAge(a, b *ask) int { return cluster.CompareAge(a.pod, b.pod) }
@@ -63,15 +63,15 @@ type ask struct {
 
 	// decision is empty while the ask is a candidate.
 	decision  state.Decision
-	candidacy *fitindex.Entry[*ask]
-	// stakes has an entry for each meter if the ask fits, or for the one that denied it.
-	stakes  []stake
+	candidate *fitindex.Entry[*ask]
+	// entries has one for each meter if the ask fits, or for the one that denied it.
+	entries []lineEntry
 	wokenBy *line
 	takenBy schemas.Pod
 }
 
-// stake is an ask's place in one line.
-type stake struct {
+// lineEntry is an ask's place in one line.
+type lineEntry struct {
 	line   *line
 	tier   *tier
 	amount int64
@@ -99,28 +99,27 @@ func (a *Accountant) updateAsk(t *tracked) {
 	k := &ask{owner: t, pod: t.pod, book: a.policy.Ledger.Open(t.attempt.Account)}
 	k.rank = a.rankOf(t, k.book)
 	// Where the record was lost with the stream, the mark on the pod shows who had a grant.
-	if k.incumbent = t.pod.ShowsGrant(); t.grant != nil {
+	k.incumbent = t.pod.ShowsGrant()
+	if t.grant != nil {
 		k.incumbent = t.grant.Decision == state.Granted
 	}
 	// An ask that may not be marked has no grant to defend.
-	k.incumbent = k.incumbent && !k.rank.silent
+	k.incumbent = k.incumbent && !k.rank.signalOff
 	if application := k.book.Account.Application; application != "" {
-		if a.applications[application] == nil {
-			a.applications[application] = map[*ask]struct{}{}
-		}
-		a.applications[application][k] = struct{}{}
+		a.applications.Add(application, k)
 	}
 	t.ask = k
-	a.nominate(k)
+	a.enqueue(k)
 }
 
+// rankOf is the order of the rule, and decides its part 5: whether signalling is on for the ask.
 func (a *Accountant) rankOf(t *tracked, book *quota.Book) rank {
 	r := rank{
-		placeholder: t.pod.Placeholder, class: ordinary, lifted: int64(t.pod.Priority), own: t.pod.Priority,
-		silent: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
+		placeholder: t.pod.Placeholder, class: ordinary, inRoot: int64(t.pod.Priority), own: t.pod.Priority,
+		signalOff: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
 	}
 	for queue := book.Queue; queue != nil; queue = queue.Parent {
-		r.lifted = queue.PriorityInParent(r.lifted)
+		r.inRoot = queue.PriorityInParent(r.inRoot)
 	}
 	switch {
 	case t.attempt.Prospect == state.Doubtful:
@@ -141,24 +140,22 @@ func (a *Accountant) watchGrant(t *tracked) {
 }
 
 func (a *Accountant) dropAsk(k *ask) {
-	application := k.book.Account.Application
-	if delete(a.applications[application], k); len(a.applications[application]) == 0 {
-		delete(a.applications, application)
-	}
+	a.applications.Remove(k.book.Account.Application, k)
 	a.withdraw(k)
-	a.endCandidacy(k)
+	a.dequeue(k)
 	a.policy.Ledger.Close(k.book)
 	k.owner.ask = nil
 }
 
-// staysSilent reports whether the ask was already found to fit, and may still not be marked.
-func (k *ask) staysSilent() bool {
-	return k.rank.silent && k.owner.grant != nil && k.owner.grant.Decision == state.SignalOff
+// staysSignalOff reports whether the ask was already found to fit, and may still not be marked.
+func (k *ask) staysSignalOff() bool {
+	return k.rank.signalOff && k.owner.grant != nil && k.owner.grant.Decision == state.SignalOff
 }
 
-// wasToldOf reports whether the ask was last told that this limit is short.
+// wasDeniedBy reports whether the ask was last told that this limit is short.
 // Where several limits are short, staying with that one saves rewriting the pod.
-func (k *ask) wasToldOf(limit schemas.Limit) bool {
+// The pod itself says which it was, in case the grant was lost with the stream.
+func (k *ask) wasDeniedBy(limit schemas.Limit) bool {
 	if grant := k.owner.grant; grant != nil {
 		return grant.Limit == limit
 	}
@@ -202,7 +199,7 @@ func (a *Accountant) grantFor(k *ask, now time.Time) *state.Grant {
 		grant.Since = since
 	}
 	if k.decision == state.Denied {
-		meter := k.stakes[0].line.meter
+		meter := k.entries[0].line.meter
 		grant.Limit, grant.Resource, grant.TakenBy = meter.Scope.Limit, meter.Resource, k.takenBy
 	}
 	if old := k.owner.grant; old != nil && old.Decision == grant.Decision {

@@ -8,16 +8,16 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// line is the asks that have a stake in one meter.
+// line is the asks that were granted or denied on one meter.
 type line struct {
 	meter *quota.Meter
 	// tiers is ordered best rank first.
 	tiers []*tier
 	// unseen is the part of the meter's room that the core may not know of yet.
-	// unseenSpare is the same for what placeholders gave up, which matters only to placeholders.
-	unseen, unseenSpare int64
-	// bearers maps an application to the granted ask that holds its slot for all its pods.
-	bearers map[string]*ask
+	// unseenOfPlaceholders is the same for what placeholders gave up, which matters only to placeholders.
+	unseen, unseenOfPlaceholders int64
+	// slotOwners maps an application to the granted ask that takes its slot for all its pods.
+	slotOwners map[string]*ask
 
 	tightened, loosened bool
 	// taker is the pod that last took room.
@@ -31,8 +31,8 @@ type tier struct {
 	granted *fitindex.Index[*ask]
 	// denied is sized by demand, to find the first that fits when room grows.
 	denied *fitindex.Index[*ask]
-	// silent is sized by negated demand, to find those that no longer fit when room shrinks.
-	silent *fitindex.Index[*ask]
+	// signalOff is sized by negated demand, to find those that no longer fit when room shrinks.
+	signalOff *fitindex.Index[*ask]
 }
 
 func (a *Accountant) line(meter *quota.Meter) *line {
@@ -47,18 +47,18 @@ func (a *Accountant) line(meter *quota.Meter) *line {
 func (l *line) tier(r rank) *tier {
 	at, found := slices.BinarySearchFunc(l.tiers, r, func(t *tier, r rank) int { return compareRanks(t.rank, r) })
 	if !found {
-		l.tiers = slices.Insert(l.tiers, at, &tier{rank: r, granted: fitindex.New(byAge), denied: fitindex.New(byAge), silent: fitindex.New(byAge)})
+		l.tiers = slices.Insert(l.tiers, at, &tier{rank: r, granted: fitindex.New(byAge), denied: fitindex.New(byAge), signalOff: fitindex.New(byAge)})
 	}
 	return l.tiers[at]
 }
 
 func (l *line) dropEmptyTiers() {
-	l.tiers = slices.DeleteFunc(l.tiers, func(t *tier) bool { return t.granted.Len()+t.denied.Len()+t.silent.Len() == 0 })
+	l.tiers = slices.DeleteFunc(l.tiers, func(t *tier) bool { return t.granted.Len()+t.denied.Len()+t.signalOff.Len() == 0 })
 }
 
 func (l *line) addUnseen(amount int64, placeholder bool) {
 	if placeholder {
-		l.unseenSpare += amount
+		l.unseenOfPlaceholders += amount
 	} else {
 		l.unseen += amount
 	}
@@ -66,7 +66,7 @@ func (l *line) addUnseen(amount int64, placeholder bool) {
 
 func (l *line) unseenBy(r rank) int64 {
 	if r.placeholder {
-		return l.unseen + l.unseenSpare
+		return l.unseen + l.unseenOfPlaceholders
 	}
 	return l.unseen
 }
@@ -89,14 +89,14 @@ func (l *line) roomFor(r rank) int64 {
 // demand is what granting the ask would take.
 func (l *line) demand(k *ask) int64 {
 	application := k.book.Account.Application
-	if l.bearers[application] != nil {
+	if l.slotOwners[application] != nil {
 		return 0
 	}
 	return l.meter.Demand(quota.LoadOf(k.pod), application)
 }
 
 // overdrawn returns the asks that may no longer fit: in each tier the youngest grants, as many
-// as it takes for the rest to fit, and the silent asks that are too large for what is left.
+// as it takes for the rest to fit, and the signalOff asks that are too large for what is left.
 func (l *line) overdrawn() (asks []*ask) {
 	var granted int64
 	for _, t := range l.tiers {
@@ -107,10 +107,10 @@ func (l *line) overdrawn() (asks []*ask) {
 				break
 			}
 			asks = append(asks, k)
-			amount := k.stakeIn(l).amount
+			amount := k.entryIn(l).amount
 			room, granted = room+amount, granted-amount
 		}
-		asks = slices.AppendSeq(asks, t.silent.Within(fitindex.Scalar(-room-1)))
+		asks = slices.AppendSeq(asks, t.signalOff.Within(fitindex.Scalar(-room-1)))
 	}
 	return asks
 }
@@ -138,6 +138,6 @@ func (l *line) grantedAfter(k *ask) (asks []*ask) {
 	return asks
 }
 
-func (k *ask) stakeIn(l *line) stake {
-	return k.stakes[slices.IndexFunc(k.stakes, func(s stake) bool { return s.line == l })]
+func (k *ask) entryIn(l *line) lineEntry {
+	return k.entries[slices.IndexFunc(k.entries, func(s lineEntry) bool { return s.line == l })]
 }

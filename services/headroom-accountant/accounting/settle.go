@@ -29,7 +29,8 @@ func (a *Accountant) settle() {
 }
 
 func (a *Accountant) tighten(l *line, by schemas.Pod) {
-	if l.taker = by; !l.tightened {
+	l.taker = by
+	if !l.tightened {
 		l.tightened = true
 		a.tightened = append(a.tightened, l)
 	}
@@ -64,7 +65,8 @@ func (a *Accountant) offerLoosened() {
 			k.wokenBy = l
 		}
 		l.loosened = false
-		if l.dropEmptyTiers(); len(l.tiers) == 0 && l.unseen == 0 && l.unseenSpare == 0 && a.lines[l.meter] == l {
+		l.dropEmptyTiers()
+		if len(l.tiers) == 0 && l.unseen == 0 && l.unseenOfPlaceholders == 0 && a.lines[l.meter] == l {
 			delete(a.lines, l.meter)
 		}
 	}
@@ -75,7 +77,7 @@ func (a *Accountant) reconsider(asks ...*ask) {
 	for _, k := range asks {
 		if k.decision != "" {
 			a.withdraw(k)
-			a.nominate(k)
+			a.enqueue(k)
 		}
 	}
 }
@@ -86,16 +88,17 @@ func (a *Accountant) reconsiderApplication(application string, affected func(*as
 	a.reconsider(asks...)
 }
 
-func (a *Accountant) nominate(k *ask) {
+// enqueue makes the ask a candidate.
+func (a *Accountant) enqueue(k *ask) {
 	candidates := a.newcomers
 	if k.incumbent {
 		candidates = a.incumbents
 	}
-	k.candidacy = candidates.Insert(k, fitindex.Size{})
+	k.candidate = candidates.Insert(k, fitindex.Size{})
 }
 
-func (a *Accountant) endCandidacy(k *ask) {
-	k.candidacy.Remove()
+func (a *Accountant) dequeue(k *ask) {
+	k.candidate.Remove()
 	if k.wokenBy != nil {
 		a.loosen(k.wokenBy)
 		k.wokenBy = nil
@@ -104,26 +107,27 @@ func (a *Accountant) endCandidacy(k *ask) {
 
 // withdraw undoes the ask's decision.
 func (a *Accountant) withdraw(k *ask) {
-	application, boreSlot := k.book.Account.Application, false
-	for _, s := range k.stakes {
+	application, ownedSlot := k.book.Account.Application, false
+	for _, s := range k.entries {
 		s.entry.Remove()
 		a.loosen(s.line)
 		if k.decision != state.Granted {
 			continue
 		}
 		s.tier.total -= s.amount
-		a.headroom.touch(s.line.meter.Scope)
-		if s.line.bearers[application] == k {
-			delete(s.line.bearers, application)
-			boreSlot = true
+		a.observer.LimitChanged(s.line.meter.Scope)
+		if s.line.slotOwners[application] == k {
+			delete(s.line.slotOwners, application)
+			ownedSlot = true
 		}
 	}
-	k.decision, k.stakes = "", k.stakes[:0]
-	if boreSlot {
+	k.decision, k.entries = "", k.entries[:0]
+	if ownedSlot {
 		a.reconsiderApplication(application, func(other *ask) bool { return other.decision != state.Denied })
 	}
 }
 
+// decide is part 4 of the rule, for one ask.
 func (a *Accountant) decide(k *ask) {
 	short := a.shortLine(k)
 	if short != nil && k.incumbent {
@@ -133,17 +137,17 @@ func (a *Accountant) decide(k *ask) {
 			return
 		}
 	}
-	a.endCandidacy(k)
+	a.dequeue(k)
 	a.markChanged(k.owner)
 	switch {
 	case short != nil:
 		k.decision = state.Denied
 		amount, t := short.demand(k), short.tier(k.rank)
-		k.stakes = append(k.stakes, stake{short, t, amount, t.denied.Insert(k, fitindex.Scalar(amount))})
-	case k.rank.silent:
+		k.entries = append(k.entries, lineEntry{short, t, amount, t.denied.Insert(k, fitindex.Scalar(amount))})
+	case k.rank.signalOff:
 		k.decision = state.SignalOff
 		a.forEachDemand(k, func(_ *line, t *tier, amount int64) *fitindex.Entry[*ask] {
-			return t.silent.Insert(k, fitindex.Scalar(-amount))
+			return t.signalOff.Insert(k, fitindex.Scalar(-amount))
 		})
 	default:
 		a.grant(k)
@@ -152,31 +156,31 @@ func (a *Accountant) decide(k *ask) {
 
 func (a *Accountant) grant(k *ask) {
 	k.decision = state.Granted
-	application, bearsSlot := k.book.Account.Application, false
+	application, ownsSlot := k.book.Account.Application, false
 	a.forEachDemand(k, func(l *line, t *tier, amount int64) *fitindex.Entry[*ask] {
 		t.total += amount
 		a.tighten(l, state.PodRef(k.pod))
-		a.headroom.touch(l.meter.Scope)
+		a.observer.LimitChanged(l.meter.Scope)
 		if l.meter.Resource == quota.Applications && application != "" {
-			if l.bearers == nil {
-				l.bearers = map[string]*ask{}
+			if l.slotOwners == nil {
+				l.slotOwners = map[string]*ask{}
 			}
-			l.bearers[application], bearsSlot = k, true
+			l.slotOwners[application], ownsSlot = k, true
 		}
 		return t.granted.Insert(k, fitindex.Size{})
 	})
-	if bearsSlot {
+	if ownsSlot {
 		a.reconsiderApplication(application, func(other *ask) bool { return other.decision != state.Granted })
 	}
 }
 
-// forEachDemand gives the ask a stake in each line from which it needs something.
+// forEachDemand gives the ask an entry in each line from which it needs something.
 func (a *Accountant) forEachDemand(k *ask, enter func(l *line, t *tier, amount int64) *fitindex.Entry[*ask]) {
 	for _, meter := range k.book.Meters {
 		l := a.line(meter)
 		if amount := l.demand(k); amount > 0 {
 			t := l.tier(k.rank)
-			k.stakes = append(k.stakes, stake{l, t, amount, enter(l, t, amount)})
+			k.entries = append(k.entries, lineEntry{l, t, amount, enter(l, t, amount)})
 		} else if len(l.tiers) == 0 {
 			a.loosen(l) // which drops the line again
 		}
@@ -191,13 +195,13 @@ func (a *Accountant) shortLine(k *ask) (short *line) {
 			l = &line{meter: meter}
 		}
 		room := l.roomFor(k.rank)
-		if !k.incumbent && !k.staysSilent() {
+		if !k.incumbent && !k.staysSignalOff() {
 			room -= l.unseenBy(k.rank)
 		}
 		if demand := l.demand(k); demand == 0 || demand <= room {
 			continue
 		}
-		if k.wasToldOf(meter.Scope.Limit) {
+		if k.wasDeniedBy(meter.Scope.Limit) {
 			return a.line(meter)
 		}
 		if short == nil {

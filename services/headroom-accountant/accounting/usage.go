@@ -8,20 +8,24 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// usage is a bound or assumed pod, as it was charged.
-type usage struct {
-	load quota.Load
-	book *quota.Book
-	// The census keeps a list of each user's pods.
-	owner          *tracked
-	previous, next *usage
+// Usage is a bound or assumed pod, as it was charged.
+type Usage struct {
+	Load  quota.Load
+	Book  *quota.Book
+	Bound bool
+	// Note is the Observer's to use, which saves it a map of every pod.
+	Note  any
+	owner *tracked
 }
 
+// Pod names the pod.
+func (u *Usage) Pod() schemas.Pod { return u.owner.ref() }
+
 // refund is quota that was freed but that the core may not know of yet. The core may be about
-// to place a waiting ask in that very seat, so it is not granted to anyone until then.
+// to place a waiting ask in the room that came with it, so it is not granted to anyone until then.
 // It does count in favour of a grant that already stands.
 type refund struct {
-	position    uint64
+	sequence    uint64
 	book        *quota.Book
 	amounts     []int64
 	placeholder bool
@@ -29,52 +33,56 @@ type refund struct {
 
 func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 	var account *cluster.Account
-	if pod := t.tenant; pod != nil && (!pod.load.Placeholder || !t.displaced && !pod.load.Leaving) {
-		if account = t.assumed; pod.bound {
+	if pod := t.summary; pod != nil && (!pod.load.Placeholder || !t.displaced && !pod.load.Leaving) {
+		account = t.assumed
+		if pod.bound {
 			account = new(pod.accountIn(a.policy.Tree))
 		}
 	}
 	if old := t.usage; old != nil {
-		if account != nil && old.book.Account.Equal(*account) && old.load.Placeholder == t.tenant.load.Placeholder && slices.Equal(old.load.Requests, t.tenant.load.Requests) {
-			a.census.noteBind(t)
+		if account != nil && old.Book.Account.Equal(*account) && old.Load.Placeholder == t.summary.load.Placeholder && slices.Equal(old.Load.Requests, t.summary.load.Requests) {
+			if t.summary.bound && !old.Bound {
+				old.Bound = true
+				a.observer.Bound(old)
+			}
 			return
 		}
-		a.census.refund(t)
+		a.observer.Refunded(old)
 		a.refund(old, freedAt)
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &usage{load: t.tenant.load, book: a.policy.Ledger.Open(*account)}
-		a.census.charge(t)
-		a.charge(t.usage, t.ref())
+		t.usage = &Usage{Load: t.summary.load, Book: a.policy.Ledger.Open(*account), Bound: t.summary.bound, owner: t}
+		a.observer.Charged(t.usage)
+		a.charge(t.usage)
 	}
 }
 
-func (a *Accountant) charge(u *usage, pod schemas.Pod) {
+func (a *Accountant) charge(u *Usage) {
 	starts := startsApplication(u)
-	u.book.Charge(u.load)
-	for _, meter := range u.book.Meters {
-		a.headroom.touch(meter.Scope)
+	u.Book.Charge(u.Load)
+	for _, meter := range u.Book.Meters {
+		a.observer.LimitChanged(meter.Scope)
 		if line := a.lines[meter]; line != nil {
-			a.tighten(line, pod)
+			a.tighten(line, u.Pod())
 		}
 	}
 	if starts {
-		a.reconsiderApplication(u.book.Account.Application, func(*ask) bool { return true })
+		a.reconsiderApplication(u.Book.Account.Application, func(*ask) bool { return true })
 	}
 }
 
-func (a *Accountant) refund(u *usage, freedAt uint64) {
-	u.book.Refund(u.load)
-	if len(u.book.Meters) == 0 {
-		a.policy.Ledger.Close(u.book)
+func (a *Accountant) refund(u *Usage, freedAt uint64) {
+	u.Book.Refund(u.Load)
+	if len(u.Book.Meters) == 0 {
+		a.policy.Ledger.Close(u.Book)
 		return
 	}
-	r := refund{position: freedAt, book: u.book, placeholder: u.load.Placeholder, amounts: make([]int64, len(u.book.Meters))}
-	for i, meter := range u.book.Meters {
-		r.amounts[i] = meter.Demand(u.load, u.book.Account.Application)
+	r := refund{sequence: freedAt, book: u.Book, placeholder: u.Load.Placeholder, amounts: make([]int64, len(u.Book.Meters))}
+	for i, meter := range u.Book.Meters {
+		r.amounts[i] = meter.Demand(u.Load, u.Book.Account.Application)
 		a.line(meter).addUnseen(r.amounts[i], r.placeholder)
-		a.headroom.touch(meter.Scope)
+		a.observer.LimitChanged(meter.Scope)
 	}
 	if freedAt <= a.progress {
 		a.clear(r)
@@ -82,20 +90,20 @@ func (a *Accountant) refund(u *usage, freedAt uint64) {
 		a.refunds = append(a.refunds, r)
 	}
 	if startsApplication(u) {
-		a.reconsiderApplication(u.book.Account.Application, func(*ask) bool { return true })
+		a.reconsiderApplication(u.Book.Account.Application, func(*ask) bool { return true })
 	}
 }
 
 // startsApplication reports whether a pod that is not charged would take a slot for a named application.
-func startsApplication(u *usage) bool {
-	application := u.book.Account.Application
-	return application != "" && slices.ContainsFunc(u.book.Meters, func(m *quota.Meter) bool {
-		return m.Resource == quota.Applications && m.Demand(u.load, application) > 0
+func startsApplication(u *Usage) bool {
+	application := u.Book.Account.Application
+	return application != "" && slices.ContainsFunc(u.Book.Meters, func(m *quota.Meter) bool {
+		return m.Resource == quota.Applications && m.Demand(u.Load, application) > 0
 	})
 }
 
 func (a *Accountant) clearRefunds() {
-	for len(a.refunds) > 0 && a.refunds[0].position <= a.progress {
+	for len(a.refunds) > 0 && a.refunds[0].sequence <= a.progress {
 		a.clear(a.refunds[0])
 		a.refunds = a.refunds[1:]
 	}

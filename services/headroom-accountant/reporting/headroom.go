@@ -1,4 +1,4 @@
-package accounting
+package reporting
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
 )
 
 // headroomEvery is the least time between two reports, which bounds the events of a busy queue.
@@ -16,51 +17,46 @@ const headroomEvery = time.Second
 // headroomReport gathers the limits whose standing may have changed since the last report.
 type headroomReport struct {
 	scopes  []*quota.Scope
-	touched map[schemas.Limit]int
+	indexes map[schemas.Limit]int
 	last    time.Time
 }
 
-func (r *headroomReport) touch(scope *quota.Scope) {
-	if at, known := r.touched[scope.Limit]; known {
+// LimitChanged implements accounting.Observer.
+func (r *headroomReport) LimitChanged(scope *quota.Scope) {
+	if at, known := r.indexes[scope.Limit]; known {
 		r.scopes[at] = scope
 		return
 	}
-	r.touched[scope.Limit] = len(r.scopes)
+	r.indexes[scope.Limit] = len(r.scopes)
 	r.scopes = append(r.scopes, scope)
 }
 
-func (r *headroomReport) reset() { r.scopes, r.touched = nil, map[schemas.Limit]int{} }
+func (r *headroomReport) reset() { r.scopes, r.indexes = nil, map[schemas.Limit]int{} }
 
-func (a *Accountant) reportHeadroom(now time.Time) (events []state.Announcement, next time.Time) {
-	report := &a.headroom
-	if len(report.scopes) == 0 {
+func (r *headroomReport) step(now time.Time, accountant *accounting.Accountant) (events []state.Announcement, next time.Time) {
+	if len(r.scopes) == 0 {
 		return nil, time.Time{}
 	}
-	if due := report.last.Add(headroomEvery); now.Before(due) {
+	if due := r.last.Add(headroomEvery); now.Before(due) {
 		return nil, due
 	}
-	for _, scope := range report.scopes {
+	for _, scope := range r.scopes {
 		digest := fnv.New64a()
 		fmt.Fprint(digest, scope.Limit)
 		id := fmt.Sprintf("headroom.%x.%d", digest.Sum64(), now.UnixMilli())
-		events = append(events, state.Announcement{ID: id, Time: now, Data: a.standing(scope)})
+		events = append(events, state.Announcement{ID: id, Time: now, Data: standingOf(scope, accountant)})
 	}
-	report.reset()
-	report.last = now
+	r.reset()
+	r.last = now
 	return events, time.Time{}
 }
 
-func (a *Accountant) standing(scope *quota.Scope) schemas.HeadroomChanged {
+func standingOf(scope *quota.Scope, accountant *accounting.Accountant) schemas.HeadroomChanged {
 	standing := schemas.HeadroomChanged{
 		Limit: scope.Limit, Max: schemas.Resources{}, Used: schemas.Resources{}, Granted: schemas.Resources{}, Headroom: schemas.Resources{},
 	}
 	for _, meter := range scope.Meters {
-		var granted int64
-		if l := a.lines[meter]; l != nil {
-			for _, t := range l.tiers {
-				granted += t.total
-			}
-		}
+		granted := accountant.Granted(meter)
 		standing.Max[meter.Resource] = meter.Max
 		standing.Used[meter.Resource] = meter.Used
 		standing.Granted[meter.Resource] = granted

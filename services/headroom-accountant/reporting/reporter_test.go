@@ -1,4 +1,4 @@
-package accounting
+package reporting
 
 import (
 	"encoding/json"
@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
+	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
 )
 
 const limitedQueues = `
@@ -40,29 +41,42 @@ type subject struct {
 	key  string
 }
 
-// rig is an accountant with a STATE that passes through JSON.
+// rig is an accountant and its reporter, with a STATE that passes through JSON.
 type rig struct {
-	*Accountant
-	t        *testing.T
-	now      time.Time
-	sequence uint64
-	stream   map[subject]any
+	accountant *accounting.Accountant
+	reporter   *Reporter
+	t          *testing.T
+	now        time.Time
+	sequence   uint64
+	stream     map[subject]any
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{Accountant: New(), t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), stream: map[subject]any{}}
+	r := &rig{t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), stream: map[subject]any{}}
+	r.restart()
 	r.send(state.KindConfig, state.Only, &state.Config{Version: "1", Queues: []byte(limitedQueues), Settings: []byte("pools: [{name: nb, nodeSelector: {pool: nb}}]")})
 	return r
+}
+
+func (r *rig) restart() {
+	r.accountant = accounting.New()
+	r.reporter = New(r.accountant)
+}
+
+func (r *rig) apply(record state.Record) {
+	require.NoError(r.t, r.accountant.Apply(record))
+	r.reporter.Apply(record)
 }
 
 func (r *rig) send(kind state.Kind, key string, value any) {
 	r.sequence++
 	r.store(kind, key, value)
-	require.NoError(r.t, r.Apply(state.Record{Kind: kind, Key: key, Value: value, Sequence: r.sequence}))
+	r.apply(state.Record{Kind: kind, Key: key, Value: value, Sequence: r.sequence})
 }
 
 func (r *rig) store(kind state.Kind, key string, value any) {
-	if delete(r.stream, subject{kind, key}); value != nil {
+	delete(r.stream, subject{kind, key})
+	if value != nil {
 		data, err := json.Marshal(value)
 		require.NoError(r.t, err)
 		r.stream[subject{kind, key}] = kind.NewValue()
@@ -73,8 +87,8 @@ func (r *rig) store(kind state.Kind, key string, value any) {
 func (r *rig) after(wait time.Duration) Effects {
 	r.now = r.now.Add(wait)
 	r.send(state.KindProgress, state.Only, &state.Progress{Sequence: r.sequence})
-	grants := r.Step(r.now).Records
-	report := r.Report(r.now)
+	grants := r.accountant.Step(r.now).Records
+	report := r.reporter.Step(r.now)
 	for _, record := range slices.Concat(grants, report.Records) {
 		r.store(record.Kind, record.Key, record.Value)
 	}
@@ -140,7 +154,7 @@ func TestStatusesMatchARecount(t *testing.T) {
 			}
 			switch attempt, _ := r.stream[subject{state.KindAttempt, uid}].(*state.Attempt); {
 			case attempt != nil && attempt.Outcome == state.Placing:
-				r.setPod(uid, attempt.Account, r.pods[uid].pod.Requests[0].Value/1000, "")
+				r.setPod(uid, attempt.Account, r.stream[subject{state.KindPod, uid}].(*cluster.Pod).Requests[0].Value/1000, "")
 			case random.IntN(4) == 0:
 				r.send(state.KindPod, uid, nil)
 				r.send(state.KindAttempt, uid, nil)
@@ -169,9 +183,9 @@ func TestStatusesMatchARecount(t *testing.T) {
 				}
 			}
 		}
-		r.Accountant = New()
+		r.restart()
 		for s, value := range r.stream {
-			require.NoError(t, r.Apply(state.Record{Kind: s.kind, Key: s.key, Value: value}))
+			r.apply(state.Record{Kind: s.kind, Key: s.key, Value: value})
 		}
 		for _, record := range r.after(time.Second).Records {
 			require.Equal(t, state.KindLimit, record.Kind, "seed %d: a successor adopts the queues' records", seed)
@@ -210,7 +224,9 @@ func TestUsageIsSampledOnChangeAndOnceAMinute(t *testing.T) {
 	}
 	sampleAfter := func(wait time.Duration) schemas.Data {
 		for _, event := range r.after(wait).Announcements {
-			return event.Data
+			if sample, is := event.Data.(schemas.UsageSampled); is {
+				return sample
+			}
 		}
 		return nil
 	}

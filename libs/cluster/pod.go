@@ -26,6 +26,9 @@ const (
 	// MarksAnnotation counts the times a pod was marked. It is written with the mark and
 	// gives each scale-up event an id that outlives any loss of the bus.
 	MarksAnnotation = "tidemark.dev/marks"
+	// DeniedByAnnotation is the key of the limit that the pod's last QuotaExceeded condition named. It is
+	// written with that condition, so that a loss of the bus does not make the pod name another.
+	DeniedByAnnotation = "tidemark.dev/last-denied-by"
 )
 
 // Pod is a pod that has not finished. Small fields stand together, since padding would add a fifth to its size.
@@ -112,6 +115,8 @@ type Condition struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
+	// DeniedBy is the value of DeniedByAnnotation, while the reason is QuotaExceeded.
+	DeniedBy string `json:"deniedBy,omitempty"`
 }
 
 // IsAsk reports whether the pod is waiting for Tidemark to place it.

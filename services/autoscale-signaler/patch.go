@@ -43,6 +43,8 @@ func statusPatch(patch signaling.Patch) map[string]any {
 	metadata := map[string]any{"uid": patch.Pod.UID, "resourceVersion": patch.Version}
 	if patch.Marks > 0 {
 		metadata["annotations"] = map[string]string{cluster.MarksAnnotation: strconv.Itoa(patch.Marks)}
+	} else if limit := patch.Condition.DeniedBy; limit != "" {
+		metadata["annotations"] = map[string]string{cluster.DeniedByAnnotation: limit}
 	}
 	condition := corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: patch.Condition.Reason,

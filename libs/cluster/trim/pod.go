@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
@@ -80,6 +81,9 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 				Reason:  shorten(condition.Reason, maxConditionText),
 				Message: shorten(condition.Message, maxConditionText),
 				Since:   condition.LastTransitionTime.UTC(),
+			}
+			if condition.Reason == string(schemas.ReasonQuotaExceeded) {
+				trimmed.Condition.DeniedBy = shorten(pod.Annotations[cluster.DeniedByAnnotation], maxConditionText)
 			}
 		}
 	}

@@ -108,8 +108,9 @@ func (s *Signaler) startPatches() {
 		if next.urgency == mark {
 			patch.Marks = a.marks() + 1
 		}
-		if a.takenBy = (schemas.Pod{}); v.reason == schemas.ReasonQuotaExceeded {
-			a.takenBy = a.grant.TakenBy
+		a.takenBy = schemas.Pod{}
+		if v.reason == schemas.ReasonQuotaExceeded {
+			a.takenBy, patch.Condition.DeniedBy = a.grant.TakenBy, state.LimitKey(a.grant.Limit)
 		}
 		patch.Resets, patch.TakenBy = next.urgency == reset, a.takenBy
 		a.writing = true

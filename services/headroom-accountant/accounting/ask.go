@@ -3,7 +3,6 @@ package accounting
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -159,7 +158,7 @@ func (k *ask) wasDeniedBy(limit schemas.Limit) bool {
 	if grant := k.owner.grant; grant != nil {
 		return grant.Limit == limit
 	}
-	return strings.HasPrefix(k.pod.Condition.Message, state.QuotaHeadline(limit))
+	return k.pod.Condition.DeniedBy != "" && k.pod.Condition.DeniedBy == state.LimitKey(limit)
 }
 
 func (a *Accountant) markChanged(t *tracked) {

@@ -82,7 +82,8 @@ func BenchmarkPlace(b *testing.B) {
 					round := pods[:min(len(pods), b.N-done)]
 					for i, pod := range round {
 						shape := c.Acquire(pod)
-						if homes[i] = c.Find(shape); (homes[i] == nil) != kind.fails {
+						homes[i] = c.Find(shape)
+						if (homes[i] == nil) != kind.fails {
 							b.Fatalf("pod %d: found %q", i, nameOf(homes[i]))
 						} else if !kind.fails {
 							c.Add(pod, homes[i].Name)

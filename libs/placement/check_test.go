@@ -109,7 +109,8 @@ func TestCheck(t *testing.T) {
 			var fits []string
 			var refusals []Refusal
 			for node := range r.Nodes() {
-				if refusals = append(refusals, r.Check(shape, node)); r.Fits(shape, node) {
+				refusals = append(refusals, r.Check(shape, node))
+				if r.Fits(shape, node) {
 					fits = append(fits, node.Name)
 				}
 			}

@@ -103,7 +103,8 @@ func (w *world) fitsAmong(pod *cluster.Pod, node *cluster.Node, others []placed)
 	c, free := pod.Constraints, node.Allocatable
 	for _, other := range others {
 		if other.on == node {
-			if free = free.Minus(other.Requests); portsClash(c.Ports, other.Constraints.Ports) {
+			free = free.Minus(other.Requests)
+			if portsClash(c.Ports, other.Constraints.Ports) {
 				return false
 			}
 		}

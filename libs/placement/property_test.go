@@ -144,7 +144,8 @@ func (g generator) change(w *world) func(*Cluster) {
 		if w.records[record.Kind] == nil {
 			w.records[record.Kind] = map[string]any{}
 		}
-		if delete(w.records[record.Kind], record.Key); record.Value != nil {
+		delete(w.records[record.Kind], record.Key)
+		if record.Value != nil {
 			w.records[record.Kind][record.Key] = record.Value
 		}
 		return func(c *Cluster) { c.Apply(record) }
@@ -216,7 +217,10 @@ func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
 					require.True(t, g.volumes || w.fits(p.pod, w.node(name)) == (refusal == Accepted), where)
 					if refusal != Accepted {
 						refused++
-					} else if fitted++; best == "" || slices.Compare(w.score(p.pod, w.node(name)), w.score(p.pod, w.node(best))) > 0 {
+						continue
+					}
+					fitted++
+					if best == "" || slices.Compare(w.score(p.pod, w.node(name)), w.score(p.pod, w.node(best))) > 0 {
 						best = name
 					}
 				}

@@ -88,7 +88,8 @@ func (r *rig) apply(objects ...string) {
 
 func (r *rig) pod(text string) *cluster.Pod {
 	pod := parse[corev1.Pod](r.t, text)
-	if pod.Spec.SchedulerName = cluster.SchedulerName; pod.Namespace == "" {
+	pod.Spec.SchedulerName = cluster.SchedulerName
+	if pod.Namespace == "" {
 		pod.Namespace = "ns"
 	}
 	return trim.Pod(pod)

@@ -114,7 +114,7 @@ func TestATaintThatANodeGainsLateIsNotLearned(t *testing.T) {
 	assert.Equal(t, state.CanGrow, r.prospect(amounts{"cpu": 1}))
 }
 
-func TestALessonDoesNotFollowANameToOtherNodes(t *testing.T) {
+func TestALearnedShapeDoesNotFollowANameToOtherNodes(t *testing.T) {
 	r := newRig(t, complete+"pools: [{name: lab, nodeSelector: {pool: small}}]")
 	r.node("a", labelSet{"pool": "small"})
 	require.Equal(t, state.NoPoolMatches, r.prospect(amounts{"cpu": 5000}))

@@ -132,3 +132,10 @@ type EarlierReason struct {
 func QuotaHeadline(limit schemas.Limit) string {
 	return "The quota of " + limit.String() + " has no headroom for this pod:"
 }
+
+// Notice is a Kubernetes Event that a core wants recorded on a pod. It may be dropped.
+type Notice struct {
+	Pod             schemas.Pod
+	Warning         bool
+	Reason, Message string
+}

@@ -27,8 +27,8 @@ func planOf(t *testing.T, window string) Plan {
 
 func starts(plan Plan, from string, days int) (times []string) {
 	first, _ := time.Parse(time.DateOnly, from)
-	for _, opening := range plan.Between(first, first.AddDate(0, 0, days)) {
-		times = append(times, opening.Start.Format("Jan 2 15:04"))
+	for _, window := range plan.Between(first, first.AddDate(0, 0, days)) {
+		times = append(times, window.Start.Format("Jan 2 15:04"))
 	}
 	return times
 }

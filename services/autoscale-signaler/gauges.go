@@ -71,7 +71,7 @@ func (g *gauges) follow(records ...state.Record) {
 		case state.KindPool:
 			g.pools.Set(record.Key, poolCells(state.ValueOf[state.PoolStatus](record))...)
 		case state.KindBufferStatus:
-			g.setBuffer(record.Key, state.ValueOf[state.BufferStatus](record))
+			g.setBuffer(record)
 		}
 	}
 }
@@ -87,14 +87,12 @@ func (g *gauges) count(uid string, signal *state.Signal) {
 	}
 }
 
-func (g *gauges) setBuffer(name string, status *state.BufferStatus) {
-	if !strings.HasPrefix(name, cluster.WarmBuffer("")) {
-		g.buffers.Set(name, bufferCells(status)...)
+func (g *gauges) setBuffer(record state.Record) {
+	if !strings.HasPrefix(record.Key, cluster.WarmBuffer("")) {
+		g.buffers.Set(record.Key, bufferCells(state.ValueOf[state.BufferStatus](record))...)
 		return
 	}
-	if g.requests[name] = status; status == nil {
-		delete(g.requests, name)
-	}
+	state.Mirror(g.requests, record)
 	var sum *state.BufferStatus
 	for _, request := range g.requests {
 		if sum == nil {

@@ -22,14 +22,14 @@ const (
 	saveEvery = 30 * time.Second
 )
 
-// lesson is something learned that cannot be rebuilt. Merging the same one twice changes nothing.
-type lesson[T any] interface {
+// history is something learned that cannot be rebuilt. Merging the same one twice changes nothing.
+type history[T any] interface {
 	Merge(other T) T
 	WriteTo(configMap *corev1.ConfigMap) error
 }
 
-// keeper keeps a core's lesson in a ConfigMap.
-type keeper[T lesson[T]] struct {
+// keeper keeps a core's history in a ConfigMap.
+type keeper[T history[T]] struct {
 	name, what string
 	read       func(*corev1.ConfigMap) (T, error)
 	current    func() T
@@ -38,7 +38,7 @@ type keeper[T lesson[T]] struct {
 	term    *service.Term
 	writes  *service.Writes
 	trouble *kube.Trouble
-	// unsaved is true while the core's lesson and the stored one may differ.
+	// unsaved is true while the core's history and the stored one may differ.
 	unsaved, saving bool
 	nextSave        time.Time
 }
@@ -52,7 +52,8 @@ func (k *keeper[T]) load(ctx context.Context, term *service.Term, writes *servic
 
 // step saves what is unsaved, and returns when to be called again, or the zero time.
 func (k *keeper[T]) step(now time.Time, learned bool) (next time.Time) {
-	if k.unsaved = k.unsaved || learned; !k.unsaved || k.saving {
+	k.unsaved = k.unsaved || learned
+	if !k.unsaved || k.saving {
 		return time.Time{}
 	}
 	if now.Before(k.nextSave) {
@@ -87,7 +88,8 @@ func (k *keeper[T]) sync(ctx context.Context, known T) (all T, err error) {
 		return all, err
 	}
 	stored, err := k.read(configMap)
-	if all = stored.Merge(known); errors.Is(err, config.ErrFormat) || reflect.DeepEqual(all, stored.Merge(stored)) {
+	all = stored.Merge(known)
+	if errors.Is(err, config.ErrFormat) || reflect.DeepEqual(all, stored.Merge(stored)) {
 		return stored, err
 	}
 	if err := all.WriteTo(configMap); err != nil {

@@ -65,7 +65,6 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 }
 
 func (m *metrics) observe(effects signaling.Effects) {
-	m.follow(effects.Records...)
 	for _, announcement := range effects.Announcements {
 		switch data := announcement.Data.(type) {
 		case schemas.ScaleUpRequested:

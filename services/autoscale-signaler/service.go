@@ -1,5 +1,5 @@
-// Package signaler is the autoscale-signaler service: the shell that feeds package signaling
-// and writes its conditions to pods.
+// Package signaler is the autoscale-signaler service: the shell that feeds packages signaling,
+// pooling and warming, and carries out their writes.
 package signaler
 
 import (
@@ -9,15 +9,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/pooling"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // Service describes the autoscale-signaler.
@@ -35,53 +38,85 @@ func Service() service.Definition {
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				w := &worker{
-					term: term, metrics: metrics, signaler: signaling.New(), writes: service.NewWrites(term),
-					events:   kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
-					patching: kube.NewTrouble(term.Log, "write the status of pods"),
-				}
-				w.pools = newPoolShell(ctx, term, w.writes, w.events, metrics.gauges)
-				w.buffers = newBufferShell(ctx, term, w.writes, metrics.gauges)
-				w.buffers.SetPullSecrets(pullSecrets)
-				metrics.beginTerm()
-				return w, nil
+				return newWorker(ctx, term, metrics, pullSecrets), nil
 			}
 		},
 	}
 }
 
 type worker struct {
-	term     *service.Term
-	metrics  *metrics
+	term    *service.Term
+	metrics *metrics
+	writes  *service.Writes
+	events  *kube.Events
+
 	signaler *signaling.Signaler
-	pools    *poolShell
-	buffers  *bufferShell
-	writes   *service.Writes
-	events   *kube.Events
 	patching *kube.Trouble
+
+	pools     *pooling.Tracker
+	bootTimes keeper[pools.History]
+
+	warmer   *warming.Warmer
+	arrivals keeper[forecast.Histories]
+	pods     coreclient.PodInterface
+	owner    *owner
+	// problems has the last one that was logged for each buffer.
+	problems map[string]string
+}
+
+func newWorker(ctx context.Context, term *service.Term, metrics *metrics, pullSecrets []string) *worker {
+	w := &worker{
+		term: term, metrics: metrics, writes: service.NewWrites(term), events: kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
+		signaler: signaling.New(), patching: kube.NewTrouble(term.Log, "write the status of pods"),
+		pools:  pooling.New(),
+		warmer: warming.New(term.Namespace), pods: term.Kube.CoreV1().Pods(term.Namespace), problems: map[string]string{},
+		owner: &owner{configMaps: term.Kube.CoreV1().ConfigMaps(term.Namespace)},
+	}
+	w.bootTimes = keeper[pools.History]{name: pools.HistoryName, what: "boot times", read: pools.ReadHistory, current: w.pools.History, remember: w.pools.Remember}
+	w.bootTimes.load(ctx, term, w.writes)
+	w.arrivals = keeper[forecast.Histories]{name: forecast.ConfigMapName, what: "arrivals", read: forecast.Read, current: w.warmer.Histories, remember: w.warmer.Remember}
+	w.arrivals.load(ctx, term, w.writes)
+	w.warmer.SetPullSecrets(pullSecrets)
+	metrics.beginTerm()
+	return w
 }
 
 func (w *worker) Apply(record state.Record) {
 	w.signaler.Apply(record)
 	w.pools.Apply(record)
-	w.buffers.Apply(record)
+	w.warmer.Apply(record)
 	w.metrics.follow(record)
 }
 
 func (w *worker) Step(now time.Time) time.Time {
+	return alarms.Earliest(w.stepSignaler(now), w.stepPools(now), w.stepBuffers(now))
+}
+
+func (w *worker) stepSignaler(now time.Time) (next time.Time) {
 	effects := w.signaler.Step(now)
 	for _, patch := range effects.Patches {
 		w.patch(patch)
 	}
-	w.term.Announce(effects.Announcements...)
-	w.term.Publish(effects.Records...)
-	for _, notice := range effects.Notices {
-		w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
-	}
+	w.publish(effects.Announcements, effects.Records, effects.Notices)
 	w.metrics.observe(effects)
 	w.trace(effects)
-	poolsNext := w.pools.step(now)
-	return alarms.Earliest(effects.Next, poolsNext, w.buffers.step(now, warming.PoolsOf(w.pools.Catalog(), w.pools.BootTime)))
+	return effects.Next
+}
+
+func (w *worker) stepPools(now time.Time) (next time.Time) {
+	effects := w.pools.Step(now)
+	w.publish(effects.Announcements, effects.Records, effects.Notices)
+	return alarms.Earliest(effects.Next, w.bootTimes.step(now, effects.Measured))
+}
+
+// publish announces first, since the records note what has been announced.
+func (w *worker) publish(announcements []state.Announcement, records []state.Record, notices []state.Notice) {
+	w.term.Announce(announcements...)
+	w.term.Publish(records...)
+	w.metrics.follow(records...)
+	for _, notice := range notices {
+		w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
+	}
 }
 
 func (w *worker) Ready() bool { return true }

@@ -27,7 +27,7 @@ func (w *worker) evict(eviction scheduling.Eviction) {
 		}
 		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(eviction.Pod.UID)}
 		if eviction.Cause == schemas.PreemptedAsPlaceholder {
-			// Someone is waiting for the seat, and a pod that poses as a placeholder gets no more time than one.
+			// Someone is waiting for the room, and a pod that poses as a placeholder gets no more time than one.
 			options.GracePeriodSeconds = new(int64(0))
 		} else if err := w.markDisrupted(ctx, eviction); err != nil {
 			return err

@@ -62,7 +62,7 @@ func (t *Tracker) reviewNode(name string, witnessed bool) {
 func (t *Tracker) answer(pool string, started time.Time) (mark time.Time) {
 	for a := range t.demandOf(pool).unanswered.Due(started.Add(markSlack)) {
 		a.answered = true
-		for _, other := range a.filed {
+		for _, other := range a.countedIn {
 			t.demands[other].unanswered.Clear(a)
 		}
 		return a.since

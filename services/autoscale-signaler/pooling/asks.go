@@ -20,11 +20,11 @@ type ask struct {
 	pools   []string
 	changed bool
 
-	// filed is the pools whose demand counts the ask, for the mark written at since.
-	filed []string
-	since time.Time
-	// told and answered say whether that mark has had its Event, and a node.
-	told, answered bool
+	// countedIn is the pools whose demand counts the ask, for the mark written at since.
+	countedIn []string
+	since     time.Time
+	// notified and answered say whether that mark has had its Event, and a node.
+	notified, answered bool
 }
 
 // demand is the marks that a node of one pool could answer. Its sets are only a way to find the oldest.
@@ -72,39 +72,39 @@ func (t *Tracker) touch(uid string) *ask {
 	return a
 }
 
-// reviewAsks files the asks that changed, and returns those whose mark has not had its Event.
-func (t *Tracker) reviewAsks() (untold []*ask) {
+// reviewAsks counts the asks that changed, and returns those whose mark has not had its Event.
+func (t *Tracker) reviewAsks() (unnotified []*ask) {
 	for _, a := range t.changedAsks {
 		a.changed = false
-		t.file(a)
+		t.count(a)
 		if a.pod == nil && a.pools == nil {
 			delete(t.asks, a.uid)
-		} else if a.filed != nil && !a.told {
-			untold = append(untold, a)
+		} else if a.countedIn != nil && !a.notified {
+			unnotified = append(unnotified, a)
 		}
 	}
 	t.changedAsks = nil
-	return untold
+	return unnotified
 }
 
-func (t *Tracker) file(a *ask) {
+func (t *Tracker) count(a *ask) {
 	var pools []string
 	if a.pod != nil {
 		pools = a.pools
 	}
 	newMark := a.pod != nil && !a.pod.Condition.Since.Equal(a.since)
-	if !newMark && slices.Equal(pools, a.filed) {
+	if !newMark && slices.Equal(pools, a.countedIn) {
 		return
 	}
-	for _, pool := range a.filed {
+	for _, pool := range a.countedIn {
 		t.demands[pool].marked--
 		t.demands[pool].marks.Clear(a)
 		t.demands[pool].unanswered.Clear(a)
 	}
 	if newMark {
-		a.since, a.told, a.answered = a.pod.Condition.Since, t.now.Equal(t.began), false
+		a.since, a.notified, a.answered = a.pod.Condition.Since, t.now.Equal(t.began), false
 	}
-	a.filed = pools
+	a.countedIn = pools
 	for _, pool := range pools {
 		d := t.demandOf(pool)
 		d.marked++
@@ -115,21 +115,21 @@ func (t *Tracker) file(a *ask) {
 	}
 }
 
-// tell gives each new mark its one Event, if there is something to say.
-func (t *Tracker) tell(asks []*ask) {
+// notify gives each new mark its one Event, if there is something to say.
+func (t *Tracker) notify(asks []*ask) {
 	for _, a := range asks {
 		if notice, known := t.noticeFor(a); known {
-			a.told, t.effects.Notices = true, append(t.effects.Notices, notice)
+			a.notified, t.effects.Notices = true, append(t.effects.Notices, notice)
 		}
 	}
 }
 
 // noticeFor speaks of the quickest pool that is not backed off, or else of a backoff that holds for all.
-func (t *Tracker) noticeFor(a *ask) (notice Notice, known bool) {
+func (t *Tracker) noticeFor(a *ask) (notice state.Notice, known bool) {
 	var quickest, backoff string
 	var median, p90 time.Duration
 	open := false
-	for _, name := range a.filed {
+	for _, name := range a.countedIn {
 		if pool := t.catalog.Pool(name); pool != nil && pool.Backoff != "" {
 			backoff = pool.Backoff
 			continue

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// announceEvery is the least time between two words of one pool.
+	// announceEvery is the least time between two announcements of one pool.
 	announceEvery = time.Second
 	// leastOverdue keeps a quick pool from being called stuck for one slow node.
 	leastOverdue = 2 * time.Minute
@@ -69,11 +69,11 @@ func (t *Tracker) statusOf(pool *pools.Pool) schemas.PoolChanged {
 		Pool: pool.Name, Source: string(pool.Source), Size: pool.Size, Min: pool.Min, Max: pool.Max,
 		Standby: pool.Standby, Joining: pool.Joining, Marked: d.marked, Cores: float64(pool.Total.Get(resources.CPU)) / 1000,
 	}
-	awaited, patience := alarms.Earliest(d.unanswered.Next(), d.coming.Next()), t.grantTimeout
+	awaited, timeout := alarms.Earliest(d.unanswered.Next(), d.coming.Next()), t.grantTimeout
 	median, p90, measured := t.BootTime(pool.Name)
 	if measured {
 		status.BootMedianSeconds, status.BootP90Seconds = median.Seconds(), p90.Seconds()
-		patience = p90 + max(p90, leastOverdue)
+		timeout = p90 + max(p90, leastOverdue)
 	}
 	// A mark whose node failed, or was filled by others, still waits.
 	if awaited.IsZero() {
@@ -82,12 +82,12 @@ func (t *Tracker) statusOf(pool *pools.Pool) schemas.PoolChanged {
 	if !awaited.IsZero() && awaited.Before(d.arrived) {
 		awaited = d.arrived
 	}
-	overdue := !awaited.IsZero() && !t.now.Before(awaited.Add(patience))
+	overdue := !awaited.IsZero() && !t.now.Before(awaited.Add(timeout))
 	if !awaited.IsZero() && !overdue {
-		t.wakeAt(awaited.Add(patience))
+		t.wakeAt(awaited.Add(timeout))
 	}
 
-	reports := func(holds func(cluster.GroupStatus) bool) bool { return slices.ContainsFunc(pool.Reported, holds) }
+	reports := func(test func(cluster.GroupStatus) bool) bool { return slices.ContainsFunc(pool.Reported, test) }
 	switch {
 	case pool.Backoff != "":
 		status.Condition, status.Message = schemas.PoolBackedOff, pool.Backoff
@@ -98,7 +98,8 @@ func (t *Tracker) statusOf(pool *pools.Pool) schemas.PoolChanged {
 	case overdue:
 		status.Condition, status.Message = schemas.PoolStuck, "A node is long overdue. Check the autoscaler's log, and the cloud's quota and stock."
 	case !awaited.IsZero() || d.marked > 0 || reports(func(group cluster.GroupStatus) bool { return group.ScalingUp }):
-		if status.Condition = schemas.PoolGrowing; measured && !awaited.IsZero() {
+		status.Condition = schemas.PoolGrowing
+		if measured && !awaited.IsZero() {
 			status.NextNodeDue = awaited.Add(median).Truncate(time.Second).UTC()
 		}
 	default:

@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // Reads lists the kinds of record that a Tracker needs.
@@ -24,18 +23,11 @@ var Reads = slices.Concat(pools.Reads, []state.Kind{state.KindConfig, state.Kind
 type Effects struct {
 	Announcements []state.Announcement
 	Records       []state.Record
-	Notices       []Notice
+	Notices       []state.Notice
 	// Measured is true if History has gained a boot.
 	Measured bool
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
-}
-
-// Notice is a Kubernetes Event on a pod. It may be dropped.
-type Notice struct {
-	Pod             schemas.Pod
-	Warning         bool
-	Reason, Message string
 }
 
 // Tracker is the state of the pools. It keeps nothing about a pod that is bound.
@@ -97,10 +89,7 @@ func (t *Tracker) Apply(record state.Record) {
 	case state.KindAttempt:
 		t.setAttempt(record.Key, state.ValueOf[state.Attempt](record))
 	case state.KindPool:
-		delete(t.published, record.Key)
-		if status := state.ValueOf[state.PoolStatus](record); status != nil {
-			t.published[record.Key] = status
-		}
+		state.Mirror(t.published, record)
 	}
 }
 
@@ -115,7 +104,8 @@ func (t *Tracker) configure(settings []byte) {
 // Step compares each pool with what was last said of it, and returns what must be done.
 func (t *Tracker) Step(now time.Time) Effects {
 	first := t.began.IsZero()
-	if t.now = now; first {
+	t.now = now
+	if first {
 		t.began = now
 		t.reviewAsks()
 	}
@@ -131,7 +121,7 @@ func (t *Tracker) Step(now time.Time) Effects {
 	if len(t.changedNodes) > 0 {
 		t.changedNodes = map[string]bool{}
 	}
-	t.tell(t.reviewAsks())
+	t.notify(t.reviewAsks())
 	t.publish()
 
 	effects := t.effects

@@ -58,7 +58,8 @@ func (s *Signaler) announceCondition(a *ask) {
 		kept := before.Earlier[max(0, len(before.Earlier)+1-state.MaxEarlier):]
 		now.Earlier = append(slices.Clone(kept), state.EarlierReason{Reason: before.Reason, Since: before.Since})
 	}
-	if s.announceNewMark(a, before, now) && !now.ScaleUpTriggered {
+	marked := s.announceNewMark(a, before, now)
+	if marked && !now.ScaleUpTriggered {
 		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
 			s.announceFulfilment(a, before, now, a.attempt.Node)
 		} else {
@@ -127,9 +128,10 @@ func (s *Signaler) announceEnd(a *ask) {
 	}
 	if node != "" {
 		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
-		s.effects.Notices = append(s.effects.Notices, Notice{Pod: last.Ask.Pod, Reason: "Scheduled", Message: message})
+		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: last.Ask.Pod, Reason: "Scheduled", Message: message})
 	}
-	if marked := s.announceNewMark(a, before, last); marked && node == "" {
+	marked := s.announceNewMark(a, before, last)
+	if marked && node == "" {
 		s.announceRetraction(a, last)
 	} else if marked {
 		s.announceFulfilment(a, before, last, node)

@@ -27,19 +27,12 @@ type Effects struct {
 	Patches       []Patch
 	Announcements []state.Announcement
 	Records       []state.Record
-	Notices       []Notice
+	Notices       []state.Notice
 	Waits         []Wait
-	// Ended holds the asks that were bound or deleted.
+	// Ended lists the asks that were bound or deleted.
 	Ended []Ending
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
-}
-
-// Notice is a Kubernetes Event on a pod. It may be dropped.
-type Notice struct {
-	Pod             schemas.Pod
-	Warning         bool
-	Reason, Message string
 }
 
 // Wait is a spell of one reason that is over.
@@ -135,7 +128,8 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 	case pod == nil:
 		a.gone = true
 	case a.pod == nil:
-		if a.pod = pod; pod.Node == "" && pod.Condition.Reason == "" {
+		a.pod = pod
+		if pod.Node == "" && pod.Condition.Reason == "" {
 			a.inheritedMarks = pod.Marks
 			s.warnOfGang(pod)
 		}
@@ -155,7 +149,7 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 func (s *Signaler) warnOfGang(pod *cluster.Pod) {
 	if pod.Gang {
 		const message = "Tidemark does not schedule gangs: this pod is placed on its own, whether or not the rest of its group fits."
-		s.effects.Notices = append(s.effects.Notices, Notice{state.PodRef(pod), true, "GangNotSupported", message})
+		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: state.PodRef(pod), Warning: true, Reason: "GangNotSupported", Message: message})
 	}
 }
 

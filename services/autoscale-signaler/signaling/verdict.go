@@ -20,6 +20,7 @@ type verdict struct {
 
 func (v verdict) message() string { return v.headline + v.detail }
 
+// isShownBy compares the pod with what would be written. It learns nothing else from the message.
 func (v verdict) isShownBy(pod *cluster.Pod) bool {
 	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline) && pod.Nominated == v.nominated
 }

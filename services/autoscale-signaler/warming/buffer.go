@@ -30,12 +30,12 @@ type buffer struct {
 	replanAt time.Time
 	seat     *seat
 	obstacle string
-	// unbounded means that the obstacle is a queue that does not exist, so that no seat may stay.
-	unbounded bool
-	plan      timetable.Plan
+	// queueMissing means that the obstacle is a queue that does not exist, so that no seat may stay.
+	queueMissing bool
+	plan         timetable.Plan
 	// usualBoot is zero if unknown.
 	usualBoot time.Duration
-	open      []*opening
+	open      []*window
 	next      *state.Window
 	// arriving holds the UIDs of the pending pods that will take a seat that counts down.
 	arriving map[string]bool
@@ -80,7 +80,7 @@ func (b *buffer) idle() bool { return len(b.pods)+len(b.writes)+len(b.vanished)+
 func (b *buffer) adopt(status *state.BufferStatus) {
 	b.status = status
 	for _, open := range status.Open {
-		b.open = append(b.open, &opening{Window: open, seated: map[string]bool{}, inherited: true})
+		b.open = append(b.open, &window{Window: open, seated: map[string]bool{}, inherited: true})
 	}
 }
 
@@ -116,13 +116,13 @@ func (b *buffer) nextAlarm(now time.Time) time.Time {
 // wanted returns how many placeholders to make, and how many to keep. Pods that are about to
 // sit down need no new seat, but the warm ones are left for them to take.
 func (b *buffer) wanted() (toMake, toKeep int) {
-	spare, open := b.spare(), b.openings()
+	spare, open := b.spare(), b.windows()
 	return timetable.Wanted(spare, open, len(b.arriving)), timetable.Wanted(spare, open, 0)
 }
 
-func (b *buffer) openings() (open []state.Window) {
-	for _, o := range b.open {
-		open = append(open, o.Window)
+func (b *buffer) windows() (open []state.Window) {
+	for _, win := range b.open {
+		open = append(open, win.Window)
 	}
 	return open
 }
@@ -130,23 +130,23 @@ func (b *buffer) openings() (open []state.Window) {
 // replan works out what the buffer's seats are, and which windows are open.
 func (w *Warmer) replan(b *buffer) {
 	before, wasSeat := slices.Clone(b.open), b.seat
-	b.replanAt, b.seat, b.obstacle, b.unbounded, b.open, b.next = w.now.Add(replanEvery), nil, "", false, nil, nil
+	b.replanAt, b.seat, b.obstacle, b.queueMissing, b.open, b.next = w.now.Add(replanEvery), nil, "", false, nil, nil
 	switch {
 	case b.config != nil:
 		c := b.config
-		w.furnish(b, seat{pool: c.Pool, queue: c.Queue, requests: c.Requests, selector: c.NodeSelector, tolerations: c.Tolerations, images: c.Images})
+		w.completeSeat(b, seat{pool: c.Pool, queue: c.Queue, requests: c.Requests, selector: c.NodeSelector, tolerations: c.Tolerations, images: c.Images})
 		w.openWindows(b, &before)
 	case b.request != nil && b.request.Problem != "":
 		b.obstacle = b.request.Problem
 	case b.request != nil:
 		s := b.request.Spec
-		w.furnish(b, seat{
+		w.completeSeat(b, seat{
 			pool: s.Pool, queue: s.Queue, requests: s.Requests, selector: s.NodeSelector, affinity: s.NodeAffinity,
 			tolerations: s.Tolerations, images: s.Images, like: s.Like,
 		})
 		if s.Expires.After(w.now) {
 			whole := state.Window{WarmFrom: b.request.Created, Start: b.request.Created, End: s.Expires, Seats: s.Seats}
-			b.open, b.replanAt = []*opening{resume(&before, whole)}, alarms.Earliest(b.replanAt, s.Expires)
+			b.open, b.replanAt = []*window{resume(&before, whole)}, alarms.Earliest(b.replanAt, s.Expires)
 		}
 	}
 	sameSeat := wasSeat != nil && b.seat != nil && wasSeat.revision == b.seat.revision
@@ -154,22 +154,23 @@ func (w *Warmer) replan(b *buffer) {
 		b.trouble = trouble{}
 	}
 	delete(w.counting, b)
-	if b.seat == nil || !slices.ContainsFunc(b.open, func(o *opening) bool { return !o.Refilled }) {
+	if b.seat == nil || !slices.ContainsFunc(b.open, func(win *window) bool { return !win.Refilled }) {
 		b.arriving = nil
 		return
 	}
 	w.counting[b] = true
-	if !sameSeat || len(before) > 0 || slices.ContainsFunc(b.open, func(o *opening) bool { return !o.counted }) {
+	if !sameSeat || len(before) > 0 || slices.ContainsFunc(b.open, func(win *window) bool { return !win.counted }) {
 		w.recount(b)
 	}
 }
 
-// furnish completes a seat with what its pool, or the pools that could host it, have to say.
-func (w *Warmer) furnish(b *buffer, s seat) {
+// completeSeat completes a seat with what its pool, or the pools that could host it, have to say.
+func (w *Warmer) completeSeat(b *buffer, s seat) {
 	b.plan, b.usualBoot = timetable.Plan{Buffer: b.config}, 0
 	var err error
-	if s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] }); err != nil {
-		b.obstacle, b.unbounded = err.Error(), true
+	s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] })
+	if err != nil {
+		b.obstacle, b.queueMissing = err.Error(), true
 		return
 	}
 	hosts := slices.DeleteFunc(slices.Clone(w.pools), func(pool Pool) bool {
@@ -198,16 +199,16 @@ func (w *Warmer) furnish(b *buffer, s seat) {
 		s.join(hosts[0])
 		b.plan.SeatsPerNode = timetable.SeatsPerNode(s.requests, hosts[0].Room)
 	}
-	s.finish(b.name, w.surroundings)
+	s.finish(b.name, w.podSettings)
 	b.seat = &s
 }
 
-// openWindows takes the openings that stay open out of before.
-func (w *Warmer) openWindows(b *buffer, before *[]*opening) {
-	for _, window := range b.config.Schedule {
-		for next := range b.plan.Windows(window, w.now) {
+// openWindows takes the windows that stay open out of before.
+func (w *Warmer) openWindows(b *buffer, before *[]*window) {
+	for _, entry := range b.config.Schedule {
+		for next := range b.plan.Windows(entry, w.now) {
 			// A quicker boot shortens the lead, which must not send away the nodes that have just come.
-			begun := window.Lead == nil && slices.ContainsFunc(*before, func(o *opening) bool { return o.is(next) })
+			begun := entry.Lead == nil && slices.ContainsFunc(*before, func(win *window) bool { return win.is(next) })
 			if next.WarmFrom.After(w.now) && !begun {
 				if b.next == nil || next.WarmFrom.Before(b.next.WarmFrom) {
 					b.next = &next
@@ -218,5 +219,5 @@ func (w *Warmer) openWindows(b *buffer, before *[]*opening) {
 			b.open, b.replanAt = append(b.open, resume(before, next)), alarms.Earliest(b.replanAt, next.End)
 		}
 	}
-	slices.SortStableFunc(b.open, func(a, b *opening) int { return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End)) })
+	slices.SortStableFunc(b.open, func(a, b *window) int { return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End)) })
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// opening is a window that is being served.
-type opening struct {
+// window is a state.Window that is being served.
+type window struct {
 	state.Window
-	// seated holds who took a seat, also after they left. They go by name, so that a notebook
+	// seated is who took a seat, also after they left. They go by name, so that a notebook
 	// that is restarted takes one seat.
 	seated map[string]bool
 	// inherited is true while Taken includes people whom only an earlier term saw sit down.
@@ -24,29 +24,29 @@ type opening struct {
 	counted   bool
 }
 
-func (o *opening) is(other state.Window) bool {
-	return o.Start.Equal(other.Start) && o.Refilled == other.Refilled
+func (win *window) is(other state.Window) bool {
+	return win.Start.Equal(other.Start) && win.Refilled == other.Refilled
 }
 
-// resume takes an opening out of those that were open, with its count, or begins it.
-func resume(before *[]*opening, next state.Window) *opening {
-	i := slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) && o.End.Equal(next.End) })
+// resume takes a window out of those that were open, with its count, or begins it.
+func resume(before *[]*window, next state.Window) *window {
+	i := slices.IndexFunc(*before, func(win *window) bool { return win.is(next) && win.End.Equal(next.End) })
 	if i < 0 { // its length may have been edited
-		i = slices.IndexFunc(*before, func(o *opening) bool { return o.is(next) })
+		i = slices.IndexFunc(*before, func(win *window) bool { return win.is(next) })
 	}
 	if i < 0 {
-		return &opening{Window: next, seated: map[string]bool{}}
+		return &window{Window: next, seated: map[string]bool{}}
 	}
-	o := (*before)[i]
+	win := (*before)[i]
 	*before = slices.Delete(*before, i, i+1)
-	o.counted = o.counted && o.Seats == next.Seats
-	next.WarmFrom, next.Taken = o.WarmFrom, o.Taken
-	o.Window = next
-	return o
+	win.counted = win.counted && win.Seats == next.Seats
+	next.WarmFrom, next.Taken = win.WarmFrom, win.Taken
+	win.Window = next
+	return win
 }
 
-// resident is the little that is kept of a real pod.
-type resident struct {
+// realPod is the little that is kept of a real pod.
+type realPod struct {
 	namespace, name, node, queue string
 	labels                       cluster.Labels
 	created                      time.Time
@@ -56,8 +56,8 @@ type resident struct {
 	constraints *cluster.Constraints
 }
 
-func residentOf(pod *cluster.Pod) *resident {
-	r := &resident{
+func realPodOf(pod *cluster.Pod) *realPod {
+	r := &realPod{
 		namespace: pod.Namespace, name: pod.Name, node: pod.Node, queue: pod.Wanted.Queue, labels: pod.Labels,
 		created: pod.Created, managed: pod.Managed, terminating: pod.Terminating, requests: pod.Requests,
 	}
@@ -73,27 +73,27 @@ func residentOf(pod *cluster.Pod) *resident {
 // only when a window that counts down opens, closes or is changed.
 func (w *Warmer) recount(b *buffer) {
 	b.arriving = map[string]bool{}
-	since := slices.MinFunc(b.open, func(a, b *opening) int { return a.WarmFrom.Compare(b.WarmFrom) }).WarmFrom
+	since := slices.MinFunc(b.open, func(a, b *window) int { return a.WarmFrom.Compare(b.WarmFrom) }).WarmFrom
 	var recent []string
-	for uid, r := range w.residents {
+	for uid, r := range w.realPods {
 		if !r.created.Before(since) {
 			recent = append(recent, uid)
 		}
 	}
 	slices.SortFunc(recent, func(a, b string) int {
-		return cmp.Or(w.residents[a].created.Compare(w.residents[b].created), cmp.Compare(a, b))
+		return cmp.Or(w.realPods[a].created.Compare(w.realPods[b].created), cmp.Compare(a, b))
 	})
 	known := make([]int, len(b.open))
-	for i, o := range b.open {
-		if o.inherited {
-			known[i], o.Taken = o.Taken, 0
+	for i, win := range b.open {
+		if win.inherited {
+			known[i], win.Taken = win.Taken, 0
 		}
 	}
 	for _, uid := range recent {
 		w.count(b, uid)
 	}
-	for i, o := range b.open {
-		o.Taken, o.inherited, o.counted = max(o.Taken, known[i]), false, true
+	for i, win := range b.open {
+		win.Taken, win.inherited, win.counted = max(win.Taken, known[i]), false, true
 	}
 }
 
@@ -101,17 +101,19 @@ func (w *Warmer) recount(b *buffer) {
 func (w *Warmer) count(b *buffer, uid string) (changed bool) {
 	wasArriving := b.arriving[uid]
 	delete(b.arriving, uid)
-	r := w.residents[uid]
+	r := w.realPods[uid]
 	if r == nil || r.node == "" && r.terminating {
 		return wasArriving
 	}
-	free := slices.IndexFunc(b.open, func(o *opening) bool { return !o.Refilled && o.Taken < o.Seats && !r.created.Before(o.WarmFrom) })
+	free := slices.IndexFunc(b.open, func(win *window) bool {
+		return !win.Refilled && win.Taken < win.Seats && !r.created.Before(win.WarmFrom)
+	})
 	if free < 0 || !w.takesSeat(b.seat, uid, r) {
 		return wasArriving
 	}
 	who := r.namespace + "/" + r.name
 	switch {
-	case slices.ContainsFunc(b.open, func(o *opening) bool { return o.seated[who] }):
+	case slices.ContainsFunc(b.open, func(win *window) bool { return win.seated[who] }):
 		return wasArriving
 	case r.node == "":
 		b.arriving[uid] = true
@@ -122,8 +124,8 @@ func (w *Warmer) count(b *buffer, uid string) (changed bool) {
 	return true
 }
 
-// takesSeat reports whether a pod is of the kind that a seat is held for.
-func (w *Warmer) takesSeat(s *seat, uid string, r *resident) bool {
+// takesSeat reports whether a pod is of the kind that a seat is kept for.
+func (w *Warmer) takesSeat(s *seat, uid string, r *realPod) bool {
 	if s.like != nil {
 		return r.namespace == s.like.Namespace && s.likeSelector.Matches(r.labels) && !slices.Contains(s.like.Existing, uid)
 	}
@@ -132,7 +134,7 @@ func (w *Warmer) takesSeat(s *seat, uid string, r *resident) bool {
 	}
 	if r.node != "" {
 		n := w.nodes[r.node]
-		return inQueue(r.queue, s.queue) && n != nil && n.object != nil && hasLabels(n.object.Labels, s.selector)
+		return inQueue(r.queue, s.queue) && n != nil && n.object != nil && n.object.HasLabels(s.selector)
 	}
 	needs := cmp.Or(r.constraints, &cluster.Constraints{})
 	return inQueue(cmp.Or(w.queues[uid], r.queue), s.queue) && tolerates(needs.Tolerations, s.taints) && !labels.Conflicts(needs.NodeSelector, s.selector)

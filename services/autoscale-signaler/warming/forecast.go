@@ -30,7 +30,7 @@ func (w *Warmer) Remember(stored forecast.Histories) {
 }
 
 // noteSeated keeps a pod that has just got its node. Those that a new term finds are old news.
-func (w *Warmer) noteSeated(uid string, before, after *resident) {
+func (w *Warmer) noteSeated(uid string, before, after *realPod) {
 	if w.Forecasts() && after.node != "" && (before == nil || before.node == "") {
 		w.seated = append(w.seated, seatedPod{uid, after})
 	}
@@ -38,7 +38,7 @@ func (w *Warmer) noteSeated(uid string, before, after *resident) {
 
 type seatedPod struct {
 	uid string
-	*resident
+	*realPod
 }
 
 // learn counts people by when they asked, and only once they have a node, which shows whose seat they took.
@@ -52,7 +52,7 @@ func (w *Warmer) learn() {
 		history := w.histories[b.name]
 		w.effects.Learned = history.Watch(w.now) || w.effects.Learned
 		uncounted = slices.DeleteFunc(uncounted, func(pod seatedPod) bool {
-			takes := w.takesSeat(b.seat, pod.uid, pod.resident)
+			takes := w.takesSeat(b.seat, pod.uid, pod.realPod)
 			if takes {
 				history.Arrive(pod.created)
 				w.effects.Learned = true
@@ -72,14 +72,15 @@ func largestSeatFirst(a, b *buffer) int {
 	)
 }
 
-// foresee sets the buffer's spare seats.
-func (w *Warmer) foresee(b *buffer) {
+// updateForecast sets the buffer's spare seats.
+func (w *Warmer) updateForecast(b *buffer) {
 	if b.config == nil || b.config.Forecast == nil || b.seat == nil {
 		delete(w.forecasting, b)
 		b.prediction, b.forecastAt = nil, time.Time{}
 		return
 	}
-	if w.forecasting[b] = true; b.forecastAt.After(w.now) {
+	w.forecasting[b] = true
+	if b.forecastAt.After(w.now) {
 		return
 	}
 	history, horizon := w.histories[b.name], b.plan.Lead(config.Window{Lead: b.config.Lead})+forecastEvery

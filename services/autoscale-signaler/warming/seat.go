@@ -27,8 +27,8 @@ const (
 	maxStem = 46
 )
 
-// surroundings is what every placeholder depends on.
-type surroundings struct {
+// podSettings is what every placeholder depends on.
+type podSettings struct {
 	namespace, image string
 	assignsUsers     bool
 	pullSecrets      []string
@@ -64,17 +64,18 @@ func (s *seat) join(pool Pool) {
 	}
 }
 
-func (s *seat) finish(buffer string, around surroundings) {
+func (s *seat) finish(buffer string, settings podSettings) {
 	if s.like != nil {
 		var err error
-		if s.likeSelector, err = metav1.LabelSelectorAsSelector(s.like.Selector); err != nil {
+		s.likeSelector, err = metav1.LabelSelectorAsSelector(s.like.Selector)
+		if err != nil {
 			s.likeSelector = labels.Nothing()
 		}
 	}
-	s.template = s.placeholder(buffer, around)
+	s.template = s.placeholder(buffer, settings)
 	digest := sha256.New()
 	// Neither can fail to encode. A pod keeps the priority that its class had when it was created.
-	_ = json.NewEncoder(digest).Encode([]any{s.template, around.class})
+	_ = json.NewEncoder(digest).Encode([]any{s.template, settings.class})
 	s.revision = hex.EncodeToString(digest.Sum(nil)[:4])
 	s.template.Labels[cluster.RevisionLabel] = s.revision
 	s.stem = strings.ReplaceAll(buffer[:min(len(buffer), maxStem)], ".", "-") + "-" + s.revision
@@ -89,13 +90,13 @@ func (s *seat) pod(name string) *corev1.Pod {
 	return pod
 }
 
-func (s *seat) placeholder(buffer string, around surroundings) *corev1.Pod {
+func (s *seat) placeholder(buffer string, settings podSettings) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: around.namespace,
+			Namespace: settings.namespace,
 			Labels:    map[string]string{cluster.BufferLabel: buffer, "app.kubernetes.io/managed-by": "tidemark"},
 			// Cluster Autoscaler would otherwise keep a node for a pod that has no controller.
-			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
+			Annotations: map[string]string{cluster.SafeToEvictAnnotation: "true"},
 		},
 		Spec: corev1.PodSpec{
 			SchedulerName: cluster.SchedulerName, NodeSelector: s.selector, Tolerations: s.tolerations,
@@ -104,10 +105,10 @@ func (s *seat) placeholder(buffer string, around surroundings) *corev1.Pod {
 			SecurityContext: &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
-			Containers: []corev1.Container{container("seat", around.image)},
+			Containers: []corev1.Container{container("seat", settings.image)},
 		},
 	}
-	for _, name := range around.pullSecrets {
+	for _, name := range settings.pullSecrets {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
 	if s.queue != "" {
@@ -116,11 +117,11 @@ func (s *seat) placeholder(buffer string, around surroundings) *corev1.Pod {
 	if s.affinity != nil {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: s.affinity}
 	}
-	if around.class != nil {
-		pod.Spec.PriorityClassName = around.class.Name
+	if settings.class != nil {
+		pod.Spec.PriorityClassName = settings.class.Name
 	}
 	// The kubelet starts no image whose user is root or a name, unless it is given another.
-	if !around.assignsUsers {
+	if !settings.assignsUsers {
 		pod.Spec.SecurityContext.RunAsUser = new(int64(nobody))
 	}
 	// Devices and huge pages need a limit that equals the request, and the rest come to no harm.
@@ -141,10 +142,6 @@ func container(name, image string) corev1.Container {
 		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 	}}
-}
-
-func hasLabels(have, want map[string]string) bool {
-	return labels.ValidatedSetSelector(want).Matches(labels.Set(have))
 }
 
 func tolerates(tolerations []corev1.Toleration, taints []corev1.Taint) bool {

@@ -42,7 +42,8 @@ func (w *Warmer) report(b *buffer) {
 	status := w.status(b)
 	// With no record of it, the buffer wanted the placeholders that it has.
 	before := cmp.Or(b.status, &state.BufferStatus{Wanted: len(b.pods), Resized: w.now.UTC()})
-	if status.Resized = before.Resized; status.Wanted != before.Wanted {
+	status.Resized = before.Resized
+	if status.Wanted != before.Wanted {
 		// Resized names the next event, so it grows even if the clock does not.
 		status.Resized = slices.MaxFunc([]time.Time{w.now.UTC(), before.Resized.Add(time.Nanosecond)}, time.Time.Compare)
 	}
@@ -68,7 +69,7 @@ func (w *Warmer) announce(before, after state.BufferStatus) {
 
 func (w *Warmer) status(b *buffer) state.BufferStatus {
 	status := state.BufferStatus{
-		Name: b.name, Open: b.openings(), Next: b.next, BootSeconds: int(b.plan.Boot.Seconds()), SeatsPerNode: b.plan.SeatsPerNode,
+		Name: b.name, Open: b.windows(), Next: b.next, BootSeconds: int(b.plan.Boot.Seconds()), SeatsPerNode: b.plan.SeatsPerNode,
 	}
 	if b.config != nil {
 		status.Pool, status.Queue, status.Seat = b.config.Pool, b.config.Queue, b.config.Requests
@@ -116,11 +117,11 @@ func (b *buffer) sizeProblem() string {
 
 func (b *buffer) why(wanted int) string {
 	seats, taken, refilled := 0, len(b.arriving), 0
-	for _, o := range b.open {
-		if o.Refilled {
-			refilled = max(refilled, o.Seats)
+	for _, win := range b.open {
+		if win.Refilled {
+			refilled = max(refilled, win.Seats)
 		} else {
-			seats, taken = seats+o.Seats, taken+o.Taken
+			seats, taken = seats+win.Seats, taken+win.Taken
 		}
 	}
 	count := fmt.Sprintf("%d of %d taken", min(taken, seats), seats)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
@@ -40,16 +41,16 @@ type Effects struct {
 
 // Warmer is the whole state of the buffers.
 type Warmer struct {
-	surroundings surroundings
-	version      string
-	partition    *config.Partition
-	namespaces   map[string]bool
-	pools        []Pool
-	buffers      map[string]*buffer
-	nodes        map[string]*node
-	// placeholders holds Tidemark's own, and residents every other pod that is worth a thought.
+	podSettings podSettings
+	version     string
+	partition   *config.Partition
+	namespaces  map[string]bool
+	pools       []Pool
+	buffers     map[string]*buffer
+	nodes       map[string]*node
+	// placeholders holds Tidemark's own, and realPods every other pod that is worth a thought.
 	placeholders map[string]*cluster.Pod
-	residents    map[string]*resident
+	realPods     map[string]*realPod
 	// queues holds the queue that the core found for each ask.
 	queues map[string]string
 	// counting holds the buffers with seats that count down, and moved the pods to show to them.
@@ -78,9 +79,9 @@ type node struct {
 // New returns a warmer that has seen nothing, for a Tidemark that runs in the namespace home.
 func New(home string) *Warmer {
 	return &Warmer{
-		surroundings: surroundings{namespace: home, image: defaultImage},
-		buffers:      map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
-		residents: map[string]*resident{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
+		podSettings: podSettings{namespace: home, image: defaultImage},
+		buffers:     map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
+		realPods: map[string]*realPod{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
 		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{},
 	}
 }
@@ -107,7 +108,7 @@ func (w *Warmer) Apply(record state.Record) {
 		w.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindPriorityClass:
 		if record.Key == cluster.PlaceholderPriorityClass {
-			w.surroundings.class = state.ValueOf[cluster.PriorityClass](record)
+			w.podSettings.class = state.ValueOf[cluster.PriorityClass](record)
 			w.replanAll()
 		}
 	case state.KindConfig:
@@ -131,15 +132,16 @@ func (w *Warmer) SetPools(pools []Pool) {
 
 // SetPullSecrets names the Secrets with which placeholders pull their images.
 func (w *Warmer) SetPullSecrets(names []string) {
-	w.surroundings.pullSecrets = names
+	w.podSettings.pullSecrets = names
 	w.replanAll()
 }
 
 func (w *Warmer) setNamespace(name string, namespace *cluster.Namespace) {
-	if w.namespaces[name] = true; namespace == nil {
+	w.namespaces[name] = true
+	if namespace == nil {
 		delete(w.namespaces, name)
-	} else if name == w.surroundings.namespace {
-		w.surroundings.assignsUsers = namespace.AssignsUsers
+	} else if name == w.podSettings.namespace {
+		w.podSettings.assignsUsers = namespace.AssignsUsers
 		w.replanAll()
 	}
 	// A queue may be named after it.
@@ -159,7 +161,7 @@ func (w *Warmer) setConfig(text *state.Config) {
 	if parsed == nil {
 		return
 	}
-	w.version, w.surroundings.image = text.Version, cmp.Or(parsed.Settings.Placeholders.Image, defaultImage)
+	w.version, w.podSettings.image = text.Version, cmp.Or(parsed.Settings.Placeholders.Image, defaultImage)
 	w.partition = &parsed.Partition
 	for _, b := range w.buffers {
 		b.config = nil
@@ -198,9 +200,9 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 		w.occupy(old.Node, old.Buffer, -1)
 		w.touch(old.Buffer).lose(old, pod == nil)
 	}
-	before := w.residents[uid]
+	before := w.realPods[uid]
 	if before != nil {
-		delete(w.residents, uid)
+		delete(w.realPods, uid)
 		w.occupy(before.node, "", -1)
 		w.noteMove(uid)
 	}
@@ -211,9 +213,9 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 		w.occupy(pod.Node, pod.Buffer, 1)
 		w.touch(pod.Buffer).gain(pod)
 	case !pod.Pinned && !pod.Placeholder && !pod.Gated:
-		w.residents[uid] = residentOf(pod)
+		w.realPods[uid] = realPodOf(pod)
 		w.occupy(pod.Node, "", 1)
-		w.noteSeated(uid, before, w.residents[uid])
+		w.noteSeated(uid, before, w.realPods[uid])
 		w.noteMove(uid)
 	}
 }
@@ -238,9 +240,7 @@ func (w *Warmer) occupy(name, buffer string, change int) {
 	n := w.node(name)
 	n.occupants += change
 	if buffer != "" {
-		if n.seats[buffer] += change; n.seats[buffer] == 0 {
-			delete(n.seats, buffer)
-		}
+		multimap.Count(n.seats, buffer, change)
 	}
 	w.dropIfUnused(name)
 }
@@ -263,7 +263,7 @@ func (w *Warmer) Step(now time.Time) Effects {
 	}
 	for b := range w.counting {
 		for _, uid := range w.moved {
-			if w.count(b, uid) {
+			if changed := w.count(b, uid); changed {
 				w.changed[b.name] = true
 			}
 		}
@@ -286,7 +286,7 @@ func (w *Warmer) review(b *buffer) {
 		w.replan(b)
 		b.forecastAt = time.Time{}
 	}
-	w.foresee(b)
+	w.updateForecast(b)
 	w.expire(b)
 	w.reconcile(b)
 	w.report(b)

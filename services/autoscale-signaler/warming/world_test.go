@@ -146,7 +146,8 @@ func (w *world) status(name string) state.BufferStatus {
 
 func (w *world) store(record state.Record) {
 	key := [2]string{string(record.Kind), record.Key}
-	if w.stream[key] = record; record.Value == nil {
+	w.stream[key] = record
+	if record.Value == nil {
 		delete(w.stream, key)
 	}
 }

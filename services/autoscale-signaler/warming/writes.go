@@ -51,7 +51,7 @@ type trouble struct {
 }
 
 // Ended takes the result of a write. The reason is for one that did not succeed. A create whose
-// name is held by a placeholder that has failed counts as refused.
+// name is taken by a placeholder that has failed counts as refused.
 func (w *Warmer) Ended(write *Write, result state.Result, reason string, now time.Time) {
 	b := w.touch(write.Buffer)
 	w.inFlight--
@@ -106,15 +106,15 @@ func (w *Warmer) start(b *buffer, write Write) bool {
 
 func (w *Warmer) reconcile(b *buffer) {
 	toMake, toKeep := b.wanted()
-	// held counts what takes room, or may. Outdated placeholders are replaced only once they are
+	// present counts what takes room, or may. Outdated placeholders are replaced only once they are
 	// gone, so that their successors do not ask for nodes of their own.
-	held, names := len(b.pods), map[string]bool{}
+	present, names := len(b.pods), map[string]bool{}
 	var pending, bound, surplus []*cluster.Pod
 	for _, pod := range b.pods {
 		names[pod.Name] = true
 		switch {
 		case pod.Terminating:
-			held--
+			present--
 		case b.writes[pod.Name] != nil:
 		case w.outdated(b, pod):
 			surplus = append(surplus, pod)
@@ -136,27 +136,31 @@ func (w *Warmer) reconcile(b *buffer) {
 		surplus = append(surplus, bound[:extra]...)
 	}
 	for _, pod := range surplus {
-		if !w.start(b, Write{Name: pod.Name, UID: pod.UID}) {
+		if started := w.start(b, Write{Name: pod.Name, UID: pod.UID}); !started {
 			break
 		}
 	}
 
 	for _, write := range b.writes {
 		if write.Create != nil {
-			held++
+			present++
 		}
 	}
-	for number := 0; b.seat != nil && held < toMake; number++ {
+	for number := 0; b.seat != nil && present < toMake; number++ {
 		if name := b.seat.name(number); !names[name] && b.writes[name] == nil {
-			if !w.start(b, Write{Name: name, Create: b.seat.pod(name)}) {
+			if started := w.start(b, Write{Name: name, Create: b.seat.pod(name)}); !started {
 				return
 			}
 			delete(b.vanished, name)
-			held++
+			present++
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.vanished)) {
-		if names[name] || b.writes[name] != nil || w.start(b, Write{Name: name, UID: b.vanished[name]}) {
+		handled := names[name] || b.writes[name] != nil
+		if !handled {
+			handled = w.start(b, Write{Name: name, UID: b.vanished[name]})
+		}
+		if handled {
 			delete(b.vanished, name)
 		}
 	}
@@ -174,10 +178,10 @@ func (w *Warmer) outdated(b *buffer, pod *cluster.Pod) bool {
 			return true
 		}
 	}
-	return b.unbounded || b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
+	return b.queueMissing || b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
 }
 
-// sortForShrinking puts first the nodes that only this buffer holds, and of those the quickest to empty.
+// sortForShrinking puts first the nodes that only this buffer keeps, and of those the quickest to empty.
 func (w *Warmer) sortForShrinking(b *buffer, bound []*cluster.Pod) {
 	slices.SortFunc(bound, func(x, y *cluster.Pod) int {
 		p, q := w.nodes[x.Node], w.nodes[y.Node]

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const (
@@ -40,7 +42,8 @@ type Prediction struct {
 func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Location) (Prediction, bool) {
 	now = now.In(zone)
 	p := Prediction{Horizon: horizon, Trend: 1}
-	if p.Usual, p.Weeks = h.usual(now, horizon); p.Weeks == 0 {
+	p.Usual, p.Weeks = h.usual(now, horizon)
+	if p.Weeks == 0 {
 		return p, false
 	}
 	// The slot that is under way would look like a lull.
@@ -107,9 +110,10 @@ func (h *History) usual(from time.Time, span time.Duration) (arrivals float64, k
 
 // median takes the upper of two middles, since a seat too few costs more than one too many.
 func median(values []float64) float64 {
-	if slices.Sort(values); len(values) == 0 {
+	if len(values) == 0 {
 		return 0
 	}
+	slices.Sort(values)
 	return values[len(values)/2]
 }
 
@@ -122,11 +126,7 @@ func (p Prediction) String() string {
 	if p.Steady > p.Usual*p.Trend {
 		return fmt.Sprintf("%.0f will arrive within %.0f min at the present pace, against the usual %.0f", p.Steady, minutes, p.Usual)
 	}
-	history := "1 week"
-	if p.Weeks > 1 {
-		history = fmt.Sprint(p.Weeks, " weeks")
-	}
-	text := fmt.Sprintf("%.0f usually arrive within %.0f min (%s of history)", p.Usual, minutes, history)
+	text := fmt.Sprintf("%.0f usually arrive within %.0f min (%s of history)", p.Usual, minutes, wording.Count(p.Weeks, "week"))
 	if percent := 10 * math.Round(10*p.Trend); percent != 100 && p.Usual > 0 {
 		text += fmt.Sprintf(", and the last %.0f h had %.0f%% of their usual", trendSpan.Hours(), percent)
 	}

@@ -52,7 +52,8 @@ func decode(data []byte) (h History, whole bool) {
 	}
 	for h.first, data = int64(first), data[size:]; len(data) > 0; data = data[size:] {
 		var cell uint64
-		if cell, size = binary.Uvarint(data); size <= 0 || cell > maxCell || len(h.cells) == maxSlots {
+		cell, size = binary.Uvarint(data)
+		if size <= 0 || cell > maxCell || len(h.cells) == maxSlots {
 			return h, false
 		}
 		h.cells = append(h.cells, uint16(cell))

@@ -102,6 +102,10 @@ func TestRecordWhatAReleaseStores(t *testing.T) {
 		configMaps = list.Items
 		return err == nil && len(configMaps) == 5
 	})
+	c.Await("Redis has the story of both asks", func() bool {
+		asks := s.keys.Keys(ctx, "*:ask:*").Val()
+		return len(asks) == 2 && s.keys.HLen(ctx, asks[0]).Val() == 3 && s.keys.HLen(ctx, asks[1]).Val() == 3
+	})
 	c.Stop(up)
 
 	lines := []stored{{Recorded: time.Now().UTC()}}

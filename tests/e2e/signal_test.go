@@ -121,7 +121,7 @@ func TestTheOffSwitchWorksLiveForTheClusterAndForAQueue(t *testing.T) {
 	settle(c)
 	c.AwaitHistory("a", lab.AutoscalingDisabled)
 
-	c.Create(limited(8))
+	c.Create(limited(8).Settings("signal: {enabled: true}"))
 	c.AwaitState("a", lab.Marked)
 	c.Create(limited(8).Settings("signal: {enabled: false}"))
 	c.AwaitHistory("a", lab.AutoscalingDisabled, lab.Marked, lab.AutoscalingDisabled)

@@ -95,7 +95,7 @@ func TestABufferRefillsWithinQuotaAndFollowsItsSettings(t *testing.T) {
   schedule: [{cron: "0 9 * * *", for: 1s, lead: 0s, timezone: Asia/Tokyo, replicas: 3}]}]`), notebookNode("n1"))
 	awaitSeats(c, lab.Bound, lab.Bound, lab.Bound)
 	awaitBuffers(t, c, up, "09:00 09:00 09:00 Asia/Tokyo 3, refilled")
-	c.Create(limited(9))
+	c.Create(limited(9).Settings("buffers: []"))
 	awaitSeats(c)
 	c.Await("the buffer's sizes were announced", func() bool {
 		var sizes []int

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	group    = "/apis/metrics.k8s.io/v1beta1"
 	timeout  = 30 * time.Second
 	maxReply = 64 << 20
 )
@@ -26,9 +27,10 @@ const (
 func Sample(ctx context.Context, client rest.Interface, namespace, selector string) culling.CPU {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := client.Get().AbsPath("/apis/metrics.k8s.io/v1beta1").NamespaceIfScoped(namespace, namespace != "").Resource("pods").
+	reply, err := client.Get().AbsPath(group).NamespaceIfScoped(namespace, namespace != "").Resource("pods").
 		Param("labelSelector", selector).SetHeader("Accept", "application/json").Stream(ctx)
-	if apierrors.IsNotFound(err) {
+	// The API server refuses before it looks for the API, so a refusal does not show that there is one.
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(client.Get().AbsPath(group).Do(ctx).Error()) {
 		return culling.CPU{}
 	}
 	if err != nil {

@@ -27,4 +27,9 @@ func TestSampleTellsAnAbsentAPIFromAFailingOne(t *testing.T) {
 	assert.InDelta(t, 3, Sample(t.Context(), client.RESTClient(), "hub", "").Cores["hub/ada"], 1e-6)
 	assert.Zero(t, Sample(t.Context(), client.RESTClient(), "absent", ""))
 	assert.Error(t, Sample(t.Context(), client.RESTClient(), "", "notebook-name").Err)
+
+	mux.HandleFunc("/apis/metrics.k8s.io/v1beta1/namespaces/closed/pods", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	assert.Zero(t, Sample(t.Context(), client.RESTClient(), "closed", ""), "nothing serves the group")
+	mux.HandleFunc("/apis/metrics.k8s.io/v1beta1", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })
+	assert.Error(t, Sample(t.Context(), client.RESTClient(), "closed", "").Err)
 }

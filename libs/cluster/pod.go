@@ -53,7 +53,7 @@ type Pod struct {
 	// Jupyter is set for a bound pod that runs a notebook server.
 	Jupyter       *Jupyter `json:"jupyter,omitempty"`
 	PriorityClass string   `json:"priorityClass,omitempty"`
-	// DisruptAfter and Mobility are kept for a bound pod that is not Pinned.
+	// DisruptAfter and Mobility are kept for a bound pod that is not PerNode.
 	DisruptAfter time.Time `json:"disruptAfter,omitzero"`
 	Priority     int32     `json:"priority,omitempty"`
 	Mobility     Mobility  `json:"mobility,omitempty"`
@@ -63,8 +63,8 @@ type Pod struct {
 	Terminating bool `json:"terminating,omitempty"`
 	// NeverPreempts is true for preemptionPolicy: Never.
 	NeverPreempts bool `json:"neverPreempts,omitempty"`
-	// Pinned is true for a DaemonSet's pod or a mirror pod, which would come straight back if evicted.
-	Pinned bool `json:"pinned,omitempty"`
+	// PerNode is true for a DaemonSet's pod or a mirror pod, which would come straight back if evicted.
+	PerNode bool `json:"pinned,omitempty"`
 	// Placeholder is true for a pod that only holds a seat: one of Tidemark's own, or one of
 	// Zero to JupyterHub's under any scheduler.
 	Placeholder bool `json:"placeholder,omitempty"`

@@ -39,7 +39,7 @@ func TestRoomIsKeptForDaemonSets(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, changed)
 	assert.Equal(t, amounts{"cpu": 500, "pods": 1}, r.Reserved("a").Map())
 
-	r.put(state.KindPod, "uid", &cluster.Pod{UID: "uid", Namespace: "system", Labels: cluster.LabelsOf(labelSet{"app": "logs"}), Node: "a", Pinned: true})
+	r.put(state.KindPod, "uid", &cluster.Pod{UID: "uid", Namespace: "system", Labels: cluster.LabelsOf(labelSet{"app": "logs"}), Node: "a", PerNode: true})
 	changed, _ = r.Advance(noon)
 	assert.Equal(t, []string{"a"}, changed)
 	assert.Nil(t, r.Reserved("a"))

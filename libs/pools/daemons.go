@@ -116,7 +116,7 @@ func (p daemonPods) set(uid string, pod *cluster.Pod) (nodes []string) {
 		p.byNode.Remove(old.Node, old)
 		nodes = append(nodes, old.Node)
 	}
-	if pod != nil && pod.Pinned && pod.Node != "" {
+	if pod != nil && pod.PerNode && pod.Node != "" {
 		p.byUID[uid], p.byNode[pod.Node] = pod, append(p.byNode[pod.Node], pod)
 		nodes = append(nodes, pod.Node)
 	}

@@ -96,7 +96,7 @@ func Anchor(namespace string, mobility cluster.Mobility) Cause {
 
 // Displaces reports whether a pod would need another node if its own were removed.
 func (a Autoscaler) Displaces(pod *cluster.Pod) bool {
-	return !pod.Pinned && !pod.Terminating && (a == Karpenter || pod.Priority >= PriorityCutoff)
+	return !pod.PerNode && !pod.Terminating && (a == Karpenter || pod.Priority >= PriorityCutoff)
 }
 
 // Pin returns why a pod keeps its node from being removed.
@@ -148,7 +148,7 @@ func (a Autoscaler) Exemption(node *cluster.Node) string {
 func (a Autoscaler) TooBusy(node *cluster.Node, pods []*cluster.Pod) bool {
 	var used resources.Tally
 	for _, pod := range pods {
-		if pod.Pinned || a.Displaces(pod) {
+		if pod.PerNode || a.Displaces(pod) {
 			used.Add(pod.Requests)
 		}
 	}

@@ -50,7 +50,7 @@ func exposureOf(pod *corev1.Pod) (toKarpenter, toClusterAutoscaler bool) {
 	return !toldKarpenter, !toldClusterAutoscaler && (pod.Labels[notebookNameLabel] != "" || metav1.GetControllerOfNoCopy(pod) != nil)
 }
 
-func isPinned(pod *corev1.Pod) bool {
+func isPerNode(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return mirror || owner != nil && owner.Kind == "DaemonSet"

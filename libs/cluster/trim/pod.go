@@ -42,7 +42,7 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		Priority:        ptr.Deref(pod.Spec.Priority, 0),
 		PriorityClass:   pod.Spec.PriorityClassName,
 		NeverPreempts:   ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
-		Pinned:          isPinned(pod),
+		PerNode:         isPerNode(pod),
 		AllowPreemption: allowPreemption(pod.Annotations),
 		Placeholder:     isHubPlaceholder(pod),
 		Jupyter:         jupyterOf(pod),
@@ -53,7 +53,7 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 	bound := pod.Spec.NodeName != ""
 	if !bound {
 		trimmed.Nominated = pod.Status.NominatedNodeName
-	} else if !trimmed.Pinned {
+	} else if !trimmed.PerNode {
 		trimmed.Mobility, trimmed.DisruptAfter = MobilityOf(pod)
 	}
 	if !trimmed.Managed {

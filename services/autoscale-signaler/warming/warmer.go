@@ -212,7 +212,7 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 		w.placeholders[uid] = pod
 		w.occupy(pod.Node, pod.Buffer, 1)
 		w.touch(pod.Buffer).gain(pod)
-	case !pod.Pinned && !pod.Placeholder && !pod.Gated:
+	case !pod.PerNode && !pod.Placeholder && !pod.Gated:
 		w.realPods[uid] = realPodOf(pod)
 		w.occupy(pod.Node, "", 1)
 		w.noteSeated(uid, before, w.realPods[uid])

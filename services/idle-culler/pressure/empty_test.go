@@ -40,7 +40,7 @@ func TestWhatElseKeepsANode(t *testing.T) {
 		arrange func(*rig)
 		empties bool
 	}{
-		"a DaemonSet's pod":            {func(r *rig) { r.pod("p", "last", 1, func(p *cluster.Pod) { p.Pinned = true }) }, true},
+		"a DaemonSet's pod":            {func(r *rig) { r.pod("p", "last", 1, func(p *cluster.Pod) { p.PerNode = true }) }, true},
 		"a bare pod":                   {func(r *rig) { r.pod("p", "last", 1) }, false},
 		"a bare pod under Karpenter":   {func(r *rig) { r.pod("p", r.node("last", 10, karpenter).Name, 1) }, true},
 		"a pod that fits elsewhere":    {func(r *rig) { r.pod("p", "last", 2, movable) }, true},

@@ -81,7 +81,7 @@ func (x *podIndex) count(r *nodePods, t *tracked, size fitindex.Size, pods int) 
 	}
 	if t.pod.Placeholder {
 		r.placeholders += pods
-	} else if !t.pod.Pinned {
+	} else if !t.pod.PerNode {
 		r.add(t.pod.Priority, size)
 		x.everywhere.add(t.pod.Priority, size)
 	}

@@ -73,7 +73,7 @@ func (r *rights) cause(t *tracked) schemas.PreemptionCause {
 		return schemas.PreemptedAsPlaceholder
 	}
 	outranks := r.byPriority && t.pod.Priority < r.asker.Priority
-	if t.pod.Pinned || !outranks && !r.byGuarantee {
+	if t.pod.PerNode || !outranks && !r.byGuarantee {
 		return ""
 	}
 	if t.book == nil { // another scheduler's pod is in no queue, so outside every fence

@@ -81,7 +81,7 @@ func (e *exam) checkBufferUsers() {
 	for _, pod := range e.Pods {
 		if pod.Buffer != "" {
 			seats[pod.Buffer] = append(seats[pod.Buffer], pod)
-		} else if pod.Managed && !pod.Placeholder && !pod.Pinned {
+		} else if pod.Managed && !pod.Placeholder && !pod.PerNode {
 			account := tree.AccountOf(pod.Pod)
 			for queue := account.Queue; queue != ""; queue = queuepath.Parent(queue) {
 				byQueue[queue] = append(byQueue[queue], pod)

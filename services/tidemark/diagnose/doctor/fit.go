@@ -34,7 +34,7 @@ func (e *exam) findPools() {
 		}
 	}
 	for _, pod := range e.Pods {
-		if p := e.poolOf[pod.Node]; p != nil && !pod.Pinned && !pod.Terminating {
+		if p := e.poolOf[pod.Node]; p != nil && !pod.PerNode && !pod.Terminating {
 			p.pods = append(p.pods, pod)
 		}
 	}

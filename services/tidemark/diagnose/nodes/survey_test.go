@@ -29,7 +29,7 @@ func TestEachNodeGetsTheFirstThingThatKeepsIt(t *testing.T) {
 		return n
 	}
 	bare := func(name string) *cluster.Pod { return &cluster.Pod{Name: name, Requests: cores(1)} }
-	node("empty", "users", &cluster.Pod{Name: "logs", Pinned: true})
+	node("empty", "users", &cluster.Pod{Name: "logs", PerNode: true})
 	node("movable", "users", &cluster.Pod{Name: "web", Mobility: cluster.Replaced, Requests: cores(3)})
 	node("busy", "users", &cluster.Pod{Name: "db", Mobility: cluster.Replaced, Requests: cores(4)})
 	node("idle", "users", bare("ada"), bare("bo"))

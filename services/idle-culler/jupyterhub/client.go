@@ -17,6 +17,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tidemark-dev/tidemark/libs/plaintext"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -68,7 +69,7 @@ func (h *Hub) token() (string, error) {
 		}
 		text, where = string(content), h.options.TokenFile
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	token := strings.TrimSpace(plaintext.Of(text))
 	if token == "" {
 		return "", fmt.Errorf("there is no API token in %s", where)
 	}
@@ -88,7 +89,7 @@ func (h *Hub) loadTLS() (*tls.Config, error) {
 		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
 			config.RootCAs = x509.NewCertPool()
 		}
-		if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(authorities, []byte("\ufeff"))) {
+		if !config.RootCAs.AppendCertsFromPEM(plaintext.Of(authorities)) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", h.options.CAFile)
 		}
 	}

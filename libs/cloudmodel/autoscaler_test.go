@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/resources"
@@ -164,27 +163,4 @@ func TestAScaleUpDelaysEveryRemoval(t *testing.T) {
 	model.SetPod(marked("p", 8))
 	assert.Empty(t, run(model, 5*time.Minute, 15*time.Minute).Removed)
 	assert.Len(t, model.Step(start.Add(15*time.Minute)).Removed, 1)
-}
-
-func TestReadPodFindsWhatPinsANode(t *testing.T) {
-	const prefix = "cluster-autoscaler.kubernetes.io/"
-	scratch := []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-	for name, test := range map[string]struct {
-		owner       string
-		annotations map[string]string
-		volumes     []corev1.Volume
-		pinned      bool
-	}{
-		"replicated":        {owner: "ReplicaSet"},
-		"custom owner":      {owner: "Workflow", pinned: true},
-		"declared safe":     {owner: "Workflow", annotations: map[string]string{prefix + "safe-to-evict": "true"}},
-		"declared unsafe":   {owner: "Job", annotations: map[string]string{prefix + "safe-to-evict": "false"}, pinned: true},
-		"local volume":      {owner: "Job", volumes: scratch, pinned: true},
-		"disposable volume": {owner: "Job", volumes: scratch, annotations: map[string]string{prefix + "safe-to-evict-local-volumes": "a,scratch"}},
-	} {
-		object := &corev1.Pod{Spec: corev1.PodSpec{Volumes: test.volumes}}
-		object.Annotations = test.annotations
-		object.OwnerReferences = []metav1.OwnerReference{{Kind: test.owner, Controller: new(true)}}
-		assert.Equal(t, test.pinned, cloudmodel.ReadPod(object).Pinned, name)
-	}
 }

@@ -5,6 +5,7 @@
 package config
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -44,6 +45,14 @@ func Parse(queues, settings []byte) (*Config, yamlfile.Problems) {
 	return parse(queues, settings, lenient)
 }
 
+// withByteOrderMark opens what format 1 could store and an edit cannot: UTF-16 that does not say so.
+func withByteOrderMark(stored []byte) []byte {
+	if zero := bytes.IndexByte(stored, 0); zero == 0 || zero == 1 {
+		return append([]byte([]string{"\xfe\xff", "\xff\xfe"}[zero]), stored...)
+	}
+	return stored
+}
+
 // ParseEdit validates both files, either of which may be empty. It returns every problem that
 // it finds, and a nil Config if any of them is an error.
 func ParseEdit(queues, settings []byte) (*Config, yamlfile.Problems) {
@@ -61,6 +70,9 @@ func parse(queues, settings []byte, how reading) (*Config, yamlfile.Problems) {
 		return nil, larger.Problems()
 	}
 
+	if how == lenient {
+		queues, settings = withByteOrderMark(queues), withByteOrderMark(settings)
+	}
 	var config Config
 	var spec QueuesSpec
 	queuesDecoder := yamlfile.Decode(Schema, yamlfile.Report{File: QueuesFile, Lenient: how}, queues, &spec)

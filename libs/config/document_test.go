@@ -51,10 +51,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestUTF16WithoutAByteOrderMarkIsRefusedByName(t *testing.T) {
+func TestUTF16WithoutAByteOrderMarkIsRefusedInAnEditAndOpensIfStored(t *testing.T) {
 	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
 		_, problems := ParseEdit(nil, []byte(inUTF16("pools: []", order)))
 		assert.Contains(t, problems.Errors().String(), "UTF-16 without a byte order mark; save it as UTF-8")
+
+		stored, problems := Parse(nil, []byte(inUTF16("signal: {poolsComplete: true}\npools: [{name: a, nodeSelector: {a: b}}]", order)))
+		require.NotNil(t, stored, "%v", problems)
+		assert.True(t, stored.Settings.Signal.PoolsComplete)
 	}
 }
 

@@ -75,7 +75,7 @@ func (d *decoder) readQuota(node *yaml.Node, into *quota, f yamlfile.Field) {
 			bare[name] = value
 		}
 	}
-	d.checkOldUnits(into, bare)
+	d.checkMissingUnits(into, bare)
 }
 
 func quantityFix(name string) string {
@@ -108,16 +108,16 @@ func (d *decoder) checkApplications(most *int64) {
 	}
 }
 
-// checkOldUnits spots files from before YuniKorn 1.0, whose bare numbers meant megabytes and millicores.
-func (d *decoder) checkOldUnits(q *quota, bare quota) {
+// checkMissingUnits spots bare numbers that only make sense as megabytes and millicores.
+func (d *decoder) checkMissingUnits(q *quota, bare quota) {
 	memory, cores := bare[resources.Memory], bare[vcore]/1000
 	tinyMemory := memory > 0 && memory < 64<<20
 	if tinyMemory {
-		d.WarnAt(d.AtEntry(q, resources.Memory), "memory %d means bytes (before YuniKorn 1.0, megabytes)", memory).
+		d.WarnAt(d.AtEntry(q, resources.Memory), "memory %d means bytes", memory).
 			Advise("add a unit, as in %dM", memory)
 	}
 	if cores >= 1000 && tinyMemory || cores >= 10_000 && (*q)[resources.Memory] == 0 {
-		d.WarnAt(d.AtEntry(q, vcore), "vcore %d means whole cores (before YuniKorn 1.0, millicores)", cores).
+		d.WarnAt(d.AtEntry(q, vcore), "vcore %d means whole cores", cores).
 			Advise("write %dm if millicores are meant", cores)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // stuckAfter is far longer than any turn of a loop. Past it only a restart frees the Lease.
@@ -64,7 +66,7 @@ func (h *health) live(now time.Time) (bool, string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.turned.IsZero() && now.Sub(h.turned) > stuckAfter {
-		return false, "its worker has not returned for " + now.Sub(h.turned).Round(time.Second).String()
+		return false, "its worker has not returned for " + wording.Duration(now.Sub(h.turned).Round(time.Second))
 	}
 	return true, "ok"
 }

@@ -7,12 +7,17 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 var withoutZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
 
 // Duration reads like "45s", "4m30s" or "2h", and is valid as a flag or a setting. Round it first.
 func Duration(d time.Duration) string { return withoutZeros.Replace(d.String()) }
+
+// Roughly is Duration as kubectl rounds an age, for reading at a glance.
+func Roughly(d time.Duration) string { return duration.HumanDuration(d) }
 
 // Count reads like "1 pod" or "3 pods".
 func Count[N int | int32 | int64](n N, noun string) string {

@@ -69,7 +69,7 @@ func (w *worker) writeForBuffer(write *warming.Write) {
 	})
 }
 
-// create makes a placeholder, unless it exists. If one that has ended has the name, it deletes
+// createPlaceholder makes a placeholder, unless it exists. If one that has ended has the name, it deletes
 // that instead and says why it ended, since the watcher does not show such pods.
 func (w *worker) createPlaceholder(ctx context.Context, pod *corev1.Pod) (failure string, err error) {
 	pod = pod.DeepCopy()

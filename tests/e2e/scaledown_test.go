@@ -48,7 +48,7 @@ func TestNodesAndDoctorSayWhatPinsADedicatedPool(t *testing.T) {
 	c.Await("the notebook's pin has a time", func() bool {
 		survey()
 		pins := report.Nodes[0].Pins
-		return len(pins) == 1 && pins[0].Notebook != nil && !pins[0].Server.Stops.IsZero()
+		return len(pins) == 1 && pins[0].Notebook != nil && !pins[0].Notebook.Stops.IsZero()
 	})
 	assert.Equal(t, scaledown.NoController, report.Nodes[0].Pins[0].Cause)
 	assert.Equal(t, scaledown.BudgetSpent, report.Nodes[1].Pins[0].Cause)

@@ -28,7 +28,7 @@ func parseRecording(t *testing.T, text string) (lines []stored) {
 	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
 		var line stored
 		err := decoder.Decode(&line)
-		if err == io.EOF { //nolint:errorlint // Decode returns it bare
+		if err == io.EOF {
 			return lines
 		}
 		require.NoError(t, err)

@@ -118,7 +118,7 @@ func (c *Cloud) Settled() bool {
 func (c *Cloud) observePod(pod *corev1.Pod, gone bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if read := cloudmodel.ReadPod(pod); gone || finished(pod) {
+	if read := readPod(pod); gone || finished(pod) {
 		c.model.RemovePod(read.Key)
 	} else {
 		c.model.SetPod(read)
@@ -131,7 +131,7 @@ func (c *Cloud) observeNode(node *corev1.Node, gone bool) {
 	if gone {
 		c.model.RemoveNode(node.Name)
 	} else {
-		c.model.SetNode(cloudmodel.ReadNode(node, PoolLabel))
+		c.model.SetNode(readNode(node, PoolLabel))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -80,7 +79,7 @@ func (k *kubelets) admit(pod *corev1.Pod) resources.List {
 	if node == nil {
 		return nil
 	}
-	requests := cloudmodel.ReadPod(pod).Requests
+	requests := readPod(pod).Requests
 	if !requests.FitsIn(resources.FromKubernetes(node.Status.Allocatable).Minus(k.used[node.Name])) {
 		k.after(0, k.setPhase(pod, corev1.PodFailed, refusalReason))
 		return nil

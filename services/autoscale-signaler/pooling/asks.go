@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // ask is a pod that is marked, or that has pools to turn to.
@@ -146,6 +145,6 @@ func (t *Tracker) noticeFor(a *ask) (notice state.Notice, known bool) {
 	}
 	notice.Reason = "NodeDue"
 	notice.Message = fmt.Sprintf("A node of pool %s is due at %s UTC: the pool usually takes %s, and nine times in ten at most %s.",
-		quickest, a.since.Add(median).UTC().Format(time.TimeOnly), duration.HumanDuration(median), duration.HumanDuration(p90))
+		quickest, a.since.Add(median).UTC().Format(time.TimeOnly), wording.Roughly(median), wording.Roughly(p90))
 	return notice, quickest != ""
 }

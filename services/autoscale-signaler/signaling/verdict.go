@@ -54,7 +54,7 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{reason: reason, headline: a.attempt.Message}, true
 	}
 	switch a.grant.Decision {
-	case state.Granted:
+	case state.Granted: // the mark
 		return verdict{reason: schemas.ReasonUnschedulable, headline: a.attempt.Message, detail: " It is within its quota, so a new node would let it run."}, true
 	case state.SignalOff:
 		return verdict{reason: schemas.ReasonAutoscalingDisabled, headline: a.attempt.Message, detail: " Asking for nodes is turned off for its queue, so it waits for room."}, true

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -133,7 +131,7 @@ func (f Facts) explainQuota(e *draft) {
 	}
 	if f.Grant != nil && f.Grant.Limit == limit.Limit && f.Grant.TakenBy.Name != "" {
 		e.TakenBy = f.Grant.TakenBy
-		e.say("It had been granted this headroom, until %s/%s took it.", e.TakenBy.Namespace, e.TakenBy.Name)
+		e.say("It fitted this quota until the pod %s/%s took it.", e.TakenBy.Namespace, e.TakenBy.Name)
 	}
 	f.explainLine(e, "for that limit")
 }
@@ -165,9 +163,9 @@ func (f Facts) explainMark(e *draft, now time.Time) {
 	}
 	switch {
 	case soonest != nil && e.Due.After(now):
-		e.say("Its node is due in %s: pool %s usually takes %s.", duration.HumanDuration(e.Due.Sub(now)), soonest.Pool, duration.HumanDuration(e.Due.Sub(e.Since)))
+		e.say("Its node is due in %s: pool %s usually takes %s.", wording.Roughly(e.Due.Sub(now)), soonest.Pool, wording.Roughly(e.Due.Sub(e.Since)))
 	case soonest != nil:
-		e.say("Its node was due %s ago: pool %s usually takes %s.", duration.HumanDuration(now.Sub(e.Due)), soonest.Pool, duration.HumanDuration(e.Due.Sub(e.Since)))
+		e.say("Its node was due %s ago: pool %s usually takes %s.", wording.Roughly(now.Sub(e.Due)), soonest.Pool, wording.Roughly(e.Due.Sub(e.Since)))
 	case len(f.Signal.Pools) == 0:
 		e.say("Tidemark knows of no pool that could add a node for it, so it cannot say when one is due.")
 		e.advise("If no node comes, checking that the autoscaler has a pool that fits it. `tidemark pools` lists those that Tidemark knows.")

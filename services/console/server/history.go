@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
@@ -46,7 +47,7 @@ func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) 
 		OnError: func(err error) { log.Debug("reading the history of usage and culls", "error", err) },
 		NATS:    server.Options("tidemark-api"),
 	}
-	repeat(ctx, func(ctx context.Context) {
+	service.Retry(ctx, reconnects, time.Minute, func() {
 		err := consumer.Subscribe(ctx, server.URL, options, func(_ context.Context, event consumer.Event) error {
 			h.take(event.Event)
 			return nil

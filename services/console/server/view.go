@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
@@ -133,18 +133,11 @@ func (m *mirror) noteSilence(view *api.View, now time.Time) {
 	}
 }
 
-// repeat calls read again each time that it returns, with a growing pause, until the context ends.
-func repeat(ctx context.Context, read func(context.Context)) {
-	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: math.MaxInt32, Cap: 2 * time.Second}
-	// The only error is that of the context.
-	_ = backoff.DelayWithReset(clock.RealClock{}, time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		read(ctx)
-		return false, nil
-	})
-}
+// reconnects paces the readers of both streams.
+var reconnects = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: math.MaxInt32, Cap: 2 * time.Second}
 
 func (m *mirror) run(ctx context.Context, server bus.Server, log *slog.Logger, metrics *bus.Metrics) {
-	repeat(ctx, func(ctx context.Context) {
+	service.Retry(ctx, reconnects, time.Minute, func() {
 		err := m.follow(ctx, server, log, metrics)
 		m.mutex.Lock()
 		defer m.mutex.Unlock()

@@ -31,9 +31,9 @@ func (r *headroomReport) LimitChanged(scope *quota.Scope) {
 	r.scopes = append(r.scopes, scope)
 }
 
-func (r *headroomReport) reset() { r.scopes, r.indexes = nil, map[schemas.Limit]int{} }
+func (r *headroomReport) forgetHeadroom() { r.scopes, r.indexes = nil, map[schemas.Limit]int{} }
 
-func (r *headroomReport) step(now time.Time, accountant *accounting.Accountant) (events []state.Announcement, next time.Time) {
+func (r *headroomReport) announceHeadroom(now time.Time, accountant *accounting.Accountant) (events []state.Announcement, next time.Time) {
 	if len(r.scopes) == 0 {
 		return nil, time.Time{}
 	}
@@ -46,7 +46,7 @@ func (r *headroomReport) step(now time.Time, accountant *accounting.Accountant) 
 		id := fmt.Sprintf("headroom.%x.%d", digest.Sum64(), now.UnixMilli())
 		events = append(events, state.Announcement{ID: id, Time: now, Data: standingOf(scope, accountant)})
 	}
-	r.reset()
+	r.forgetHeadroom()
 	r.last = now
 	return events, time.Time{}
 }

@@ -68,7 +68,7 @@ func (r *Reporter) Apply(record state.Record) {
 
 // Recounting empties the census, and has every status looked at again.
 func (r *Reporter) Recounting() {
-	r.headroomReport.reset()
+	r.forgetHeadroom()
 	r.census = newCensus()
 	r.restartStatuses()
 	r.sampler.configure(r.policy.Config.Settings)
@@ -79,7 +79,7 @@ func (r *Reporter) Step(now time.Time) Effects {
 	if r.policy.Ledger == nil {
 		return Effects{}
 	}
-	changes, changesDue := r.headroomReport.step(now, r.accountant)
+	changes, changesDue := r.announceHeadroom(now, r.accountant)
 	samples, sampleDue := r.sampler.step(now, r.activeUsers())
 	statuses, statusesDue := r.publishStatuses(now)
 	return Effects{Records: statuses, Announcements: append(changes, samples...), Next: alarms.Earliest(changesDue, sampleDue, statusesDue)}

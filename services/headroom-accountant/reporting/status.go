@@ -30,17 +30,17 @@ type statusReport struct {
 }
 
 func (r *Reporter) adopt(limit schemas.Limit, status any) {
-	r.statuses.published[limit], r.census.touched[limit] = status, struct{}{}
+	r.statuses.published[limit], r.touched[limit] = status, struct{}{}
 }
 
 func (r *Reporter) restartStatuses() {
 	r.statuses.configured = map[string]bool{}
 	for limit := range r.statuses.published {
-		r.census.touched[limit] = struct{}{}
+		r.touched[limit] = struct{}{}
 	}
 	var list func(*config.Queue)
 	list = func(queue *config.Queue) {
-		r.statuses.configured[queue.Path], r.census.touched[schemas.Limit{Queue: queue.Path}] = true, struct{}{}
+		r.statuses.configured[queue.Path], r.touched[schemas.Limit{Queue: queue.Path}] = true, struct{}{}
 		for _, child := range queue.Children {
 			list(child)
 		}
@@ -51,13 +51,13 @@ func (r *Reporter) restartStatuses() {
 // publishStatuses returns the statuses that changed, at most once a second. It visits the users of
 // each queue that changed, and never all pods.
 func (r *Reporter) publishStatuses(now time.Time) (records []state.Record, next time.Time) {
-	if len(r.census.touched) == 0 {
+	if len(r.touched) == 0 {
 		return nil, time.Time{}
 	}
 	if due := r.statuses.last.Add(reportEvery); now.Before(due) {
 		return nil, due
 	}
-	for _, limit := range slices.SortedFunc(maps.Keys(r.census.touched), compareLimits) {
+	for _, limit := range slices.SortedFunc(maps.Keys(r.touched), compareLimits) {
 		record := r.statusRecord(limit)
 		if reflect.DeepEqual(record.Value, r.statuses.published[limit]) {
 			continue
@@ -69,7 +69,7 @@ func (r *Reporter) publishStatuses(now time.Time) (records []state.Record, next 
 		}
 		records = append(records, record)
 	}
-	r.census.touched, r.statuses.last = map[schemas.Limit]struct{}{}, now
+	r.touched, r.statuses.last = map[schemas.Limit]struct{}{}, now
 	return records, time.Time{}
 }
 
@@ -80,13 +80,13 @@ func compareLimits(a, b schemas.Limit) int {
 func (r *Reporter) statusRecord(limit schemas.Limit) state.Record {
 	if limit.User == "" && limit.Group == "" {
 		record := state.Record{Kind: state.KindQueue, Key: limit.Queue}
-		if r.census.byLimit[limit] != nil || r.statuses.configured[limit.Queue] {
+		if r.byLimit[limit] != nil || r.statuses.configured[limit.Queue] {
 			record.Value = r.queueStatus(limit)
 		}
 		return record
 	}
 	record := state.Record{Kind: state.KindLimit, Key: state.LimitKey(limit)}
-	if s := r.census.shareOf(limit); s != nil && s.denials > 0 {
+	if s := r.shareOf(limit); s != nil && s.denials > 0 {
 		record.Value = r.limitStatus(s)
 	}
 	return record
@@ -103,7 +103,7 @@ func (r *Reporter) queueStatus(limit schemas.Limit) *state.QueueStatus {
 			status.Max, status.MaxApplications = append(status.Max, l.Max...), l.MaxApplications
 		}
 	}
-	if all := r.census.byLimit[limit]; all != nil {
+	if all := r.byLimit[limit]; all != nil {
 		status.ActiveUsers = all.active
 		all.describe(&status.Standing)
 	}
@@ -120,11 +120,11 @@ func (r *Reporter) limitStatus(s *share) *state.LimitStatus {
 		}
 	}
 	if status.Limit.User == "" {
-		r.census.byLimit[status.Limit].describe(&status.Standing)
+		r.byLimit[status.Limit].describe(&status.Standing)
 		return status
 	}
 	(&limitUsage{share: *s, users: map[string]*share{status.Limit.User: s}}).describe(&status.Standing)
-	u := r.census.charged[status.Limit.User]
+	u := r.charged[status.Limit.User]
 	for searched := 0; u != nil && searched < maxSearched && len(status.Pods) < state.MaxHolders; u, searched = u.next, searched+1 {
 		if slices.Contains(u.usage.Book.Meters, s.scope.Meters[0]) {
 			status.Pods = append(status.Pods, u.usage.Pod())

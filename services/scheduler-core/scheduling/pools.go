@@ -61,8 +61,8 @@ func (p *poolView) takeStale(w *waitlist) (stale []*askGroup) {
 	return stale
 }
 
-// verdictFor is part 3 of the rule, for a group that cannot run now. It keeps the group's entry in poolless up to date.
-func (p *poolView) verdictFor(g *askGroup, poolless map[*askGroup]string) verdict {
+// outlookFor is part 3 of the rule, for a group that cannot run now. It keeps the group's entry in poolless up to date.
+func (p *poolView) outlookFor(g *askGroup, poolless map[*askGroup]string) verdict {
 	delete(poolless, g)
 	if g.joining != nil {
 		node := g.joining.expected.Name
@@ -110,5 +110,5 @@ func (s *Scheduler) followPools() {
 
 // judge gives a blocked group its verdict.
 func (s *Scheduler) judge(g *askGroup) {
-	s.attempts.setVerdict(g, s.pools.verdictFor(g, s.waiting.poolless))
+	s.attempts.setVerdict(g, s.pools.outlookFor(g, s.waiting.poolless))
 }

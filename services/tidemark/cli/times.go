@@ -3,7 +3,7 @@ package cli
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 // Due says how far off a time is, or nothing for the zero time.
@@ -12,9 +12,9 @@ func Due(due, now time.Time) string {
 	case due.IsZero():
 		return ""
 	case due.Before(now):
-		return duration.HumanDuration(now.Sub(due)) + " ago"
+		return wording.Roughly(now.Sub(due)) + " ago"
 	default:
-		return "in " + duration.HumanDuration(due.Sub(now))
+		return "in " + wording.Roughly(due.Sub(now))
 	}
 }
 

@@ -66,7 +66,8 @@ func addAccounts(options *server.Options, consumerPassword string) error {
 		return err
 	}
 	for _, user := range options.Users {
-		if user.Password = rand.Text(); user.Username == ConsumerUser {
+		user.Password = rand.Text()
+		if user.Username == ConsumerUser {
 			user.Password = cmp.Or(consumerPassword, user.Password)
 		}
 	}

@@ -77,10 +77,10 @@ spec:
     # The core writes its stamps in the binding, which does not pass here.
     - expression: >-
         (variables.setAnnotations + variables.oldAnnotations.filter(k, !(k in variables.newAnnotations))).all(k,
-          !k.startsWith('tidemark.dev/charged-') && (k != 'tidemark.dev/marks' || request.userInfo.username == '{{ $signaler }}'))
+          !k.startsWith('tidemark.dev/charged-') && (!(k in ['tidemark.dev/marks', 'tidemark.dev/last-denied-by']) || request.userInfo.username == '{{ $signaler }}'))
         || variables.trusted
       reason: Forbidden
-      message: tidemark.dev/charged-* and tidemark.dev/marks are written only by Tidemark
+      message: tidemark.dev/charged-*, tidemark.dev/marks and tidemark.dev/last-denied-by are written only by Tidemark
     # Such a pod would preempt any notebook at once.
     - expression: >-
         !variables.newPods.exists(p, p.spec.?priorityClassName.orValue('').startsWith('system-'))

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
@@ -95,5 +93,5 @@ func ageOf(t, now time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return duration.HumanDuration(max(0, now.Sub(t)))
+	return wording.Roughly(max(0, now.Sub(t)))
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -36,7 +36,7 @@ func printPools(p *cli.Printer, pools []state.PoolStatus, now time.Time) {
 			most = strconv.Itoa(*pool.Max)
 		}
 		if pool.BootMedianSeconds > 0 {
-			boot = duration.HumanDuration(time.Duration(pool.BootMedianSeconds * float64(time.Second)))
+			boot = wording.Roughly(time.Duration(pool.BootMedianSeconds * float64(time.Second)))
 		}
 		rows = append(rows, []string{
 			pool.Pool, string(pool.Condition), strconv.Itoa(pool.Size), strconv.Itoa(pool.Min), most, strconv.Itoa(pool.Joining), strconv.Itoa(pool.Standby),

@@ -107,7 +107,7 @@ func (w *requester) wait(ctx context.Context, timeout time.Duration) error {
 			if !status.Due.IsZero() {
 				progress += ", due " + cli.Due(status.Due, now)
 			}
-			w.notes.Line("%6s  %s", now.Sub(began).Round(time.Second), progress)
+			w.notes.Line("%6s  %s", wording.Duration(now.Sub(began).Round(time.Second)), progress)
 		}
 		select {
 		case <-ctx.Done():

@@ -1,4 +1,4 @@
-package cloudmodel
+package lab
 
 import (
 	"slices"
@@ -9,14 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/scaledown"
 )
 
-// ReadPod reads a pod as Cluster Autoscaler does, disruption budgets aside. Its key is namespace/name.
-func ReadPod(object *corev1.Pod) Pod {
+// readPod reads a pod as Cluster Autoscaler does, disruption budgets aside. Its key is namespace/name.
+func readPod(object *corev1.Pod) cloudmodel.Pod {
 	var owner string
 	if reference := metav1.GetControllerOf(object); reference != nil {
 		owner = reference.Kind
@@ -24,7 +25,7 @@ func ReadPod(object *corev1.Pod) Pod {
 	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
 	requests := resources.FromKubernetes(podresource.PodRequests(object, podresource.PodResourcesOptions{}))
 	mobility, _ := trim.MobilityOf(object)
-	p := Pod{
+	p := cloudmodel.Pod{
 		Key: object.Namespace + "/" + object.Name, Created: object.CreationTimestamp.Time,
 		Priority:     ptr.Deref(object.Spec.Priority, 0),
 		Requests:     requests.Plus(resources.List{{Name: resources.Pods, Value: 1}}),
@@ -43,12 +44,12 @@ func ReadPod(object *corev1.Pod) Pod {
 	return p
 }
 
-// ReadNode reads a node as Cluster Autoscaler does. The label poolLabel names its pool.
-func ReadNode(object *corev1.Node, poolLabel string) Node {
+// readNode reads a node as Cluster Autoscaler does. The label poolLabel names its pool.
+func readNode(object *corev1.Node, poolLabel string) cloudmodel.Node {
 	ready := slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-	return Node{
+	return cloudmodel.Node{
 		Name: object.Name, Pool: object.Labels[poolLabel], Labels: object.Labels, Taints: object.Spec.Taints,
 		Allocatable:       resources.FromKubernetes(object.Status.Allocatable),
 		Unavailable:       object.Spec.Unschedulable || !ready,

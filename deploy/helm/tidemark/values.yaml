@@ -19,7 +19,7 @@ config:
 replicaCount: 1
 logLevel: info
 
-# The memory limits are at least twice the peak at 5,000 nodes and 200,000 pods. Each of these six also takes
+# The memory limits are at least twice what is needed at 5,000 nodes and 200,000 pods. Each of these six also takes
 # podLabels, extraEnv, extraVolumes, extraVolumeMounts, and an image whose entry point is its binary.
 watcher:
   resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 768Mi}}

@@ -122,6 +122,11 @@ type Condition struct {
 // IsAsk reports whether the pod is waiting for Tidemark to place it.
 func (p *Pod) IsAsk() bool { return p.Managed && p.Node == "" && !p.Gated && !p.Terminating }
 
+// IsForeignNominee reports whether another scheduler is making room for the pod, which may be nil.
+func (p *Pod) IsForeignNominee() bool {
+	return p != nil && !p.Managed && p.Node == "" && p.Nominated != "" && !p.Terminating
+}
+
 // Marked reports whether the pod is asking the autoscaler for a node.
 func (p *Pod) Marked() bool { return p.Condition.Reason == corev1.PodReasonUnschedulable }
 

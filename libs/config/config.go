@@ -47,10 +47,14 @@ func Parse(queues, settings []byte) (*Config, yamlfile.Problems) {
 
 // withByteOrderMark opens what format 1 could store and an edit cannot: UTF-16 that does not say so.
 func withByteOrderMark(stored []byte) []byte {
-	if zero := bytes.IndexByte(stored, 0); zero == 0 || zero == 1 {
-		return append([]byte([]string{"\xfe\xff", "\xff\xfe"}[zero]), stored...)
+	switch bytes.IndexByte(stored, 0) {
+	case 0:
+		return append([]byte("\xfe\xff"), stored...)
+	case 1:
+		return append([]byte("\xff\xfe"), stored...)
+	default:
+		return stored
 	}
-	return stored
 }
 
 // ParseEdit validates both files, either of which may be empty. It returns every problem that

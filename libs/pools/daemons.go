@@ -117,7 +117,8 @@ func (p daemonPods) set(uid string, pod *cluster.Pod) (nodes []string) {
 		nodes = append(nodes, old.Node)
 	}
 	if pod != nil && pod.PerNode && pod.Node != "" {
-		p.byUID[uid], p.byNode[pod.Node] = pod, append(p.byNode[pod.Node], pod)
+		p.byUID[uid] = pod
+		p.byNode.Add(pod.Node, pod)
 		nodes = append(nodes, pod.Node)
 	}
 	return nodes

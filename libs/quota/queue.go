@@ -42,6 +42,14 @@ func (q *Queue) PriorityInParent(priority int64) int64 {
 	return priority + int64(q.Settings.PriorityOffset)
 }
 
+// PriorityInRoot applies the offsets and fences of this queue and of all above it.
+func (q *Queue) PriorityInRoot(priority int64) int64 {
+	for ; q != nil; q = q.Parent {
+		priority = q.PriorityInParent(priority)
+	}
+	return priority
+}
+
 // Share orders siblings, lowest first. It is the dominant share of the guarantee, so under 1 for a
 // queue that is owed something. Without a guarantee it is 1 and the dominant share of the cluster.
 func (q *Queue) Share() float64 {

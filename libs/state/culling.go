@@ -65,6 +65,9 @@ type LastUse struct {
 	RetentionSeconds int64 `json:"retentionSeconds,omitempty"`
 }
 
+// NotebooksSource is the name of the source of Notebook objects. A hub's is its URL.
+const NotebooksSource = "notebooks"
+
 // PodlessPrefix starts the key of a Server that has no pod.
 const PodlessPrefix = "server-"
 

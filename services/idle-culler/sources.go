@@ -32,7 +32,7 @@ func (w *worker) start() error {
 		if err != nil {
 			return err
 		}
-		options := w.optionsOf(culling.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
+		options := w.optionsOf(state.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
 		options.Platform, options.CPU = kubeflow.New(w.view, client), w.sampler(&notebooks.CullPolicy, "", "notebook-name")
 		runners = append(runners, options)
 	}

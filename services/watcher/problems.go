@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/config/review"
-	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -25,7 +25,7 @@ type problems struct {
 	mu      sync.Mutex
 	verdict config.Verdict
 	// uses holds the resources of each object that has any but the universal ones, and users counts their objects.
-	uses       map[objectKey][]string
+	uses       multimap.Lists[objectKey, string]
 	users      map[string]int
 	namespaces map[string]*cluster.Namespace
 	// whole is true once the cluster has been seen whole, and outdated if that calls for another review.
@@ -42,7 +42,7 @@ type objectKey struct {
 func newProblems(stream stream, synced func() bool) *problems {
 	return &problems{
 		stream: stream, synced: synced,
-		uses: map[objectKey][]string{}, users: map[string]int{}, namespaces: map[string]*cluster.Namespace{},
+		uses: multimap.Lists[objectKey, string]{}, users: map[string]int{}, namespaces: map[string]*cluster.Namespace{},
 	}
 }
 
@@ -56,20 +56,8 @@ func (p *problems) setVerdict(verdict config.Verdict) {
 
 // see takes in an object's trimmed value, or nil for one that is gone.
 func (p *problems) see(kind state.Kind, key string, value any) {
-	var amounts resources.List
-	switch value := value.(type) {
-	case *cluster.Pod:
-		// Tidemark's own placeholders only repeat the configuration.
-		if value.Buffer == "" {
-			amounts = value.Requests
-		}
-	case *cluster.Node:
-		amounts = value.Allocatable
-	case *cluster.NodeGroup:
-		amounts = value.Capacity
-	}
 	var names []string
-	for _, amount := range amounts {
+	for _, amount := range review.ResourcesOf(value) {
 		if !review.Universal(amount.Name) {
 			names = append(names, amount.Name)
 		}
@@ -91,17 +79,10 @@ func (p *problems) count(object objectKey, names []string) {
 		}
 	}
 	for _, name := range p.uses[object] {
-		p.users[name]--
-		if p.users[name] == 0 {
-			delete(p.users, name)
-			p.outdated = true
-		}
+		left := multimap.Count(p.users, name, -1)
+		p.outdated = p.outdated || left == 0
 	}
-	if names == nil {
-		delete(p.uses, object)
-	} else {
-		p.uses[object] = names
-	}
+	p.uses.Set(object, names)
 }
 
 func (p *problems) reviewIfOutdated() {

@@ -20,6 +20,22 @@ func Universal(name string) bool {
 	return name == resources.CPU || name == resources.Memory || name == resources.Pods || name == string(corev1.ResourceEphemeralStorage)
 }
 
+// ResourcesOf returns the amounts by which a pod, a node or a discovered pool shows that a resource exists.
+func ResourcesOf(object any) resources.List {
+	switch object := object.(type) {
+	case *cluster.Pod:
+		// Tidemark's own placeholders only repeat the configuration.
+		if object.Buffer == "" {
+			return object.Requests
+		}
+	case *cluster.Node:
+		return object.Allocatable
+	case *cluster.NodeGroup:
+		return object.Capacity
+	}
+	return nil
+}
+
 // commonDevices are suggested where the cluster has nothing alike, as when a pool is scaled to zero.
 var commonDevices = []string{"nvidia.com/gpu", "amd.com/gpu"}
 

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 const (
-	// notebooksSource is the culler's name for the Notebook objects.
-	notebooksSource = "notebooks"
 	// A source is overdue after this many of its intervals, and this long besides.
 	missedPasses, passGrace = 3, 5 * time.Minute
 	// settleTime is what the culler gets to report after a start, an outage or an edit.
@@ -28,7 +27,7 @@ func (r *records) cullSources() map[string]time.Duration {
 		sources[hub.URL] = hub.Every
 	}
 	if notebooks := r.config.Settings.Culling.Notebooks; notebooks != nil {
-		sources[notebooksSource] = notebooks.Every
+		sources[state.NotebooksSource] = notebooks.Every
 	}
 	return sources
 }
@@ -59,8 +58,7 @@ func (r *records) problems(culler *cullerWatch, now time.Time) []state.Problem {
 		problems = append(problems, source.Problems...)
 	}
 	problems = append(problems, culler.unreported(r, now)...)
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortStableFunc(problems, func(a, b state.Problem) int { return rank[a.Failing] - rank[b.Failing] })
+	slices.SortStableFunc(problems, func(a, b state.Problem) int { return order.TrueFirst(a.Failing, b.Failing) })
 	return problems
 }
 

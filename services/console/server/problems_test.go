@@ -38,7 +38,7 @@ func TestADeadCullerFailsButNotJustAfterAStartOrAnEdit(t *testing.T) {
 		take(state.Record{Kind: state.KindConfig, Value: &state.Config{Version: settings, Settings: []byte(settings)}})
 	}
 	report := func() {
-		take(state.Record{Kind: state.KindCullSource, Key: notebooksSource, Value: &state.CullSource{LastPass: now}})
+		take(state.Record{Kind: state.KindCullSource, Key: state.NotebooksSource, Value: &state.CullSource{LastPass: now}})
 	}
 	failsAfter := func(span time.Duration) bool {
 		for range span / time.Second {

@@ -114,11 +114,8 @@ func (a *Accountant) updateAsk(t *tracked) {
 // rankOf is the order of the rule, and decides its part 5: whether signalling is on for the ask.
 func (a *Accountant) rankOf(t *tracked, book *quota.Book) rank {
 	r := rank{
-		placeholder: t.pod.Placeholder, class: ordinary, inRoot: int64(t.pod.Priority), own: t.pod.Priority,
+		placeholder: t.pod.Placeholder, class: ordinary, inRoot: book.Queue.PriorityInRoot(int64(t.pod.Priority)), own: t.pod.Priority,
 		signalOff: t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(book.Account.Queue),
-	}
-	for queue := book.Queue; queue != nil; queue = queue.Parent {
-		r.inRoot = queue.PriorityInParent(r.inRoot)
 	}
 	switch {
 	case t.attempt.Prospect == state.Doubtful:

@@ -20,9 +20,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
-// NotebooksSource is the name of the source of Notebook objects. A hub's is its URL.
-const NotebooksSource = "notebooks"
-
 // ID names a server within its source.
 type ID struct {
 	User string

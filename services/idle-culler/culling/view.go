@@ -5,10 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -21,7 +20,7 @@ type View struct {
 	// nodes holds the names of those that match its nodeSelector.
 	nodes     map[string]bool
 	pods      map[string]*cluster.Pod
-	byServer  map[serverKey][]*cluster.Pod
+	byServer  multimap.Lists[serverKey, *cluster.Pod]
 	notebooks map[string]*cluster.Notebook
 }
 
@@ -29,7 +28,7 @@ type View struct {
 func NewView(selection *config.Notebooks) *View {
 	return &View{
 		selection: cmp.Or(selection, new(config.Notebooks)), nodes: map[string]bool{},
-		pods: map[string]*cluster.Pod{}, byServer: map[serverKey][]*cluster.Pod{}, notebooks: map[string]*cluster.Notebook{},
+		pods: map[string]*cluster.Pod{}, byServer: multimap.Lists[serverKey, *cluster.Pod]{}, notebooks: map[string]*cluster.Notebook{},
 	}
 }
 
@@ -39,7 +38,7 @@ func (v *View) Apply(record state.Record) {
 	case state.KindPod:
 		v.setPod(record.Key, state.ValueOf[cluster.Pod](record))
 	case state.KindNode:
-		if node := state.ValueOf[cluster.Node](record); node != nil && labels.ValidatedSetSelector(v.selection.NodeSelector).Matches(labels.Set(node.Labels)) {
+		if node := state.ValueOf[cluster.Node](record); node != nil && node.HasLabels(v.selection.NodeSelector) {
 			v.nodes[node.Name] = true
 		} else {
 			delete(v.nodes, record.Key)
@@ -57,16 +56,13 @@ func (v *View) setPod(uid string, pod *cluster.Pod) {
 	if old := v.pods[uid]; old != nil {
 		delete(v.pods, uid)
 		for _, c := range serversOf(old) {
-			v.byServer[c] = slices.DeleteFunc(v.byServer[c], func(p *cluster.Pod) bool { return p == old })
-			if len(v.byServer[c]) == 0 {
-				delete(v.byServer, c)
-			}
+			v.byServer.Remove(c, old)
 		}
 	}
 	if pod != nil && pod.Jupyter != nil && !pod.Terminating {
 		v.pods[uid] = pod
 		for _, c := range serversOf(pod) {
-			v.byServer[c] = append(v.byServer[c], pod)
+			v.byServer.Add(c, pod)
 		}
 	}
 }

@@ -185,7 +185,7 @@ func (r *Runner) review() {
 	for _, problem := range summary.Problems {
 		// What cannot be seen has been said above.
 		if problem.Code != state.ProblemCullerBlind {
-			r.problems.Fail(problem.Message, problem.Message+"; "+problem.Fix)
+			r.problems.Fail(problem.Message, problem.String())
 		}
 	}
 	if len(summary.Problems) == 0 {

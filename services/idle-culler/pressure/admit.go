@@ -86,7 +86,7 @@ func (r *round) lineUp() (asks []*ask) {
 	for _, t := range r.pending.oldestFirst() {
 		pod, attempt := t.pod, r.attempts[t.pod.UID]
 		if !pod.IsAsk() {
-			if isForeignNominee(pod) {
+			if pod.IsForeignNominee() {
 				r.awaited[pod.Nominated] = true
 			}
 			continue
@@ -103,10 +103,8 @@ func (r *round) lineUp() (asks []*ask) {
 				r.play(change{pod, attempt.Node, r.open(account), true})
 			}
 		default:
-			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt, rank: int64(pod.Priority)}
-			for queue := a.book.Queue; queue != nil; queue = queue.Parent {
-				a.rank = queue.PriorityInParent(a.rank)
-			}
+			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt}
+			a.rank = a.book.Queue.PriorityInRoot(int64(pod.Priority))
 			a.granted = r.grants[pod.UID] != nil && r.grants[pod.UID].Decision == state.Granted
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
 			a.served = a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful)

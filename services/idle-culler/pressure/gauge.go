@@ -184,8 +184,8 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	}
 	t.pod, g.pods[uid] = pod, t
 	if pod.Node == "" {
-		g.pending[t] = (struct{}{})
-		if isForeignNominee(pod) {
+		g.pending[t] = struct{}{}
+		if pod.IsForeignNominee() {
 			g.cluster.Nominate(pod)
 		}
 		return
@@ -193,7 +193,7 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	if g.onNode[pod.Node] == nil {
 		g.onNode[pod.Node] = podSet{}
 	}
-	g.onNode[pod.Node][t] = (struct{}{})
+	g.onNode[pod.Node][t] = struct{}{}
 	if pod.Terminating || !t.stopped.IsZero() {
 		g.leaving[t] = struct{}{}
 	}
@@ -215,7 +215,7 @@ func (g *Gauge) unindex(t *tracked) {
 	pod := t.pod
 	if pod.Node == "" {
 		delete(g.pending, t)
-		if isForeignNominee(pod) {
+		if pod.IsForeignNominee() {
 			g.cluster.Unnominate(pod)
 		}
 		return
@@ -232,10 +232,6 @@ func (g *Gauge) unindex(t *tracked) {
 		t.book.Refund(quota.LoadOf(pod))
 		g.policy.Ledger.Close(t.book)
 	}
-}
-
-func isForeignNominee(pod *cluster.Pod) bool {
-	return !pod.Managed && pod.Nominated != "" && !pod.Terminating
 }
 
 func (t *tracked) isLeaving(now time.Time) bool {

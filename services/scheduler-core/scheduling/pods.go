@@ -19,10 +19,10 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	if pod == nil || pod.Terminating {
 		s.endEviction(t)
 	}
-	if !t.state.onNode() && isForeignNominee(t.pod) {
+	if !t.state.onNode() && t.pod.IsForeignNominee() {
 		s.cluster.Unnominate(t.pod)
 	}
-	if isForeignNominee(pod) {
+	if pod.IsForeignNominee() {
 		s.cluster.Nominate(pod)
 	}
 	switch {
@@ -44,10 +44,6 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 		s.attempts.touch(t)
 	}
 	s.pods.forgetIfUnused(t)
-}
-
-func isForeignNominee(pod *cluster.Pod) bool {
-	return pod != nil && !pod.Managed && pod.Node == "" && pod.Nominated != "" && !pod.Terminating
 }
 
 // asksTheSame reports whether only the status of a pending pod changed.

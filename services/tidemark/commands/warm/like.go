@@ -90,10 +90,11 @@ func (w workloadRef) spec(ctx context.Context, client kubernetes.Interface, rule
 		notes.Line("Warning: %s/%s is not scheduled by Tidemark, so it gets a seat only if its priority is above that of the placeholders.", w.kind, w.name)
 	}
 	spec = seatLike(pod)
+	trimmed := trim.Pod(pod)
 	if managed {
-		spec.Queue = rules.queueOf(ctx, trim.Pod(pod))
+		spec.Queue = rules.queueOf(ctx, trimmed)
 	}
-	if needs := trim.Pod(pod).Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
+	if needs := trimmed.Constraints; needs != nil && len(needs.Ports)+len(needs.Affinity)+len(needs.AntiAffinity)+len(needs.Spread)+len(needs.Claims) > 0 {
 		notes.Line("Warning: a seat has no volumes, host ports, pod affinity or spread, so it may be on a node that %s/%s cannot use. --pool narrows it.", w.kind, w.name)
 	}
 	if len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/config/review"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
@@ -21,23 +20,21 @@ func (e *exam) reviewConfig() {
 		verdict.Config = nil
 	}
 	seen := &review.Cluster{Namespaces: e.Namespaces}
-	note := func(amounts resources.List) {
-		for _, amount := range amounts {
+	note := func(object any) {
+		for _, amount := range review.ResourcesOf(object) {
 			if !slices.Contains(seen.Resources, amount.Name) {
 				seen.Resources = append(seen.Resources, amount.Name)
 			}
 		}
 	}
 	for _, node := range e.Nodes {
-		note(node.Allocatable)
+		note(node)
 	}
 	for _, group := range e.Groups {
-		note(group.Capacity)
+		note(group.NodeGroup)
 	}
 	for _, pod := range e.Pods {
-		if pod.Buffer == "" {
-			note(pod.Requests)
-		}
+		note(pod.Pod)
 	}
 	e.problems = review.Problems(verdict, seen)
 	e.withoutNamespaces = review.Problems(verdict, &review.Cluster{Resources: seen.Resources})

@@ -85,6 +85,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		FormatVersion: 1,
 		Signal:        Signal{Enabled: true, DisabledQueues: []string{"root.personal"}, HoldHeadroom: 5 * time.Minute, GrantTimeout: 20 * time.Minute, NodeTimeout: 10 * time.Minute, PoolsComplete: true},
 		Preemption:    Preemption{Delay: 3 * time.Second},
+		Reservation:   Reservation{After: 10 * time.Minute, Timeout: time.Hour},
 		Pools: []Pool{{
 			Name: "gpu", Min: 1, Max: new(12),
 			NodeSelector: map[string]string{"pool": "gpu"},

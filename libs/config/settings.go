@@ -16,6 +16,7 @@ type Settings struct {
 	FormatVersion int          `key:"formatVersion" default:"1" min:"1" doc:"The format of this file."`
 	Signal        Signal       `key:"signal" doc:"When a pending pod asks the autoscaler for a node."`
 	Preemption    Preemption   `key:"preemption" doc:"When a pod displaces others."`
+	Reservation   Reservation  `key:"reservation" doc:"When a pod that is first in line collects what frees up."`
 	ScaleDown     ScaleDown    `key:"scaleDown" doc:"What keeps an autoscaler from removing a node."`
 	Pools         []Pool       `key:"pools" doc:"Groups of like nodes that an autoscaler can grow."`
 	Buffers       []Buffer     `key:"buffers" doc:"Warm capacity, held by placeholder pods."`
@@ -41,6 +42,12 @@ func (s Signal) OnFor(queue string) bool {
 // Preemption holds the settings of preemption that YuniKorn's format has no place for.
 type Preemption struct {
 	Delay time.Duration `key:"delay" default:"0s" doc:"How long a pod waits before it preempts by priority."`
+}
+
+// Reservation says when an ask keeps the quota and the room that free up from the asks behind it.
+type Reservation struct {
+	After   time.Duration `key:"after" default:"10m" min:"1ms" doc:"How long a pod is first in line before it reserves."`
+	Timeout time.Duration `key:"timeout" default:"1h" min:"1ms" doc:"How long a pod's first reservation may hold others up. It then lets them go on for as long, and its next may last twice as long."`
 }
 
 // ScaleDown says what Tidemark tells an autoscaler about the pods that it binds.

@@ -16,9 +16,10 @@ type Tenant struct{ Queue, User string }
 
 // Queue holds the items that wait for a turn, and counts those that are in flight.
 type Queue[T any] struct {
-	compare func(a, b T) int
-	lanes   map[string]*lane[T]
-	// turns has the lanes in which something waits. A lane's size is what it has in flight.
+	compare, thenBy func(a, b T) int
+	held            map[string]bool
+	lanes           map[string]*lane[T]
+	// turns has the lanes in which something waits and is not held. A lane's size is what it has in flight.
 	turns             *fitindex.Index[*lane[T]]
 	tickets           uint64
 	waiting, inFlight int
@@ -58,8 +59,32 @@ type Entry[T any] struct {
 func New[T any](compare func(a, b T) int) *Queue[T] {
 	return &Queue[T]{
 		compare: compare,
+		thenBy:  func(_, _ T) int { return 0 },
+		held:    map[string]bool{},
 		lanes:   map[string]*lane[T]{},
 		turns:   fitindex.New(func(a, b *lane[T]) int { return cmp.Compare(a.ticket, b.ticket) }),
+	}
+}
+
+// ThenBy orders those of one user's items that compare leaves equal, ahead of their arrival. It
+// must be called before the first Push, and returns q.
+func (q *Queue[T]) ThenBy(compare func(a, b T) int) *Queue[T] {
+	q.thenBy = compare
+	return q
+}
+
+// Hold makes Pop and Start pass over a Tenant.Queue, or ends that. A hold is remembered until it is ended.
+func (q *Queue[T]) Hold(queue string, held bool) {
+	if held == q.held[queue] {
+		return
+	}
+	if held {
+		q.held[queue] = true
+	} else {
+		delete(q.held, queue)
+	}
+	if l := q.lanes[queue]; l != nil {
+		q.refileLane(l)
 	}
 }
 
@@ -109,7 +134,7 @@ func (e *Entry[T]) Remove() {
 
 // Pop takes the item whose turn it is, for work that ends at once.
 func (q *Queue[T]) Pop() (item T, ok bool) {
-	if q.waiting == 0 {
+	if q.turns.Len() == 0 {
 		return item, false
 	}
 	return q.serve(q.turns.First()), true
@@ -165,9 +190,9 @@ func (q *Queue[T]) refile(u *user[T]) {
 
 func (q *Queue[T]) refileLane(l *lane[T]) {
 	l.place.Remove()
-	if len(l.users) > 0 {
+	if len(l.users) > 0 && !q.held[l.name] {
 		l.place = q.turns.Insert(l, fitindex.Scalar(int64(l.inFlight)))
-	} else if l.inFlight == 0 {
+	} else if len(l.users)+l.inFlight == 0 {
 		delete(q.lanes, l.name)
 	}
 }
@@ -182,5 +207,5 @@ func (q *Queue[T]) compareUsers(a, b *user[T]) int {
 }
 
 func (q *Queue[T]) compareEntries(a, b *Entry[T]) int {
-	return cmp.Or(q.compare(a.item, b.item), cmp.Compare(a.ticket, b.ticket))
+	return cmp.Or(q.compare(a.item, b.item), q.thenBy(a.item, b.item), cmp.Compare(a.ticket, b.ticket))
 }

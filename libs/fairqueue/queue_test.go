@@ -52,12 +52,15 @@ func TestABusyQueueLeavesSlotsForANewcomer(t *testing.T) {
 	require.Equal(t, 43, startAll(q, 192))
 }
 
+func byParity(a, b job) int { return a.id%2 - b.id%2 }
+
 // model is the rules, written with lists.
 type model struct {
 	jobs     []job
 	queues   []string
 	users    []Tenant
 	inFlight []Tenant
+	held     map[string]bool
 }
 
 func (m *model) push(j job) {
@@ -81,13 +84,13 @@ func (m *model) remove(id int) {
 }
 
 func (m *model) take(may func(queue string) bool) (job, bool) {
-	turn := slices.IndexFunc(m.queues, may)
+	turn := slices.IndexFunc(m.queues, func(queue string) bool { return !m.held[queue] && may(queue) })
 	if turn < 0 {
 		return job{}, false
 	}
 	own := slices.DeleteFunc(slices.Clone(m.jobs), func(j job) bool { return j.Queue != m.queues[turn] })
 	next := slices.MinFunc(own, func(a, b job) int {
-		return cmp.Or(byPriority(a, b), slices.Index(m.users, a.Tenant)-slices.Index(m.users, b.Tenant), a.id-b.id)
+		return cmp.Or(byPriority(a, b), slices.Index(m.users, a.Tenant)-slices.Index(m.users, b.Tenant), byParity(a, b), a.id-b.id)
 	})
 	m.queues = append(slices.Delete(m.queues, turn, turn+1), next.Queue)
 	m.users = append(slices.DeleteFunc(m.users, func(user Tenant) bool { return user == next.Tenant }), next.Tenant)
@@ -109,12 +112,16 @@ func (m *model) start(slots int) (job, bool) {
 func TestQueueAgreesWithTheRulesAndLeavesNothingBehind(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		q, m, slots := New(byPriority), &model{}, 1+random.IntN(12)
+		q, m, slots := New(byPriority).ThenBy(byParity), &model{held: map[string]bool{}}, 1+random.IntN(12)
 		entries := []*Entry[job]{nil}
 		for range 400 {
 			var want, got job
 			var wanted, ok bool
-			switch action := random.IntN(10); {
+			switch action := random.IntN(11); {
+			case action == 10:
+				queue, held := strconv.Itoa(random.IntN(4)), random.IntN(3) == 0
+				q.Hold(queue, held)
+				m.held[queue] = held
 			case action < 4:
 				j := job{Tenant{strconv.Itoa(random.IntN(4)), strconv.Itoa(random.IntN(3))}, random.IntN(2), len(entries)}
 				entries = append(entries, q.Push(j.Tenant, j))
@@ -145,6 +152,10 @@ func TestQueueAgreesWithTheRulesAndLeavesNothingBehind(t *testing.T) {
 		for _, tenant := range m.inFlight {
 			q.Done(tenant)
 		}
+		for queue := range m.held {
+			q.Hold(queue, false)
+		}
+		require.Empty(t, q.held)
 		require.Empty(t, q.lanes)
 		require.Zero(t, q.turns.Len()+q.waiting+q.inFlight)
 	}

@@ -1,12 +1,10 @@
 package signaling
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -36,39 +34,11 @@ type Patch struct {
 	Attempt *state.Attempt
 }
 
-// urgency orders patches. A reset saves money, a mark saves someone's time, and the rest only explain.
-type urgency int
-
-const (
-	reset urgency = iota
-	mark
-	explanation
-)
-
-// slots is how many patches may be in flight when one of each urgency starts. The less urgent
-// get fewer, so that a reset never waits behind them for a slot or for the client's rate limit.
-var slots = [...]int{reset: 32, mark: 16, explanation: 4}
-
-type queuedPatch struct {
-	ask     *ask
-	urgency urgency
-	pod     *cluster.Pod
-}
-
-type patchQueue struct {
-	waiting  *fitindex.Index[queuedPatch]
-	inFlight int
-}
-
-func newPatchQueue() patchQueue {
-	return patchQueue{waiting: fitindex.New(func(a, b queuedPatch) int {
-		return cmp.Or(cmp.Compare(a.urgency, b.urgency), cmp.Compare(b.pod.Priority, a.pod.Priority), cluster.CompareAge(a.pod, b.pod))
-	})}
-}
-
 // schedulePatch queues the ask, not a text: what is written is decided when its turn comes.
 func (s *Signaler) schedulePatch(a *ask) {
-	a.queued.Remove()
+	// The old turn goes last, or a tenant whose one ask keeps changing would keep losing its place.
+	defer s.turns.remove(a.turn)
+	a.turn = nil
 	v, known := s.verdictFor(a)
 	if !known || v.isShownBy(a.pod) || s.retries.Has(a) {
 		return
@@ -80,23 +50,18 @@ func (s *Signaler) schedulePatch(a *ask) {
 			return
 		}
 	}
-	queued := queuedPatch{a, explanation, a.pod}
+	a.turn = &turn{ask: a, pod: a.pod, urgency: explanation, tenant: s.TenantOf(state.PodRef(a.pod))}
 	if marking := v.reason == schemas.ReasonUnschedulable; marking && !a.pod.Marked() {
-		queued.urgency = mark
+		a.turn.urgency = mark
 	} else if !marking && a.pod.Marked() {
-		queued.urgency = reset
+		a.turn.urgency = reset
 	}
-	a.queued = s.patches.waiting.Insert(queued, fitindex.Size{})
+	s.turns.push(a.turn)
 }
 
 func (s *Signaler) startPatches() {
-	for s.patches.waiting.Len() > 0 {
-		next := s.patches.waiting.First()
-		if s.patches.inFlight >= slots[next.urgency] {
-			return
-		}
+	for next := s.turns.start(); next != nil; next = s.turns.start() {
 		a := next.ask
-		a.queued.Remove()
 		v, _ := s.verdictFor(a)
 		patch := Patch{
 			Pod: state.PodRef(a.pod), Version: a.pod.Version, Nominated: v.nominated, Created: a.pod.Created, Attempt: a.attempt,
@@ -114,7 +79,6 @@ func (s *Signaler) startPatches() {
 		}
 		patch.Resets, patch.TakenBy = next.urgency == reset, a.takenBy
 		a.writing = true
-		s.patches.inFlight++
 		s.effects.Patches = append(s.effects.Patches, patch)
 	}
 }
@@ -125,9 +89,9 @@ func (s *Signaler) startPatches() {
 // A failed patch is decided again when the pod next changes, which a conflict or a lost reply
 // soon brings about, or else after a pause.
 func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
-	s.patches.inFlight--
 	a := s.touch(patch.Pod.UID)
-	a.writing = false
+	s.turns.done(a.turn)
+	a.turn, a.writing = nil, false
 	if version == "" {
 		a.failures++
 		if a.pod.Version == patch.Version {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -56,7 +55,7 @@ type Signaler struct {
 	config              string
 	asks                map[string]*ask
 	changed             []*ask
-	patches             patchQueue
+	turns               turns
 	retries, briefWaits alarms.Set[*ask]
 	now                 time.Time
 	effects             Effects
@@ -76,8 +75,9 @@ type ask struct {
 	// inheritedMarks is the count that a pod copied from another was created with.
 	inheritedMarks int
 
-	changed  bool
-	queued   *fitindex.Entry[queuedPatch]
+	changed bool
+	// turn is that of the patch that waits or, while writing, is in flight.
+	turn     *turn
 	writing  bool
 	failures int
 	// takenBy is from the grant that the last reset was written for.
@@ -86,7 +86,7 @@ type ask struct {
 
 // New returns a signaler that has seen nothing.
 func New() *Signaler {
-	return &Signaler{asks: map[string]*ask{}, patches: newPatchQueue()}
+	return &Signaler{asks: map[string]*ask{}, turns: newTurns()}
 }
 
 // Apply takes in a record.
@@ -203,7 +203,8 @@ func (s *Signaler) review(a *ask) {
 		return
 	}
 	s.announceEnd(a)
-	a.queued.Remove()
+	s.turns.remove(a.turn)
+	a.turn = nil
 	s.retries.Clear(a)
 	s.briefWaits.Clear(a)
 	a.pod, a.gone, a.ended = nil, false, a.ended || a.pod != nil

@@ -20,7 +20,6 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/flowcontrol"
 )
 
 const (
@@ -49,8 +48,8 @@ type Client struct {
 
 	leases coordinationclient.LeasesGetter
 	events coreclient.EventsGetter
-	// limiter is nil if calls are not limited.
-	limiter flowcontrol.RateLimiter
+	// throttle is nil if calls are not limited.
+	throttle *throttle
 	// leaderSeen is when Lead last saw another holder renew the Lease.
 	leaderSeen atomic.Pointer[time.Time]
 	// eventsDropped outlives each term's Events.
@@ -85,9 +84,8 @@ func Connect(options Options) (*Client, error) {
 	client.leases, leaseErr = coordinationclient.NewForConfig(leaseConfig)
 	client.events, eventErr = coreclient.NewForConfig(config)
 	if options.QPS > 0 {
-		burst := int(min(math.Ceil(2*options.QPS), math.MaxInt32))
-		client.limiter = flowcontrol.NewTokenBucketRateLimiter(float32(options.QPS), burst)
-		config.RateLimiter = throttle{client.limiter}
+		client.throttle = newThrottle(options.QPS)
+		config.RateLimiter = client.throttle
 	}
 	client.Interface, mainErr = kubernetes.NewForConfig(config)
 	if err := cmp.Or(mainErr, leaseErr, eventErr); err != nil {

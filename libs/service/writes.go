@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -53,6 +54,7 @@ func NewWrites(term *Term) *Writes { return &Writes{term: term} }
 
 // Go runs write in the background, and then ended on the worker's goroutine. A write that has
 // started is not cancelled when the term ends, since that would leave its outcome unknown.
+// It may make several calls, which share one WriteTimeout: see kube.Client.AwaitTurn.
 func (w *Writes) Go(write func(ctx context.Context) error, ended func(err error)) {
 	w.running.Go(func() {
 		err := w.send(write)
@@ -73,8 +75,9 @@ func (w *Writes) send(write func(ctx context.Context) error) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	err = write(ctx)
-	w.term.writes.throttled.Add(sent.Sub(queued).Seconds())
-	w.term.writes.took.Observe(time.Since(sent).Seconds())
+	waited := kube.WaitedInTurn(ctx)
+	w.term.writes.throttled.Add((sent.Sub(queued) + waited).Seconds())
+	w.term.writes.took.Observe((time.Since(sent) - waited).Seconds())
 	if ResultOf(err) == state.Unknown && !IsRace(err) {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()

@@ -13,13 +13,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 )
 
 const (
 	eventsPerSecond = 20
 	eventBurst      = 50
-	// eventBacklog is per queue, and bounds how late an Event is written to about half a minute.
-	eventBacklog    = 512
+	// warningsInARow is how many warnings are written for each routine Event, while both wait.
+	warningsInARow  = 3
 	maxEventMessage = 1024
 	maxEventPrefix  = 200
 )
@@ -29,6 +31,8 @@ type Event struct {
 	Object          corev1.ObjectReference
 	Warning         bool
 	Reason, Message string
+	// Tenant is whose share of the budget the Event uses. Without a Queue, it is the object's namespace.
+	Tenant fairqueue.Tenant
 }
 
 type timedEvent struct {
@@ -36,13 +40,14 @@ type timedEvent struct {
 	at metav1.Time
 }
 
-// Events writes Events in the background on a small budget. Warnings go first, so under load
-// routine Events are dropped before them.
+// Events writes Events in the background on a small budget, which tenants share. Warnings get most
+// of it, but not all, or one tenant's warnings would keep back the routine Events of the others.
 type Events struct {
 	client            coreclient.EventsGetter
 	component         string
 	trouble           *Trouble
-	warnings, routine chan timedEvent
+	warnings, routine *backlog
+	recorded          chan struct{}
 	dropped           *atomic.Uint64
 }
 
@@ -53,23 +58,27 @@ func NewEvents(ctx context.Context, client *Client, component string, log *slog.
 		component: component,
 		dropped:   &client.eventsDropped,
 		trouble:   NewTrouble(log, "record Events"),
-		warnings:  make(chan timedEvent, eventBacklog),
-		routine:   make(chan timedEvent, eventBacklog),
+		warnings:  newBacklog(),
+		routine:   newBacklog(),
+		recorded:  make(chan struct{}, 1),
 	}
 	go events.run(ctx)
 	return events
 }
 
-// Record queues an Event, or drops it. It never blocks.
+// Record queues an Event. It never blocks: if too many wait, the tenant with the most loses one.
 func (e *Events) Record(event Event) {
 	queue := e.routine
 	if event.Warning {
 		queue = e.warnings
 	}
-	select {
-	case queue <- timedEvent{event, metav1.Now()}:
-	default:
+	event.Tenant.Queue = cmp.Or(event.Tenant.Queue, event.Object.Namespace)
+	if dropped := queue.push(timedEvent{event, metav1.Now()}); dropped {
 		e.dropped.Add(1)
+	}
+	select {
+	case e.recorded <- struct{}{}:
+	default:
 	}
 }
 
@@ -78,17 +87,14 @@ func (c *Client) EventsDropped() uint64 { return c.eventsDropped.Load() }
 
 func (e *Events) run(ctx context.Context) {
 	budget := rate.NewLimiter(eventsPerSecond, eventBurst)
-	for budget.Wait(ctx) == nil {
-		var event timedEvent
-		select {
-		case event = <-e.warnings:
-		default:
-			select {
-			case event = <-e.warnings:
-			case event = <-e.routine:
-			case <-ctx.Done():
-				return
-			}
+	for written := 0; budget.Wait(ctx) == nil; written++ {
+		first, second := e.warnings, e.routine
+		if written%(warningsInARow+1) == warningsInARow {
+			first, second = second, first
+		}
+		event, found := e.await(ctx, first, second)
+		if !found {
+			return
 		}
 		err := e.write(ctx, event)
 		if err != nil {
@@ -97,6 +103,22 @@ func (e *Events) run(ctx context.Context) {
 		// An Event often outlives the namespace of its object.
 		if !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			e.trouble.Report(err)
+		}
+	}
+}
+
+// await takes an Event from the first backlog that has one, unless ctx ends.
+func (e *Events) await(ctx context.Context, backlogs ...*backlog) (timedEvent, bool) {
+	for {
+		for _, b := range backlogs {
+			if event, found := b.pop(); found {
+				return event, true
+			}
+		}
+		select {
+		case <-e.recorded:
+		case <-ctx.Done():
+			return timedEvent{}, false
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (w *worker) stepBuffers(now time.Time) (next time.Time) {
 	for _, write := range effects.Writes {
 		w.writeForBuffer(write)
 	}
-	w.publish(effects.Announcements, effects.Records, nil)
+	w.publish(effects.Announcements, effects.Records)
 	for _, record := range effects.Records {
 		if status := state.ValueOf[state.BufferStatus](record); status == nil {
 			delete(w.problems, record.Key)

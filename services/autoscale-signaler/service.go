@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/service"
@@ -97,7 +98,10 @@ func (w *worker) stepSignaler(now time.Time) (next time.Time) {
 	for _, patch := range effects.Patches {
 		w.patch(patch)
 	}
-	w.publish(effects.Announcements, effects.Records, effects.Notices)
+	w.publish(effects.Announcements, effects.Records)
+	for _, notice := range effects.Notices {
+		w.notify(notice.Notice, notice.Tenant)
+	}
 	w.metrics.observe(effects)
 	w.trace(effects)
 	return effects.Next
@@ -105,18 +109,22 @@ func (w *worker) stepSignaler(now time.Time) (next time.Time) {
 
 func (w *worker) stepPools(now time.Time) (next time.Time) {
 	effects := w.pools.Step(now)
-	w.publish(effects.Announcements, effects.Records, effects.Notices)
+	w.publish(effects.Announcements, effects.Records)
+	for _, notice := range effects.Notices {
+		w.notify(notice, w.signaler.TenantOf(notice.Pod))
+	}
 	return alarms.Earliest(effects.Next, w.bootTimes.step(now, effects.Measured))
 }
 
 // publish announces first, since the records note what has been announced.
-func (w *worker) publish(announcements []state.Announcement, records []state.Record, notices []state.Notice) {
+func (w *worker) publish(announcements []state.Announcement, records []state.Record) {
 	w.term.Announce(announcements...)
 	w.term.Publish(records...)
 	w.metrics.follow(records...)
-	for _, notice := range notices {
-		w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message})
-	}
+}
+
+func (w *worker) notify(notice state.Notice, tenant fairqueue.Tenant) {
+	w.events.Record(kube.Event{Object: kube.PodReference(notice.Pod), Warning: notice.Warning, Reason: notice.Reason, Message: notice.Message, Tenant: tenant})
 }
 
 func (w *worker) Ready() bool { return true }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -128,7 +129,8 @@ func (s *Signaler) announceEnd(a *ask) {
 	}
 	if node != "" {
 		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
-		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: last.Ask.Pod, Reason: "Scheduled", Message: message})
+		tenant := fairqueue.Tenant{Queue: last.Ask.Queue, User: last.Ask.User}
+		s.effects.Notices = append(s.effects.Notices, Notice{state.Notice{Pod: last.Ask.Pod, Reason: "Scheduled", Message: message}, tenant})
 	}
 	marked := s.announceNewMark(a, before, last)
 	if marked && node == "" {

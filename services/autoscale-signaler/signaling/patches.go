@@ -100,7 +100,7 @@ func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
 		return
 	}
 	a.failures = 0
-	s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: patch.Pod, Warning: true, Reason: "FailedScheduling", Message: patch.Condition.Message})
+	s.warn(patch.Pod, "FailedScheduling", patch.Condition.Message)
 
 	written := *a.pod
 	written.Node, written.Version, written.Condition = "", version, patch.Condition

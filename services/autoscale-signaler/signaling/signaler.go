@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -26,12 +27,18 @@ type Effects struct {
 	Patches       []Patch
 	Announcements []state.Announcement
 	Records       []state.Record
-	Notices       []state.Notice
+	Notices       []Notice
 	Waits         []Wait
 	// Ended lists the asks that were bound or deleted.
 	Ended []Ending
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
+}
+
+// Notice is a Kubernetes Event, and whose share of the budget for them it uses.
+type Notice struct {
+	state.Notice
+	Tenant fairqueue.Tenant
 }
 
 // Wait is a spell of one reason that is over.
@@ -149,8 +156,12 @@ func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
 func (s *Signaler) warnOfGang(pod *cluster.Pod) {
 	if pod.Gang {
 		const message = "Tidemark does not schedule gangs: this pod is placed on its own, whether or not the rest of its group fits."
-		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: state.PodRef(pod), Warning: true, Reason: "GangNotSupported", Message: message})
+		s.warn(state.PodRef(pod), "GangNotSupported", message)
 	}
+}
+
+func (s *Signaler) warn(pod schemas.Pod, reason, message string) {
+	s.effects.Notices = append(s.effects.Notices, Notice{state.Notice{Pod: pod, Warning: true, Reason: reason, Message: message}, s.TenantOf(pod)})
 }
 
 func olderVersion(a, b string) bool {

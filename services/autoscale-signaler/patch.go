@@ -9,24 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/signaling"
 )
 
 func (w *worker) patch(patch signaling.Patch) {
 	start, version := time.Now(), ""
-	w.writes.Go(func(ctx context.Context) error {
-		body, err := json.Marshal(statusPatch(patch))
-		if err != nil {
-			return err
-		}
-		pod, err := w.term.Kube.CoreV1().Pods(patch.Pod.Namespace).
-			Patch(ctx, patch.Pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
-		if err == nil {
-			version = pod.ResourceVersion
-		}
+	w.writes.Go(func(ctx context.Context) (err error) {
+		version, err = writeStatus(ctx, w.term.Kube.CoreV1().Pods(patch.Pod.Namespace), patch)
 		return err
 	}, func(err error) {
 		if !service.IsRace(err) {
@@ -36,6 +30,29 @@ func (w *worker) patch(patch signaling.Patch) {
 		w.metrics.observePatch(patch, service.ResultOf(err))
 		w.tracePatch(patch, start, err)
 	})
+}
+
+// writeStatus writes the condition with Tidemark's annotations or, if that is refused, without: the
+// pod may have no room for them, or a policy may forbid them, and they are only aids to memory.
+func writeStatus(ctx context.Context, pods coreclient.PodInterface, patch signaling.Patch) (version string, err error) {
+	version, err = sendPatch(ctx, pods, patch)
+	if annotates := patch.Marks > 0 || patch.Condition.DeniedBy != ""; annotates && service.ResultOf(err) == state.Refused {
+		patch.Marks, patch.Condition.DeniedBy = 0, ""
+		return sendPatch(ctx, pods, patch)
+	}
+	return version, err
+}
+
+func sendPatch(ctx context.Context, pods coreclient.PodInterface, patch signaling.Patch) (version string, err error) {
+	body, err := json.Marshal(statusPatch(patch))
+	if err != nil {
+		return "", err
+	}
+	pod, err := pods.Patch(ctx, patch.Pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return "", err
+	}
+	return pod.ResourceVersion, nil
 }
 
 // statusPatch is a strategic merge patch. The UID and resourceVersion in it are preconditions.

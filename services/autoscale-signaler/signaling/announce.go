@@ -13,16 +13,20 @@ import (
 // Scale-up events come from comparing the pod with what was last announced of it, not from
 // making a write. So a write whose reply was lost, or whose author died, is announced all the same.
 
-// marks is how often the ask has been marked.
+// marks is how often the ask has been marked. The pod's own count is behind if its annotation was refused.
 func (a *ask) marks() int {
-	marks := a.pod.Marks
+	marks := max(a.pod.Marks, a.markLanded)
 	if a.signal != nil {
 		marks = max(marks, a.signal.Marks)
 	}
-	if a.pod.Marked() {
-		marks = max(marks, 1)
+	if !a.pod.Marked() {
+		return marks
 	}
-	return marks
+	if last := a.signal; last != nil && a.pod.Marks == 0 && !last.ScaleUpTriggered && a.pod.Condition.Since.After(last.Since) {
+		// Its writer may have died, and then only its time shows that this mark is a new one.
+		marks = max(marks, last.Marks+1)
+	}
+	return max(marks, a.markSent, 1)
 }
 
 // announced returns the last signal, or stands in for it: with none, only the latest mark is told.

@@ -72,6 +72,7 @@ func (s *Signaler) startPatches() {
 		}
 		if next.urgency == mark {
 			patch.Marks = a.marks() + 1
+			a.markSent = patch.Marks
 		}
 		a.takenBy = schemas.Pod{}
 		if v.reason == schemas.ReasonQuotaExceeded {
@@ -99,12 +100,12 @@ func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
 		}
 		return
 	}
-	a.failures = 0
+	a.failures, a.markLanded = 0, max(a.markLanded, patch.Marks)
 	s.warn(patch.Pod, "FailedScheduling", patch.Condition.Message)
 
 	written := *a.pod
 	written.Node, written.Version, written.Condition = "", version, patch.Condition
-	written.Nominated, written.Marks = patch.Nominated, max(written.Marks, patch.Marks)
+	written.Nominated = patch.Nominated
 	if a.pod.Node == "" && !olderVersion(version, a.pod.Version) {
 		a.pod = &written
 		return

@@ -81,6 +81,8 @@ type ask struct {
 	signal *state.Signal
 	// inheritedMarks is the count that a pod copied from another was created with.
 	inheritedMarks int
+	// markSent and markLanded number the last mark that this term tried to write, and that it knows it wrote.
+	markSent, markLanded int
 
 	changed bool
 	// turn is that of the patch that waits or, while writing, is in flight.

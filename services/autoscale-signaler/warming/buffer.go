@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
@@ -44,21 +45,33 @@ type buffer struct {
 	prediction *forecast.Prediction
 	forecastAt time.Time
 
-	pods map[string]*cluster.Pod
+	// pods is by UID. A name has two while the watcher has yet to show that the first is gone.
+	pods    map[string]*placeholder
+	named   multimap.Lists[string, *placeholder]
+	census  census
+	numbers numbering
+
 	// writes holds, by the name of its object, each write that is on its way or that the watcher has yet to show.
 	writes map[string]*Write
+	// creating counts those that create, and forgetAt has an alarm for each that has ended.
+	creating int
+	forgetAt alarms.Set[string]
 	// vanished holds, by name, the UIDs of bound placeholders that went unasked. One that the
 	// kubelet failed is no longer mirrored, but it still exists.
-	vanished map[string]string
-	inFlight int
-	trouble  trouble
+	vanished      map[string]string
+	vanishedNames sortedSet[string]
+	inFlight      int
+	trouble       trouble
 
 	// status is the standing record on STATE.
 	status *state.BufferStatus
 }
 
 func newBuffer(name string) *buffer {
-	return &buffer{name: name, pods: map[string]*cluster.Pod{}, writes: map[string]*Write{}, vanished: map[string]string{}}
+	return &buffer{
+		name: name, pods: map[string]*placeholder{}, named: multimap.Lists[string, *placeholder]{}, census: newCensus(),
+		writes: map[string]*Write{}, vanished: map[string]string{},
+	}
 }
 
 func (b *buffer) exists() bool { return b.config != nil || b.request != nil }
@@ -84,31 +97,10 @@ func (b *buffer) adopt(status *state.BufferStatus) {
 	}
 }
 
-func (b *buffer) gain(pod *cluster.Pod) {
-	b.pods[pod.UID] = pod
-	if write := b.writes[pod.Name]; write != nil && write.Create != nil {
-		delete(b.writes, pod.Name)
-	}
-}
-
-func (b *buffer) lose(pod *cluster.Pod, gone bool) {
-	delete(b.pods, pod.UID)
-	switch write := b.writes[pod.Name]; {
-	case !gone:
-	case write != nil && write.UID == pod.UID:
-		delete(b.writes, pod.Name)
-	case pod.Node != "" && !pod.Terminating:
-		b.vanished[pod.Name] = pod.UID
-	}
-}
-
 func (b *buffer) nextAlarm(now time.Time) time.Time {
-	next := alarms.Earliest(b.replanAt, b.forecastAt)
+	next := alarms.Earliest(b.replanAt, b.forecastAt, b.forgetAt.Next())
 	if b.trouble.retryAt.After(now) {
 		next = alarms.Earliest(next, b.trouble.retryAt)
-	}
-	for _, write := range b.writes {
-		next = alarms.Earliest(next, write.forgetAt)
 	}
 	return next
 }
@@ -129,7 +121,7 @@ func (b *buffer) windows() (open []state.Window) {
 
 // replan works out what the buffer's seats are, and which windows are open.
 func (w *Warmer) replan(b *buffer) {
-	before, wasSeat := slices.Clone(b.open), b.seat
+	before, wasSeat, queueWasMissing := slices.Clone(b.open), b.seat, b.queueMissing
 	b.replanAt, b.seat, b.obstacle, b.queueMissing, b.open, b.next = w.now.Add(replanEvery), nil, "", false, nil, nil
 	switch {
 	case b.config != nil:
@@ -152,6 +144,11 @@ func (w *Warmer) replan(b *buffer) {
 	sameSeat := wasSeat != nil && b.seat != nil && wasSeat.revision == b.seat.revision
 	if !sameSeat {
 		b.trouble = trouble{}
+	}
+	if !sameSeat && (wasSeat != nil || b.seat != nil) || b.queueMissing != queueWasMissing {
+		for _, p := range b.pods {
+			w.refile(b, p)
+		}
 	}
 	delete(w.counting, b)
 	if b.seat == nil || !slices.ContainsFunc(b.open, func(win *window) bool { return !win.Refilled }) {

@@ -7,25 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
-
-func (w *Warmer) isWarm(pod *cluster.Pod) bool {
-	n := w.nodes[pod.Node]
-	return pod.Running && n != nil && n.object != nil && !n.object.NotReady && !n.object.Cordoned
-}
-
-func (w *Warmer) countWarm(b *buffer) (warm int) {
-	for _, pod := range b.pods {
-		if w.isWarm(pod) {
-			warm++
-		}
-	}
-	return warm
-}
 
 // report publishes what changed in a buffer's status.
 func (w *Warmer) report(b *buffer) {
@@ -39,7 +24,7 @@ func (w *Warmer) report(b *buffer) {
 		}
 		return
 	}
-	status := w.status(b)
+	status := b.describe()
 	// With no record of it, the buffer wanted the placeholders that it has.
 	before := cmp.Or(b.status, &state.BufferStatus{Wanted: len(b.pods), Resized: w.now.UTC()})
 	status.Resized = before.Resized
@@ -67,10 +52,10 @@ func (w *Warmer) announce(before, after state.BufferStatus) {
 	})
 }
 
-func (w *Warmer) status(b *buffer) state.BufferStatus {
-	status := state.BufferStatus{
-		Name: b.name, Open: b.windows(), Next: b.next, BootSeconds: int(b.plan.Boot.Seconds()), SeatsPerNode: b.plan.SeatsPerNode,
-	}
+func (b *buffer) describe() state.BufferStatus {
+	status := b.census.current
+	status.Name, status.Open, status.Next = b.name, b.windows(), b.next
+	status.BootSeconds, status.SeatsPerNode = int(b.plan.Boot.Seconds()), b.plan.SeatsPerNode
 	if b.config != nil {
 		status.Pool, status.Queue, status.Seat = b.config.Pool, b.config.Queue, b.config.Requests
 	} else {
@@ -79,21 +64,11 @@ func (w *Warmer) status(b *buffer) state.BufferStatus {
 	status.Wanted, _ = b.wanted()
 	status.Why = b.why(status.Wanted)
 
-	var stuck *cluster.Pod
-	for _, pod := range b.pods {
-		if pod.Terminating || w.outdated(b, pod) {
-			continue
-		}
-		status.Count(pod, w.isWarm(pod))
-		if due := pod.Condition.Since.Add(b.usualBoot); pod.Marked() && b.usualBoot > 0 && due.After(status.Due) {
-			status.Due = due
-		}
-		if pod.Hindrance() != "" && (stuck == nil || cluster.CompareAge(pod, stuck) < 0) {
-			stuck = pod
-		}
+	if latest := b.census.marked.First(); latest != nil && b.usualBoot > 0 {
+		status.Due = latest.Condition.Since.Add(b.usualBoot)
 	}
 	status.Problem = cmp.Or(b.obstacle, b.unmet(status), b.sizeProblem())
-	if status.Problem == "" && stuck != nil {
+	if stuck := b.census.hindered.First(); status.Problem == "" && stuck != nil {
 		status.Problem = stuck.Hindrance()
 	}
 	return status

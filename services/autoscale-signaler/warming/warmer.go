@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
@@ -49,7 +48,7 @@ type Warmer struct {
 	buffers     map[string]*buffer
 	nodes       map[string]*node
 	// placeholders holds Tidemark's own, and realPods every other pod that is worth a thought.
-	placeholders map[string]*cluster.Pod
+	placeholders map[string]*placeholder
 	realPods     map[string]*realPod
 	// queues holds the queue that the core found for each ask.
 	queues map[string]string
@@ -68,19 +67,11 @@ type Warmer struct {
 	effects  Effects
 }
 
-// node outlives its object while pods are bound to it.
-type node struct {
-	object *cluster.Node
-	// occupants counts the pods that keep the node from being given back, and seats those of each buffer.
-	occupants int
-	seats     map[string]int
-}
-
 // New returns a warmer that has seen nothing, for a Tidemark that runs in the namespace home.
 func New(home string) *Warmer {
 	return &Warmer{
 		podSettings: podSettings{namespace: home, image: defaultImage},
-		buffers:     map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*cluster.Pod{},
+		buffers:     map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*placeholder{},
 		realPods: map[string]*realPod{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
 		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{},
 	}
@@ -98,12 +89,7 @@ func (w *Warmer) Apply(record state.Record) {
 			w.noteMove(record.Key)
 		}
 	case state.KindNode:
-		n := w.node(record.Key)
-		n.object = state.ValueOf[cluster.Node](record)
-		for name := range n.seats {
-			w.changed[name] = true
-		}
-		w.dropIfUnused(record.Key)
+		w.setNode(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindNamespace:
 		w.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindPriorityClass:
@@ -196,25 +182,21 @@ func (w *Warmer) touch(name string) *buffer {
 
 func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 	if old := w.placeholders[uid]; old != nil {
-		delete(w.placeholders, uid)
-		w.occupy(old.Node, old.Buffer, -1)
-		w.touch(old.Buffer).lose(old, pod == nil)
+		w.lose(old, pod == nil)
 	}
 	before := w.realPods[uid]
 	if before != nil {
 		delete(w.realPods, uid)
-		w.occupy(before.node, "", -1)
+		w.occupy(before.node, nil, -1)
 		w.noteMove(uid)
 	}
 	switch {
 	case pod == nil:
 	case pod.Buffer != "":
-		w.placeholders[uid] = pod
-		w.occupy(pod.Node, pod.Buffer, 1)
-		w.touch(pod.Buffer).gain(pod)
+		w.gain(pod)
 	case !pod.PerNode && !pod.Placeholder && !pod.Gated:
 		w.realPods[uid] = realPodOf(pod)
-		w.occupy(pod.Node, "", 1)
+		w.occupy(pod.Node, nil, 1)
 		w.noteSeated(uid, before, w.realPods[uid])
 		w.noteMove(uid)
 	}
@@ -223,31 +205,6 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 func (w *Warmer) noteMove(uid string) {
 	if len(w.counting) > 0 {
 		w.moved = append(w.moved, uid)
-	}
-}
-
-func (w *Warmer) node(name string) *node {
-	if w.nodes[name] == nil {
-		w.nodes[name] = &node{seats: map[string]int{}}
-	}
-	return w.nodes[name]
-}
-
-func (w *Warmer) occupy(name, buffer string, change int) {
-	if name == "" {
-		return
-	}
-	n := w.node(name)
-	n.occupants += change
-	if buffer != "" {
-		multimap.Count(n.seats, buffer, change)
-	}
-	w.dropIfUnused(name)
-}
-
-func (w *Warmer) dropIfUnused(name string) {
-	if n := w.nodes[name]; n.object == nil && n.occupants == 0 {
-		delete(w.nodes, name)
 	}
 }
 

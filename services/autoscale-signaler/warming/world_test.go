@@ -33,7 +33,7 @@ func at(clock string) time.Time {
 
 // world is an API server, a stream and a clock around a Warmer. Tests play the scheduler.
 type world struct {
-	*testing.T
+	testing.TB
 	warmer *Warmer
 	now    time.Time
 	next   time.Time
@@ -51,9 +51,9 @@ type world struct {
 	resized []schemas.BufferResized
 }
 
-func newWorld(t *testing.T, settings string) *world {
+func newWorld(t testing.TB, settings string) *world {
 	w := &world{
-		T: t, warmer: New(home), now: at("07:00"), pods: map[string]*corev1.Pod{}, stream: map[[2]string]state.Record{},
+		TB: t, warmer: New(home), now: at("07:00"), pods: map[string]*corev1.Pod{}, stream: map[[2]string]state.Record{},
 		pools: []Pool{{
 			Name: "lab", Selector: map[string]string{"pool": "lab"}, Labels: map[string]string{"pool": "lab"}, Room: cores(30),
 			Taints: []corev1.Taint{{Key: "lab", Value: "yes", Effect: corev1.TaintEffectNoSchedule}}, UsualBoot: 6 * time.Minute, SlowBoot: 8 * time.Minute,

@@ -1,17 +1,12 @@
 package warming
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
-	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -36,9 +31,6 @@ type Write struct {
 	UID, Version string
 	// Request is true if the object is a warm request's ConfigMap.
 	Request bool
-
-	// forgetAt is zero while the write is in flight.
-	forgetAt time.Time
 }
 
 // trouble is a run of refusals or failed placeholders.
@@ -56,30 +48,48 @@ func (w *Warmer) Ended(write *Write, result state.Result, reason string, now tim
 	b := w.touch(write.Buffer)
 	w.inFlight--
 	b.inFlight--
+	var forgetAt time.Time
 	switch t := &b.trouble; result {
 	case state.Done:
-		write.forgetAt = now.Add(echoTimeout)
+		forgetAt = now.Add(echoTimeout)
 		if write.Create == nil && !write.Request && b.pods[write.UID] == nil {
-			write.forgetAt = now
+			forgetAt = now
 		}
 	case state.Postponed:
-		write.forgetAt = now.Add(retryPause)
+		forgetAt = now.Add(retryPause)
 	case state.Unknown, state.Refused:
 		// Writes that were sent together fail as one.
 		if !t.retryAt.After(now) {
 			t.failures++
 			t.retryAt = now.Add(alarms.Backoff(t.failures, firstBackoff, maxBackoff))
 		}
-		write.forgetAt, t.reason, t.warm = t.retryAt, reason, w.countWarm(b)
+		forgetAt, t.reason, t.warm = t.retryAt, reason, b.census.warm
+	}
+	if b.writes[write.Name] == write { // else the watcher has shown it already
+		b.forgetAt.Set(write.Name, forgetAt)
 	}
 }
 
 // expire forgets the writes that the watcher should have shown by now, and trouble that has passed.
 // A placeholder that was made may still fail, so only one that got warm is a sign of that.
 func (w *Warmer) expire(b *buffer) {
-	maps.DeleteFunc(b.writes, func(_ string, write *Write) bool { return !write.forgetAt.IsZero() && !write.forgetAt.After(w.now) })
-	if b.trouble.failures > 0 && (w.now.Sub(b.trouble.retryAt) > troubleMemory || w.countWarm(b) > b.trouble.warm) {
+	for name := range b.forgetAt.Due(w.now) {
+		w.forgetWrite(b, name)
+	}
+	if b.trouble.failures > 0 && (w.now.Sub(b.trouble.retryAt) > troubleMemory || b.census.warm > b.trouble.warm) {
 		b.trouble = trouble{}
+	}
+}
+
+func (w *Warmer) forgetWrite(b *buffer, name string) {
+	if b.writes[name].Create != nil {
+		b.creating--
+	}
+	delete(b.writes, name)
+	b.forgetAt.Clear(name)
+	b.numbers.release(name)
+	for _, p := range b.named[name] {
+		w.refile(b, p)
 	}
 }
 
@@ -98,6 +108,12 @@ func (w *Warmer) start(b *buffer, write Write) bool {
 	}
 	write.Buffer = b.name
 	b.writes[write.Name] = &write
+	if write.Create != nil {
+		b.creating++
+	}
+	for _, p := range b.named[write.Name] {
+		w.refile(b, p)
+	}
 	b.inFlight++
 	w.inFlight++
 	w.effects.Writes = append(w.effects.Writes, &write)
@@ -106,88 +122,40 @@ func (w *Warmer) start(b *buffer, write Write) bool {
 
 func (w *Warmer) reconcile(b *buffer) {
 	toMake, toKeep := b.wanted()
-	// present counts what takes room, or may. Outdated placeholders are replaced only once they are
-	// gone, so that their successors do not ask for nodes of their own.
-	present, names := len(b.pods), map[string]bool{}
-	var pending, bound, surplus []*cluster.Pod
-	for _, pod := range b.pods {
-		names[pod.Name] = true
-		switch {
-		case pod.Terminating:
-			present--
-		case b.writes[pod.Name] != nil:
-		case w.outdated(b, pod):
-			surplus = append(surplus, pod)
-		case pod.Node == "":
-			pending = append(pending, pod)
-		default:
-			bound = append(bound, pod)
-		}
-	}
-	slices.SortFunc(surplus, cluster.CompareAge)
-	if extra := min(len(pending), len(pending)+len(bound)-toMake); extra > 0 {
-		slices.SortFunc(pending, func(a, b *cluster.Pod) int {
-			return cmp.Or(order.FalseFirst(a.Marked(), b.Marked()), cluster.CompareAge(b, a))
-		})
-		surplus = append(surplus, pending[:extra]...)
-	}
-	if extra := len(bound) - toKeep; extra > 0 {
-		w.sortForShrinking(b, bound)
-		surplus = append(surplus, bound[:extra]...)
-	}
-	for _, pod := range surplus {
-		if started := w.start(b, Write{Name: pod.Name, UID: pod.UID}); !started {
+	for p := b.surplus(toMake, toKeep); p != nil; p = b.surplus(toMake, toKeep) {
+		if started := w.start(b, Write{Name: p.Name, UID: p.UID}); !started {
 			break
 		}
 	}
-
-	for _, write := range b.writes {
-		if write.Create != nil {
-			present++
+	// Outdated placeholders count as present. They are replaced only once they are gone, so that
+	// their successors do not ask for nodes of their own.
+	for b.seat != nil && b.census.present+b.creating < toMake {
+		name := b.freeName()
+		if started := w.start(b, Write{Name: name, Create: b.seat.pod(name)}); !started {
+			return
 		}
+		b.forgetVanished(name)
 	}
-	for number := 0; b.seat != nil && present < toMake; number++ {
-		if name := b.seat.name(number); !names[name] && b.writes[name] == nil {
-			if started := w.start(b, Write{Name: name, Create: b.seat.pod(name)}); !started {
-				return
-			}
-			delete(b.vanished, name)
-			present++
+	for name, found := b.vanishedNames.least(); found; name, found = b.vanishedNames.least() {
+		if handled := b.nameIsTaken(name) || w.start(b, Write{Name: name, UID: b.vanished[name]}); !handled {
+			break
 		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.vanished)) {
-		handled := names[name] || b.writes[name] != nil
-		if !handled {
-			handled = w.start(b, Write{Name: name, UID: b.vanished[name]})
-		}
-		if handled {
-			delete(b.vanished, name)
-		}
+		b.forgetVanished(name)
 	}
 	if r := b.request; r != nil && r.Problem == "" && toKeep == 0 && b.writes[trim.WarmConfigMapName(r.Name)] == nil {
 		w.start(b, Write{Name: trim.WarmConfigMapName(r.Name), UID: r.UID, Version: r.Version, Request: true})
 	}
 }
 
-// outdated is false while the buffer's pool is unknown, which may be a passing fault of discovery.
-func (w *Warmer) outdated(b *buffer, pod *cluster.Pod) bool {
-	if n := w.nodes[pod.Node]; n != nil && n.object != nil && n.object.Cordoned {
-		// The replacement of a placeholder that tolerates the cordon would only come back to this node.
-		cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-		if b.seat == nil || !tolerates(b.seat.tolerations, cordon) {
-			return true
-		}
+// surplus returns the next placeholder to delete, or nil.
+func (b *buffer) surplus(toMake, toKeep int) *placeholder {
+	switch c := &b.census; {
+	case c.outdated.Len() > 0:
+		return c.outdated.First()
+	case c.pending.Len() > 0 && c.pending.Len()+c.bound.count > toMake:
+		return c.pending.First()
+	case c.bound.count > toKeep:
+		return c.bound.first()
 	}
-	return b.queueMissing || b.seat != nil && pod.Labels.Get(cluster.RevisionLabel) != b.seat.revision
-}
-
-// sortForShrinking puts first the nodes that only this buffer keeps, and of those the quickest to empty.
-func (w *Warmer) sortForShrinking(b *buffer, bound []*cluster.Pod) {
-	slices.SortFunc(bound, func(x, y *cluster.Pod) int {
-		p, q := w.nodes[x.Node], w.nodes[y.Node]
-		return cmp.Or(
-			cmp.Compare(p.occupants-p.seats[b.name], q.occupants-q.seats[b.name]), cmp.Compare(p.seats[b.name], q.seats[b.name]),
-			order.FalseFirst(w.isWarm(x), w.isWarm(y)), cmp.Compare(y.Node, x.Node), cluster.CompareAge(y, x),
-		)
-	})
+	return nil
 }

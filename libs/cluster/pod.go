@@ -37,6 +37,9 @@ type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Labels    Labels `json:"labels,omitempty"`
+	// OwnerPod is the UID of the pod that owns this one, as a Spark driver owns its executors. The pod's
+	// author writes it, so it counts only if it names a pod of the same namespace.
+	OwnerPod string `json:"ownerPod,omitempty"`
 	// Created is the creationTimestamp. For a pending pod that the watcher saw arrive it is
 	// refined within its second, which keeps a burst in order.
 	Created time.Time `json:"created"`

@@ -14,7 +14,7 @@ import (
 func TestPodsShareEqualConstraintsAndNoOthers(t *testing.T) {
 	var decoder Decoder
 	read := func(pool int) *cluster.Constraints {
-		sent := cluster.Pod{UID: "uid", Constraints: &cluster.Constraints{NodeSelector: map[string]string{"pool": strconv.Itoa(pool)}}}
+		sent := cluster.Pod{UID: "uid", OwnerPod: "driver", Constraints: &cluster.Constraints{NodeSelector: map[string]string{"pool": strconv.Itoa(pool)}}}
 		data, err := json.Marshal(&sent)
 		require.NoError(t, err)
 		var pod cluster.Pod

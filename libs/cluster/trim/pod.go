@@ -31,6 +31,7 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		Namespace:   pod.Namespace,
 		Name:        pod.Name,
 		Labels:      cluster.LabelsOf(pod.Labels),
+		OwnerPod:    ownerPod(pod),
 		Created:     pod.CreationTimestamp.UTC(),
 		Managed:     pod.Spec.SchedulerName == cluster.SchedulerName,
 		Requests:    podRequests(pod),
@@ -88,6 +89,16 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		}
 	}
 	return trimmed
+}
+
+// ownerPod prefers the controller where several pods own this one.
+func ownerPod(pod *corev1.Pod) (uid string) {
+	for _, owner := range pod.OwnerReferences {
+		if owner.APIVersion == "v1" && owner.Kind == "Pod" && (uid == "" || ptr.Deref(owner.Controller, false)) {
+			uid = string(owner.UID)
+		}
+	}
+	return shorten(uid, maxNameLength)
 }
 
 // gangKeys are YuniKorn's, Volcano's and the coscheduling plugin's.

@@ -159,3 +159,16 @@ func TestTrimNamespaceKeepsOnlyYuniKornAnnotations(t *testing.T) {
 	namespace := fromYAML[corev1.Namespace](t, `metadata: {name: a, annotations: {yunikorn.apache.org/parentqueue: root.b, owner: c}}`)
 	assert.Equal(t, &cluster.Namespace{Name: "a", Annotations: map[string]string{"yunikorn.apache.org/parentqueue": "root.b"}}, Namespace(namespace))
 }
+
+func TestAnyPodNamesThePodThatOwnsIt(t *testing.T) {
+	const others = `{apiVersion: batch/v1, kind: Job, uid: job, controller: true}, {apiVersion: example.com/v1, kind: Pod, uid: namesake}`
+	for _, spec := range []string{`{}`, `{nodeName: n1}`, `{schedulerName: tidemark}`, `{schedulerName: tidemark, nodeName: n1}`} {
+		owner := func(references string) string {
+			return Pod(fromYAML[corev1.Pod](t, `{metadata: {ownerReferences: [`+references+`]}, spec: `+spec+`}`)).OwnerPod
+		}
+		assert.Empty(t, owner(others), spec)
+		assert.Equal(t, "driver", owner(others+`, {apiVersion: v1, kind: Pod, uid: driver}, {apiVersion: v1, kind: Pod, uid: second}`), spec)
+		assert.Equal(t, "driver", owner(`{apiVersion: v1, kind: Pod, uid: first}, {apiVersion: v1, kind: Pod, uid: driver, controller: true}`), spec)
+		assert.LessOrEqual(t, len(owner(`{apiVersion: v1, kind: Pod, uid: `+strings.Repeat("u", 5000)+`}`)), maxNameLength, spec)
+	}
+}

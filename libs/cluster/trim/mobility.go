@@ -42,7 +42,7 @@ func MobilityOf(pod *corev1.Pod) (mobility cluster.Mobility, disruptAfter time.T
 // exposureOf says which autoscalers would evict a notebook that has not told them otherwise.
 // Cluster Autoscaler leaves a bare pod alone, as JupyterHub's are; a Notebook object's has a StatefulSet.
 func exposureOf(pod *corev1.Pod) (toKarpenter, toClusterAutoscaler bool) {
-	if pod.Labels["component"] != "singleuser-server" && pod.Labels[notebookNameLabel] == "" {
+	if !isHubComponent(pod, hubUserComponent) && pod.Labels[notebookNameLabel] == "" {
 		return false, false
 	}
 	_, toldKarpenter := pod.Annotations[cluster.DoNotDisruptAnnotation]

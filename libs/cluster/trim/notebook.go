@@ -11,6 +11,7 @@ import (
 
 const (
 	jupyterHubServerName = "hub.jupyter.org/servername"
+	hubUserComponent     = "singleuser-server"
 	notebookNameLabel    = "notebook-name"
 	notebookPortName     = "notebook-port"
 	defaultNotebookPort  = 8888
@@ -26,6 +27,11 @@ func Notebook(object metav1.Object) *cluster.Notebook {
 	}
 }
 
+// isHubComponent reads both the old label of Zero to JupyterHub and the new.
+func isHubComponent(pod *corev1.Pod, component string) bool {
+	return pod.Labels["component"] == component || pod.Labels["app.kubernetes.io/component"] == component
+}
+
 func jupyterOf(pod *corev1.Pod) *cluster.Jupyter {
 	// The hub's labels are slugs; only its annotations are the names.
 	user, notebook := pod.Annotations[jupyterHubUser], pod.Labels[notebookNameLabel]
@@ -33,7 +39,7 @@ func jupyterOf(pod *corev1.Pod) *cluster.Jupyter {
 		notebook = ""
 	}
 	// Dask and Spark workers carry their owner's name too.
-	if component := cmp.Or(pod.Labels["component"], pod.Labels["app.kubernetes.io/component"]); component != "" && component != "singleuser-server" {
+	if component := cmp.Or(pod.Labels["component"], pod.Labels["app.kubernetes.io/component"]); component != "" && component != hubUserComponent {
 		user = ""
 	}
 	if pod.Spec.NodeName == "" || user == "" && notebook == "" {

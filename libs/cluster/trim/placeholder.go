@@ -28,10 +28,7 @@ func PodFor(home string, pod *corev1.Pod) *cluster.Pod {
 	return trimmed
 }
 
-func isHubPlaceholder(pod *corev1.Pod) bool {
-	const component = "user-placeholder"
-	return pod.Labels["component"] == component || pod.Labels["app.kubernetes.io/component"] == component
-}
+func isHubPlaceholder(pod *corev1.Pod) bool { return isHubComponent(pod, "user-placeholder") }
 
 func imagesPulled(pod *corev1.Pod) (pulled bool, stuck string) {
 	if pod.Status.Phase == corev1.PodRunning {

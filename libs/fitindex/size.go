@@ -37,7 +37,7 @@ func (s Size) Min(other Size) Size {
 // Negated turns a search for "at least" into one for "at most".
 func (s Size) Negated() Size { return Size{-s[0], -s[1], -s[2], -s[3]} }
 
-// Plus adds two sizes.
+// Plus adds two sizes. It is exact, so that adding the negation undoes it, and relies on resources.MaxRequest not to wrap.
 func (s Size) Plus(other Size) Size {
 	return Size{s[0] + other[0], s[1] + other[1], s[2] + other[2], s[3] + other[3]}
 }

@@ -21,8 +21,12 @@ const (
 )
 
 // MaxValue caps an amount (at 1 EiB, for memory), far above any node, so that an absurd
-// request stays absurd and does not wrap around.
+// one stays absurd and does not wrap around. Sums stop there too.
 const MaxValue = int64(1) << 60
+
+// MaxRequest caps what one pod counts for (at 32 TiB, for memory). The requests of 200,000 pods
+// and one MaxValue then fit an int64, so sums of requests need no check.
+const MaxRequest = int64(1) << 45
 
 // Amount is a quantity of one resource.
 type Amount struct {
@@ -92,9 +96,22 @@ func (l List) Map() map[string]int64 {
 
 // Lookup returns the amount of a resource and whether the list names it.
 func (l List) Lookup(name string) (int64, bool) {
-	for _, amount := range l {
-		if amount.Name == name {
-			return amount.Value, true
+	if at, found := l.find(name); found {
+		return l[at].Value, true
+	}
+	return 0, false
+}
+
+// shortList is the length up to which a scan beats a binary search.
+const shortList = 16
+
+func (l List) find(name string) (at int, found bool) {
+	if len(l) > shortList {
+		return slices.BinarySearchFunc(l, Amount{Name: name}, byName)
+	}
+	for at := range l {
+		if l[at].Name == name {
+			return at, true
 		}
 	}
 	return 0, false
@@ -107,23 +124,37 @@ func (l List) Get(name string) int64 {
 }
 
 // Plus returns the sum of two lists.
-func (l List) Plus(other List) List { return slices.Clone(l).accumulate(other, 1) }
+func (l List) Plus(other List) List { return slices.Clone(l).accumulate(other, 1, boundedSum) }
 
 // Minus returns the difference of two lists, which may be negative.
-func (l List) Minus(other List) List { return slices.Clone(l).accumulate(other, -1) }
+func (l List) Minus(other List) List { return slices.Clone(l).accumulate(other, -1, boundedSum) }
+
+func bounded(value int64) int64 { return max(-MaxValue, min(MaxValue, value)) }
+
+func boundedSum(total Amount, delta int64) int64 { return bounded(bounded(total.Value) + delta) }
 
 // accumulate changes the list in place, so the caller must own it.
-func (l List) accumulate(other List, sign int64) List {
-	at := 0
+func (l List) accumulate(other List, sign int64, sum func(total Amount, delta int64) int64) List {
+	var missing List
 	for _, amount := range other {
-		for at < len(l) && l[at].Name != amount.Name && l[at].Name < amount.Name {
-			at++
+		delta := sign * bounded(amount.Value)
+		if at, found := l.find(amount.Name); found {
+			l[at].Value = sum(l[at], delta)
+		} else {
+			missing = append(missing, Amount{amount.Name, delta})
 		}
-		if at == len(l) || l[at].Name != amount.Name {
-			l = slices.Insert(l, at, Amount{Name: amount.Name})
-		}
-		l[at].Value += sign * amount.Value
-		at++
+	}
+	return l.merge(missing)
+}
+
+// merge takes in amounts with new names. It works from the back, so that each amount moves once.
+func (l List) merge(other List) List {
+	rest := len(l)
+	l = append(l, other...)
+	for i, amount := range slices.Backward(other) {
+		at, _ := slices.BinarySearchFunc(l[:rest], amount, byName)
+		copy(l[at+i+1:], l[at:rest])
+		l[at+i], rest = amount, at
 	}
 	return l
 }
@@ -133,12 +164,12 @@ func (l List) FitsIn(room List) bool {
 	return !slices.ContainsFunc(l, func(a Amount) bool { return a.Value > 0 && a.Value > room.Get(a.Name) })
 }
 
-// Devices is the total of the extended resources, such as GPUs.
+// Devices is the total of the extended resources, such as GPUs. It stops at MaxRequest, to be summed like one.
 func (l List) Devices() int64 {
 	var total int64
 	for _, amount := range l {
-		if IsDevice(amount.Name) {
-			total = min(MaxValue, total+max(0, amount.Value))
+		if amount.Value > 0 && IsDevice(amount.Name) {
+			total = min(MaxRequest, total+bounded(amount.Value))
 		}
 	}
 	return total

@@ -13,9 +13,12 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
-// podConstraints returns nil where there is nothing to keep.
-func podConstraints(pod *corev1.Pod) *cluster.Constraints {
+// podConstraints returns nil where there is nothing to keep. excess names a limit that the pod is past, if any.
+func podConstraints(pod *corev1.Pod, excess string) *cluster.Constraints {
 	spec := &pod.Spec
+	if excess != "" && awaitsTidemark(spec) {
+		return &cluster.Constraints{Unsupported: excess}
+	}
 	constraints := &cluster.Constraints{Ports: hostPorts(spec)}
 	if spec.Affinity != nil {
 		if a := spec.Affinity.PodAffinity; a != nil {
@@ -35,13 +38,17 @@ func podConstraints(pod *corev1.Pod) *cluster.Constraints {
 			constraints.Disks = append(constraints.Disks, inlineDisks(&volume.VolumeSource)...)
 		}
 	}
-	if spec.NodeName == "" && spec.SchedulerName == cluster.SchedulerName {
+	if awaitsTidemark(spec) {
 		addOwnNeeds(constraints, pod)
 	}
 	if reflect.ValueOf(constraints).Elem().IsZero() {
 		return nil
 	}
 	return constraints
+}
+
+func awaitsTidemark(spec *corev1.PodSpec) bool {
+	return spec.NodeName == "" && spec.SchedulerName == cluster.SchedulerName
 }
 
 func addOwnNeeds(c *cluster.Constraints, pod *corev1.Pod) {

@@ -17,8 +17,9 @@ func DaemonSet(set *appsv1.DaemonSet) *cluster.DaemonSet {
 	spec := &set.Spec.Template.Spec
 	pod := &corev1.Pod{Spec: *spec.DeepCopy()}
 	DefaultRequests(&pod.Spec)
+	requests, _ := podRequests(pod)
 	trimmed := &cluster.DaemonSet{
-		Namespace: set.Namespace, Name: set.Name, Pods: set.Spec.Selector, Requests: podRequests(pod),
+		Namespace: set.Namespace, Name: set.Name, Pods: set.Spec.Selector, Requests: requests,
 		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
 	}
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {

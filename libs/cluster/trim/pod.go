@@ -8,10 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	corev1 "k8s.io/api/core/v1"
-	podresources "k8s.io/component-helpers/resource"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -26,6 +24,7 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil
 	}
+	requests, excess := podRequests(pod)
 	trimmed := &cluster.Pod{
 		UID:         string(pod.UID),
 		Namespace:   pod.Namespace,
@@ -34,11 +33,11 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		OwnerPod:    ownerPod(pod),
 		Created:     pod.CreationTimestamp.UTC(),
 		Managed:     pod.Spec.SchedulerName == cluster.SchedulerName,
-		Requests:    podRequests(pod),
+		Requests:    requests,
 		Node:        pod.Spec.NodeName,
 		Gated:       len(pod.Spec.SchedulingGates) > 0,
 		Terminating: pod.DeletionTimestamp != nil,
-		Constraints: podConstraints(pod),
+		Constraints: podConstraints(pod, excess),
 
 		Priority:        ptr.Deref(pod.Spec.Priority, 0),
 		PriorityClass:   pod.Spec.PriorityClassName,
@@ -110,16 +109,4 @@ var gangKeys = []string{
 
 func isGang(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(gangKeys, func(key string) bool { return pod.Annotations[key] != "" || pod.Labels[key] != "" })
-}
-
-func podRequests(pod *corev1.Pod) resources.List {
-	// While a pod is resized in place, its node holds the larger of the old and the new size.
-	quantities := podresources.PodRequests(pod, podresources.PodResourcesOptions{
-		UseStatusResources: true,
-		InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	})
-	requests := slices.DeleteFunc(resources.FromKubernetes(quantities), func(amount resources.Amount) bool {
-		return amount.Value == 0 || amount.Name == resources.Pods
-	})
-	return requests.Plus(resources.List{{Name: resources.Pods, Value: 1}})
 }

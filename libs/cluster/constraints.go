@@ -13,6 +13,10 @@ type Constraints struct {
 	Claims       []ClaimUse `json:"claims,omitempty"`
 	Disks        []Disk     `json:"disks,omitempty"`
 
+	// Unsupported names a hard constraint that Tidemark cannot check, or a limit that the pod is past.
+	// It blocks an ask. Of any other pod it says only that Tidemark cannot tell where else it could run.
+	Unsupported string `json:"unsupported,omitempty"`
+
 	// The rest has no bearing on other pods, so it is kept only while Tidemark has to place this one.
 
 	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
@@ -21,8 +25,6 @@ type Constraints struct {
 	Spread       []Spread             `json:"spread,omitempty"`
 	// Images is the pod's first few images, those of init containers last.
 	Images []Image `json:"images,omitempty"`
-	// Unsupported names a hard constraint that Tidemark cannot check, which blocks the pod.
-	Unsupported string `json:"unsupported,omitempty"`
 }
 
 // Port is a host port.

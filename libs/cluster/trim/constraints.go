@@ -1,6 +1,7 @@
 package trim
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -16,9 +17,6 @@ import (
 // podConstraints returns nil where there is nothing to keep. excess names a limit that the pod is past, if any.
 func podConstraints(pod *corev1.Pod, excess string) *cluster.Constraints {
 	spec := &pod.Spec
-	if excess != "" && awaitsTidemark(spec) {
-		return &cluster.Constraints{Unsupported: excess}
-	}
 	constraints := &cluster.Constraints{Ports: hostPorts(spec)}
 	if spec.Affinity != nil {
 		if a := spec.Affinity.PodAffinity; a != nil {
@@ -28,17 +26,30 @@ func podConstraints(pod *corev1.Pod, excess string) *cluster.Constraints {
 			constraints.AntiAffinity = podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
 		}
 	}
+	claimed := map[cluster.ClaimUse]bool{}
+	claim := func(use cluster.ClaimUse) {
+		if !claimed[use] {
+			claimed[use], constraints.Claims = true, append(constraints.Claims, use)
+		}
+	}
 	for i := range spec.Volumes {
 		switch volume := &spec.Volumes[i]; {
 		case volume.PersistentVolumeClaim != nil:
-			constraints.Claims = appendNew(constraints.Claims, cluster.ClaimUse{Name: volume.PersistentVolumeClaim.ClaimName})
+			claim(cluster.ClaimUse{Name: volume.PersistentVolumeClaim.ClaimName})
 		case volume.Ephemeral != nil:
-			constraints.Claims = appendNew(constraints.Claims, cluster.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true})
+			claim(cluster.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true})
 		default:
 			constraints.Disks = append(constraints.Disks, inlineDisks(&volume.VolumeSource)...)
 		}
 	}
-	if awaitsTidemark(spec) {
+	switch excess = cmp.Or(excess, excessOf(constraints, pod)); {
+	case excess != "" && awaitsTidemark(spec):
+		return &cluster.Constraints{Unsupported: excess}
+	case excess != "":
+		// It cannot be blocked, so what it forbids to others stands. What would only sway their choice goes.
+		constraints.Unsupported, constraints.Affinity = excess, nil
+		constraints.AntiAffinity = slices.DeleteFunc(constraints.AntiAffinity, func(term cluster.PodTerm) bool { return term.Weight > 0 })
+	case awaitsTidemark(spec):
 		addOwnNeeds(constraints, pod)
 	}
 	if reflect.ValueOf(constraints).Elem().IsZero() {

@@ -29,7 +29,6 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		UID:         string(pod.UID),
 		Namespace:   pod.Namespace,
 		Name:        pod.Name,
-		Labels:      cluster.LabelsOf(pod.Labels),
 		OwnerPod:    ownerPod(pod),
 		Created:     pod.CreationTimestamp.UTC(),
 		Managed:     pod.Spec.SchedulerName == cluster.SchedulerName,
@@ -46,6 +45,10 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 		AllowPreemption: allowPreemption(pod.Annotations),
 		Placeholder:     isHubPlaceholder(pod),
 		Jupyter:         jupyterOf(pod),
+	}
+	// A pod that is blocked for its labels is on no node, where a selector would read them.
+	if len(pod.Labels) <= maxLabels || !awaitsTidemark(&pod.Spec) {
+		trimmed.Labels = cluster.LabelsOf(pod.Labels)
 	}
 	if trimmed.Terminating {
 		trimmed.Deadline = pod.DeletionTimestamp.UTC()

@@ -47,12 +47,21 @@ func (l Labels) All() iter.Seq2[string, string] {
 
 // Lookup returns a label's value and whether there is such a label.
 func (l Labels) Lookup(wanted string) (string, bool) {
-	for key, value := range l.All() {
-		if key == wanted {
-			return value, true
+	// One search for the key is several times faster than splitting each label.
+	for rest := string(l); ; {
+		at := strings.Index(rest, wanted)
+		if at < 0 {
+			return "", false
 		}
+		label, after, found := strings.Cut(rest[at:], ",")
+		if key, value, _ := strings.Cut(label, "="); key == wanted && (at == 0 || rest[at-1] == ',') {
+			return value, found
+		}
+		if !found {
+			return "", false
+		}
+		rest = after
 	}
-	return "", false
 }
 
 // Has reports whether there is such a label.

@@ -9,6 +9,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestLookupIsNotMisledByPartsOfOtherLabels(t *testing.T) {
+	words := []string{"", "a", "aa", "ab", "ba", "b", "a=b", "b,b"}
+	for _, first := range words[1:6] {
+		for _, second := range words[1:6] {
+			for _, value := range words[:6] {
+				values := map[string]string{first: value, second: "b"}
+				for _, key := range words {
+					want, has := values[key]
+					got, found := LabelsOf(values).Lookup(key)
+					require.Equal(t, []any{want, has}, []any{got, found}, "%q in %v", key, values)
+				}
+			}
+		}
+	}
+}
+
 func TestLabelsBehaveAsTheMapThatTheyPack(t *testing.T) {
 	keys := []string{"a", "ab", "b", "app", "app.kubernetes.io/name", "example.com/a"}
 	for seed := range uint64(200) {

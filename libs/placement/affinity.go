@@ -12,15 +12,15 @@ func (c *Cluster) acquireAffinity(shape *Shape) {
 		if term.Weight == 0 {
 			required = append(required, term)
 		} else {
-			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{int(term.Weight), c.acquireCounter(shape, term.TopologyKey, term)})
+			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{int(term.Weight), c.acquireCounters(shape, term)[0]})
 		}
 	}
 	// As in kube-scheduler, only a pod that matches every required term satisfies any of them.
-	for _, term := range required {
-		shape.affinity = append(shape.affinity, c.acquireCounter(shape, term.TopologyKey, required...))
+	if len(required) > 0 {
+		shape.affinity = c.acquireCounters(shape, required...)
 	}
 	for _, term := range shape.constraints.AntiAffinity {
-		if k := c.acquireCounter(shape, term.TopologyKey, term); term.Weight == 0 {
+		if k := c.acquireCounters(shape, term)[0]; term.Weight == 0 {
 			shape.antiAffinity = append(shape.antiAffinity, k)
 		} else {
 			shape.preferredPeers = append(shape.preferredPeers, weighted[*counter]{-int(term.Weight), k})
@@ -28,17 +28,22 @@ func (c *Cluster) acquireAffinity(shape *Shape) {
 	}
 }
 
-func (c *Cluster) acquireCounter(shape *Shape, topologyKey string, terms ...cluster.PodTerm) *counter {
-	k := c.newKey("affinity").text(topologyKey)
+// acquireCounters counts the pods that match all the terms, by each of their topologies.
+func (c *Cluster) acquireCounters(shape *Shape, terms ...cluster.PodTerm) []*counter {
+	k := c.newKey("affinity")
 	for i := range terms {
 		k = k.podTerm(&terms[i], shape.pod.Namespace)
 	}
-	return share(&c.shared, &shape.refs, k, func(owner *ref) *counter {
-		matchers := make([]podMatcher, len(terms))
+	return share(&c.shared, &shape.refs, k, func(owner *ref) []*counter {
+		matchers, topologyKeys := make([]podMatcher, len(terms)), make([]string, len(terms))
 		for i := range terms {
-			matchers[i] = newPodMatcher(&terms[i], shape.pod.Namespace)
+			matchers[i], topologyKeys[i] = newPodMatcher(&terms[i], shape.pod.Namespace), terms[i].TopologyKey
 		}
-		return c.newCounter(owner, newTally(topologyKey, nil), matchers...)
+		var tallies []tally
+		for _, topologyKey := range distinct(topologyKeys) {
+			tallies = append(tallies, newTally(topologyKey, nil))
+		}
+		return c.newCounters(owner, matchers, tallies...)
 	})
 }
 
@@ -49,15 +54,17 @@ func (c *Cluster) isFirstOfGroup(shape *Shape) bool {
 
 // meetsAffinity does not count nominees, which may yet run elsewhere.
 func (c *Cluster) meetsAffinity(shape *Shape, node *Node) bool {
+	alone := false
 	for _, k := range shape.affinity {
 		count, labelled := k.at(node)
 		if !labelled {
 			return false
 		}
-		if count == 0 && !c.isFirstOfGroup(shape) {
-			c.watchAffinity(shape)
-			return false
-		}
+		alone = alone || count == 0
+	}
+	if alone && !c.isFirstOfGroup(shape) {
+		c.watchAffinity(shape)
+		return false
 	}
 	return true
 }
@@ -95,26 +102,23 @@ func (c *Cluster) meetsAntiAffinity(shape *Shape, node *Node, nominees []*nomine
 			c.watchForbidding(shape, t)
 		}
 	})
-	forbids := func(m *podMatcher, pod *cluster.Pod) {
-		if _, labelled := node.Object.Labels[m.topologyKey]; labelled && meets && c.selects(m, pod) {
-			meets = false
-			c.watch(shape, topic{event: namespacesChanged})
-		}
-	}
-	for _, n := range nominees {
-		for i := range n.antiAffinity {
-			forbids(&n.antiAffinity[i], shape.pod)
-		}
-		for _, k := range shape.antiAffinity {
-			forbids(&k.matchers[0], n.pod)
-		}
+	if meets && slices.ContainsFunc(nominees, func(n *nominee) bool { return c.repel(shape, n, node) }) {
+		c.watch(shape, topic{event: namespacesChanged})
+		return false
 	}
 	return meets
 }
 
+// repel reports whether the anti-affinity of a shape or of the node's nominee keeps them apart.
+func (c *Cluster) repel(shape *Shape, n *nominee, node *Node) bool {
+	return slices.ContainsFunc(n.forbidding, func(s *existingPodTerm) bool { return slices.Contains(c.existingTermsOn(shape), s) }) ||
+		slices.ContainsFunc(shape.antiAffinity, func(k *counter) bool { return node.isIn(k.topologyKey) && c.selectsAll(k, n.pod) })
+}
+
 func (c *Cluster) narrowByAffinity(shape *Shape, nodes nodeSet) {
+	isFirst := len(shape.affinity) > 0 && c.isFirstOfGroup(shape)
 	for _, k := range shape.affinity {
-		if c.isFirstOfGroup(shape) {
+		if isFirst {
 			nodes.keep(c.scratch.expand(c.labelled(k.topologyKey)))
 			continue
 		}

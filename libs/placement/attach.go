@@ -37,10 +37,11 @@ func (s *storage) diskOf(key string) cluster.Disk {
 
 // disksOf returns a pod's disks, each once and none marked exclusive.
 func (s *storage) disksOf(pod *cluster.Pod) (disks []cluster.Disk) {
+	seen := map[cluster.Disk]bool{}
 	add := func(disk cluster.Disk) {
 		disk.Exclusive = false
-		if disk.Driver != "" && !slices.Contains(disks, disk) {
-			disks = append(disks, disk)
+		if disk.Driver != "" && !seen[disk] {
+			seen[disk], disks = true, append(disks, disk)
 		}
 	}
 	for _, use := range constraintsOf(pod).Claims {
@@ -66,11 +67,10 @@ func (c *Cluster) countVolumes(r *resident, delta int) {
 		}
 	}
 	for _, disk := range constraints.Disks {
-		if delta > 0 {
-			node.inlineDisks = append(node.inlineDisks, disk)
-		} else {
-			node.inlineDisks = multimap.Without(node.inlineDisks, disk)
+		if node.inlineDisks == nil {
+			node.inlineDisks = map[cluster.Disk]int{}
 		}
+		multimap.Count(node.inlineDisks, disk, delta)
 	}
 	if delta > 0 {
 		c.announceDisks(r.pod)
@@ -124,18 +124,14 @@ func (s *storage) attachedTo(node *Node, nominees []*nominee) *attachedDisks {
 }
 
 func (a *attachedDisks) admits(disks []cluster.Disk, limits map[string]int32) bool {
-	for _, disk := range disks {
-		limit, limited := limits[disk.Driver]
-		if !limited || a.used[disk] {
-			continue
-		}
-		total := a.counts[disk.Driver]
-		for _, other := range disks {
-			if other.Driver == disk.Driver && !a.used[other] {
-				total++
+	for driver, limit := range limits {
+		var more int32
+		for _, disk := range disks {
+			if disk.Driver == driver && !a.used[disk] {
+				more++
 			}
 		}
-		if total > limit {
+		if more > 0 && a.counts[driver]+more > limit {
 			return false
 		}
 	}
@@ -153,13 +149,11 @@ func (c *Cluster) canAttach(disks []cluster.Disk, node *Node, nominees []*nomine
 		(len(nominees) == 0 || c.storage.attachedTo(node, nominees).admits(disks, node.attachLimits))
 }
 
-func disksClash(wanted, taken []cluster.Disk) bool {
-	for _, a := range wanted {
-		for _, b := range taken {
-			if a.Driver == b.Driver && a.Handle == b.Handle && (a.Exclusive || b.Exclusive) {
-				return true
-			}
-		}
-	}
-	return false
+// disksClash is given the number of uses of each disk that is taken.
+func disksClash(wanted []cluster.Disk, taken map[cluster.Disk]int) bool {
+	return slices.ContainsFunc(wanted, func(disk cluster.Disk) bool {
+		shared, exclusive := disk, disk
+		shared.Exclusive, exclusive.Exclusive = false, true
+		return taken[exclusive] > 0 || disk.Exclusive && taken[shared] > 0
+	})
 }

@@ -68,8 +68,8 @@ func (c *Cluster) Check(shape *Shape, node *Node) Refusal {
 	if !shape.Requests.FitsIn(free) {
 		return NoRoom
 	}
-	if ports := shape.constraints.Ports; portsClash(ports, node.ports) ||
-		slices.ContainsFunc(nominees, func(n *nominee) bool { return portsClash(ports, constraintsOf(n.pod).Ports) }) {
+	if ports := shape.constraints.Ports; node.ports.clashes(ports) ||
+		slices.ContainsFunc(nominees, func(n *nominee) bool { return n.ports.clashes(ports) }) {
 		return PortTaken
 	}
 	if c.Obstacle(shape) != "" {

@@ -18,7 +18,6 @@ type podMatcher struct {
 	namespaces []string
 	// namespaceSelector is nil if only the listed namespaces count.
 	namespaceSelector labels.Selector
-	topologyKey       string
 	// demands is what the selector asks for by value, which is what can be looked up.
 	demands []labelDemand
 }
@@ -30,7 +29,7 @@ type labelDemand struct {
 }
 
 func newPodMatcher(term *cluster.PodTerm, ownNamespace string) podMatcher {
-	m := podMatcher{selector: compile(term.Selector), namespaces: distinct(term.Namespaces), topologyKey: term.TopologyKey}
+	m := podMatcher{selector: compile(term.Selector), namespaces: distinct(term.Namespaces)}
 	if term.NamespaceSelector != nil {
 		m.namespaceSelector = compile(term.NamespaceSelector)
 	} else if len(m.namespaces) == 0 {
@@ -74,12 +73,12 @@ func rarestOf(demands []labelDemand, frequency func(key, value string) int) (rar
 }
 
 func (c *Cluster) covers(m *podMatcher, namespace string) bool {
-	return slices.Contains(m.namespaces, namespace) ||
-		m.namespaceSelector != nil && m.namespaceSelector.Matches(labels.Set(c.namespaceLabels(namespace)))
+	_, listed := slices.BinarySearch(m.namespaces, namespace)
+	return listed || m.namespaceSelector != nil && m.namespaceSelector.Matches(labels.Set(c.namespaceLabels(namespace)))
 }
 
 func (c *Cluster) selects(m *podMatcher, pod *cluster.Pod) bool {
-	return m.selector.Matches(pod.Labels) && c.covers(m, pod.Namespace)
+	return c.covers(m, pod.Namespace) && m.selector.Matches(&pod.Labels)
 }
 
 // selectorIndex finds the selectors that may match a pod without trying them all.
@@ -99,27 +98,39 @@ type anchor struct {
 const (
 	// anyNamespace is not a valid name.
 	anyNamespace = "*"
-	// maxAnchors bounds what a term with long lists of namespaces and values takes up.
-	maxAnchors = 256
+	// spareAnchors is how many more entries a term may take up than it lists namespaces and values.
+	spareAnchors = 16
 )
+
+// scope returns the namespaces under each of which to file that many things of the matcher.
+// It widens to anyNamespace where the product of the two would be far more than their sum.
+func (m *podMatcher) scope(count int) []string {
+	if m.namespaceSelector != nil || len(m.namespaces)*count > len(m.namespaces)+count+spareAnchors {
+		return []string{anyNamespace}
+	}
+	return m.namespaces
+}
 
 // add files an item whose pods must match all the matchers, and returns what takes it out again.
 func (x *selectorIndex[T]) add(item T, matchers ...podMatcher) (remove func()) {
 	if x.filed == nil {
 		x.filed = multimap.Lists[anchor, T]{}
 	}
-	namespaces, cross := matchers[0].namespaces, 0
-	if len(namespaces) > maxAnchors || slices.ContainsFunc(matchers, func(m podMatcher) bool { return m.namespaceSelector != nil }) {
-		namespaces, cross = []string{anyNamespace}, 1
-	}
-	demand := rarestOf(matchers[0].demands, func(key, value string) (filed int) {
-		for _, namespace := range namespaces {
+	first := &matchers[0]
+	// The first few namespaces are enough to tell which label is rare.
+	sample := first.scope(1)
+	demand := rarestOf(first.demands, func(key, value string) (filed int) {
+		for _, namespace := range sample[:min(len(sample), spareAnchors)] {
 			filed += len(x.filed[anchor{namespace, key, value}])
 		}
 		return filed
 	})
-	if len(demand.values) == 0 || len(demand.values)*len(namespaces) > maxAnchors {
+	if len(demand.values) == 0 {
 		demand = labelDemand{values: []string{""}}
+	}
+	namespaces, cross := first.scope(len(demand.values)), 0
+	if slices.Contains(namespaces, anyNamespace) || slices.ContainsFunc(matchers, func(m podMatcher) bool { return m.namespaceSelector != nil }) {
+		namespaces, cross = []string{anyNamespace}, 1
 	}
 	each := func(change func(anchor, T)) {
 		for _, namespace := range namespaces {

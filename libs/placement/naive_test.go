@@ -99,6 +99,17 @@ func tolerated(c *cluster.Constraints, node *cluster.Node) bool {
 	return node.Taints == nil || c.Tolerations != nil
 }
 
+func portsClash(wanted, taken []cluster.Port) bool {
+	for _, a := range wanted {
+		for _, b := range taken {
+			if a.Number == b.Number && a.Protocol == b.Protocol && (a.IP == b.IP || a.IP == "" || b.IP == "") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (w *world) fitsAmong(pod *cluster.Pod, node *cluster.Node, others []placed) bool {
 	c, free := pod.Constraints, node.Allocatable
 	for _, other := range others {

@@ -64,7 +64,7 @@ func (c *Cluster) setNamespace(name string, object *cluster.Namespace) {
 	n.labels = labels
 	recount(1)
 	c.forgetNamespaceIfUnused(name)
-	c.existingTerms.version++
+	c.existingTerms.changed()
 	if c.counters.crossNamespace+c.existingTerms.index.crossNamespace+c.nominees > 0 {
 		c.fire(topic{event: namespacesChanged})
 	}
@@ -118,7 +118,7 @@ func (n *namespace) candidates(demands []labelDemand, visit func(*resident)) {
 		}
 		return
 	}
-	rarest := rarestOf(demands, func(key, value string) int { return len(n.index(key)[value]) })
+	rarest := rarestOf(demands[:min(len(demands), maxIndexedLabels)], func(key, value string) int { return len(n.index(key)[value]) })
 	for _, value := range rarest.values {
 		for r := range n.index(rarest.key)[value] {
 			visit(r)

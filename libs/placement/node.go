@@ -27,9 +27,9 @@ type Node struct {
 
 	residents []*resident
 	nominees  []*nominee
-	ports     []cluster.Port
-	// inlineDisks is the disks that pods name without a claim, and claimUses counts the claims they name.
-	inlineDisks []cluster.Disk
+	ports     portSet
+	// inlineDisks counts the uses of each disk that pods name without a claim, and claimUses those of all claims.
+	inlineDisks map[cluster.Disk]int
 	claimUses   int
 	// attachLimits is by CSI driver. attached is computed when a limit is near.
 	attachLimits map[string]int32
@@ -49,6 +49,15 @@ func (n *Node) Free() resources.List { return n.free.View() }
 
 // Room is the node's free room, by size.
 func (n *Node) Room() fitindex.Size { return fitindex.SizeOf(n.free.View()) }
+
+// isIn reports whether the node is in a domain of the topology.
+func (n *Node) isIn(topologyKey string) bool {
+	if n.Object == nil {
+		return false
+	}
+	_, labelled := n.Object.Labels[topologyKey]
+	return labelled
+}
 
 // SetNode takes in a node, or its deletion.
 func (c *Cluster) SetNode(name string, object *cluster.Node) {
@@ -84,6 +93,7 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 	if moves && node.id != noID {
 		c.updateRegions(node, old)
 	}
+	c.renewExistingTerms(node, old)
 	if object == nil {
 		c.releaseID(node)
 		c.forgetIfUnused(node)

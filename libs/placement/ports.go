@@ -10,15 +10,24 @@ import (
 // someAddress files the nodes on which a port is taken, on whichever address.
 const someAddress = "*"
 
-func portsClash(wanted, taken []cluster.Port) bool {
-	for _, a := range wanted {
-		for _, b := range taken {
-			if a.Number == b.Number && a.Protocol == b.Protocol && (a.IP == b.IP || a.IP == "" || b.IP == "") {
-				return true
-			}
-		}
+// portSet counts the uses of each port, on its own address and on someAddress.
+type portSet map[cluster.Port]int
+
+func (s *portSet) count(port cluster.Port, delta int) {
+	if *s == nil {
+		*s = portSet{}
 	}
-	return false
+	multimap.Count(*s, port, delta)
+	multimap.Count(*s, onAddress(port, someAddress), delta)
+}
+
+func (s portSet) clashes(wanted []cluster.Port) bool {
+	return len(s) > 0 && slices.ContainsFunc(wanted, func(port cluster.Port) bool {
+		if port.IP == "" {
+			return s[onAddress(port, someAddress)] > 0
+		}
+		return s[port]+s[onAddress(port, "")] > 0
+	})
 }
 
 func onAddress(port cluster.Port, ip string) cluster.Port {
@@ -29,13 +38,10 @@ func onAddress(port cluster.Port, ip string) cluster.Port {
 func (c *Cluster) countPorts(r *resident, delta int) {
 	node := r.node
 	for _, port := range constraintsOf(r.pod).Ports {
-		if delta > 0 {
-			node.ports = append(node.ports, port)
-		} else {
-			node.ports = multimap.Without(node.ports, port)
+		node.ports.count(port, delta)
+		for _, filed := range []cluster.Port{port, onAddress(port, someAddress)} {
+			c.ports.put(filed, node.id, node.ports[filed] > 0)
 		}
-		c.ports.put(port, node.id, slices.Contains(node.ports, port))
-		c.ports.put(onAddress(port, someAddress), node.id, portsClash([]cluster.Port{onAddress(port, "")}, node.ports))
 	}
 }
 

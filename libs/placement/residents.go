@@ -21,7 +21,7 @@ type resident struct {
 // Add puts a pod on a node, whether or not it fits.
 func (c *Cluster) Add(pod *cluster.Pod, name string) {
 	node := c.node(name)
-	r := &resident{pod: pod, node: node, existingTerms: c.acquireExistingTerms(pod)}
+	r := &resident{pod: pod, node: node, existingTerms: c.acquireExistingTerms(pod, node)}
 	node.residents = append(node.residents, r)
 	c.namespace(pod.Namespace).add(r)
 	node.free.Subtract(pod.Requests)
@@ -126,19 +126,22 @@ func (c *Cluster) count(r *resident, delta int) {
 // nominee is a pod for which another scheduler is making room on a node.
 type nominee struct {
 	pod *cluster.Pod
-	// antiAffinity is its required anti-affinity.
-	antiAffinity []podMatcher
+	// forbidding is its required anti-affinity. It is in no tally, since it holds for this node alone.
+	forbidding  []*existingPodTerm
+	ports       portSet
+	inlineDisks map[cluster.Disk]int
 }
 
 // Nominate keeps room on pod.Nominated for a pending pod, from shapes of no higher priority.
 func (c *Cluster) Nominate(pod *cluster.Pod) {
-	n := &nominee{pod: pod}
-	for _, term := range constraintsOf(pod).AntiAffinity {
-		if term.Weight == 0 {
-			n.antiAffinity = append(n.antiAffinity, newPodMatcher(&term, pod.Namespace))
-		}
-	}
 	node := c.node(pod.Nominated)
+	n := &nominee{pod: pod, forbidding: c.acquireForbiddingTerms(pod, node), inlineDisks: map[cluster.Disk]int{}}
+	for _, port := range constraintsOf(pod).Ports {
+		n.ports.count(port, 1)
+	}
+	for _, disk := range constraintsOf(pod).Disks {
+		n.inlineDisks[disk]++
+	}
 	node.nominees = append(node.nominees, n)
 	c.nominees++
 	c.announceDisks(pod)
@@ -148,6 +151,7 @@ func (c *Cluster) Nominate(pod *cluster.Pod) {
 func (c *Cluster) Unnominate(pod *cluster.Pod) {
 	node := c.nodes[pod.Nominated]
 	at := slices.IndexFunc(node.nominees, func(n *nominee) bool { return n.pod == pod })
+	c.releaseExistingTerms(node.nominees[at].forbidding)
 	node.nominees = slices.Delete(node.nominees, at, at+1)
 	c.nominees--
 	c.open(node)

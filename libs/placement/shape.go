@@ -68,6 +68,10 @@ func (c *Cluster) Acquire(pod *cluster.Pod) *Shape {
 		pod: pod, constraints: constraints, key: string(k), serial: c.nextSerial(), refs: refs,
 	}
 	c.shapes[shape.key] = shape
+	if constraints.Unsupported != "" {
+		// It fits nowhere, and may have any number of terms.
+		return c.Retain(shape)
+	}
 	if constraints.NodeAffinity != nil {
 		for _, term := range constraints.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 			shape.preferredNodes = append(shape.preferredNodes, weighted[*region]{int(term.Weight), c.acquirePreferred(&shape.refs, term.Preference)})

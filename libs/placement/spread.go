@@ -28,7 +28,7 @@ func (c *Cluster) acquireSpread(shape *Shape) {
 		rule := spreadRule{slack: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
 		rule.counter = share(&c.shared, &shape.refs, k, func(owner *ref) *counter {
 			scope := c.acquireScope(&owner.needs, shape.Class, spread, keys)
-			return c.newCounter(owner, newTally(spread.TopologyKey, scope), newPodMatcher(&term, shape.pod.Namespace))
+			return c.newCounters(owner, []podMatcher{newPodMatcher(&term, shape.pod.Namespace)}, newTally(spread.TopologyKey, scope))[0]
 		})
 		if c.selectsAll(rule.counter, shape.pod) {
 			rule.slack--

@@ -99,7 +99,7 @@ func (c *Cluster) checkVolumes(shape *Shape, node *Node, nominees []*nominee) Re
 	disks := shape.constraints.Disks
 	switch {
 	case disksClash(disks, node.inlineDisks),
-		slices.ContainsFunc(nominees, func(n *nominee) bool { return disksClash(disks, constraintsOf(n.pod).Disks) }):
+		slices.ContainsFunc(nominees, func(n *nominee) bool { return disksClash(disks, n.inlineDisks) }):
 		return DiskInUse
 	case c.onePodClaimInUse(plan, nominees):
 		return ClaimInUse

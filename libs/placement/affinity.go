@@ -95,6 +95,10 @@ func (c *Cluster) watchForbidding(shape *Shape, t *tally) {
 }
 
 func (c *Cluster) meetsAntiAffinity(shape *Shape, node *Node, nominees []*nominee) bool {
+	if shape.split {
+		// Some term may forbid some of its pods, and it cannot tell which.
+		return false
+	}
 	meets := true
 	c.eachForbidding(shape, func(t *tally) {
 		if count, _ := t.at(node); count > 0 && meets {

@@ -48,7 +48,7 @@ func (g generator) busyCluster(nodes int) *Cluster {
 	return c
 }
 
-// BenchmarkPlace times Acquire, Find, Add and Release. After each round the pods are removed, untimed.
+// BenchmarkPlace times AcquireShared, Find, Add and Release. After each round the pods are removed, untimed.
 func BenchmarkPlace(b *testing.B) {
 	spread := func(pod *cluster.Pod, preferred bool) {
 		pod.Constraints.Spread = []cluster.Spread{{Selector: withLabel("app", pod.Labels.Get("app")), TopologyKey: zone, MaxSkew: 1, Preferred: preferred}}
@@ -81,7 +81,7 @@ func BenchmarkPlace(b *testing.B) {
 				for done := 0; done < b.N; done += len(pods) {
 					round := pods[:min(len(pods), b.N-done)]
 					for i, pod := range round {
-						shape := c.Acquire(pod)
+						shape := c.AcquireShared(pod)
 						homes[i] = c.Find(shape)
 						if (homes[i] == nil) != kind.fails {
 							b.Fatalf("pod %d: found %q", i, nameOf(homes[i]))

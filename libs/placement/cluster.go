@@ -47,8 +47,9 @@ type Cluster struct {
 	storage      storage
 	reservations reservations
 
-	shapes map[string]*Shape
-	shared sharedValues
+	shapes  map[string]*Shape
+	shared  sharedValues
+	sharing sharing
 	wakeups
 	// serial numbers things in the order of their making, to put them in an order that maps do not sway.
 	serial  uint64
@@ -63,6 +64,7 @@ func New() *Cluster {
 		images: nodesBy[cluster.Image]{}, ports: nodesBy[cluster.Port]{}, namespaces: map[string]*namespace{},
 		existingTerms: existingTermIndex{byKey: map[string]*existingPodTerm{}}, storage: newStorage(), reservations: newReservations(),
 		shapes: map[string]*Shape{}, shared: sharedValues{refs: map[string]*ref{}},
+		sharing: sharing{read: map[labelKey]int{}, omitted: multimap.Sets[labelKey, *omission]{}},
 		wakeups: wakeups{watchers: multimap.Sets[topic, *Shape]{}},
 	}
 	c.SetPolicy(false, nil)

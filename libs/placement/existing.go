@@ -36,7 +36,7 @@ type existingTermIndex struct {
 	index selectorIndex[*alternative]
 	// version changes with the answer to which terms select a pod.
 	version uint64
-	// answers is by namespace and labels. It spares each new shape the terms that the index cannot rule out.
+	// answers is by namespace and the labels that are read. It spares each new shape the terms that the index cannot rule out.
 	answers map[string][]*existingPodTerm
 }
 
@@ -94,7 +94,7 @@ func (c *Cluster) acquireExistingTerm(namespace string, weight int, terms ...*cl
 		s = &existingPodTerm{tally: newTally(terms[0].TopologyKey, nil), weight: weight, key: string(k), serial: c.nextSerial()}
 		for _, term := range terms {
 			a := &alternative{newPodMatcher(term, namespace), s}
-			s.ends = append(s.ends, c.existingTerms.index.add(a, a.podMatcher))
+			s.ends = append(s.ends, c.existingTerms.index.add(a, a.podMatcher), c.startReading(&a.podMatcher))
 		}
 		c.existingTerms.byKey[s.key] = s
 		c.existingTerms.changed()
@@ -148,7 +148,8 @@ func (c *Cluster) termsSelecting(pod *cluster.Pod) []*existingPodTerm {
 	if len(x.byKey) == 0 {
 		return nil
 	}
-	k := c.newKey("answer").text(pod.Namespace).text(string(pod.Labels))
+	read, _ := c.sharing.sortLabels(pod, &unconstrained)
+	k := c.newKey("answer").text(pod.Namespace).bytes(read)
 	terms, known := x.answers[string(k)]
 	if known {
 		return terms

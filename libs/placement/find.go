@@ -23,7 +23,7 @@ func (c *Cluster) Find(shape *Shape) *Node { return c.FindWhere(shape, nil) }
 
 // FindWhere is Find among the nodes that the caller accepts. A nil accept takes them all.
 func (c *Cluster) FindWhere(shape *Shape, accept func(*Node) bool) *Node {
-	if c.Obstacle(shape) != "" {
+	if shape.split || c.Obstacle(shape) != "" {
 		return nil
 	}
 	c.scratch.reset(len(c.byID))

@@ -116,7 +116,7 @@ func BenchmarkAtTheLimits(b *testing.B) {
 				round++
 				pod := g.differentPod("heavy")
 				pod.Constraints = new(kind.make())
-				shape := c.Acquire(pod)
+				shape := c.AcquireShared(pod)
 				c.Find(shape)
 				c.CheckDraft(shape, draft)
 				c.Release(shape)
@@ -172,7 +172,7 @@ func BenchmarkBesideAHeavyPod(b *testing.B) {
 			arrival := b.Elapsed()
 			for b.Loop() {
 				pod := g.differentPod("light")
-				shape := c.Acquire(pod)
+				shape := c.AcquireShared(pod)
 				if node := c.Find(shape); node != nil {
 					c.Add(pod, node.Name)
 					c.Remove(pod, node.Name)

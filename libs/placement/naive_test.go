@@ -47,9 +47,10 @@ func enter(c *Cluster, pod *cluster.Pod) {
 	}
 }
 
-// matches knows only matchLabels, which is all that is generated.
+// matches knows only matchLabels and DoesNotExist, which is all that is generated.
 func matches(selector *metav1.LabelSelector, have map[string]string) bool {
-	return selector != nil && labels.SelectorFromValidatedSet(selector.MatchLabels).Matches(labels.Set(have))
+	return selector != nil && labels.SelectorFromValidatedSet(selector.MatchLabels).Matches(labels.Set(have)) &&
+		!slices.ContainsFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return labels.Set(have).Has(e.Key) })
 }
 
 func (w *world) selects(owner *cluster.Pod, term cluster.PodTerm, pod *cluster.Pod) bool {

@@ -31,6 +31,24 @@ func withLabel(key, value string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
 }
 
+// rareKeys are read so seldom that shapes leave them out, and are split, again and again.
+var rareKeys = []string{"index", "role", "run"}
+
+func (g generator) rareSelector() *metav1.LabelSelector {
+	key := oneOf(g, rareKeys...)
+	return oneOf(g, withLabel(key, g.name("v", 2)), lacking(key))
+}
+
+func (g generator) labels() cluster.Labels {
+	labels := map[string]string{"app": g.name("app", 2)}
+	for _, key := range rareKeys {
+		if g.oneIn(2) {
+			labels[key] = g.name("v", 2)
+		}
+	}
+	return cluster.LabelsOf(labels)
+}
+
 func (g generator) terms(oneIn int) (terms []cluster.PodTerm) {
 	for g.oneIn(oneIn) {
 		term := cluster.PodTerm{Selector: withLabel("app", g.name("app", 2)), TopologyKey: oneOf(g, zone, host), Weight: oneOf[int32](g, 0, 0, 3, 5)}
@@ -42,6 +60,9 @@ func (g generator) terms(oneIn int) (terms []cluster.PodTerm) {
 		case 3:
 			term.Selector = oneOf(g, nil, &metav1.LabelSelector{})
 		}
+		if g.oneIn(4) {
+			term.Selector = g.rareSelector()
+		}
 		terms = append(terms, term)
 	}
 	return terms
@@ -50,7 +71,7 @@ func (g generator) terms(oneIn int) (terms []cluster.PodTerm) {
 func (g generator) pod() *cluster.Pod {
 	c := &cluster.Constraints{Images: []cluster.Image{cluster.Image(g.IntN(3))}}
 	pod := &cluster.Pod{
-		Namespace: oneOf(g, "ns0", "ns0", "ns0", "ns1"), Labels: cluster.LabelsOf(map[string]string{"app": g.name("app", 2)}), Priority: g.Int32N(2),
+		Namespace: oneOf(g, "ns0", "ns0", "ns0", "ns1"), Labels: g.labels(), Priority: g.Int32N(2),
 		Requests: resources.List{{Name: "cpu", Value: oneOf[int64](g, 1, 1, 2, 5)}}, Constraints: c,
 	}
 	if g.oneIn(4) {
@@ -72,8 +93,9 @@ func (g generator) pod() *cluster.Pod {
 	}
 	c.Affinity, c.AntiAffinity = g.terms(4), g.terms(5)
 	for g.oneIn(3) {
+		app := withLabel("app", g.name("app", 2))
 		c.Spread = append(c.Spread, cluster.Spread{
-			Selector: withLabel("app", g.name("app", 2)), TopologyKey: oneOf(g, zone, host), MaxSkew: 1, MinDomains: oneOf[int32](g, 0, 0, 3),
+			Selector: oneOf(g, app, app, app, g.rareSelector()), TopologyKey: oneOf(g, zone, host), MaxSkew: 1, MinDomains: oneOf[int32](g, 0, 0, 3),
 			Preferred: g.oneIn(4), IgnoreAffinity: g.oneIn(2), HonorTaints: g.oneIn(2),
 		})
 	}
@@ -160,7 +182,7 @@ func (g generator) change(w *world) func(*Cluster) {
 	old := w.pods[at]
 	if old.Node != "" && g.oneIn(3) {
 		pod := *old
-		pod.Terminating, pod.Labels, pod.Requests = g.oneIn(3), g.pod().Labels, g.pod().Requests
+		pod.Terminating, pod.Labels, pod.Requests = g.oneIn(3), g.labels(), g.pod().Requests
 		w.pods[at] = &pod
 		return func(c *Cluster) { c.Replace(old, &pod, old.Node) }
 	}
@@ -188,7 +210,7 @@ type probe struct {
 }
 
 func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
-	var fitted, refused, wakeUps int
+	var fitted, refused, wakeUps, shared, splits int
 	for seed := range uint64(30) {
 		g := generator{rand.New(rand.NewPCG(seed, 1)), seed%3 == 0}
 		w := &world{records: map[state.Kind]map[string]any{}}
@@ -200,6 +222,7 @@ func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
 			change(asked)
 			change(parked)
 			opened, woken, fresh := parked.TakeOpened(), parked.TakeWoken(), w.build()
+			splits += followSplits(t, asked, parked, probes, where)
 			for i, p := range probes {
 				if p == nil || g.oneIn(40) {
 					if p != nil {
@@ -207,8 +230,15 @@ func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
 						parked.Release(p.parked)
 					}
 					pod := g.pod()
-					p = &probe{pod: pod, asked: asked.Acquire(pod), parked: parked.Acquire(pod)}
+					if i%2 == 1 {
+						pod = new(*probes[i-1].pod)
+						pod.Labels = g.labels()
+					}
+					p = &probe{pod: pod, asked: asked.AcquireShared(pod), parked: parked.AcquireShared(pod)}
 					probes[i] = p
+				}
+				if i%2 == 1 && p.asked == probes[i-1].asked && p.pod.Labels != probes[i-1].pod.Labels {
+					shared++
 				}
 				anew, best := fresh.Acquire(p.pod), ""
 				for _, name := range w.nodeNames() {
@@ -240,7 +270,31 @@ func TestEveryAnswerIsAsIfWorkedOutAnewAndNoWakeUpIsLost(t *testing.T) {
 		}
 	}
 	require.Greater(t, min(fitted, refused), max(fitted, refused)/5, "the cases are one-sided")
-	require.Greater(t, wakeUps, 100)
+	require.Greater(t, min(wakeUps, shared, splits), 100)
+}
+
+// followSplits acquires anew the probes whose shapes were split, as a scheduler would, and counts them.
+func followSplits(t *testing.T, asked, parked *Cluster, probes []*probe, where string) (count int) {
+	split, alsoSplit := asked.TakeSplit(), parked.TakeSplit()
+	for _, p := range probes {
+		if p == nil {
+			continue
+		}
+		at := slices.Index(split, p.asked)
+		require.Equal(t, at, slices.Index(alsoSplit, p.parked), "the order differs at "+where)
+		if at < 0 {
+			continue
+		}
+		for node := range asked.Nodes() {
+			require.False(t, asked.Fits(p.asked, node), where)
+		}
+		old := *p
+		*p = probe{pod: p.pod, asked: asked.AcquireShared(p.pod), parked: parked.AcquireShared(p.pod)}
+		asked.Release(old.asked)
+		parked.Release(old.parked)
+		count++
+	}
+	return count
 }
 
 func checkLift(t *testing.T, g generator, w *world, c *Cluster, probes []*probe, where string) {

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // Shape is all that decides where a pod may run. Pods of one shape share one attempt.
-// It includes the pod's namespace and labels, since any other pod may come to select them.
+// It includes the pod's namespace and labels, which other pods may select. A shared one has only the labels that are read.
 type Shape struct {
 	Class    *Class
 	Requests resources.List
@@ -30,6 +31,10 @@ type Shape struct {
 	existingTermsVersion uint64
 	// plan is dropped when the shape is woken, and everything that it was made from wakes the shape.
 	plan *volumePlan
+
+	// omissions has the keys of the labels that a shared shape left out. It is split once one of them is read.
+	omissions []*omission
+	split     bool
 
 	key      string
 	serial   uint64
@@ -54,11 +59,14 @@ func constraintsOf(pod *cluster.Pod) *cluster.Constraints {
 }
 
 // Acquire returns the pod's shape, the same one for as long as it is in use. Each call needs a Release.
-func (c *Cluster) Acquire(pod *cluster.Pod) *Shape {
+// It has all the pod's labels, so it stays true whatever selectors come.
+func (c *Cluster) Acquire(pod *cluster.Pod) *Shape { return c.acquire(pod, false, []byte(pod.Labels)) }
+
+func (c *Cluster) acquire(pod *cluster.Pod, shared bool, labels []byte) *Shape {
 	constraints := constraintsOf(pod)
 	var refs []*ref
 	class := c.acquireClass(&refs, constraints)
-	k := c.newKey("shape").number(int64(class.serial)).pod(pod)
+	k := c.newKey("shape").flag(shared).bytes(labels).number(int64(class.serial)).pod(pod)
 	if shape := c.shapes[string(k)]; shape != nil {
 		c.shared.release(refs)
 		return c.Retain(shape)
@@ -94,14 +102,26 @@ func (c *Cluster) Release(shape *Shape) {
 	if shape.users > 0 {
 		return
 	}
-	delete(c.shapes, shape.key)
+	if !shape.split {
+		c.unlist(shape)
+	}
 	c.unwatch(shape)
 	c.shared.release(shape.refs)
 }
 
-// pod spells out all of a shape but its class.
+// unlist keeps further pods from getting the shape.
+func (c *Cluster) unlist(shape *Shape) {
+	delete(c.shapes, shape.key)
+	for _, o := range shape.omissions {
+		delete(o.shapes, shape)
+	}
+}
+
+func oldestFirst(a, b *Shape) int { return cmp.Compare(a.serial, b.serial) }
+
+// pod spells out all of a shape but its class and labels.
 func (k key) pod(pod *cluster.Pod) key {
-	k = k.text(pod.Namespace).text(string(pod.Labels)).number(int64(pod.Priority)).length(len(pod.Requests))
+	k = k.text(pod.Namespace).number(int64(pod.Priority)).length(len(pod.Requests))
 	for _, amount := range pod.Requests {
 		k = k.text(amount.Name).number(amount.Value)
 	}

@@ -15,7 +15,7 @@ import (
 // workload often arrives after the last was placed, and building its class costs a pass over the nodes.
 const maxIdleRefs = 512
 
-// sharedValues keeps the classes, regions and counters, each shared by the shapes that use it.
+// sharedValues keeps the classes, regions, counters and omissions, each shared by the shapes that use it.
 type sharedValues struct {
 	refs map[string]*ref
 	idle list.List
@@ -80,6 +80,8 @@ func (k key) number(n int64) key { return binary.AppendVarint(k, n) }
 func (k key) length(n int) key { return k.number(int64(n)) }
 
 func (k key) text(s string) key { return append(k.length(len(s)), s...) }
+
+func (k key) bytes(b []byte) key { return append(k.length(len(b)), b...) }
 
 func (k key) flag(b bool) key {
 	if b {

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/multimap"
@@ -66,7 +65,7 @@ func (c *Cluster) TakeWoken() []*Shape {
 		return shape.users == 0
 	})
 	c.woken = nil
-	slices.SortFunc(woken, func(a, b *Shape) int { return cmp.Compare(a.serial, b.serial) })
+	slices.SortFunc(woken, oldestFirst)
 	return woken
 }
 

@@ -30,17 +30,21 @@ type scenario struct {
 
 func main() {
 	rounds := flag.Int("rounds", 3, "how many times each subject takes its turn")
-	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog and restart, with commas between")
-	with := flag.String("with", "", "subjects to run, of up, services, kube-scheduler and binder, with commas between")
+	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog, guarantee, flood, preemption and restart, with commas between")
+	with := flag.String("with", "", "subjects to run, of up, services, kube-scheduler and binder, with commas between; the first three also with -default, for their default rate limits")
 	nodes := flag.Int("nodes", 5000, "size of the cluster in which services are restarted; it has 40 pods for each node")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	schedulers := []subject{together, apart, kubeScheduler}
+	defaults := []subject{together.atDefault(), apart.atDefault()}
 	err := measure(ctx, *rounds, *only, *with, []scenario{
 		{name: "throughput", subjects: append(slices.Clone(schedulers), binder), run: throughput},
 		{name: "quiet", subjects: schedulers, run: quiet},
 		{name: "backlog", subjects: schedulers, run: backlog(2000, 5)},
 		{name: "long-backlog", subjects: schedulers, once: true, run: backlog(20000, 1)},
+		{name: "guarantee", subjects: defaults, once: true, run: guarantee},
+		{name: "flood", subjects: defaults, once: true, run: flood},
+		{name: "preemption", subjects: slices.Concat(defaults, []subject{kubeScheduler.atDefault()}, schedulers), once: true, run: preemption},
 		{name: "restart", subjects: []subject{apart}, once: true, run: restart(*nodes)},
 	})
 	if stop(); err != nil {

@@ -9,22 +9,27 @@ import (
 )
 
 // report holds every sample, by measure and subject, in the order first seen.
-type report struct{ rows []*row }
+type report struct {
+	rows []*row
+	// remarks go under the table, and say how to read it.
+	remarks []string
+}
 
 type row struct {
-	measure, subject string
-	samples          []float64
+	measure string
+	subject subject
+	samples []float64
 }
 
 func (r *report) find(measure, subject string) *row {
-	if at := slices.IndexFunc(r.rows, func(row *row) bool { return row.measure == measure && row.subject == subject }); at >= 0 {
+	if at := slices.IndexFunc(r.rows, func(row *row) bool { return row.measure == measure && row.subject.name == subject }); at >= 0 {
 		return r.rows[at]
 	}
 	return nil
 }
 
-func (r *report) add(measure, subject string, value float64) {
-	found := r.find(measure, subject)
+func (r *report) add(measure string, subject subject, value float64) {
+	found := r.find(measure, subject.name)
 	if found == nil {
 		found = &row{measure: measure, subject: subject}
 		at := len(r.rows)
@@ -38,9 +43,17 @@ func (r *report) add(measure, subject string, value float64) {
 	found.samples = append(found.samples, value)
 }
 
+func (r *report) remark(text string) {
+	if !slices.Contains(r.remarks, text) {
+		r.remarks = append(r.remarks, text)
+	}
+}
+
+func (r *row) quantile(q float64) float64 { return quantile(r.samples, q) }
+
 // quantile is by nearest rank.
-func (r *row) quantile(q float64) float64 {
-	sorted := slices.Sorted(slices.Values(r.samples))
+func quantile(samples []float64, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
 	return sorted[max(0, int(math.Ceil(q*float64(len(sorted))))-1)]
 }
 
@@ -48,8 +61,12 @@ func (r *report) print(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MEASURE\tSUBJECT\tSAMPLES\tLEAST\tMEDIAN\t99TH\tOF KUBE-SCHEDULER\tOF BINDER")
 	for _, row := range r.rows {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%.1f", row.measure, row.subject, len(row.samples), row.quantile(0), row.quantile(.5), row.quantile(.99))
-		for _, peer := range []subject{kubeScheduler, binder} {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%.1f", row.measure, row.subject.name, len(row.samples), row.quantile(0), row.quantile(.5), row.quantile(.99))
+		rival := kubeScheduler
+		if row.subject.limited {
+			rival = rival.atDefault()
+		}
+		for _, peer := range []subject{rival, binder} {
 			fmt.Fprint(table, "\t")
 			if other := r.find(row.measure, peer.name); other != nil && other != row && other.quantile(.5) > 0 {
 				fmt.Fprintf(table, "%.3g×", row.quantile(.5)/other.quantile(.5))
@@ -58,4 +75,7 @@ func (r *report) print(out io.Writer) {
 		fmt.Fprintln(table)
 	}
 	table.Flush()
+	for _, remark := range r.remarks {
+		fmt.Fprintln(out, remark)
+	}
 }

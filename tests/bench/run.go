@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +27,7 @@ type run struct {
 	services  []*lab.Service
 }
 
-func (r *run) note(measure string, value float64) { r.results.add(measure, r.subject.name, value) }
+func (r *run) note(measure string, value float64) { r.results.add(measure, r.subject, value) }
 
 func (r *run) start(ctx context.Context) error { return r.subject.start(ctx, r) }
 
@@ -58,6 +61,30 @@ func (r *run) awaitWrites(ctx context.Context, subresource string, count int) er
 			return fmt.Errorf("waiting for %d writes of %s: %w", count, subresource, err)
 		}
 	}
+}
+
+// bindTimes returns, in order, when the subject bound each pod whose name has a prefix.
+func (r *run) bindTimes(prefix string) (bound []time.Time, err error) {
+	binds, times, err := r.TimedWrites("pods/binding", "")
+	for i, bind := range binds {
+		if bind.Code == http.StatusCreated && strings.HasPrefix(bind.Name, prefix) {
+			bound = append(bound, times[i])
+		}
+	}
+	slices.SortFunc(bound, time.Time.Compare)
+	return bound, err
+}
+
+// countVictims counts the pods that the subject has deleted.
+func (r *run) countVictims() (int, error) {
+	writes, err := r.Writes("pods", "")
+	victims := map[string]bool{}
+	for _, write := range writes {
+		if write.Verb == "delete" && write.Code == http.StatusOK {
+			victims[write.Name] = true
+		}
+	}
+	return len(victims), err
 }
 
 func pause(ctx context.Context, duration time.Duration) error {

@@ -22,19 +22,27 @@ import (
 type subject struct {
 	name     string
 	tidemark bool
-	start    func(ctx context.Context, r *run) error
+	// limited keeps the subject's default limit on calls to the API server. The others have none.
+	limited bool
+	start   func(ctx context.Context, r *run) error
 }
 
 var (
-	together      = subject{"up", true, startUp}
-	apart         = subject{"services", true, startServices}
-	kubeScheduler = subject{"kube-scheduler", false, startKubeScheduler}
-	binder        = subject{"binder", false, bindBlindly}
+	together      = subject{name: "up", tidemark: true, start: startUp}
+	apart         = subject{name: "services", tidemark: true, start: startServices}
+	kubeScheduler = subject{name: "kube-scheduler", start: startKubeScheduler}
+	binder        = subject{name: "binder", start: bindBlindly}
 )
 
 func (r *run) launch(ctx context.Context, services ...*lab.Service) error {
 	for _, service := range services {
 		r.processes, r.services = append(r.processes, service.Process), append(r.services, service)
+	}
+	return startAll(ctx, services)
+}
+
+func startAll(ctx context.Context, services []*lab.Service) error {
+	for _, service := range services {
 		if err := service.Start(); err != nil {
 			return err
 		}
@@ -47,12 +55,26 @@ func (r *run) launch(ctx context.Context, services ...*lab.Service) error {
 	return nil
 }
 
-func startUp(ctx context.Context, r *run) error {
-	kubeconfig, err := r.Kubeconfig(lab.Scheduler)
-	if err != nil {
+// restartAround stops Tidemark's processes for as long as meanwhile takes.
+func (r *run) restartAround(ctx context.Context, meanwhile func() error) error {
+	for _, service := range r.services {
+		if err := service.Stop(); err != nil {
+			return err
+		}
+	}
+	if err := meanwhile(); err != nil {
 		return err
 	}
-	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: []string{"--profiling"}})
+	return startAll(ctx, r.services)
+}
+
+func startUp(ctx context.Context, r *run) error {
+	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
+	flags, flagsErr := r.tidemarkFlags(ctx)
+	if err := errors.Join(kubeconfigErr, flagsErr); err != nil {
+		return err
+	}
+	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: flags})
 	if err != nil {
 		return err
 	}
@@ -63,7 +85,8 @@ func startServices(ctx context.Context, r *run) error {
 	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
 	nats, natsErr := lab.NewNATS(ctx, r.Dir)
 	redis, redisErr := lab.NewRedis(ctx, r.Dir)
-	if err := errors.Join(kubeconfigErr, natsErr, redisErr); err != nil {
+	flags, flagsErr := r.tidemarkFlags(ctx)
+	if err := errors.Join(kubeconfigErr, natsErr, redisErr, flagsErr); err != nil {
 		return err
 	}
 	r.processes = append(r.processes, nats.Process, redis.Process)
@@ -72,7 +95,7 @@ func startServices(ctx context.Context, r *run) error {
 	}
 	var services []*lab.Service
 	for _, name := range []string{"watcher", "scheduler-core", "headroom-accountant", "autoscale-signaler", "idle-culler"} {
-		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL, Flags: []string{"--profiling"}})
+		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL, Flags: flags})
 		if err != nil {
 			return err
 		}
@@ -81,11 +104,11 @@ func startServices(ctx context.Context, r *run) error {
 	return r.launch(ctx, services...)
 }
 
-// kubeSchedulerConfig shows kube-scheduler at its best: no client limit, and packing as Tidemark does.
+// kubeSchedulerConfig has kube-scheduler pack nodes, as Tidemark does.
 const kubeSchedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 leaderElection: {leaderElect: false}
-clientConnection: {kubeconfig: %q, qps: 100000, burst: 200000}
+clientConnection: {kubeconfig: %q, %s}
 profiles:
   - schedulerName: tidemark
     pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]
@@ -95,7 +118,7 @@ func startKubeScheduler(ctx context.Context, r *run) error {
 	program, programErr := lab.Program(ctx, "kube-scheduler")
 	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
 	path := filepath.Join(r.Dir, "kube-scheduler.yaml")
-	grants := []error{programErr, kubeconfigErr, os.WriteFile(path, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig), 0o600)}
+	grants := []error{programErr, kubeconfigErr, os.WriteFile(path, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig, r.kubeSchedulerLimit()), 0o600)}
 	for _, role := range []string{"system:kube-scheduler", "system:volume-scheduler"} {
 		grants = append(grants, r.Add(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: "bench:" + role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},

@@ -1,13 +1,19 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
+
+var scale = flag.Float64("scale", 1, "shrinks guarantee, flood and preemption, and the Go benchmarks of the same, for a smoke test")
+
+func scaled(count int) int { return max(1, int(float64(count)**scale)) }
 
 func nodeName(i int) string { return fmt.Sprint("n", i) }
 func podName(i int) string  { return fmt.Sprint("p", i) }
@@ -15,6 +21,15 @@ func podName(i int) string  { return fmt.Sprint("p", i) }
 // sized gives every pod a memory request of its own, so that no two can share an attempt.
 func sized(i, millicores int) *lab.PodBuilder {
 	return lab.Pod(podName(i)).Request(corev1.ResourceCPU, fmt.Sprint(millicores, "m")).Request(corev1.ResourceMemory, fmt.Sprint(262144+i, "Ki"))
+}
+
+// indexed is labelled as a pod of an Indexed Job is, so that no two have the same labels.
+func indexed(i int) *lab.PodBuilder {
+	const job, uid = "sweep", "6f1c2a9e-4b7d-4e53-9a10-3c8d5e7f2b64"
+	index := fmt.Sprint(i)
+	return lab.Pod(job+"-"+index).
+		Label(batchv1.JobNameLabel, job).Label("job-name", job).Label(batchv1.ControllerUidLabel, uid).Label("controller-uid", uid).
+		Label(batchv1.JobCompletionIndexAnnotation, index).Annotate(batchv1.JobCompletionIndexAnnotation, index)
 }
 
 // large is a busy cluster. For each five nodes it has 150 running pods, 50 waiting, a queue and ten users.

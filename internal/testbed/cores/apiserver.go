@@ -2,12 +2,14 @@ package cores
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
 
 // apiServer holds the truth. Each change waits in unwatched until the watcher passes it on.
@@ -63,6 +65,29 @@ func (a *apiServer) edit(uid string, change func(*cluster.Pod)) {
 		change(&pod)
 		a.setPod(pod)
 	}
+}
+
+// asWatchedOnceBound adds the binding's annotations, and drops what the watcher keeps only of a pending pod.
+func asWatchedOnceBound(pod cluster.Pod, bind scheduling.Bind) cluster.Pod {
+	if bind.DoNotDisrupt {
+		pod.Mobility |= cluster.DoNotDisrupt
+	}
+	if bind.NotSafeToEvict {
+		pod.Mobility |= cluster.UnsafeToEvict
+	}
+	pod.Protectable, pod.Evictable = false, false
+	if c := pod.Constraints; c != nil {
+		pod.Constraints = &cluster.Constraints{Ports: c.Ports, Affinity: c.Affinity, AntiAffinity: c.AntiAffinity, Claims: c.Claims, Disks: c.Disks}
+		if reflect.ValueOf(*pod.Constraints).IsZero() {
+			pod.Constraints = nil
+		}
+	}
+	return pod
+}
+
+func (a *apiServer) node(name string) *cluster.Node {
+	node, _ := a.objects[subject{state.KindNode, name}].(*cluster.Node)
+	return node
 }
 
 func (a *apiServer) config() *state.Config { return all[state.Config](a, state.KindConfig)[0] }

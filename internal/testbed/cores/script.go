@@ -1,10 +1,12 @@
 package cores
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -110,6 +112,8 @@ func (w *world) do(verb, rest string) {
 		w.api.set(state.KindNamespace, name, &namespace)
 	case "node":
 		w.api.set(state.KindNode, name, w.parseNode(name, options))
+	case "ready", "notready":
+		w.setReady(name, verb == "ready")
 	case "remove":
 		w.api.set(state.KindNode, name, nil)
 	case "pod":
@@ -134,8 +138,14 @@ func (w *world) do(verb, rest string) {
 			Requests: w.parseOptions(options, nil, nil).Plus(resources.List{{Name: resources.Pods, Value: 1}}),
 		})
 	case "claim":
-		w.api.set(state.KindVolume, name, &cluster.Volume{Name: name})
-		w.api.set(state.KindClaim, "default/"+name, &cluster.Claim{Namespace: "default", Name: name, Volume: name, Bound: true, Modes: cluster.ReadWriteOncePod})
+		w.addClaim(name, options)
+	case "provision":
+		w.provision(name, options)
+	case "terminate":
+		grace, err := time.ParseDuration(options)
+		require.NoError(w.t, err)
+		require.NotNil(w.t, w.api.pod(name), "no pod %s", name)
+		w.terminate(name, grace)
 	case "drain":
 		w.endLeavingPods()
 	case "edit":
@@ -197,14 +207,33 @@ func (w *world) parseOptions(options string, into any, other func(key, value str
 
 func (w *world) parseNode(name, options string) *cluster.Node {
 	node := &cluster.Node{Name: name, Labels: map[string]string{corev1.LabelHostname: name}, Created: w.now}
-	if old, known := w.api.objects[subject{state.KindNode, name}].(*cluster.Node); known {
-		node.Created = old.Created
+	if old := w.api.node(name); old != nil {
+		node.Created, node.ReadySince = old.Created, old.ReadySince
 	}
 	node.Allocatable = w.parseOptions(options, node, func(key, value string) { node.Labels[key] = value })
 	if _, given := node.Allocatable.Lookup(resources.Pods); !given {
 		node.Allocatable = node.Allocatable.Plus(resources.List{{Name: resources.Pods, Value: 110}})
 	}
 	return node
+}
+
+// setReady changes the condition together with the taint that the node controller keeps in step with it.
+func (w *world) setReady(name string, ready bool) {
+	require.NotNil(w.t, w.api.node(name), "no node %s", name)
+	node := *w.api.node(name)
+	node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeNotReady })
+	node.NotReady, node.ReadySince = false, w.now
+	if !ready {
+		node.NotReady, node.ReadySince = true, time.Time{}
+		node.Taints = append(node.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+	}
+	w.api.set(state.KindNode, name, &node)
+}
+
+// constraintsOf gives the pod its own copy, since records that were published share the old one.
+func constraintsOf(pod *cluster.Pod) *cluster.Constraints {
+	pod.Constraints = new(*cmp.Or(pod.Constraints, &cluster.Constraints{}))
+	return pod.Constraints
 }
 
 func (w *world) parsePod(pod *cluster.Pod, options string) {
@@ -220,6 +249,10 @@ func (w *world) parsePod(pod *cluster.Pod, options string) {
 			pod.Wanted.Application = "default/" + value
 		case "placeholder":
 			pod.Placeholder, pod.Buffer = true, value
+		case "pool":
+			constraintsOf(pod).NodeSelector = map[string]string{"pool": value}
+		case "claim":
+			constraintsOf(pod).Claims = []cluster.ClaimUse{{Name: value}}
 		case "on":
 			pod.Node = value
 		case "priority":

@@ -40,6 +40,9 @@ type write struct {
 	ended func(state.Result)
 }
 
+// victimGrace is the grace period of every pod that is preempted.
+const victimGrace = 30 * time.Second
+
 var services = []state.Publisher{state.Core, state.Accountant, state.Signaler}
 
 // world joins the cores. Nothing in it happens until a test says so.
@@ -64,6 +67,7 @@ type world struct {
 	beforeBind     func(pod *cluster.Pod)
 	beforeEviction func(pod *cluster.Pod, eviction scheduling.Eviction)
 	afterEnd       func(pod cluster.Pod)
+	afterSelection func(claim string)
 }
 
 func newWorld(t *testing.T) *world {
@@ -71,6 +75,7 @@ func newWorld(t *testing.T) *world {
 		t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), api: apiServer{objects: map[subject]any{}}, stream: &stream{},
 		readers: map[state.Publisher]*reader{}, alarms: map[state.Publisher]time.Time{}, held: map[string]bool{}, faults: map[string][]fault{},
 		beforeBind: func(*cluster.Pod) {}, beforeEviction: func(*cluster.Pod, scheduling.Eviction) {}, afterEnd: func(cluster.Pod) {},
+		afterSelection: func(string) {},
 	}
 	w.api.configure(nil, nil)
 	w.api.set(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
@@ -135,6 +140,11 @@ func (w *world) startCore(r *reader) {
 				scheduler.BindEnded(bind, result, "a webhook said no", w.now)
 			}})
 		}
+		for _, bind := range effects.VolumeBinds {
+			w.writes = append(w.writes, write{r.name, "volume", func() bool { return w.bindVolumes(bind) }, func(result state.Result) {
+				scheduler.VolumeBindEnded(bind, result, "a webhook said no", w.now)
+			}})
+		}
 		for _, eviction := range effects.Evictions {
 			w.writes = append(w.writes, write{r.name, "evict", func() bool { return w.evict(eviction) }, func(result state.Result) {
 				scheduler.EvictionEnded(eviction, result, w.now)
@@ -152,10 +162,14 @@ func (w *world) evict(eviction scheduling.Eviction) bool {
 	if pod.Placeholder {
 		w.api.set(state.KindPod, pod.UID, nil)
 	} else {
-		w.api.edit(pod.UID, func(pod *cluster.Pod) { pod.Terminating, pod.Deadline = true, w.now.Add(30*time.Second) })
+		w.terminate(pod.UID, victimGrace)
 	}
 	w.logf("%s preempted for %s (%s)", pod.Name, cmp.Or(eviction.By.Name, "its quota"), eviction.Cause)
 	return true
+}
+
+func (w *world) terminate(uid string, grace time.Duration) {
+	w.api.edit(uid, func(pod *cluster.Pod) { pod.Terminating, pod.Deadline = true, w.now.Add(grace) })
 }
 
 // endLeavingPods does the kubelets' part, until no pod is leaving.
@@ -180,7 +194,7 @@ func (w *world) bind(bind scheduling.Bind) bool {
 	bound := *pod
 	bound.Node, bound.ChargedTo, bound.Scheduled = bind.Node, &bind.Account, w.now
 	w.beforeBind(&bound)
-	w.api.setPod(bound)
+	w.api.setPod(asWatchedOnceBound(bound, bind))
 	w.logf("%s bound to %s%s", pod.Name, bind.Node, map[bool]string{true: ", not to be disrupted"}[bind.DoNotDisrupt])
 	return true
 }

@@ -75,7 +75,18 @@ func Earliest(times ...time.Time) (earliest time.Time) {
 	return earliest
 }
 
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 // Backoff doubles first for each failure after the first, up to most.
 func Backoff(failures int, first, most time.Duration) time.Duration {
-	return min(most, first<<min(max(failures-1, 0), 20))
+	for ; failures > 1 && first < most; failures-- {
+		first *= 2
+	}
+	return min(most, first)
 }

@@ -78,6 +78,8 @@ type Pod struct {
 	Protectable bool `json:"protectable,omitempty"`
 	// Evictable is true for one that a controller would recreate, and that does not say whether Cluster Autoscaler may evict it.
 	Evictable bool `json:"evictable,omitempty"`
+	// AnnotationBytes is the size of a pending pod's annotations, if they take over half of what the API server allows.
+	AnnotationBytes int32 `json:"annotationBytes,omitempty"`
 	// Gang is true if the pod asks to be scheduled together with others.
 	Gang bool `json:"gang,omitempty"`
 	// Running is true once a buffer's placeholder has all its images, and Stuck says why it cannot.

@@ -69,6 +69,9 @@ func (c *Cluster) TakeWoken() []*Shape {
 	return woken
 }
 
+// Open has TakeOpened return a node on which the caller has stopped keeping room.
+func (c *Cluster) Open(node *Node) { c.open(node) }
+
 func (w *wakeups) open(node *Node) {
 	if !node.opened && node.Object != nil && !w.muted {
 		node.opened = true

@@ -91,3 +91,12 @@ func (n *node) chargedGroup(groups []string) string {
 	}
 	return ""
 }
+
+// Max returns the queue's own maximum.
+func (t *Tree) Max(path string) resources.List {
+	path, nearest := t.locate(path)
+	if nearest.Path != path {
+		return t.dynamicAllowance(path, nearest).Max
+	}
+	return nearest.Max
+}

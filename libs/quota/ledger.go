@@ -3,7 +3,7 @@
 package quota
 
 import (
-	"iter"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,37 +17,26 @@ import (
 // Ledger holds the usage under one version of the limits. Everything in it lives only while a
 // book refers to it, so users and dynamic queues that come and go leave nothing behind.
 type Ledger struct {
-	tree   *queues.Tree
-	books  map[bookKey]*Book
-	scopes map[schemas.Limit]*Scope
-	queues map[string]*Queue
+	tree         *queues.Tree
+	books        map[bookKey]*Book
+	scopes       map[schemas.Limit]*Scope
+	queues       map[string]*Queue
+	applications map[string]*application
 	// capacity is the cluster's size, and resizes counts its changes.
 	capacity resources.List
 	resizes  uint64
 }
 
-// Book is an account resolved to the meters and the queue that it draws on.
-type Book struct {
-	Account cluster.Account
-	Queue   *Queue
-	// Leaf is the lowest level of the scheduling order: Queue, or under it their application, if the
-	// queue shares fairly among applications.
-	Leaf *Queue
-	// Meters is ordered most specific first.
-	Meters []*Meter
-	key    bookKey
-	scopes []*Scope
-	opened int
-}
-
 type bookKey struct{ queue, user, groups, application string }
 
 func newLedger(tree *queues.Tree) *Ledger {
-	return &Ledger{tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{}, resizes: 1}
+	return &Ledger{
+		tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{},
+		applications: map[string]*application{}, resizes: 1,
+	}
 }
 
-// SetCapacity gives the cluster's size, which the shares of queues without a guarantee are measured against.
-// It reports whether that changed.
+// SetCapacity gives the cluster's size, which shares are measured against. It reports whether that changed.
 func (l *Ledger) SetCapacity(capacity resources.List) bool {
 	if slices.Equal(capacity, l.capacity) {
 		return false
@@ -63,16 +52,13 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 	book := l.books[key]
 	if book == nil {
 		book = &Book{Account: account, key: key}
-		if leaf := l.tree.Queue(account.Queue); leaf.FairApplications && account.Application != "" {
-			// No queue's name has a space in it.
-			book.Leaf = l.acquireQueue(&queues.Queue{Path: leaf.Path + " " + account.Application, Parent: leaf, Properties: config.Properties{IgnoresPriority: leaf.IgnoresPriority}})
-			book.Queue = book.Leaf.Parent
-		} else {
-			book.Leaf = l.acquireQueue(leaf)
-			book.Queue = book.Leaf
+		book.Leaf = l.acquireQueue(levelsUnder(l.tree.Queue(account.Queue), account))
+		for book.Queue = book.Leaf; book.Queue.isLevel(); {
+			book.Queue = book.Queue.Parent
 		}
+		book.application = l.acquireApplication(account.Application)
 		for _, limit := range l.tree.Limits(account) {
-			scope := l.acquireScope(limit)
+			scope := l.acquireScope(limit, book.Queue)
 			book.scopes = append(book.scopes, scope)
 			book.Meters = append(book.Meters, scope.Meters...)
 		}
@@ -80,6 +66,17 @@ func (l *Ledger) Open(account cluster.Account) *Book {
 	}
 	book.opened++
 	return book
+}
+
+// levelsUnder puts the user, and under that the application, below a queue that shares fairly.
+// The pods of one user that name no application count as one. No queue's name has a NUL in it.
+func levelsUnder(queue *queues.Queue, account cluster.Account) *queues.Queue {
+	if queue.FairApplications {
+		for _, name := range []string{cmp.Or(account.User, queues.Nobody), account.Application} {
+			queue = &queues.Queue{Path: queue.Path + "\x00" + name, Parent: queue, Properties: config.Properties{IgnoresPriority: queue.IgnoresPriority}}
+		}
+	}
+	return queue
 }
 
 // Close undoes one Open.
@@ -95,25 +92,45 @@ func (l *Ledger) Close(book *Book) {
 			delete(l.scopes, scope.Limit)
 		}
 	}
+	if a := book.application; a != nil {
+		a.books--
+		if a.books == 0 {
+			delete(l.applications, book.Account.Application)
+		}
+	}
 	for queue := book.Leaf; queue != nil; queue = queue.Parent {
 		queue.refs--
 		if queue.refs > 0 {
 			break
 		}
 		delete(l.queues, queue.Settings.Path)
+		if queue.Parent != nil {
+			delete(queue.Parent.children, queue)
+		}
 	}
 }
 
-func (l *Ledger) acquireScope(limit queues.Limit) *Scope {
+func (l *Ledger) acquireApplication(name string) *application {
+	if name == "" {
+		return nil
+	}
+	if l.applications[name] == nil {
+		l.applications[name] = &application{}
+	}
+	l.applications[name].books++
+	return l.applications[name]
+}
+
+// acquireScope is given a queue at or under the limit's.
+func (l *Ledger) acquireScope(limit queues.Limit, queue *Queue) *Scope {
 	scope := l.scopes[limit.Scope]
 	if scope == nil {
-		scope = &Scope{Limit: limit.Scope}
+		for queue.Settings.Path != limit.Scope.Queue {
+			queue = queue.Parent
+		}
+		scope = &Scope{Limit: limit.Scope, Queue: queue}
 		for _, most := range limit.Max {
-			meter := &Meter{Scope: scope, Resource: most.Name, Max: most.Value}
-			if limit.Scope.User == "" && limit.Scope.Group == "" {
-				meter.byPriority = byPriority{}
-			}
-			scope.Meters = append(scope.Meters, meter)
+			scope.Meters = append(scope.Meters, &Meter{Scope: scope, Resource: most.Name, Max: most.Value})
 		}
 		if limit.MaxApplications > 0 {
 			scope.Meters = append(scope.Meters, &Meter{Scope: scope, Resource: Applications, Max: limit.MaxApplications, running: map[string]int{}})
@@ -129,7 +146,10 @@ func (l *Ledger) acquireQueue(settings *queues.Queue) *Queue {
 	if queue == nil {
 		queue = &Queue{Settings: settings, ledger: l}
 		if settings.Parent != nil {
-			queue.Parent = l.acquireQueue(settings.Parent)
+			queue.attachTo(l.acquireQueue(settings.Parent))
+		}
+		if !queue.isLevel() {
+			queue.max = l.tree.Max(settings.Path)
 		}
 		l.queues[settings.Path] = queue
 	}
@@ -144,59 +164,4 @@ func (l *Ledger) usesQueueNamed(name string) bool {
 		}
 	}
 	return false
-}
-
-// Charge counts a pod as running.
-func (b *Book) Charge(load Load) {
-	for _, meter := range b.Meters {
-		meter.add(load, b.Account.Application)
-	}
-	b.Leaf.count(load, (*resources.Tally).Add)
-}
-
-// Refund undoes Charge, and must be given the same load.
-func (b *Book) Refund(load Load) {
-	for _, meter := range b.Meters {
-		meter.remove(load, b.Account.Application)
-	}
-	b.Leaf.count(load, (*resources.Tally).Subtract)
-}
-
-// Hold keeps an ask's quota from asks of no higher priority.
-func (b *Book) Hold(load Load) {
-	for _, meter := range b.Meters {
-		meter.hold(load, 1)
-	}
-}
-
-// Unhold undoes Hold, and must be given the same load.
-func (b *Book) Unhold(load Load) {
-	for _, meter := range b.Meters {
-		meter.hold(load, -1)
-	}
-}
-
-// Crowded reports whether a placeholder that was charged stands in quota that real pods now use.
-func (b *Book) Crowded(load Load) bool {
-	return slices.ContainsFunc(b.Meters, func(m *Meter) bool { return m.Placeholders > max(0, m.Room()) && m.Demand(load, "") > 0 })
-}
-
-// Short yields the meters that have no room for a pod, most specific first, with how much each lacks.
-func (b *Book) Short(load Load) iter.Seq2[*Meter, int64] {
-	return func(yield func(*Meter, int64) bool) {
-		for _, meter := range b.Meters {
-			demand := meter.Demand(load, b.Account.Application)
-			if lack := demand - meter.RoomFor(load); demand > 0 && lack > 0 && !yield(meter, lack) {
-				return
-			}
-		}
-	}
-}
-
-// Fits reports whether every meter has room for a pod.
-func (b *Book) Fits(load Load) bool {
-	for range b.Short(load) {
-		return false
-	}
-	return true
 }

@@ -35,36 +35,30 @@ func TestWhatComesAndGoesLeavesNothingBehind(t *testing.T) {
 		})
 		load := Load{
 			Requests: resources.List{{Name: resources.CPU, Value: 1 + random.Int64N(9)}}, Priority: random.Int32N(3),
-			Leaving: random.IntN(4) == 0, Placeholder: random.IntN(4) == 0,
+			Phase: Phase(random.IntN(4)), Placeholder: random.IntN(4) == 0,
 		}
 		book.Charge(load)
 		book.Hold(load)
-		undo = append(undo, func() { book.Unhold(load); book.Refund(load); ledger.Close(book) })
+		book.Promise(load)
+		undo = append(undo, func() { book.Unpromise(load); book.Unhold(load); book.Refund(load); ledger.Close(book) })
 	}
 	for _, i := range random.Perm(len(undo)) {
 		undo[i]()
 	}
 	for _, meter := range anchor.Meters {
-		assert.Equal(t, meter.Max, meter.RoomFor(Load{Placeholder: true}), meter.Resource)
+		assert.Equal(t, meter.Max, meter.RoomFor(Ask{Load: Load{Placeholder: true}}), meter.Resource)
 		assert.Empty(t, meter.running)
 		assert.Empty(t, meter.byPriority)
+		assert.Empty(t, meter.leaving)
 	}
 	assert.Zero(t, anchor.Queue.Share())
+	assert.Empty(t, anchor.Queue.preemptible)
+	assert.Len(t, anchor.Queue.Parent.children, 1)
 	ledger.Close(anchor)
+	assert.Empty(t, ledger.applications)
 	assert.Empty(t, ledger.books)
 	assert.Empty(t, ledger.scopes)
 	assert.Empty(t, ledger.queues)
-}
-
-func TestAQueueFullByOneResourceIsNotOwedAnother(t *testing.T) {
-	book := openPolicy(t).Ledger.Open(cluster.Account{Queue: "root.a"})
-	pod := Load{Requests: resources.FromMap(map[string]int64{resources.CPU: 2000, resources.Memory: 1})}
-	book.Charge(pod)
-	book.Charge(pod)
-	assert.False(t, book.Queue.CanSpare(pod.Requests))
-	book.Charge(pod)
-	assert.True(t, book.Queue.CanSpare(pod.Requests))
-	assert.False(t, book.Queue.CanSpare(resources.List{{Name: resources.Memory, Value: 1}}))
 }
 
 func TestOnlyALimitInUseCostsARecount(t *testing.T) {

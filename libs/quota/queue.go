@@ -1,29 +1,47 @@
 package quota
 
 import (
+	"strings"
+
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// Queue is a queue with the usage of everything under it.
+// Queue is a queue with the usage of everything under it. Under a queue that shares fairly, each
+// user and each application is one too.
 type Queue struct {
 	Settings *queues.Queue
 	Parent   *Queue
-	// staying is the usage of the pods that are not leaving.
-	staying resources.Tally
-	ledger  *Ledger
-	refs    int
+	// children leaves out users and applications.
+	children map[*Queue]struct{}
+	depth    int
+	max      resources.List
+	ledger   *Ledger
+	refs     int
 
-	share float64
-	// shareAsOf is the ledger's resizes when share was computed, or 0 after a change of usage.
-	shareAsOf uint64
+	// staying is the usage of the pods that are not leaving, and promised that of the granted asks.
+	staying, promised resources.Tally
+	// preemptible splits what the queue's own pods add to staying, where some limit applies to them.
+	preemptible map[int32]*resources.Tally
+	spareCache  map[reach]int64
+
+	share, runningShare float64
+	// sharesAsOf is the ledger's resizes when they were computed, or 0 after a change of usage.
+	sharesAsOf uint64
 }
 
-func (q *Queue) count(load Load, change func(*resources.Tally, resources.List)) {
-	for ; q != nil && !load.Leaving && !load.Placeholder; q = q.Parent {
-		change(&q.staying, load.Requests)
-		q.shareAsOf = 0
+// isLevel is true for a user or an application.
+func (q *Queue) isLevel() bool { return strings.Contains(q.Settings.Path, "\x00") }
+
+func (q *Queue) attachTo(parent *Queue) {
+	q.Parent, q.depth = parent, parent.depth+1
+	if q.isLevel() {
+		return
 	}
+	if parent.children == nil {
+		parent.children = map[*Queue]struct{}{}
+	}
+	parent.children[q] = struct{}{}
 }
 
 // Contains reports whether other is this queue or lies under it.
@@ -42,61 +60,73 @@ func (q *Queue) PriorityInParent(priority int64) int64 {
 	return priority + int64(q.Settings.PriorityOffset)
 }
 
-// PriorityInRoot applies the offsets and fences of this queue and of all above it.
-func (q *Queue) PriorityInRoot(priority int64) int64 {
-	for ; q != nil; q = q.Parent {
-		priority = q.PriorityInParent(priority)
-	}
-	return priority
-}
-
-// Share orders siblings, lowest first. It is the dominant share of the guarantee, so under 1 for a
-// queue that is owed something. Without a guarantee it is 1 and the dominant share of the cluster.
+// Share orders siblings, lowest first. Under its guarantee, a queue's share is the largest fraction of it
+// that is taken. From there on it is 1 and the dominant share of what it takes beyond the guarantee, so that
+// a guarantee is never worse than none. Granted asks count as taken.
 func (q *Queue) Share() float64 {
-	if q.shareAsOf != q.ledger.resizes {
-		q.shareAsOf = q.ledger.resizes
-		share, guaranteed := q.dominantShare(q.Settings.Guaranteed)
-		if !guaranteed {
-			share, _ = q.dominantShare(q.ledger.capacity)
-			share++
-		}
-		q.share = share
-	}
+	q.weigh()
 	return q.share
 }
 
-func (q *Queue) dominantShare(whole resources.List) (share float64, measured bool) {
-	for _, amount := range whole {
+// RunningShare is Share without the granted asks.
+func (q *Queue) RunningShare() float64 {
+	q.weigh()
+	return q.runningShare
+}
+
+func (q *Queue) weigh() {
+	if q.sharesAsOf == q.ledger.resizes {
+		return
+	}
+	q.sharesAsOf = q.ledger.resizes
+	q.runningShare = q.shareOf(q.staying.View())
+	q.share = q.runningShare
+	if promised := q.promised.View(); len(promised) > 0 {
+		q.share = q.shareOf(promised.Plus(q.staying.View()))
+	}
+}
+
+func (q *Queue) shareOf(taken resources.List) float64 {
+	var ofGuarantee, beyond float64
+	guaranteed := false
+	for _, amount := range q.Settings.Guaranteed {
 		if amount.Value > 0 {
-			share, measured = max(share, float64(q.staying.Get(amount.Name))/float64(amount.Value)), true
+			ofGuarantee, guaranteed = max(ofGuarantee, float64(taken.Get(amount.Name))/float64(amount.Value)), true
 		}
 	}
-	return share, measured
-}
-
-// Covers says whether the guarantee names any of the requested resources, and whether one more
-// pod would stay within it.
-func (q *Queue) Covers(requests resources.List) (named, within bool) {
-	within = true
-	for _, amount := range q.Settings.Guaranteed {
-		if wanted := requests.Get(amount.Name); wanted > 0 && amount.Value > 0 {
-			named, within = true, within && q.staying.Get(amount.Name)+wanted <= amount.Value
-		}
+	if guaranteed && ofGuarantee < 1 {
+		return ofGuarantee
 	}
-	return named, within
-}
-
-// CanSpare reports whether the queue would still have its guarantee without a pod: all of one
-// guaranteed resource that the pod uses. A queue that is full by CPU is not owed its idle memory.
-func (q *Queue) CanSpare(requests resources.List) bool {
-	spare := true
-	for _, amount := range q.Settings.Guaranteed {
-		if used := requests.Get(amount.Name); used > 0 && amount.Value > 0 {
-			if q.staying.Get(amount.Name)-used >= amount.Value {
-				return true
+	for _, amount := range taken {
+		if extra := amount.Value - q.Settings.Guaranteed.Get(amount.Name); extra > 0 {
+			if whole := q.shared(amount.Name); whole > 0 {
+				beyond = max(beyond, float64(extra)/float64(whole))
 			}
-			spare = false
 		}
 	}
-	return spare
+	return 1 + beyond
+}
+
+// shared is how much of a resource there is for the queue and its siblings: the least of the cluster's size
+// and the maxima above. A pool at zero nodes leaves only the maxima to measure by.
+func (q *Queue) shared(resource string) int64 {
+	whole := q.ledger.capacity.Get(resource)
+	for above := q.Parent; above != nil; above = above.Parent {
+		if most := above.max.Get(resource); most > 0 && (whole <= 0 || most < whole) {
+			whole = most
+		}
+	}
+	return whole
+}
+
+// Covers says whether the guarantee names a resource, and whether so much more of it would stay within it.
+func (q *Queue) Covers(resource string, more int64) (named, within bool) {
+	guaranteed := q.Settings.Guaranteed.Get(resource)
+	return guaranteed > 0, guaranteed <= 0 || q.staying.Get(resource)+q.promised.Get(resource)+more <= guaranteed
+}
+
+// Spares says whether the guarantee names a resource, and whether the queue would still use all of it with so much less.
+func (q *Queue) Spares(resource string, less int64) (named, spares bool) {
+	guaranteed := q.Settings.Guaranteed.Get(resource)
+	return guaranteed > 0, guaranteed <= 0 || q.staying.Get(resource)-less >= guaranteed
 }

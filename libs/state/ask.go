@@ -1,9 +1,11 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -60,9 +62,58 @@ type Attempt struct {
 	Victims []schemas.AskPreempted `json:"victims,omitempty"`
 	// Brief means that the ask waits for placeholders alone, which is not worth a write.
 	Brief bool `json:"brief,omitempty"`
+	// Application is when the waiting ask's application began, if it names one.
+	Application time.Time `json:"application,omitzero"`
+	// Rights says which quota the waiting ask may count on preempting.
+	Rights Rights `json:"rights,omitzero"`
+	// Reserves is the ask's own reservation, and Behind is one that keeps it waiting.
+	Reserves *Reservation `json:"reserves,omitempty"`
+	Behind   Behind       `json:"behind,omitzero"`
 	// Message says what is short and what would help, with no count or time that drifts.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
+}
+
+// Rights says for which causes an ask may preempt.
+type Rights struct {
+	ByPriority  bool `json:"byPriority,omitempty"`
+	ByGuarantee bool `json:"byGuarantee,omitempty"`
+}
+
+// Reservation is what a unit of work collects, from Since until it starts. It lapses no sooner than Until.
+type Reservation struct {
+	Since time.Time       `json:"since"`
+	Until time.Time       `json:"until"`
+	Quota []ReservedQuota `json:"quota,omitempty"`
+	Room  []ReservedRoom  `json:"room,omitempty"`
+}
+
+// ReservedQuota is an amount of one resource under one limit.
+type ReservedQuota struct {
+	Limit    schemas.Limit `json:"limit"`
+	Resource string        `json:"resource"`
+	Amount   int64         `json:"amount"`
+}
+
+// ReservedRoom is room on one node.
+type ReservedRoom struct {
+	Node     string         `json:"node"`
+	Requests resources.List `json:"requests"`
+}
+
+// Equal reports whether two reservations, either of which may be nil, are the same.
+func (r *Reservation) Equal(other *Reservation) bool {
+	if r == nil || other == nil {
+		return r == other
+	}
+	sameRoom := func(a, b ReservedRoom) bool { return a.Node == b.Node && slices.Equal(a.Requests, b.Requests) }
+	return r.Since.Equal(other.Since) && r.Until.Equal(other.Until) && slices.Equal(r.Quota, other.Quota) && slices.EqualFunc(r.Room, other.Room, sameRoom)
+}
+
+// Behind has the UIDs of the asks whose reservations keep quota and room from another.
+type Behind struct {
+	Quota string `json:"quota,omitempty"`
+	Room  string `json:"room,omitempty"`
 }
 
 // Charged reports whether the ask already counts as usage.
@@ -94,10 +145,21 @@ type Grant struct {
 	Resource string        `json:"resource,omitempty"`
 	// TakenBy is the pod whose placement or grant ended this ask's grant, if one did.
 	TakenBy schemas.Pod `json:"takenBy,omitzero"`
-	// Overdue means that no node answered a grant in time, which put the ask behind the others.
-	Overdue bool `json:"overdue,omitempty"`
+	// Never means that the ask is larger than the whole of that limit.
+	Never bool `json:"never,omitempty"`
+	Timeouts
 	// Since is when the decision was first made.
 	Since time.Time `json:"since"`
+}
+
+// Timeouts is an ask's history of grants that no node answered in time.
+type Timeouts struct {
+	// Overdue puts the ask behind the others, until Retry. That is set once it has lost its grant to one of them.
+	Overdue bool      `json:"overdue,omitempty"`
+	Retry   time.Time `json:"retry,omitzero"`
+	Count   int       `json:"timeouts,omitempty"`
+	// Last is when the last timeout was. The ask then counts as no older than that when it is granted.
+	Last time.Time `json:"lastTimeout,omitzero"`
 }
 
 // Signal is what an ask is telling the autoscaler, as far as it has been announced.

@@ -22,21 +22,21 @@ func (w *worker) bind(bind scheduling.Bind) {
 	w.writes.Go(func(ctx context.Context) error {
 		// The API server copies a binding's annotations to the pod, so recording the account costs no second write.
 		binding := &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: trim.ChargedAnnotations(bind.Account)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: annotationsOf(bind)},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
 		}
-		if bind.DoNotDisrupt {
-			binding.Annotations[cluster.DoNotDisruptAnnotation] = "true"
+		request := w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
+			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding")
+		if bind.DryRun {
+			request = request.Param("dryRun", metav1.DryRunAll)
 		}
-		if bind.NotSafeToEvict {
-			binding.Annotations[cluster.SafeToEvictAnnotation] = "false"
-		}
-		return w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
-			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding").
-			Timeout(service.WriteTimeout).Body(binding).Do(ctx).Error()
+		return request.Timeout(service.WriteTimeout).Body(binding).Do(ctx).Error()
 	}, func(err error) {
 		result, cause := w.reportBind(err)
 		w.scheduler.BindEnded(bind, result, cause, time.Now())
+		if bind.DryRun {
+			return
+		}
 		w.metrics.binds.WithLabelValues(result.String()).Inc()
 		if result != state.Postponed && w.term.Tracer.Enabled() {
 			w.term.Tracer.Record(telemetry.Span{
@@ -45,6 +45,17 @@ func (w *worker) bind(bind scheduling.Bind) {
 			})
 		}
 	})
+}
+
+func annotationsOf(bind scheduling.Bind) map[string]string {
+	protection := map[string]string{}
+	if bind.DoNotDisrupt {
+		protection[cluster.DoNotDisruptAnnotation] = "true"
+	}
+	if bind.NotSafeToEvict {
+		protection[cluster.SafeToEvictAnnotation] = "false"
+	}
+	return trim.AnnotationsThatFit(bind.AnnotationBytes, trim.ChargedAnnotations(bind.Account), protection)
 }
 
 func (w *worker) bindVolumes(bind scheduling.VolumeBind) {

@@ -42,7 +42,10 @@ func (w *worker) evict(eviction scheduling.Eviction) {
 			return
 		}
 		w.metrics.preemptions.WithLabelValues(string(eviction.Cause)).Inc()
-		w.events.Record(kube.Event{Object: kube.PodReference(eviction.Pod), Warning: eviction.Cause != schemas.PreemptedAsPlaceholder, Reason: "Preempted", Message: explainEviction(eviction)})
+		w.events.Record(kube.Event{
+			Object: kube.PodReference(eviction.Pod), Tenant: eviction.Tenant,
+			Warning: eviction.Cause != schemas.PreemptedAsPlaceholder, Reason: "Preempted", Message: explainEviction(eviction),
+		})
 		w.term.Tracer.Record(telemetry.Span{
 			Pod: eviction.Pod, Name: "preempted", Start: start, By: eviction.By,
 			Attributes: []attribute.KeyValue{attribute.String("tidemark.cause", string(eviction.Cause)), attribute.String("k8s.node.name", eviction.Node)},
@@ -70,14 +73,20 @@ func (w *worker) markDisrupted(ctx context.Context, eviction scheduling.Eviction
 	return err
 }
 
-// explainEviction names the preemptor by UID only, since the victim's owner may not see its namespace.
+// explainEviction names the preemptor only to its own owner. Anyone else gets its UID, for an operator to look up.
 func explainEviction(eviction scheduling.Eviction) string {
 	if eviction.Cause == schemas.PreemptedAsPlaceholder {
 		return "This placeholder gave its seat or its quota to a real pod."
 	}
-	why := "has a higher priority"
-	if eviction.Cause == schemas.PreemptedByGuarantee {
-		why = "is within its queue's guarantee"
+	who := "a pod of another queue (UID " + eviction.By.UID + ")"
+	if eviction.SameOwner {
+		who = "your pod " + eviction.By.Name
+	} else if eviction.SameQueue {
+		who = "another pod of this queue (UID " + eviction.By.UID + ")"
 	}
-	return fmt.Sprintf("Preempted on node %s by pod %s, which %s.", eviction.Node, eviction.By.UID, why)
+	why := "has a higher priority. A PriorityClass at least as high would have protected this pod"
+	if eviction.Cause == schemas.PreemptedByGuarantee {
+		why = "took back what its queue is guaranteed. This pod ran on capacity borrowed beyond its own queue's guarantee"
+	}
+	return fmt.Sprintf("Preempted on node %s by %s, which %s.", eviction.Node, who, why)
 }

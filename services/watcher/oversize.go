@@ -1,13 +1,8 @@
 package watcher
 
 import (
-	"slices"
-
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
-
-// maxExtendedRequests is far more kinds of device than any node has.
-const maxExtendedRequests = 1024
 
 // shrink returns what must be known of a value that is too large for a record, or nil if no part
 // of it is safe to act on. A node without its labels, for one, could be given the wrong pods.
@@ -26,18 +21,7 @@ func shrink(value any) any {
 func shrinkPod(pod cluster.Pod) *cluster.Pod {
 	pod.Labels, pod.Constraints = "", nil
 	if pod.Node == "" {
-		pod.Constraints = &cluster.Constraints{Unsupported: "a megabyte of labels, constraints and requests"}
-	}
-	requests, extended := pod.Requests, 0
-	pod.Requests = nil
-	for _, amount := range requests {
-		if !slices.Contains([]string{"cpu", "memory", "pods", "ephemeral-storage"}, amount.Name) {
-			extended++
-			if extended > maxExtendedRequests {
-				continue
-			}
-		}
-		pod.Requests = append(pod.Requests, amount)
+		pod.Constraints = &cluster.Constraints{Unsupported: "a megabyte of labels and constraints"}
 	}
 	return &pod
 }

@@ -1,9 +1,11 @@
 package cores
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +28,9 @@ type history struct {
 	fixedLimits bool
 	// eventful histories have placeholders and, if preempts, victims: one change then sets off others.
 	eventful, preempts bool
-	told               []string
+	// reservation is those settings, if the history has reservations.
+	reservation string
+	told        []string
 }
 
 func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
@@ -39,7 +43,7 @@ func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
 				}
 			}()
 			h.tell("queues", h.anyQueues())
-			h.tell("settings", "{signal: {grantTimeout: 99h}}")
+			h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: 99h}}")
 			h.run()
 			if h.fixedLimits {
 				h.beforeBind = h.requireRoomAndQuota
@@ -49,8 +53,16 @@ func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
 	}
 }
 
+// rule takes it that time passes in eventful histories alone.
+func (h *history) rule() *rule {
+	if h.eventful {
+		return newRule(h.world).withoutLostPods()
+	}
+	return newRule(h.world)
+}
+
 func (h *history) requireRoomAndQuota(pod *cluster.Pod) {
-	rule := newRule(h.world)
+	rule := h.rule()
 	require.True(h.t, pod.Placeholder || rule.fitsQuota(pod, *pod.ChargedTo, nobody), "binding %s exceeds a quota", pod.Name)
 	if node, exists := h.api.objects[subject{state.KindNode, pod.Node}].(*cluster.Node); exists {
 		require.True(h.t, rule.hasRoom(pod, node, nobody), "binding %s overfills %s", pod.Name, pod.Node)
@@ -107,7 +119,8 @@ func (h *history) happen() {
 	default:
 		signal := pick(h, "", "", "enabled: false", "disabledQueues: [root.p.y]")
 		pools := pick(h, "[]", "[{name: a, nodeSelector: {pool: a}, allocatable: {cpu: 4, memory: 8Gi, pods: 3}}]")
-		h.tell("settings", fmt.Sprintf("{signal: {grantTimeout: 99h, poolsComplete: %t, %s}, pools: %s}", pools != "[]" && pick(h, true, false), signal, pools))
+		h.tell("settings", fmt.Sprintf("{signal: {grantTimeout: 99h, poolsComplete: %t, %s}, pools: %s, reservation: {%s}}",
+			pools != "[]" && pick(h, true, false), signal, pools, cmp.Or(h.reservation, "after: 99h")))
 	}
 }
 
@@ -119,18 +132,17 @@ func (h *history) marked() map[string]bool {
 	return marked
 }
 
-func (h *history) requireRule(granted map[string]bool) {
+func (h *history) requireRule() {
 	shown := map[string]schemas.Reason{}
 	for _, pod := range h.api.pods() {
 		if pod.IsAsk() {
 			shown[pod.Name] = schemas.Reason(pod.Condition.Reason)
 		}
 	}
-	require.Equal(h.t, newRule(h.world).reasons(granted), shown)
+	require.Equal(h.t, h.rule().reasons(), shown)
 }
 
-// With the services settled before each change, the rule fixes the outcome exactly, and each pod
-// is written at most once.
+// With the services settled before each change, the rule holds after each, and each pod is written at most once.
 func TestEachChangeFollowsTheRule(t *testing.T) {
 	forEachHistory(t, false, func(h *history) {
 		for range 100 {
@@ -139,7 +151,8 @@ func TestEachChangeFollowsTheRule(t *testing.T) {
 			h.happen()
 			h.run()
 			h.told = append(h.told, h.log...)
-			h.requireRule(before)
+			h.requireRule()
+			newRule(h.world).requireTurns(before)
 			written := map[string]bool{}
 			for _, entry := range h.log {
 				name, _, _ := strings.Cut(entry, " ")
@@ -159,13 +172,37 @@ func TestAnyHistorySettlesOnTheRule(t *testing.T) {
 				h.stumble()
 			}
 			h.settle()
-			h.requireRule(h.marked())
+			h.requireRule()
 			h.requireOnlyLiveRecords()
 		}
 		h.log = nil
 		h.wipe()
 		h.wait(time.Minute)
 		require.Empty(h.t, h.log, "losing the stream rewrote pods")
+	})
+}
+
+// Reservations that begin, move and lapse amid faults must leave nothing behind: once they have ended, the rule holds.
+func TestReservationsLeaveNothingBehind(t *testing.T) {
+	forEachHistory(t, true, func(h *history) {
+		h.reservation = "after: 1s, timeout: 20s"
+		h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {"+h.reservation+"}}")
+		for range 1000 {
+			h.stumble()
+		}
+		h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: 99h}}")
+		h.settle()
+		for _, pod := range h.api.pods() {
+			if strings.Contains(pod.Condition.Message, "reserve") {
+				h.tell("end", pod.Name)
+			}
+		}
+		h.settle()
+		h.requireRule()
+		h.requireOnlyLiveRecords()
+		for _, pod := range h.api.pods() {
+			require.NotContains(h.t, pod.Condition.Message, "reserv", pod.Name)
+		}
 	})
 }
 
@@ -247,5 +284,37 @@ func TestEventsTellWhichMarksStand(t *testing.T) {
 			}
 		}
 		require.Equal(h.t, want, standing)
+	})
+}
+
+// Few sizes, so that asks share groups, and pods that outlast reservations. The services must settle after
+// each change, and every ask must run once the pods in its way end.
+func TestReservationsOfLikeAsksSettle(t *testing.T) {
+	forEachHistory(t, true, func(h *history) {
+		h.tell("queues", fmt.Sprintf(`[{name: p, resources: {max: {vcore: %d}}, queues: [{name: a, resources: {guaranteed: {vcore: 2}}},
+ {name: b, properties: {application.sort.policy: %s}, limits: [{users: ["*"], maxresources: {vcore: 8}}]}]}]`, pick(h, 9, 12, 99), pick(h, "fifo", "fair")))
+		h.tell("settings", fmt.Sprintf("{signal: {enabled: %t, grantTimeout: 3m}, reservation: {after: 1m, timeout: 2m}}", pick(h, true, false)))
+		for i := range 3 {
+			h.tell("node", fmt.Sprintf("n%d cpu=4", i))
+		}
+		running := func() []*cluster.Pod {
+			return slices.DeleteFunc(h.api.pods(), func(pod *cluster.Pod) bool { return pod.Node == "" })
+		}
+		for i := range 80 {
+			if pods := running(); len(pods) > 0 && (len(h.api.pods()) > 16 || h.random.IntN(3) == 0) {
+				h.tell("end", pick(h, pods...).Name)
+			} else {
+				h.tell("pod", fmt.Sprintf("p%d cpu=%d priority=%d queue=p.%s user=%s%s", i, pick(h, 1, 1, 1, 2, 4, 4), pick(h, 0, 0, 0, 0, 5),
+					pick(h, "a", "b", "b", "b"), pick(h, "ada", "ada", "bo"), pick(h, "", "", "", " app=etl")))
+			}
+			h.tell("wait", pick(h, "1s", "50s", "3m"))
+			h.endLeavingPods()
+		}
+		for pods := running(); len(pods) > 0; pods = running() {
+			h.tell("end", pods[0].Name)
+			h.run()
+			h.endLeavingPods()
+		}
+		require.Empty(h.t, h.api.pods())
 	})
 }

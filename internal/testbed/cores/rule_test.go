@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -38,6 +39,12 @@ func newRule(w *world) *rule {
 			r.counted = append(r.counted, charge{pod, r.tree.AccountOf(pod)})
 		}
 	}
+	return r
+}
+
+// withoutLostPods is the rule once the pods of deleted nodes have been given up.
+func (r *rule) withoutLostPods() *rule {
+	r.counted = slices.DeleteFunc(r.counted, func(c charge) bool { return r.world.api.objects[subject{state.KindNode, c.pod.Node}] == nil })
 	return r
 }
 
@@ -102,20 +109,29 @@ func (r *rule) outlook(pod *cluster.Pod) (grows, exists bool) {
 	})
 }
 
-// reasons returns what each ask should say, given which were granted already.
-func (r *rule) reasons(granted map[string]bool) map[string]schemas.Reason {
-	type candidate struct {
-		charge
-		doubtful bool
-		// ifFits is its reason if it has headroom.
-		ifFits schemas.Reason
-	}
+// candidate is an ask that may be granted.
+type candidate struct {
+	charge
+	doubtful bool
+	// ifFits is its reason if it has headroom.
+	ifFits schemas.Reason
+}
+
+// compareRanks is the part of the order that does not shift with the shares.
+func compareRanks(a, b candidate) int {
+	last := map[bool]int{true: 1}
+	return cmp.Or(last[a.pod.Placeholder]-last[b.pod.Placeholder], last[a.doubtful]-last[b.doubtful], cmp.Compare(b.pod.Priority, a.pod.Priority))
+}
+
+// candidates returns the asks that may be granted, and the reasons of the others.
+func (r *rule) candidates() ([]candidate, map[string]schemas.Reason) {
 	reasons := map[string]schemas.Reason{}
 	var candidates []candidate
 	for _, pod := range r.world.api.pods() {
 		account, err := r.tree.Assign(pod)
 		if !pod.IsAsk() {
-			require.True(r.world.t, !pod.Placeholder || r.fitsQuota(pod, r.tree.AccountOf(pod), nobody), "%s is kept beyond the unused quota", pod.Name)
+			lost := !slices.ContainsFunc(r.counted, func(c charge) bool { return c.pod == pod })
+			require.True(r.world.t, !pod.Placeholder || lost || r.fitsQuota(pod, r.tree.AccountOf(pod), nobody), "%s is kept beyond the unused quota", pod.Name)
 			continue
 		}
 		if err != nil {
@@ -141,22 +157,54 @@ func (r *rule) reasons(granted map[string]bool) map[string]schemas.Reason {
 		}
 		candidates = append(candidates, c)
 	}
+	return candidates, reasons
+}
 
-	last := map[bool]int{true: 1}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(
-			last[a.pod.Placeholder]-last[b.pod.Placeholder], last[a.doubtful]-last[b.doubtful], cmp.Compare(b.pod.Priority, a.pod.Priority),
-			last[a.ifFits == schemas.ReasonUnschedulable]-last[b.ifFits == schemas.ReasonUnschedulable],
-			last[!granted[a.pod.UID]]-last[!granted[b.pod.UID]], cluster.CompareAge(a.pod, b.pod))
+// hasHeadroom is part 4: whether an ask fits beside those of the marked asks that are ahead of it.
+func (r *rule) hasHeadroom(c candidate, marked []candidate) bool {
+	running := r.counted
+	defer func() { r.counted = running }()
+	for _, other := range marked {
+		// Among peers a standing mark goes first, but does not count against an ask that may not be marked.
+		if sign := compareRanks(other, c); sign < 0 || sign == 0 && c.ifFits == schemas.ReasonUnschedulable {
+			r.counted = append(slices.Clip(r.counted), other.charge)
+		}
+	}
+	return r.fitsQuota(c.pod, c.account, func(other *cluster.Pod) bool {
+		return r.preempts && !c.pod.Placeholder && other.Node != "" && other.Priority < c.pod.Priority
 	})
+}
+
+// reasons returns what each ask should say beside the marks that stand. Which of several queues gets the
+// last of some headroom depends on their shares at the time, so more than one set of marks can be right.
+func (r *rule) reasons() map[string]schemas.Reason {
+	candidates, reasons := r.candidates()
+	marked := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !c.pod.Marked() })
 	for _, c := range candidates {
 		reasons[c.pod.Name] = schemas.ReasonQuotaExceeded
-		if r.fitsQuota(c.pod, c.account, nobody) {
+		if r.hasHeadroom(c, marked) {
 			reasons[c.pod.Name] = c.ifFits
-			if c.ifFits == schemas.ReasonUnschedulable {
-				r.counted = append(r.counted, c.charge)
-			}
 		}
 	}
 	return reasons
+}
+
+// requireTurns checks that no new mark passed over a peer of its queue that had the mark before, or is older.
+func (r *rule) requireTurns(hadMark map[string]bool) {
+	candidates, _ := r.candidates()
+	marked := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !c.pod.Marked() })
+	for i, gained := range marked {
+		others := slices.Delete(slices.Clone(marked), i, i+1)
+		// A grant that moves between queues may free another limit only once it has moved.
+		moved := slices.ContainsFunc(candidates, func(c candidate) bool {
+			return hadMark[c.pod.UID] && !c.pod.Marked() && c.account.Queue != gained.account.Queue
+		})
+		for _, c := range candidates {
+			peers := c.account.Queue == gained.account.Queue && compareRanks(c, gained) == 0 && c.ifFits == gained.ifFits
+			older := !moved && gained.account.Application == "" && cluster.CompareAge(c.pod, gained.pod) < 0
+			if peers && !hadMark[gained.pod.UID] && !c.pod.Marked() && (hadMark[c.pod.UID] || older) {
+				require.False(r.world.t, r.hasHeadroom(c, others), "%s was marked ahead of %s", gained.pod.Name, c.pod.Name)
+			}
+		}
+	}
 }

@@ -139,6 +139,8 @@ func (w *world) do(verb, rest string) {
 		})
 	case "claim":
 		w.addClaim(name, options)
+	case "unclaim":
+		w.api.set(state.KindClaim, "default/"+name, nil)
 	case "provision":
 		w.provision(name, options)
 	case "terminate":

@@ -191,6 +191,10 @@ func (w *world) bind(bind scheduling.Bind) bool {
 	if pod == nil || !pod.IsAsk() {
 		return false
 	}
+	if bind.DryRun {
+		w.logf("%s would be bound to %s", pod.Name, bind.Node)
+		return true
+	}
 	bound := *pod
 	bound.Node, bound.ChargedTo, bound.Scheduled = bind.Node, &bind.Account, w.now
 	w.beforeBind(&bound)
@@ -285,6 +289,7 @@ func (w *world) run() {
 		for _, name := range slices.Backward(services) {
 			r := w.readers[name]
 			for r.read(w.stream, 1); !r.frozen && r.next < len(w.stream.records); {
+				require.Less(w.t, len(w.stream.records)-published, 5000, "%s publishes without end", name)
 				r.read(w.stream, 1)
 			}
 			busy = busy || !r.frozen && !w.alarms[name].IsZero() && !w.alarms[name].After(w.now)

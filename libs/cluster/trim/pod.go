@@ -2,9 +2,11 @@
 package trim
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/utils/ptr"
 
 	corev1 "k8s.io/api/core/v1"
@@ -73,6 +75,9 @@ func Pod(pod *corev1.Pod) *cluster.Pod {
 	} else {
 		trimmed.Version = pod.ResourceVersion
 		trimmed.Protectable, trimmed.Evictable = exposureOf(pod)
+		if size := annotationBytes(pod.Annotations); size > validation.TotalAnnotationSizeLimitB/2 {
+			trimmed.AnnotationBytes = int32(size)
+		}
 	}
 	for _, condition := range pod.Status.Conditions {
 		switch {
@@ -112,4 +117,24 @@ var gangKeys = []string{
 
 func isGang(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(gangKeys, func(key string) bool { return pod.Annotations[key] != "" || pod.Labels[key] != "" })
+}
+
+func annotationBytes(annotations map[string]string) (size int) {
+	for key, value := range annotations {
+		size += len(key) + len(value)
+	}
+	return size
+}
+
+// AnnotationsThatFit joins those of the sets that a pod has room for, the first ones first. A binding
+// may take a pod's annotations past their limit, and the API server then refuses every update of the pod.
+func AnnotationsThatFit(used int32, sets ...map[string]string) map[string]string {
+	fitting, room := map[string]string{}, validation.TotalAnnotationSizeLimitB-int(used)
+	for _, set := range sets {
+		if size := annotationBytes(set); size <= room {
+			maps.Copy(fitting, set)
+			room -= size
+		}
+	}
+	return fitting
 }

@@ -3,6 +3,8 @@ package signaling
 import (
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -14,15 +16,58 @@ type verdict struct {
 	reason schemas.Reason
 	// headline names what is short. A change in detail alone is not worth a write.
 	headline, detail string
+	// note is one of the notes, or empty.
+	note string
 	// nominated is written with the condition, so that the mark and a nomination never stand together.
 	nominated string
 }
 
-func (v verdict) message() string { return v.headline + v.detail }
+// The notes say how a pod stands to reservations. They name nobody, since the other pod may be another tenant's.
+const (
+	reservesQuota = " It is first in line, and reserves the quota that frees up."
+	reservesRoom  = " It is first in line, and reserves the room that frees up on a node."
+	keepsQuota    = " Its quota is reserved for it."
+	behindQuota   = " It is behind a reservation: the quota that frees up is kept for a pod that is ahead of it."
+	behindRoom    = " It is behind a reservation: room that frees up is kept for a pod that is ahead of it."
+)
+
+var notes = []string{reservesQuota, reservesRoom, keepsQuota, behindQuota, behindRoom}
+
+func noteOf(message string) string {
+	for _, note := range notes {
+		if strings.HasSuffix(message, note) {
+			return note
+		}
+	}
+	return ""
+}
+
+func noteFor(attempt *state.Attempt, denied bool) string {
+	reserves := ptr.Deref(attempt.Reserves, state.Reservation{})
+	switch {
+	case denied && len(reserves.Quota) > 0:
+		return reservesQuota
+	case denied && attempt.Behind.Quota != "":
+		return behindQuota
+	case denied:
+		return ""
+	case len(reserves.Room) > 0:
+		return reservesRoom
+	case len(reserves.Quota) > 0:
+		return keepsQuota
+	case attempt.Behind.Room != "":
+		return behindRoom
+	default:
+		return ""
+	}
+}
+
+func (v verdict) message() string { return v.headline + v.detail + v.note }
 
 // isShownBy compares the pod with what would be written. It learns nothing else from the message.
 func (v verdict) isShownBy(pod *cluster.Pod) bool {
-	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline) && pod.Nominated == v.nominated
+	return pod.Condition.Reason == string(v.reason) && strings.HasPrefix(pod.Condition.Message, v.headline) &&
+		noteOf(pod.Condition.Message) == v.note && pod.Nominated == v.nominated
 }
 
 var reasonsOfProspects = map[state.Prospect]schemas.Reason{
@@ -50,14 +95,29 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 	case a.attempt.Outcome != state.Waiting || a.grant == nil || a.grant.Attempt != a.attempt.ID || a.grant.Config != s.config:
 		return verdict{}, false
 	}
+	v, known := verdictOfWaiting(a)
+	if !a.grant.Never {
+		v.note = noteFor(a.attempt, a.grant.Decision == state.Denied)
+	}
+	return v, known
+}
+
+func verdictOfWaiting(a *ask) (verdict, bool) {
 	if reason, settled := reasonsOfProspects[a.attempt.Prospect]; settled && a.grant.Decision != state.Denied {
 		return verdict{reason: reason, headline: a.attempt.Message}, true
+	}
+	if a.grant.Never {
+		return verdict{
+			reason:   schemas.ReasonQuotaExceeded,
+			headline: "This pod can never run: it asks for more " + a.grant.Resource + " than the whole quota of " + a.grant.Limit.String() + ".",
+			detail:   " Waiting will not help; a smaller request, another queue or a higher limit would.",
+		}, true
 	}
 	switch a.grant.Decision {
 	case state.Granted: // the mark
 		return verdict{reason: schemas.ReasonUnschedulable, headline: a.attempt.Message, detail: " It is within its quota, so a new node would let it run."}, true
 	case state.SignalOff:
-		return verdict{reason: schemas.ReasonAutoscalingDisabled, headline: a.attempt.Message, detail: " Asking for nodes is turned off for its queue, so it waits for room."}, true
+		return verdict{reason: schemas.ReasonAutoscalingDisabled, headline: a.attempt.Message, detail: " Asking for nodes is turned off for its queue."}, true
 	case state.Denied:
 		return verdict{reason: schemas.ReasonQuotaExceeded, headline: state.QuotaHeadline(a.grant.Limit), detail: quotaDetail(a.grant.Resource)}, true
 	default:

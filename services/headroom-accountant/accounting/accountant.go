@@ -1,8 +1,9 @@
 // Package accounting is the headroom-accountant's decisions: which waiting asks would fit their
 // quota if nodes arrived.
 //
-// The answer is that of going through the asks by priority, then those already granted, then
-// age, and subtracting each one that fits. It is kept up to date without going through them.
+// The answer is that of going through the asks in the order of package quota and subtracting each
+// one that fits, except that a standing grant moves only for a good reason (see quota.MayTakeGrant).
+// It is kept up to date without going through them.
 // The package is pure: records and the time go in, records come out.
 package accounting
 
@@ -11,17 +12,23 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/lineup"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
+// coreFirst gives the core time to place a pod in the quota of a lost one, before that quota is granted.
+const coreFirst = 2 * time.Second
+
 // Reads lists the kinds of record that an Accountant needs.
 var Reads = []state.Kind{
-	state.KindPod, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant,
+	state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant,
 }
 
 // Effects is what a step wants published.
@@ -35,6 +42,10 @@ type Effects struct {
 type Accountant struct {
 	policy quota.Policy
 	pods   map[string]*tracked
+	// The nodes matter for the size of the cluster, and for the pods that are lost with them.
+	allocatable map[string]resources.List
+	capacity    resources.Tally
+	departures  quota.Departures[*tracked]
 	// staged has the attempts that no progress has vouched for yet.
 	staged map[string]*state.Attempt
 
@@ -46,8 +57,9 @@ type Accountant struct {
 	lines        map[*quota.Meter]*line
 	applications multimap.Sets[string, *ask]
 	// incumbents and newcomers are the asks to be decided: those that had a grant, and the rest.
-	incumbents, newcomers *fitindex.Index[*ask]
+	incumbents, newcomers *lineup.Ready[*ask]
 	tightened, loosened   []*line
+	rebalances            alarms.Set[*line]
 
 	timeouts alarms.Set[*tracked]
 	changed  []*tracked
@@ -66,16 +78,22 @@ type tracked struct {
 	usage   *Usage
 	ask     *ask
 	wait    *Wait
-	// displaced is set on a placeholder that is giving way, and overdue on an ask whose grant timed out.
-	displaced, overdue bool
-	changed            bool
+	// displaced is set on a placeholder that is giving way.
+	displaced, changed bool
 	// grant is the standing record on STATE.
 	grant *state.Grant
+	// timedOut is nil until a grant of the ask has timed out.
+	timedOut *state.Timeouts
 }
+
+func (t *tracked) timeouts() state.Timeouts { return ptr.Deref(t.timedOut, state.Timeouts{}) }
 
 // New returns an accountant that has seen nothing.
 func New() *Accountant {
-	return &Accountant{pods: map[string]*tracked{}, staged: map[string]*state.Attempt{}, observer: unobserved{}}
+	return &Accountant{
+		pods: map[string]*tracked{}, allocatable: map[string]resources.List{}, departures: quota.Departures[*tracked]{Lag: coreFirst},
+		staged: map[string]*state.Attempt{}, observer: unobserved{},
+	}
 }
 
 // Apply takes in a record, and ignores kinds that are not in Reads. An error means that the record changed nothing.
@@ -86,6 +104,8 @@ func (a *Accountant) Apply(record state.Record) error {
 	switch record.Kind {
 	case state.KindPod:
 		a.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindNode:
+		a.setNode(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindNamespace:
 		a.policy.SetNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindConfig:
@@ -98,8 +118,9 @@ func (a *Accountant) Apply(record state.Record) error {
 		}
 	case state.KindGrant:
 		t := a.track(record.Key)
-		t.grant = state.ValueOf[state.Grant](record)
-		t.overdue = t.grant != nil && t.grant.Overdue
+		if t.grant = state.ValueOf[state.Grant](record); t.grant != nil && t.grant.Timeouts != (state.Timeouts{}) {
+			t.timedOut = new(t.grant.Timeouts)
+		}
 		a.markChanged(t)
 	}
 	return nil
@@ -107,19 +128,25 @@ func (a *Accountant) Apply(record state.Record) error {
 
 // Step settles the grants and returns what changed.
 func (a *Accountant) Step(now time.Time) Effects {
+	for _, t := range a.departures.Advance(now) {
+		a.update(t, a.sequence)
+	}
 	if reopened := a.policy.Reopen(); reopened {
 		a.recount()
 	}
 	if a.policy.Ledger == nil {
 		return Effects{}
 	}
-	for t := range a.timeouts.Due(now) {
-		t.overdue = true
-		a.update(t, 0)
+	if resized := a.policy.Ledger.SetCapacity(a.capacity.View()); resized {
+		a.incumbents.ReweighAll()
+		a.newcomers.ReweighAll()
 	}
-	a.settle()
+	for t := range a.timeouts.Due(now) {
+		a.timeOut(t, now)
+	}
+	a.settle(now)
 	records := a.publishGrants(now)
-	return Effects{Records: records, Next: a.timeouts.Next()}
+	return Effects{Records: records, Next: alarms.Earliest(a.timeouts.Next(), a.departures.Next(), a.rebalances.Next())}
 }
 
 func (a *Accountant) track(uid string) *tracked {
@@ -137,11 +164,32 @@ func (a *Accountant) forgetIfUnused(t *tracked) {
 	}
 }
 
+func (a *Accountant) setNode(name string, node *cluster.Node) {
+	a.departures.SetNode(name, node)
+	a.capacity.Subtract(a.allocatable[name])
+	delete(a.allocatable, name)
+	if node != nil {
+		a.allocatable[name] = node.Allocatable
+		a.capacity.Add(node.Allocatable)
+	}
+}
+
 func (a *Accountant) setPod(uid string, pod *cluster.Pod) {
 	if pod != nil && !pod.Managed {
 		return
 	}
 	t := a.track(uid)
+	was := t.summary.node()
+	if was != "" && (pod == nil || pod.Node != was) {
+		a.departures.Remove(t, was)
+	}
+	switch {
+	case pod == nil || pod.Node == "":
+	case pod.Node == was:
+		a.departures.Update(t, pod)
+	default:
+		a.departures.Add(t, pod, pod.Node)
+	}
 	t.summary, t.pod = nil, nil
 	if pod != nil {
 		t.summary = summaryOf(pod)
@@ -221,8 +269,8 @@ func (a *Accountant) update(t *tracked, freedAt uint64) {
 // recount counts every pod under new limits. It is the only work that visits them all.
 func (a *Accountant) recount() {
 	a.lines, a.applications = map[*quota.Meter]*line{}, multimap.Sets[string, *ask]{}
-	a.incumbents, a.newcomers = fitindex.New(byRankAndAge), fitindex.New(byRankAndAge)
-	a.refunds, a.tightened, a.loosened = nil, nil, nil
+	a.incumbents, a.newcomers = &lineup.Ready[*ask]{}, &lineup.Ready[*ask]{}
+	a.refunds, a.tightened, a.loosened, a.rebalances = nil, nil, nil, alarms.Set[*line]{}
 	a.observer.Recounting()
 	a.gate = a.sequence
 	for _, uid := range slices.Sorted(maps.Keys(a.pods)) {

@@ -42,9 +42,7 @@ func (a *Accountant) Policy() *quota.Policy { return &a.policy }
 // Granted returns how much of a meter is promised to waiting asks.
 func (a *Accountant) Granted(meter *quota.Meter) (granted int64) {
 	if l := a.lines[meter]; l != nil {
-		for _, t := range l.tiers {
-			granted += t.total
-		}
+		granted = l.total
 	}
 	return granted
 }
@@ -79,7 +77,7 @@ func (a *Accountant) updateWait(t *tracked) {
 	case waiting:
 		w := Wait{Requests: t.pod.Requests, Granted: t.ask != nil && t.ask.decision == state.Granted}
 		if k := t.ask; k != nil && k.decision == state.Denied {
-			if scope := k.entries[0].line.meter.Scope; scope.Limit != (schemas.Limit{Queue: scope.Limit.Queue}) {
+			if scope := k.entries[0].line.meter.Scope; scope.Personal() {
 				w.DeniedBy = scope
 			}
 		}

@@ -3,22 +3,31 @@ package accounting
 import (
 	"maps"
 	"slices"
+	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
+// rebalanceAfter is how long after a change a line is checked for grants that should move to a lower share.
+// Any pod's start or end shifts the shares, and the check costs far more than the change.
+const rebalanceAfter = time.Second
+
 // settle decides candidates in the order of the rule until none is left. Only asks whose answer
 // may have changed become candidates: the tail of a line that lost room, and, one at a time,
 // the head of a line that gained some.
-func (a *Accountant) settle() {
+func (a *Accountant) settle(now time.Time) {
+	for l := range a.rebalances.Due(now) {
+		l.rebalancing = true
+		a.loosen(l)
+	}
 	for {
 		a.trimTightened()
-		a.offerLoosened()
+		a.offerLoosened(now)
 		k := a.incumbents.First()
-		if newcomer := a.newcomers.First(); newcomer != nil && a.progress >= a.gate && (k == nil || compareRanks(newcomer.rank, k.rank) < 0) {
+		if newcomer := a.newcomers.First(); newcomer != nil && a.progress >= a.gate && (k == nil || quota.CompareRanks(&newcomer.turn, &k.turn) < 0) {
 			k = newcomer
 		}
 		if k == nil {
@@ -44,33 +53,42 @@ func (a *Accountant) loosen(l *line) {
 }
 
 func (a *Accountant) trimTightened() {
-	// Every line is judged before any grant is withdrawn, so the order of the lines does not matter.
-	var doubtful []*ask
-	for _, l := range a.tightened {
+	for i := 0; i < len(a.tightened); i++ {
+		l := a.tightened[i]
 		l.tightened = false
-		for _, k := range l.overdrawn() {
-			k.takenBy = l.taker
-			doubtful = append(doubtful, k)
+		for k := l.overdrawn(); k != nil; k = l.overdrawn() {
+			a.takeBack(k, l.taker)
 		}
+		a.reconsider(l.outgrown()...)
 	}
 	a.tightened = a.tightened[:0]
-	a.reconsider(doubtful...)
 }
 
-func (a *Accountant) offerLoosened() {
+func (a *Accountant) offerLoosened(now time.Time) {
 	for i := 0; i < len(a.loosened); i++ {
 		l := a.loosened[i]
-		if k := l.firstThatFits(); k != nil {
+		switch k := l.firstAdmitted(); {
+		case k != nil:
 			a.reconsider(k)
 			k.wokenBy = l
+		case l.rebalancing:
+			l.rebalancing = false
+		case len(l.tiers) > 1 && l.total > 0 && !a.rebalances.Has(l):
+			a.rebalances.Set(l, now.Add(rebalanceAfter))
 		}
 		l.loosened = false
-		l.dropEmptyTiers()
 		if len(l.tiers) == 0 && l.unseen == 0 && l.unseenOfPlaceholders == 0 && a.lines[l.meter] == l {
 			delete(a.lines, l.meter)
 		}
 	}
 	a.loosened = a.loosened[:0]
+}
+
+func (a *Accountant) takeBack(k *ask, by schemas.Pod) {
+	if k.decision == state.Granted {
+		k.losses, k.takenBy = k.losses+1, by
+		a.reconsider(k)
+	}
 }
 
 func (a *Accountant) reconsider(asks ...*ask) {
@@ -84,7 +102,7 @@ func (a *Accountant) reconsider(asks ...*ask) {
 
 func (a *Accountant) reconsiderApplication(application string, affected func(*ask) bool) {
 	asks := slices.DeleteFunc(slices.Collect(maps.Keys(a.applications[application])), func(k *ask) bool { return k.decision == "" || !affected(k) })
-	slices.SortFunc(asks, byAge)
+	slices.SortFunc(asks, func(x, y *ask) int { return cluster.CompareAge(x.pod, y.pod) })
 	a.reconsider(asks...)
 }
 
@@ -94,7 +112,7 @@ func (a *Accountant) enqueue(k *ask) {
 	if k.incumbent {
 		candidates = a.incumbents
 	}
-	k.candidate = candidates.Insert(k, fitindex.Size{})
+	k.candidate = candidates.Add(k, k.turn)
 }
 
 func (a *Accountant) dequeue(k *ask) {
@@ -105,23 +123,33 @@ func (a *Accountant) dequeue(k *ask) {
 	}
 }
 
+// reweigh is called when the shares of the book's queues have changed.
+func (a *Accountant) reweigh(book *quota.Book) {
+	a.incumbents.Reweigh(book.Leaf)
+	a.newcomers.Reweigh(book.Leaf)
+}
+
 // withdraw undoes the ask's decision.
 func (a *Accountant) withdraw(k *ask) {
-	application, ownedSlot := k.book.Account.Application, false
-	for _, s := range k.entries {
-		s.entry.Remove()
-		a.loosen(s.line)
-		if k.decision != state.Granted {
+	application, granted, ownedSlot := k.book.Account.Application, k.decision == state.Granted, false
+	for _, e := range k.entries {
+		e.line.leave(k, e)
+		a.loosen(e.line)
+		if !granted {
 			continue
 		}
-		s.tier.total -= s.amount
-		a.observer.LimitChanged(s.line.meter.Scope)
-		if s.line.slotOwners[application] == k {
-			delete(s.line.slotOwners, application)
+		a.observer.LimitChanged(e.line.meter.Scope)
+		if e.line.slotOwners[application] == k {
+			delete(e.line.slotOwners, application)
 			ownedSlot = true
 		}
 	}
 	k.decision, k.entries = "", k.entries[:0]
+	if granted {
+		k.book.Unpromise(k.load())
+		a.reweigh(k.book)
+		a.setReserved(k, true)
+	}
 	if ownedSlot {
 		a.reconsiderApplication(application, func(other *ask) bool { return other.decision != state.Denied })
 	}
@@ -129,36 +157,34 @@ func (a *Accountant) withdraw(k *ask) {
 
 // decide is part 4 of the rule, for one ask.
 func (a *Accountant) decide(k *ask) {
-	short := a.shortLine(k)
-	if short != nil && k.incumbent {
-		// An incumbent does not lose to a younger one that merely was not in doubt.
-		if younger := short.grantedAfter(k); len(younger) > 0 {
-			a.reconsider(younger...)
-			return
-		}
-	}
 	a.dequeue(k)
 	a.markChanged(k.owner)
+	yielding, short := a.findHeadroom(k)
 	switch {
 	case short != nil:
 		k.decision = state.Denied
-		amount, t := short.demand(k), short.tier(k.rank)
-		k.entries = append(k.entries, lineEntry{short, t, amount, t.denied.Insert(k, fitindex.Scalar(amount))})
-	case k.rank.signalOff:
+		l := a.line(short)
+		l.enter(k, l.demand(k))
+	case k.signalOff:
 		k.decision = state.SignalOff
-		a.forEachDemand(k, func(_ *line, t *tier, amount int64) *fitindex.Entry[*ask] {
-			return t.signalOff.Insert(k, fitindex.Scalar(-amount))
-		})
+		a.enterLines(k)
 	default:
+		for _, holder := range yielding {
+			a.takeBack(holder, state.PodRef(k.pod))
+		}
 		a.grant(k)
 	}
 }
 
 func (a *Accountant) grant(k *ask) {
 	k.decision = state.Granted
+	a.setReserved(k, false)
+	a.enterLines(k)
+	k.book.Promise(k.load())
+	a.reweigh(k.book)
 	application, ownsSlot := k.book.Account.Application, false
-	a.forEachDemand(k, func(l *line, t *tier, amount int64) *fitindex.Entry[*ask] {
-		t.total += amount
+	for _, e := range k.entries {
+		l := e.line
 		a.tighten(l, state.PodRef(k.pod))
 		a.observer.LimitChanged(l.meter.Scope)
 		if l.meter.Resource == quota.Applications && application != "" {
@@ -167,49 +193,42 @@ func (a *Accountant) grant(k *ask) {
 			}
 			l.slotOwners[application], ownsSlot = k, true
 		}
-		return t.granted.Insert(k, fitindex.Size{})
-	})
+	}
 	if ownsSlot {
 		a.reconsiderApplication(application, func(other *ask) bool { return other.decision != state.Granted })
 	}
 }
 
-// forEachDemand gives the ask an entry in each line from which it needs something.
-func (a *Accountant) forEachDemand(k *ask, enter func(l *line, t *tier, amount int64) *fitindex.Entry[*ask]) {
+// enterLines gives the ask an entry in each line from which it needs something.
+func (a *Accountant) enterLines(k *ask) {
 	for _, meter := range k.book.Meters {
 		l := a.line(meter)
 		if amount := l.demand(k); amount > 0 {
-			t := l.tier(k.rank)
-			k.entries = append(k.entries, lineEntry{l, t, amount, enter(l, t, amount)})
+			l.enter(k, amount)
 		} else if len(l.tiers) == 0 {
 			a.loosen(l) // which drops the line again
 		}
 	}
 }
 
-// shortLine returns a line that has no room for the ask, or nil.
-func (a *Accountant) shortLine(k *ask) (short *line) {
+// findHeadroom returns the grants that must make way for the ask, or else a meter that has no room for it.
+func (a *Accountant) findHeadroom(k *ask) (yielding []*ask, short *quota.Meter) {
+	if outgrown := k.book.Outgrown(k.load()); outgrown != nil {
+		return nil, outgrown
+	}
 	for _, meter := range k.book.Meters {
 		l := a.lines[meter]
 		if l == nil {
 			l = &line{meter: meter}
 		}
-		room := l.roomFor(k.rank)
-		if !k.incumbent && !k.staysSignalOff() {
-			room -= l.unseenBy(k.rank)
-		}
-		if demand := l.demand(k); demand == 0 || demand <= room {
-			continue
-		}
-		if k.wasDeniedBy(meter.Scope.Limit) {
-			return a.line(meter)
-		}
-		if short == nil {
-			short = l
+		switch holders, admitted := l.admits(k); {
+		case admitted:
+			yielding = append(yielding, holders...)
+		case k.wasDeniedBy(meter.Scope.Limit):
+			return nil, meter
+		case short == nil:
+			short = meter
 		}
 	}
-	if short == nil {
-		return nil
-	}
-	return a.line(short.meter)
+	return yielding, short
 }

@@ -16,7 +16,7 @@ type summary struct {
 	groups            []string
 	common            unique.Handle[common]
 	load              quota.Load
-	bound             bool
+	on                unique.Handle[string]
 }
 
 // common is the part of a summary that many pods have in common, and that is stored once.
@@ -32,9 +32,17 @@ func summaryOf(pod *cluster.Pod) *summary {
 		account = *pod.ChargedTo
 	}
 	return &summary{
-		name: pod.Name, application: account.Application, groups: account.Groups, load: quota.LoadOf(pod), bound: pod.Node != "",
+		name: pod.Name, application: account.Application, groups: account.Groups, load: quota.LoadOf(pod), on: unique.Make(pod.Node),
 		common: unique.Make(common{pod.Namespace, pod.Buffer, account.Queue, account.User, charged}),
 	}
+}
+
+// node is empty until the pod is bound. The summary may be nil.
+func (t *summary) node() string {
+	if t == nil {
+		return ""
+	}
+	return t.on.Value()
 }
 
 // accountIn says whose quota the pod uses, once it is bound.

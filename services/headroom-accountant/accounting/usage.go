@@ -31,19 +31,34 @@ type refund struct {
 	placeholder bool
 }
 
-func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
-	var account *cluster.Account
-	if pod := t.summary; pod != nil && (!pod.load.Placeholder || !t.displaced && !pod.load.Leaving) {
-		account = t.assumed
-		if pod.bound {
-			account = new(pod.accountIn(a.policy.Tree))
-		}
+// chargeOf says whose quota the pod uses, and how. The account is nil if it uses none.
+func (a *Accountant) chargeOf(t *tracked) (account *cluster.Account, load quota.Load) {
+	if t.summary == nil {
+		return nil, load
 	}
+	account, load = t.assumed, t.summary.load
+	if node := t.summary.node(); node != "" {
+		account, load.Phase = new(t.summary.accountIn(a.policy.Tree)), a.departures.Phase(t, node)
+	}
+	if load.Phase == quota.Lost || load.Placeholder && (t.displaced || load.Phase != quota.Staying) {
+		return nil, load
+	}
+	return account, load
+}
+
+func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
+	account, load := a.chargeOf(t)
+	bound := t.summary.node() != ""
 	if old := t.usage; old != nil {
-		if account != nil && old.Book.Account.Equal(*account) && old.Load.Placeholder == t.summary.load.Placeholder && slices.Equal(old.Load.Requests, t.summary.load.Requests) {
-			if t.summary.bound && !old.Bound {
+		if account != nil && old.Book.Account.Equal(*account) && old.Load.Placeholder == load.Placeholder && slices.Equal(old.Load.Requests, load.Requests) {
+			if bound && !old.Bound {
 				old.Bound = true
 				a.observer.Bound(old)
+			}
+			if old.Load.Phase != load.Phase {
+				old.Book.Refund(old.Load)
+				old.Load = load
+				a.count(old)
 			}
 			return
 		}
@@ -52,20 +67,29 @@ func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &Usage{Load: t.summary.load, Book: a.policy.Ledger.Open(*account), Bound: t.summary.bound, owner: t}
+		t.usage = &Usage{Load: load, Book: a.policy.Ledger.Open(*account), Bound: bound, owner: t}
 		a.observer.Charged(t.usage)
 		a.charge(t.usage)
 	}
 }
 
-func (a *Accountant) charge(u *Usage) {
-	starts := startsApplication(u)
+// count loosens the lines too: another share may let a grant move, and another victim may allow one.
+func (a *Accountant) count(u *Usage) {
 	u.Book.Charge(u.Load)
+	a.reweigh(u.Book)
 	for _, meter := range u.Book.Meters {
-		a.observer.LimitChanged(meter.Scope)
 		if line := a.lines[meter]; line != nil {
 			a.tighten(line, u.Pod())
+			a.loosen(line)
 		}
+	}
+}
+
+func (a *Accountant) charge(u *Usage) {
+	starts := startsApplication(u)
+	a.count(u)
+	for _, meter := range u.Book.Meters {
+		a.observer.LimitChanged(meter.Scope)
 	}
 	if starts {
 		a.reconsiderApplication(u.Book.Account.Application, func(*ask) bool { return true })
@@ -74,6 +98,7 @@ func (a *Accountant) charge(u *Usage) {
 
 func (a *Accountant) refund(u *Usage, freedAt uint64) {
 	u.Book.Refund(u.Load)
+	a.reweigh(u.Book)
 	if len(u.Book.Meters) == 0 {
 		a.policy.Ledger.Close(u.Book)
 		return

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -18,8 +22,7 @@ type ask struct {
 	kin
 	// attempt is nil until the core has tried the ask.
 	attempt *state.Attempt
-	// rank is the priority after the queues' offsets and fences.
-	rank    int64
+	turn    quota.Turn
 	granted bool
 	// charged is set once the round has subtracted the ask for those behind it.
 	charged bool
@@ -33,26 +36,15 @@ type kin struct {
 	book  *quota.Book
 }
 
-func (a *ask) hasQuota() bool { return a.book.Fits(quota.LoadOf(a.pod)) }
+func (a *ask) hasQuota() bool { return a.book.Fits(quota.Ask{Load: quota.LoadOf(a.pod)}) }
 
 func (a *ask) is(prospect state.Prospect) bool {
 	return a.attempt != nil && a.attempt.Prospect == prospect
 }
 
-// inTurn is the order in which asks are granted.
+// inTurn is the order in which asks are granted, where a standing grant stays among equals.
 func inTurn(a, b *ask) int {
-	first := func(x, y bool) int {
-		switch {
-		case x == y:
-			return 0
-		case x:
-			return -1
-		default:
-			return 1
-		}
-	}
-	return cmp.Or(first(!a.is(state.Doubtful), !b.is(state.Doubtful)), cmp.Compare(b.rank, a.rank),
-		cmp.Compare(b.pod.Priority, a.pod.Priority), first(a.granted, b.granted))
+	return cmp.Or(quota.CompareRanks(&a.turn, &b.turn), order.TrueFirst(a.granted, b.granted), quota.Compare(&a.turn, &b.turn))
 }
 
 // admitAsks finds a relief for each real ask, in turn, that would otherwise stay out.
@@ -104,8 +96,12 @@ func (r *round) lineUp() (asks []*ask) {
 			}
 		default:
 			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt}
-			a.rank = a.book.Queue.PriorityInRoot(int64(pod.Priority))
-			a.granted = r.grants[pod.UID] != nil && r.grants[pod.UID].Decision == state.Granted
+			a.turn = quota.TurnOf(a.book, pod, time.Time{})
+			grant := ptr.Deref(r.grants[pod.UID], state.Grant{})
+			if attempt != nil {
+				a.turn = quota.TurnToGrant(a.book, pod, attempt, grant.Timeouts)
+			}
+			a.granted = grant.Decision == state.Granted
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
 			a.served = a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful)
 			asks = append(asks, a)
@@ -147,7 +143,7 @@ func (r *round) admits(a *ask) bool { return a.served && a.hasQuota() || r.nodeF
 func (r *round) relieve(a *ask) bool {
 	var needs []need
 	var short *quota.Meter
-	for meter, lack := range a.book.Short(quota.LoadOf(a.pod)) {
+	for meter, lack := range a.book.Short(quota.Ask{Load: quota.LoadOf(a.pod)}) {
 		needs, short = append(needs, quotaNeed(meter, lack)), cmp.Or(short, meter)
 	}
 	admits := func(servers []*server) bool { return r.without(servers, func() bool { return r.admits(a) }) }
@@ -201,7 +197,7 @@ func (r *round) standsAlone(servers []*server, admits func([]*server) bool) bool
 // Of those that free the same, it keeps only as many as could be of use.
 func (r *round) helpers(a *ask, needs []need) []*server {
 	var all []*server
-	for meter := range a.book.Short(quota.LoadOf(a.pod)) {
+	for meter := range a.book.Short(quota.Ask{Load: quota.LoadOf(a.pod)}) {
 		all = append(all, r.byMeter[meter]...)
 	}
 	slices.SortFunc(all, byPlace)

@@ -4,35 +4,72 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/lineup"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// rank is what puts one ask ahead of another before fairness and age are looked at.
-type rank struct {
-	placeholder bool
-	priority    int64
-	// granted asks go first, so that a node goes to a pod that it was bought for.
-	granted bool
-}
-
-func rankOf(t *tracked) rank {
-	return rank{placeholder: t.pod.Placeholder, priority: int64(t.pod.Priority), granted: t.granted() || t.pod.ShowsGrant()}
-}
-
 type groupKey struct {
-	shape         *placement.Shape
-	book          *quota.Book
-	rank          rank
-	neverPreempts bool
+	shape                      *placement.Shape
+	book                       *quota.Book
+	placeholder, neverPreempts bool
+	// granted asks have the first claim on a node that arrives, and no reservation of quota stops them.
+	granted bool
 	// held means that their quota is being held for them.
 	held bool
 	// joining is the node that will fit them once it is ready.
 	joining *joiningNode
+	// An ask with either of these is in a group of its own.
+	reservation *reservation
+	distrust    *distrust
 }
+
+// askGroup is the asks that differ in nothing but age. If the oldest cannot run, none can,
+// so they are tried, blocked and woken as one.
+type askGroup struct {
+	groupKey
+	asks *fitindex.Index[*tracked]
+	// turn is that of the oldest.
+	turn quota.Turn
+	// verdict has no outcome until the group has been tried in full.
+	verdict verdict
+	rights  state.Rights
+
+	// A group is active, in a blockedSet, or neither while it is set aside.
+	active    *lineup.ReadyEntry[*askGroup]
+	blocked   *blockedSet
+	position  *lineup.WaitingEntry[*askGroup]
+	shapeSlot int
+	// tried is the waitlist's clock at the last failed attempt.
+	tried uint64
+	// wokenBy lists the wakeups that wait for this group's attempt before waking another.
+	wokenBy []wakeup
+	search  pendingSearch
+	// split means that its shape fits no node any more, and its asks need new ones.
+	split bool
+	// homeless is when it was last found that no node could host it, even if empty.
+	homeless time.Time
+}
+
+// ask is any ask of the group, as the ledger sees it.
+func (g *askGroup) ask() quota.Ask {
+	ask := quota.Ask{Load: quota.LoadOf(g.turn.Pod), Turn: &g.turn, Held: g.held, Granted: g.granted}
+	if g.reservation != nil {
+		ask.Reservation = &g.reservation.Reservation
+	}
+	return ask
+}
+
+// inOrder is a waiting ask with its own turn and without its reservation, to see who goes first by the order alone.
+func (t *tracked) inOrder() quota.Ask {
+	ask := t.group.ask()
+	ask.Turn, ask.Reservation = new(t.group.turnOf(t)), nil
+	return ask
+}
+
+func (g *askGroup) turnOf(t *tracked) quota.Turn { return quota.TurnOf(g.book, t.pod, g.book.Since()) }
 
 func (t *tracked) granted() bool { return t.grant != nil && t.grant.Decision == state.Granted }
 
@@ -49,56 +86,40 @@ func (s *Scheduler) holdEnds(t *tracked) time.Time {
 	return time.Time{}
 }
 
-// load is that of any ask of the group.
-func (g *askGroup) load() quota.Load {
-	return quota.Load{Requests: g.shape.Requests, Priority: int32(g.rank.priority), Placeholder: g.rank.placeholder, Held: g.held}
+func (s *Scheduler) keyOf(t *tracked, shape *placement.Shape, book *quota.Book, j *joiningNode) groupKey {
+	return groupKey{
+		shape: shape, book: book, placeholder: t.pod.Placeholder, neverPreempts: t.pod.NeverPreempts,
+		granted: t.granted() || t.grant == nil && t.pod.ShowsGrant(), held: s.holdEnds(t).After(s.now), joining: j,
+		reservation: t.reservation(), distrust: t.distrust,
+	}
 }
 
-// askGroup is the asks that differ in nothing but age. If the oldest cannot run, none can,
-// so they are tried, blocked and woken as one.
-type askGroup struct {
-	groupKey
-	asks    *fitindex.Index[*tracked]
-	verdict verdict
-
-	// A group is in the activeQueue, in a blockedSet, or in neither while it is set aside.
-	active      *queueNode
-	activeEntry *fitindex.Entry[*askGroup]
-	blocked     *blockedSet
-	position    position
-	shapeSlot   int
-	// tried is the waitlist's clock at the last failed attempt.
-	tried uint64
-	// wokenBy lists the wakeups that wait for this group's attempt before waking another.
-	wokenBy []wakeup
-	// failedSearches counts the searches for victims that a guarantee or a delay cut short.
-	failedSearches int
-}
-
-// joinGroup takes over the caller's use of the shape.
-func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, account cluster.Account, j *joiningNode) {
-	key := groupKey{shape, s.policy.Ledger.Open(account), rankOf(t), t.pod.NeverPreempts, s.holdEnds(t).After(s.now), j}
+// joinGroup takes over the caller's use of the shape and of the book.
+func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Book, j *joiningNode) {
+	book.Join(t.pod)
+	key := s.keyOf(t, shape, book, j)
 	g, known := s.waiting.groups[key]
 	if known {
 		s.cluster.Release(shape)
-		s.policy.Ledger.Close(key.book)
+		s.policy.Ledger.Close(book)
 	} else {
 		g = &askGroup{groupKey: key, asks: fitindex.New(oldestFirst)}
+		s.waiting.add(g)
 	}
 	t.state, t.group, t.groupEntry = waiting, g, g.asks.Insert(t, fitindex.Size{})
+	if g.asks.First() == t { // an older ask may have waited long enough to preempt
+		g.turn = g.turnOf(t)
+		s.waiting.wake(g)
+	}
 	if g.held {
-		g.book.Hold(g.load())
+		g.book.Hold(g.ask().Load)
 		s.holds.Set(t, s.holdEnds(t))
 	}
 	if j != nil {
 		j.asks[t] = struct{}{}
 		j.free.Subtract(shape.Requests)
 	}
-	if !known {
-		s.waiting.add(g)
-	} else if g.asks.First() == t {
-		s.waiting.wake(g) // an older ask may have waited long enough to preempt
-	}
+	s.lineUp(t)
 }
 
 // leaveGroup leaves it to the caller to give the pod its next state.
@@ -108,10 +129,11 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 	if g == nil || !s.counting() {
 		return
 	}
+	s.lines.leave(t)
 	if g.held {
-		g.book.Unhold(g.load())
+		g.book.Unhold(g.ask().Load)
 		s.holds.Clear(t)
-		s.waiting.quotaFreed(g.book)
+		s.waiting.quotaFreed(g.book.Meters...)
 	}
 	if j := g.joining; j != nil {
 		delete(j.asks, t)
@@ -127,25 +149,53 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 		s.cluster.Release(g.shape)
 		s.policy.Ledger.Close(g.book)
 	} else if wasFirst {
-		g.position.reorder()
-		s.waiting.active.reorder(g)
+		g.turn = g.turnOf(g.asks.First())
+		s.waiting.reorder(g)
 	}
 }
 
-// regroup moves an ask whose rank or hold has changed.
+// regroup moves an ask whose grant, hold or reservation has changed.
 func (s *Scheduler) regroup(t *tracked) {
-	switch g := t.group; {
-	case t.state != waiting || !s.counting():
-	case g.rank != rankOf(t) || g.held != s.holdEnds(t).After(s.now):
+	if t.state != waiting || !s.counting() {
+		return
+	}
+	g := t.group
+	if s.keyOf(t, g.shape, g.book, g.joining) != g.groupKey {
 		s.move(t, g.joining)
-	case g.held:
+		return
+	}
+	if g.held {
 		s.holds.Set(t, s.holdEnds(t))
 	}
+	s.lineUp(t)
 }
 
-func (s *Scheduler) move(t *tracked, j *joiningNode) {
-	shape, account := s.cluster.Retain(t.group.shape), t.group.book.Account
+func (s *Scheduler) move(t *tracked, j *joiningNode) { s.rejoin(t, s.cluster.Retain(t.group.shape), j) }
+
+// rejoin takes over the caller's use of the shape.
+func (s *Scheduler) rejoin(t *tracked, shape *placement.Shape, j *joiningNode) {
+	book := s.policy.Ledger.Open(t.group.book.Account)
 	s.leaveGroup(t)
-	s.joinGroup(t, shape, account, j)
+	s.joinGroup(t, shape, book, j)
 	s.attempts.touch(t)
+}
+
+// split has the asks of a shape regrouped, once a selector reads a label in which they may differ. That can
+// be every ask of a namespace, so each group waits for its queue's turn, unless something is kept for it.
+func (s *Scheduler) split(shape *placement.Shape) {
+	for _, g := range slices.Clone(s.waiting.byShape[shape]) {
+		if g.split = true; g.reservation != nil || g.joining != nil || !s.waiting.searches.spent() {
+			s.reshape(g)
+		} else {
+			s.waiting.setAside(g)
+			g.awaitSearch(s.waiting.searches.putOff)
+		}
+	}
+}
+
+func (s *Scheduler) reshape(g *askGroup) {
+	for _, t := range slices.Collect(g.asks.All()) {
+		s.waiting.searches.work += attemptWork
+		s.rejoin(t, s.cluster.AcquireShared(t.pod), g.joining)
+	}
 }

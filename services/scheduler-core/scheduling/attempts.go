@@ -13,23 +13,25 @@ type verdict struct {
 	prospect      state.Prospect
 	node, message string
 	pools         []string
+	rights        state.Rights
 }
 
 func verdictOf(a *state.Attempt) verdict {
-	return verdict{a.Outcome, a.Prospect, a.Node, a.Message, a.Pools}
+	return verdict{a.Outcome, a.Prospect, a.Node, a.Message, a.Pools, a.Rights}
 }
 
 func (v verdict) equal(other verdict) bool {
-	return v.outcome == other.outcome && v.prospect == other.prospect && v.node == other.node && v.message == other.message && slices.Equal(v.pools, other.pools)
+	return v.outcome == other.outcome && v.prospect == other.prospect && v.node == other.node && v.message == other.message &&
+		v.rights == other.rights && slices.Equal(v.pools, other.pools)
 }
 
 // attempts keeps the attempts on STATE, and the progress that vouches for them, in line with the pods.
 type attempts struct {
 	stale []*tracked
-	// sequence is the last record applied. It is published as progress once everything up to it is decided.
-	sequence    uint64
-	progressDue bool
-	records     []state.Record
+	// sequence is the last record applied, and decided the last as of which every ask has been tried.
+	sequence, decided uint64
+	progressDue       bool
+	records           []state.Record
 }
 
 func (a *attempts) noteRecord(record state.Record) {
@@ -47,7 +49,7 @@ func (a *attempts) touch(t *tracked) {
 
 // adopt takes over a predecessor's record, so that an unchanged one is not published again.
 func (a *attempts) adopt(t *tracked, attempt *state.Attempt) {
-	t.attempt = attempt
+	t.attempt, t.distrust = attempt, distrustOf(attempt)
 	a.touch(t)
 }
 
@@ -61,40 +63,68 @@ func (a *attempts) setVerdict(g *askGroup, v verdict) {
 	}
 }
 
-// publishStale publishes the attempts that changed, then the progress. This is part 1 of the rule:
-// it runs only when no ask can be placed, so nothing is called waiting before it has been tried.
-func (a *attempts) publishStale(pods podSet, now time.Time) {
-	for _, t := range a.stale {
+// publishStale publishes the attempts that changed, then the progress. This is part 1 of the rule: nothing is
+// called waiting before it has been tried. It does not wait for other asks, but the progress stands still while busy.
+func (s *Scheduler) publishStale(busy bool) {
+	a := &s.attempts
+	a.stale = slices.DeleteFunc(a.stale, func(t *tracked) bool {
+		if t.state == waiting && t.group.active != nil {
+			return false
+		}
 		t.attemptStale = false
 		switch {
 		case t.state.assumed(): // its attempt was published with its placement
 		case t.state == refused:
-			a.publish(t, now, state.Attempt{Outcome: state.Blocked, Message: t.refusal})
+			blocked := state.Attempt{Outcome: state.Blocked, Message: t.refusal}
+			if t.distrust.wasRefused() {
+				blocked.Node = t.distrust.node
+			}
+			a.publish(t, s.now, blocked)
 		case t.state == waiting:
-			v := t.group.verdict
-			a.publish(t, now, state.Attempt{
-				Outcome: v.outcome, Prospect: v.prospect, Node: v.node, Message: v.message, Pools: v.pools, Account: t.group.book.Account,
-			})
+			s.publishWaiting(t)
 		case t.attempt != nil:
 			t.attempt = nil
 			a.records = append(a.records, state.Record{Kind: state.KindAttempt, Key: t.uid})
-			pods.forgetIfUnused(t)
+			s.pods.forgetIfUnused(t)
 		}
+		return true
+	})
+	if !busy {
+		a.decided = a.sequence
 	}
-	a.stale = nil
 	if a.progressDue {
-		a.progressDue = false
-		a.records = append(a.records, state.Record{Kind: state.KindProgress, Key: state.Only, Value: &state.Progress{Sequence: a.sequence}})
+		a.progressDue = busy
+		a.records = append(a.records, state.Record{Kind: state.KindProgress, Key: state.Only, Value: &state.Progress{Sequence: a.decided}})
 	}
+}
+
+func (s *Scheduler) publishWaiting(t *tracked) {
+	g, v := t.group, t.group.verdict
+	if v.outcome == "" {
+		return // its search was put off, and its verdict will touch it again
+	}
+	attempt := state.Attempt{
+		Outcome: v.outcome, Prospect: v.prospect, Node: v.node, Message: v.message, Pools: v.pools, Rights: v.rights,
+		Account: g.book.Account, Application: g.book.Since(), Reserves: g.reservation.describe(),
+	}
+	if tell := t.standing.takeTell(); v.outcome == state.Waiting && (tell || !saysTheSame(t.attempt, &attempt)) {
+		attempt.Behind = s.reservationsAhead(t)
+	}
+	s.attempts.publish(t, s.now, attempt)
+}
+
+func saysTheSame(old, attempt *state.Attempt) bool {
+	return old != nil && verdictOf(old).equal(verdictOf(attempt)) && old.Account.Equal(attempt.Account) && old.Application.Equal(attempt.Application) &&
+		old.Reserves.Equal(attempt.Reserves) && old.Behind == attempt.Behind && slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0
 }
 
 // publish does nothing if the standing record says the same.
 func (a *attempts) publish(t *tracked, now time.Time, attempt state.Attempt) {
+	if saysTheSame(t.attempt, &attempt) {
+		return
+	}
 	attempt.ID, attempt.At = a.sequence, now
 	if old := t.attempt; old != nil {
-		if verdictOf(old).equal(verdictOf(&attempt)) && old.Account.Equal(attempt.Account) && slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0 {
-			return
-		}
 		attempt.ID = max(attempt.ID, old.ID+1)
 	}
 	t.attempt = &attempt

@@ -2,11 +2,12 @@ package scheduling
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -28,50 +29,66 @@ type Bind struct {
 	Account cluster.Account
 	// DoNotDisrupt also keeps the pod from Karpenter, and NotSafeToEvict from Cluster Autoscaler.
 	DoNotDisrupt, NotSafeToEvict bool
+	// AnnotationBytes is that of the pod.
+	AnnotationBytes int32
+	// DryRun only asks whether the API server would take the write.
+	DryRun bool
 }
 
 // binding is an assumed pod's way to being bound.
 type binding struct {
-	// awaited lists the pods that must leave first, and slot is the index among the nominees.
-	awaited []*tracked
-	slot    int
+	nomination
 	volumes *provisioning
-	// quotaHeld means that its quota was being held, so that other holds do not stop it.
-	quotaHeld bool
 
-	account   cluster.Account
-	shape     *placement.Shape
-	node      *placement.Node
-	queued    *fitindex.Entry[*tracked]
-	order     uint64
-	confirmed bool
+	account cluster.Account
+	shape   *placement.Shape
+	node    *placement.Node
+	// stoppedOthers means that real pods were preempted for it.
+	confirmed, stoppedOthers bool
 	// replyLost is when a reply was last lost. Such a bind is never moved to another node.
 	replyLost time.Time
 }
 
-// bindQueue is the binds that wait for one of the slots, most important first.
+// bindQueue is the writes that wait for one of the slots. Queues take turns, and within one the most important goes first.
 type bindQueue struct {
-	waiting  *fitindex.Index[*tracked]
-	count    uint64
-	inFlight int
-	undo     []VolumeBind
+	waiting *fairqueue.Queue[queuedWrite]
+	count   uint64
 }
 
-func byPriorityAndArrival(a, b *tracked) int {
-	return cmp.Or(cmp.Compare(b.pod.Priority, a.pod.Priority), cmp.Compare(a.binding.order, b.binding.order))
+// queuedWrite is the next write of a pod, or else one that undoes a write to its volumes.
+type queuedWrite struct {
+	pod      *tracked
+	undo     *VolumeBind
+	priority int32
+	tenant   fairqueue.Tenant
+}
+
+func newBindQueue() bindQueue {
+	return bindQueue{waiting: fairqueue.New(func(a, b queuedWrite) int { return cmp.Compare(b.priority, a.priority) })}
 }
 
 func (q *bindQueue) push(t *tracked) {
+	t.state = awaitingWrite
+	q.pushFor(t, t.binding.account)
+}
+
+func (q *bindQueue) pushFor(t *tracked, account cluster.Account) {
 	q.count++
-	t.state, t.binding.order = awaitingWrite, q.count
-	t.binding.queued = q.waiting.Insert(t, fitindex.Size{})
+	t.queued = q.waiting.Push(tenantOf(account), queuedWrite{pod: t, priority: t.pod.Priority, tenant: tenantOf(account)})
+}
+
+// pushUndo goes ahead of the pod's next attempt, which reads what it writes.
+func (q *bindQueue) pushUndo(undo VolumeBind) {
+	q.count++
+	q.waiting.Push(undo.tenant, queuedWrite{undo: &undo, priority: math.MaxInt32, tenant: undo.tenant})
 }
 
 // assume counts a placement at once, so that neither room nor quota is spent twice.
 func (s *Scheduler) assume(t *tracked, node *placement.Node) {
 	t.state = awaitingWrite
-	t.binding = &binding{account: t.group.book.Account, shape: s.cluster.Retain(t.group.shape), node: node, quotaHeld: t.group.held}
+	t.binding = &binding{account: t.group.book.Account, shape: s.cluster.Retain(t.group.shape), node: node}
 	s.addToNode(t, node.Name, t.binding.account)
+	s.endReservation(t)
 	s.leaveGroup(t)
 }
 
@@ -92,41 +109,61 @@ func (s *Scheduler) queueBind(t *tracked) {
 }
 
 func (s *Scheduler) startBinds() (binds []Bind, volumeBinds []VolumeBind) {
-	q := &s.binds
-	for ; q.inFlight < bindsInFlight && len(q.undo) > 0; q.undo = q.undo[1:] {
-		q.inFlight++
-		volumeBinds = append(volumeBinds, q.undo[0])
-	}
-	for q.inFlight < bindsInFlight && q.waiting.Len() > 0 {
-		t := q.waiting.First()
-		b := t.binding
-		b.queued.Remove()
-		if b.replyLost.IsZero() && (!t.pod.IsAsk() || !b.shape.Class.Admits(b.node)) {
-			s.requeue(t)
-			continue
-		}
-		q.inFlight++
-		if b.volumes != nil {
+	for {
+		write, ok := s.binds.waiting.Start(bindsInFlight)
+		switch t := write.pod; {
+		case !ok:
+			return binds, volumeBinds
+		case write.undo != nil:
+			volumeBinds = append(volumeBinds, *write.undo)
+		case t.state == refused:
+			binds = append(binds, s.bindOf(t, t.distrust.node, t.distrust.account))
+		case !s.nodeStillServes(t):
+			s.binds.waiting.Done(write.tenant)
+		case t.binding.volumes != nil:
 			t.state = writingVolumes
-			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, reservation: b.volumes.reservation})
-		} else {
+			reservation := t.binding.volumes.reservation
+			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: reservation.Writes, reservation: reservation, tenant: write.tenant})
+		default:
 			t.state = bindSent
-			protects := s.policy.Config.Settings.ScaleDown.ProtectNotebooks
-			binds = append(binds, Bind{
-				Pod: state.PodRef(t.pod), Node: t.node, Account: b.account,
-				DoNotDisrupt: protects && t.pod.Protectable, NotSafeToEvict: protects && t.pod.Evictable,
-			})
+			binds = append(binds, s.bindOf(t, t.node, t.binding.account))
 		}
 	}
-	return binds, volumeBinds
+}
+
+func (s *Scheduler) bindOf(t *tracked, node string, account cluster.Account) Bind {
+	protects := s.policy.Config.Settings.ScaleDown.ProtectNotebooks
+	return Bind{
+		Pod: state.PodRef(t.pod), Node: node, Account: account, DryRun: t.state == refused, AnnotationBytes: t.pod.AnnotationBytes,
+		DoNotDisrupt: protects && t.pod.Protectable, NotSafeToEvict: protects && t.pod.Evictable,
+	}
+}
+
+// nodeStillServes reports whether an assumed pod's write may be sent, and otherwise sees to the pod.
+// The API server would bind it to a node that is gone, and the pod would then be deleted.
+func (s *Scheduler) nodeStillServes(t *tracked) bool {
+	b := t.binding
+	known := b.replyLost.Add(lostReplyTimeout)
+	switch inDoubt := !b.replyLost.IsZero(); {
+	case inDoubt && b.node.Object != nil, !inDoubt && t.pod.IsAsk() && b.shape.Class.Admits(b.node):
+		return true
+	case inDoubt && known.After(s.now):
+		s.retries.Set(t, known)
+	default:
+		s.requeue(t)
+	}
+	return false
 }
 
 // BindEnded takes in the result of a Bind. Each must be reported exactly once.
 func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now time.Time) {
 	s.now = now
-	s.binds.inFlight--
+	s.binds.waiting.Done(tenantOf(bind.Account))
 	t := s.pods[bind.Pod.UID]
-	if t == nil || !t.state.assumed() {
+	if t != nil && bind.DryRun {
+		s.rehearsalEnded(t, result, cause)
+	}
+	if t == nil || bind.DryRun || !t.state.assumed() {
 		return
 	}
 	if result == state.Done {
@@ -137,18 +174,10 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 		t.binding.replyLost = now
 	}
 	if result == state.Refused && now.Sub(t.binding.replyLost) > lostReplyTimeout {
-		s.refuse(t, "The API server refused to bind this pod: "+cause)
+		s.refuseBind(t, cause)
 		return
 	}
 	t.state = awaitingWrite
-	s.retryLater(t)
-}
-
-// refuse takes an ask off its node, and keeps it from being tried for a while.
-func (s *Scheduler) refuse(t *tracked, message string) {
-	s.release(t)
-	t.state, t.refusal = refused, message
-	s.attempts.touch(t)
 	s.retryLater(t)
 }
 
@@ -167,6 +196,8 @@ func (s *Scheduler) retry(t *tracked) {
 // dropBinding leaves it to the caller to give the pod its next state.
 func (s *Scheduler) dropBinding(t *tracked) {
 	s.retries.Clear(t)
+	t.queued.Remove()
+	t.queued = nil
 	if !t.state.assumed() {
 		return
 	}
@@ -177,11 +208,10 @@ func (s *Scheduler) dropBinding(t *tracked) {
 	if b.volumes != nil {
 		if t.state != awaitingWrite {
 			// This lets a claim that is still unbound follow its pod to another node.
-			s.binds.undo = append(s.binds.undo, VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, Undo: true})
+			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, Undo: true, tenant: tenantOf(b.account)})
 		}
 		s.volumes.release(b)
 	}
-	b.queued.Remove()
 	s.cluster.Release(b.shape)
 	t.binding = nil
 }

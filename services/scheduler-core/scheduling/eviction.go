@@ -1,17 +1,18 @@
 package scheduling
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/disruption"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
-	evictionsInFlight = 32
+	evictionsInFlight = 96
 	// usualGrace stands in for a victim's deadline until the watcher shows the real one.
 	usualGrace = 30 * time.Second
 	// undeletableFor is how long a pod that could not be deleted is not chosen again.
@@ -25,6 +26,10 @@ type Eviction struct {
 	// By is empty for a placeholder that only lost its quota.
 	By    schemas.Pod
 	Cause schemas.PreemptionCause
+	// SameOwner means that both pods are one user's in one namespace, and SameQueue that they share a queue.
+	SameOwner, SameQueue bool
+	// Tenant is whose turn the write takes.
+	Tenant fairqueue.Tenant
 }
 
 // eviction is a victim's way from being chosen to being seen to terminate. Meanwhile the core
@@ -35,33 +40,44 @@ type eviction struct {
 	deadline        time.Time
 	sent, announced bool
 	failures        int
+	budgets         []*disruption.Budget
+	queued          *fairqueue.Entry[*tracked]
 }
 
 // evictionQueue is the evictions that wait for a slot, or pause after a failure.
 type evictionQueue struct {
-	waiting  []*tracked
-	inFlight int
-	retries  alarms.Set[*tracked]
+	waiting *fairqueue.Queue[*tracked]
+	retries alarms.Set[*tracked]
 }
 
-func (q *evictionQueue) add(v *victim, by schemas.Pod, now time.Time) {
+// add is given no preemptor for a placeholder that only lost its quota.
+func (q *evictionQueue) add(v *victim, by *tracked, now time.Time) {
 	for _, b := range v.budgets {
 		b.Allowed--
 	}
-	v.eviction = &eviction{
-		Eviction: Eviction{Pod: state.PodRef(v.pod), Node: v.node, By: by, Cause: v.cause},
-		ask:      state.DescribeAsk(v.pod, v.account()), deadline: now.Add(usualGrace),
+	account := v.account()
+	e := Eviction{Pod: state.PodRef(v.pod), Node: v.node, Cause: v.cause, Tenant: tenantOf(account)}
+	if by != nil {
+		e.By, e.Tenant, e.SameQueue = state.PodRef(by.pod), tenantOf(by.account()), by.account().Queue == account.Queue
+		e.SameOwner = v.book != nil && by.pod.Namespace == v.pod.Namespace && by.account().User == account.User
 	}
-	q.waiting = append(q.waiting, v.tracked)
+	v.eviction = &eviction{Eviction: e, ask: state.DescribeAsk(v.pod, account), deadline: now.Add(usualGrace), budgets: v.budgets}
+	q.push(v.tracked)
 }
+
+func (q *evictionQueue) push(t *tracked) { t.eviction.queued = q.waiting.Push(t.eviction.Tenant, t) }
 
 func (q *evictionQueue) remove(t *tracked) {
 	q.retries.Clear(t)
+	t.eviction.queued.Remove()
 	t.eviction = nil
 }
 
 // cancel is remove for a pod that stays. It returns the pod as it really is.
 func (q *evictionQueue) cancel(t *tracked) *cluster.Pod {
+	for _, b := range t.eviction.budgets {
+		b.Allowed++
+	}
 	q.remove(t)
 	staying := *t.pod
 	staying.Terminating, staying.Deadline = false, time.Time{}
@@ -78,7 +94,7 @@ func (t *tracked) asCounted(pod *cluster.Pod) *cluster.Pod {
 	return &leaving
 }
 
-func (s *Scheduler) evict(v *victim, by schemas.Pod) {
+func (s *Scheduler) evict(v *victim, by *tracked) {
 	s.evictions.add(v, by, s.now)
 	s.updateOnNode(v.tracked, v.pod, v.account())
 }
@@ -87,25 +103,28 @@ func (s *Scheduler) cancelEviction(t *tracked) { s.updateOnNode(t, s.evictions.c
 
 func (s *Scheduler) startEvictions() (started []Eviction) {
 	q := &s.evictions
-	q.waiting = slices.AppendSeq(q.waiting, q.retries.Due(s.now))
-	for ; q.inFlight < evictionsInFlight && len(q.waiting) > 0; q.waiting = q.waiting[1:] {
-		switch t := q.waiting[0]; {
-		case t.eviction == nil:
+	for t := range q.retries.Due(s.now) {
+		q.push(t)
+	}
+	for {
+		t, ok := q.waiting.Start(evictionsInFlight)
+		switch {
+		case !ok:
+			return started
 		case len(t.awaitedBy) == 0 && t.eviction.By.UID != "":
+			q.waiting.Done(t.eviction.Tenant)
 			s.cancelEviction(t) // whoever needed the room has gone, or found other room
 		default:
-			q.inFlight++
 			t.eviction.sent = true
 			started = append(started, t.eviction.Eviction)
 		}
 	}
-	return started
 }
 
 // EvictionEnded takes in the result of an Eviction. Each must be reported exactly once.
 func (s *Scheduler) EvictionEnded(e Eviction, result state.Result, now time.Time) {
 	s.now = now
-	s.evictions.inFlight--
+	s.evictions.waiting.Done(e.Tenant)
 	t := s.pods[e.Pod.UID]
 	if t == nil || t.eviction == nil {
 		return

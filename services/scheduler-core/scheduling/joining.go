@@ -36,6 +36,7 @@ func (s *Scheduler) setJoiningNode(name string, expected *cluster.Node) {
 		j := &joiningNode{expected: expected}
 		j.empty()
 		s.joining = append(s.joining, j)
+		s.waiting.marksFirst = true
 		s.waiting.joiningNodeFreed(j)
 	}
 }

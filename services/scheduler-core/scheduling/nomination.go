@@ -5,39 +5,66 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// victimTimeout is how long after its grace a pod is still expected to go. Autoscalers ignore a
-// nominated pod, so one that waited for ever on a stuck victim would never get a node.
-const victimTimeout = time.Minute
-
 // nominees is the asks that wait for pods to leave. Each is assumed and charged beside those pods,
-// which is what keeps the room for it.
-type nominees []*tracked
-
-func (n *nominees) add(t *tracked) {
-	t.state, t.binding.slot = nominated, len(*n)
-	*n = append(*n, t)
+// which is what keeps the room and the quota for it.
+//
+// What a victim frees is for the nominee that chose it. So a nominee must fit beside all the others
+// until its own victims have gone. From then on it looks past them, or it would wait for theirs too.
+type nominees struct {
+	// movable is those that lack only room, which another node may have sooner.
+	movable *fitindex.Index[*tracked]
+	byShape multimap.Sets[*placement.Shape, *tracked]
+	debts   debts
 }
+
+// nomination is a nominee's wait.
+type nomination struct {
+	// awaited lists the pods that it counts on leaving, and victims those of them that were stopped for it.
+	awaited, victims []*tracked
+	// reserved is what a reservation kept from it on its node.
+	reserved resources.List
+	debts    []*debt
+	movable  *fitindex.Entry[*tracked]
+}
+
+func (n *nomination) paid() bool { return !slices.ContainsFunc(n.victims, (*tracked).isOnNode) }
+
+func (t *tracked) isOnNode() bool { return t.state.onNode() }
 
 func (n *nominees) remove(t *tracked) {
-	*n = swapOut(*n, t, func(t *tracked) *int { return &t.binding.slot })
-	for _, v := range t.binding.awaited {
+	b := t.binding
+	n.byShape.Remove(b.shape, t)
+	n.debts.cancel(t)
+	b.movable.Remove()
+	for _, v := range b.awaited {
 		v.awaitedBy = multimap.Without(v.awaitedBy, t)
 	}
-	t.state, t.binding.awaited = awaitingWrite, nil
+	t.state, b.nomination = awaitingWrite, nomination{}
 }
 
-func (t *tracked) overdue(now time.Time) bool { return !now.Before(t.pod.Deadline.Add(victimTimeout)) }
+// overdue reports whether a terminating pod can no longer be counted on to go. Autoscalers ignore a
+// nominated pod, so one that waited for ever on a stuck victim would never get a node.
+func (t *tracked) overdue(now time.Time) bool { return !now.Before(t.pod.Deadline.Add(quota.Patience)) }
 
 func (s *Scheduler) preempt(t *tracked, p plan) {
+	reserved, withheld := s.onNodes.collectedFrom(t.group, p.node), withheldFrom(t.group)
 	s.assume(t, p.node)
-	s.nominees.add(t)
+	b := t.binding
+	t.state, b.reserved = nominated, reserved
+	// A shared shape may be split while it waits.
+	shared := b.shape
+	b.shape = s.cluster.Acquire(t.pod)
+	s.cluster.Release(shared)
+	s.nominees.byShape.Add(b.shape, t)
 	var displaces []string
 	var victims []schemas.AskPreempted
 	for _, v := range p.victims {
@@ -46,20 +73,21 @@ func (s *Scheduler) preempt(t *tracked, p plan) {
 			continue
 		}
 		if v.harm != alreadyLeaving {
-			s.evict(v, state.PodRef(t.pod))
-			victims = append(victims, v.eviction.event())
+			s.evict(v, t)
+			victims, b.victims = append(victims, v.eviction.event()), append(b.victims, v.tracked)
+			b.stoppedOthers = b.stoppedOthers || v.harm == stopped
 		}
 		if v.pod.Placeholder {
 			displaces = append(displaces, v.uid)
 		}
-		t.binding.awaited = append(t.binding.awaited, v.tracked)
-		v.awaitedBy = append(v.awaitedBy, t)
+		b.awaited, v.awaitedBy = append(b.awaited, v.tracked), append(v.awaitedBy, t)
 	}
+	s.nominees.debts.open(t, withheld)
 	s.reviewNominee(t)
 	if t.state == nominated {
 		s.attempts.publish(t, s.now, state.Attempt{
-			Outcome: state.Preempting, Account: t.binding.account, Node: p.node.Name,
-			Displaces: displaces, Victims: victims, Brief: len(displaces) == len(t.binding.awaited),
+			Outcome: state.Preempting, Account: b.account, Node: p.node.Name,
+			Displaces: displaces, Victims: victims, Brief: len(displaces) == len(b.awaited) && len(b.debts) == 0,
 			Message: "Other pods are leaving to make room for this one on node " + p.node.Name + ".",
 		})
 	}
@@ -71,61 +99,85 @@ func (s *Scheduler) reviewNominee(t *tracked) {
 		return
 	}
 	b := t.binding
-	if t.pod.IsAsk() && s.onNodes.nomineeFits(t, b.node) {
+	if !t.pod.IsAsk() || !b.shape.Class.Admits(b.node) || s.cluster.Obstacle(b.shape) != "" {
+		s.requeue(t)
+		return
+	}
+	s.nominees.debts.settle(t)
+	roomy := s.onNodes.nomineeFits(t, b.node)
+	if roomy && len(b.debts) == 0 {
 		s.retries.Clear(t)
 		s.nominees.remove(t)
 		s.queueBind(t)
 		return
 	}
-	hopeless := slices.ContainsFunc(b.awaited, func(v *tracked) bool { return v.state.onNode() && (!v.pod.Terminating || v.overdue(s.now)) })
-	b.awaited = slices.DeleteFunc(b.awaited, func(v *tracked) bool { return !v.state.onNode() })
-	if hopeless || len(b.awaited) == 0 || !t.pod.IsAsk() || !b.shape.Class.Admits(b.node) {
+	b.awaited = slices.DeleteFunc(b.awaited, func(v *tracked) bool { return !v.isOnNode() })
+	stays := func(v *tracked) bool { return !v.pod.Terminating || v.overdue(s.now) }
+	if slices.ContainsFunc(b.awaited, stays) || !roomy && len(b.awaited) == 0 {
 		s.requeue(t)
 		return
 	}
-	first := slices.MinFunc(b.awaited, func(x, y *tracked) int { return x.pod.Deadline.Compare(y.pod.Deadline) })
-	s.retries.Set(t, first.pod.Deadline.Add(victimTimeout))
+	if len(b.debts) == 0 && b.movable == nil {
+		b.movable = s.nominees.movable.Insert(t, b.shape.Size)
+	}
+	if len(b.awaited) > 0 {
+		first := slices.MinFunc(b.awaited, func(x, y *tracked) int { return x.pod.Deadline.Compare(y.pod.Deadline) })
+		s.retries.Set(t, first.pod.Deadline.Add(quota.Patience))
+	}
 }
 
-// nomineeFits looks past the other nominees on its own node: their victims are still counted, and
-// it would otherwise wait for those too.
+// nomineeFits reports whether the nominee has room now, on its own node or another.
 func (x *podIndex) nomineeFits(t *tracked, node *placement.Node) bool {
-	lifted := []*tracked{t}
-	if node == t.binding.node {
-		lifted = slices.DeleteFunc(slices.Clone(x.on(t.node).pods), func(other *tracked) bool { return other.state != nominated })
+	lifted, reserved := []*tracked{t}, t.binding.reserved
+	if node != t.binding.node {
+		reserved = x.reserved[node].on(node)
+	} else if t.binding.paid() {
+		lifted = x.nomineesOn(t.node)
 	}
 	for _, other := range lifted {
 		x.cluster.Lift(other.footprint, other.node)
 	}
-	load := quota.LoadOf(t.pod)
-	load.Held = t.binding.quotaHeld
-	t.book.Refund(load)
-	fits := t.book.Fits(load) && x.fits(t.binding.shape, node)
-	t.book.Charge(load)
+	fits := x.fits(t.binding.shape, node, reserved)
 	for _, other := range lifted {
 		x.cluster.Restore(other.footprint, other.node)
 	}
 	return fits
 }
 
+func (x *podIndex) nomineesOn(node string) (nominees []*tracked) {
+	for _, t := range x.on(node).pods {
+		if t.state == nominated {
+			nominees = append(nominees, t)
+		}
+	}
+	return nominees
+}
+
 // offerToNominees lets a nominee take room that has opened, on its own node or sooner elsewhere.
 func (s *Scheduler) offerToNominees(node *placement.Node) {
-	for _, t := range slices.Clone(s.nominees) {
-		switch {
-		case t.state != nominated:
-		case t.binding.node == node:
-			s.reviewNominee(t)
-		case t.binding.shape.Size.Within(node.Room()) && s.onNodes.nomineeFits(t, node):
-			s.requeue(t)
+	if len(s.nominees.byShape) == 0 {
+		return
+	}
+	for _, t := range s.onNodes.nomineesOn(node.Name) {
+		s.reviewNominee(t)
+	}
+	var moving []*tracked
+	room := node.Room()
+	for t := range s.nominees.movable.Within(room) {
+		if b := t.binding; b.node != node && b.shape.Size.Within(room) && s.onNodes.nomineeFits(t, node) {
+			moving, room = append(moving, t), room.Plus(b.shape.Size.Negated())
 		}
+	}
+	for _, t := range moving {
+		s.requeue(t)
 	}
 }
 
 // resumeNomination gives a predecessor's nominee its room back, before anyone else is tried.
 func (s *Scheduler) resumeNomination(t *tracked) {
-	name := t.pod.Nominated
+	name, victims := t.pod.Nominated, []schemas.AskPreempted(nil)
 	if t.attempt != nil && t.attempt.Outcome == state.Preempting {
-		name = cmp.Or(t.attempt.Node, name)
+		name, victims = cmp.Or(t.attempt.Node, name), t.attempt.Victims
 	}
 	node := s.cluster.Node(name)
 	if node == nil || t.state != waiting || t.pod.Placeholder || s.cluster.Obstacle(t.group.shape) != "" {
@@ -133,15 +185,21 @@ func (s *Scheduler) resumeNomination(t *tracked) {
 	}
 	search := s.newSearch(t, &rights{asker: t.pod, queue: t.group.book.Queue})
 	search.onlyLeaving = true
-	forQuota, short := search.quotaCandidates()
-	if short != nil {
+	if !search.hasQuota() {
 		return
 	}
 	found := search.cheapestRoom(slices.Values([]*placement.Node{node}))
-	if found.node != nil {
-		found = search.addQuota(found, forQuota)
+	if found.node == nil {
+		return
 	}
-	if found.node != nil {
-		s.preempt(t, found)
+	s.preempt(t, found)
+	for _, event := range victims {
+		if v := s.pods[event.Pod.UID]; t.state == nominated && v != nil && v.isOnNode() && v.pod.Terminating {
+			b := t.binding
+			b.victims, b.stoppedOthers = append(b.victims, v), true
+			if !slices.Contains(b.awaited, v) {
+				b.awaited, v.awaitedBy = append(b.awaited, v), append(v.awaitedBy, t)
+			}
+		}
 	}
 }

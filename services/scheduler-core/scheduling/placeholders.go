@@ -7,7 +7,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/placement"
-	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -24,23 +24,22 @@ func footprintOf(pod *cluster.Pod) *cluster.Pod {
 	return &weightless
 }
 
-// fits reports whether the shape fits the node with no pod giving way.
-func (x *podIndex) fits(shape *placement.Shape, node *placement.Node) bool {
-	return x.cluster.Fits(shape, node) && x.fitsBesidePlaceholders(shape, node)
+// fits reports whether the shape fits the node beside what is reserved, with no pod giving way.
+func (x *podIndex) fits(shape *placement.Shape, node *placement.Node, reserved resources.List) bool {
+	return x.cluster.Fits(shape, node) && fitsBeside(shape, node, reserved) && x.fitsBesidePlaceholders(shape, node)
+}
+
+// fitsBeside reports whether the node has room for the shape and for more that it does not count itself.
+func fitsBeside(shape *placement.Shape, node *placement.Node, more resources.List) bool {
+	return len(more) == 0 || !slices.ContainsFunc(shape.Requests, func(wanted resources.Amount) bool {
+		return wanted.Value > node.Free().Get(wanted.Name)-more.Get(wanted.Name)
+	})
 }
 
 // fitsBesidePlaceholders reports whether the shape fits beside the node's placeholders.
 func (x *podIndex) fitsBesidePlaceholders(shape *placement.Shape, node *placement.Node) bool {
 	pods := x.on(node.Name)
-	if pods.placeholders == 0 {
-		return true
-	}
-	for _, wanted := range shape.Requests {
-		if wanted.Value > node.Free().Get(wanted.Name)-pods.placeholderRequests.Get(wanted.Name) {
-			return false
-		}
-	}
-	return true
+	return pods.placeholders == 0 || fitsBeside(shape, node, pods.placeholderRequests.View())
 }
 
 // placeOn places an ask on a node that fits it, displacing the placeholders in its way. It reports whether it could.
@@ -67,13 +66,13 @@ func (s *Scheduler) evictCrowded() {
 	s.crowded = time.Time{}
 	for _, t := range slices.Backward(slices.SortedFunc(slices.Values(s.onNodes.placeholders), oldestFirst)) {
 		switch {
-		case t.book == nil || t.pod.Terminating || !t.book.Crowded(quota.LoadOf(t.pod)):
+		case t.book == nil || t.pod.Terminating || !t.book.Crowded(t.load):
 		case t.undeletableUntil.After(s.now):
 			s.crowded = alarms.Earliest(s.crowded, t.undeletableUntil)
 		case t.revocable():
 			s.requeue(t)
 		default:
-			s.evict(&victim{tracked: t, cause: schemas.PreemptedAsPlaceholder}, schemas.Pod{})
+			s.evict(&victim{tracked: t, cause: schemas.PreemptedAsPlaceholder}, nil)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package scheduling
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
@@ -17,8 +19,10 @@ type podIndex struct {
 	cluster      *placement.Cluster
 	everywhere   priorityTotals
 	byNode       map[string]*nodePods
-	byQueue      multimap.Lists[*quota.Queue, *tracked]
+	byQueue      multimap.Lists[queueKey, *tracked]
 	placeholders []*tracked
+	// reserved has the reservation that collects room on each node. A node has at most one.
+	reserved map[*placement.Node]*reservation
 }
 
 // nodePods is the pods on one node.
@@ -87,14 +91,52 @@ func (x *podIndex) count(r *nodePods, t *tracked, size fitindex.Size, pods int) 
 	}
 }
 
+// queueKey tells apart the pods of a queue by priority.
+type queueKey struct {
+	queue    *quota.Queue
+	priority int32
+}
+
+// freesQuota reports whether stopping a charged pod would.
+func (t *tracked) freesQuota() bool { return t.load.Phase == quota.Staying && !t.load.Placeholder }
+
 func (x *podIndex) addToQueue(t *tracked) {
-	t.queueSlot = len(x.byQueue[t.book.Queue])
-	x.byQueue.Add(t.book.Queue, t)
+	if key := (queueKey{t.book.Queue, t.load.Priority}); t.freesQuota() {
+		t.queueSlot = len(x.byQueue[key])
+		x.byQueue.Add(key, t)
+	}
 }
 
 func (x *podIndex) removeFromQueue(t *tracked) {
-	queue := t.book.Queue
-	x.byQueue.Set(queue, swapOut(x.byQueue[queue], t, func(t *tracked) *int { return &t.queueSlot }))
+	if key := (queueKey{t.book.Queue, t.load.Priority}); t.freesQuota() {
+		x.byQueue.Set(key, swapOut(x.byQueue[key], t, func(t *tracked) *int { return &t.queueSlot }))
+	}
+}
+
+// leastUnder returns about so many of the pods in and under a queue whose priority is below the reach: those of
+// the lowest priority that started last. It reports whether those are all.
+func (x *podIndex) leastUnder(top *quota.Queue, reach int32, count int) (pods []*tracked, all bool) {
+	var keys []queueKey
+	queuesAt := map[int32]int{}
+	for key := range x.byQueue {
+		if key.priority < reach && top.Contains(key.queue) {
+			keys = append(keys, key)
+			queuesAt[key.priority]++
+		}
+	}
+	slices.SortFunc(keys, func(a, b queueKey) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), strings.Compare(a.queue.Settings.Path, b.queue.Settings.Path))
+	})
+	all = true
+	for i, key := range keys {
+		if i > 0 && key.priority != keys[i-1].priority && len(pods) >= count {
+			return pods, false
+		}
+		list := x.byQueue[key]
+		from := max(0, len(list)-1-count/queuesAt[key.priority])
+		pods, all = append(pods, list[from:]...), all && from == 0
+	}
+	return pods, all
 }
 
 func (l *priorityTotals) add(priority int32, size fitindex.Size) {

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -13,6 +13,8 @@ import (
 
 func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	t := s.pods.track(uid)
+	s.protections.countOwned(t.pod, -1)
+	s.protections.countOwned(pod, 1)
 	if pod == nil {
 		s.events.noteEnd(t)
 	}
@@ -53,6 +55,7 @@ func asksTheSame(a, b *cluster.Pod) bool {
 }
 
 func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
+	defer func() { t.standing, t.distrust = nil, nil }()
 	var account cluster.Account
 	if pod.Managed && s.counting() {
 		account = s.policy.Tree.AccountOf(pod)
@@ -76,6 +79,9 @@ func (s *Scheduler) addToNode(t *tracked, node string, account cluster.Account) 
 	t.footprint = footprintOf(t.pod)
 	s.cluster.Add(t.footprint, node)
 	s.onNodes.add(t)
+	if t.pod.Managed {
+		s.departures.Add(t, t.pod, node)
+	}
 	s.charge(t, account)
 }
 
@@ -87,11 +93,19 @@ func (s *Scheduler) updateOnNode(t *tracked, pod *cluster.Pod, account cluster.A
 	t.footprint = footprint
 	if old.Terminating != pod.Terminating || !old.Deadline.Equal(pod.Deadline) {
 		s.review(t.awaitedBy...)
+		if pod.Managed {
+			s.departures.Update(t, pod)
+		}
 	}
-	sameLoad := old.Terminating == pod.Terminating && old.Placeholder == pod.Placeholder && slices.Equal(old.Requests, pod.Requests)
+	sameLoad := old.Terminating == pod.Terminating && old.Placeholder == pod.Placeholder && slices.Equal(old.Requests, pod.Requests) &&
+		(t.book == nil || t.load.Phase == s.departures.Phase(t, t.node))
 	if sameLoad && t.account().Equal(account) {
 		t.pod = pod
 		return
+	}
+	if t.book != nil && s.counting() {
+		// An application keeps its age only while some book of it is open.
+		defer s.policy.Ledger.Close(s.policy.Ledger.Open(t.book.Account))
 	}
 	s.refund(t)
 	s.onNodes.remove(t)
@@ -101,37 +115,79 @@ func (s *Scheduler) updateOnNode(t *tracked, pod *cluster.Pod, account cluster.A
 }
 
 func (s *Scheduler) charge(t *tracked, account cluster.Account) {
-	if t.pod.Managed && s.counting() {
-		t.book = s.policy.Ledger.Open(account)
-		t.book.Charge(quota.LoadOf(t.pod))
-		s.onNodes.addToQueue(t)
-		s.waiting.active.reweigh(t.book.Leaf)
-		if t.book.Crowded(quota.LoadOf(t.pod)) {
-			s.crowded = s.now
-		}
-		s.waiting.applicationStarted(t.book)
+	if !s.counting() {
+		return
 	}
+	s.waiting.searches.noteChange()
+	if !t.pod.Managed {
+		return
+	}
+	t.book, t.load = s.policy.Ledger.Open(account), quota.LoadOf(t.pod)
+	t.load.Phase = s.departures.Phase(t, t.node)
+	t.book.Join(t.pod)
+	t.book.Charge(t.load)
+	s.onNodes.addToQueue(t)
+	s.waiting.reweigh(t.book.Leaf)
+	s.nominees.debts.noteChange(t.book.Meters...)
+	if t.book.Crowded(t.load) {
+		s.crowded = s.now
+	}
+	s.waiting.applicationStarted(t.book)
 }
 
 func (s *Scheduler) refund(t *tracked) {
 	if t.book != nil && s.counting() {
-		t.book.Refund(quota.LoadOf(t.pod))
+		t.book.Refund(t.load)
 		s.onNodes.removeFromQueue(t)
-		s.waiting.active.reweigh(t.book.Leaf)
-		s.waiting.quotaFreed(t.book)
+		s.waiting.reweigh(t.book.Leaf)
+		s.nominees.debts.noteChange(t.book.Meters...)
+		s.quotaFreed(t.book.Meters...)
 		s.policy.Ledger.Close(t.book)
 	}
-	t.book = nil
+	t.book, t.load = nil, quota.Load{}
+}
+
+func (s *Scheduler) quotaFreed(meters ...*quota.Meter) {
+	s.waiting.searches.noteChange()
+	s.lines.quotaFreed(meters)
+	s.waiting.quotaFreed(meters...)
+}
+
+func (s *Scheduler) roomFreed(node *placement.Node) {
+	s.waiting.searches.noteChange()
+	s.offerToNominees(node)
+	s.lines.roomFreed(node)
+	s.waiting.roomFreed(node)
+}
+
+// setNode looks at all that rests on the node. No pod's record tells of a node that is deleted or closed.
+func (s *Scheduler) setNode(name string, object *cluster.Node) {
+	if r := s.onNodes.reserved[s.cluster.Node(name)]; r != nil {
+		s.lines.review(r.owner, s.now)
+	}
+	s.cluster.SetNode(name, object)
+	s.departures.SetNode(name, object)
+	s.review(s.onNodes.nomineesOn(name)...)
+	if object != nil {
+		s.lines.noteNode(object)
+	}
+	if s.waiting != nil {
+		s.waiting.marksFirst = true
+	}
 }
 
 // release makes a pod idle. It gives up its room on a node, its quota, and its place in a group.
 func (s *Scheduler) release(t *tracked) {
 	s.dropBinding(t)
+	s.endReservation(t)
 	s.leaveGroup(t)
 	if t.state.onNode() {
 		s.cluster.Remove(t.footprint, t.node)
 		s.onNodes.remove(t)
 		s.refund(t)
+		if t.pod.Managed {
+			s.departures.Remove(t, t.node)
+		}
 		s.review(t.awaitedBy...)
 		t.node, t.footprint, t.awaitedBy = "", nil, nil
 	}
@@ -161,7 +217,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 	if account, err := s.policy.Tree.Assign(t.pod); err != nil {
 		t.state, t.refusal = refused, err.Error()
 	} else {
-		s.joinGroup(t, s.cluster.Acquire(t.pod), account, nil)
+		s.joinGroup(t, s.cluster.AcquireShared(t.pod), s.policy.Ledger.Open(account), nil)
 	}
 	s.attempts.touch(t)
 }
@@ -182,49 +238,10 @@ func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
 	t := s.pods.track(uid)
 	t.grant = grant
 	s.regroup(t)
+	if t.reservation() != nil {
+		s.lines.review(t, s.now)
+	}
 	s.pods.forgetIfUnused(t)
-}
-
-// recount counts every pod under new limits. It is the only work that visits them all.
-func (s *Scheduler) recount() {
-	if s.waiting == nil {
-		s.events.inherited(s.pods, s.now)
-	} else {
-		for _, g := range s.waiting.groups {
-			s.cluster.Release(g.shape)
-		}
-	}
-	s.waiting = newWaitlist(&s.onNodes)
-	s.cluster.SetPolicy(s.policy.Config.Partition.SpreadNodes, s.policy.Config.Partition.ResourceWeights)
-	s.pools.catalog.SetSettings(s.policy.Config.Settings)
-	s.holds = alarms.Set[*tracked]{}
-	for _, j := range s.joining {
-		j.empty()
-	}
-	clear(s.onNodes.byQueue)
-	s.attempts.progressDue = true
-	clear(s.byUnseenNamespace)
-	var asks []*tracked
-	for _, t := range s.pods {
-		t.book, t.group, t.groupEntry = nil, nil, nil
-		switch {
-		case t.state.assumed():
-			s.charge(t, t.binding.account)
-		case t.state == bound && t.pod.Managed:
-			s.charge(t, s.policy.Tree.AccountOf(t.pod))
-		case !t.state.onNode() && t.pod != nil && !s.retries.Has(t):
-			asks = append(asks, t)
-		}
-	}
-	slices.SortFunc(asks, oldestFirst)
-	for _, t := range asks {
-		t.state, t.refusal = idle, ""
-		s.enqueue(t)
-	}
-	for _, t := range asks {
-		s.resumeNomination(t)
-		s.resumeProvisioning(t)
-	}
 }
 
 // Pod names the pod with this UID, as far as it is known.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -75,8 +76,13 @@ type tracked struct {
 	failures int
 
 	// refusal says why the pod is refused.
-	refusal string
+	refusal  string
+	distrust *distrust
+	// queued is its next write, while that waits for a slot.
+	queued *fairqueue.Entry[queuedWrite]
 
+	// standing is set from when the ask first waits in a line until it is bound.
+	standing *standing
 	// group and groupEntry are set while the pod is waiting.
 	group      *askGroup
 	groupEntry *fitindex.Entry[*tracked]
@@ -87,6 +93,8 @@ type tracked struct {
 	// The rest applies while the pod is on a node. book is whose quota it uses.
 	node string
 	book *quota.Book
+	// load is what the book was charged.
+	load quota.Load
 	// footprint is the value that the placement engine was given.
 	footprint *cluster.Pod
 	// The slots are its indexes in the podIndex.

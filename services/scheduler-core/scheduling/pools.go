@@ -62,7 +62,7 @@ func (p *poolView) takeStale(w *waitlist) (stale []*askGroup) {
 }
 
 // outlookFor is part 3 of the rule, for a group that cannot run now. It keeps the group's entry in poolless up to date.
-func (p *poolView) outlookFor(g *askGroup, poolless map[*askGroup]string) verdict {
+func (p *poolView) outlookFor(g *askGroup, signals bool, poolless map[*askGroup]string) verdict {
 	delete(poolless, g)
 	if g.joining != nil {
 		node := g.joining.expected.Name
@@ -73,19 +73,31 @@ func (p *poolView) outlookFor(g *askGroup, poolless map[*askGroup]string) verdic
 	}
 	switch outlook := p.catalog.Outlook(p.cluster, g.shape); outlook.Prospect {
 	case state.CanGrow, state.Doubtful:
-		return verdict{outcome: state.Waiting, prospect: outlook.Prospect, message: g.shape.Need(), pools: outlook.Pools}
+		v := verdict{outcome: state.Waiting, prospect: outlook.Prospect, message: g.shape.Need(), pools: outlook.Pools}
+		if !signals {
+			if poolless[g] = p.anyHost(g.shape); poolless[g] == "" {
+				v.message = "No node that exists could hold this pod even if empty, so it can never run until one is added. " + v.message
+			}
+		}
+		return v
 	case state.AtMaximum:
 		return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: outlook.Message, pools: outlook.Pools}
 	default:
-		for node := range p.cluster.Nodes() {
-			if p.couldHost(node, g.shape) {
-				poolless[g] = node.Name
-				return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add such a node, so it waits for room on those that exist."}
-			}
+		if poolless[g] = p.anyHost(g.shape); poolless[g] != "" {
+			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add such a node, so it waits for room on those that exist."}
 		}
-		poolless[g] = ""
-		return verdict{outcome: state.NoMatchingPool, message: outlook.Message}
+		return verdict{outcome: state.NoMatchingPool, message: outlook.Message + " It can never run until the pod or the pools change."}
 	}
+}
+
+// anyHost names a node that would fit the shape if it were empty, or returns "".
+func (p *poolView) anyHost(shape *placement.Shape) string {
+	for node := range p.cluster.Nodes() {
+		if p.couldHost(node, shape) {
+			return node.Name
+		}
+	}
+	return ""
 }
 
 // couldHost reports whether the node would fit the shape if it were empty.
@@ -102,7 +114,7 @@ func (s *Scheduler) followPools() {
 		s.setJoiningNode(name, s.pools.catalog.Expected(name))
 	}
 	for _, g := range s.pools.takeStale(s.waiting) {
-		if g.blocked != nil {
+		if g.blocked != nil && g.verdict.outcome != "" {
 			s.judge(g)
 		}
 	}
@@ -110,5 +122,7 @@ func (s *Scheduler) followPools() {
 
 // judge gives a blocked group its verdict.
 func (s *Scheduler) judge(g *askGroup) {
-	s.attempts.setVerdict(g, s.pools.outlookFor(g, s.waiting.poolless))
+	v := s.pools.outlookFor(g, s.policy.Config.Settings.Signal.OnFor(g.book.Account.Queue), s.waiting.poolless)
+	v.rights = g.rights
+	s.attempts.setVerdict(g, v)
 }

@@ -3,13 +3,30 @@ package scheduling
 import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/disruption"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 )
 
-// protections is what makes a pod the last choice of victim, though never an impossible one.
+// protections is what makes a pod a last choice of victim.
 type protections struct {
 	budgets disruption.Budgets
-	// sparedClasses is the priority classes that say allow-preemption: "false".
+	// sparedClasses names the PriorityClasses that ask not to be preempted.
 	sparedClasses map[string]bool
+	// owned counts the pods that name each pod as their owner.
+	owned map[ownerKey]int
+}
+
+// ownerKey has the namespace, since anyone may name any UID as an owner.
+type ownerKey struct{ namespace, uid string }
+
+// countOwned counts a pod, which may be nil, in or out.
+func (p *protections) countOwned(pod *cluster.Pod, delta int) {
+	if pod != nil && pod.OwnerPod != "" && pod.OwnerPod != pod.UID {
+		multimap.Count(p.owned, ownerKey{pod.Namespace, pod.OwnerPod}, delta)
+	}
+}
+
+func (p *protections) ownsPods(pod *cluster.Pod) bool {
+	return p.owned[ownerKey{pod.Namespace, pod.UID}] > 0
 }
 
 func (p *protections) setPriorityClass(name string, class *cluster.PriorityClass) {

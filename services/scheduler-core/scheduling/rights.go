@@ -1,26 +1,32 @@
 package scheduling
 
 import (
+	"math"
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // rights says whom one ask may preempt.
 //
-// There can be no loop. Preempting by priority goes strictly down, and never takes a queue below
-// its guarantee. Reclaiming leaves the asker's queue within its guarantee, where nobody can take from it.
+// There can be no loop. Preempting by priority goes strictly down, and takes no queue below any part of
+// its guarantee. Reclaiming raises the asker's queue toward its guarantee of a resource, and takes
+// only from queues that keep theirs of it.
 type rights struct {
+	// Each is false until its delay has passed. ByGuarantee needs a guarantee that names something which the ask requests.
+	state.Rights
 	asker *cluster.Pod
 	queue *quota.Queue
-	// byPriority and byGuarantee are false until their delays have passed.
-	byPriority, byGuarantee bool
-	// guaranteed is true if a guarantee on the asker's path could come to cover it.
-	guaranteed bool
+	// reclaims is true if that guarantee has room for the ask now, in at least one resource.
+	reclaims bool
 	// delayEnds is when the next delay passes, or zero.
 	delayEnds time.Time
 	fence     *quota.Queue
@@ -29,79 +35,133 @@ type rights struct {
 
 // relation is how the asker stands to the pods of one queue.
 type relation struct {
-	reachable, reclaims bool
+	reachable bool
+	claim
 	// priority is the asker's, as seen where the two queues meet.
 	priority int64
 	// apart is the other queue and its ancestors below where the two meet.
 	apart []*quota.Queue
 }
 
-func rightsOf(asker *cluster.Pod, queue *quota.Queue, configured *config.Config, now time.Time) rights {
+// claim is what the guarantees of some queues say of an ask, resource by resource.
+type claim struct {
+	// owed names the resources in which the ask is within them all, and exceeded those in which it is not.
+	owed, exceeded []string
+}
+
+func (c *claim) add(queue *quota.Queue, requests resources.List) {
+	for _, wanted := range requests {
+		switch named, within := queue.Covers(wanted.Name, wanted.Value); {
+		case !within:
+			c.owed, c.exceeded = multimap.Without(c.owed, wanted.Name), append(c.exceeded, wanted.Name)
+		case named && !slices.Contains(c.owed, wanted.Name) && !slices.Contains(c.exceeded, wanted.Name):
+			c.owed = append(c.owed, wanted.Name)
+		}
+	}
+}
+
+// rightsOf gives no rights before notBefore.
+func rightsOf(asker *cluster.Pod, queue *quota.Queue, configured *config.Config, notBefore, now time.Time) rights {
 	r := rights{asker: asker, queue: queue}
 	if asker.NeverPreempts || asker.Placeholder || !configured.Partition.PreemptionEnabled {
 		return r
 	}
 	passed := func(delay time.Duration) bool {
-		end := asker.Created.Add(delay)
-		if delay == 0 || !end.After(now) {
-			return true
+		end := notBefore
+		if delay > 0 {
+			end = alarms.Latest(end, asker.Created.Add(delay))
 		}
-		if r.delayEnds.IsZero() || end.Before(r.delayEnds) {
-			r.delayEnds = end
+		if end.After(now) {
+			r.delayEnds = alarms.Earliest(r.delayEnds, end)
 		}
-		return false
+		return !end.After(now)
 	}
-	r.byPriority = passed(configured.Settings.Preemption.Delay)
-	covered := false
+	r.ByPriority = passed(configured.Settings.Preemption.Delay)
+	// The nearest guarantee decides: a queue over its own claims nothing on its parent's.
+	var nearest claim
 	for q := queue; q.Parent != nil; q = q.Parent {
 		if r.fence == nil && q.Settings.PreemptionFence {
 			r.fence = q
 		}
-		named, within := q.Covers(asker.Requests)
-		// The nearest guarantee decides: a queue over its own claims nothing on its parent's.
-		covered = covered || !r.guaranteed && named && within
-		r.guaranteed = r.guaranteed || named
+		if len(nearest.owed) == 0 {
+			nearest.add(q, asker.Requests)
+		}
 	}
-	r.byGuarantee = covered && passed(queue.Settings.PreemptionDelay)
+	r.ByGuarantee = len(nearest.owed)+len(nearest.exceeded) > 0 && passed(queue.Settings.PreemptionDelay)
+	r.reclaims = r.ByGuarantee && len(nearest.owed) > 0
 	return r
 }
 
-// cause says why the pod may be preempted, or returns "". Whether its queue can spare it is a
-// separate question, since that depends on who else is taken.
-func (r *rights) cause(t *tracked) schemas.PreemptionCause {
-	if t.pod.Placeholder && !r.asker.Placeholder {
-		return schemas.PreemptedAsPlaceholder
+// reach is the priority below which the ask may find victims.
+func (r *rights) reach() int32 {
+	switch {
+	case r.reclaims:
+		return math.MaxInt32 // offsets can put any pod's priority within reach
+	case r.ByPriority:
+		return r.asker.Priority
+	default:
+		return nobody
 	}
-	outranks := r.byPriority && t.pod.Priority < r.asker.Priority
-	if t.pod.PerNode || !outranks && !r.byGuarantee {
-		return ""
+}
+
+// over says by which rights a real pod is within reach. Whether its queue can spare it is a
+// separate question, since that depends on who else is taken.
+func (r *rights) over(t *tracked) (over state.Rights) {
+	outranks := r.ByPriority && t.pod.Priority < r.asker.Priority
+	if t.pod.PerNode || !outranks && !r.reclaims {
+		return over
 	}
 	if t.book == nil { // another scheduler's pod is in no queue, so outside every fence
-		if outranks && r.fence == nil {
-			return schemas.PreemptedByPriority
-		}
-		return ""
+		return state.Rights{ByPriority: outranks && r.fence == nil}
 	}
 	relation := r.relationTo(t.book.Queue)
+	if !relation.reachable {
+		return over
+	}
 	priority := int64(t.pod.Priority)
 	for _, q := range relation.apart {
 		priority = q.PriorityInParent(priority)
 	}
-	switch {
-	case !relation.reachable:
-		return ""
-	case outranks && priority < relation.priority:
-		return schemas.PreemptedByPriority
-	case relation.reclaims && priority <= relation.priority:
-		return schemas.PreemptedByGuarantee
-	default:
-		return ""
-	}
+	return state.Rights{ByPriority: outranks && priority < relation.priority, ByGuarantee: r.reclaims && len(relation.owed) > 0 && priority <= relation.priority}
 }
 
-// canSpare reports whether taking the pod leaves every other queue its guarantee.
-func (r *rights) canSpare(t *tracked) bool {
-	return t.book == nil || !slices.ContainsFunc(r.relationTo(t.book.Queue).apart, func(q *quota.Queue) bool { return !q.CanSpare(t.pod.Requests) })
+// cause says why a victim may be taken now, by an ask that lacks these resources. It is empty if a guarantee forbids that.
+func (r *rights) cause(v *victim, lacked []string) schemas.PreemptionCause {
+	if v.book == nil {
+		return schemas.PreemptedByPriority
+	}
+	relation := r.relationTo(v.book.Queue)
+	spares := func(yielded func(*quota.Queue, string) bool) bool {
+		return !slices.ContainsFunc(relation.apart, func(q *quota.Queue) bool {
+			return slices.ContainsFunc(v.pod.Requests, func(used resources.Amount) bool {
+				_, spares := q.Spares(used.Name, used.Value)
+				return !spares && (yielded == nil || !yielded(q, used.Name))
+			})
+		})
+	}
+	if v.over.ByPriority && spares(nil) {
+		return schemas.PreemptedByPriority
+	}
+	if !v.over.ByGuarantee {
+		return ""
+	}
+	claimed := func(resource string) bool {
+		return slices.Contains(lacked, resource) && slices.Contains(relation.owed, resource)
+	}
+	usesClaimed := func(used resources.Amount) bool { return claimed(used.Name) }
+	whollyOwed := len(relation.exceeded) == 0 && (len(lacked) == 0 || slices.ContainsFunc(lacked, claimed))
+	// A queue that has borrowed what the ask is owed cannot keep it by using little of its other guarantees. Devices are exempt.
+	incidental := func(q *quota.Queue, resource string) bool {
+		return whollyOwed && !slices.Contains(lacked, resource) && !resources.IsDevice(resource) &&
+			slices.ContainsFunc(v.pod.Requests, func(used resources.Amount) bool {
+				named, _ := q.Spares(used.Name, used.Value)
+				return named && claimed(used.Name)
+			})
+	}
+	if (whollyOwed || slices.ContainsFunc(v.pod.Requests, usesClaimed)) && spares(incidental) {
+		return schemas.PreemptedByGuarantee
+	}
+	return ""
 }
 
 func (r *rights) relationTo(other *quota.Queue) *relation {
@@ -112,13 +172,10 @@ func (r *rights) relationTo(other *quota.Queue) *relation {
 	for q := other; !q.Contains(r.queue); q = q.Parent {
 		found.apart = append(found.apart, q)
 	}
-	named, within := false, true
 	for q := r.queue; !q.Contains(other); q = q.Parent {
 		found.priority = q.PriorityInParent(found.priority)
-		n, w := q.Covers(r.asker.Requests)
-		named, within = named || n, within && w
+		found.add(q, r.asker.Requests)
 	}
-	found.reclaims = r.byGuarantee && named && within
 	if r.relations == nil {
 		r.relations = map[*quota.Queue]*relation{}
 	}

@@ -5,11 +5,13 @@
 package scheduling
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
@@ -18,8 +20,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// attemptsPerStep bounds a step, so that binds start and news is read while many asks are being tried.
-const attemptsPerStep = 2048
+// workPerStep bounds a step, so that binds start and news is read while many asks are being tried.
+// It counts the nodes that were looked at, and attemptWork for each attempt.
+const workPerStep, attemptWork = 25_000, 25
 
 // Reads lists the kinds of record that a Scheduler needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
@@ -49,11 +52,13 @@ type Scheduler struct {
 	byUnseenNamespace multimap.Lists[string, *tracked]
 	waiting           *waitlist
 	joining           []*joiningNode
+	lines             *lines
 	// holds says when each ask's quota stops being held.
 	holds alarms.Set[*tracked]
 
 	// The pods that have one.
 	onNodes     podIndex
+	departures  quota.Departures[*tracked]
 	protections protections
 	nominees    nominees
 	volumes     volumeWaits
@@ -71,6 +76,8 @@ type Scheduler struct {
 	events    announcer
 
 	now time.Time
+	// work is what this step has spent on attempts.
+	work int
 }
 
 // New returns a scheduler that has seen nothing.
@@ -78,11 +85,16 @@ func New() *Scheduler {
 	c := placement.New()
 	return &Scheduler{
 		cluster: c, pods: podSet{}, byUnseenNamespace: multimap.Lists[string, *tracked]{},
-		pools:       poolView{cluster: c, catalog: pools.New(), daemons: map[string]*cluster.Pod{}},
-		onNodes:     podIndex{cluster: c, byNode: map[string]*nodePods{}, byQueue: multimap.Lists[*quota.Queue, *tracked]{}},
-		protections: protections{sparedClasses: map[string]bool{}},
+		pools: poolView{cluster: c, catalog: pools.New(), daemons: map[string]*cluster.Pod{}},
+		lines: newLines(fitindex.Size{}),
+		onNodes: podIndex{
+			cluster: c, byNode: map[string]*nodePods{}, byQueue: multimap.Lists[queueKey, *tracked]{}, reserved: map[*placement.Node]*reservation{},
+		},
+		protections: protections{sparedClasses: map[string]bool{}, owned: map[ownerKey]int{}},
+		nominees:    nominees{movable: fitindex.New(oldestFirst), byShape: multimap.Sets[*placement.Shape, *tracked]{}},
 		volumes:     volumeWaits{cluster: c, byReservation: map[*placement.Reservation]*tracked{}},
-		binds:       bindQueue{waiting: fitindex.New(byPriorityAndArrival)},
+		binds:       newBindQueue(),
+		evictions:   evictionQueue{waiting: fairqueue.New(func(_, _ *tracked) int { return 0 })},
 		attempts:    attempts{progressDue: true},
 	}
 }
@@ -94,6 +106,8 @@ func (s *Scheduler) Apply(record state.Record) error {
 	switch record.Kind {
 	case state.KindPod:
 		s.setPod(record.Key, state.ValueOf[cluster.Pod](record))
+	case state.KindNode:
+		s.setNode(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindNamespace:
 		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
@@ -119,41 +133,56 @@ func (s *Scheduler) Apply(record state.Record) error {
 func (s *Scheduler) Step(now time.Time) Effects {
 	s.now = now
 	s.events.announceEnded(now)
+	for _, t := range s.departures.Advance(now) {
+		s.updateOnNode(t, t.pod, t.account())
+	}
 	if reopened := s.policy.Reopen(); reopened {
 		s.recount()
 	}
 	if !s.counting() {
 		return Effects{}
 	}
+	s.work, s.waiting.searches.work = 0, 0
 	if resized := s.policy.Ledger.SetCapacity(s.cluster.Capacity()); resized {
-		s.waiting.active.root.reweighAll()
+		s.waiting.granted.ReweighAll()
+		s.waiting.others.ReweighAll()
 	}
-	for t := range s.retries.Due(now) {
-		s.retry(t)
-	}
-	for t := range s.holds.Due(now) {
-		s.regroup(t)
-	}
-	s.followPools()
-	for g := range s.waiting.reminders.Due(now) {
-		s.waiting.wake(g)
-	}
+	s.ringAlarms()
 	s.attemptSome()
+	s.searchSome()
 	s.evictCrowded()
 	effects := Effects{Evictions: s.startEvictions()}
 	effects.Binds, effects.VolumeBinds = s.startBinds()
 	// Starting writes can take a placement back, which frees room that nobody has been offered.
 	// And looking at that can start a bind, so the step after this one must send it.
 	queued := s.binds.count
-	untried := s.next()
+	busy := s.next() != nil
+	s.publishStale(busy)
 	effects.Next = now
-	if untried == nil && s.binds.count == queued {
-		s.attempts.publishStale(s.pods, now)
-		effects.Next = alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.waiting.reminders.Next(), s.holds.Next(), s.pools.due, s.crowded)
+	if !busy && s.binds.count == queued {
+		effects.Next = s.nextAlarm()
 	}
 	effects.Records, s.attempts.records = s.attempts.records, nil
 	effects.Announcements, s.events.announcements = s.events.announcements, nil
 	return effects
+}
+
+func (s *Scheduler) ringAlarms() {
+	for t := range s.retries.Due(s.now) {
+		s.retry(t)
+	}
+	for t := range s.holds.Due(s.now) {
+		s.regroup(t)
+	}
+	s.followPools()
+	for g := range s.waiting.delays.Due(s.now) {
+		s.waiting.wake(g)
+	}
+}
+
+func (s *Scheduler) nextAlarm() time.Time {
+	return alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.holds.Next(), s.pools.due, s.crowded, s.departures.Next(),
+		s.waiting.delays.Next(), s.waiting.searches.next(s.now), s.lines.next(s.now))
 }
 
 // counting reports whether the ledger and the waitlist match the limits in force.
@@ -161,7 +190,7 @@ func (s *Scheduler) Step(now time.Time) Effects {
 func (s *Scheduler) counting() bool { return s.policy.Ledger != nil }
 
 func (s *Scheduler) attemptSome() {
-	for range attemptsPerStep {
+	for ; s.work < workPerStep; s.work += attemptWork {
 		g := s.next()
 		if g == nil {
 			return
@@ -180,19 +209,26 @@ func (s *Scheduler) next() *askGroup {
 				s.review(t)
 			}
 		}
+		for _, shape := range s.cluster.TakeWoken() {
+			s.waiting.wakeShape(shape)
+			s.review(slices.SortedFunc(maps.Keys(s.nominees.byShape[shape]), oldestFirst)...)
+		}
+		for _, shape := range s.cluster.TakeSplit() {
+			s.split(shape)
+		}
 		review, opened := s.toReview, s.cluster.TakeOpened()
-		s.toReview, changed = nil, len(review)+len(opened) > 0
+		s.toReview = nil
 		for _, t := range review {
 			s.reviewNominee(t)
 			s.reviewVolumes(t)
 		}
 		for _, node := range opened {
-			s.offerToNominees(node)
-			s.waiting.roomFreed(node)
+			s.roomFreed(node)
 		}
-	}
-	for _, shape := range s.cluster.TakeWoken() {
-		s.waiting.wakeShape(shape)
+		changed = len(review)+len(opened)+len(s.nominees.debts.changed) > 0
+		s.reviewDebts()
+		// This comes before the wakeups, so that what has just freed up can still be reserved.
+		changed = changed || s.reviewLines()
 	}
 	return s.waiting.next()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -19,6 +20,7 @@ type VolumeBind struct {
 	Undo   bool
 	// reservation tells this write's result from that of an earlier one for the same pod.
 	reservation *placement.Reservation
+	tenant      fairqueue.Tenant
 }
 
 // provisioning is a binding's wait for its volumes.
@@ -51,7 +53,7 @@ func (v *volumeWaits) release(b *binding) {
 // VolumeBindEnded takes in the result of a VolumeBind. Each must be reported exactly once.
 func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause string, now time.Time) {
 	s.now = now
-	s.binds.inFlight--
+	s.binds.waiting.Done(bind.tenant)
 	t := s.pods[bind.Pod.UID]
 	if bind.Undo || t == nil || t.state != writingVolumes || t.binding.volumes.reservation != bind.reservation {
 		return
@@ -90,7 +92,7 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 
 // resumeProvisioning assumes an ask again whose volume is on its way, before anyone else is tried.
 func (s *Scheduler) resumeProvisioning(t *tracked) {
-	if g := t.group; t.state == waiting && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && g.book.Fits(g.load()) {
+	if g := t.group; t.state == waiting && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && g.book.Fits(g.ask()) {
 		s.placeNow(t)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
+	"github.com/tidemark-dev/tidemark/libs/lineup"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -21,11 +22,15 @@ type waitlist struct {
 	onNodes *podIndex
 	groups  map[groupKey]*askGroup
 	byShape multimap.Lists[*placement.Shape, *askGroup]
-	// poolless maps each group that no pool could host to an existing node that could, or to "".
+	// poolless maps each group that can get no new node to an existing node that could, or to "".
 	poolless map[*askGroup]string
-	// reminders wake groups for what no wakeup stands for: a delay that ends, a guarantee that shifts.
-	reminders alarms.Set[*askGroup]
-	active    activeQueue
+	// delays wakes the groups that will then have more rights.
+	delays   alarms.Set[*askGroup]
+	searches searchQueue
+	// The active groups are tried in order. But once a node has arrived, marksFirst is set until the
+	// granted ones have been tried, so that the node goes to a pod that it was bought for.
+	granted, others lineup.Ready[*askGroup]
+	marksFirst      bool
 
 	blocked        map[blockedKey]*blockedSet
 	blockedOnRoom  []*blockedSet
@@ -44,9 +49,10 @@ type blockedKey struct {
 	class *placement.Class
 	// displaces is the priority below which running pods count as room for them.
 	displaces int32
-	// The rest is the part of their load that decides how much of a meter is theirs to use.
-	priority          int32
-	placeholder, held bool
+	// With the rest the same, no group has more room than the one ahead of it in its queue.
+	priority                   int32
+	placeholder, held, granted bool
+	reservation                *reservation
 }
 
 // nobody is the displaces of groups that may not preempt.
@@ -55,7 +61,7 @@ const nobody = math.MinInt32
 // blockedSet is the groups that lack the same thing.
 type blockedSet struct {
 	blockedKey
-	blockedTree
+	groups lineup.Waiting[*askGroup]
 }
 
 // wakeup is room or quota that the groups of a blockedSet have not been offered yet.
@@ -69,7 +75,7 @@ type wakeup struct {
 func newWaitlist(onNodes *podIndex) *waitlist {
 	return &waitlist{
 		onNodes: onNodes, groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{}, poolless: map[*askGroup]string{},
-		active: activeQueue{nodes: map[*quota.Queue]*queueNode{}}, blocked: map[blockedKey]*blockedSet{},
+		searches: newSearchQueue(), marksFirst: true, blocked: map[blockedKey]*blockedSet{},
 		blockedOnQuota: multimap.Lists[*quota.Meter, *blockedSet]{}, applications: multimap.Lists[string, *askGroup]{},
 	}
 }
@@ -78,7 +84,6 @@ func (w *waitlist) add(g *askGroup) {
 	w.groups[g.groupKey] = g
 	g.shapeSlot = len(w.byShape[g.shape])
 	w.byShape.Add(g.shape, g)
-	w.wake(g)
 }
 
 func (w *waitlist) remove(g *askGroup) {
@@ -123,27 +128,61 @@ func (w *waitlist) next() *askGroup {
 	clear(w.wakeups)
 	w.wakeups = w.wakeups[:0]
 
-	return w.active.first()
+	granted, other := w.granted.First(), w.others.First()
+	w.marksFirst = w.marksFirst && granted != nil
+	if granted != nil && (w.marksFirst || other == nil || quota.Compare(&granted.turn, &other.turn) < 0) {
+		return granted
+	}
+	return other
+}
+
+// reweigh is called when the usage of a queue, and so of its ancestors, has changed.
+func (w *waitlist) reweigh(queue *quota.Queue) {
+	w.granted.Reweigh(queue)
+	w.others.Reweigh(queue)
+}
+
+// reorder is called when the group's oldest ask has changed.
+func (w *waitlist) reorder(g *askGroup) {
+	if g.active != nil {
+		g.active.Move(g.turn)
+	} else if g.blocked != nil {
+		g.position.Move(g.turn)
+	}
 }
 
 func (w *waitlist) firstFor(up wakeup) *askGroup {
 	set := up.blocked
+	untried := func(g *askGroup) bool { return g.tried < up.at }
 	switch {
 	case set.meter != nil:
-		room := set.meter.RoomFor(quota.Load{Priority: set.priority, Placeholder: set.placeholder, Held: set.held}) + set.meter.UsedBelow(set.displaces)
-		return set.first(fitindex.Scalar(room), func(g *askGroup) bool { return g.tried < up.at })
+		victims := set.meter.UsedBelow(set.displaces)
+		unreserved := quota.Ask{Load: quota.Load{Priority: set.priority, Placeholder: set.placeholder}, Held: set.held, Granted: true}
+		return set.groups.First(lineup.Search[*askGroup]{
+			Room: fitindex.Scalar(set.meter.RoomFor(unreserved) + victims), Accept: untried,
+			RoomFor: func(g *askGroup) fitindex.Size { return fitindex.Scalar(set.meter.RoomFor(g.ask()) + victims) },
+		})
 	case up.joining != nil:
-		return set.first(fitindex.SizeOf(up.joining.free.View()), func(g *askGroup) bool {
-			return g.tried < up.at && g.joining == nil && up.joining.willFit(w.onNodes.cluster, g.shape)
+		return set.groups.First(lineup.Search[*askGroup]{
+			Room: fitindex.SizeOf(up.joining.free.View()),
+			Accept: func(g *askGroup) bool {
+				return untried(g) && g.joining == nil && up.joining.willFit(w.onNodes.cluster, g.shape)
+			},
 		})
 	}
 	pods := w.onNodes.on(up.node.Name)
 	victims := pods.below(set.displaces)
 	// Where pods could give way, only an attempt can tell.
 	inDoubt := victims != fitindex.Size{} || pods.placeholders > 0 && !set.placeholder
-	return set.first(up.node.Room().Plus(victims), func(g *askGroup) bool {
-		return g.tried < up.at && (inDoubt || w.onNodes.fits(g.shape, up.node))
-	})
+	search := lineup.Search[*askGroup]{Room: up.node.Room().Plus(victims), Accept: func(g *askGroup) bool {
+		return untried(g) && (inDoubt || w.onNodes.fits(g.shape, up.node, w.onNodes.reservedFrom(g, up.node)))
+	}}
+	if w.onNodes.reserved[up.node] != nil {
+		search.RoomFor = func(g *askGroup) fitindex.Size {
+			return fitindex.SizeOf(up.node.Free().Minus(w.onNodes.reservedFrom(g, up.node))).Plus(victims)
+		}
+	}
+	return set.groups.First(search)
 }
 
 // passOn lets the wakeups that woke a group wake another.
@@ -154,24 +193,29 @@ func (w *waitlist) passOn(g *askGroup) {
 
 func (w *waitlist) wake(g *askGroup) {
 	w.setAside(g)
-	w.active.add(g)
+	if g.granted {
+		g.active = w.granted.Add(g, g.turn)
+	} else {
+		g.active = w.others.Add(g, g.turn)
+	}
 }
 
 // setAside takes a group out of the running, until something wakes it by name.
 func (w *waitlist) setAside(g *askGroup) {
 	w.passOn(g)
-	w.reminders.Clear(g)
-	w.active.remove(g)
-	g.position.remove()
+	w.delays.Clear(g)
+	w.searches.remove(g)
+	g.active.Remove()
+	g.position.Remove()
 	left := g.blocked
-	g.blocked = nil
+	g.active, g.position, g.blocked = nil, nil, nil
 	if left == nil {
 		return
 	}
 	if left.meter != nil && left.meter.Resource == quota.Applications {
 		w.applications.Remove(g.book.Account.Application, g)
 	}
-	if !left.empty() {
+	if !left.groups.Empty() {
 		return
 	}
 	delete(w.blocked, left.blockedKey)
@@ -183,14 +227,12 @@ func (w *waitlist) setAside(g *askGroup) {
 }
 
 func (w *waitlist) blockOnRoom(g *askGroup, displaces int32) {
-	w.block(g, blockedKey{class: g.shape.Class, displaces: displaces, placeholder: g.rank.placeholder}, g.shape.Size)
+	w.block(g, blockedKey{class: g.shape.Class, displaces: displaces}, g.shape.Size)
 }
 
 func (w *waitlist) blockOnQuota(g *askGroup, meter *quota.Meter, displaces int32) {
 	application := g.book.Account.Application
-	load := g.load()
-	key := blockedKey{meter: meter, displaces: displaces, priority: load.Priority, placeholder: load.Placeholder, held: load.Held}
-	w.block(g, key, fitindex.Scalar(meter.Demand(load, application)))
+	w.block(g, blockedKey{meter: meter, displaces: displaces, held: g.held}, fitindex.Scalar(g.book.Demand(meter, g.ask().Load)))
 	if meter.Resource == quota.Applications && application != "" {
 		w.applications.Add(application, g)
 	}
@@ -198,6 +240,7 @@ func (w *waitlist) blockOnQuota(g *askGroup, meter *quota.Meter, displaces int32
 
 func (w *waitlist) block(g *askGroup, key blockedKey, size fitindex.Size) {
 	w.setAside(g)
+	key.priority, key.placeholder, key.granted, key.reservation = g.turn.Pod.Priority, g.placeholder, g.granted, g.reservation
 	g.blocked = w.blocked[key]
 	if g.blocked == nil {
 		g.blocked = &blockedSet{blockedKey: key}
@@ -208,13 +251,12 @@ func (w *waitlist) block(g *askGroup, key blockedKey, size fitindex.Size) {
 			w.blockedOnRoom = append(w.blockedOnRoom, g.blocked)
 		}
 	}
-	g.blocked.add(g, size)
-	g.tried = w.clock
+	g.position, g.tried = g.blocked.groups.Add(g, g.turn, size), w.clock
 }
 
-func (w *waitlist) quotaFreed(book *quota.Book) {
+func (w *waitlist) quotaFreed(meters ...*quota.Meter) {
 	w.clock++
-	for _, meter := range book.Meters {
+	for _, meter := range meters {
 		for _, set := range w.blockedOnQuota[meter] {
 			w.wakeups = append(w.wakeups, wakeup{blocked: set, at: w.clock})
 		}

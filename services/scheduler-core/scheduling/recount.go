@@ -1,0 +1,69 @@
+package scheduling
+
+import (
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+)
+
+// recount counts every pod under new limits. It is the only work that visits them all.
+func (s *Scheduler) recount() {
+	if s.waiting == nil {
+		s.events.inherited(s.pods, s.now)
+	} else {
+		for _, g := range s.waiting.groups {
+			s.cluster.Release(g.shape)
+		}
+	}
+	s.waiting, s.lines = newWaitlist(&s.onNodes), newLines(s.lines.largest)
+	s.cluster.SetPolicy(s.policy.Config.Partition.SpreadNodes, s.policy.Config.Partition.ResourceWeights)
+	s.pools.catalog.SetSettings(s.policy.Config.Settings)
+	s.holds, s.nominees.debts = alarms.Set[*tracked]{}, debts{byMeter: map[*quota.Meter]*meterDebts{}}
+	for _, j := range s.joining {
+		j.empty()
+	}
+	clear(s.onNodes.byQueue)
+	clear(s.onNodes.reserved)
+	clear(s.byUnseenNamespace)
+	s.attempts.progressDue = true
+
+	var counted []*tracked
+	for _, t := range s.pods {
+		t.book, t.group, t.groupEntry = nil, nil, nil
+		t.standing.forgetLine()
+		if t.pod != nil && t.pod.Managed && (t.state.onNode() || !s.retries.Has(t)) {
+			counted = append(counted, t)
+		}
+	}
+	// Oldest first, since its first pod gives an application its age.
+	slices.SortFunc(counted, oldestFirst)
+	var asks, nominees []*tracked
+	for _, t := range counted {
+		switch {
+		case t.state == nominated:
+			nominees = append(nominees, t)
+			fallthrough
+		case t.state.assumed():
+			s.charge(t, t.binding.account)
+		case t.state == bound:
+			s.charge(t, s.policy.Tree.AccountOf(t.pod))
+		default:
+			s.release(t)
+			s.enqueue(t)
+			asks = append(asks, t)
+		}
+	}
+	for _, t := range nominees {
+		t.binding.debts = nil
+		s.nominees.debts.open(t, make([]int64, len(t.book.Meters)))
+		s.review(t)
+	}
+	for _, t := range asks {
+		s.resumeNomination(t)
+		s.resumeProvisioning(t)
+	}
+	for _, t := range asks {
+		s.resumeReservation(t)
+	}
+}

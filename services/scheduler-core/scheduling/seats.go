@@ -1,0 +1,175 @@
+package scheduling
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
+)
+
+// seatsPerQueue bounds the nodes on which one queue's asks collect room at once.
+const seatsPerQueue = 4
+
+// seat is reserved room on a node.
+type seat struct {
+	node     *placement.Node
+	requests resources.List
+}
+
+// on is the room that the reservation, which may be nil, has on a node.
+func (r *reservation) on(node *placement.Node) resources.List {
+	if r != nil {
+		for _, seat := range r.seats {
+			if seat.node == node {
+				return seat.requests
+			}
+		}
+	}
+	return nil
+}
+
+// reservedFrom is the room on a node that the group may not use, whether or not it is free yet.
+func (x *podIndex) reservedFrom(g *askGroup, node *placement.Node) resources.List {
+	if r := x.reserved[node]; r != nil && r.Stops(g.ask()) {
+		return r.on(node)
+	}
+	return nil
+}
+
+// collectedFrom is the part of that which is free now. The rest is no claim on what an ask frees by preemption.
+func (x *podIndex) collectedFrom(g *askGroup, node *placement.Node) resources.List {
+	collected := slices.Clone(x.reservedFrom(g, node))
+	for i, amount := range collected {
+		collected[i].Value = min(amount.Value, max(0, node.Free().Get(amount.Name)))
+	}
+	return collected
+}
+
+// takeSeat takes the node from any reservation that is behind this one.
+func (s *Scheduler) takeSeat(r *reservation, node *placement.Node) {
+	if other := s.onNodes.reserved[node]; other != nil {
+		s.setSeats(other)
+		s.lines.review(other.owner, s.now)
+	}
+	s.setSeats(r, seat{node, r.owner.pod.Requests})
+}
+
+// mayTakeSeat reports whether the ask's queue has the quota to use another seat, and is not at its limit of them.
+func (s *Scheduler) mayTakeSeat(t *tracked) bool {
+	all, seats := t.group.ask(), 0
+	for _, r := range s.onNodes.reserved {
+		if r.owner != t && r.owner.group.book.Queue == t.group.book.Queue && !r.standsAside && r.Stops(t.inOrder()) {
+			seats++
+			// The accountant has already added up the asks that it granted.
+			if !r.owner.granted() {
+				all.Requests = all.Requests.Plus(r.owner.pod.Requests)
+			}
+		}
+	}
+	if seats > 0 && !t.granted() {
+		for meter := range t.group.book.Short(all) {
+			if !meter.Scope.Personal() {
+				return false
+			}
+		}
+	}
+	return seats < seatsPerQueue
+}
+
+func (s *Scheduler) setSeats(r *reservation, seats ...seat) {
+	for _, seat := range r.seats {
+		delete(s.onNodes.reserved, seat.node)
+		s.cluster.Open(seat.node)
+		s.tellAgain(r)
+	}
+	r.seats, r.seated, r.standsAside = seats, s.now, false
+	for _, seat := range seats {
+		s.onNodes.reserved[seat.node] = r
+	}
+}
+
+// reviewSeats gives up room that the ask could not use, and moves to a node that looks far more likely to empty.
+// So a pod that never ends keeps the ask waiting only until it is much older than the pods elsewhere.
+// It stays twice as long after each move, or it could always leave a node just before that empties.
+func (s *Scheduler) reviewSeats(r *reservation, surveys bool) {
+	if len(r.seats) == 0 {
+		return
+	}
+	t, current := r.owner, r.seats[0].node
+	wait, possible := s.waitOn(current, t.pod.Requests)
+	switch {
+	case t.grant.Decision == state.Denied || t.group.joining != nil || !possible || !t.group.shape.Class.Admits(current):
+		s.setSeats(r)
+	case surveys && s.now.Sub(r.seated) >= alarms.Backoff(t.standing.moves+1, s.policy.Config.Settings.Reservation.After, yamlfile.MaxDuration):
+		if node, _ := s.chooseSeat(t); node != nil {
+			if shorter, _ := s.waitOn(node, t.pod.Requests); shorter < wait/2 {
+				s.takeSeat(r, node)
+				t.standing.moves++
+			}
+		}
+	}
+}
+
+// chooseSeat returns the node on which room for the ask is likely to free up first, or nil.
+// It is contested if some node would have done, but is for an ask ahead of this one.
+func (s *Scheduler) chooseSeat(t *tracked) (best *placement.Node, contested bool) {
+	if !s.mayTakeSeat(t) {
+		return nil, true
+	}
+	var ahead []*tracked
+	for _, l := range s.lines.forRoom {
+		first := s.lines.first(l)
+		if first != nil && len(l.collectors) == 0 && !l.pausedUntil.After(s.now) && quota.Compare(first.inOrder().Turn, t.inOrder().Turn) < 0 {
+			ahead = append(ahead, first)
+		}
+	}
+	least, shape := math.Inf(1), t.group.shape
+	for node := range s.cluster.Nodes() {
+		s.waiting.searches.work++
+		holder := s.onNodes.reserved[node]
+		if !shape.Class.Admits(node) || !shape.Requests.FitsIn(node.Object.Allocatable) || shape.Requests.FitsIn(node.Free()) && holder == nil {
+			continue
+		}
+		wait, possible := s.waitOn(node, shape.Requests)
+		switch {
+		case !possible || wait >= least || !s.pools.couldHost(node, shape):
+		case holder != nil && holder.Stops(t.inOrder()),
+			slices.ContainsFunc(ahead, func(other *tracked) bool { return s.pools.couldHost(node, other.group.shape) }):
+			contested = true
+		default:
+			best, least = node, wait
+		}
+	}
+	return best, contested
+}
+
+// waitOn guesses how long it takes until the node has room, and reports whether it ever could. Nothing says
+// when a pod will end, but one that has run for long tends to run on. So the guess is the sum of the ages of
+// the pods that must end, if the youngest end first.
+func (s *Scheduler) waitOn(node *placement.Node, requests resources.List) (seconds float64, possible bool) {
+	age := func(t *tracked) float64 {
+		if t.pod.Terminating && !t.overdue(s.now) {
+			return 0
+		}
+		return 1 + max(0, s.now.Sub(alarms.Latest(t.pod.Created, t.pod.Scheduled)).Seconds())
+	}
+	pods := slices.DeleteFunc(slices.Clone(s.onNodes.on(node.Name).pods), func(t *tracked) bool { return t.pod.PerNode || t.pod.Placeholder })
+	s.waiting.searches.work += len(pods)
+	slices.SortFunc(pods, func(a, b *tracked) int { return cmp.Or(cmp.Compare(age(a), age(b)), oldestFirst(b, a)) })
+	var free resources.Tally
+	free.Add(node.Free())
+	for _, t := range pods {
+		lacking := func(used resources.Amount) bool { return free.Get(used.Name) < requests.Get(used.Name) }
+		if slices.ContainsFunc(t.pod.Requests, lacking) {
+			free.Add(t.pod.Requests)
+			seconds += age(t)
+		}
+	}
+	return seconds, node.Object != nil && requests.FitsIn(free.View())
+}

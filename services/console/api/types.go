@@ -120,6 +120,8 @@ type Explanation struct {
 	Short   []string           `json:"short,omitempty"`
 	TakenBy schemas.Pod        `json:"takenBy,omitzero"`
 	Line    *Line              `json:"line,omitempty"`
+	// Reservations holds the pod's own, and those that keep quota or room from it.
+	Reservations []Reservation `json:"reservations,omitempty"`
 	// Pools holds those that could add a node for it, and Due is when its node should be usable. It may be past.
 	Pools    []*state.PoolStatus `json:"pools,omitempty"`
 	Due      time.Time           `json:"due,omitzero"`
@@ -137,6 +139,12 @@ func (e *Explanation) SetTrace(jaeger string) {
 	if jaeger != "" {
 		e.TraceURL = jaeger + "/trace/" + e.TraceID
 	}
+}
+
+// Reservation is the quota and the room that a pod collects.
+type Reservation struct {
+	Pod schemas.Pod `json:"pod"`
+	state.Reservation
 }
 
 // Line is a pod's place, from 1, among those that wait for the same limit or the same pools.

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/quota"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -22,6 +20,10 @@ type Facts struct {
 	// Limit is the quota that denied the pod, and Resource what it ran short of.
 	Limit    *state.LimitStatus
 	Resource string
+	// Children is the queues that share that limit.
+	Children     []*state.QueueStatus
+	Guarantee    *Guarantee
+	Reservations []api.Reservation
 	// Line must be set for a pod that is marked or has a Limit.
 	Line    *api.Line
 	Pools   []*state.PoolStatus
@@ -64,22 +66,31 @@ func (f Facts) Explain(now time.Time) api.Explanation {
 	phrase := phrases[signal.Reason]
 	e := draft{api.Explanation{
 		Ask: signal.Ask, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Message: signal.Message,
-		Summary: cmp.Or(phrase.summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Timeline: f.timeline(),
+		Summary: cmp.Or(phrase.summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Reservations: f.Reservations, Timeline: f.timeline(),
 	}}
 	if f.Limit != nil {
 		f.explainQuota(&e)
-		return e.Explanation
+	} else {
+		f.explainReason(&e, now)
 	}
-	if signal.Message != "" {
-		e.say("%s", signal.Message)
-	}
-	if phrase.help != "" {
-		e.advise("%s", phrase.help)
-	}
-	if signal.Reason == schemas.ReasonUnschedulable {
-		f.explainMark(&e, now)
+	// Of the pods that wait for quota or room, only one that can never run has no line.
+	if e.Line != nil || signal.Reason == schemas.ReasonPoolAtMaximum || signal.Reason == schemas.ReasonAutoscalingDisabled {
+		f.explainReservations(&e, now)
+		f.explainGuarantee(&e, now)
 	}
 	return e.Explanation
+}
+
+func (f Facts) explainReason(e *draft, now time.Time) {
+	if f.Signal.Message != "" {
+		e.say("%s", f.Signal.Message)
+	}
+	if help := phrases[f.Signal.Reason].help; help != "" {
+		e.advise("%s", help)
+	}
+	if f.Signal.Reason == schemas.ReasonUnschedulable {
+		f.explainMark(e, now)
+	}
 }
 
 func (e *draft) say(format string, arguments ...any) {
@@ -90,52 +101,6 @@ func (e *draft) advise(format string, arguments ...any) {
 	e.Help = append(e.Help, fmt.Sprintf(format, arguments...))
 }
 
-func (f Facts) explainQuota(e *draft) {
-	limit := f.Limit
-	e.Summary = "It waits for quota: " + limit.Limit.String() + " has too little left. A new node would not help."
-	var lacking, tooLarge resources.List
-	for _, most := range limit.Max {
-		amount := func(value int64) resources.Amount { return resources.Amount{Name: most.Name, Value: value} }
-		wanted, used, granted := e.Requests[most.Name], limit.Used.Get(most.Name), limit.Granted.Get(most.Name)
-		left := most.Value - used - granted
-		if wanted == 0 || wanted <= left {
-			continue
-		}
-		e.Short, lacking = append(e.Short, most.Name), append(lacking, amount(wanted-left))
-		switch {
-		case wanted > most.Value:
-			tooLarge = append(tooLarge, most)
-			e.say("It asks for %s, and the whole limit is %s.", amount(wanted), most)
-		case granted > 0:
-			e.say("It asks for %s. Of the limit of %s, %s is in use and %s is promised to pods that wait for nodes, which leaves %s.",
-				amount(wanted), most, amount(used), amount(granted), amount(max(0, left)))
-		default:
-			e.say("It asks for %s. Of the limit of %s, %s is in use, which leaves %s.", amount(wanted), most, amount(used), amount(max(0, left)))
-		}
-	}
-	if len(tooLarge) > 0 {
-		e.Summary, e.Line = "It can never run: it asks for more than "+limit.Limit.String()+" may use at all.", nil
-		e.advise("Asking for at most %s, using another queue, or a higher limit in queues.yaml. Waiting will not help.", tooLarge)
-		return
-	}
-	switch {
-	case len(lacking) > 0:
-		e.advise("Pods under that limit ending, until %s more is free.", lacking)
-		e.advise("A smaller request, or a higher limit for %s in queues.yaml.", limit.Limit)
-	case limit.MaxApplications > 0 && f.Resource == quota.Applications:
-		e.Short = []string{quota.Applications}
-		e.say("The limit is %s at a time, counting those that wait for nodes.", wording.Count(int(limit.MaxApplications), "application"))
-		e.advise("An application under that limit ending, or a higher maxapplications in queues.yaml.")
-	default:
-		e.say("%s", e.Message)
-	}
-	if f.Grant != nil && f.Grant.Limit == limit.Limit && f.Grant.TakenBy.Name != "" {
-		e.TakenBy = f.Grant.TakenBy
-		e.say("It fitted this quota until the pod %s/%s took it.", e.TakenBy.Namespace, e.TakenBy.Name)
-	}
-	f.explainLine(e, "for that limit")
-}
-
 func (f Facts) explainLine(e *draft, what string) {
 	if f.Line.Length == 1 {
 		e.say("No other pod waits %s.", what)
@@ -143,7 +108,7 @@ func (f Facts) explainLine(e *draft, what string) {
 		e.say("It is number %d of the %d pods that wait %s, by priority and then age.", f.Line.Place, f.Line.Length, what)
 	}
 	if f.Grant != nil && f.Grant.Overdue {
-		e.say("No node came within signal.grantTimeout, so other pods now get its quota first.")
+		e.say("No node came within signal.grantTimeout, so other pods get its quota first for a while. Then it has its turn again.")
 	}
 }
 

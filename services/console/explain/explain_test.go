@@ -49,3 +49,36 @@ func TestAPodShortOfApplicationsIsToldSo(t *testing.T) {
 	e := Facts{Signal: denied(1), Limit: limit, Resource: quota.Applications, Line: &api.Line{Place: 1, Length: 1}}.Explain(noon)
 	assert.Contains(t, e.Details[0], "3 applications at a time")
 }
+
+func TestAPodIsToldWhoHoldsAndWhoReservesItsQuota(t *testing.T) {
+	shared := schemas.Limit{Queue: "root.org"}
+	using := func(name string, count int64) *state.QueueStatus {
+		return &state.QueueStatus{Name: name, Standing: state.Standing{Share: state.Share{Used: cores(count)}}}
+	}
+	e := Facts{
+		Signal: denied(2), Line: &api.Line{Place: 1, Length: 1},
+		Limit:    &state.LimitStatus{Limit: shared, Standing: state.Standing{Max: cores(8), Share: state.Share{Used: cores(7)}}},
+		Children: []*state.QueueStatus{using("root.org.a", 2), using("root.org.b", 5), using("root.org.idle", 0)},
+		Reservations: []api.Reservation{{Pod: schemas.Pod{Namespace: "ml", Name: "large", UID: "large"}, Reservation: state.Reservation{
+			Since: noon.Add(-time.Minute), Until: noon.Add(time.Hour), Quota: []state.ReservedQuota{{Limit: shared, Resource: "cpu", Amount: 8000}},
+		}}},
+	}.Explain(noon)
+	assert.Contains(t, e.Details, "Of that, root.org.b has 5 cpu, and root.org.a has 2 cpu.")
+	assert.Contains(t, e.Details, "The pod ml/large was first in line, and for 1m has reserved 8 cpu of the quota of queue root.org. That is kept for it as it frees up.")
+}
+
+func TestAPodIsToldWhenItsGuaranteeReclaims(t *testing.T) {
+	explained := func(limit string, wanted int64, waited time.Duration) string {
+		signal := denied(wanted)
+		signal.Created = noon
+		return strings.Join(Facts{
+			Signal: signal, Line: &api.Line{Place: 1, Length: 1},
+			Limit:     &state.LimitStatus{Limit: schemas.Limit{Queue: limit}, Standing: state.Standing{Max: cores(8), Share: state.Share{Used: cores(8)}}},
+			Guarantee: &Guarantee{Queue: &state.QueueStatus{Name: "root.org.a", Guaranteed: cores(4)}, Delay: 30 * time.Second},
+		}.Explain(noon.Add(waited)).Details, " ")
+	}
+	assert.Contains(t, explained("root.org", 4, 10*time.Second), "guarantee of queue root.org.a (4 cpu). In 20s it reclaims")
+	assert.Contains(t, explained("root.org", 4, time.Minute), "reclaims that as soon as")
+	assert.NotContains(t, explained("root.org", 5, 0), "guarantee")
+	assert.NotContains(t, explained("root.org.a", 4, 0), "guarantee")
+}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -10,6 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/tidemark-dev/tidemark/libs/queues"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
@@ -76,11 +81,13 @@ func (r *records) factsOf(namespace, name string) (f explain.Facts) {
 			f.Pools = append(f.Pools, pool)
 		}
 	}
+	f.Reservations, f.Guarantee = r.reservationsOf(f.Signal), r.guaranteeOf(f.Signal)
 	switch f.Signal.Reason {
 	case schemas.ReasonQuotaExceeded:
 		denial := r.denial(f.Signal)
 		f.Limit, f.Resource = r.statusOf(denial.Limit), denial.Resource
 		if f.Limit != nil {
+			f.Children = r.childrenOf(denial.Limit)
 			f.Line = r.lineOf(f.Signal, func(other *state.Signal) bool { return r.denial(other).Limit == denial.Limit })
 		}
 	case schemas.ReasonUnschedulable:
@@ -89,6 +96,47 @@ func (r *records) factsOf(namespace, name string) (f explain.Facts) {
 		})
 	}
 	return f
+}
+
+// reservationsOf returns the pod's own reservation, those that it was told of, and any on the limit that denies it.
+func (r *records) reservationsOf(signal *state.Signal) (found []api.Reservation) {
+	uid, limit := signal.Ask.Pod.UID, r.denial(signal).Limit
+	behind := ptr.Deref(r.reserving[uid], state.Attempt{}).Behind
+	for owner, attempt := range r.reserving {
+		reserves, theirs := attempt.Reserves, r.signals[owner]
+		if reserves != nil && theirs != nil && (owner == uid || owner == behind.Quota || owner == behind.Room ||
+			slices.ContainsFunc(reserves.Quota, func(kept state.ReservedQuota) bool { return kept.Limit == limit })) {
+			found = append(found, api.Reservation{Pod: theirs.Ask.Pod, Reservation: *reserves})
+		}
+	}
+	slices.SortFunc(found, func(a, b api.Reservation) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Pod.UID, b.Pod.UID))
+	})
+	return found
+}
+
+// guaranteeOf returns the nearest guarantee that names something which the pod requests, or nil.
+func (r *records) guaranteeOf(signal *state.Signal) *explain.Guarantee {
+	if r.config == nil || !r.config.Partition.PreemptionEnabled {
+		return nil
+	}
+	for queue := r.queues[signal.Ask.Queue]; queue != nil; queue = r.queues[queue.Parent] {
+		if slices.ContainsFunc(queue.Guaranteed, func(amount resources.Amount) bool { return signal.Ask.Requests[amount.Name] > 0 }) {
+			return &explain.Guarantee{Queue: queue, Delay: queues.New(r.config).Queue(signal.Ask.Queue).PreemptionDelay}
+		}
+	}
+	return nil
+}
+
+// childrenOf returns the queues right under a queue's own limit, by name.
+func (r *records) childrenOf(limit schemas.Limit) (children []*state.QueueStatus) {
+	for _, queue := range r.queues {
+		if (schemas.Limit{Queue: queue.Parent}) == limit {
+			children = append(children, queue)
+		}
+	}
+	slices.SortFunc(children, func(a, b *state.QueueStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return children
 }
 
 // denial returns the grant that denies a pod, or the zero grant. It comes from STATE, so it needs no Redis.

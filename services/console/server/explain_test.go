@@ -162,3 +162,29 @@ func BenchmarkAsks(b *testing.B) {
 		handler(s.listAsks).ServeHTTP(httptest.NewRecorder(), request)
 	}
 }
+
+func TestAnExplanationNamesTheReservationsThatMatter(t *testing.T) {
+	r, limit := newRecords(), schemas.Limit{Queue: "root.a"}
+	for i, name := range []string{"first", "second", "elsewhere", "small"} {
+		reserves := &state.Reservation{Since: noon.Add(time.Duration(i)), Quota: []state.ReservedQuota{{Limit: limit}}}
+		switch name {
+		case "elsewhere":
+			reserves.Quota[0].Limit.Queue = "root.b"
+		case "small":
+			reserves = nil
+		}
+		r.apply(state.Record{Kind: state.KindSignal, Key: name, Value: denied(name, limit, 0)})
+		r.apply(state.Record{Kind: state.KindGrant, Key: name, Value: &state.Grant{Decision: state.Denied, Limit: limit}})
+		r.apply(state.Record{Kind: state.KindAttempt, Key: name, Value: &state.Attempt{Reserves: reserves}})
+	}
+	reservers := func(name string) (names []string) {
+		for _, reservation := range r.factsOf("ns", name).Reservations {
+			names = append(names, reservation.Pod.Name)
+		}
+		return names
+	}
+	assert.Equal(t, []string{"first", "second"}, reservers("small"))
+	assert.Equal(t, []string{"first"}, reservers("first"))
+	r.apply(state.Record{Kind: state.KindAttempt, Key: "first"})
+	assert.Equal(t, []string{"second"}, reservers("small"))
+}

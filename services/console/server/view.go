@@ -28,7 +28,7 @@ const (
 
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-	state.KindGrant, state.KindProblems, state.KindCullSource,
+	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -40,10 +40,12 @@ type records struct {
 	buffers map[string]*state.BufferStatus
 	signals map[string]*state.Signal
 	grants  map[string]*state.Grant
-	servers map[string]*state.Server
-	queues  map[string]*state.QueueStatus
-	limits  map[string]*state.LimitStatus
-	sources map[string]*state.CullSource
+	// reserving has the attempts that have a reservation or are behind one.
+	reserving map[string]*state.Attempt
+	servers   map[string]*state.Server
+	queues    map[string]*state.QueueStatus
+	limits    map[string]*state.LimitStatus
+	sources   map[string]*state.CullSource
 
 	configProblems []state.Problem
 }
@@ -53,7 +55,7 @@ func newRecords() *records {
 		pools: map[string]*state.PoolStatus{}, buffers: map[string]*state.BufferStatus{},
 		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
-		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{},
+		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
 	}
 }
 
@@ -67,6 +69,11 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.signals, record)
 	case state.KindGrant:
 		state.Mirror(r.grants, record)
+	case state.KindAttempt:
+		delete(r.reserving, record.Key)
+		if attempt := state.ValueOf[state.Attempt](record); attempt != nil && (attempt.Reserves != nil || attempt.Behind != state.Behind{}) {
+			r.reserving[record.Key] = attempt
+		}
 	case state.KindServer:
 		state.Mirror(r.servers, record)
 	case state.KindQueue:

@@ -66,7 +66,7 @@ With --sweep, Tidemark plays each setting instead, and the cheapest that meets t
 	flags := command.Flags()
 	flags.StringSliceVar(&f.policies, "policy", nil, "play only these `NAMES`")
 	flags.StringArrayVar(&f.sweeps, "sweep", nil,
-		"try `SETTING=VALUES`: buffer[.NAME] (fixed seats), timeout, or node-size[.POOL] (cores), with a list or FIRST..LAST:STEP; repeat to combine")
+		"try `SETTING=VALUES`: buffer[.NAME] (fixed seats), timeout, node-size[.POOL] (cores) or reserve-after, with a list or FIRST..LAST:STEP; repeat to combine")
 	flags.StringVar(&f.workload, "workload", "", "a CSV or a `FILE` of recorded events, in place of the scenario's workload.file")
 	flags.StringVar(&f.page, "html", "", "also write a self-contained page with charts to `FILE`")
 	flags.Uint32Var(&f.seed, "seed", 0, "a `NUMBER` in place of the scenario's seed")

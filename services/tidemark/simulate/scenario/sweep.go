@@ -3,6 +3,7 @@ package scenario
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -31,9 +32,10 @@ type sweptSetting struct {
 }
 
 var sweptSettings = map[string]sweptSetting{
-	"buffer":    {countFrom(0), formatCount, setBuffer},
-	"node-size": {countFrom(1), formatCount, setNodeSize},
-	"timeout":   {parseDuration, formatDuration, setTimeout},
+	"buffer":        {countFrom(0), formatCount, setBuffer},
+	"node-size":     {countFrom(1), formatCount, setNodeSize},
+	"reserve-after": {parseDuration, formatDuration, setReserveAfter},
+	"timeout":       {parseDuration, formatDuration, setTimeout},
 }
 
 // Sweep returns every combination of sweeps such as "buffer=0..100:20" and "timeout=15m,1h".
@@ -63,7 +65,7 @@ func multiply(variants []Variant, sweep string) (product []Variant, err error) {
 	kind, name, _ := strings.Cut(setting, ".")
 	k, known := sweptSettings[kind]
 	if !known {
-		return nil, errors.New("write buffer, timeout or node-size, then = and a list or a range, such as buffer=0..100:20")
+		return nil, errors.New("write buffer, timeout, node-size or reserve-after, then = and a list or a range, such as buffer=0..100:20")
 	}
 	values, err := k.values(list)
 	if err != nil {
@@ -160,6 +162,13 @@ func setTimeout(s *Scenario, name string, timeout int64) bool {
 		}
 	}
 	return len(policies) > 0 && name == ""
+}
+
+func setReserveAfter(s *Scenario, name string, after int64) bool {
+	reservation := map[string]any{}
+	maps.Copy(reservation, s.Settings().At("reservation"))
+	reservation["after"], s.Settings()["reservation"] = formatDuration(after), reservation
+	return name == ""
 }
 
 // setNodeSize scales all of a node with its cores, but for its pod slots, and keeps the cores that the pool may reach.

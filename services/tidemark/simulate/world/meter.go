@@ -34,6 +34,8 @@ type Result struct {
 	WaitMedian float64 `json:"waitMedianSeconds"`
 	WaitP95    float64 `json:"waitP95Seconds"`
 	WaitWorst  float64 `json:"waitWorstSeconds"`
+	// WaitsByDevices is keyed by how many GPUs or other devices a pod asks for.
+	WaitsByDevices map[int64]Waits `json:"waitsByDevices,omitempty"`
 	// OnTime is the share that started within the target's time. With a Refusal, no share meets the target.
 	OnTime      float64 `json:"onTime"`
 	MeetsTarget bool    `json:"meetsTarget"`
@@ -51,6 +53,13 @@ type Result struct {
 	CulledWorking int `json:"culledWorking"`
 
 	Samples []Sample `json:"samples"`
+}
+
+// Waits sums up the waits of some pods, in seconds.
+type Waits struct {
+	Pods  int     `json:"pods"`
+	Total float64 `json:"totalSeconds"`
+	Worst float64 `json:"worstSeconds"`
 }
 
 // Sample is the people at work and the cores paid for, at a time.
@@ -73,7 +82,7 @@ type meter struct {
 
 func newMeter(s *scenario.Scenario) meter {
 	return meter{
-		Result: Result{NodesBought: map[string]int{}}, users: map[string]int{},
+		Result: Result{NodesBought: map[string]int{}, WaitsByDevices: map[int64]Waits{}}, users: map[string]int{},
 		from: s.Measured(), interval: max(time.Second, (s.Duration / samples).Truncate(time.Second)),
 	}
 }
@@ -89,10 +98,13 @@ func (m *meter) hours(from, until time.Time) float64 {
 	return max(0, min(until.Sub(from), until.Sub(m.from)).Hours())
 }
 
-func (m *meter) waited(from, until time.Time) {
-	if !from.Before(m.from) {
-		m.waits = append(m.waits, until.Sub(from))
+func (m *meter) waited(p *pod, until time.Time) {
+	if p.job.Arrives.Before(m.from) {
+		return
 	}
+	wait, devices := until.Sub(p.job.Arrives), p.Requests.Devices()
+	seconds, so := wait.Round(time.Second).Seconds(), m.WaitsByDevices[devices]
+	m.waits, m.WaitsByDevices[devices] = append(m.waits, wait), Waits{so.Pods + 1, so.Total + seconds, max(so.Worst, seconds)}
 }
 
 func (m *meter) use(user string, begins bool) {
@@ -160,7 +172,7 @@ func (w *world) result() Result {
 			w.chargeLowerBound(p)
 		}
 		if p.waits {
-			m.waited(p.job.Arrives, w.now)
+			m.waited(p, w.now)
 			m.Unserved, m.Refusal = m.Unserved+1, cmp.Or(m.Refusal, p.refusal)
 			if !p.job.Arrives.Before(m.from) && w.now.Sub(p.job.Arrives) <= w.Target.Within {
 				late++

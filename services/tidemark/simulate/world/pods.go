@@ -159,7 +159,7 @@ func (w *world) start(p *pod) {
 	p.started = w.now
 	if p.waits {
 		p.waits = false
-		w.meter.waited(p.job.Arrives, w.now)
+		w.meter.waited(p, w.now)
 	}
 	w.setInUse(p, true)
 	if peers := w.replaceable[p.job.Replaces]; len(peers) > 0 {
@@ -215,7 +215,7 @@ func (w *world) remove(p *pod) {
 	p.gone = true
 	delete(w.pods, p.UID)
 	if p.waits {
-		w.meter.waited(p.job.Arrives, w.now)
+		w.meter.waited(p, w.now)
 	}
 	if p.job != nil && p.Node != "" {
 		w.setInUse(p, false)

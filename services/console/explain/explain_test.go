@@ -64,7 +64,7 @@ func TestAPodIsToldWhoHoldsAndWhoReservesItsQuota(t *testing.T) {
 		}}},
 	}.Explain(noon)
 	assert.Contains(t, e.Details, "Of that, root.org.b has 5 cpu, and root.org.a has 2 cpu.")
-	assert.Contains(t, e.Details, "The pod ml/large was first in line, and for 1m has reserved 8 cpu of the quota of queue root.org. That is kept for it as it frees up.")
+	assert.Contains(t, e.Details, "The pod ml/large was first in line, and for 60s has reserved 8 cpu of the quota of queue root.org. That is kept for it as it frees up.")
 }
 
 func TestAPodIsToldWhenItsGuaranteeReclaims(t *testing.T) {

@@ -112,6 +112,10 @@ func (r *records) reservationsOf(signal *state.Signal) (found []api.Reservation)
 	slices.SortFunc(found, func(a, b api.Reservation) int {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Pod.UID, b.Pod.UID))
 	})
+	// No later reservation stops the pod's own.
+	if own := slices.IndexFunc(found, func(reservation api.Reservation) bool { return reservation.Pod.UID == uid }); own >= 0 {
+		return found[:own+1]
+	}
 	return found
 }
 

@@ -34,6 +34,9 @@ func (s Size) Min(other Size) Size {
 	return Size{min(s[0], other[0]), min(s[1], other[1]), min(s[2], other[2]), min(s[3], other[3])}
 }
 
+// Max returns the greater of each dimension.
+func (s Size) Max(other Size) Size { return s.Negated().Min(other.Negated()).Negated() }
+
 // Negated turns a search for "at least" into one for "at most".
 func (s Size) Negated() Size { return Size{-s[0], -s[1], -s[2], -s[3]} }
 

@@ -44,8 +44,8 @@ type Cluster struct {
 	existingTerms existingTermIndex
 	nominees      int
 
-	storage      storage
-	reservations reservations
+	storage     storage
+	assumptions assumptions
 
 	shapes  map[string]*Shape
 	shared  sharedValues
@@ -62,7 +62,7 @@ func New() *Cluster {
 	c := &Cluster{
 		nodes: map[string]*Node{}, topologies: map[string]*topology{}, regions: map[*region]struct{}{},
 		images: nodesBy[cluster.Image]{}, ports: nodesBy[cluster.Port]{}, namespaces: map[string]*namespace{},
-		existingTerms: existingTermIndex{byKey: map[string]*existingPodTerm{}}, storage: newStorage(), reservations: newReservations(),
+		existingTerms: existingTermIndex{byKey: map[string]*existingPodTerm{}}, storage: newStorage(), assumptions: newAssumptions(),
 		shapes: map[string]*Shape{}, shared: sharedValues{refs: map[string]*ref{}},
 		sharing: sharing{read: map[labelKey]int{}, omitted: multimap.Sets[labelKey, *omission]{}},
 		wakeups: wakeups{watchers: multimap.Sets[topic, *Shape]{}},

@@ -152,7 +152,7 @@ func (c *Cluster) releaseID(node *Node) {
 	c.deviceNodes.put(node.id, false)
 	c.byID[node.id], c.spareIDs = nil, append(c.spareIDs, node.id)
 	node.id = noID
-	c.notifyReservations(topic{event: nodeLeft, name: node.Name})
+	c.notifyAssumptions(topic{event: nodeLeft, name: node.Name})
 }
 
 func (c *Cluster) indexImages(node *Node, member bool) {

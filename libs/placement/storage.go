@@ -76,7 +76,7 @@ func (c *Cluster) setClaim(key string, claim *cluster.Claim) {
 		c.redefineDisks()
 	}
 	c.fire(topic{event: claimChanged, name: key})
-	c.notifyReservations(topic{event: claimChanged, name: key})
+	c.notifyAssumptions(topic{event: claimChanged, name: key})
 }
 
 func (c *Cluster) setVolume(name string, object *cluster.Volume) {
@@ -97,7 +97,7 @@ func (c *Cluster) setVolume(name string, object *cluster.Volume) {
 		c.redefineDisks()
 	}
 	c.fire(topic{event: volumeChanged, name: name})
-	c.notifyReservations(topic{event: volumeChanged, name: name})
+	c.notifyAssumptions(topic{event: volumeChanged, name: name})
 }
 
 // fileVolume files or unfiles a volume, and wakes those who could bind it.

@@ -26,7 +26,7 @@ type unboundClaim struct {
 func (c *Cluster) planUnbound(shape *Shape, claim *cluster.Claim, class *storageClass) *unboundClaim {
 	s := &c.storage
 	u := &unboundClaim{Claim: claim, node: claim.SelectedNode}
-	if p := c.reservations.promises[idOf(claim)]; p != nil {
+	if p := c.assumptions.promises[idOf(claim)]; p != nil {
 		u.node = p.node
 		if p.volume != "" {
 			c.watch(shape, topic{event: volumeChanged, name: p.volume})
@@ -91,7 +91,7 @@ func smallestFirst(a, b *volume) int {
 func (c *Cluster) chooseVolumes(plan *volumePlan, node *Node) (chosen []*volume, found bool) {
 	for _, claim := range plan.unbound {
 		at := slices.IndexFunc(claim.volumes, func(v *volume) bool {
-			return c.reservations.leaves(v, claim.Claim) && !slices.Contains(chosen, v) && v.reach.matches("", node.Object.Labels)
+			return c.assumptions.leaves(v, claim.Claim) && !slices.Contains(chosen, v) && v.reach.matches("", node.Object.Labels)
 		})
 		switch {
 		case at >= 0:
@@ -128,7 +128,7 @@ func (c *Cluster) mayServe(u *unboundClaim) nodeSet {
 		c.gather(nodes, u.class.Topology)
 	}
 	for _, v := range u.volumes {
-		if c.reservations.leaves(v, u.Claim) {
+		if c.assumptions.leaves(v, u.Claim) {
 			c.gather(nodes, v.Affinity)
 		}
 	}

@@ -95,7 +95,7 @@ func (s *Scheduler) assume(t *tracked, node *placement.Node) {
 // queueBind is for an assumed pod that waits for no other pod to leave.
 func (s *Scheduler) queueBind(t *tracked) {
 	b := t.binding
-	s.volumes.reserve(t, s.now)
+	s.volumes.assume(t, s.now)
 	if b.volumes != nil {
 		s.attempts.publish(t, s.now, state.Attempt{
 			Outcome: state.Provisioning, Account: b.account, Node: t.node,
@@ -122,8 +122,8 @@ func (s *Scheduler) startBinds() (binds []Bind, volumeBinds []VolumeBind) {
 			s.binds.waiting.Done(write.tenant)
 		case t.binding.volumes != nil:
 			t.state = writingVolumes
-			reservation := t.binding.volumes.reservation
-			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: reservation.Writes, reservation: reservation, tenant: write.tenant})
+			assumption := t.binding.volumes.assumption
+			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: assumption.Writes, assumption: assumption, tenant: write.tenant})
 		default:
 			t.state = bindSent
 			binds = append(binds, s.bindOf(t, t.node, t.binding.account))
@@ -208,7 +208,7 @@ func (s *Scheduler) dropBinding(t *tracked) {
 	if b.volumes != nil {
 		if t.state != awaitingWrite {
 			// This lets a claim that is still unbound follow its pod to another node.
-			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.reservation.Writes, Undo: true, tenant: tenantOf(b.account)})
+			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.assumption.Writes, Undo: true, tenant: tenantOf(b.account)})
 		}
 		s.volumes.release(b)
 	}

@@ -30,6 +30,7 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	switch {
 	case pod != nil && pod.Node != "":
 		s.setBound(t, pod)
+		t.standing, t.distrust = nil, nil
 	case pod != nil && t.state.assumed() && !pod.Terminating && (!t.revocable() || t.pod.Labels == pod.Labels):
 		// Short of a deletion, the bind may land whatever changed, so the pod stays on its node.
 		s.updateOnNode(t, pod, t.binding.account)
@@ -55,7 +56,6 @@ func asksTheSame(a, b *cluster.Pod) bool {
 }
 
 func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
-	defer func() { t.standing, t.distrust = nil, nil }()
 	var account cluster.Account
 	if pod.Managed && s.counting() {
 		account = s.policy.Tree.AccountOf(pod)
@@ -164,6 +164,9 @@ func (s *Scheduler) roomFreed(node *placement.Node) {
 func (s *Scheduler) setNode(name string, object *cluster.Node) {
 	if r := s.onNodes.reserved[s.cluster.Node(name)]; r != nil {
 		s.lines.review(r.owner, s.now)
+		if object == nil {
+			s.setSeats(r)
+		}
 	}
 	s.cluster.SetNode(name, object)
 	s.departures.SetNode(name, object)

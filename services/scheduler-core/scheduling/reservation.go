@@ -24,7 +24,7 @@ type reservation struct {
 	// until is when it lapses if it goes on holding others up, so that a pod which never ends cannot stop a line for good.
 	// announcedUntil lags behind it, to spare the records.
 	until, announcedUntil time.Time
-	quota                 []share
+	quota                 []portion
 	seats                 []seat
 	seated                time.Time
 	// surveyed is when it last looked at the other asks and the other nodes.
@@ -33,12 +33,6 @@ type reservation struct {
 	standsAside bool
 	// told lists the asks whose attempts name it.
 	told map[*tracked]struct{}
-}
-
-// share is a reserved amount of a meter.
-type share struct {
-	meter  *quota.Meter
-	amount int64
 }
 
 func (t *tracked) reservation() *reservation {
@@ -53,15 +47,7 @@ func (r *reservation) serves(key lineKey) bool {
 	if r == nil || key.meter == nil {
 		return r != nil && len(r.seats) > 0
 	}
-	return slices.ContainsFunc(r.quota, func(kept share) bool { return kept.meter == key.meter })
-}
-
-func (r *reservation) keep(meter *quota.Meter) {
-	amount := r.owner.group.book.Demand(meter, quota.LoadOf(r.owner.pod))
-	if amount > 0 && !slices.ContainsFunc(r.quota, func(kept share) bool { return kept.meter == meter }) {
-		r.quota = append(r.quota, share{meter, amount})
-		meter.Reserve(&r.Reservation, amount)
-	}
+	return slices.ContainsFunc(r.quota, func(kept portion) bool { return kept.meter == key.meter })
 }
 
 func (r *reservation) describe() *state.Reservation {
@@ -86,7 +72,8 @@ func (s *Scheduler) patience(t *tracked) time.Duration {
 func (s *Scheduler) openReservation(t *tracked, since, until time.Time) *reservation {
 	if t.standing.reservation == nil {
 		t.standing.reservation = &reservation{
-			Reservation: quota.Reservation{Turn: t.group.turnOf(t), Since: since}, owner: t, until: until, announcedUntil: until, surveyed: s.now, told: map[*tracked]struct{}{},
+			Reservation: quota.Reservation{Turn: t.group.turnOf(t), Since: since}, owner: t,
+			until: until, announcedUntil: until, surveyed: s.now, told: map[*tracked]struct{}{},
 		}
 	}
 	return t.standing.reservation
@@ -112,21 +99,6 @@ func (s *Scheduler) reserve(t *tracked, l *line) (contested bool) {
 	return false
 }
 
-// keepLacking reserves the resources of a limit that the ask lacks. Work that needs only the others goes on.
-func (r *reservation) keepLacking(scope *quota.Scope) {
-	t, lacking := r.owner, false
-	for meter := range t.group.book.Short(t.group.ask()) {
-		if meter.Scope == scope {
-			r.keep(meter)
-			lacking = true
-		}
-	}
-	// If none is short, the grants ahead of it have what it needs.
-	if meter := t.group.book.Meter(scope.Limit, t.grant.Resource); !lacking && meter != nil && t.grant.Limit == scope.Limit {
-		r.keep(meter)
-	}
-}
-
 // reviewReservation brings a waiting ask's reservation, if it has one, in line with its grant, the nodes and the time.
 // The caller must regroup the ask.
 func (s *Scheduler) reviewReservation(t *tracked) {
@@ -137,18 +109,7 @@ func (s *Scheduler) reviewReservation(t *tracked) {
 	s.attempts.touch(t)
 	surveys := s.now.Sub(r.surveyed) >= settings.After || !r.until.After(s.now) && r.surveyed.Before(r.until)
 	if surveys {
-		r.surveyed = s.now
-		harmless := !s.holdsUpOthers(r)
-		if harmless {
-			r.until = s.now.Add(s.patience(t))
-		}
-		if r.until.Sub(r.announcedUntil) > s.patience(t)/2 {
-			r.announcedUntil = r.until
-		}
-		if l := t.standing.line; l != nil {
-			s.tellNext(r, l)
-		}
-		r.standsAside = harmless && len(r.seats) > 0 && s.now.Sub(r.Since) >= settings.Timeout
+		s.survey(r)
 	}
 	booting := len(r.quota) > 0 && t.granted() && !t.grant.Overdue
 	switch {
@@ -180,6 +141,22 @@ func (s *Scheduler) reviewReservation(t *tracked) {
 	s.lines.review(t, next)
 }
 
+// survey puts off the lapse of a reservation that holds nobody up, and tells more of its line.
+func (s *Scheduler) survey(r *reservation) {
+	harmless, patience := !s.holdsUpOthers(r), s.patience(r.owner)
+	r.surveyed = s.now
+	r.standsAside = harmless && len(r.seats) > 0 && s.now.Sub(r.Since) >= s.policy.Config.Settings.Reservation.Timeout
+	if harmless {
+		r.until = s.now.Add(patience)
+	}
+	if r.until.Sub(r.announcedUntil) > patience/2 {
+		r.announcedUntil = r.until
+	}
+	if l := r.owner.standing.line; l != nil {
+		s.tellNext(r, l)
+	}
+}
+
 // holdsUpOthers reports whether some ask would fit what the reservation has collected so far.
 func (s *Scheduler) holdsUpOthers(r *reservation) bool {
 	someone := func(l *line, room fitindex.Size, fits func(*askGroup) bool) bool {
@@ -205,39 +182,6 @@ func (s *Scheduler) holdsUpOthers(r *reservation) bool {
 	return false
 }
 
-func (s *Scheduler) reviewQuota(r *reservation) {
-	t := r.owner
-	denied := t.grant.Decision == state.Denied
-	if first := deniedBy(t); denied && first != nil {
-		s.dropQuota(r, func(kept share) bool {
-			scope := kept.meter.Scope
-			return !scope.Personal() && scope != first.Scope && (first.Scope.Personal() || scope.Queue.Contains(first.Scope.Queue))
-		})
-	}
-	for _, kept := range r.quota {
-		if denied {
-			r.keepLacking(kept.meter.Scope)
-			continue
-		}
-		// Losing any resource of the limit now would waste the node that is coming.
-		for _, meter := range kept.meter.Scope.Meters {
-			r.keep(meter)
-		}
-	}
-}
-
-func (s *Scheduler) dropQuota(r *reservation, drops func(share) bool) {
-	r.quota = slices.DeleteFunc(r.quota, func(kept share) bool {
-		if !drops(kept) {
-			return false
-		}
-		kept.meter.Unreserve(&r.Reservation)
-		s.quotaFreed(kept.meter)
-		s.tellAgain(r)
-		return true
-	})
-}
-
 // endReservation frees what the ask collected, if anything. The caller must regroup it, or take it out of its group.
 func (s *Scheduler) endReservation(t *tracked) {
 	if t.standing != nil {
@@ -249,7 +193,7 @@ func (s *Scheduler) endReservation(t *tracked) {
 	}
 	t.standing.reservation = nil
 	if s.counting() {
-		s.dropQuota(r, func(share) bool { return true })
+		s.dropQuota(r, func(portion) bool { return true })
 		s.setSeats(r)
 	}
 }

@@ -92,7 +92,7 @@ func New() *Scheduler {
 		},
 		protections: protections{sparedClasses: map[string]bool{}, owned: map[ownerKey]int{}},
 		nominees:    nominees{movable: fitindex.New(oldestFirst), byShape: multimap.Sets[*placement.Shape, *tracked]{}},
-		volumes:     volumeWaits{cluster: c, byReservation: map[*placement.Reservation]*tracked{}},
+		volumes:     volumeWaits{cluster: c, byAssumption: map[*placement.Assumption]*tracked{}},
 		binds:       newBindQueue(),
 		evictions:   evictionQueue{waiting: fairqueue.New(func(_, _ *tracked) int { return 0 })},
 		attempts:    attempts{progressDue: true},
@@ -204,8 +204,8 @@ func (s *Scheduler) review(pods ...*tracked) { s.toReview = append(s.toReview, p
 // next passes on what has changed to those who wait for it, and returns the group to try, or nil.
 func (s *Scheduler) next() *askGroup {
 	for changed := true; changed; {
-		for _, reservation := range s.cluster.TakeChangedReservations() {
-			if t := s.volumes.byReservation[reservation]; t != nil {
+		for _, assumption := range s.cluster.TakeChangedAssumptions() {
+			if t := s.volumes.byAssumption[assumption]; t != nil {
 				s.review(t)
 			}
 		}

@@ -18,35 +18,35 @@ type VolumeBind struct {
 	Pod    schemas.Pod
 	Writes []placement.VolumeWrite
 	Undo   bool
-	// reservation tells this write's result from that of an earlier one for the same pod.
-	reservation *placement.Reservation
-	tenant      fairqueue.Tenant
+	// assumption tells this write's result from that of an earlier one for the same pod.
+	assumption *placement.Assumption
+	tenant     fairqueue.Tenant
 }
 
 // provisioning is a binding's wait for its volumes.
 type provisioning struct {
-	reservation *placement.Reservation
-	deadline    time.Time
+	assumption *placement.Assumption
+	deadline   time.Time
 }
 
-// volumeWaits finds the assumed pod of each reservation of volumes.
+// volumeWaits finds the assumed pod of each assumption of volumes.
 type volumeWaits struct {
-	cluster       *placement.Cluster
-	byReservation map[*placement.Reservation]*tracked
+	cluster      *placement.Cluster
+	byAssumption map[*placement.Assumption]*tracked
 }
 
-// reserve sets the binding's volumes, if the pod has claims that are not bound.
-func (v *volumeWaits) reserve(t *tracked, now time.Time) {
+// assume sets the binding's volumes, if the pod has claims that are not bound.
+func (v *volumeWaits) assume(t *tracked, now time.Time) {
 	b := t.binding
-	if reservation := v.cluster.Reserve(b.shape, b.node); reservation != nil {
-		b.volumes = &provisioning{reservation: reservation, deadline: now.Add(volumeTimeout)}
-		v.byReservation[reservation] = t
+	if assumption := v.cluster.AssumeVolumes(b.shape, b.node); assumption != nil {
+		b.volumes = &provisioning{assumption: assumption, deadline: now.Add(volumeTimeout)}
+		v.byAssumption[assumption] = t
 	}
 }
 
 func (v *volumeWaits) release(b *binding) {
-	delete(v.byReservation, b.volumes.reservation)
-	v.cluster.Unreserve(b.volumes.reservation)
+	delete(v.byAssumption, b.volumes.assumption)
+	v.cluster.ForgetVolumes(b.volumes.assumption)
 	b.volumes = nil
 }
 
@@ -55,7 +55,7 @@ func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause 
 	s.now = now
 	s.binds.waiting.Done(bind.tenant)
 	t := s.pods[bind.Pod.UID]
-	if bind.Undo || t == nil || t.state != writingVolumes || t.binding.volumes.reservation != bind.reservation {
+	if bind.Undo || t == nil || t.state != writingVolumes || t.binding.volumes.assumption != bind.assumption {
 		return
 	}
 	switch result {
@@ -77,7 +77,7 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 		return
 	}
 	volumes := t.binding.volumes
-	ready, failure := s.cluster.Progress(volumes.reservation)
+	ready, failure := s.cluster.Progress(volumes.assumption)
 	switch {
 	case ready && t.pod.IsAsk():
 		s.retries.Clear(t)

@@ -11,28 +11,28 @@ import (
 
 func TestAReservedVolumeIsKeptFromOthers(t *testing.T) {
 	r := newRig(t, manualClass, waitingClaim("c"), waitingClaim("d"), spare("large", "9", "b", ""), spare("small", "2", "b", ""), waitingClaim("e"))
-	reserve := func(claim string) *Reservation { return r.Reserve(r.ask(uses(claim)), r.Node("b1")) }
-	first, sharer := reserve("c"), reserve("c")
+	assume := func(claim string) *Assumption { return r.AssumeVolumes(r.ask(uses(claim)), r.Node("b1")) }
+	first, sharer := assume("c"), assume("c")
 	assert.Equal(t, []VolumeWrite{{Namespace: "ns", Claim: "c", ClaimUID: "c", Volume: "small", Node: "b1"}}, first.Writes)
 	assert.Equal(t, first.Writes, sharer.Writes)
-	assert.Equal(t, "large", reserve("d").Writes[0].Volume)
+	assert.Equal(t, "large", assume("d").Writes[0].Volume)
 
 	late := r.ask(uses("e"))
-	r.Unreserve(first)
+	r.ForgetVolumes(first)
 	require.Nil(t, r.Find(late))
 	r.TakeWoken()
-	r.Unreserve(sharer)
+	r.ForgetVolumes(sharer)
 	assert.Contains(t, r.TakeWoken(), late)
 	assert.NotNil(t, r.Find(late))
-	assert.Nil(t, r.Reserve(r.ask(""), r.Node("b1")))
+	assert.Nil(t, r.AssumeVolumes(r.ask(""), r.Node("b1")))
 }
 
 func TestPodsThatShareAClaimFollowItsNode(t *testing.T) {
 	r := newRig(t, lateClass("d", ""), waitingClaim("c"))
 	shape := r.ask(uses("c"))
-	reservation := r.Reserve(shape, r.Node("b1"))
+	assumption := r.AssumeVolumes(shape, r.Node("b1"))
 	assert.Equal(t, "b1", r.Find(shape).Name)
-	r.Unreserve(reservation)
+	r.ForgetVolumes(assumption)
 	assert.Equal(t, "a1", r.Find(shape).Name)
 }
 
@@ -62,14 +62,14 @@ func TestProgress(t *testing.T) {
 		"the volume goes":          {given: existing, deleted: state.Record{Kind: state.KindVolume, Key: "c"}, failure: "deleted or taken"},
 	} {
 		r := newRig(t, append(c.given, waitingClaim("c"))...)
-		reservation := r.Reserve(r.ask(uses("c")), r.Node("b1"))
+		assumption := r.AssumeVolumes(r.ask(uses("c")), r.Node("b1"))
 		for _, object := range c.then {
-			r.TakeChangedReservations()
+			r.TakeChangedAssumptions()
 			r.apply(object)
 		}
 		r.Apply(c.deleted)
-		assert.Equal(t, []*Reservation{reservation}, r.TakeChangedReservations(), name)
-		ready, failure := r.Progress(reservation)
+		assert.Equal(t, []*Assumption{assumption}, r.TakeChangedAssumptions(), name)
+		ready, failure := r.Progress(assumption)
 		assert.Equal(t, c.ready, ready, name)
 		assert.Equal(t, c.failure == "", failure == "", name)
 		assert.Contains(t, failure, c.failure, name)

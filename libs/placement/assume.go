@@ -17,8 +17,8 @@ type VolumeWrite struct {
 	Node              string
 }
 
-// Reservation is the volumes that were chosen for a pod and are not bound yet.
-type Reservation struct {
+// Assumption is the volumes that were chosen for a pod and are not bound yet.
+type Assumption struct {
 	Writes []VolumeWrite
 
 	node *Node
@@ -29,12 +29,12 @@ type Reservation struct {
 	changed, ended bool
 }
 
-type reservations struct {
+type assumptions struct {
 	promises map[claimID]*promise
 	// taken is by volume.
 	taken    map[string]claimID
-	watchers multimap.Lists[topic, *Reservation]
-	changed  []*Reservation
+	watchers multimap.Lists[topic, *Assumption]
+	changed  []*Assumption
 }
 
 type claimID struct{ namespace, name, uid string }
@@ -50,94 +50,94 @@ type promise struct {
 	users         int
 }
 
-func newReservations() reservations {
-	return reservations{promises: map[claimID]*promise{}, taken: map[string]claimID{}, watchers: multimap.Lists[topic, *Reservation]{}}
+func newAssumptions() assumptions {
+	return assumptions{promises: map[claimID]*promise{}, taken: map[string]claimID{}, watchers: multimap.Lists[topic, *Assumption]{}}
 }
 
 // leaves reports whether the volume is not promised to another claim.
-func (r *reservations) leaves(v *volume, claim *cluster.Claim) bool {
+func (r *assumptions) leaves(v *volume, claim *cluster.Claim) bool {
 	taker, taken := r.taken[v.Name]
 	return !taken || taker == idOf(claim)
 }
 
-// Reserve chooses volumes for the shape's unbound claims on a node that fits it, and keeps them
-// from other pods until Unreserve. It returns nil if nothing has to be bound.
-func (c *Cluster) Reserve(shape *Shape, node *Node) *Reservation {
+// AssumeVolumes chooses volumes for the shape's unbound claims on a node that fits it, and keeps them
+// from other pods until ForgetVolumes. It returns nil if nothing has to be bound.
+func (c *Cluster) AssumeVolumes(shape *Shape, node *Node) *Assumption {
 	plan := c.planOf(shape)
 	chosen, _ := c.chooseVolumes(plan, node)
 	if len(chosen) == 0 {
 		return nil
 	}
-	r := &Reservation{node: node, seen: make([]bool, len(chosen)), serial: c.nextSerial()}
+	r := &Assumption{node: node, seen: make([]bool, len(chosen)), serial: c.nextSerial()}
 	for i, claim := range plan.unbound {
 		write := VolumeWrite{Namespace: claim.Namespace, Claim: claim.Name, ClaimUID: claim.UID, Node: node.Name}
 		p := &promise{node: node.Name}
 		if v := chosen[i]; v != nil {
 			write.Volume, write.VolumeUID = v.Name, v.UID
 			p = &promise{volume: v.Name, class: v.Class}
-			c.reservations.taken[v.Name] = write.claimID()
+			c.assumptions.taken[v.Name] = write.claimID()
 		}
 		r.Writes = append(r.Writes, write)
-		p = cmp.Or(c.reservations.promises[write.claimID()], p)
+		p = cmp.Or(c.assumptions.promises[write.claimID()], p)
 		p.users++
-		c.reservations.promises[write.claimID()] = p
+		c.assumptions.promises[write.claimID()] = p
 		c.fire(topic{event: claimChanged, name: claimKey(claim.Namespace, claim.Name)})
 	}
 	c.observe(r)
 	return r
 }
 
-// Unreserve ends a reservation, whether it succeeded or not. Ending a nil or ended one does nothing.
-func (c *Cluster) Unreserve(r *Reservation) {
+// ForgetVolumes ends an assumption, whether it succeeded or not. Ending a nil or ended one does nothing.
+func (c *Cluster) ForgetVolumes(r *Assumption) {
 	if r == nil || r.ended {
 		return
 	}
 	r.ended = true
 	for _, t := range r.watching {
-		c.reservations.watchers.Remove(t, r)
+		c.assumptions.watchers.Remove(t, r)
 	}
 	for _, write := range r.Writes {
-		p := c.reservations.promises[write.claimID()]
+		p := c.assumptions.promises[write.claimID()]
 		p.users--
 		if p.users > 0 {
 			continue
 		}
-		delete(c.reservations.promises, write.claimID())
+		delete(c.assumptions.promises, write.claimID())
 		c.fire(topic{event: claimChanged, name: claimKey(write.Namespace, write.Claim)})
 		if p.volume != "" {
-			delete(c.reservations.taken, p.volume)
+			delete(c.assumptions.taken, p.volume)
 			c.fire(topic{event: storageClassChanged, name: p.class})
 		}
 	}
 }
 
-// TakeChangedReservations returns, oldest first, the reservations whose Progress may have changed since the last call.
-func (c *Cluster) TakeChangedReservations() []*Reservation {
-	changed := slices.DeleteFunc(c.reservations.changed, func(r *Reservation) bool {
+// TakeChangedAssumptions returns, oldest first, the assumptions whose Progress may have changed since the last call.
+func (c *Cluster) TakeChangedAssumptions() []*Assumption {
+	changed := slices.DeleteFunc(c.assumptions.changed, func(r *Assumption) bool {
 		r.changed = false
 		return r.ended
 	})
-	c.reservations.changed = nil
-	slices.SortFunc(changed, func(a, b *Reservation) int { return cmp.Compare(a.serial, b.serial) })
+	c.assumptions.changed = nil
+	slices.SortFunc(changed, func(a, b *Assumption) int { return cmp.Compare(a.serial, b.serial) })
 	return changed
 }
 
-func (c *Cluster) notifyReservations(t topic) {
-	for _, r := range c.reservations.watchers[t] {
+func (c *Cluster) notifyAssumptions(t topic) {
+	for _, r := range c.assumptions.watchers[t] {
 		c.observe(r)
 		if !r.changed {
 			r.changed = true
-			c.reservations.changed = append(c.reservations.changed, r)
+			c.assumptions.changed = append(c.assumptions.changed, r)
 		}
 	}
 }
 
 // observe notes the writes that have landed, and follows all that Progress reads.
-func (c *Cluster) observe(r *Reservation) {
+func (c *Cluster) observe(r *Assumption) {
 	follow := func(e event, name string) {
 		if t := (topic{event: e, name: name}); name != "" && !slices.Contains(r.watching, t) {
 			r.watching = append(r.watching, t)
-			c.reservations.watchers.Add(t, r)
+			c.assumptions.watchers.Add(t, r)
 		}
 	}
 	follow(nodeLeft, r.node.Name)
@@ -162,7 +162,7 @@ func (c *Cluster) shows(write *VolumeWrite, claim *cluster.Claim) bool {
 
 // Progress reports whether every claim is bound to a volume that the node can reach, or says in
 // a sentence why that will not happen.
-func (c *Cluster) Progress(r *Reservation) (ready bool, failure string) {
+func (c *Cluster) Progress(r *Assumption) (ready bool, failure string) {
 	if r.node.Object == nil {
 		return false, fmt.Sprintf("The node %q went away while volumes were being bound.", r.node.Name)
 	}

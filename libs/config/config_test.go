@@ -33,7 +33,8 @@ func TestDefaults(t *testing.T) {
 		config := parseClean(t, empty, empty)
 		assert.Equal(t, Settings{
 			FormatVersion: 1, ScaleDown: ScaleDown{ProtectNotebooks: true},
-			Signal: Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute},
+			Signal:      Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute},
+			Reservation: Reservation{After: 10 * time.Minute, Timeout: time.Hour},
 		}, config.Settings)
 		assert.Equal(t, Partition{
 			Root:              &Queue{Path: "root", Access: ACL{Everyone: true}, Allowance: Allowance{Properties: DefaultProperties()}},

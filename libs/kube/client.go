@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -35,7 +36,7 @@ type Options struct {
 	Kubeconfig string
 	// Context overrides the kubeconfig's current context.
 	Context string
-	// QPS limits calls other than those for Leases and Events. Zero means no limit.
+	// QPS limits calls other than those for Leases and Events. Zero means no limit until the server answers 429.
 	QPS       float64
 	UserAgent string
 }
@@ -43,12 +44,13 @@ type Options struct {
 // Client is a protobuf client. One built around a fake Interface uses it for Leases and Events too.
 type Client struct {
 	kubernetes.Interface
+	Dynamic dynamic.Interface
 	// Config is what Interface was built from.
 	Config *rest.Config
 
 	leases coordinationclient.LeasesGetter
 	events coreclient.EventsGetter
-	// throttle is nil if calls are not limited.
+	// throttle is nil around a fake.
 	throttle *throttle
 	// leaderSeen is when Lead last saw another holder renew the Lease.
 	leaderSeen atomic.Pointer[time.Time]
@@ -76,19 +78,23 @@ func Connect(options Options) (*Client, error) {
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.QPS = unthrottled
 
-	client := &Client{Config: config}
-	// A dialer of its own gives Leases their own connection, which no large list can fill.
-	leaseConfig := rest.CopyConfig(config)
-	leaseConfig.Dial = (&net.Dialer{Timeout: callTimeout}).DialContext
-	var leaseErr, eventErr, mainErr error
-	client.leases, leaseErr = coordinationclient.NewForConfig(leaseConfig)
-	client.events, eventErr = coreclient.NewForConfig(config)
-	if options.QPS > 0 {
-		client.throttle = newThrottle(options.QPS)
-		config.RateLimiter = client.throttle
+	detectSilence(config)
+
+	client := &Client{Config: config, throttle: newThrottle(options.QPS)}
+	var leaseErr, eventErr, mainErr, dynamicErr error
+	client.leases, leaseErr = coordinationclient.NewForConfig(forLeases(config))
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return overloadWatch{next, client.throttle.noteOverload}
+	})
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("building the Kubernetes client: %w", err)
 	}
-	client.Interface, mainErr = kubernetes.NewForConfig(config)
-	if err := cmp.Or(mainErr, leaseErr, eventErr); err != nil {
+	client.events, eventErr = coreclient.NewForConfigAndClient(config, connection)
+	config.RateLimiter = client.throttle
+	client.Dynamic, dynamicErr = dynamic.NewForConfigAndClient(config, connection)
+	client.Interface, mainErr = kubernetes.NewForConfigAndClient(config, connection)
+	if err := cmp.Or(mainErr, leaseErr, eventErr, dynamicErr); err != nil {
 		return nil, fmt.Errorf("building the Kubernetes client: %w", err)
 	}
 	return client, nil

@@ -34,7 +34,6 @@ contexts: [{name: c, context: {cluster: c}}]
 func TestOnlyTheMainClientIsThrottled(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	assert.Nil(t, connectTo(t, server.URL, 0).CoreV1().RESTClient().GetRateLimiter())
 	limited := connectTo(t, server.URL, 7)
 	assert.InDelta(t, 7, limited.CoreV1().RESTClient().GetRateLimiter().QPS(), 0)
 	assert.Nil(t, limited.leases.(*coordinationclient.CoordinationV1Client).RESTClient().GetRateLimiter())
@@ -97,5 +96,18 @@ func TestTroubleSaysEachCauseAndTheRecoveryOnce(t *testing.T) {
 	require.Len(t, lines, 4)
 	for i, want := range []string{"credentials", "in time", "can watch pods again", "credentials"} {
 		assert.Contains(t, lines[i], want)
+	}
+}
+
+func TestOnlyTheServersOwn429SlowsTheClient(t *testing.T) {
+	for retryAfter, slowed := range map[string]bool{"1": true, "": false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", retryAfter)
+			w.WriteHeader(http.StatusTooManyRequests)
+		}))
+		client := connectTo(t, server.URL, 0)
+		require.Error(t, client.CoreV1().RESTClient().Get().MaxRetries(0).Do(t.Context()).Error())
+		server.Close()
+		assert.Equal(t, slowed, client.Config.RateLimiter.QPS() == slowestPace)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,32 +13,17 @@ import (
 )
 
 const (
-	leaseDuration = 10 * time.Second
+	leaseDuration = 5 * time.Second
 	// leadershipValidity ends a holder's writes before any standby can think the Lease expired.
-	leadershipValidity = 8 * time.Second
-	renewInterval      = 2 * time.Second
-	// pollInterval is jittered up to 2.2 times, so a standby looks at least once a second.
-	pollInterval = 400 * time.Millisecond
+	leadershipValidity = 4 * time.Second
+	renewInterval      = time.Second
+	// renewDeadline is how long renewals may fail before the leadership is given up. Until then it only pauses.
+	renewDeadline = 4500 * time.Millisecond
+	// pollInterval is jittered up to 2.2 times.
+	pollInterval = 250 * time.Millisecond
 	// leaseCallTimeout leaves time for a second try before the leadership lapses.
 	leaseCallTimeout = 2500 * time.Millisecond
 )
-
-// Leadership is one unbroken spell as the holder of a Lease.
-type Leadership struct {
-	// Unreleased is true if the Lease was taken from another holder who had not released it,
-	// and whose writes may therefore still land.
-	Unreleased bool
-
-	// renewed is when the last successful write was sent. It is nil once the leadership is over.
-	renewed atomic.Pointer[time.Time]
-}
-
-// Valid reports whether no one else can have the Lease yet. Unlike the leadership's context, it is
-// right at once when a paused process resumes. It is cheap and may be called from any goroutine.
-func (l *Leadership) Valid() bool {
-	renewed := l.renewed.Load()
-	return renewed != nil && time.Since(*renewed) < leadershipValidity
-}
 
 // SeesLeader reports whether Lead, run with this client, sees another replica renew the Lease.
 // That tells a standby from a replica that cannot reach the Lease.
@@ -68,7 +52,7 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 	defer stopElecting()
 	working, stopWorking := context.WithCancel(ctx)
 	defer stopWorking()
-	lock.deposed = stopElecting
+	lock.leadership.abandon = stopElecting
 
 	won, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -76,7 +60,7 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 		leaderelection.RunOrDie(electing, leaderelection.LeaderElectionConfig{
 			Lock:          lock,
 			LeaseDuration: leaseDuration,
-			RenewDeadline: leadershipValidity - renewInterval,
+			RenewDeadline: renewDeadline,
 			RetryPeriod:   pollInterval,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(context.Context) { close(won) },
@@ -92,7 +76,7 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 	select {
 	case <-ctx.Done():
 	case <-won:
-		log.Info("took the Lease", "unreleased", lock.leadership.Unreleased)
+		log.Info("took the Lease", "unreleased", lock.unreleased)
 		work(working, lock.leadership)
 		worked = true
 	}
@@ -100,8 +84,7 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 	stopElecting()
 	<-stopped
 	switch {
-	// Releasing before any work would vouch for the writes of a predecessor that did not release.
-	case valid && (worked || !lock.leadership.Unreleased):
+	case valid:
 		if err := lock.release(context.WithoutCancel(ctx)); err != nil {
 			log.Warn("cannot release the Lease, so it will expire: " + Explain(err))
 		}

@@ -17,6 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // leaseServer holds one Lease and, unlike client-go's fake, refuses stale writes.
@@ -114,12 +116,12 @@ func TestHolderWritesSeldomAndHandsOverQuickly(t *testing.T) {
 		server := &leaseServer{}
 		first := startReplica(t, server, windDown)
 		won := <-first.wins
-		assert.False(t, won.Unreleased)
+		assert.Zero(t, won.Settles())
 		second := startReplica(t, server, 0)
 
 		time.Sleep(time.Minute)
 		_, writes := server.state()
-		assert.InDelta(t, 30, writes, 2)
+		assert.InDelta(t, 60, writes, 2)
 		assert.Empty(t, second.wins)
 
 		first.stop()
@@ -131,7 +133,7 @@ func TestHolderWritesSeldomAndHandsOverQuickly(t *testing.T) {
 
 		next := <-second.wins
 		assert.Less(t, time.Since(stopped), windDown+time.Second)
-		assert.False(t, next.Unreleased)
+		assert.Zero(t, next.Settles())
 		assert.False(t, won.Valid())
 	})
 }
@@ -145,11 +147,16 @@ func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
 		time.Sleep(5 * time.Second)
 
 		first.cut.Store(true)
-		<-won.ctx.Done()
-		assert.False(t, won.Valid())
+		cut := time.Now()
+		for won.Valid() {
+			time.Sleep(10 * time.Millisecond)
+		}
 		lost := time.Now()
-		assert.True(t, (<-second.wins).Unreleased)
-		assert.Greater(t, time.Since(lost), time.Second)
+		next := <-second.wins
+		assert.Equal(t, state.PromptTimeout, time.Until(next.Settles()))
+		assert.Greater(t, time.Since(lost), 900*time.Millisecond)
+		assert.Less(t, time.Since(cut), 6200*time.Millisecond)
+		<-won.ctx.Done()
 	})
 }
 
@@ -158,9 +165,9 @@ func TestValidityRunsFromWhenTheRenewalWasSent(t *testing.T) {
 		only := startReplica(t, &leaseServer{}, 0)
 		won := <-only.wins
 		only.delay.Store(int64(2 * time.Second))
-		time.Sleep(3 * time.Second) // The renewal sent at 2 s is answered at 4 s.
+		time.Sleep(2 * time.Second) // The renewal sent at 1 s is answered at 3 s.
 		only.cut.Store(true)
-		time.Sleep(7*time.Second - time.Millisecond)
+		time.Sleep(3*time.Second - time.Millisecond)
 		assert.True(t, won.Valid())
 		time.Sleep(2 * time.Millisecond)
 		assert.False(t, won.Valid())
@@ -210,5 +217,45 @@ func TestOnlyAStandbyThatReachesTheLeaseSeesALeader(t *testing.T) {
 		standby.cut.Store(true)
 		time.Sleep(leaseDuration)
 		assert.False(t, standby.client.SeesLeader())
+	})
+}
+
+func TestSuccessorOutwaitsPatientWritesHoweverTheLeaseChangesHands(t *testing.T) {
+	for name, test := range map[string]struct {
+		later       time.Duration
+		end         func(*replica, tenure)
+		least, most time.Duration
+	}{
+		"crash":          {end: func(r *replica, _ tenure) { r.cut.Store(true) }, least: state.PatientTimeout, most: state.PatientTimeout},
+		"abandoned":      {end: func(r *replica, won tenure) { won.Abandon(); r.stop() }, least: state.PatientTimeout, most: state.PatientTimeout},
+		"release":        {later: 20 * time.Second, end: func(r *replica, _ tenure) { r.stop() }, least: 15 * time.Second, most: 16 * time.Second},
+		"crash later on": {later: time.Minute, end: func(r *replica, _ tenure) { r.cut.Store(true) }, least: state.PromptTimeout, most: state.PromptTimeout},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			server := &leaseServer{}
+			first := startReplica(t, server, 0)
+			won := <-first.wins
+			second := startReplica(t, server, 0)
+			require.False(t, won.MayBePatient(), "the Lease does not say so yet")
+			time.Sleep(2 * renewInterval)
+			require.True(t, won.MayBePatient())
+			time.Sleep(test.later)
+			test.end(first, won)
+			left := time.Until((<-second.wins).Settles())
+			assert.True(t, left >= test.least && left <= test.most, "%s: %v", name, left)
+		})
+	}
+}
+
+func TestDoubtIsPassedOnByAHolderThatStopsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		first := startReplica(t, server, 0)
+		<-first.wins
+		first.cut.Store(true)
+		second := startReplica(t, server, 0)
+		settles := (<-second.wins).Settles()
+		second.stop()
+		assert.False(t, (<-startReplica(t, server, 0).wins).Settles().Before(settles))
 	})
 }

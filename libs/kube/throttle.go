@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,14 +19,44 @@ const burstTime = 2 * time.Second
 // that has begun before it lets more begin, since only work that has begun has a deadline.
 type throttle struct {
 	bucket *rate.Limiter
+	// most is the operator's limit, or infinite.
+	most float64
 	// head is held by the first in the line for a turn. That one takes a token only once it is
 	// there, so the line has no claim on the bucket that a later call would have to wait behind.
 	head chan struct{}
+
+	mu   sync.Mutex
+	pace pace
 }
 
+// newThrottle takes 0 for no limit but the pace.
 func newThrottle(qps float64) *throttle {
-	burst := int(min(math.Ceil(burstTime.Seconds()*qps), math.MaxInt32))
-	return &throttle{bucket: rate.NewLimiter(rate.Limit(min(qps, math.MaxFloat32)), burst), head: make(chan struct{}, 1)}
+	t := &throttle{most: cmp.Or(qps, math.Inf(1)), head: make(chan struct{}, 1)}
+	t.bucket = rate.NewLimiter(bucketFor(t.most, burstTime))
+	return t
+}
+
+func bucketFor(qps float64, saved time.Duration) (limit rate.Limit, burst int) {
+	return rate.Limit(min(qps, float64(rate.Inf))), int(min(math.Ceil(saved.Seconds()*qps), math.MaxInt32))
+}
+
+func (t *throttle) noteOverload() { t.adjust((*pace).noteOverload) }
+
+// adjust tells the pace of something, and makes the bucket follow it.
+func (t *throttle) adjust(note func(*pace, time.Time)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	note(&t.pace, now)
+	limit, burst := bucketFor(t.most, burstTime)
+	if paced := t.pace.limit(now); paced < t.most {
+		// A burst is what an overloaded server cannot take.
+		limit, burst = bucketFor(paced, paceWindow/10)
+	}
+	if limit != t.bucket.Limit() {
+		t.bucket.SetLimitAt(now, limit)
+		t.bucket.SetBurstAt(now, burst)
+	}
 }
 
 // turn is a series of calls, of which the first was waited for.
@@ -58,6 +90,7 @@ func WaitedInTurn(ctx context.Context) time.Duration {
 }
 
 func (t *throttle) Wait(ctx context.Context) error {
+	defer t.adjust((*pace).noteCall)
 	current, has := ctx.Value(turnKey{}).(*turn)
 	if !has {
 		return t.waitInLine(ctx)
@@ -81,11 +114,11 @@ func (t *throttle) waitInLine(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
+		t.adjust((*pace).advance)
 		if t.bucket.Allow() {
 			return nil
 		}
-		// The cap keeps a tiny limit from overflowing a Duration.
-		seconds := min((1-t.bucket.Tokens())/float64(t.bucket.Limit()), time.Hour.Seconds())
+		seconds := min((1-t.bucket.Tokens())/float64(t.bucket.Limit()), paceWindow.Seconds())
 		_ = sleep(ctx, time.Duration(math.Ceil(seconds*float64(time.Second))))
 	}
 	return ctx.Err()

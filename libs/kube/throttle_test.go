@@ -76,3 +76,43 @@ func TestACallThatGivesUpLetsTheNextOneWait(t *testing.T) {
 		assert.InDelta(t, 10, time.Since(start).Seconds(), 0.01)
 	})
 }
+
+func TestPaceSettlesNearWhatTheServerTakesAndThenLifts(t *testing.T) {
+	for _, capacity := range []int{20, 300} {
+		synctest.Test(t, func(t *testing.T) {
+			limiter, start := newThrottle(0), time.Now()
+			var mutex sync.Mutex
+			sent := map[int]int{}
+			var running sync.WaitGroup
+			for range 64 {
+				running.Go(func() {
+					for time.Since(start) < time.Minute {
+						assert.NoError(t, limiter.Wait(t.Context()))
+						second := int(time.Since(start).Seconds())
+						mutex.Lock()
+						sent[second]++
+						if sent[second] > capacity {
+							limiter.noteOverload()
+						}
+						mutex.Unlock()
+						time.Sleep(20 * time.Millisecond)
+					}
+				})
+			}
+			running.Wait()
+			served, shed := 0, 0
+			for second := 20; second < 60; second++ {
+				served, shed = served+min(sent[second], capacity), shed+max(sent[second]-capacity, 0)
+			}
+			assert.Greater(t, served, 40*capacity*6/10)
+			assert.Less(t, shed, served/10)
+
+			time.Sleep(paceLifted)
+			lifted := time.Now()
+			for range 10_000 {
+				require.NoError(t, limiter.Wait(t.Context()))
+			}
+			assert.Zero(t, time.Since(lifted))
+		})
+	}
+}

@@ -35,10 +35,25 @@ type Delivery struct {
 	Arrived time.Time
 }
 
+// Selection says what to read.
+type Selection struct {
+	Kinds []state.Kind
+	// Encoded leaves each value Encoded. An undecodable record then has empty data, so that its
+	// publisher still replaces or deletes it.
+	Encoded bool
+	// After passes over the records up to this sequence.
+	After uint64
+}
+
 // Follow delivers the standing records of the kinds and then every change, in the stream's order,
 // until the session ends. The channel is never closed.
 func (s *Session) Follow(ctx context.Context, kinds []state.Kind) (<-chan Delivery, error) {
-	r, err := s.newReader(ctx, kinds, false)
+	return s.FollowSelection(ctx, Selection{Kinds: kinds})
+}
+
+// FollowSelection is Follow for a Selection.
+func (s *Session) FollowSelection(ctx context.Context, selection Selection) (<-chan Delivery, error) {
+	r, err := s.newReader(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +64,12 @@ func (s *Session) Follow(ctx context.Context, kinds []state.Kind) (<-chan Delive
 // Replay visits the standing records of the kinds, tombstones included. Called for a publisher's
 // own kinds before it publishes, it gives exactly what earlier sessions left.
 func (s *Session) Replay(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
-	return s.replay(ctx, kinds, false, visit)
+	return s.ReplaySelection(ctx, Selection{Kinds: kinds}, visit)
 }
 
-// ReplayEncoded is Replay with each value left Encoded. An undecodable record has empty data, so
-// that its publisher still replaces or deletes it.
-func (s *Session) ReplayEncoded(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
-	return s.replay(ctx, kinds, true, visit)
-}
-
-func (s *Session) replay(ctx context.Context, kinds []state.Kind, raw bool, visit func(state.Record)) error {
-	r, err := s.newReader(ctx, kinds, raw)
+// ReplaySelection is Replay for a Selection.
+func (s *Session) ReplaySelection(ctx context.Context, selection Selection, visit func(state.Record)) error {
+	r, err := s.newReader(ctx, selection)
 	if err != nil {
 		return err
 	}
@@ -105,10 +115,11 @@ type reader struct {
 	headSeen time.Time
 }
 
-func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (*reader, error) {
-	r := &reader{session: s, fenceSubject: leaderSubject(s.options.Publisher), raw: raw, deliveries: make(chan Delivery, prefetch), headSeen: time.Now()}
+func (s *Session) newReader(ctx context.Context, selection Selection) (*reader, error) {
+	r := &reader{session: s, fenceSubject: leaderSubject(s.options.Publisher), raw: selection.Encoded, deliveries: make(chan Delivery, prefetch), headSeen: time.Now()}
+	r.pastFence = s.epoch == 0 // a Follower has none
 	var filters []string
-	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(selection.Kinds))) {
 		if kind.Publisher() == "" {
 			return nil, fmt.Errorf("unknown kind %q", kind)
 		}
@@ -118,11 +129,15 @@ func (s *Session) newReader(ctx context.Context, kinds []state.Kind, raw bool) (
 		r.deliveries <- Delivery{AtHead: true, Arrived: time.Now()}
 		return r, nil
 	}
-	var err error
-	r.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		Description: string(s.options.Publisher), FilterSubjects: append(filters, r.fenceSubject), AckPolicy: jetstream.AckNonePolicy,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-	})
+	}
+	if selection.After > 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, selection.After+1
+	}
+	var err error
+	r.consumer, err = s.stream.CreateConsumer(ctx, config)
 	if err != nil {
 		return nil, r.failure(err)
 	}

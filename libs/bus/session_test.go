@@ -227,7 +227,7 @@ func TestReaderFindsTheHeadWhenThePendingRecordVanishes(t *testing.T) {
 	broker := bustest.Start(t)
 	watcher := open(t, broker, state.Watcher)
 	store(t, watcher, podRecord("expiring"))
-	r, err := watcher.newReader(t.Context(), pods, false)
+	r, err := watcher.newReader(t.Context(), Selection{Kinds: pods})
 	require.NoError(t, err)
 	require.Empty(t, r.deliveries)
 	require.NoError(t, streamOf(t, broker.Client(), StateStream).DeleteMsg(t.Context(), watcher.Epoch()+1))
@@ -249,7 +249,7 @@ func TestReaderFailsRatherThanMissARecord(t *testing.T) {
 		"could miss a deletion": func(r *reader) { r.headSeen = time.Now().Add(-maxLag - time.Second) },
 		"a delivery was lost":   func(r *reader) { _, _ = r.consumer.Next(); store(t, watcher, podRecord("b")) },
 	} {
-		r, err := watcher.newReader(t.Context(), pods, false)
+		r, err := watcher.newReader(t.Context(), Selection{Kinds: pods})
 		require.NoError(t, err)
 		harm(r)
 		assert.ErrorContains(t, r.run(t.Context()), want)

@@ -14,6 +14,12 @@ import (
 // Tenant is whom an item is for.
 type Tenant struct{ Queue, User string }
 
+// In is the tenant of a write to a namespace. Each namespace of a queue takes turns and slots of
+// its own, since an admission webhook that hangs mostly does so for whole namespaces.
+func In(namespace, queue, user string) Tenant {
+	return Tenant{Queue: queue + "/" + namespace, User: user}
+}
+
 // Queue holds the items that wait for a turn, and counts those that are in flight.
 type Queue[T any] struct {
 	compare, thenBy func(a, b T) int

@@ -36,7 +36,7 @@ func TestFlagsOverrideTheEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "from-flag", options.Namespace)
 	assert.Equal(t, "redis://:s3cret@127.0.0.1:1", options.RedisURL)
-	assert.Equal(t, 200.0, options.KubeQPS)
+	assert.Zero(t, options.KubeQPS)
 
 	_, help, err := execute("--help")
 	require.NoError(t, err)
@@ -93,12 +93,16 @@ func TestHealthEndpoints(t *testing.T) {
 		routes(options, registry, runners).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		return response
 	}
+	waiting := new(standby)
 	working, standby := service(state.Watcher, statusWorking), service(state.Core, statusStandby)
 
+	standby.standby.Store(waiting)
 	standby.seesLeader = func() bool { return false }
 	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", standby).Code, "it may be cut off from the Lease")
 	standby.seesLeader = func() bool { return true }
 	assert.Equal(t, http.StatusOK, get("/readyz", standby).Code)
+	waiting.behind.Store(1)
+	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", standby).Code, "a rollout waits until it has caught up")
 	assert.Equal(t, http.StatusServiceUnavailable, get("/readyz", service(state.Signaler, statusConnecting)).Code)
 	together := get("/readyz", working, standby)
 	assert.Equal(t, http.StatusServiceUnavailable, together.Code)

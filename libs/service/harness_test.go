@@ -97,23 +97,39 @@ func (l *logBuffer) count(text string) int {
 	return strings.Count(l.text.String(), text)
 }
 
+type fakeLease struct {
+	valid, warned, abandoned atomic.Bool
+	abandon                  atomic.Pointer[context.CancelFunc]
+}
+
+func (l *fakeLease) Valid() bool        { return l.valid.Load() }
+func (l *fakeLease) Settles() time.Time { return time.Time{} }
+func (l *fakeLease) MayBePatient() bool { return l.warned.Load() }
+
+func (l *fakeLease) Abandon() {
+	l.abandoned.Store(true)
+	(*l.abandon.Load())()
+}
+
 // rig runs one service on a real NATS server, with a Lease that the test controls.
 type rig struct {
-	t          *testing.T
-	broker     *bustest.Server
-	runner     *runner
-	logs       logBuffer
-	workers    chan *spy
-	leaseValid atomic.Bool
-	ready      atomic.Bool
-	unreleased bool
-	onRelease  func()
-	stop       func()
+	t       *testing.T
+	broker  *bustest.Server
+	runner  *runner
+	logs    logBuffer
+	workers chan *spy
+	lease   fakeLease
+	ready   atomic.Bool
+	// free is closed unless another replica leads.
+	free      chan struct{}
+	onRelease func()
+	stop      func()
 }
 
 func newRig(t *testing.T, definition Definition) *rig {
-	r := &rig{t: t, broker: bustest.Start(t), workers: make(chan *spy, 100), onRelease: func() {}}
-	r.leaseValid.Store(true)
+	r := &rig{t: t, broker: bustest.Start(t), workers: make(chan *spy, 100), onRelease: func() {}, free: make(chan struct{})}
+	close(r.free)
+	r.lease.valid.Store(true)
 	r.ready.Store(true)
 	definition.New = func(prometheus.Registerer) StartFunc {
 		return func(_ context.Context, term *Term) (Worker, error) {
@@ -128,7 +144,15 @@ func newRig(t *testing.T, definition Definition) *rig {
 	}, prometheus.NewRegistry())
 	r.runner.freshFor, r.runner.asks = time.Hour, new(askstore.Memory)
 	r.runner.campaign = func(ctx context.Context, lead func(context.Context, leadership)) {
-		lead(ctx, leadership{valid: r.leaseValid.Load, unreleased: r.unreleased})
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.free:
+		}
+		ctx, abandon := context.WithCancel(ctx)
+		defer abandon()
+		r.lease.abandon.Store(&abandon)
+		lead(ctx, &r.lease)
 		r.onRelease()
 	}
 	return r

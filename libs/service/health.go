@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
-// stuckAfter is far longer than any turn of a loop. Past it only a restart frees the Lease.
+// stuckAfter is far longer than any turn of a loop. Past it only a restart helps.
 const stuckAfter = 2 * time.Minute
 
 // status is what a service is doing, as /readyz prints it.
@@ -63,12 +63,20 @@ func (h *health) atWork() float64 {
 }
 
 func (h *health) live(now time.Time) (bool, string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.turned.IsZero() && now.Sub(h.turned) > stuckAfter {
-		return false, "its worker has not returned for " + wording.Duration(now.Sub(h.turned).Round(time.Second))
+	if busy := h.busyFor(now); busy > stuckAfter {
+		return false, "its worker has not returned for " + wording.Duration(busy.Round(time.Second))
 	}
 	return true, "ok"
+}
+
+// busyFor is how long ago the loop began its last turn, or 0 outside a term.
+func (h *health) busyFor(now time.Time) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.turned.IsZero() {
+		return 0
+	}
+	return now.Sub(h.turned)
 }
 
 func (h *health) viewAgeSeconds() float64 {

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,29 +39,36 @@ type loop struct {
 	lastStep, next time.Time
 	lastHeartbeat  time.Time
 	wasReady       bool
-	stale          *outage.Log
+	// excused is when the worker was last at work, or kept from it by something else.
+	excused time.Time
+	stale   *outage.Log
 }
 
 func newLoop(r *runner, term *Term, worker Worker) *loop {
 	return &loop{
-		runner: r, term: term, worker: worker, stepDue: true,
+		runner: r, term: term, worker: worker, stepDue: true, excused: time.Now(),
 		stale:           outage.NewLog(term.Log, "writes are paused", "the watcher is in sync; writes resume"),
 		feedsHeartbeats: slices.Contains(r.definition.Reads, state.KindWatcherHeartbeat),
 	}
 }
 
-// run returns when the term is over.
-func (l *loop) run() error {
-	reads := l.runner.definition.Reads
+// run feeds the worker the view and then what follows it, and returns when the term is over.
+func (l *loop) run(read *view) error {
+	rest := read.rest
+	standing := read.drain()
 	if worker, chooses := l.worker.(Chooser); chooses {
-		reads = worker.Reads()
+		rest, standing = bus.Selection{Kinds: worker.Reads()}, nil
 	}
-	kinds := slices.DeleteFunc(append(slices.Clone(reads), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
+	rest.Kinds = slices.DeleteFunc(append(slices.Clone(rest.Kinds), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
 		return kind.Publisher() == l.runner.definition.Name
 	})
-	deliveries, err := l.term.session.Follow(l.term.ctx, kinds)
+	deliveries, err := l.term.session.FollowSelection(l.term.ctx, rest)
 	if err != nil {
 		return err
+	}
+	l.runner.health.setClocks(time.Now(), time.Time{})
+	for _, record := range standing {
+		l.apply(bus.Delivery{Record: record})
 	}
 	if !l.term.readsKubernetes {
 		l.heartbeatSeen = time.Now()
@@ -124,6 +132,7 @@ func (l *loop) step(atHead bool) time.Duration {
 			l.stale.Report(errStale)
 		}
 		l.runner.health.set(obstacle)
+		l.excused = now // Another replica would be no better off.
 		l.stepDue = true
 		return maxStepDelay
 	}
@@ -150,7 +159,7 @@ func (l *loop) obstacle(now time.Time) status {
 		return statusStopping
 	case !l.replayed:
 		return statusReplaying
-	case !l.term.leaseValid():
+	case !l.term.lease.Valid():
 		return statusLeaseLate
 	case !l.term.fresh(now):
 		return statusStale
@@ -166,10 +175,15 @@ func (l *loop) noteReadiness() {
 			now += status(": waiting for " + worker.Awaits())
 		}
 		l.runner.health.set(now)
+		if r := l.runner; time.Since(l.excused) > r.patience {
+			r.patience = min(2*r.patience, lastPatience)
+			l.term.Fail(fmt.Errorf("%w: it is %s", errNotAtWork, now))
+		}
 		return
 	}
+	l.excused, l.runner.patience = time.Now(), firstPatience
 	if !l.wasReady {
-		l.wasReady, l.runner.unreleased = true, false
+		l.wasReady = true
 		if l.term.asks != nil {
 			l.term.asks.Reconcile()
 		}

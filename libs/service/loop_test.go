@@ -65,7 +65,7 @@ func TestWritesStopWhileInDoubt(t *testing.T) {
 		want  status
 	}{
 		"watcher is listing": {func(r *rig, _ *spy) { r.publish(heartbeat(false)) }, statusStale},
-		"Lease is late":      {func(r *rig, _ *spy) { r.leaseValid.Store(false) }, statusLeaseLate},
+		"Lease is late":      {func(r *rig, _ *spy) { r.lease.valid.Store(false) }, statusLeaseLate},
 		"watcher is silent": {func(r *rig, worker *spy) {
 			worker.onLoop(func() { r.runner.freshFor = 50 * time.Millisecond })
 			r.publish(heartbeat(true))
@@ -85,7 +85,7 @@ func TestWritesStopWhileInDoubt(t *testing.T) {
 			assert.Equal(t, before, worker.steps.Load())
 
 			worker.onLoop(func() { r.runner.freshFor = time.Hour })
-			r.leaseValid.Store(true)
+			r.lease.valid.Store(true)
 			r.publish(heartbeat(true))
 			eventually(t, "steps resume", func() bool { return worker.steps.Load() > before })
 			assert.False(t, worker.closed.Load())
@@ -140,9 +140,9 @@ func TestEveryDoubtStartsANewTermOnAnEmptyView(t *testing.T) {
 		}},
 		"server restarted": {cause: func(r *rig, _ *spy) { r.broker.Stop(); r.broker.Resume() }},
 		"fenced": {func(r *rig, _ *spy) {
-			r.leaseValid.Store(false) // or the next term could fence off the rival before it has published
+			r.lease.valid.Store(false) // or the next term could fence off the rival before it has published
 			r.publish(attempt("rival"))
-			r.leaseValid.Store(true)
+			r.lease.valid.Store(true)
 		}, []string{"attempt/rival", "pod/old"}},
 		"worker panicked": {func(_ *rig, w *spy) { w.term.Post(func() { panic("bug") }) }, []string{"pod/old"}},
 		"worker failed":   {func(_ *rig, w *spy) { w.term.Fail(errors.New("doubt")) }, []string{"pod/old"}},
@@ -196,21 +196,6 @@ func TestWatcherInheritsDigests(t *testing.T) {
 	assert.Equal(t, []Inherited{
 		{Kind: state.KindPod, Key: "kept", Digest: data.Digest(), Note: len(data)}, {Kind: state.KindPod, Key: "damaged"},
 	}, r.start().nextWorker().term.TakeInherited())
-}
-
-func TestUnreleasedStandsUntilAWorkerWasReady(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
-	r.unreleased = true
-	r.ready.Store(false)
-	first := r.start().nextWorker()
-	r.awaitStatus(statusStarting)
-	first.term.Fail(errors.New("too soon"))
-	second := r.nextWorker()
-	r.ready.Store(true)
-	r.awaitStatus(statusWorking)
-	second.term.Fail(errors.New("later"))
-	assert.Equal(t, []bool{true, true, false}, []bool{first.term.Unreleased, second.term.Unreleased, r.nextWorker().term.Unreleased})
 }
 
 func TestShutdownFlushesBeforeReleasingTheLease(t *testing.T) {

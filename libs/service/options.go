@@ -61,7 +61,7 @@ func (o *Options) OpenRedis() (askstore.Store, error) {
 func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, then the pod's service account)")
 	flags.StringVar(&o.Context, "context", "", "`NAME` of the kubeconfig context to use")
-	flags.Float64Var(&o.KubeQPS, "kube-qps", 200, "most `CALLS` a second to the API server, per service; 0 for no limit")
+	flags.Float64Var(&o.KubeQPS, "kube-qps", 0, "most `CALLS` a second to the API server, per service; with 0, the server sets the pace")
 	flags.StringVar(&o.Namespace, "namespace", "tidemark-system", "`NAMESPACE` of the configuration and the Leases")
 	flags.StringVar(&o.NATS.URL, "nats-url", o.NATS.URL, "`URL` of NATS 2.12 or later with JetStream; separate several with commas")
 	flags.StringVar(&o.NATS.CopyURL, "nats-copy-url", "", "`URL` of a NATS account that imports the public events, in which to create CAPACITY too")

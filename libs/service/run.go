@@ -23,7 +23,7 @@ import (
 // Run runs services until the context ends, and returns once they have released their Leases.
 // It fails only for a setting that cannot work; every outage is waited out.
 //
-// A service that runs alone is ready while it stands by behind a live leader, so that a rollout can go on.
+// A service that runs alone is ready while it stands by, caught up, behind a live leader, so that a rollout can go on.
 // Several are ready only when all are at work.
 func Run(ctx context.Context, options Options, asks askstore.Store, definitions ...Definition) (err error) {
 	registry := prometheus.NewRegistry()
@@ -86,7 +86,7 @@ func routes(options Options, registry *prometheus.Registry, runners []*runner) h
 	mux := cmp.Or(options.Mux, http.NewServeMux())
 	mux.Handle("GET /healthz", checkHandler(runners, func(r *runner) (bool, string) { return r.health.live(time.Now()) }))
 	mux.Handle("GET /readyz", checkHandler(runners, func(r *runner) (bool, string) {
-		return r.health.ready(len(runners) == 1 && r.seesLeader())
+		return r.health.ready(len(runners) == 1 && r.couldTakeOver())
 	}))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	if options.Profiling {

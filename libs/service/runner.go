@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,9 +27,11 @@ var restartBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Ji
 const restartReset = 10 * time.Second
 
 // leadership is what a term needs of a kube.Leadership.
-type leadership struct {
-	valid      func() bool
-	unreleased bool
+type leadership interface {
+	Valid() bool
+	Settles() time.Time
+	MayBePatient() bool
+	Abandon()
 }
 
 // runner keeps one service going: it connects to NATS, campaigns for the Lease while connected,
@@ -36,6 +40,7 @@ type runner struct {
 	definition Definition
 	options    Options
 	start      StartFunc
+	prepare    PrepareFunc
 	log        *slog.Logger
 	kube       *kube.Client
 	tracer     *telemetry.Tracer
@@ -43,7 +48,10 @@ type runner struct {
 	campaign   func(ctx context.Context, lead func(context.Context, leadership))
 	// seesLeader reports whether another replica is renewing the Lease.
 	seesLeader func() bool
-	freshFor   time.Duration
+	// standby is nil while the replica leads or has no connection.
+	standby atomic.Pointer[standby]
+	// patience is how long a worker may take to get to work.
+	freshFor, unresponsiveAfter, patience time.Duration
 
 	health     health
 	busMetrics *bus.Metrics
@@ -52,9 +60,6 @@ type runner struct {
 	writes     *writeMetrics
 
 	termOutage *outage.Log
-	// unreleased stays set until a worker that was told of it is Ready, since a term may end
-	// before it has outwaited the last holder's writes.
-	unreleased bool
 	lastPanic  string
 }
 
@@ -63,7 +68,8 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"service": string(definition.Name)}, registry)
 	factory := promauto.With(labelled)
 	r := &runner{
-		definition: definition, options: options, start: definition.New(registry), log: log, freshFor: freshFor,
+		definition: definition, options: options, start: definition.New(registry), prepare: definition.Prepare, log: log,
+		freshFor: freshFor, unresponsiveAfter: unresponsiveAfter, patience: firstPatience,
 		health:     health{status: statusConnecting},
 		termOutage: outage.NewLog(log, "the term ended; starting over", "at work again"),
 		busMetrics: bus.NewMetrics(labelled),
@@ -83,7 +89,7 @@ func newRunner(definition Definition, options Options, registry prometheus.Regis
 	r.seesLeader = func() bool { return r.kube.SeesLeader() }
 	r.campaign = func(ctx context.Context, lead func(context.Context, leadership)) {
 		kube.Lead(ctx, r.kube, options.Namespace, "tidemark-"+string(definition.Name), log, func(ctx context.Context, won *kube.Leadership) {
-			lead(ctx, leadership{valid: won.Valid, unreleased: won.Unreleased})
+			lead(ctx, won)
 		})
 	}
 	return r
@@ -102,13 +108,9 @@ func (r *runner) run(ctx context.Context) {
 		outage.Clear()
 		connected, cancel := conn.Bind(ctx)
 		defer cancel(nil)
-		r.health.set(statusStandby)
-		r.campaign(connected, func(ctx context.Context, lease leadership) {
-			r.lead(ctx, conn, lease)
-			if connected.Err() == nil {
-				r.health.set(statusStandby)
-			}
-		})
+		for connected.Err() == nil {
+			r.compete(connected, conn)
+		}
 		if ctx.Err() == nil {
 			r.health.set(statusConnecting)
 			outage.Report(context.Cause(connected))
@@ -117,21 +119,64 @@ func (r *runner) run(ctx context.Context) {
 	r.health.set(statusStopping)
 }
 
-func (r *runner) lead(ctx context.Context, conn *bus.Conn, lease leadership) {
+// compete stands by, leads for one spell, and then stays away for a moment if it gave up.
+func (r *runner) compete(ctx context.Context, conn *bus.Conn) {
+	r.health.set(statusStandby)
+	waiting := r.standBy(ctx, conn)
+	defer waiting.close()
+	r.standby.Store(waiting)
+	defer r.standby.Store(nil)
+	campaigning, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	gaveUp := false
+	r.campaign(campaigning, func(ctx context.Context, lease leadership) {
+		defer withdraw()
+		r.standby.Store(nil)
+		gaveUp = r.lead(ctx, conn, lease, waiting)
+	})
+	if gaveUp {
+		select {
+		case <-ctx.Done():
+		case <-time.After(yieldFor):
+		}
+	}
+}
+
+// lead serves terms until the Lease is lost, or until it gives up and says so.
+func (r *runner) lead(ctx context.Context, conn *bus.Conn, lease leadership, waiting *standby) (gaveUp bool) {
 	r.leader.Set(1)
 	defer r.leader.Set(0)
-	r.unreleased = r.unreleased || lease.unreleased
+	ctx, resign := context.WithCancel(ctx)
+	defer resign()
+	var tenure tenure
 	Retry(ctx, restartBackoff, restartReset, func() {
+		began, err := time.Now(), errLeaseLate
 		// A fence written without the Lease would shut out the rightful leader.
-		err := errLeaseLate
-		if lease.valid() {
-			err = r.serve(ctx, conn, lease)
-		}
-		if ctx.Err() == nil {
-			r.health.set(status("starting over: " + err.Error()))
-			if !errors.Is(err, ErrStartOver) {
-				r.termOutage.Report(err)
+		if lease.Valid() {
+			read, prepared := waiting.promote()
+			if prepared != nil {
+				defer prepared.Close()
 			}
+			err = r.serve(ctx, conn, lease, cmp.Or(read, newViews(r.definition)), prepared)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		r.health.set(status("starting over: " + err.Error()))
+		if !errors.Is(err, ErrStartOver) {
+			r.termOutage.Report(err)
+		}
+		gaveUp = tenure.givesUp(err, time.Since(began))
+		if gaveUp {
+			r.log.Error("giving up the Lease, so that another replica can try: " + err.Error())
+			resign()
 		}
 	})
+	return gaveUp
+}
+
+// couldTakeOver reports whether the replica stands by, caught up, behind a live leader.
+func (r *runner) couldTakeOver() bool {
+	waiting := r.standby.Load()
+	return waiting != nil && waiting.ready() && r.seesLeader()
 }

@@ -16,10 +16,8 @@ import (
 const flushTimeout = 5 * time.Second
 
 // serve runs one term, and returns why it ended.
-func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) error {
-	session, err := conn.Open(ctx, bus.Options{
-		Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics,
-	})
+func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, read *views, prepared Prepared) error {
+	session, err := conn.Open(ctx, r.busOptions())
 	if err != nil {
 		return err
 	}
@@ -30,8 +28,8 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) er
 
 	term := &Term{
 		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Tracer: r.tracer,
-		Unreleased: r.unreleased, Epoch: session.Epoch(),
-		session: session, leaseValid: lease.valid, askField: r.definition.AskField, wake: make(chan struct{}, 1),
+		Settles: lease.Settles(), Prepared: prepared, Epoch: session.Epoch(),
+		session: session, lease: lease, askField: r.definition.AskField, wake: make(chan struct{}, 1),
 		readsKubernetes: r.definition.ReadsKubernetes, writes: r.writes,
 	}
 	term.ctx, term.end = context.WithCancelCause(ctx)
@@ -41,10 +39,16 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) er
 		term.asks = r.asks.Writer(session.Context(), string(term.askField))
 	}
 
+	// Only now that the fence stands would a later wipe end the term.
+	if read.origin != nil && (!read.current() || conn.CheckOrigin(term.ctx, *read.origin) != nil) {
+		read = newViews(r.definition)
+	}
+	defer r.watchOver(term)()
+
 	var worker Worker
 	term.end(r.guard(func() error {
 		// The worker starts only now, or it could overwrite a record before that was read.
-		own, err := r.inherit(term)
+		own, err := r.inherit(term, read)
 		if err != nil {
 			return err
 		}
@@ -56,7 +60,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) er
 		for _, record := range own {
 			worker.Apply(record)
 		}
-		return newLoop(r, term, worker).run()
+		return newLoop(r, term, worker).run(read.others)
 	}))
 
 	r.health.set(statusStopping)
@@ -68,31 +72,23 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership) er
 }
 
 // inherit reads what earlier terms left, and returns the records that the worker is to be fed.
-func (r *runner) inherit(term *Term) (own []state.Record, err error) {
-	kinds := slices.DeleteFunc(append(slices.Clone(r.definition.Reads), term.askField), func(kind state.Kind) bool {
-		return kind.Publisher() != r.definition.Name
-	})
-	err = term.session.Replay(term.ctx, kinds, func(record state.Record) {
-		term.mirror(record)
-		if slices.Contains(r.definition.Reads, record.Kind) {
-			own = append(own, record)
+func (r *runner) inherit(term *Term, read *views) (own []state.Record, err error) {
+	for _, v := range []*view{read.own, read.inherited} {
+		if err := term.session.ReplaySelection(term.ctx, v.rest, v.take); err != nil {
+			return nil, err
 		}
-	})
-	if err != nil {
-		return nil, err
 	}
-	return own, term.session.ReplayEncoded(term.ctx, r.definition.Inherit, func(record state.Record) {
-		if data, alive := record.Value.(bus.Encoded); alive {
-			inherited := Inherited{Kind: record.Kind, Key: record.Key}
-			if len(data) > 0 {
-				inherited.Digest = data.Digest()
-				if r.definition.Note != nil {
-					inherited.Note = r.definition.Note(record.Kind, data)
-				}
-			}
-			term.inherited = append(term.inherited, inherited)
-		}
-	})
+	for _, record := range read.inherited.drain() {
+		term.inherited = append(term.inherited, *record.Value.(*Inherited))
+	}
+	return slices.DeleteFunc(read.own.drain(), func(record state.Record) bool {
+		term.mirror(record)
+		return !slices.Contains(r.definition.Reads, record.Kind)
+	}), nil
+}
+
+func (r *runner) busOptions() bus.Options {
+	return bus.Options{Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics}
 }
 
 func (r *runner) flush(session *bus.Session) {

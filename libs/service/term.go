@@ -26,17 +26,18 @@ type Term struct {
 	Kube      *kube.Client
 	Namespace string
 	Tracer    *telemetry.Tracer
-	// Unreleased is true if the Lease was taken from a holder who had not released it, and whose
-	// writes may still land. Terms are told so until one has had a Ready worker.
-	Unreleased bool
+	// Settles is when the binds of earlier terms can no longer land. It may be past.
+	Settles time.Time
+	// Prepared is nil unless the term follows a spell as a standby. It is closed after the worker.
+	Prepared Prepared
 	// Epoch is the fence's place in the stream. It grows from term to term, also across a wipe.
 	Epoch uint64
 
-	ctx        context.Context
-	end        context.CancelCauseFunc
-	session    *bus.Session
-	leaseValid func() bool
-	writes     *writeMetrics
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	session *bus.Session
+	lease   leadership
+	writes  *writeMetrics
 	// asks is nil if the service has no askField.
 	asks            askstore.Writer
 	askField        state.Kind
@@ -94,7 +95,7 @@ func (t *Term) Post(f func()) {
 // MayWrite reports whether a write to Kubernetes may start now: the term is alive, the Lease is
 // valid and the view is fresh. When it turns true again, a Step follows.
 func (t *Term) MayWrite() bool {
-	if t.over() || !t.leaseValid() || !t.fresh(time.Now()) {
+	if t.over() || !t.lease.Valid() || !t.fresh(time.Now()) {
 		t.refused.Store(true)
 		return false
 	}

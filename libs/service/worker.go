@@ -5,12 +5,14 @@ package service
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -36,6 +38,8 @@ type Definition struct {
 	Note func(kind state.Kind, data bus.Encoded) any
 	// Flags, if set, adds the settings that only this service has. They are read before New is called.
 	Flags func(*pflag.FlagSet)
+	// Prepare, if set, starts what the service keeps ready while it stands by, besides its view of STATE.
+	Prepare PrepareFunc
 	// New is called once in a process, and returns what starts a worker for each term.
 	New func(metrics prometheus.Registerer) StartFunc
 }
@@ -57,6 +61,16 @@ func (d Definition) AddFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// PrepareFunc starts work that ends with the context, or when it is closed.
+type PrepareFunc func(ctx context.Context, client *kube.Client, namespace string, log *slog.Logger) Prepared
+
+// Prepared is what a standby has made ready. Its first term finds it in Term.Prepared.
+type Prepared interface {
+	// Ready may be called from any goroutine.
+	Ready() bool
+	Close()
+}
+
 // StartFunc starts a worker. The context ends with the term.
 type StartFunc func(ctx context.Context, term *Term) (Worker, error)
 
@@ -69,7 +83,7 @@ type Worker interface {
 	Step(now time.Time) (next time.Time)
 	// Ready reports whether the worker is at work, for /readyz.
 	Ready() bool
-	// Close returns once none of the worker's writes can still take effect.
+	// Close returns once the worker has stopped writing: see Writes.Close.
 	Close()
 }
 

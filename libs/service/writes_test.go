@@ -60,7 +60,32 @@ func TestLeaseIsCheckedWhenAWritesTurnHasCome(t *testing.T) {
 	require.NoError(t, <-write())
 	queued := write()
 	assert.Never(t, func() bool { return len(queued) > 0 }, maxStepDelay/5, maxStepDelay/25)
-	r.leaseValid.Store(false)
+	r.lease.valid.Store(false)
 	assert.Equal(t, state.Postponed, ResultOf(<-queued))
 	assert.EqualValues(t, 1, arrived.Load())
+}
+
+func TestPatientWriteWaitsForTheLeaseToSaySoAndHoldsUpNoHandover(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Definition{Name: state.Watcher, ReadsKubernetes: true})
+	r.runner.kube = &kube.Client{}
+	worker := r.start().nextWorker()
+	writes := NewWrites(worker.term)
+	worker.onLoop(func() { worker.onClose = writes.Close })
+	began, ended := make(chan struct{}), make(chan error, 1)
+	var cause error
+	hang := func(ctx context.Context) error {
+		close(began)
+		<-ctx.Done()
+		cause = ctx.Err()
+		return cause
+	}
+	writes.GoPatiently(hang, func(err error) { ended <- err })
+	require.ErrorIs(t, <-ended, ErrMayNotWrite)
+
+	r.lease.warned.Store(true)
+	writes.GoPatiently(hang, func(error) {})
+	<-began
+	r.stop()
+	assert.ErrorIs(t, cause, context.Canceled)
 }

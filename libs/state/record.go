@@ -25,7 +25,7 @@ const (
 type Kind string
 
 // The kinds. Pods, attempts, grants and signals are keyed by the pod's UID, other objects
-// by name or namespace/name, and the rest by Only.
+// by name or namespace/name, journal pages by number, and the rest by Only.
 const (
 	KindPod              Kind = "pod"
 	KindNode             Kind = "node"
@@ -34,6 +34,8 @@ const (
 	KindProblems         Kind = "problems"
 	KindWatcherHeartbeat Kind = "marker"
 	KindSyncRequest      Kind = "syncrequest"
+	KindJournalPage      Kind = "journalpage"
+	KindJournalCover     Kind = "journalcover"
 	KindAttempt          Kind = "attempt"
 	KindProgress         Kind = "progress"
 	KindGrant            Kind = "grant"
@@ -93,6 +95,8 @@ var kinds = map[Kind]kindInfo{
 	KindProblems:         kindOf[Problems](Watcher),
 	KindWatcherHeartbeat: kindOf[WatcherHeartbeat](Watcher),
 	KindSyncRequest:      kindOf[SyncRequest](Core),
+	KindJournalPage:      kindOf[JournalPage](Core),
+	KindJournalCover:     kindOf[JournalCover](Core),
 	KindAttempt:          kindOf[Attempt](Core),
 	KindProgress:         kindOf[Progress](Core),
 	KindGrant:            kindOf[Grant](Accountant),

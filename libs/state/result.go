@@ -1,5 +1,14 @@
 package state
 
+import "time"
+
+const (
+	// PromptTimeout bounds the first try of a bind, at the client and at the server.
+	PromptTimeout = 5 * time.Second
+	// PatientTimeout bounds any other write. It outlasts the API server's wait for admission webhooks.
+	PatientTimeout = 35 * time.Second
+)
+
 // Result is what a shell can tell its core about a write to Kubernetes.
 type Result int
 

@@ -19,7 +19,7 @@ const HeartbeatInterval = 2 * time.Second
 // Heartbeats has a kind for each service that scheduling needs, but for the watcher, which has the WatcherHeartbeat.
 var Heartbeats = []Kind{KindCoreHeartbeat, KindAccountantHeartbeat, KindSignalerHeartbeat}
 
-// SyncRequest is a new core asking to see every bind that its predecessor made.
+// SyncRequest is a new core that has no whole journal, asking to see every bind that its predecessor made.
 type SyncRequest struct {
 	ID string `json:"id"`
 }

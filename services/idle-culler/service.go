@@ -122,9 +122,7 @@ func (w *worker) configure(published *state.Config) {
 func (w *worker) Step(time.Time) time.Time {
 	if w.current && !w.started {
 		w.started = true
-		if err := w.start(); err != nil {
-			w.term.Fail(err)
-		}
+		w.start()
 	}
 	return time.Time{}
 }

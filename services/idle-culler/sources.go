@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -22,18 +21,14 @@ import (
 )
 
 // start runs a runner for each source, and buries the records of sources that are gone.
-func (w *worker) start() error {
+func (w *worker) start() {
 	var runners []passes.Options
 	for _, hub := range w.settings.Hubs {
 		runners = append(runners, w.hubOptions(hub))
 	}
 	if notebooks := w.settings.Notebooks; notebooks != nil {
-		client, err := dynamic.NewForConfig(w.term.Kube.Config)
-		if err != nil {
-			return err
-		}
 		options := w.optionsOf(state.NotebooksSource, notebooks.CullPolicy, culling.Removal{})
-		options.Platform, options.CPU = kubeflow.New(w.view, client), w.sampler(&notebooks.CullPolicy, "", "notebook-name")
+		options.Platform, options.CPU = kubeflow.New(w.view, w.term.Kube.Dynamic), w.sampler(&notebooks.CullPolicy, "", "notebook-name")
 		runners = append(runners, options)
 	}
 	for _, record := range w.inherited {
@@ -56,7 +51,6 @@ func (w *worker) start() error {
 			passes.New(options).Run(w.ctx)
 		})
 	}
-	return nil
 }
 
 func (w *worker) hubOptions(settings config.Hub) passes.Options {

@@ -8,30 +8,42 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
 
 func (w *worker) bind(bind scheduling.Bind) {
-	start := time.Now()
-	w.writes.Go(func(ctx context.Context) error {
-		// The API server copies a binding's annotations to the pod, so recording the account costs no second write.
-		binding := &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: annotationsOf(bind)},
-			Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
+	start, journaled := time.Now(), w.journaled
+	send, timeout := w.writes.GoPromptly, state.PromptTimeout
+	if bind.Patient {
+		send, timeout = w.writes.GoPatiently, state.PatientTimeout
+	}
+	var seenUnbound time.Time
+	send(func(ctx context.Context) error {
+		select {
+		case <-journaled:
+		case <-w.ctx.Done():
+		case <-ctx.Done():
 		}
-		request := w.term.Kube.CoreV1().RESTClient().Post().UseProtobufAsDefault().
-			Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding")
-		if bind.DryRun {
-			request = request.Param("dryRun", metav1.DryRunAll)
+		if ctx.Err() != nil || !w.term.MayWrite() {
+			return service.ErrMayNotWrite
 		}
-		return request.Timeout(service.WriteTimeout).Body(binding).Do(ctx).Error()
+		err := sendBind(ctx, w.term.Kube, bind, timeout)
+		if read := time.Now(); bind.Repeats && service.ResultOf(err) == state.Refused && isUnbound(ctx, w.term.Kube, bind.Pod) {
+			seenUnbound = read
+		}
+		return err
 	}, func(err error) {
+		if !seenUnbound.IsZero() {
+			w.scheduler.SeenUnbound(bind, seenUnbound)
+		}
 		result, cause := w.reportBind(err)
 		w.scheduler.BindEnded(bind, result, cause, time.Now())
 		if bind.DryRun {
@@ -45,6 +57,28 @@ func (w *worker) bind(bind scheduling.Bind) {
 			})
 		}
 	})
+}
+
+func sendBind(ctx context.Context, client kubernetes.Interface, bind scheduling.Bind, timeout time.Duration) error {
+	// The API server copies a binding's annotations to the pod, so recording the account costs no second write.
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: annotationsOf(bind)},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: bind.Node},
+	}
+	request := client.CoreV1().RESTClient().Post().UseProtobufAsDefault().
+		Namespace(bind.Pod.Namespace).Resource("pods").Name(bind.Pod.Name).SubResource("binding")
+	if bind.DryRun {
+		request = request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request.Timeout(timeout).Body(binding).Do(ctx).Error()
+}
+
+// isUnbound reads the pod through its status, which shows no more than the reply to a patch of that does.
+func isUnbound(ctx context.Context, client kubernetes.Interface, ref schemas.Pod) bool {
+	var pod corev1.Pod
+	err := client.CoreV1().RESTClient().Get().UseProtobufAsDefault().
+		Namespace(ref.Namespace).Resource("pods").Name(ref.Name).SubResource("status").Do(ctx).Into(&pod)
+	return err == nil && string(pod.UID) == ref.UID && pod.Spec.NodeName == ""
 }
 
 func annotationsOf(bind scheduling.Bind) map[string]string {

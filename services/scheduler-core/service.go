@@ -5,8 +5,6 @@ package core
 import (
 	"context"
 	"slices"
-	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,7 +25,7 @@ func Service() service.Definition {
 		Summary:  "Place pods on nodes, within their quota",
 		Port:     8472,
 		AskField: state.KindAttempt,
-		Reads:    append(slices.Clone(scheduling.Reads), state.KindWatcherHeartbeat),
+		Reads:    slices.Concat(scheduling.Reads, handoverReads),
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -44,44 +42,38 @@ type worker struct {
 	writes            *service.Writes
 	binding, evicting *kube.Trouble
 	events            *kube.Events
-	sync              *time.Timer
-	// synced is true once the view holds every bind that an earlier term made.
-	synced atomic.Bool
-	syncID string
+	handover          handover
+	// journaled is closed once every bind that has been decided is on a stored page of the journal.
+	journaled <-chan struct{}
+	ctx       context.Context
 }
 
 func newWorker(ctx context.Context, term *service.Term, metrics *metrics) *worker {
-	w := &worker{
-		term: term, metrics: metrics, scheduler: scheduling.New(), writes: service.NewWrites(term),
-		binding: kube.NewTrouble(term.Log, "bind pods"), syncID: strconv.FormatUint(term.Epoch, 10),
+	return &worker{
+		ctx: ctx, term: term, metrics: metrics, scheduler: scheduling.New(), writes: service.NewWrites(term),
+		binding: kube.NewTrouble(term.Log, "bind pods"), handover: newHandover(term.Epoch, term.Settles),
 		evicting: kube.NewTrouble(term.Log, "preempt pods"), events: kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 	}
-	var pause time.Duration
-	if term.Unreleased {
-		pause = service.WriteTimeout
-		term.Log.Info("the last leader did not release its Lease; waiting for its binds to land or time out", "wait", pause)
-	}
-	w.sync = time.AfterFunc(pause, func() {
-		term.Publish(state.Record{Kind: state.KindSyncRequest, Key: state.Only, Value: &state.SyncRequest{ID: w.syncID}})
-	})
-	return w
 }
 
 func (w *worker) Apply(record state.Record) {
-	if heartbeat := state.ValueOf[state.WatcherHeartbeat](record); heartbeat != nil && heartbeat.Synced && heartbeat.Answered == w.syncID {
-		w.synced.Store(true)
-	}
+	w.handover.apply(record)
 	if err := w.scheduler.Apply(record); err != nil {
 		w.term.Log.Error("ignoring a record", "kind", record.Kind, "error", err)
 	}
 }
 
 func (w *worker) Step(now time.Time) time.Time {
-	if !w.synced.Load() {
-		return time.Time{}
+	records, next := w.handover.step(now)
+	w.term.Publish(records...)
+	if !w.handover.done {
+		return next
 	}
 	effects := w.scheduler.Step(now)
 	w.term.Publish(effects.Records...)
+	if effects.Journaled || w.journaled == nil {
+		w.journaled = w.whenStored()
+	}
 	for _, bind := range effects.Binds {
 		w.bind(bind)
 	}
@@ -95,6 +87,17 @@ func (w *worker) Step(now time.Time) time.Time {
 	w.metrics.observe(effects)
 	w.traceAttempts(effects.Records, now)
 	return effects.Next
+}
+
+// whenStored returns a channel that is closed once all that has been published is stored. If that fails, the term ends.
+func (w *worker) whenStored() <-chan struct{} {
+	stored := make(chan struct{})
+	go func() {
+		if w.term.AwaitStored(w.ctx) == nil {
+			close(stored)
+		}
+	}()
+	return stored
 }
 
 func (w *worker) traceAttempts(records []state.Record, now time.Time) {
@@ -115,9 +118,8 @@ func (w *worker) traceAttempts(records []state.Record, now time.Time) {
 	}
 }
 
-func (w *worker) Ready() bool { return w.synced.Load() }
+func (w *worker) Ready() bool { return w.handover.done }
 
-func (w *worker) Close() {
-	w.sync.Stop()
-	w.writes.Close()
-}
+func (w *worker) Awaits() string { return "the watcher to show the last leader's binds" }
+
+func (w *worker) Close() { w.writes.Close() }

@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"bytes"
 	"maps"
 	"time"
 
@@ -34,16 +35,22 @@ func newArrivals(now func() time.Time, tracer *telemetry.Tracer) *arrivals {
 	return &arrivals{now: now, tracer: tracer, offsets: map[string]time.Duration{}, lastOffset: map[int64]time.Duration{}}
 }
 
-// noteOffset reads from an inherited pod only the offset that an earlier term gave it, or nil.
-// Decoding whole pods would hold up every new term of a large cluster.
-func noteOffset(kind state.Kind, data bus.Encoded) any {
+// refinement is the offset that an earlier term gave a pod, and the digest that the pod has without it.
+type refinement struct {
+	offset    time.Duration
+	unrefined bus.Digest
+}
+
+// noteRefinement returns nil for a pod without an offset. Decoding whole pods would hold up every new term of a large cluster.
+func noteRefinement(kind state.Kind, data bus.Encoded) any {
 	var pod struct {
 		Created time.Time `json:"created"`
 	}
 	if kind != state.KindPod || jsonv2.Unmarshal(data, &pod) != nil || pod.Created.Nanosecond() == 0 {
 		return nil
 	}
-	return time.Duration(pod.Created.Nanosecond())
+	unrefined := bytes.Replace(data, pod.Created.AppendFormat(nil, time.RFC3339Nano), pod.Created.AppendFormat(nil, time.RFC3339), 1)
+	return refinement{time.Duration(pod.Created.Nanosecond()), bus.Encoded(unrefined).Digest()}
 }
 
 func (a *arrivals) observe(_ string, value any, known, arrived bool) {

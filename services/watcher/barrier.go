@@ -29,17 +29,22 @@ type barrier struct {
 	lastList atomic.Int64
 }
 
+// pays reports whether a list takes long enough to try the barrier first.
+func (b *barrier) pays() bool { return time.Duration(b.lastList.Load()) >= slowList }
+
 // pass reports whether the proof came. It waits for a small part of what a list would take.
 func (b *barrier) pass(ctx context.Context, from source) bool {
-	lastList := time.Duration(b.lastList.Load())
-	if lastList < slowList {
+	if !b.pays() {
 		return false
 	}
+	lastList := time.Duration(b.lastList.Load())
 	patience := max(slowList, lastList/10)
 	ctx, cancel := context.WithTimeout(ctx, patience+bookmarkWatch)
 	defer cancel()
+	before := b.seen.Load()
 	fresh, err := from.fetch(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
+	// A version that went back is that of a restored etcd.
+	if err != nil || before != nil && !reaches(fresh.version, *before) {
 		return false
 	}
 	unchanged := make(chan bool, 1)

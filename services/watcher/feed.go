@@ -46,6 +46,10 @@ type feed struct {
 	// answering is the last one that has. It is set before the list or the barrier that answers it begins.
 	answering atomic.Pointer[string]
 	barrier   barrier
+	// whole is false while the sink needs a list, and reached is otherwise the version to watch from.
+	// Only the follower uses them while it runs.
+	whole   bool
+	reached string
 }
 
 func newFeed(env environment, resource string, from source, to sink, beat *heartbeat) *feed {
@@ -61,9 +65,21 @@ func newFeed(env environment, resource string, from source, to sink, beat *heart
 // request asks for every write so far to be published, after which the heartbeat echoes id. It has one caller and never blocks.
 func (f *feed) request(id string) { f.requests.offer(id) }
 
+// succeed goes on where a standby's shadow stopped, if it can.
+func (f *feed) succeed(ctx context.Context, shadow *shadow, to *store) {
+	if shadow.handOver(ctx, to) {
+		f.whole, f.reached = true, shadow.feed.reached
+		f.barrier.seen.Store(new(f.reached))
+		f.barrier.lastList.Store(shadow.feed.barrier.lastList.Load())
+	}
+}
+
 // run returns when ctx has ended and the sink is no longer called.
 func (f *feed) run(ctx context.Context) {
-	f.answering.Store(new(f.requests.poll()))
+	f.answering.Store(new(""))
+	if !f.whole {
+		f.answering.Store(new(f.requests.poll()))
+	}
 	for ctx.Err() == nil {
 		following, stop := context.WithCancel(ctx)
 		var follower sync.WaitGroup
@@ -72,6 +88,9 @@ func (f *feed) run(ctx context.Context) {
 		// An event left in the old watch would undo what the new list says.
 		stop()
 		follower.Wait()
+		if ctx.Err() == nil {
+			f.whole = false
+		}
 	}
 }
 
@@ -95,56 +114,95 @@ func (f *feed) answerByBarrier(ctx context.Context) {
 func (f *feed) follow(ctx context.Context) {
 	delay := retryBackoff.DelayWithReset(clock.RealClock{}, backoffReset)
 	_ = delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		if version, err := f.list(ctx); err != nil {
+		var err error
+		if !f.whole {
+			err = f.list(ctx)
+		}
+		if err != nil {
 			f.trouble.Report(err)
 		} else {
-			f.watchFrom(ctx, version, delay)
+			f.watch(ctx, delay)
 		}
 		f.heartbeat.down(f.resource)
 		return false, nil
 	}) // It ends only with ctx.
 }
 
-// list fills the sink, and returns the version to watch from.
-func (f *feed) list(ctx context.Context) (string, error) {
+// list fills the sink.
+func (f *feed) list(ctx context.Context) error {
 	// The last watch proves nothing about the next, whose etcd may have been restored.
 	f.barrier.seen.Store(nil)
 	request, began := *f.answering.Load(), time.Now()
 	version, err := f.sink.replace(ctx, f.source)
 	if err != nil {
-		return "", err
+		return err
 	}
 	f.lists.Inc()
+	f.whole, f.reached = true, version
 	f.barrier.seen.Store(&version)
 	f.barrier.lastList.Store(int64(time.Since(began)))
 	if request != "" {
 		f.heartbeat.answer(request)
 	}
-	return version, nil
+	return nil
 }
 
-// watchFrom renews the watch for as long as each one ends well. A failure calls for a list, since
-// a resumed watch opens before it has caught up, or has found that it cannot.
-func (f *feed) watchFrom(ctx context.Context, version string, delay wait.DelayFunc) {
+// watch returns when ctx has ended or the sink needs a list.
+func (f *feed) watch(ctx context.Context, delay wait.DelayFunc) {
+	err := f.renew(ctx, delay)
+	for proven := true; proven && ctx.Err() == nil && f.barrier.pays() && !apierrors.IsResourceExpired(err); {
+		proven, err = f.resume(ctx, delay)
+	}
+	if ctx.Err() == nil {
+		f.log.Info("the watch of " + f.resource + " cannot be resumed, so they are listed again")
+		f.whole = false
+	}
+}
+
+// resume goes on after a watch has failed. The next one opens before it has caught up, so the view
+// is not synced until it has passed the barrier, and it ends if it cannot.
+func (f *feed) resume(ctx context.Context, delay wait.DelayFunc) (proven bool, err error) {
+	catchingUp := f.resource + " to catch up"
+	f.heartbeat.down(catchingUp)
+	defer f.heartbeat.up(catchingUp)
+	defer f.heartbeat.down(f.resource)
+	ctx, stop := context.WithCancel(ctx)
+	var proving sync.WaitGroup
+	proving.Go(func() {
+		proven = f.barrier.pass(ctx, f.source)
+		if proven {
+			f.heartbeat.up(catchingUp)
+		} else {
+			stop()
+		}
+	})
+	began := time.Now()
+	err = f.renew(ctx, delay)
+	stop()
+	proving.Wait()
+	return proven && time.Since(began) > minWatchLength, err
+}
+
+// renew opens one watch after another for as long as each ends well, and returns what ended the last.
+func (f *feed) renew(ctx context.Context, delay wait.DelayFunc) (err error) {
 	_ = delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		var err error
-		for err == nil && ctx.Err() == nil {
-			version, err = f.watchOnce(ctx, version)
+		for err = nil; err == nil && ctx.Err() == nil; {
+			err = f.watchOnce(ctx)
 		}
 		// An overloaded server is spared the list.
 		return !apierrors.IsTooManyRequests(err), nil
 	}) // The caller sees that ctx has ended.
+	return err
 }
 
-// watchOnce returns the version that the sink has reached.
-func (f *feed) watchOnce(ctx context.Context, version string) (string, error) {
+func (f *feed) watchOnce(ctx context.Context) error {
 	began, received := time.Now(), false
-	events, err := f.open(ctx, version)
+	events, err := f.open(ctx, f.reached)
 	if err != nil {
-		return version, err
+		return err
 	}
 	err = applyEvents(ctx, events, f.sink, func(event watch.EventType, reached string) {
-		version, received = reached, true
+		f.reached, received = reached, true
 		if event != watch.Bookmark {
 			f.barrier.seen.Store(&reached)
 		}
@@ -153,10 +211,7 @@ func (f *feed) watchOnce(ctx context.Context, version string) (string, error) {
 	if err == nil && !received && time.Since(began) < minWatchLength {
 		err = errWatchCut
 	}
-	if err != nil && ctx.Err() == nil && !apierrors.IsTooManyRequests(err) {
-		f.log.Info("the watch of " + f.resource + " cannot be resumed, so they are listed again")
-	}
-	return version, err
+	return err
 }
 
 // client-go reports a watch that timed out or was cut off while opening as an empty one.

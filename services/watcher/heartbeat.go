@@ -86,6 +86,13 @@ func (h *heartbeat) synced() bool {
 	return h.last.Synced
 }
 
+func (h *heartbeat) isUp(name string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, behind := h.behind[name]
+	return !behind
+}
+
 // awaited names what is not up.
 func (h *heartbeat) awaited() string {
 	h.mu.Lock()

@@ -14,12 +14,10 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-const (
-	lastGoodTimeout = 5 * time.Second
-	saveRetryDelay  = time.Second
-)
+const saveRetryDelay = time.Second
 
 var errMayNotSave = errors.New("the Lease was not renewed in time")
 
@@ -63,7 +61,7 @@ func (l *lastGood) run(ctx context.Context) {
 }
 
 func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
-	ctx, cancel := context.WithTimeout(ctx, lastGoodTimeout)
+	ctx, cancel := context.WithTimeout(ctx, state.PatientTimeout)
 	defer cancel()
 	saved, err := l.configMaps.Get(ctx, config.LastGoodName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)

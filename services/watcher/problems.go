@@ -54,18 +54,27 @@ func (p *problems) setVerdict(verdict config.Verdict) {
 	p.publish()
 }
 
-// see takes in an object's trimmed value, or nil for one that is gone.
-func (p *problems) see(kind state.Kind, key string, value any) {
-	var names []string
+func specialResources(value any) (names []string) {
 	for _, amount := range review.ResourcesOf(value) {
 		if !review.Universal(amount.Name) {
 			names = append(names, amount.Name)
 		}
 	}
+	return names
+}
+
+func (p *problems) seeResources(kind state.Kind, key string, names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.count(objectKey{kind, key}, names)
+}
+
+// see takes in an object's trimmed value, or nil for one that is gone.
+func (p *problems) see(kind state.Kind, key string, value any) {
+	p.seeResources(kind, key, specialResources(value))
 	if kind == state.KindNamespace {
+		p.mu.Lock()
+		defer p.mu.Unlock()
 		state.Mirror(p.namespaces, state.Record{Key: key, Value: value})
 		p.outdated = true
 	}

@@ -39,6 +39,8 @@ type store struct {
 
 	entries map[string]entry
 	list    uint32
+	// unrefined has the digests that inherited pods would have without their offsets.
+	unrefined map[string]bus.Digest
 }
 
 func newStore(env environment, kind kind) *store {
@@ -47,6 +49,7 @@ func newStore(env environment, kind kind) *store {
 		observer:    &warnings{log: env.log, said: map[string][]string{}},
 		objects:     env.metrics.objects.WithLabelValues(kind.resource),
 		entries:     map[string]entry{},
+		unrefined:   map[string]bus.Digest{},
 		oversizeLog: rate.Sometimes{First: 10, Interval: time.Minute},
 	}
 }
@@ -54,17 +57,40 @@ func newStore(env environment, kind kind) *store {
 // inherit notes a record that an earlier term left on the stream.
 func (s *store) inherit(key string, digest bus.Digest) { s.entries[key] = entry{digest: digest} }
 
-func (s *store) replace(ctx context.Context, from source) (string, error) {
-	s.list++
-	version, err := from.list(ctx, func(page []object) error {
-		for _, o := range page {
-			s.put(o, false)
-		}
-		return s.stream.Drain(ctx)
+// holds reports whether the stream has a value with this digest for the key, or differs from it only by a pod's offset.
+func (s *store) holds(key string, digest bus.Digest) bool {
+	return s.entries[key].digest == digest || s.unrefined[key] == digest
+}
+
+// keep is putValue for what the stream holds already.
+func (s *store) keep(key string, resources []string) {
+	s.entries[key] = entry{digest: s.entries[key].digest, list: s.list}
+	if len(resources) > 0 {
+		s.problems.seeResources(s.kind.record, key, resources)
+	}
+}
+
+func (s *store) replace(ctx context.Context, from source) (version string, err error) {
+	err = s.rewrite(ctx, func() (err error) {
+		version, err = from.list(ctx, func(page []object) error {
+			for _, o := range page {
+				s.put(o, false)
+			}
+			return s.stream.Drain(ctx)
+		})
+		return err
 	})
+	return version, err
+}
+
+// rewrite deletes whatever fill does not put or keep.
+func (s *store) rewrite(ctx context.Context, fill func() error) error {
+	s.list++
+	err := fill()
+	s.unrefined = nil
 	// Only a whole list shows what is gone.
 	if err != nil {
-		return "", err
+		return err
 	}
 	deleted := 0
 	for key, entry := range s.entries {
@@ -75,16 +101,19 @@ func (s *store) replace(ctx context.Context, from source) (string, error) {
 		deleted++
 		if deleted%pageSize == 0 {
 			if err := s.stream.Drain(ctx); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
 	s.objects.Set(float64(len(s.entries)))
-	return version, nil
+	return nil
 }
 
 func (s *store) put(o object, arrived bool) {
-	key, value := s.kind.key(o), s.kind.trim(o)
+	s.putValue(s.kind.key(o), nameOf(o), s.kind.trim(o), arrived)
+}
+
+func (s *store) putValue(key, name string, value any, arrived bool) {
 	if value == nil {
 		s.delete(key)
 		return
@@ -98,7 +127,7 @@ func (s *store) put(o object, arrived bool) {
 	if len(data) > bus.MaxValueBytes {
 		s.oversizeLog.Do(func() {
 			s.log.Warn("an object is too large for a record: a pending pod is blocked, a node is not used, and others lose their labels",
-				"resource", s.kind.resource, "name", nameOf(o), "bytes", len(data))
+				"resource", s.kind.resource, "name", name, "bytes", len(data))
 		})
 		value = shrink(value)
 		if value == nil {
@@ -108,7 +137,7 @@ func (s *store) put(o object, arrived bool) {
 		data, err = bus.Encode(value)
 	}
 	if err != nil {
-		s.log.Error("cannot encode an object, so its change is not published", "resource", s.kind.resource, "name", nameOf(o), "error", err)
+		s.log.Error("cannot encode an object, so its change is not published", "resource", s.kind.resource, "name", name, "error", err)
 	} else if digest := data.Digest(); digest != last.digest {
 		last.digest = digest
 		s.stream.Publish(state.Record{Kind: s.kind.record, Key: key, Value: data})

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
@@ -28,21 +27,19 @@ func Service() service.Definition {
 		Summary:         "Publish the cluster and the configuration to the other services",
 		Port:            8471,
 		ReadsKubernetes: true,
-		Reads:           []state.Kind{state.KindSyncRequest},
+		Reads:           []state.Kind{state.KindSyncRequest, state.KindWatcherHeartbeat},
 		Inherit:         slices.DeleteFunc(state.Watcher.Kinds(), func(kind state.Kind) bool { return kind == state.KindWatcherHeartbeat }),
 		Note:            note,
+		Prepare:         newStandby,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				client, err := dynamic.NewForConfig(term.Kube.Config)
-				if err != nil {
-					return nil, err
-				}
 				env := environment{
 					stream: term, mayWrite: term.MayWrite, kube: term.Kube, namespace: term.Namespace,
 					log: term.Log, tracer: term.Tracer, metrics: metrics,
 				}
-				return newWorker(ctx, env, optionalKinds(client), term.TakeInherited()), nil
+				env.standby, _ = term.Prepared.(*standby)
+				return newWorker(ctx, env, optionalKinds(term.Kube.Dynamic), term.TakeInherited()), nil
 			}
 		},
 	}
@@ -52,7 +49,7 @@ func note(kind state.Kind, data bus.Encoded) any {
 	if kind == state.KindConfig {
 		return noteConfig(data)
 	}
-	return noteOffset(kind, data)
+	return noteRefinement(kind, data)
 }
 
 // stream is the part of a service.Term that the watcher publishes through.
@@ -70,6 +67,8 @@ type environment struct {
 	log       *slog.Logger
 	tracer    *telemetry.Tracer
 	metrics   *metrics
+	// standby is nil unless the term follows a spell as one.
+	standby *standby
 }
 
 // worker only starts and stops the feeds, each of which publishes from its own goroutine.
@@ -80,6 +79,8 @@ type worker struct {
 	arrivals  *arrivals
 	problems  *problems
 	pods      *feed
+	// answered is the sync request that an earlier term answered.
+	answered string
 	// tasks are started by the first Step.
 	tasks   []func(context.Context)
 	running sync.WaitGroup
@@ -111,7 +112,12 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		if kind.record == state.KindPod {
 			w.pods, store.observer = feed, w.arrivals
 		}
-		w.tasks = append(w.tasks, feed.run)
+		w.tasks = append(w.tasks, func(ctx context.Context) {
+			if shadow := env.standby.shadowOf(kind.record); shadow != nil {
+				feed.succeed(ctx, shadow, store)
+			}
+			feed.run(ctx)
+		})
 	}
 	for _, kind := range optional {
 		w.tasks = append(w.tasks, newOptionalFeed(env, storeOf(kind), w.heartbeat).run)
@@ -126,8 +132,8 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		case record.Kind == state.KindProblems:
 			w.problems.published = record.Digest
 		}
-		if offset, has := record.Note.(time.Duration); has {
-			w.arrivals.offsets[record.Key] = offset
+		if refined, has := record.Note.(refinement); has {
+			w.arrivals.offsets[record.Key], stores[state.KindPod].unrefined[record.Key] = refined.offset, refined.unrefined
 		}
 	}
 	return w
@@ -144,8 +150,14 @@ func every(interval time.Duration, f func()) func(context.Context) {
 }
 
 func (w *worker) Apply(record state.Record) {
-	if request := state.ValueOf[state.SyncRequest](record); request != nil {
-		w.pods.request(request.ID)
+	switch value := record.Value.(type) {
+	case *state.WatcherHeartbeat: // the last term's
+		w.answered = value.Answered
+		w.heartbeat.answer(value.Answered)
+	case *state.SyncRequest:
+		if value.ID != w.answered {
+			w.pods.request(value.ID)
+		}
 	}
 }
 

@@ -25,27 +25,31 @@ type scenario struct {
 	subjects []subject
 	// once marks a scenario that is too slow to repeat.
 	once bool
-	run  func(ctx context.Context, r *run) error
+	// apiServerFlags follow the lab's own.
+	apiServerFlags []string
+	run            func(ctx context.Context, r *run) error
 }
 
 func main() {
 	rounds := flag.Int("rounds", 3, "how many times each subject takes its turn")
-	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog, guarantee, flood, preemption and restart, with commas between")
-	with := flag.String("with", "", "subjects to run, of up, services, kube-scheduler and binder, with commas between; the first three also with -default, for their default rate limits")
-	nodes := flag.Int("nodes", 5000, "size of the cluster in which services are restarted; it has 40 pods for each node")
+	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog, guarantee, flood, preemption, queued, shed and failover, with commas between")
+	with := flag.String("with", "", "subjects to run, of up, services, kube-scheduler, kube-scheduler-default and binder, with commas between")
+	nodes := flag.Int("nodes", 5000, "size of the cluster in which services fail over; it has 40 pods for each node")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	schedulers := []subject{together, apart, kubeScheduler}
-	defaults := []subject{together.atDefault(), apart.atDefault()}
+	tidemarks := []subject{together, apart}
 	err := measure(ctx, *rounds, *only, *with, []scenario{
 		{name: "throughput", subjects: append(slices.Clone(schedulers), binder), run: throughput},
 		{name: "quiet", subjects: schedulers, run: quiet},
 		{name: "backlog", subjects: schedulers, run: backlog(2000, 5)},
 		{name: "long-backlog", subjects: schedulers, once: true, run: backlog(20000, 1)},
-		{name: "guarantee", subjects: defaults, once: true, run: guarantee},
-		{name: "flood", subjects: defaults, once: true, run: flood},
-		{name: "preemption", subjects: slices.Concat(defaults, []subject{kubeScheduler.atDefault()}, schedulers), once: true, run: preemption},
-		{name: "restart", subjects: []subject{apart}, once: true, run: restart(*nodes)},
+		{name: "guarantee", subjects: tidemarks, once: true, run: guarantee},
+		{name: "flood", subjects: tidemarks, once: true, run: flood},
+		{name: "preemption", subjects: append(slices.Clone(schedulers), shippedKubeScheduler), once: true, run: preemption},
+		{name: "queued", subjects: schedulers, once: true, apiServerFlags: smallServer, run: overload("queued")},
+		{name: "shed", subjects: schedulers, once: true, apiServerFlags: sheddingServer, run: overload("shed")},
+		{name: "failover", subjects: []subject{apart}, once: true, run: failover(*nodes)},
 	})
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -82,7 +86,7 @@ func measure(ctx context.Context, rounds int, only, with string, scenarios []sce
 func runOnce(ctx context.Context, s scenario, subject subject, results *report) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	plane, err := lab.Start(ctx, lab.Options{})
+	plane, err := lab.Start(ctx, lab.Options{APIServerFlags: s.apiServerFlags})
 	if err != nil {
 		return err
 	}

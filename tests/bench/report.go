@@ -62,11 +62,7 @@ func (r *report) print(out io.Writer) {
 	fmt.Fprintln(table, "MEASURE\tSUBJECT\tSAMPLES\tLEAST\tMEDIAN\t99TH\tOF KUBE-SCHEDULER\tOF BINDER")
 	for _, row := range r.rows {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%.1f", row.measure, row.subject.name, len(row.samples), row.quantile(0), row.quantile(.5), row.quantile(.99))
-		rival := kubeScheduler
-		if row.subject.limited {
-			rival = rival.atDefault()
-		}
-		for _, peer := range []subject{rival, binder} {
+		for _, peer := range []subject{kubeScheduler, binder} {
 			fmt.Fprint(table, "\t")
 			if other := r.find(row.measure, peer.name); other != nil && other != row && other.quantile(.5) > 0 {
 				fmt.Fprintf(table, "%.3g×", row.quantile(.5)/other.quantile(.5))

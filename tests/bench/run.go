@@ -25,6 +25,8 @@ type run struct {
 	results   *report
 	processes []*lab.Process
 	services  []*lab.Service
+	// wiring is that of the separate services.
+	wiring lab.Wiring
 }
 
 func (r *run) note(measure string, value float64) { r.results.add(measure, r.subject, value) }

@@ -22,17 +22,19 @@ import (
 type subject struct {
 	name     string
 	tidemark bool
-	// limited keeps the subject's default limit on calls to the API server. The others have none.
-	limited bool
-	start   func(ctx context.Context, r *run) error
+	start    func(ctx context.Context, r *run) error
 }
 
 var (
 	together      = subject{name: "up", tidemark: true, start: startUp}
 	apart         = subject{name: "services", tidemark: true, start: startServices}
-	kubeScheduler = subject{name: "kube-scheduler", start: startKubeScheduler}
-	binder        = subject{name: "binder", start: bindBlindly}
+	kubeScheduler = subject{name: "kube-scheduler", start: startKubeScheduler("qps: 100000, burst: 200000")}
+	// shippedKubeScheduler keeps its default limit on calls. Tidemark always runs at its defaults.
+	shippedKubeScheduler = subject{name: "kube-scheduler-default", start: startKubeScheduler("qps: 50, burst: 100")}
+	binder               = subject{name: "binder", start: bindBlindly}
 )
+
+var tidemarkFlags = []string{"--profiling"}
 
 func (r *run) launch(ctx context.Context, services ...*lab.Service) error {
 	for _, service := range services {
@@ -69,12 +71,11 @@ func (r *run) restartAround(ctx context.Context, meanwhile func() error) error {
 }
 
 func startUp(ctx context.Context, r *run) error {
-	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
-	flags, flagsErr := r.tidemarkFlags(ctx)
-	if err := errors.Join(kubeconfigErr, flagsErr); err != nil {
+	kubeconfig, err := r.Kubeconfig(lab.Scheduler)
+	if err != nil {
 		return err
 	}
-	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: flags})
+	up, err := lab.NewUp(ctx, r.Dir, lab.Wiring{Kubeconfig: kubeconfig, Flags: tidemarkFlags})
 	if err != nil {
 		return err
 	}
@@ -85,17 +86,17 @@ func startServices(ctx context.Context, r *run) error {
 	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
 	nats, natsErr := lab.NewNATS(ctx, r.Dir)
 	redis, redisErr := lab.NewRedis(ctx, r.Dir)
-	flags, flagsErr := r.tidemarkFlags(ctx)
-	if err := errors.Join(kubeconfigErr, natsErr, redisErr, flagsErr); err != nil {
+	if err := errors.Join(kubeconfigErr, natsErr, redisErr); err != nil {
 		return err
 	}
 	r.processes = append(r.processes, nats.Process, redis.Process)
 	if err := errors.Join(nats.Serve(ctx), redis.Serve(ctx)); err != nil {
 		return err
 	}
+	r.wiring = lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL, Flags: tidemarkFlags}
 	var services []*lab.Service
 	for _, name := range []string{"watcher", "scheduler-core", "headroom-accountant", "autoscale-signaler", "idle-culler"} {
-		service, err := lab.NewService(ctx, r.Dir, name, lab.Wiring{Kubeconfig: kubeconfig, NATS: nats.URL, Redis: redis.URL, Flags: flags})
+		service, err := lab.NewService(ctx, r.Dir, name, r.wiring)
 		if err != nil {
 			return err
 		}
@@ -114,11 +115,15 @@ profiles:
     pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]
 `
 
-func startKubeScheduler(ctx context.Context, r *run) error {
+func startKubeScheduler(limit string) func(context.Context, *run) error {
+	return func(ctx context.Context, r *run) error { return r.startKubeScheduler(ctx, limit) }
+}
+
+func (r *run) startKubeScheduler(ctx context.Context, limit string) error {
 	program, programErr := lab.Program(ctx, "kube-scheduler")
 	kubeconfig, kubeconfigErr := r.Kubeconfig(lab.Scheduler)
 	path := filepath.Join(r.Dir, "kube-scheduler.yaml")
-	grants := []error{programErr, kubeconfigErr, os.WriteFile(path, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig, r.kubeSchedulerLimit()), 0o600)}
+	grants := []error{programErr, kubeconfigErr, os.WriteFile(path, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig, limit), 0o600)}
 	for _, role := range []string{"system:kube-scheduler", "system:volume-scheduler"} {
 		grants = append(grants, r.Add(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: "bench:" + role}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},

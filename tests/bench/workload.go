@@ -45,7 +45,7 @@ func (l large) queues() int  { return l.nodes / 5 }
 func (l large) queuesFile() string {
 	var text strings.Builder
 	text.WriteString("partitions:\n- name: default\n  queues:\n  - name: root\n    submitacl: '*'\n" +
-		"    limits: [{users: ['*'], maxresources: {vcore: 60}}]\n    queues:\n")
+		"    limits: [{users: ['*'], maxresources: {vcore: 60}}]\n    queues:\n    - name: open\n")
 	for i := range l.queues() {
 		if i%leavesPerParent == 0 {
 			fmt.Fprintf(&text, "    - name: d%d\n      resources: {max: {vcore: %d}}\n      queues:\n", i/leavesPerParent, 400*leavesPerParent)

@@ -69,7 +69,7 @@ func TestABindWhoseReplyIsLostStaysCharged(t *testing.T) {
 	c.AwaitHistory("older", lab.Marked, lab.QuotaExceeded)
 }
 
-func TestANewCoreWaitsToSeeItsPredecessorsBinds(t *testing.T) {
+func TestANewCoreKnowsOfBindsThatTheWatcherHasNotShown(t *testing.T) {
 	c := labtest.New(t)
 	product := startRivals(c)
 	watch := product.Proxy.Stall(lab.Watches("pods"))
@@ -81,35 +81,44 @@ func TestANewCoreWaitsToSeeItsPredecessorsBinds(t *testing.T) {
 	c.Create(nodeFor("older"))
 	list := product.Proxy.Hold(lab.Lists("pods"))
 	c.Start(product.Core)
-	awaitHits(c, list, 1)
-	requireOlderWaits(c)
-	require.Error(t, product.Core.Ready(t.Context()))
-
-	list.Lift()
 	c.AwaitReady(product.Core)
 	requireOlderWaits(c)
+	assert.Zero(t, list.Hits())
+
+	list.Lift()
 	watch.Lift()
 	settle(c)
 	c.AwaitHistory("older", lab.Marked, lab.QuotaExceeded)
 }
 
-func TestANewCoreOutwaitsTheBindOfOneThatCrashed(t *testing.T) {
-	c := labtest.New(t)
-	product := startRivals(c)
-	bind := product.Proxy.Hold(lab.Binds("younger"))
-	c.Create(nodeFor("younger"))
-	awaitHits(c, bind, 1)
-	product.Core.Kill()
+func TestANewCoreAllowsForTheBindOfOneThatCrashed(t *testing.T) {
+	for name, wiped := range map[string]bool{"from its journal": false, "by waiting, if that is lost": true} {
+		t.Run(name, func(t *testing.T) {
+			c := labtest.New(t)
+			product := startRivals(c)
+			bind := product.Proxy.Hold(lab.Binds("younger"))
+			c.Create(nodeFor("younger"))
+			awaitHits(c, bind, 1)
+			product.Core.Kill()
+			if wiped {
+				require.NoError(t, product.NATS.Wipe(t.Context()))
+			}
 
-	// The dead core's bind lands only after its successor has taken over.
-	c.Create(nodeFor("older"))
-	c.Start(product.Core)
-	c.AwaitLog(product.Core, "took the Lease", "unreleased=true")
-	requireOlderWaits(c)
-	bind.Lift()
-	c.AwaitState("younger", lab.Bound)
-	settle(c)
-	c.AwaitHistory("older", lab.Marked, lab.QuotaExceeded)
+			// The dead core's bind lands only after its successor has taken over.
+			c.Create(nodeFor("older"))
+			c.Start(product.Core)
+			c.AwaitLog(product.Core, "took the Lease", "unreleased=true")
+			if !wiped {
+				c.Create(lab.Pod("unrelated").Queue("root.free").Select("for", "older"))
+				c.AwaitState("unrelated", lab.Bound)
+			}
+			requireOlderWaits(c)
+			bind.Lift()
+			c.AwaitState("younger", lab.Bound)
+			settle(c)
+			c.AwaitHistory("older", lab.Marked, lab.QuotaExceeded)
+		})
+	}
 }
 
 func TestAFailedStatusWriteIsRetried(t *testing.T) {

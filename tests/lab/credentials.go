@@ -44,7 +44,7 @@ const (
 var permissions = []permission{
 	{resource: "pods", verbs: []string{"get", "list", "watch", "create", "delete"}},
 	{resource: "pods/binding", verbs: []string{"create"}},
-	{resource: "pods/status", verbs: []string{"patch"}},
+	{resource: "pods/status", verbs: []string{"get", "patch"}},
 	{resource: "nodes", verbs: []string{"list", "watch"}},
 	{resource: "namespaces", verbs: []string{"list", "watch"}},
 	{resource: "persistentvolumeclaims", verbs: []string{"get", "list", "watch", "patch"}},

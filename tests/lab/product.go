@@ -64,7 +64,7 @@ func newService(ctx context.Context, dir, name string, args []string, wiring Wir
 	if err != nil {
 		return nil, err
 	}
-	args = append(args, "--kubeconfig", wiring.Kubeconfig, "--listen", address, "--kube-qps", "0")
+	args = append(args, "--kubeconfig", wiring.Kubeconfig, "--listen", address)
 	if wiring.NATS != "" {
 		args = append(args, "--nats-url", wiring.NATS)
 	}

@@ -25,6 +25,7 @@ const (
 	Gated               State = corev1.PodReasonSchedulingGated
 	QuotaExceeded       State = "QuotaExceeded"
 	AutoscalingDisabled State = "AutoscalingDisabled"
+	Blocked             State = "Blocked"
 )
 
 // Tally counts pods by state.

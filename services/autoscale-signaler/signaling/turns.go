@@ -80,7 +80,7 @@ func (q turns) holdLessUrgent(queue string) {
 // TenantOf says whose turn it takes to write to a pending pod, or about it.
 func (s *Signaler) TenantOf(pod schemas.Pod) fairqueue.Tenant {
 	if a := s.asks[pod.UID]; a != nil && a.attempt != nil && a.attempt.Account.Queue != "" {
-		return fairqueue.Tenant{Queue: a.attempt.Account.Queue, User: a.attempt.Account.User}
+		return fairqueue.In(pod.Namespace, a.attempt.Account.Queue, a.attempt.Account.User)
 	}
-	return fairqueue.Tenant{Queue: pod.Namespace}
+	return fairqueue.In(pod.Namespace, "", "")
 }

@@ -52,7 +52,7 @@ func (n *Notebooks) List(context.Context) ([]culling.Server, error) { return n.v
 
 // Look reads a Notebook from the API server, and says whether it still runs.
 func (n *Notebooks) Look(ctx context.Context, id culling.ID) (culling.Server, bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, service.WriteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, state.PromptTimeout)
 	defer cancel()
 	namespace, name, _ := strings.Cut(id.Name, "/")
 	object, err := n.objects.Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -89,7 +89,7 @@ func (n *Notebooks) Stop(ctx context.Context, server culling.Stop) (state.Result
 	if err != nil {
 		return state.Refused, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, service.WriteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, state.PatientTimeout)
 	defer cancel()
 	namespace, name, _ := strings.Cut(server.Name, "/")
 	switch _, err = n.objects.Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); {

@@ -1,25 +1,19 @@
 package scheduling
 
 import (
-	"cmp"
-	"math"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
-	bindsInFlight = 192
-	firstRetry    = 200 * time.Millisecond
-	lastRetry     = 30 * time.Second
-	// lostReplyTimeout is how long the watcher has to show a bind whose reply was lost, before a
-	// refusal of its retry is believed.
-	lostReplyTimeout = time.Minute
+	firstRetry, lastRetry = 200 * time.Millisecond, 30 * time.Second
+	// timeoutSlack allows for a server that gives up a little early.
+	timeoutSlack = time.Second
 )
 
 // Bind is a write that binds a pod and records whose quota it is charged to.
@@ -33,6 +27,11 @@ type Bind struct {
 	AnnotationBytes int32
 	// DryRun only asks whether the API server would take the write.
 	DryRun bool
+	// Patient gives the write state.PatientTimeout, and not state.PromptTimeout.
+	Patient bool
+	// Repeats means that an earlier try may have landed. If this one is refused, see SeenUnbound.
+	Repeats bool
+	sent    time.Time
 }
 
 // binding is an assumed pod's way to being bound.
@@ -42,45 +41,13 @@ type binding struct {
 
 	account cluster.Account
 	shape   *placement.Shape
-	node    *placement.Node
+	// node is nil if it was gone when a predecessor's bind was resumed.
+	node *placement.Node
 	// stoppedOthers means that real pods were preempted for it.
 	confirmed, stoppedOthers bool
-	// replyLost is when a reply was last lost. Such a bind is never moved to another node.
-	replyLost time.Time
-}
-
-// bindQueue is the writes that wait for one of the slots. Queues take turns, and within one the most important goes first.
-type bindQueue struct {
-	waiting *fairqueue.Queue[queuedWrite]
-	count   uint64
-}
-
-// queuedWrite is the next write of a pod, or else one that undoes a write to its volumes.
-type queuedWrite struct {
-	pod      *tracked
-	undo     *VolumeBind
-	priority int32
-	tenant   fairqueue.Tenant
-}
-
-func newBindQueue() bindQueue {
-	return bindQueue{waiting: fairqueue.New(func(a, b queuedWrite) int { return cmp.Compare(b.priority, a.priority) })}
-}
-
-func (q *bindQueue) push(t *tracked) {
-	t.state = awaitingWrite
-	q.pushFor(t, t.binding.account)
-}
-
-func (q *bindQueue) pushFor(t *tracked, account cluster.Account) {
-	q.count++
-	t.queued = q.waiting.Push(tenantOf(account), queuedWrite{pod: t, priority: t.pod.Priority, tenant: tenantOf(account)})
-}
-
-// pushUndo goes ahead of the pod's next attempt, which reads what it writes.
-func (q *bindQueue) pushUndo(undo VolumeBind) {
-	q.count++
-	q.waiting.Push(undo.tenant, queuedWrite{undo: &undo, priority: math.MaxInt32, tenant: undo.tenant})
+	doubt                    doubt
+	// page is set from when its bind is queued.
+	page *journalPage
 }
 
 // assume counts a placement at once, so that neither room nor quota is spent twice.
@@ -101,41 +68,49 @@ func (s *Scheduler) queueBind(t *tracked) {
 			Outcome: state.Provisioning, Account: b.account, Node: t.node,
 			Message: "This pod has a seat on node " + t.node + " and waits for its volumes to be bound there.",
 		})
-	} else if t.attempt != nil || len(t.book.Meters) > 0 {
-		// The accountant needs to hear of it only where a limit applies or it knew the ask as waiting.
-		s.attempts.publish(t, s.now, state.Attempt{Outcome: state.Placing, Account: b.account, Node: t.node})
+	} else {
+		s.publishPlacing(t)
+		s.journal.add(t)
 	}
 	s.binds.push(t)
 }
 
+// publishPlacing tells the accountant, which needs to know only where a limit applies or it knew the ask as waiting.
+func (s *Scheduler) publishPlacing(t *tracked) {
+	if t.attempt != nil || len(t.book.Meters) > 0 {
+		s.attempts.publish(t, s.now, state.Attempt{Outcome: state.Placing, Account: t.binding.account, Node: t.node})
+	}
+}
+
 func (s *Scheduler) startBinds() (binds []Bind, volumeBinds []VolumeBind) {
 	for {
-		write, ok := s.binds.waiting.Start(bindsInFlight)
+		write, ok := s.binds.start()
 		switch t := write.pod; {
 		case !ok:
 			return binds, volumeBinds
 		case write.undo != nil:
 			volumeBinds = append(volumeBinds, *write.undo)
 		case t.state == refused:
-			binds = append(binds, s.bindOf(t, t.distrust.node, t.distrust.account))
+			binds = append(binds, s.bindOf(write, t.distrust.node, t.distrust.account))
 		case !s.nodeStillServes(t):
-			s.binds.waiting.Done(write.tenant)
+			s.binds.done(write.tenant, write.patient)
 		case t.binding.volumes != nil:
 			t.state = writingVolumes
 			assumption := t.binding.volumes.assumption
 			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.pod), Writes: assumption.Writes, assumption: assumption, tenant: write.tenant})
 		default:
 			t.state = bindSent
-			binds = append(binds, s.bindOf(t, t.node, t.binding.account))
+			binds = append(binds, s.bindOf(write, t.node, t.binding.account))
 		}
 	}
 }
 
-func (s *Scheduler) bindOf(t *tracked, node string, account cluster.Account) Bind {
-	protects := s.policy.Config.Settings.ScaleDown.ProtectNotebooks
+func (s *Scheduler) bindOf(write queuedWrite, node string, account cluster.Account) Bind {
+	t, protects := write.pod, s.policy.Config.Settings.ScaleDown.ProtectNotebooks
 	return Bind{
 		Pod: state.PodRef(t.pod), Node: node, Account: account, DryRun: t.state == refused, AnnotationBytes: t.pod.AnnotationBytes,
 		DoNotDisrupt: protects && t.pod.Protectable, NotSafeToEvict: protects && t.pod.Evictable,
+		Patient: write.patient, Repeats: write.repeats, sent: s.now,
 	}
 }
 
@@ -143,12 +118,11 @@ func (s *Scheduler) bindOf(t *tracked, node string, account cluster.Account) Bin
 // The API server would bind it to a node that is gone, and the pod would then be deleted.
 func (s *Scheduler) nodeStillServes(t *tracked) bool {
 	b := t.binding
-	known := b.replyLost.Add(lostReplyTimeout)
-	switch inDoubt := !b.replyLost.IsZero(); {
-	case inDoubt && b.node.Object != nil, !inDoubt && t.pod.IsAsk() && b.shape.Class.Admits(b.node):
+	switch inDoubt := b.doubt.exists(); {
+	case inDoubt && !b.doubt.withheld && b.node.Object != nil, !inDoubt && t.pod.IsAsk() && b.shape.Class.Admits(b.node):
 		return true
-	case inDoubt && known.After(s.now):
-		s.retries.Set(t, known)
+	case b.doubt.shownBy.After(s.now):
+		s.retries.Set(t, b.doubt.shownBy)
 	default:
 		s.requeue(t)
 	}
@@ -158,8 +132,11 @@ func (s *Scheduler) nodeStillServes(t *tracked) bool {
 // BindEnded takes in the result of a Bind. Each must be reported exactly once.
 func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now time.Time) {
 	s.now = now
-	s.binds.waiting.Done(tenantOf(bind.Account))
+	s.binds.done(writerOf(bind.Account, bind.Pod.Namespace), bind.Patient)
 	t := s.pods[bind.Pod.UID]
+	if t != nil && t.pod != nil && result != state.Postponed && now.Sub(bind.sent) >= state.PromptTimeout-timeoutSlack {
+		s.binds.noteSlow(t.pod, now)
+	}
 	if t != nil && bind.DryRun {
 		s.rehearsalEnded(t, result, cause)
 	}
@@ -171,9 +148,9 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 		return
 	}
 	if result == state.Unknown {
-		t.binding.replyLost = now
+		t.binding.doubt.raise(now, state.PromptTimeout)
 	}
-	if result == state.Refused && now.Sub(t.binding.replyLost) > lostReplyTimeout {
+	if result == state.Refused && now.After(t.binding.doubt.shownBy) {
 		s.refuseBind(t, cause)
 		return
 	}
@@ -202,13 +179,14 @@ func (s *Scheduler) dropBinding(t *tracked) {
 		return
 	}
 	b := t.binding
+	s.journal.remove(t, b.confirmed)
 	if t.state == nominated {
 		s.nominees.remove(t)
 	}
 	if b.volumes != nil {
 		if t.state != awaitingWrite {
 			// This lets a claim that is still unbound follow its pod to another node.
-			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.assumption.Writes, Undo: true, tenant: tenantOf(b.account)})
+			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.pod), Writes: b.volumes.assumption.Writes, Undo: true, tenant: writerOf(b.account, t.pod.Namespace)})
 		}
 		s.volumes.release(b)
 	}

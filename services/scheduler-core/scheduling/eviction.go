@@ -56,9 +56,9 @@ func (q *evictionQueue) add(v *victim, by *tracked, now time.Time) {
 		b.Allowed--
 	}
 	account := v.account()
-	e := Eviction{Pod: state.PodRef(v.pod), Node: v.node, Cause: v.cause, Tenant: tenantOf(account)}
+	e := Eviction{Pod: state.PodRef(v.pod), Node: v.node, Cause: v.cause, Tenant: writerOf(account, v.pod.Namespace)}
 	if by != nil {
-		e.By, e.Tenant, e.SameQueue = state.PodRef(by.pod), tenantOf(by.account()), by.account().Queue == account.Queue
+		e.By, e.Tenant, e.SameQueue = state.PodRef(by.pod), writerOf(by.account(), v.pod.Namespace), by.account().Queue == account.Queue
 		e.SameOwner = v.book != nil && by.pod.Namespace == v.pod.Namespace && by.account().User == account.User
 	}
 	v.eviction = &eviction{Eviction: e, ask: state.DescribeAsk(v.pod, account), deadline: now.Add(usualGrace), budgets: v.budgets}

@@ -108,15 +108,19 @@ type tracked struct {
 
 // revocable reports whether the pod can be taken off its node without a write.
 func (t *tracked) revocable() bool {
-	return t.state.assumed() && t.state != bindSent && t.binding.replyLost.IsZero()
+	return t.state.assumed() && t.state != bindSent && !t.binding.doubt.exists()
 }
 
-// account is whose quota a pod on a node uses.
+// account is whose quota a pod uses or waits for.
 func (t *tracked) account() cluster.Account {
-	if t.book == nil {
+	switch {
+	case t.book != nil:
+		return t.book.Account
+	case t.group != nil:
+		return t.group.book.Account
+	default:
 		return cluster.Account{}
 	}
-	return t.book.Account
 }
 
 func oldestFirst(a, b *tracked) int { return cluster.CompareAge(a.pod, b.pod) }

@@ -9,7 +9,8 @@ import (
 
 // recount counts every pod under new limits. It is the only work that visits them all.
 func (s *Scheduler) recount() {
-	if s.waiting == nil {
+	first := s.waiting == nil
+	if first {
 		s.events.inherited(s.pods, s.now)
 	} else {
 		for _, g := range s.waiting.groups {
@@ -59,7 +60,11 @@ func (s *Scheduler) recount() {
 		s.nominees.debts.open(t, make([]int64, len(t.book.Meters)))
 		s.review(t)
 	}
+	s.journal.takeOver(s.resumeBind)
 	for _, t := range asks {
+		if first {
+			s.resumeEvictions(t)
+		}
 		s.resumeNomination(t)
 		s.resumeProvisioning(t)
 	}

@@ -26,12 +26,14 @@ const workPerStep, attemptWork = 25_000, 25
 
 // Reads lists the kinds of record that a Scheduler needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
-	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant,
+	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindJournalPage,
 }, placement.Reads, pools.Reads))))
 
 // Effects is what a step wants done. Records must be published in order.
 type Effects struct {
-	Records       []state.Record
+	Records []state.Record
+	// Journaled is true if Records has new binds. Then no bind, of this step or a later one, may be sent until they are stored.
+	Journaled     bool
 	Announcements []state.Announcement
 	Binds         []Bind
 	VolumeBinds   []VolumeBind
@@ -71,6 +73,7 @@ type Scheduler struct {
 
 	// What goes out.
 	binds     bindQueue
+	journal   journal
 	evictions evictionQueue
 	attempts  attempts
 	events    announcer
@@ -94,6 +97,7 @@ func New() *Scheduler {
 		nominees:    nominees{movable: fitindex.New(oldestFirst), byShape: multimap.Sets[*placement.Shape, *tracked]{}},
 		volumes:     volumeWaits{cluster: c, byAssumption: map[*placement.Assumption]*tracked{}},
 		binds:       newBindQueue(),
+		journal:     journal{inherited: map[string]*state.JournalPage{}},
 		evictions:   evictionQueue{waiting: fairqueue.New(func(_, _ *tracked) int { return 0 })},
 		attempts:    attempts{progressDue: true},
 	}
@@ -121,6 +125,8 @@ func (s *Scheduler) Apply(record state.Record) error {
 		if attempt := state.ValueOf[state.Attempt](record); attempt != nil {
 			s.attempts.adopt(s.pods.track(record.Key), attempt)
 		}
+	case state.KindJournalPage:
+		state.Mirror(s.journal.inherited, record)
 	case state.KindGrant:
 		s.setGrant(record.Key, state.ValueOf[state.Grant](record))
 	default:
@@ -162,7 +168,8 @@ func (s *Scheduler) Step(now time.Time) Effects {
 	if !busy && s.binds.count == queued {
 		effects.Next = s.nextAlarm()
 	}
-	effects.Records, s.attempts.records = s.attempts.records, nil
+	effects.Records, effects.Journaled = s.journal.flush()
+	effects.Records, s.attempts.records = append(effects.Records, s.attempts.records...), nil
 	effects.Announcements, s.events.announcements = s.events.announcements, nil
 	return effects
 }
@@ -174,6 +181,7 @@ func (s *Scheduler) ringAlarms() {
 	for t := range s.holds.Due(s.now) {
 		s.regroup(t)
 	}
+	s.binds.forgetSlow(s.now)
 	s.followPools()
 	for g := range s.waiting.delays.Due(s.now) {
 		s.waiting.wake(g)

@@ -53,7 +53,7 @@ func (v *volumeWaits) release(b *binding) {
 // VolumeBindEnded takes in the result of a VolumeBind. Each must be reported exactly once.
 func (s *Scheduler) VolumeBindEnded(bind VolumeBind, result state.Result, cause string, now time.Time) {
 	s.now = now
-	s.binds.waiting.Done(bind.tenant)
+	s.binds.done(bind.tenant, false)
 	t := s.pods[bind.Pod.UID]
 	if bind.Undo || t == nil || t.state != writingVolumes || t.binding.volumes.assumption != bind.assumption {
 		return
@@ -82,6 +82,7 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 	case ready && t.pod.IsAsk():
 		s.retries.Clear(t)
 		s.volumes.release(t.binding)
+		s.journal.add(t)
 		s.binds.push(t)
 	case failure == "" && t.pod.IsAsk() && s.now.Before(volumes.deadline):
 		s.retries.Set(t, volumes.deadline)

@@ -20,7 +20,7 @@ scheduler-core:
   cluster:
     - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
     - {apiGroups: [""], resources: [pods], verbs: [delete]}
-    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [pods/status], verbs: [get, patch]}
     - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, patch]}
 headroom-accountant: {}
 autoscale-signaler:

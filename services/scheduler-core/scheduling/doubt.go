@@ -1,0 +1,65 @@
+package scheduling
+
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// lostReplyTimeout is how long the watcher has to show a bind whose reply was lost.
+const lostReplyTimeout = time.Minute
+
+// doubt is a bind that may have landed, or may yet. Its pod is never moved to another node, and the bind is repeated until the outcome is known.
+type doubt struct {
+	// landsBy is when the bind can no longer take effect, and shownBy when the watcher will have shown it if it did.
+	landsBy, shownBy time.Time
+	// withheld is for a predecessor's bind that would be wrong to send now.
+	withheld bool
+}
+
+func (d *doubt) exists() bool { return !d.shownBy.IsZero() }
+
+// raise never shortens a doubt, since an earlier bind may have had longer.
+func (d *doubt) raise(now time.Time, mayLandFor time.Duration) {
+	d.landsBy, d.shownBy = alarms.Latest(d.landsBy, now.Add(mayLandFor)), now.Add(lostReplyTimeout)
+}
+
+// SeenUnbound takes in that a read of the pod, begun at that time, found it without a node. It comes ahead of BindEnded.
+func (s *Scheduler) SeenUnbound(bind Bind, at time.Time) {
+	if t := s.pods[bind.Pod.UID]; t != nil && t.state == bindSent && !at.Before(t.binding.doubt.landsBy) {
+		t.binding.doubt = doubt{}
+	}
+}
+
+// resumeBind counts a bind from a predecessor's journal as in doubt, so that only its room and its
+// quota wait for the outcome. It returns nil for a pod whose outcome is known.
+func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
+	t := s.pods[entry.Pod]
+	if t == nil || t.pod == nil || !t.pod.IsAsk() || t.state.onNode() {
+		return nil
+	}
+	b := &binding{account: entry.Account, shape: s.cluster.AcquireShared(t.pod), node: s.cluster.Node(entry.Node)}
+	b.doubt.raise(s.now, state.PatientTimeout)
+	// Much may have changed if there was no leader for long.
+	g := t.group
+	b.doubt.withheld = b.node == nil || g == nil || !g.book.Account.Equal(entry.Account) || !g.book.Fits(g.ask()) || !s.onNodes.fits(b.shape, b.node, nil)
+	s.release(t)
+	t.state, t.binding = awaitingWrite, b
+	s.addToNode(t, entry.Node, entry.Account)
+	s.publishPlacing(t)
+	s.binds.push(t)
+	return t
+}
+
+// resumeEvictions goes on with a predecessor's, which may have been sent, so that nobody else is stopped in their place.
+func (s *Scheduler) resumeEvictions(t *tracked) {
+	if t.state != waiting || t.attempt == nil || s.now.Sub(t.attempt.At) > lostReplyTimeout {
+		return
+	}
+	for _, event := range t.attempt.Victims {
+		if v := s.pods[event.Pod.UID]; v != nil && v.state == bound && !v.pod.Terminating {
+			s.evict(&victim{tracked: v, cause: event.Cause, budgets: s.protections.budgets.Covering(v.pod)}, t)
+		}
+	}
+}

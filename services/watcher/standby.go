@@ -1,0 +1,56 @@
+package watcher
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// standby keeps watches of its own, so that its first term need not list a large cluster.
+type standby struct {
+	heartbeat *heartbeat
+	shadows   map[state.Kind]*shadow
+}
+
+// nowhere is a standby's stream.
+type nowhere struct{}
+
+func (nowhere) Publish(...state.Record)         {}
+func (nowhere) Drain(ctx context.Context) error { return ctx.Err() }
+
+func newStandby(ctx context.Context, client *kube.Client, namespace string, log *slog.Logger) service.Prepared {
+	env := environment{log: log.With("standby", true), metrics: newMetrics(prometheus.NewRegistry())}
+	s := &standby{heartbeat: newHeartbeat(nowhere{}, time.Now), shadows: map[state.Kind]*shadow{}}
+	for _, kind := range requiredKinds(client, namespace) {
+		// A term reviews every namespace against the configuration, so it lists those itself.
+		if kind.record != state.KindNamespace {
+			s.shadows[kind.record] = newShadow(env, kind, s.heartbeat)
+		}
+	}
+	for _, shadow := range s.shadows {
+		shadow.start(ctx)
+	}
+	return s
+}
+
+func (s *standby) Ready() bool { return s.heartbeat.synced() }
+
+func (s *standby) Close() {
+	for _, shadow := range s.shadows {
+		shadow.stop()
+	}
+}
+
+// shadowOf returns nil if there was no standby, or it did not watch the kind.
+func (s *standby) shadowOf(kind state.Kind) *shadow {
+	if s == nil {
+		return nil
+	}
+	return s.shadows[kind]
+}

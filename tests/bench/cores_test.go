@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,6 +33,8 @@ type loaded struct {
 	sequence   uint64
 	pods       []*cluster.Pod
 	granted    int
+	// standing is what a standby would hold.
+	standing []state.Record
 }
 
 func trimmed(pod *corev1.Pod) *cluster.Pod {
@@ -55,6 +58,7 @@ func load(t testing.TB, nodes int) *loaded {
 		record := l.next(kind, key, value)
 		require.NoError(t, errors.Join(l.scheduler.Apply(record), l.accountant.Apply(record)))
 		l.reporter.Apply(record)
+		l.standing = append(l.standing, record)
 	}
 	both(state.KindConfig, state.Only, &state.Config{Version: "1", Queues: []byte(l.queuesFile())})
 	both(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
@@ -69,13 +73,17 @@ func load(t testing.TB, nodes int) *loaded {
 	records, placed := l.settle()
 	require.Zero(t, placed)
 	for _, record := range records {
-		require.NoError(t, l.accountant.Apply(l.next(record.Kind, record.Key, record.Value)))
+		record = l.next(record.Kind, record.Key, record.Value)
+		require.NoError(t, l.accountant.Apply(record))
+		l.standing = append(l.standing, record)
 	}
 	for _, grant := range l.accountant.Step(now).Records {
 		if state.ValueOf[state.Grant](grant).Decision == state.Granted {
 			l.granted++
 		}
-		require.NoError(t, l.scheduler.Apply(l.next(grant.Kind, grant.Key, grant.Value)))
+		grant = l.next(grant.Kind, grant.Key, grant.Value)
+		require.NoError(t, l.scheduler.Apply(grant))
+		l.standing = append(l.standing, grant)
 	}
 	l.reporter.Step(now)
 	l.settle()
@@ -109,6 +117,41 @@ func atBothSizes(b *testing.B, run func(b *testing.B, l *loaded)) {
 			runtime.GC()
 			run(b, l)
 		})
+	}
+}
+
+// BenchmarkTakeover is a new term's work from the standing records until it rests.
+func BenchmarkTakeover(b *testing.B) {
+	atBothSizes(b, func(b *testing.B, l *loaded) {
+		b.Run("scheduler-core", func(b *testing.B) {
+			for b.Loop() {
+				l.scheduler = scheduling.New()
+				l.feed(b, scheduling.Reads, l.scheduler.Apply)
+				l.settle()
+			}
+		})
+		b.Run("headroom-accountant", func(b *testing.B) {
+			for b.Loop() {
+				accountant := accounting.New()
+				reporter := reporting.New(accountant)
+				l.feed(b, slices.Concat(accounting.Reads, reporting.Reads), func(record state.Record) error {
+					reporter.Apply(record)
+					return accountant.Apply(record)
+				})
+				accountant.Step(now)
+				reporter.Step(now)
+			}
+		})
+	})
+}
+
+func (l *loaded) feed(b *testing.B, kinds []state.Kind, apply func(state.Record) error) {
+	for _, record := range l.standing {
+		if slices.Contains(kinds, record.Kind) {
+			if err := apply(record); err != nil {
+				b.Fatal(err)
+			}
+		}
 	}
 }
 

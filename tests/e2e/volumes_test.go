@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	blocked          lab.State = "Blocked"
 	waitingForVolume lab.State = "WaitingForVolume"
 )
 
@@ -154,7 +153,7 @@ func TestAPodIsToldWhatIsMissingOrNotSupported(t *testing.T) {
 	c.StartProduct()
 
 	for pod, words := range map[string]string{"devices": "dynamic resource allocation", "early": "not-yet-made"} {
-		c.AwaitHistory(pod, blocked)
+		c.AwaitHistory(pod, lab.Blocked)
 		assert.Contains(t, conditionOf(t, getPod(t, c, pod), corev1.PodScheduled).Message, words)
 	}
 	c.AwaitHistory("member", lab.Bound)

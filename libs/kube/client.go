@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,9 @@ type Client struct {
 	events coreclient.EventsGetter
 	// throttle is nil around a fake.
 	throttle *throttle
+	// identity stays the same from one Lead to the next, so that a replica need not outwait its own Lease.
+	identity string
+	identify sync.Once
 	// leaderSeen is when Lead last saw another holder renew the Lease.
 	leaderSeen atomic.Pointer[time.Time]
 	// eventsDropped outlives each term's Events.

@@ -17,8 +17,9 @@ const (
 	// leadershipValidity ends a holder's writes before any standby can think the Lease expired.
 	leadershipValidity = 4 * time.Second
 	renewInterval      = time.Second
-	// renewDeadline is how long renewals may fail before the leadership is given up. Until then it only pauses.
-	renewDeadline = 4500 * time.Millisecond
+	// renewDeadline is how long renewals may fail before the leadership is given up. Until then, or until
+	// another holder is seen, it only pauses. So a slow API server is not also asked for new lists.
+	renewDeadline = 30 * time.Second
 	// pollInterval is jittered up to 2.2 times.
 	pollInterval = 250 * time.Millisecond
 	// leaseCallTimeout leaves time for a second try before the leadership lapses.
@@ -36,12 +37,14 @@ func (c *Client) SeesLeader() bool {
 // with ctx or when the Lease is lost. The Lease is renewed until work returns, and then released
 // unless it was lost. Lead returns after work has.
 func Lead(ctx context.Context, client *Client, namespace, leaseName string, log *slog.Logger, work func(ctx context.Context, leadership *Leadership)) {
-	host, _ := os.Hostname()
-	identity := host + "_" + rand.Text()
+	client.identify.Do(func() {
+		host, _ := os.Hostname()
+		client.identity = host + "_" + rand.Text()
+	})
 	log = log.With("lease", namespace+"/"+leaseName)
 	trouble := NewTrouble(log, "take or renew the Lease")
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		campaign(ctx, newLeaseLock(client, namespace, leaseName, identity, trouble), log, work)
+		campaign(ctx, newLeaseLock(client, namespace, leaseName, client.identity, trouble), log, work)
 	}, pollInterval)
 }
 
@@ -59,7 +62,7 @@ func campaign(ctx context.Context, lock *leaseLock, log *slog.Logger, work func(
 		defer close(stopped)
 		leaderelection.RunOrDie(electing, leaderelection.LeaderElectionConfig{
 			Lock:          lock,
-			LeaseDuration: leaseDuration,
+			LeaseDuration: 2 * renewDeadline, // The elector insists on more, but the lock writes leaseDuration.
 			RenewDeadline: renewDeadline,
 			RetryPeriod:   pollInterval,
 			Callbacks: leaderelection.LeaderCallbacks{

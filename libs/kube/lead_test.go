@@ -156,7 +156,10 @@ func TestCutOffHolderStopsBeforeTheStandbyStarts(t *testing.T) {
 		assert.Equal(t, state.PromptTimeout, time.Until(next.Settles()))
 		assert.Greater(t, time.Since(lost), 900*time.Millisecond)
 		assert.Less(t, time.Since(cut), 6200*time.Millisecond)
-		<-won.ctx.Done()
+		first.cut.Store(false)
+		time.Sleep(time.Second)
+		assert.Error(t, won.ctx.Err())
+		assert.False(t, won.Valid())
 	})
 }
 
@@ -257,5 +260,19 @@ func TestDoubtIsPassedOnByAHolderThatStopsAtOnce(t *testing.T) {
 		settles := (<-second.wins).Settles()
 		second.stop()
 		assert.False(t, (<-startReplica(t, server, 0).wins).Settles().Before(settles))
+	})
+}
+
+func TestLeadershipOnlyPausesWhileNobodyElseTakesTheLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		only := startReplica(t, &leaseServer{}, 0)
+		won := <-only.wins
+		only.cut.Store(true)
+		time.Sleep(renewDeadline - time.Second)
+		assert.False(t, won.Valid())
+		only.cut.Store(false)
+		time.Sleep(time.Second)
+		assert.True(t, won.Valid())
+		assert.NoError(t, won.ctx.Err())
 	})
 }

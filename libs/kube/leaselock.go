@@ -127,6 +127,7 @@ func (l *leaseLock) store(ctx context.Context, record resourcelock.LeaderElectio
 	ctx, cancel := context.WithTimeout(ctx, leaseCallTimeout)
 	defer cancel()
 	lease := l.lease.DeepCopy()
+	record.LeaseDurationSeconds = int(leaseDuration.Seconds())
 	lease.Spec = resourcelock.LeaderElectionRecordToLeaseSpec(&record)
 	delete(lease.Annotations, outwaitAnnotation)
 	if outwait > 0 {

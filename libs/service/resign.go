@@ -53,6 +53,7 @@ func (r *runner) watchOver(term *Term) (stop func()) {
 		})
 		if err == nil {
 			r.log.Error("giving up the Lease, so that another replica can try: " + errUnresponsive.Error())
+			r.unresponsiveAfter = min(2*r.unresponsiveAfter, stuckAfter) // It may only be starved of CPU.
 			r.health.set(statusStopping)
 			term.Fail(errUnresponsive)
 			term.lease.Abandon()

@@ -6,11 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/tidemark-dev/tidemark/libs/bus"
 )
 
-// standbyDelay spares a replica that is about to win a free Lease from starting to stand by.
-const standbyDelay = 500 * time.Millisecond
+const leaderPoll = 100 * time.Millisecond
 
 // standby is what a replica does while another leads.
 type standby struct {
@@ -18,7 +19,8 @@ type standby struct {
 	running sync.WaitGroup
 	// behind counts the views that have not yet been at the head.
 	behind atomic.Int32
-	// prepared is nil unless the service has a Definition.Prepare that has begun.
+	// prepares is true if the service has a Definition.Prepare, and prepared is set once that has begun.
+	prepares bool
 	prepared atomic.Pointer[Prepared]
 	// views may be read once it has stopped.
 	views *views
@@ -29,15 +31,17 @@ func (r *runner) standBy(ctx context.Context, conn *bus.Conn) *standby {
 	s.behind.Store(1)
 	following, stop := context.WithCancel(ctx)
 	s.stop = stop
+	s.prepares = r.prepare != nil
+	if s.prepares {
+		s.running.Go(func() {
+			// A replica that is about to win the Lease, or cannot reach it, has nothing to prepare for.
+			seen := func(context.Context) (bool, error) { return r.seesLeader(), nil }
+			if wait.PollUntilContextCancel(following, leaderPoll, true, seen) == nil {
+				s.prepared.Store(new(r.prepare(ctx, r.kube, r.options.Namespace, r.log)))
+			}
+		})
+	}
 	s.running.Go(func() {
-		select {
-		case <-following.Done():
-			return
-		case <-time.After(standbyDelay):
-		}
-		if r.prepare != nil {
-			s.prepared.Store(new(r.prepare(ctx, r.kube, r.options.Namespace, r.log)))
-		}
 		Retry(following, restartBackoff, restartReset, func() {
 			s.views = newViews(r.definition)
 			if err := s.follow(following, conn, r.busOptions()); following.Err() == nil {
@@ -91,7 +95,7 @@ func (s *standby) fill(ctx context.Context, follower *bus.Follower, v *view) err
 // ready reports whether it could take over at once.
 func (s *standby) ready() bool {
 	prepared := s.prepared.Load()
-	return s.behind.Load() == 0 && (prepared == nil || (*prepared).Ready())
+	return s.behind.Load() == 0 && (!s.prepares || prepared != nil && (*prepared).Ready())
 }
 
 // promote stops reading, and hands over what was gathered, once. The caller closes the Prepared, if there is one.

@@ -4,12 +4,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-// bindsPerPage keeps a page cheap to publish again.
-const bindsPerPage = 100
+// A page is full at either of these, which keeps it cheap to publish again, and within one record whatever its accounts.
+const bindsPerPage, accountBytesPerPage = 100, 32 << 10
 
 // journal keeps the binds that may be in flight on STATE. No other service reads it.
 type journal struct {
@@ -24,8 +25,9 @@ type journal struct {
 }
 
 type journalPage struct {
-	key  string
-	pods []*tracked
+	key          string
+	pods         []*tracked
+	accountBytes int
 	// stale means that the page is to be published in this step.
 	stale, published bool
 }
@@ -41,11 +43,13 @@ func (j *journal) add(t *tracked) {
 	if t.binding.page != nil {
 		return
 	}
-	if j.open == nil || len(j.open.pods) == bindsPerPage {
+	if j.open == nil || len(j.open.pods) == bindsPerPage || j.open.accountBytes > accountBytesPerPage {
 		j.open = &journalPage{key: j.nextKey()}
 		j.touch(j.open)
 	}
 	t.binding.page, j.open.pods = j.open, append(j.open.pods, t)
+	account := t.binding.account
+	j.open.accountBytes += len(account.Queue) + len(account.User) + len(account.Application) + len(strings.Join(account.Groups, ","))
 }
 
 func (j *journal) nextKey() string {

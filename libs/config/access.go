@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ func (a ACL) Allows(user string, groups []string) bool {
 func (d *decoder) readACL(text *string, acl *ACL) {
 	if strings.TrimSpace(*text) == Wildcard {
 		acl.Everyone = true
+		return
+	}
+	if *text == "" || d.Spend(d.At(text), "names in ACLs", 1+strings.Count(*text, ","), maxListedNames) {
 		return
 	}
 	users, groups, _ := strings.Cut(strings.TrimRight(*text, " \n"), " ")
@@ -128,9 +132,26 @@ func (f *filterSpec) check(d *decoder) {
 // maxPattern bounds a regular expression, which is run for every pod.
 const maxPattern = 4096
 
+func (d *decoder) readPattern(at yamlfile.Position, text string) *regexp.Regexp {
+	spend := func(steps int) bool { return d.Spend(at, "steps in regular expressions", steps, maxPatternSteps) }
+	// Parsing takes memory too, so the text is paid for first.
+	if spend(len(text)) {
+		return nil
+	}
+	parsed, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		d.ErrorAt(at, "%s is not a regular expression", wording.Quote(text)).Advise("use RE2 syntax, in which .* matches any name")
+		return nil
+	}
+	if spend(patternSteps(parsed)) {
+		return nil
+	}
+	// Compiling fails only where parsing does.
+	return regexp.MustCompile(text)
+}
+
 func (d *decoder) readMatcher(list []string, kind *identityKind) (m matcher) {
 	for i, name := range list {
-		var err error
 		switch at := d.At(&list[i]); {
 		case !d.Sound(&list[i]):
 		case len(list) > 1:
@@ -138,10 +159,7 @@ func (d *decoder) readMatcher(list []string, kind *identityKind) (m matcher) {
 		case len(name) > maxPattern:
 			d.ErrorAt(at, "a filter's entry is longer than %d bytes", maxPattern).Advise("list the names one by one")
 		case strings.ContainsAny(name, `^$*+?()[{}|`):
-			m.pattern, err = regexp.Compile(name)
-			if err != nil {
-				d.ErrorAt(at, "%s is not a regular expression", wording.Quote(name)).Advise("use RE2 syntax, in which .* matches any name")
-			}
+			m.pattern = d.readPattern(at, name)
 		case kind.pattern.MatchString(name):
 			m.names = Names{name: true}
 		default:

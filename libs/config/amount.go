@@ -57,7 +57,7 @@ func ParseAmount(name, text string) (resources.Amount, error) {
 
 func (d *decoder) readResources(node *yaml.Node, f yamlfile.Field) resources.List {
 	amounts := map[string]int64{}
-	for _, pair := range d.Entries(node, f) {
+	for _, pair := range d.resourceEntries(node, f) {
 		name := pair.Key.Value
 		if !d.Expect(pair.Value, yaml.ScalarNode, yamlfile.Field{Key: wording.Quote(name)}, "a quantity") {
 			continue

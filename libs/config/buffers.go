@@ -20,13 +20,13 @@ type Buffer struct {
 	Tolerations  []corev1.Toleration `key:"tolerations" doc:"The tolerations of a placeholder."`
 	Images       []string            `key:"images" is:"word" doc:"Images to pull onto the warm node ahead of time."`
 	// Queue is in lower case.
-	Queue    string         `key:"queue" is:"queuePath" doc:"Never warm more than this queue could use."`
+	Queue    string         `key:"queue" longest:"4096" is:"queuePath" doc:"Never warm more than this queue could use."`
 	Requests resources.List `key:"requests" required:"true" doc:"The size of one seat."`
 	Replicas int            `key:"replicas" default:"0" doc:"Spare seats, refilled as they are taken."`
 	Nodes    int            `key:"nodes" doc:"Spare seats, as many as fill this many new nodes of the pool."`
 	// Lead is nil where the pool's measured boot time is to be used.
 	Lead     *time.Duration `key:"lead" doc:"How long before people arrive warming starts. If absent, the pool's measured boot time."`
-	Schedule []Window       `key:"schedule" doc:"Times at which more seats are wanted."`
+	Schedule []Window       `key:"schedule" most:"5000" doc:"Times at which more seats are wanted."`
 	Forecast *Forecast      `key:"forecast" doc:"Follow the learned pattern of arrivals."`
 }
 
@@ -38,7 +38,7 @@ type Placeholders struct {
 // Forecast lets a buffer follow the learned pattern of arrivals.
 type Forecast struct {
 	Max      int    `key:"max" required:"true" min:"1" doc:"The most seats that the forecast may keep warm."`
-	Timezone string `key:"timezone" default:"UTC" doc:"The IANA time zone by whose clocks people keep their week."`
+	Timezone string `key:"timezone" longest:"64" default:"UTC" doc:"The IANA time zone by whose clocks people keep their week."`
 
 	zone *time.Location
 }

@@ -16,7 +16,11 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
-const gzipSuffix = ".gz"
+const (
+	gzipSuffix = ".gz"
+	// These bound the keys that are neither file. The bytes are as many as a ConfigMap holds uncompressed.
+	maxStrays, maxStrayBytes = 256, 1 << 20
+)
 
 // files is the text of both files. Either may be empty.
 type files struct{ queues, settings []byte }
@@ -49,24 +53,49 @@ func filesOf(configMap *corev1.ConfigMap, how reading) (files, yamlfile.Problems
 		}
 		problems = append(problems, r.Problems()...)
 	}
-	for _, key := range strays {
-		r := yamlfile.Report{File: key, Lenient: how}
-		checkStray(&r, key, contents[key], found)
-		problems = append(problems, r.Problems()...)
-	}
+	problems = append(problems, checkStrays(strays, contents, found, how)...)
 	return files{found[QueuesFile], found[SettingsFile]}, problems
 }
 
-// checkStray tells a misnamed file from a key that has another use, such as a calendar or a backup.
-func checkStray(r *yamlfile.Report, key string, content []byte, found map[string][]byte) {
-	name, compressed := strings.CutSuffix(strings.ToLower(key), gzipSuffix)
-	if compressed {
-		content = decompress(new(yamlfile.Report), content)
+// checkStrays looks inside the other keys only while a file is missing, which one of them may be meant as.
+func checkStrays(keys []string, contents, found map[string][]byte, how reading) (problems yamlfile.Problems) {
+	if len(keys) == 0 {
+		return nil
 	}
+	missing := slices.DeleteFunc([]string{QueuesFile, SettingsFile}, func(file string) bool { return len(topKeys(found[file])) > 0 })
+	unread := maxStrayBytes
+	for i, key := range keys {
+		r := yamlfile.Report{File: key, Lenient: how}
+		if i == maxStrays {
+			r.MistakeAt(yamlfile.Position{}, "the ConfigMap has more than %d keys that are not read", maxStrays).Advise("move them to another")
+			return append(problems, r.Problems()...)
+		}
+		name, compressed := strings.CutSuffix(strings.ToLower(key), gzipSuffix)
+		var content []byte
+		if len(missing) > 0 && unread >= 0 {
+			content = contents[key]
+			if compressed {
+				content = decompress(new(yamlfile.Report), content)
+			}
+			unread -= len(content)
+			if unread < 0 {
+				r.MistakeAt(yamlfile.Position{}, "the keys that are not read hold more than %d MiB, so %s may be among them", maxStrayBytes>>20, missing[0]).
+					Advise("move them to another ConfigMap")
+				content = nil
+			}
+		}
+		checkStray(&r, name, topKeys(content), missing)
+		problems = append(problems, r.Problems()...)
+	}
+	return problems
+}
+
+// checkStray tells a misnamed file from a key that has another use, such as a calendar or a backup.
+func checkStray(r *yamlfile.Report, name string, inside, missing []string) {
 	for _, file := range []string{QueuesFile, SettingsFile} {
 		stem := strings.TrimSuffix(file, ".yaml")
 		misspelt := wording.Resembles(name, file) || wording.Resembles(name, stem) || wording.Resembles(name, stem+".json")
-		if misspelt || len(topKeys(found[file])) == 0 && looksLike(content, file) {
+		if misspelt || slices.Contains(missing, file) && looksLike(inside, file) {
 			r.MistakeAt(yamlfile.Position{}, "this key of the ConfigMap is not read, and seems to be meant as %s", file).Advise("name it %s, or remove it", file)
 			return
 		}
@@ -74,12 +103,12 @@ func checkStray(r *yamlfile.Report, key string, content []byte, found map[string
 	r.WarnAt(yamlfile.Position{}, "this key of the ConfigMap is not read").Advise("only %s and %s are", QueuesFile, SettingsFile)
 }
 
-func looksLike(content []byte, file string) bool {
+func looksLike(keys []string, file string) bool {
 	own := []string{"partitions"}
 	if file == SettingsFile {
 		own = yamlfile.KeysOf[Settings]()
 	}
-	return slices.ContainsFunc(topKeys(content), func(key string) bool { return slices.Contains(own, key) })
+	return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(own, key) })
 }
 
 // topKeys returns nothing for a text that is no YAML mapping.
@@ -93,6 +122,7 @@ func topKeys(content []byte) (keys []string) {
 	return keys
 }
 
+// decompress returns what it has read even if it reports an error.
 func decompress(r *yamlfile.Report, compressed []byte) []byte {
 	var content []byte
 	reader, err := gzip.NewReader(bytes.NewReader(compressed))
@@ -104,8 +134,6 @@ func decompress(r *yamlfile.Report, compressed []byte) []byte {
 		r.ErrorAt(yamlfile.Position{}, "it cannot be decompressed (%v)", err).Advise("put the output of gzip under binaryData")
 	case len(content) > MaxBytes:
 		r.ErrorAt(yamlfile.Position{}, "it is larger than %d KiB once decompressed", MaxBytes>>10).Advise("shorten it: YAML anchors can share what repeats")
-	default:
-		return content
 	}
-	return nil
+	return content
 }

@@ -11,7 +11,7 @@ import (
 
 // Culling says which idle notebook servers are stopped.
 type Culling struct {
-	Hubs []Hub `key:"hubs" doc:"JupyterHubs whose idle servers are stopped."`
+	Hubs []Hub `key:"hubs" most:"1000" doc:"JupyterHubs whose idle servers are stopped."`
 	// Notebooks is nil where Notebook objects are left alone.
 	Notebooks *Notebooks `key:"notebooks" doc:"Stop idle Kubeflow and OpenShift AI Notebook objects."`
 }
@@ -25,14 +25,14 @@ type Notebooks struct {
 
 // Hub is a JupyterHub. It has either TokenEnv or TokenFile, and its URLs end without a slash.
 type Hub struct {
-	URL       string `key:"url" required:"true" is:"url" doc:"The hub's API, such as http://hub.jhub:8081/hub/api."`
-	TokenEnv  string `key:"tokenEnv" is:"envName" doc:"The environment variable that holds the API token. JUPYTERHUB_API_TOKEN if there is no tokenFile either."`
-	TokenFile string `key:"tokenFile" doc:"The file that holds the API token."`
+	URL       string `key:"url" longest:"512" required:"true" is:"url" doc:"The hub's API, such as http://hub.jhub:8081/hub/api."`
+	TokenEnv  string `key:"tokenEnv" longest:"4096" is:"envName" doc:"The environment variable that holds the API token. JUPYTERHUB_API_TOKEN if there is no tokenFile either."`
+	TokenFile string `key:"tokenFile" longest:"4096" doc:"The file that holds the API token."`
 	Namespace string `key:"namespace" is:"dnsLabel" doc:"The namespace of the servers' pods."`
-	ProxyURL  string `key:"proxyUrl" is:"url" doc:"Where kernels are probed if not at the pod's IP. If absent, the origin of url."`
-	CAFile    string `key:"caFile" doc:"Further certificate authorities to trust, as PEM."`
-	CertFile  string `key:"certFile" doc:"A client certificate, for a hub with internal TLS."`
-	KeyFile   string `key:"keyFile" doc:"The key of certFile."`
+	ProxyURL  string `key:"proxyUrl" longest:"512" is:"url" doc:"Where kernels are probed if not at the pod's IP. If absent, the origin of url."`
+	CAFile    string `key:"caFile" longest:"4096" doc:"Further certificate authorities to trust, as PEM."`
+	CertFile  string `key:"certFile" longest:"4096" doc:"A client certificate, for a hub with internal TLS."`
+	KeyFile   string `key:"keyFile" longest:"4096" doc:"The key of certFile."`
 
 	RemoveNamedServers bool `key:"removeNamedServers" default:"false" doc:"Delete named servers that have been idle for removeAfter, and with them their storage."`
 	RemoveUsers        bool `key:"removeUsers" default:"false" doc:"Delete users who have been idle for removeAfter and are no admins, and with them their storage."`
@@ -65,13 +65,13 @@ type CullPolicy struct {
 	WarnBefore  time.Duration  `key:"warnBefore" default:"10m" doc:"How long ahead a stop is announced, up to half of the timeout."`
 	MaxStops    int            `key:"maxStops" default:"100" min:"1" doc:"The most servers to stop in one pass."`
 	Concurrency int            `key:"concurrency" default:"10" min:"1" doc:"The most requests in flight."`
-	Overrides   []CullOverride `key:"overrides" doc:"Other limits for some servers. The first that matches applies."`
+	Overrides   []CullOverride `key:"overrides" most:"5000" doc:"Other limits for some servers. The first that matches applies."`
 	Exempt      CullExemption  `key:"exempt" doc:"Servers that are never stopped."`
 }
 
 // CullOverride replaces the limits that it sets, for the servers that meet all of its conditions.
 type CullOverride struct {
-	Queue string `key:"queue" is:"queuePath" doc:"Matches pods that are charged to this queue or one below it."`
+	Queue string `key:"queue" longest:"4096" is:"queuePath" doc:"Matches pods that are charged to this queue or one below it."`
 	Group string `key:"group" doc:"Matches members of this group, at the hub or as the pod is charged."`
 	GPU   *bool  `key:"gpu" doc:"Matches pods that hold a GPU or another device, or with false those that do not."`
 

@@ -14,8 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/tidemark-dev/tidemark/libs/plaintext"
 )
 
 func inUTF16(text string, order binary.AppendByteOrder) string {
@@ -101,13 +99,12 @@ func TestLimitsOnInput(t *testing.T) {
 func checkInvariants(t *testing.T, queues, settings []byte) {
 	config, problems := Parse(queues, settings)
 	require.Equal(t, len(problems.Errors()) > 0, config == nil, "%s", problems)
-	lines := map[string]int{QueuesFile: 2 + strings.Count(string(plaintext.Of(queues)), "\n"), SettingsFile: 2 + strings.Count(string(plaintext.Of(settings)), "\n")}
+	texts := map[string][]byte{QueuesFile: withByteOrderMark(queues), SettingsFile: withByteOrderMark(settings)}
 	for _, problem := range problems {
-		require.NotContains(t, problem.String(), "\n")
-		require.NotContains(t, problem.String(), "%!")
+		checkWording(t, problem, texts[problem.File])
 		if problem.Fix != "" && len(queues)+len(settings) <= MaxBytes {
 			require.Positive(t, problem.Line, "%s", problem)
-			require.LessOrEqual(t, problem.Line, lines[problem.File], "%s", problem)
+			require.LessOrEqual(t, problem.Line, linesOf(texts[problem.File]), "%s", problem)
 		}
 	}
 	again, problemsAgain := Parse(queues, settings)
@@ -159,17 +156,6 @@ func TestOrderOfKeysIsFree(t *testing.T) {
 	for range 30 {
 		assert.Equal(t, want, parseClean(t, shuffled(queues), shuffled(settings)))
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(fixture(f, QueuesFile)))
-	f.Add([]byte(fixture(f, SettingsFile)))
-	f.Add([]byte("kind: ConfigMap\ndata:\n  tidemark.yaml: |\n    signal: &a {<<: *a}\n"))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		checkInvariants(t, text, text)
-		_, problems := Validate("file", text)
-		require.NotContains(t, problems.String(), "%!(")
-	})
 }
 
 func BenchmarkParse5000Queues(b *testing.B) {

@@ -40,7 +40,7 @@ type QueuesSpec struct {
 type partitionSpec struct {
 	Name       string         `key:"name" default:"default" doc:"The partition's name."`
 	Queues     []queueSpec    `key:"queues" required:"true" doc:"The root queue, or the queues directly under it."`
-	Rules      []ruleSpec     `key:"placementrules" doc:"How a pod's queue is chosen. The first rule that gives a usable queue wins."`
+	Rules      []ruleSpec     `key:"placementrules" most:"1000" doc:"How a pod's queue is chosen. The first rule that gives a usable queue wins."`
 	Limits     []limitSpec    `key:"limits" doc:"The user and group limits of the root queue."`
 	Preemption preemptionSpec `key:"preemption" doc:"Whether pods may displace others."`
 	NodeSort   nodeSortSpec   `key:"nodesortpolicy" doc:"How a node is chosen among those that fit."`

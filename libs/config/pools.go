@@ -38,6 +38,7 @@ func checkPools(d *decoder, pools []Pool) {
 	for i := range pools {
 		pool := &pools[i]
 		seen.checkUnique(d, "pool", &pool.Name)
+		d.Spend(d.At(&pool.Name), "bytes in the names of pools", len(pool.Name), maxPoolNameBytes)
 		if len(pools) > 1 && len(pool.NodeSelector) == 0 && d.Sound(pool) {
 			d.WarnAt(d.At(pool), "pool %s has no nodeSelector, so it matches the other pools' nodes too", wording.Quote(pool.Name)).
 				Advise("add a label that only its nodes carry")

@@ -51,7 +51,7 @@ func cappedProduct(a, b int64) int64 {
 func (d *decoder) readQuota(node *yaml.Node, into *quota, f yamlfile.Field) {
 	*into = quota{}
 	bare := quota{}
-	for _, pair := range d.Entries(node, f) {
+	for _, pair := range d.resourceEntries(node, f) {
 		name, at := pair.Key.Value, yamlfile.PositionOf(pair.Key)
 		if !d.Expect(pair.Value, yaml.ScalarNode, yamlfile.Field{Key: wording.Quote(name)}, "a quantity") {
 			continue

@@ -48,7 +48,7 @@ func (r *Rule) Levels(name string) (path string, full bool) {
 
 type ruleSpec struct {
 	Name   RuleKind   `key:"name" required:"true" oneOf:"provided user fixed tag" doc:"Where the queue's name comes from."`
-	Value  string     `key:"value" doc:"For fixed, the queue. For tag, namespace or namespace.parentqueue."`
+	Value  string     `key:"value" longest:"4096" doc:"For fixed, the queue. For tag, namespace or namespace.parentqueue."`
 	Create bool       `key:"create" default:"false" doc:"Allow a queue that is not configured."`
 	Parent *ruleSpec  `key:"parent" doc:"A rule that gives the parent queue. If absent, root."`
 	Filter filterSpec `key:"filter" doc:"The users and groups to whom the rule applies."`

@@ -18,8 +18,8 @@ type Settings struct {
 	Preemption    Preemption   `key:"preemption" doc:"When a pod displaces others."`
 	Reservation   Reservation  `key:"reservation" doc:"When a pod that is first in line collects what frees up."`
 	ScaleDown     ScaleDown    `key:"scaleDown" doc:"What keeps an autoscaler from removing a node."`
-	Pools         []Pool       `key:"pools" doc:"Groups of like nodes that an autoscaler can grow."`
-	Buffers       []Buffer     `key:"buffers" doc:"Warm capacity, held by placeholder pods."`
+	Pools         []Pool       `key:"pools" most:"1000" doc:"Groups of like nodes that an autoscaler can grow."`
+	Buffers       []Buffer     `key:"buffers" most:"1000" doc:"Warm capacity, held by placeholder pods."`
 	Placeholders  Placeholders `key:"placeholders" doc:"What the placeholder pods of every buffer share."`
 	Culling       Culling      `key:"culling" doc:"Which idle notebook servers are stopped."`
 }
@@ -27,7 +27,7 @@ type Settings struct {
 // Signal says when a pending pod may carry the mark.
 type Signal struct {
 	Enabled        bool          `key:"enabled" default:"true" doc:"Set to false on a cluster of fixed size."`
-	DisabledQueues []string      `key:"disabledQueues" is:"queuePath" doc:"Queues whose pods, and whose children's, never ask for a node."`
+	DisabledQueues []string      `key:"disabledQueues" most:"5000" longest:"4096" is:"queuePath" doc:"Queues whose pods, and whose children's, never ask for a node."`
 	HoldHeadroom   time.Duration `key:"holdHeadroom" default:"0s" doc:"How long a marked pod keeps its quota while its node boots."`
 	GrantTimeout   time.Duration `key:"grantTimeout" default:"15m" min:"1ms" doc:"How long a marked pod waits for a node before it goes behind the others."`
 	NodeTimeout    time.Duration `key:"nodeTimeout" default:"10m" min:"1ms" doc:"How long a node that has joined or restarted may take to become usable."`

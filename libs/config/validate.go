@@ -32,12 +32,7 @@ func Validate(name string, raw []byte) (Format, yamlfile.Problems) {
 // ValidateAfter is like Validate, and judges a ConfigMap as the one that follows a last good one.
 func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format, yamlfile.Problems) {
 	r := yamlfile.Report{File: name}
-	if len(raw) > MaxManifestBytes {
-		r.ErrorAt(yamlfile.Position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).Advise("a configuration may have %d KiB", MaxBytes>>10)
-		return "", r.Problems()
-	}
-	text := plaintext.Of(raw)
-	document := r.ReadDocument(text)
+	text, document := ReadManifest(&r, raw)
 	if document == nil {
 		if !r.Failed() {
 			r.WarnAt(yamlfile.Position{}, "the file is empty, so it cannot replace one that is in force")
@@ -59,6 +54,20 @@ func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format,
 		problems[i].File = name
 	}
 	return format, problems
+}
+
+// ReadManifest returns the text and the document of a file that may be as large as a ConfigMap.
+// The document is nil if the file is empty, unreadable or past a limit.
+func ReadManifest(r *yamlfile.Report, raw []byte) ([]byte, *yaml.Node) {
+	if len(raw) > MaxManifestBytes {
+		r.ErrorAt(yamlfile.Position{}, "the file is larger than %d MiB", MaxManifestBytes>>20).Advise("a configuration may have %d KiB", MaxBytes>>10)
+		return nil, nil
+	}
+	text := plaintext.Of(raw)
+	if len(raw) > MaxBytes && !r.CheckSeparators(text, maxManifestSeparators) {
+		return nil, nil
+	}
+	return text, r.ReadDocument(text)
 }
 
 var manifestKeys = []string{"apiVersion", "kind", "metadata", "data", "binaryData", "immutable"}

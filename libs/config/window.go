@@ -16,9 +16,9 @@ const day = 24 * time.Hour
 
 // Window is a recurring time at which a buffer is larger. It has one of Seats, Replicas and Nodes.
 type Window struct {
-	Cron     string        `key:"cron" required:"true" doc:"When people arrive: minute, hour, day of month, month, day of week."`
+	Cron     string        `key:"cron" longest:"1024" required:"true" doc:"When people arrive: minute, hour, day of month, month, day of week."`
 	For      time.Duration `key:"for" required:"true" min:"1s" doc:"How long the window stays open."`
-	Timezone string        `key:"timezone" default:"UTC" doc:"The IANA time zone of cron and of the dates."`
+	Timezone string        `key:"timezone" longest:"64" default:"UTC" doc:"The IANA time zone of cron and of the dates."`
 	From     string        `key:"from" doc:"The first day on which the window opens, such as 2027-01-19."`
 	Until    string        `key:"until" doc:"The last day on which the window opens."`
 	Except   []string      `key:"except" doc:"Days on which it does not open, such as 2027-02-15 or 2027-03-22..2027-03-26."`

@@ -30,6 +30,9 @@ type Decoder struct {
 	schema  Schema
 	origins map[any]origin
 	fields  map[reflect.Type][]Field
+	// stored is whether the whole file is read leniently. A schema may set Lenient for a part.
+	stored bool
+	spent  map[string]int
 }
 
 type origin struct {
@@ -54,7 +57,10 @@ func (d *Decoder) AtEntry(of any, key string) Position { return d.At(entry{of, k
 
 // Decode reads a file into a pointer to a struct. The report names the file, and gathers its problems.
 func Decode(schema Schema, report Report, file []byte, into any) *Decoder {
-	d := &Decoder{Report: report, schema: schema, origins: map[any]origin{}, fields: map[reflect.Type][]Field{}}
+	d := &Decoder{
+		Report: report, schema: schema, origins: map[any]origin{}, fields: map[reflect.Type][]Field{},
+		stored: report.Lenient, spent: map[string]int{},
+	}
 	target := reflect.ValueOf(into).Elem()
 	d.setDefaults(target)
 	// Templates render a file with no keys as "{}", which is as good as none.
@@ -196,7 +202,7 @@ func (d *Decoder) fieldsOf(structType reflect.Type) []Field {
 }
 
 func (d *Decoder) decodeList(node *yaml.Node, target reflect.Value, f Field) {
-	if !d.Expect(node, yaml.SequenceNode, f, `a list, as [a, b] or with "- " before each entry`) {
+	if !d.Expect(node, yaml.SequenceNode, f, `a list, as [a, b] or with "- " before each entry`) || d.tooMany(node, f) {
 		return
 	}
 	// The list never grows afterwards, so the addresses of its elements hold.

@@ -12,11 +12,13 @@ import (
 //	default   its value where it is absent or empty
 //	required  "true" if it must be given
 //	ifNull    "mistake" or "warning" where a key without a value may have lost a limit
+//	most      the most entries that lists under this key may have in the whole file
+//	longest   the most bytes of a text
 //	min       the least number or duration; none may be negative
 //	oneOf     the words that a text may be, in any case, separated by spaces
 //	is        the name of one of the schema's Formats
 //
-// On a list or a map, the last three apply to its elements. An embedded struct adds its keys.
+// On a list or a map, the last four apply to its elements. An embedded struct adds its keys.
 // A struct that needs more than this is left to the schema's Check.
 type Field struct {
 	Key   string

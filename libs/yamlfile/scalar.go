@@ -78,7 +78,7 @@ func (d *Decoder) readDuration(node *yaml.Node, f Field) time.Duration {
 }
 
 func (d *Decoder) readText(node *yaml.Node, f Field) string {
-	if !d.Expect(node, yaml.ScalarNode, f, "a text") {
+	if !d.Expect(node, yaml.ScalarNode, f, "a text") || d.tooLong(node, f) {
 		return ""
 	}
 	if node.Value == "" && f.Required() {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
-	"github.com/tidemark-dev/tidemark/libs/plaintext"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
 // readLastGood reads a ConfigMap from its manifest, or from a directory at which it is mounted.
@@ -24,8 +24,13 @@ func readLastGood(path string) (*corev1.ConfigMap, error) {
 	if err != nil {
 		return nil, err
 	}
+	r := yamlfile.Report{File: path}
+	text, _ := config.ReadManifest(&r, content)
+	if r.Failed() {
+		return nil, fmt.Errorf("%s is not the manifest of a ConfigMap: %s", path, r.Problems().Errors()[0])
+	}
 	var saved *corev1.ConfigMap
-	if err := yaml.Unmarshal(plaintext.Of(content), &saved); err != nil || saved != nil && saved.Kind != string(config.Manifest) {
+	if err := yaml.Unmarshal(text, &saved); err != nil || saved != nil && saved.Kind != string(config.Manifest) {
 		return nil, fmt.Errorf("%s is not the manifest of a ConfigMap", path)
 	}
 	return saved, nil

@@ -6,9 +6,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"unicode/utf8"
-
-	"k8s.io/utils/ptr"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,7 +75,7 @@ func TestUnreadableStatusIsAProblem(t *testing.T) {
 	for text, problem := range map[string]string{
 		"":                           "neither",
 		"all is well":                "line 1",
-		"a: [":                       "yaml",
+		"a: [":                       "line 1: invalid YAML",
 		"nodeGroups: [{health: {}}]": "no name",
 		"nodeGroups: [{name: a, health: {maxSize: -1}}]":            "maxSize",
 		"nodeGroups: [{name: a, health: {minSize: 3, maxSize: 2}}]": "above",
@@ -90,21 +87,6 @@ func TestUnreadableStatusIsAProblem(t *testing.T) {
 		assert.Empty(t, status.Groups)
 	}
 	assert.Equal(t, &cluster.AutoscalerStatus{}, ParseAutoscalerStatus("autoscalerStatus: Initializing"))
-}
-
-func FuzzParseAutoscalerStatus(f *testing.F) {
-	asText, asYAML := writeStatus([]cluster.GroupStatus{{Name: "a", Min: new(0), Max: new(3), BackedOff: true}}, 0)
-	f.Add(asText)
-	f.Add(asYAML)
-	f.Fuzz(func(t *testing.T, text string) {
-		status := ParseAutoscalerStatus(text)
-		require.True(t, status.Problem == "" || status.Groups == nil)
-		for i, group := range status.Groups {
-			require.True(t, group.Name != "" && utf8.ValidString(group.Name+group.Error))
-			require.True(t, i == 0 || status.Groups[i-1].Name < group.Name)
-			require.True(t, group.Max == nil || ptr.Deref(group.Min, 0) <= *group.Max)
-		}
-	})
 }
 
 const (

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -20,12 +19,17 @@ import (
 const (
 	// maxStatusBytes is the most that a ConfigMap holds.
 	maxStatusBytes = 1 << 20
-	// With these two, the trimmed status fits one message.
+	// With these two, the trimmed status fits one message, unless JSON has to escape much of it.
 	maxStatusGroups = 1000
 	maxErrorLength  = 300
+	// A group has about 50 separators in YAML, and its Health about 150 bytes in text.
+	maxStatusSeparators = 100 * maxStatusGroups
+	maxHealthBytes      = 1 << 10
 
 	textStatusHeading = "Cluster-autoscaler status at"
 )
+
+var errTooManyGroups = fmt.Errorf("it has more than %d node groups", maxStatusGroups)
 
 // AutoscalerStatus reads Cluster Autoscaler's status ConfigMap.
 func AutoscalerStatus(configMap *corev1.ConfigMap) *cluster.AutoscalerStatus {
@@ -35,7 +39,7 @@ func AutoscalerStatus(configMap *corev1.ConfigMap) *cluster.AutoscalerStatus {
 // ParseAutoscalerStatus reads the YAML that Cluster Autoscaler has written since 1.30, or the text
 // of earlier releases. What it cannot read whole comes back as a Problem.
 func ParseAutoscalerStatus(text string) *cluster.AutoscalerStatus {
-	groups, err := parseStatus(plaintext.Of(text))
+	groups, err := parseStatus(text)
 	if err != nil {
 		return &cluster.AutoscalerStatus{Problem: shorten(err.Error(), maxProblemLength)}
 	}
@@ -46,16 +50,13 @@ func parseStatus(text string) ([]cluster.GroupStatus, error) {
 	if len(text) > maxStatusBytes {
 		return nil, fmt.Errorf("it is larger than %d KiB", maxStatusBytes>>10)
 	}
-	parse := parseYAMLStatus
+	text, parse := plaintext.Of(text), parseYAMLStatus
 	if strings.HasPrefix(strings.TrimSpace(text), textStatusHeading) {
 		parse = parseTextStatus
 	}
 	reported, err := parse(text)
 	if err != nil {
 		return nil, err
-	}
-	if len(reported) > maxStatusGroups {
-		return nil, fmt.Errorf("it has more than %d node groups", maxStatusGroups)
 	}
 	var groups []cluster.GroupStatus
 	for i := range reported {
@@ -71,40 +72,27 @@ func parseStatus(text string) ([]cluster.GroupStatus, error) {
 
 // reportedGroup holds its numbers as text, so that both forms share one check of them.
 type reportedGroup struct {
-	Name   string `yaml:"name"`
-	Health struct {
-		Min    string `yaml:"minSize"`
-		Max    string `yaml:"maxSize"`
-		Counts struct {
-			LongUnregistered string `yaml:"longUnregistered"`
-		} `yaml:"nodeCounts"`
-	} `yaml:"health"`
-	ScaleUp struct {
-		Status  string `yaml:"status"`
-		Backoff struct {
-			Code    string `yaml:"errorCode"`
-			Message string `yaml:"errorMessage"`
-		} `yaml:"backoffInfo"`
-	} `yaml:"scaleUp"`
+	name, min, max, longUnregistered string
+	scaleUp, errorCode, errorMessage string
 }
 
 func (r *reportedGroup) trim() (cluster.GroupStatus, error) {
 	group := cluster.GroupStatus{
-		Name:      shorten(strings.ToValidUTF8(r.Name, "?"), 2*maxNameLength),
-		ScalingUp: r.ScaleUp.Status == "InProgress", BackedOff: r.ScaleUp.Status == "Backoff",
+		Name:      shorten(strings.ToValidUTF8(r.name, "?"), 2*maxNameLength),
+		ScalingUp: r.scaleUp == "InProgress", BackedOff: r.scaleUp == "Backoff",
 	}
 	if group.Name == "" {
 		return group, errors.New("it has no name")
 	}
 	if group.BackedOff {
-		cause := strings.Trim(r.ScaleUp.Backoff.Code+": "+r.ScaleUp.Backoff.Message, ": ")
+		cause := strings.Trim(r.errorCode+": "+r.errorMessage, ": ")
 		group.Error = shorten(strings.Join(strings.Fields(strings.ToValidUTF8(cause, "?")), " "), maxErrorLength)
 	}
 	var unregistered *int
 	err := cmp.Or(
-		readCount("minSize", r.Health.Min, &group.Min),
-		readCount("maxSize", r.Health.Max, &group.Max),
-		readCount("longUnregistered", r.Health.Counts.LongUnregistered, &unregistered),
+		readCount("minSize", r.min, &group.Min),
+		readCount("maxSize", r.max, &group.Max),
+		readCount("longUnregistered", r.longUnregistered, &unregistered),
 	)
 	if err != nil {
 		return group, err
@@ -114,23 +102,6 @@ func (r *reportedGroup) trim() (cluster.GroupStatus, error) {
 		return group, errors.New("minSize is above maxSize")
 	}
 	return group, nil
-}
-
-func parseYAMLStatus(text string) ([]reportedGroup, error) {
-	var status struct {
-		State  string          `yaml:"autoscalerStatus"`
-		Groups []reportedGroup `yaml:"nodeGroups"`
-	}
-	err := yaml.Unmarshal([]byte(text), &status)
-	// The library's words for a mismatch name Go types, and quote values that may drift.
-	if mismatch := new(yaml.TypeError); errors.As(err, &mismatch) {
-		line, _, _ := strings.Cut(mismatch.Errors[0], ":")
-		return nil, fmt.Errorf("%s is not what Cluster Autoscaler writes", line)
-	}
-	if err == nil && status.State == "" && status.Groups == nil {
-		err = errors.New("it has neither autoscalerStatus nor nodeGroups")
-	}
-	return status.Groups, err
 }
 
 var textCounter = regexp.MustCompile(`(\w+)=([^\s,()]*)`)
@@ -144,7 +115,10 @@ func parseTextStatus(text string) (groups []reportedGroup, err error) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		value = strings.TrimSpace(value)
 		if key == "Name" {
-			groups = append(groups, reportedGroup{Name: value})
+			if len(groups) == maxStatusGroups {
+				return nil, errTooManyGroups
+			}
+			groups = append(groups, reportedGroup{name: value})
 		}
 		if key != "Health" && key != "ScaleUp" {
 			continue
@@ -154,8 +128,11 @@ func parseTextStatus(text string) (groups []reportedGroup, err error) {
 		}
 		group := &groups[len(groups)-1]
 		if key == "ScaleUp" {
-			group.ScaleUp.Status, _, _ = strings.Cut(value, " ")
+			group.scaleUp, _, _ = strings.Cut(value, " ")
 			continue
+		}
+		if len(value) > maxHealthBytes {
+			return nil, fmt.Errorf("node group %d: its Health is longer than %d bytes", len(groups), maxHealthBytes)
 		}
 		// A line that was cut off could turn maxSize=30 into 3.
 		if !strings.HasSuffix(value, ")") {
@@ -164,11 +141,11 @@ func parseTextStatus(text string) (groups []reportedGroup, err error) {
 		for _, counter := range textCounter.FindAllStringSubmatch(value, -1) {
 			switch counter[1] {
 			case "minSize":
-				group.Health.Min = counter[2]
+				group.min = counter[2]
 			case "maxSize":
-				group.Health.Max = counter[2]
+				group.max = counter[2]
 			case "longUnregistered":
-				group.Health.Counts.LongUnregistered = counter[2]
+				group.longUnregistered = counter[2]
 			}
 		}
 	}

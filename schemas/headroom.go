@@ -29,6 +29,9 @@ type HeadroomChanged struct {
 	Granted Resources `json:"granted"`
 	// Headroom is Max less Used and Granted, and never negative.
 	Headroom Resources `json:"headroom"`
+	// Omitted counts the resources that are left out of every map, because the limit names more than an
+	// event can hold. That takes more than 128. CPU, memory, pods and whatever is in use are kept first.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // EventName implements Data.

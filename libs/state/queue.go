@@ -1,7 +1,10 @@
 package state
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -37,9 +40,11 @@ type Standing struct {
 	// Holders names the users who hold most, largest first, out of Users who hold anything.
 	Holders []Holder `json:"holders,omitempty"`
 	Users   int      `json:"users"`
+	// Abridged means that a list of resources was too long for a record, and lacks some.
+	Abridged bool `json:"abridged,omitempty"`
 }
 
-// QueueStatus is a queue with everything under it. It is keyed by Name, which is the full path.
+// QueueStatus is a queue with everything under it. Name is the full path, and it is keyed by QueueKey.
 type QueueStatus struct {
 	Name   string `json:"name"`
 	Parent string `json:"parent,omitempty"`
@@ -59,7 +64,28 @@ type LimitStatus struct {
 	Pods []schemas.Pod `json:"pods,omitempty"`
 }
 
+// QueueKey is the key of a QueueStatus. It is the path, unless that is very long.
+func QueueKey(path string) string { return fittingKey(path) }
+
 // LimitKey is the key of a LimitStatus.
 func LimitKey(limit schemas.Limit) string {
-	return url.PathEscape(limit.Queue) + "/" + url.PathEscape(limit.User) + "/" + url.PathEscape(limit.Group)
+	return fittingKey(url.PathEscape(limit.Queue) + "/" + url.PathEscape(limit.User) + "/" + url.PathEscape(limit.Group))
+}
+
+// maxKeyBytes is what a subject has room for. In a subject, a byte takes three unless it is a letter, a digit, - or _.
+const maxKeyBytes = 2000
+
+// fittingKey replaces the end of a key that is too long with a digest.
+func fittingKey(key string) string {
+	size := len(key)
+	for _, b := range []byte(key) {
+		if plain := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '-' || b == '_'; !plain {
+			size += 2
+		}
+	}
+	if size <= maxKeyBytes {
+		return key
+	}
+	digest := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%s~%x", strings.ToValidUTF8(key[:200], ""), digest[:16])
 }

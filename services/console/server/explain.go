@@ -124,7 +124,7 @@ func (r *records) guaranteeOf(signal *state.Signal) *explain.Guarantee {
 	if r.config == nil || !r.config.Partition.PreemptionEnabled {
 		return nil
 	}
-	for queue := r.queues[signal.Ask.Queue]; queue != nil; queue = r.queues[queue.Parent] {
+	for queue := r.queues[state.QueueKey(signal.Ask.Queue)]; queue != nil; queue = r.queues[state.QueueKey(queue.Parent)] {
 		if slices.ContainsFunc(queue.Guaranteed, func(amount resources.Amount) bool { return signal.Ask.Requests[amount.Name] > 0 }) {
 			return &explain.Guarantee{Queue: queue, Delay: queues.New(r.config).Queue(signal.Ask.Queue).PreemptionDelay}
 		}
@@ -156,7 +156,7 @@ func (r *records) statusOf(limit schemas.Limit) *state.LimitStatus {
 	if status := r.limits[state.LimitKey(limit)]; status != nil {
 		return status
 	}
-	if queue := r.queues[limit.Queue]; queue != nil && limit == (schemas.Limit{Queue: queue.Name}) {
+	if queue := r.queues[state.QueueKey(limit.Queue)]; queue != nil && limit == (schemas.Limit{Queue: queue.Name}) {
 		return &state.LimitStatus{Limit: limit, Standing: queue.Standing}
 	}
 	return nil

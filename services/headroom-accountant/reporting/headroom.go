@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/accounting"
@@ -55,7 +56,14 @@ func standingOf(scope *quota.Scope, accountant *accounting.Accountant) schemas.H
 	standing := schemas.HeadroomChanged{
 		Limit: scope.Limit, Max: schemas.Resources{}, Used: schemas.Resources{}, Granted: schemas.Resources{}, Headroom: schemas.Resources{},
 	}
-	for _, meter := range scope.Meters {
+	limited, meters := make(resources.List, len(scope.Meters)), make(map[string]*quota.Meter, len(scope.Meters))
+	for i, meter := range scope.Meters {
+		limited[i].Name, meters[meter.Resource] = meter.Resource, meter
+	}
+	kept := abridged(limited, func(name string) bool { return meters[name].Used+accountant.Granted(meters[name]) > 0 })
+	standing.Omitted = len(limited) - len(kept)
+	for _, amount := range kept {
+		meter := meters[amount.Name]
 		granted := accountant.Granted(meter)
 		standing.Max[meter.Resource] = meter.Max
 		standing.Used[meter.Resource] = meter.Used

@@ -79,7 +79,7 @@ func compareLimits(a, b schemas.Limit) int {
 
 func (r *Reporter) statusRecord(limit schemas.Limit) state.Record {
 	if limit.User == "" && limit.Group == "" {
-		record := state.Record{Kind: state.KindQueue, Key: limit.Queue}
+		record := state.Record{Kind: state.KindQueue, Key: state.QueueKey(limit.Queue)}
 		if r.byLimit[limit] != nil || r.statuses.configured[limit.Queue] {
 			record.Value = r.queueStatus(limit)
 		}
@@ -87,7 +87,9 @@ func (r *Reporter) statusRecord(limit schemas.Limit) state.Record {
 	}
 	record := state.Record{Kind: state.KindLimit, Key: state.LimitKey(limit)}
 	if s := r.shareOf(limit); s != nil && s.denials > 0 {
-		record.Value = r.limitStatus(s)
+		status := r.limitStatus(s)
+		abridge(&status.Standing)
+		record.Value = status
 	}
 	return record
 }
@@ -107,6 +109,7 @@ func (r *Reporter) queueStatus(limit schemas.Limit) *state.QueueStatus {
 		status.ActiveUsers = all.active
 		all.describe(&status.Standing)
 	}
+	abridge(&status.Standing, &status.Guaranteed)
 	return status
 }
 

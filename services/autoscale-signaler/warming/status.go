@@ -12,6 +12,9 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
+// maxReportedWindows keeps a status within one message. A successor counts the seats of later windows afresh.
+const maxReportedWindows = 2000
+
 // report publishes what changed in a buffer's status.
 func (w *Warmer) report(b *buffer) {
 	if !b.exists() {
@@ -55,6 +58,7 @@ func (w *Warmer) announce(before, after state.BufferStatus) {
 func (b *buffer) describe() state.BufferStatus {
 	status := b.census.current
 	status.Name, status.Open, status.Next = b.name, b.windows(), b.next
+	status.Open = status.Open[:min(len(status.Open), maxReportedWindows)]
 	status.BootSeconds, status.SeatsPerNode = int(b.plan.Boot.Seconds()), b.plan.SeatsPerNode
 	if b.config != nil {
 		status.Pool, status.Queue, status.Seat = b.config.Pool, b.config.Queue, b.config.Requests

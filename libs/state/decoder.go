@@ -95,7 +95,11 @@ func (d *Decoder) readLabels(tokens *jsontext.Decoder, labels *cluster.Labels) e
 		if err != nil || value.Kind() != '"' {
 			return errors.New("a label's value is not a string")
 		}
-		d.packed = cluster.AppendLabel(d.packed, key, value.String())
+		text := value.String()
+		if strings.ContainsAny(key, "=,") || strings.Contains(text, ",") {
+			return errors.New("a label has a character that would split it in two")
+		}
+		d.packed = cluster.AppendLabel(d.packed, key, text)
 		return nil
 	})
 	*labels = cluster.Labels(d.packed)
@@ -113,7 +117,9 @@ func (d *Decoder) readAmounts(tokens *jsontext.Decoder, list *resources.List) er
 		d.amounts = append(d.amounts, resources.Amount{Name: name, Value: value})
 		return err
 	})
-	slices.SortFunc(d.amounts, func(a, b resources.Amount) int { return strings.Compare(a.Name, b.Name) })
+	// Of a name that is repeated, the last counts, as it does for encoding/json.
+	slices.Reverse(d.amounts)
+	slices.SortStableFunc(d.amounts, func(a, b resources.Amount) int { return strings.Compare(a.Name, b.Name) })
 	*list = append(resources.List(nil), slices.CompactFunc(d.amounts, func(a, b resources.Amount) bool { return a.Name == b.Name })...)
 	return err
 }

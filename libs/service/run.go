@@ -3,10 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"sync"
@@ -54,32 +50,6 @@ func Run(ctx context.Context, options Options, asks askstore.Store, definitions 
 		}
 		running.Wait()
 	})
-}
-
-// Serve answers on Listen until work returns. Work's context also ends if the listener fails.
-func (o *Options) Serve(ctx context.Context, handler http.Handler, work func(context.Context)) error {
-	listener, err := net.Listen("tcp", o.Listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
-	}
-	o.Log.Info("started", "version", Version(), "listen", listener.Addr().String())
-	ctx, stop := context.WithCancel(ctx)
-	served := make(chan error, 1)
-	go func() {
-		served <- server.Serve(listener)
-		stop()
-	}()
-	work(ctx)
-	_ = server.Close()
-	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serving %s: %w", o.Listen, err)
-	}
-	o.Log.Info("stopped")
-	return nil
 }
 
 func routes(options Options, registry *prometheus.Registry, runners []*runner) http.Handler {

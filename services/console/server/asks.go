@@ -53,7 +53,8 @@ func (s *API) listAsks(request *http.Request) (any, error) {
 	}
 	slices.SortFunc(signals, byAge)
 	asks.Total, signals = len(signals), signals[min(offset, len(signals)):]
-	asks.Items = signals[:min(limit, len(signals))]
+	// A copy, so that a slow client holds its page and not every ask.
+	asks.Items = append([]*state.Signal{}, signals[:min(limit, len(signals))]...)
 	if len(signals) > limit {
 		asks.Next = offset + limit
 	}

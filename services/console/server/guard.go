@@ -45,6 +45,7 @@ func guard(options Options, routes http.Handler) http.Handler {
 				routes.ServeHTTP(w, request)
 			default:
 				w.Header().Set("Retry-After", "1")
+				w.Header().Set("Connection", "close")
 				refuse(w, http.StatusTooManyRequests, "too many requests at once")
 			}
 		}

@@ -2,9 +2,9 @@ package server
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -13,10 +13,14 @@ import (
 	"strings"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
 const (
+	// writeTimeout bounds how long a client that reads slowly keeps its place among the requests that run.
 	writeTimeout = 30 * time.Second
 	// maxFilterValues bounds the work of one request.
 	maxFilterValues = 32
@@ -55,7 +59,10 @@ func answer(w http.ResponseWriter, code int, body any) {
 	// Either fails only for a client that has gone, or a writer that has no deadlines.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body)
+	// This writes as it goes. encoding/json would hold the whole answer for as long as the client takes.
+	if jsonv2.MarshalWrite(w, body, jsonv1.DefaultOptionsV1()) == nil {
+		_, _ = io.WriteString(w, "\n")
+	}
 }
 
 func listOf[T any](view api.View, items []T) api.List[T] {

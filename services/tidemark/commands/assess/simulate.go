@@ -134,16 +134,17 @@ func (f *simulateFlags) checkPage() error {
 func (f *simulateFlags) jobs(s *scenario.Scenario, dir string, warn func(string)) ([]workload.Job, error) {
 	path := cmp.Or(f.workload, s.Workload.File)
 	if path == "" {
-		return workload.Build(s, "", nil, warn)
+		return workload.Build(s, workload.File{}, warn)
 	}
 	if f.workload == "" && !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	content, err := readUpTo(path, workload.MaxFileBytes)
+	file, size, err := openToReread(path, workload.MaxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading the workload: %w", err)
 	}
-	return workload.Build(s, path, content, warn)
+	defer file.Close()
+	return workload.Build(s, workload.File{Name: path, Content: io.NewSectionReader(file, 0, size)}, warn)
 }
 
 type play struct {

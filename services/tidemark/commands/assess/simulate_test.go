@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,6 +62,18 @@ tidemark: {buffers: [{name: b, requests: {cpu: 4}}]}, workload: {file: jobs.csv}
 
 	_, err = runSimulate(path, "--policy", "best")
 	assert.ErrorContains(t, err, "choose among mark-all")
+}
+
+func TestAWorkloadMayComeThroughAPipe(t *testing.T) {
+	dir := t.TempDir()
+	path, pipe := filepath.Join(dir, "s.yaml"), filepath.Join(dir, "pipe")
+	require.NoError(t, os.WriteFile(path, []byte("{duration: 1h, pools: [{name: p, allocatable: {cpu: 4}}]}"), 0o600))
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	go func() {
+		assert.NoError(t, os.WriteFile(pipe, []byte("arrival,duration,cpu\n0,1,1\n0,1,many\n"), 0o600))
+	}()
+	_, err := runSimulate(path, "--workload", pipe)
+	assert.ErrorContains(t, err, `pipe:3: cpu cannot be "many"`)
 }
 
 func TestTheExampleScenariosAreValid(t *testing.T) {

@@ -22,6 +22,8 @@ const (
 	defaultDay  = "2027-01-04"
 	maxDuration = 400 * 24 * time.Hour
 	maxNodes    = 5000
+	// maxFirstNodes is for all pools together.
+	maxFirstNodes = 4 * maxNodes
 	// maxScans bounds the work of a scenario in which nothing happens.
 	maxScans = 5_000_000
 )
@@ -105,6 +107,7 @@ func (s *Scenario) checkPools(c checks) {
 		if pool.Min > pool.Max || pool.Max > maxNodes {
 			c.refuse(pool, "the pool's limits are out of order", fmt.Sprintf("keep min up to max, and max up to %d", maxNodes))
 		}
+		c.Spend(c.At(&pool.Min), "nodes in the min of its pools", pool.Min, maxFirstNodes)
 		if pool.Allocatable.Get(resources.CPU) == 0 {
 			c.refuse(&pool.Allocatable, "a node has no cpu", "add it")
 		}
@@ -167,13 +170,16 @@ func (s *Scenario) checkSource(c checks, source *Source) {
 	if _, fixed := parsed.(*cron.SpecSchedule); err != nil || !fixed {
 		c.refuse(&source.Cron, "cron cannot be "+wording.Quote(source.Cron), `write minute, hour, day of month, month and day of week, such as "0 9 * * MON-FRI"`)
 	}
-	source.Schedule = parsed
+	at := c.At(&source.Name)
+	source.Schedule, source.Place = parsed, yamlfile.Problem{File: c.File, Line: at.Line, Column: at.Column}.Place()
 	s.checkFit(c, &source.Pool, &source.Requests)
 }
 
 func (s *Scenario) checkFit(c checks, pool *string, requests *resources.List) {
 	if *pool != "" && !slices.Contains(s.PoolNames(), *pool) {
 		c.choose(pool, "pool", *pool, s.PoolNames())
+	} else if slices.ContainsFunc(*requests, func(amount resources.Amount) bool { return amount.Value > resources.MaxRequest }) {
+		c.refuse(requests, "no pod may request so much", "check the units")
 	} else if !s.CouldHold(*pool, *requests) {
 		c.refuse(requests, "no node could hold such a pod", "ask for less, or give the pool more")
 	}

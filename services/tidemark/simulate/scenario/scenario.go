@@ -16,13 +16,13 @@ type Scenario struct {
 	FormatVersion int           `key:"formatVersion" default:"1" min:"1"`
 	Seed          int           `key:"seed" default:"1"`
 	FirstDay      string        `key:"start"`
-	Timezone      string        `key:"timezone" default:"UTC"`
+	Timezone      string        `key:"timezone" longest:"64" default:"UTC"`
 	WarmUp        time.Duration `key:"warmUp"`
 	Duration      time.Duration `key:"duration" default:"168h" min:"1s"`
 	Target        Target        `key:"target"`
 
 	Autoscaler Autoscaler                           `key:"autoscaler"`
-	Pools      []Pool                               `key:"pools"`
+	Pools      []Pool                               `key:"pools" most:"1000"`
 	Queues     yamlfile.WithTree[config.QueuesSpec] `key:"queues"`
 	Tidemark   yamlfile.WithTree[config.Settings]   `key:"tidemark"`
 	// Placeholders is what the baseline keeps of each buffer, by its name.
@@ -61,12 +61,12 @@ type Pool struct {
 
 // Workload is generated, read from a file, or both.
 type Workload struct {
-	Classes     []People  `key:"classes"`
-	OfficeHours []People  `key:"officeHours"`
-	Batches     []Batch   `key:"batches"`
-	Rollouts    []Rollout `key:"rollouts"`
+	Classes     []People  `key:"classes" most:"1000"`
+	OfficeHours []People  `key:"officeHours" most:"1000"`
+	Batches     []Batch   `key:"batches" most:"1000"`
+	Rollouts    []Rollout `key:"rollouts" most:"1000"`
 	// Holidays are days without classes and office hours.
-	Holidays []string `key:"holidays"`
+	Holidays []string `key:"holidays" most:"1000"`
 
 	File string `key:"file"`
 	// Columns gives a CSV's own header for each of the standard ones that it lacks.
@@ -78,7 +78,7 @@ type Workload struct {
 // Source is what every generator has: when it fires, and what its pods are like.
 type Source struct {
 	Name      string         `key:"name" required:"true" is:"dnsLabel"`
-	Cron      string         `key:"cron" required:"true"`
+	Cron      string         `key:"cron" longest:"1024" required:"true"`
 	Shift     time.Duration  `key:"shift"`
 	Requests  resources.List `key:"requests" required:"true"`
 	Pool      string         `key:"pool"`
@@ -87,6 +87,8 @@ type Source struct {
 	Priority  int            `key:"priority"`
 
 	Schedule cron.Schedule
+	// Place reads like "class.yaml:7:5".
+	Place string
 }
 
 // People start notebooks.

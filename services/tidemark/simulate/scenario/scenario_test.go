@@ -34,14 +34,17 @@ func TestTheCoresReadWhatTheScenarioSays(t *testing.T) {
 
 func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 	for edit, want := range map[[2]string]string{
-		{"max: 10", "max: 10, min: 11"}:             "s.yaml:1:9: error: the pool's limits",
-		{"max: 9", "most: 9"}:                       `s.yaml:3:60: error: unknown key "most"`,
-		{"name: b,", "name: b, pool: z,"}:           `s.yaml:3:29: error: there is no pool "z"`,
-		{"users: 5", "users: 5, attendance: 80"}:    "s.yaml:6:64: error: a share cannot be 80",
-		{`c, cron: "0 9 * * *"`, "c, cron: TZ=UTC"}: "s.yaml:6:29: error: cron cannot be",
-		{"{cpu: 1}", "{cpu: 17}"}:                   "no node could hold such a pod",
-		{"workload:", "start: 19.1.27\nworkload:"}:  "s.yaml:5:8: error: a day cannot be",
-		{"workload:", "duration: 9999h\nworkload:"}: "too long",
+		{"max: 10", "max: 10, min: 11"}:                               "s.yaml:1:9: error: the pool's limits",
+		{"max: 9", "most: 9"}:                                         `s.yaml:3:60: error: unknown key "most"`,
+		{"name: b,", "name: b, pool: z,"}:                             `s.yaml:3:29: error: there is no pool "z"`,
+		{"users: 5", "users: 5, attendance: 80"}:                      "s.yaml:6:64: error: a share cannot be 80",
+		{`c, cron: "0 9 * * *"`, "c, cron: TZ=UTC"}:                   "s.yaml:6:29: error: cron cannot be",
+		{"{cpu: 1}", "{cpu: 17}"}:                                     "no node could hold such a pod",
+		{"workload:", "start: 19.1.27\nworkload:"}:                    "s.yaml:5:8: error: a day cannot be",
+		{"workload:", "duration: 9999h\nworkload:"}:                   "too long",
+		{"{cpu: 1}", "{cpu: 1, memory: 33Ti}"}:                        "no pod may request so much",
+		{"pools: [", "pools: [" + strings.Repeat("{name: z},", 1000)}: "s.yaml:1:8: error: the file has more than 1000 entries of pools",
+		{"pools: [", "pools: [" + strings.Repeat("{name: z, allocatable: {cpu: 1}, min: 5000, max: 5000},", 5)}: "more than 20000 nodes",
 		{valid, ""}: "has no pools",
 	} {
 		s, problems := Read("s.yaml", []byte(strings.Replace(valid, edit[0], edit[1], 1)))

@@ -25,6 +25,7 @@ const (
 // table is a CSV whose header has been found.
 type table struct {
 	*csv.Reader
+	text *lines
 	// above counts the lines above the header.
 	above, width int
 	// columns holds the index of each standard column that is there.
@@ -39,29 +40,71 @@ func fold(header string) string {
 }
 
 // openTable takes for the header the first line that, with some delimiter, has the column of arrivals and another.
-func openTable(name string, text []byte, renamed map[string]string) (*table, error) {
-	arrival := cmp.Or(renamed["arrival"], "arrival")
-	for above := 0; above <= maxPreamble && len(text) > 0; above++ {
-		line, rest, _ := bytes.Cut(text, []byte("\n"))
+func openTable(file File, renamed map[string]string) (*table, error) {
+	arrival, text := cmp.Or(renamed["arrival"], "arrival"), file.lines(maxRowBytes)
+	folded := fold(arrival)
+	for range maxPreamble + 1 {
+		line, err := text.next(nil)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
 		for _, delimiter := range ",;\t|" {
-			header, err := newReader(line, delimiter).Read()
-			if err == nil && len(header) > 1 && slices.ContainsFunc(header, func(cell string) bool { return fold(cell) == fold(arrival) }) {
-				t := &table{Reader: newReader(rest, delimiter), above: above + 1, width: len(header), columns: map[string]int{}}
+			if bytes.Count(line, []byte{byte(delimiter)}) >= maxColumns {
+				return nil, fmt.Errorf("%s:%d: the line has more than %d columns: keep those that are read", file.Name, text.number, maxColumns)
+			}
+			header, err := newReader(bytes.NewReader(line), delimiter).Read()
+			if err == nil && len(header) > 1 && slices.ContainsFunc(header, func(cell string) bool { return fold(cell) == folded }) {
+				t := &table{Reader: newReader(text, delimiter), text: text, above: text.number, width: len(header), columns: map[string]int{}}
 				if err := t.findColumns(header, renamed); err != nil {
-					return nil, fmt.Errorf("%s:%d: %w", name, t.above, err)
+					return nil, fmt.Errorf("%s:%d: %w", file.Name, t.above, err)
 				}
 				return t, nil
 			}
 		}
-		text = rest
 	}
-	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", name, wording.Quote(arrival))
+	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", file.Name, wording.Quote(arrival))
 }
 
-func newReader(text []byte, delimiter rune) *csv.Reader {
-	reader := csv.NewReader(bytes.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+func newReader(text io.Reader, delimiter rune) *csv.Reader {
+	reader := csv.NewReader(text)
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace, reader.ReuseRecord = delimiter, -1, delimiter != '\t', true
 	return reader
+}
+
+// next returns the cells of the next row that is not blank. They are valid until the next call.
+func (t *table) next() ([]string, error) {
+	for {
+		t.text.beginRow()
+		cells, err := t.Read()
+		// The reader puts a row's bad quotes before the error that cut the row short.
+		if t.text.err != nil {
+			return nil, t.text.err
+		}
+		if err != nil || slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
+			return cells, err
+		}
+	}
+}
+
+// countRows refuses a file that is past a limit. It stops where readCSV would, at enough rows with bad quotes.
+func countRows(file File, renamed map[string]string) error {
+	t, err := openTable(file, renamed)
+	if err != nil {
+		return err
+	}
+	for rows, bad := 0, 0; rows <= maxJobs; rows++ {
+		switch _, err := t.next(); {
+		case t.text.err != nil:
+			return t.text.err
+		case errors.Is(err, io.EOF) || bad == maxBadRows:
+			return nil
+		case err != nil:
+			bad++
+		}
+	}
+	return fmt.Errorf("%s:%d: the file has more than %d pods: keep a shorter period", file.Name, t.text.first, maxJobs)
 }
 
 func (t *table) findColumns(header []string, renamed map[string]string) error {
@@ -102,8 +145,12 @@ func (t *table) has(column string) bool {
 }
 
 // readCSV also reports whether the arrivals are dates. It names each bad row, up to a limit.
-func readCSV(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, dated bool, err error) {
-	t, err := openTable(name, text, s.Workload.Columns)
+func readCSV(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, dated bool, err error) {
+	if err := countRows(file, s.Workload.Columns); err != nil {
+		return nil, false, err
+	}
+	name := file.Name
+	t, err := openTable(file, s.Workload.Columns)
 	if err != nil {
 		return nil, false, err
 	}
@@ -113,15 +160,14 @@ func readCSV(s *scenario.Scenario, name string, text []byte, warn func(string)) 
 	var problems []error
 	serialDates := true
 	for len(problems) < maxBadRows {
-		cells, err := t.Read()
+		cells, err := t.next()
 		if syntax, is := errors.AsType[*csv.ParseError](err); is {
 			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.above+syntax.StartLine, syntax.Err))
 			continue
 		} else if errors.Is(err, io.EOF) {
 			break
-		}
-		if strings.TrimSpace(strings.Join(cells, "")) == "" {
-			continue
+		} else if err != nil {
+			return nil, false, err
 		}
 		r := row{table: t, cells: cells, scenario: s}
 		job := r.job()
@@ -134,9 +180,6 @@ func readCSV(s *scenario.Scenario, name string, text []byte, warn func(string)) 
 			continue
 		}
 		jobs, dated = append(jobs, job), r.dated
-		if len(jobs) > maxJobs {
-			return nil, false, errTooMany
-		}
 	}
 	if serialDates && len(jobs) > 0 {
 		problems = append(problems, fmt.Errorf("%s: every arrival could be a spreadsheet's number for a date: format them as dates, or add the unit s", name))

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,8 +8,10 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/consumer"
+	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -23,9 +24,12 @@ type recorded struct {
 }
 
 // readEvents reads the output of `tidemark events -o json`, in any order and with repeats.
-func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err error) {
+func readEvents(file File, warn func(string)) (jobs []Job, err error) {
+	if err := countEvents(file); err != nil {
+		return nil, err
+	}
 	var order []*recorded
-	pods, number := map[string]*recorded{}, 0
+	pods := map[string]*recorded{}
 	podOf := func(uid string) *recorded {
 		if pods[uid] == nil {
 			pods[uid] = &recorded{}
@@ -33,17 +37,15 @@ func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err er
 		}
 		return pods[uid]
 	}
-	for line := range bytes.Lines(text) {
-		number++
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
+	text := file.lines(maxEventBytes)
+	err = text.each(func(line []byte) error {
 		if err := takeEvent(line, podOf); err != nil {
-			return nil, fmt.Errorf("%s:%d: not a capacity event as `tidemark events -o json` prints it: %w", name, number, err)
+			return fmt.Errorf("%s:%d: not a capacity event as `tidemark events -o json` prints it: %.300s", file.Name, text.number, wording.Escape(err.Error()))
 		}
-		if len(pods) > maxJobs {
-			return nil, errTooMany
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	warned := 0
 	for _, pod := range order {
@@ -55,9 +57,20 @@ func readEvents(name string, text []byte, warn func(string)) (jobs []Job, err er
 		}
 	}
 	if warned > 0 {
-		warn(fmt.Sprintf("%s: %d notebooks count as idle from a dry run's last warning on, though their owners may have come back", name, warned))
+		warn(fmt.Sprintf("%s: %d notebooks count as idle from a dry run's last warning on, though their owners may have come back", file.Name, warned))
 	}
 	return jobs, nil
+}
+
+func countEvents(file File) error {
+	text, count := file.lines(maxEventBytes), 0
+	return text.each(func([]byte) error {
+		count++
+		if count > maxJobs {
+			return fmt.Errorf("%s:%d: the file has more than %d events: keep a shorter period", file.Name, text.number, maxJobs)
+		}
+		return nil
+	})
 }
 
 func takeEvent(line []byte, podOf func(uid string) *recorded) error {
@@ -72,6 +85,7 @@ func takeEvent(line []byte, podOf func(uid string) *recorded) error {
 	case schemas.AskPlaced:
 		pod := podOf(data.Pod.UID)
 		pod.AskPlaced, pod.placed = data, event.Time
+		return checkPlaced(data)
 	case schemas.AskEnded:
 		podOf(data.Pod.UID).ended = event.Time
 	case schemas.NotebookIdle:
@@ -87,11 +101,23 @@ func takeEvent(line []byte, podOf func(uid string) *recorded) error {
 	return nil
 }
 
+func checkPlaced(placed schemas.AskPlaced) error {
+	for _, amount := range resources.FromMap(placed.Requests) {
+		if amount.Value < 0 || amount.Value > resources.MaxRequest {
+			return fmt.Errorf("no pod requests %d of %s", amount.Value, wording.Quote(amount.Name))
+		}
+	}
+	if placed.Queue != "" && !queuepath.AreNames(placed.Queue) {
+		return fmt.Errorf("no queue is named %s", wording.Quote(placed.Queue))
+	}
+	return nil
+}
+
 func (r *recorded) job() Job {
 	delete(r.Requests, resources.Pods)
 	job := Job{
 		Name: r.Pod.Name, Namespace: cmp.Or(r.Pod.Namespace, "default"), Queue: r.Queue, User: r.User, Priority: r.Priority,
-		Requests: resources.FromMap(r.Requests), Arrives: r.placed.Add(-scale(time.Second, r.WaitedSeconds)).Truncate(time.Second),
+		Requests: resources.FromMap(r.Requests), Arrives: r.placed.Add(-scale(time.Second, max(0, r.WaitedSeconds))).Truncate(time.Second),
 		Notebook: r.notebook || strings.HasPrefix(r.Pod.Name, "jupyter-"), Runs: Forever,
 	}
 	if end := cmp.Or(r.idleSince, r.ended); !end.IsZero() {

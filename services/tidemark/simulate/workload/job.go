@@ -2,28 +2,30 @@
 package workload
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/plaintext"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
 
 const (
-	// MaxFileBytes and maxJobs are far above a month of a large cluster's notebooks.
+	// MaxFileBytes is far above a month of a large cluster's notebooks.
 	MaxFileBytes = 512 << 20
-	maxJobs      = 2_000_000
+	maxColumns   = 1000
+	maxRowBytes  = 256 << 10
+	// maxEventBytes is what NATS carries by default.
+	maxEventBytes = 1 << 20
 	// forgottenFor is when its owner stops a notebook that nothing else has.
 	forgottenFor = 24 * time.Hour
 	// Forever outlasts any scenario.
 	Forever = 10 * 365 * 24 * time.Hour
 )
 
-var errTooMany = fmt.Errorf("the workload has more than %d pods", maxJobs)
+// maxJobs is far above such a month too. A test lowers it, since counting so far is slow under the race detector.
+var maxJobs = 2_000_000
 
 // Job is a pod to be. Its times run from when it starts, so a wait delays its end.
 type Job struct {
@@ -40,15 +42,13 @@ type Job struct {
 	WarmAhead time.Duration
 }
 
-// Build returns all of a scenario's jobs in the order of their arrival. The file, whose name may be
-// empty, is a CSV or JSON events. If it has dates and the scenario has no start, it sets that.
+// Build returns all of a scenario's jobs in the order of their arrival. The file may be the zero File.
+// If it has dates and the scenario has no start, it sets that.
 // It warns of what in the file could make the results mislead.
-func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)) (jobs []Job, err error) {
-	if len(file) > MaxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", fileName, MaxFileBytes>>20)
-	}
+func Build(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err error) {
+	fileName := file.Name
 	if fileName != "" {
-		if jobs, err = readFile(s, fileName, plaintext.Of(file), warn); err != nil {
+		if jobs, err = readFile(s, file, warn); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +58,13 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	if len(jobs) < read {
 		warn(fmt.Sprintf("%s: %d of %d pods arrive outside the scenario's start and duration, and are left out", fileName, read-len(jobs), read))
 	}
-	if endless := len(slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return job.Runs < Forever })); endless > 0 {
+	endless := 0
+	for i := range jobs {
+		if jobs[i].Runs >= Forever {
+			endless++
+		}
+	}
+	if endless > 0 {
 		warn(fmt.Sprintf("%s: %d of %d pods have no end, and run until the scenario's", fileName, endless, len(jobs)))
 	}
 	read = len(jobs)
@@ -77,18 +83,18 @@ func Build(s *scenario.Scenario, fileName string, file []byte, warn func(string)
 	return jobs, nil
 }
 
-func readFile(s *scenario.Scenario, name string, text []byte, warn func(string)) (jobs []Job, err error) {
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s: %w; save it as UTF-8", name, plaintext.ErrZeroByte)
+func readFile(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err error) {
+	if file.Content.Size() > MaxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB: keep a shorter period", file.Name, MaxFileBytes>>20)
 	}
 	dated := true
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		jobs, err = readEvents(name, text, warn)
+	if file.holdsEvents() {
+		jobs, err = readEvents(file, warn)
 	} else {
-		jobs, dated, err = readCSV(s, name, text, warn)
+		jobs, dated, err = readCSV(s, file, warn)
 	}
 	if err == nil && len(jobs) == 0 {
-		err = errors.New(name + " has no pods")
+		err = errors.New(file.Name + " has no pods")
 	}
 	if err != nil {
 		return nil, err

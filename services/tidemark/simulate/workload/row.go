@@ -26,6 +26,7 @@ var (
 	zeros     = regexp.MustCompile(`\.0+$`)
 	// namedOffset is how Go ends a time. The offset says it all.
 	namedOffset = regexp.MustCompile(`( [+-]\d{4}) [A-Z]{3,5}$`)
+	plainDate   = strings.NewReplacer(" UTC", "Z", "T", " ", "/", "-")
 
 	dateLayouts = []string{
 		"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05Z07", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 Z0700",
@@ -50,6 +51,9 @@ func (r *row) text(column string) string {
 	return ""
 }
 
+// name copies a cell, which would else keep its whole row in memory.
+func (r *row) name(column string) string { return strings.Clone(r.text(column)) }
+
 func (r *row) refuse(column, fix string) {
 	if r.err == nil {
 		r.err = fmt.Errorf("%s cannot be %s: %s", cmp.Or(r.scenario.Workload.Columns[column], column), wording.Quote(r.text(column)), fix)
@@ -73,8 +77,8 @@ func (r *row) job() Job {
 		r.err = fmt.Errorf("the row has %d cells and the header %d: quote a cell that holds %q", len(r.cells), r.width, r.Comma)
 	}
 	job := Job{
-		Name: cmp.Or(r.text("name"), "job"), Namespace: cmp.Or(r.text("namespace"), "default"), User: r.text("user"), Pool: r.text("pool"),
-		Queue: strings.ToLower(r.text("queue")), Requests: r.requests(), Notebook: r.text("idle") != "",
+		Name: cmp.Or(r.name("name"), "job"), Namespace: cmp.Or(r.name("namespace"), "default"), User: r.name("user"), Pool: r.name("pool"),
+		Queue: strings.ToLower(r.name("queue")), Requests: r.requests(), Notebook: r.text("idle") != "",
 	}
 	job.Arrives, r.dated = r.time("arrival")
 	job.Runs = r.runs(job.Arrives)
@@ -126,6 +130,8 @@ func (r *row) requests() resources.List {
 		}
 		if amount, err := config.ParseAmount(c.resource, r.number(c.column)+c.unit); err != nil {
 			r.refuse(c.column, err.Error())
+		} else if amount.Value > resources.MaxRequest {
+			r.refuse(c.column, "no pod may request so much; check its unit")
 		} else if amount.Value > 0 {
 			amounts[c.resource] = amount.Value
 		}
@@ -170,7 +176,7 @@ func (r *row) time(column string) (at time.Time, dated bool) {
 	if seconds, err := strconv.ParseFloat(r.number(column), 64); err == nil && seconds > Forever.Seconds() && seconds < 1e10 {
 		return time.UnixMilli(int64(seconds * 1000)), true
 	}
-	text := strings.NewReplacer(" UTC", "Z", "T", " ", "/", "-").Replace(namedOffset.ReplaceAllString(r.text(column), "$1"))
+	text := plainDate.Replace(namedOffset.ReplaceAllString(r.text(column), "$1"))
 	for _, layout := range dateLayouts {
 		if at, err := time.ParseInLocation(layout, text, r.scenario.Start.Location()); err == nil && at.Year() > 1970 {
 			return at, true

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"encoding/json"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -18,10 +19,22 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/simulate/scenario"
 )
 
-func build(t *testing.T, more, file string, warnings ...*[]string) ([]Job, error) {
+// fileOf gives no file for no text.
+func fileOf(text string) File {
+	if text == "" {
+		return File{}
+	}
+	return File{"jobs", io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))}
+}
+
+func scenarioOf(t *testing.T, more string) *scenario.Scenario {
 	s, problems := scenario.Read("s.yaml", []byte("pools: [{name: a, allocatable: {cpu: 16}}]\n"+more))
 	require.Empty(t, problems.String())
-	return Build(s, map[bool]string{true: "jobs"}[file != ""], []byte(file), func(text string) {
+	return s
+}
+
+func build(t *testing.T, more, file string, warnings ...*[]string) ([]Job, error) {
+	return Build(scenarioOf(t, more), fileOf(file), func(text string) {
 		for _, into := range warnings {
 			*into = append(*into, text)
 		}
@@ -78,6 +91,7 @@ func TestABadRowIsNamedByItsLine(t *testing.T) {
 		"0,-5,1":              `jobs:5: duration cannot be "-5"`,
 		"0,NaN,1":             `jobs:5: duration cannot be "NaN"`,
 		"0,60":                `jobs:5: cpu cannot be ""`,
+		"0,60,1E":             `jobs:5: cpu cannot be "1E": no pod may request so much`,
 		`0,"1,200",1`:         "separator of thousands",
 		"0,60,1,5,extra":      "jobs:5: the row has 5 cells",
 		"01/02/2027,60,1":     "the year first",

@@ -2,7 +2,9 @@ package world
 
 import (
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +17,8 @@ import (
 func play(t testing.TB, policy, text, csv string) Result {
 	s, problems := scenario.Read("s.yaml", []byte(text))
 	require.Empty(t, problems.String())
-	jobs, err := workload.Build(s, map[bool]string{true: "jobs.csv"}[csv != ""], []byte(csv), func(warning string) { t.Error(warning) })
+	file := workload.File{Name: map[bool]string{true: "jobs.csv"}[csv != ""], Content: io.NewSectionReader(strings.NewReader(csv), 0, int64(len(csv)))}
+	jobs, err := workload.Build(s, file, func(warning string) { t.Error(warning) })
 	require.NoError(t, err)
 	result, err := Play(t.Context(), s, Policies[slices.IndexFunc(Policies, func(p Policy) bool { return p.Name == policy })], jobs, func(float64) {})
 	require.NoError(t, err)

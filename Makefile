@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces bench lint demo FORCE
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +59,15 @@ test-faults: ## Inject 200 faults under load and time failovers, in about half a
 
 test-churn: ## Run the same load for 20 minutes, and check that nothing grows
 	go test -count=1 -timeout 0 -v ./tests/faults -run Churn -churn 20m
+
+# Go fuzzes one test at a time.
+fuzz: ## Fuzz each parser for a minute; FUZZTIME=10m changes that, and FUZZ=CSV selects tests
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' libs services | sort | grep ':.*$(FUZZ)' | { \
+		status=2; \
+		while IFS=': ' read -r file _ name; do \
+			echo "$$name"; status=0; \
+			go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),1m) -fuzzminimizetime 100x || exit; \
+		done; exit $$status; }
 
 test-release: dist images ## Schedule with the archive, the image's binary and `go install` of HEAD, outside the checkout
 	go test -count=1 -timeout 30m -v ./tests/release -dist "$(CURDIR)/dist" -version '$(VERSION)'

@@ -43,6 +43,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 	if read.origin != nil && (!read.current() || conn.CheckOrigin(term.ctx, *read.origin) != nil) {
 		read = newViews(r.definition)
 	}
+	term.Follower = read.others.follower
 	defer r.watchOver(term)()
 
 	var worker Worker

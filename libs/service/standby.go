@@ -1,7 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +15,8 @@ import (
 )
 
 const leaderPoll = 100 * time.Millisecond
+
+var errStandbyPanicked = errors.New("the standby panicked")
 
 // standby is what a replica does while another leads.
 type standby struct {
@@ -44,7 +49,7 @@ func (r *runner) standBy(ctx context.Context, conn *bus.Conn) *standby {
 	s.running.Go(func() {
 		Retry(following, restartBackoff, restartReset, func() {
 			s.views = newViews(r.definition)
-			if err := s.follow(following, conn, r.busOptions()); following.Err() == nil {
+			if err := s.follow(following, conn, r.busOptions()); following.Err() == nil || errors.Is(err, errStandbyPanicked) {
 				s.views = newViews(r.definition)
 				s.behind.Store(1)
 				r.log.Debug("the standby reads STATE again", "cause", err)
@@ -66,16 +71,25 @@ func (s *standby) follow(ctx context.Context, conn *bus.Conn, options bus.Option
 	reading, stop := context.WithCancelCause(ctx)
 	defer context.AfterFunc(follower.Context(), func() { stop(context.Cause(follower.Context())) })()
 	var readers sync.WaitGroup
-	for _, v := range s.views.all() {
-		readers.Go(func() { stop(s.fill(reading, follower, v)) })
+	errs := make([]error, len(s.views.all()))
+	for i, v := range s.views.all() {
+		readers.Go(func() {
+			errs[i] = s.fill(reading, follower, v)
+			stop(errs[i])
+		})
 	}
 	readers.Wait()
 	stop(nil)
-	return context.Cause(reading)
+	return cmp.Or(errors.Join(errs...), context.Cause(reading))
 }
 
-func (s *standby) fill(ctx context.Context, follower *bus.Follower, v *view) error {
+func (s *standby) fill(ctx context.Context, follower *bus.Follower, v *view) (err error) {
 	defer v.pause()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errStandbyPanicked, cause)
+		}
+	}()
 	deliveries, err := follower.Follow(ctx, v.rest)
 	for caughtUp := false; err == nil; {
 		select {

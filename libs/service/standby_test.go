@@ -120,3 +120,39 @@ func TestOnlyTheFirstTermGetsWhatWasPrepared(t *testing.T) {
 	assert.Nil(t, r.nextWorker().term.Prepared)
 	assert.True(t, prepared.closed.Load())
 }
+
+// followerSpy notes what it is fed, and panics once at a pod of that name.
+type followerSpy struct {
+	keys     []string
+	followed int
+	panicked *atomic.Bool
+}
+
+func (f *followerSpy) Follow(time.Time) { f.followed = len(f.keys) }
+
+func (f *followerSpy) Apply(record state.Record) error {
+	if record.Key == "panics" && !f.panicked.Swap(true) {
+		panic("bug")
+	}
+	f.keys = append(f.keys, record.Key)
+	return nil
+}
+
+func TestWorkerIsFedOnlyWhatItsFollowerWasNot(t *testing.T) {
+	t.Parallel()
+	var panicked atomic.Bool
+	r := newRig(t, Definition{
+		Name: state.Core, Reads: []state.Kind{state.KindPod, state.KindAttempt},
+		NewFollower: func() Follower { return &followerSpy{panicked: &panicked} },
+	})
+	r.publish(attempt("own"))
+	r.publish(pod("first"), pod("panics"), heartbeat(true))
+	r.standBy()
+	eventually(t, "it has caught up", r.runner.couldTakeOver)
+	close(r.free)
+	worker := r.nextWorker()
+	r.publish(pod("later"))
+	eventually(t, "the term reads on", worker.has("pod/later"))
+	assert.Equal(t, []string{"attempt/own", "pod/later"}, keysOf(worker))
+	assert.Equal(t, &followerSpy{keys: []string{"first", "panics", state.Only}, followed: 3, panicked: &panicked}, worker.term.Follower)
+}

@@ -28,6 +28,8 @@ type Term struct {
 	Tracer    *telemetry.Tracer
 	// Settles is when the binds of earlier terms can no longer land. It may be past.
 	Settles time.Time
+	// Follower is nil unless the service has a Definition.NewFollower.
+	Follower Follower
 	// Prepared is nil unless the term follows a spell as a standby. It is closed after the worker.
 	Prepared Prepared
 	// Epoch is the fence's place in the stream. It grows from term to term, also across a wipe.

@@ -24,6 +24,11 @@ type view struct {
 	note    func(state.Kind, bus.Encoded) any
 	// leftHead is when the reader fell behind, or zero while it is at the head.
 	leftHead time.Time
+
+	// follower, if set, gets the records in place of the map.
+	follower Follower
+	synced   bool
+	followed time.Time
 }
 
 // views is all that a service reads.
@@ -46,10 +51,14 @@ func newViews(definition Definition) *views {
 	of := func(selection bus.Selection) *view {
 		return &view{rest: selection, records: map[subject]state.Record{}, note: definition.Note, leftHead: time.Now()}
 	}
-	return &views{
+	read := &views{
 		own: of(bus.Selection{Kinds: own}), others: of(bus.Selection{Kinds: others}),
 		inherited: of(bus.Selection{Kinds: definition.Inherit, Encoded: true}),
 	}
+	if definition.NewFollower != nil {
+		read.others.follower, read.others.rest.Kinds = definition.NewFollower(), append(others, state.KindWatcherHeartbeat)
+	}
+	return read
 }
 
 func (v *views) all() []*view { return []*view{v.own, v.others, v.inherited} }
@@ -68,12 +77,25 @@ func (v *view) deliver(delivery bus.Delivery) {
 	if delivery.Record.Kind != "" {
 		v.take(delivery.Record)
 	}
+	// A busy stream may never let the reader reach its head, but a heartbeat also ends a whole view.
+	if v.synced && (delivery.AtHead || delivery.Record.Kind == state.KindWatcherHeartbeat) && time.Since(v.followed) >= maxStepDelay {
+		v.follower.Follow(time.Now())
+		v.followed = time.Now()
+	}
 }
 
 func (v *view) pause() { v.leftHead = cmp.Or(v.leftHead, time.Now()) }
 
 func (v *view) take(record state.Record) {
 	v.rest.After = record.Sequence
+	if v.follower != nil {
+		if record.Kind == state.KindWatcherHeartbeat {
+			heartbeat := state.ValueOf[state.WatcherHeartbeat](record)
+			v.synced = heartbeat != nil && heartbeat.Synced
+		}
+		_ = v.follower.Apply(record) // It changes nothing if it fails, and the leader has logged why.
+		return
+	}
 	at := subject{record.Kind, record.Key}
 	if data, encoded := record.Value.(bus.Encoded); encoded {
 		inherited := &Inherited{Kind: record.Kind, Key: record.Key}

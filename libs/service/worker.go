@@ -38,6 +38,9 @@ type Definition struct {
 	Note func(kind state.Kind, data bus.Encoded) any
 	// Flags, if set, adds the settings that only this service has. They are read before New is called.
 	Flags func(*pflag.FlagSet)
+	// NewFollower, if set, makes the pure core that a standby keeps up to date, and that the next term finds in Term.Follower.
+	// Without it, a standby keeps the records themselves, and they are fed to the worker.
+	NewFollower func() Follower
 	// Prepare, if set, starts what the service keeps ready while it stands by, besides its view of STATE.
 	Prepare PrepareFunc
 	// New is called once in a process, and returns what starts a worker for each term.
@@ -59,6 +62,13 @@ func (d Definition) AddFlags(flags *pflag.FlagSet) {
 	if d.Flags != nil {
 		d.Flags(flags)
 	}
+}
+
+// Follower takes in the other services' records until a term begins. The worker is fed only what comes after them.
+type Follower interface {
+	Apply(record state.Record) error
+	// Follow does what work it can without deciding anything. It is called only while the watcher is in sync.
+	Follow(now time.Time)
 }
 
 // PrepareFunc starts work that ends with the context, or when it is closed.

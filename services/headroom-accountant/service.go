@@ -31,27 +31,46 @@ func Service() service.Definition {
 		Flags: func(flags *pflag.FlagSet) {
 			flags.BoolVar(&dynamicQueues, "dynamic-queue-metrics", false, "also export the queues that placement rules create, which are named after users or namespaces")
 		},
+		NewFollower: newCores,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer, dynamicQueues)
 			return func(_ context.Context, term *service.Term) (service.Worker, error) {
-				accountant := accounting.New()
-				return &worker{term: term, accountant: accountant, reporter: reporting.New(accountant), metrics: metrics}, nil
+				return &worker{term: term, cores: term.Follower.(*cores), metrics: metrics}, nil
 			}
 		},
 	}
 }
 
-type worker struct {
-	term       *service.Term
+// cores is the part of a worker that a standby keeps.
+type cores struct {
 	accountant *accounting.Accountant
 	reporter   *reporting.Reporter
-	metrics    *metrics
+}
+
+func newCores() service.Follower {
+	accountant := accounting.New()
+	return &cores{accountant, reporting.New(accountant)}
+}
+
+func (c *cores) Apply(record state.Record) error {
+	c.reporter.Apply(record)
+	return c.accountant.Apply(record)
+}
+
+func (c *cores) Follow(now time.Time) {
+	c.accountant.Follow(now)
+	c.reporter.Follow(now)
+}
+
+type worker struct {
+	*cores
+	term    *service.Term
+	metrics *metrics
 }
 
 func (w *worker) Apply(record state.Record) {
 	w.metrics.follow(record)
-	w.reporter.Apply(record)
-	if err := w.accountant.Apply(record); err != nil {
+	if err := w.cores.Apply(record); err != nil {
 		w.term.Log.Error("ignoring a record", "kind", record.Kind, "error", err)
 	}
 }

@@ -21,11 +21,12 @@ import (
 // Service describes the scheduler-core.
 func Service() service.Definition {
 	return service.Definition{
-		Name:     state.Core,
-		Summary:  "Place pods on nodes, within their quota",
-		Port:     8472,
-		AskField: state.KindAttempt,
-		Reads:    slices.Concat(scheduling.Reads, handoverReads),
+		Name:        state.Core,
+		Summary:     "Place pods on nodes, within their quota",
+		Port:        8472,
+		AskField:    state.KindAttempt,
+		Reads:       slices.Concat(scheduling.Reads, handoverReads),
+		NewFollower: func() service.Follower { return scheduling.New() },
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
@@ -50,7 +51,7 @@ type worker struct {
 
 func newWorker(ctx context.Context, term *service.Term, metrics *metrics) *worker {
 	return &worker{
-		ctx: ctx, term: term, metrics: metrics, scheduler: scheduling.New(), writes: service.NewWrites(term),
+		ctx: ctx, term: term, metrics: metrics, scheduler: term.Follower.(*scheduling.Scheduler), writes: service.NewWrites(term),
 		binding: kube.NewTrouble(term.Log, "bind pods"), handover: newHandover(term.Epoch, term.Settles),
 		evicting: kube.NewTrouble(term.Log, "preempt pods"), events: kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 	}

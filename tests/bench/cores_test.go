@@ -120,13 +120,13 @@ func atBothSizes(b *testing.B, run func(b *testing.B, l *loaded)) {
 	}
 }
 
-// BenchmarkTakeover is a new term's work from the standing records until it rests.
+// BenchmarkTakeover is a standby's work from winning the Lease until it rests.
 func BenchmarkTakeover(b *testing.B) {
 	atBothSizes(b, func(b *testing.B, l *loaded) {
 		b.Run("scheduler-core", func(b *testing.B) {
 			for b.Loop() {
 				l.scheduler = scheduling.New()
-				l.feed(b, scheduling.Reads, l.scheduler.Apply)
+				l.takeOver(b, state.Core, scheduling.Reads, l.scheduler.Apply, l.scheduler.Follow)
 				l.settle()
 			}
 		})
@@ -134,10 +134,7 @@ func BenchmarkTakeover(b *testing.B) {
 			for b.Loop() {
 				accountant := accounting.New()
 				reporter := reporting.New(accountant)
-				l.feed(b, slices.Concat(accounting.Reads, reporting.Reads), func(record state.Record) error {
-					reporter.Apply(record)
-					return accountant.Apply(record)
-				})
+				l.takeOver(b, state.Accountant, accounting.Reads, accountant.Apply, accountant.Follow)
 				accountant.Step(now)
 				reporter.Step(now)
 			}
@@ -145,14 +142,21 @@ func BenchmarkTakeover(b *testing.B) {
 	})
 }
 
-func (l *loaded) feed(b *testing.B, kinds []state.Kind, apply func(state.Record) error) {
-	for _, record := range l.standing {
-		if slices.Contains(kinds, record.Kind) {
-			if err := apply(record); err != nil {
-				b.Fatal(err)
+func (l *loaded) takeOver(b *testing.B, service state.Publisher, kinds []state.Kind, apply func(state.Record) error, follow func(time.Time)) {
+	feed := func(own bool) {
+		for _, record := range l.standing {
+			if own == (record.Kind.Publisher() == service) && slices.Contains(kinds, record.Kind) {
+				if err := apply(record); err != nil {
+					b.Fatal(err)
+				}
 			}
 		}
 	}
+	b.StopTimer()
+	feed(false)
+	follow(now)
+	b.StartTimer()
+	feed(true)
 }
 
 func BenchmarkPlacement(b *testing.B) {

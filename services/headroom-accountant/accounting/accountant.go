@@ -64,6 +64,8 @@ type Accountant struct {
 	timeouts alarms.Set[*tracked]
 	changed  []*tracked
 	observer Observer
+	// leading is set by the first Step that could count.
+	leading bool
 }
 
 // tracked is what the accountant knows under one pod UID.
@@ -117,25 +119,53 @@ func (a *Accountant) Apply(record state.Record) error {
 			a.advance(progress.Sequence)
 		}
 	case state.KindGrant:
-		t := a.track(record.Key)
-		if t.grant = state.ValueOf[state.Grant](record); t.grant != nil && t.grant.Timeouts != (state.Timeouts{}) {
-			t.timedOut = new(t.grant.Timeouts)
-		}
-		a.markChanged(t)
+		a.adopt(a.track(record.Key), state.ValueOf[state.Grant](record))
 	}
 	return nil
 }
 
-// Step settles the grants and returns what changed.
-func (a *Accountant) Step(now time.Time) Effects {
+// Follow counts what has been applied and decides nothing, which leaves little to do for the first Step.
+// It is for a standby: the grants are applied after the last call.
+func (a *Accountant) Follow(now time.Time) {
+	a.countUntil(now)
+	a.trimTightened()
+	a.offerLoosened(now)
+	for _, t := range a.changed {
+		t.changed = false
+	}
+	a.changed = nil
+}
+
+// adopt takes over a predecessor's grant.
+func (a *Accountant) adopt(t *tracked, grant *state.Grant) {
+	t.grant = grant
+	if grant != nil && grant.Timeouts != (state.Timeouts{}) {
+		t.timedOut = new(grant.Timeouts)
+	}
+	a.markChanged(t)
+	if k := t.ask; k != nil && (k.incumbent != k.hadGrant() || t.timedOut != nil) {
+		a.dropAsk(k)
+		a.update(t, 0)
+	}
+}
+
+func (a *Accountant) countUntil(now time.Time) {
 	for _, t := range a.departures.Advance(now) {
 		a.update(t, a.sequence)
 	}
 	if reopened := a.policy.Reopen(); reopened {
 		a.recount()
 	}
+}
+
+// Step settles the grants and returns what changed.
+func (a *Accountant) Step(now time.Time) Effects {
+	a.countUntil(now)
 	if a.policy.Ledger == nil {
 		return Effects{}
+	}
+	if !a.leading {
+		a.leading, a.gate = true, a.sequence
 	}
 	if resized := a.policy.Ledger.SetCapacity(a.capacity.View()); resized {
 		a.incumbents.ReweighAll()

@@ -88,14 +88,19 @@ func (a *Accountant) newAsk(t *tracked) *ask {
 	if r := t.attempt.Reserves; r != nil && len(r.Quota) > 0 {
 		k.reserves, k.reservation = r, &quota.Reservation{Turn: quota.TurnOf(k.book, t.pod, t.attempt.Application), Since: r.Since}
 	}
-	// Where the record was lost with the stream, the mark on the pod shows who had a grant.
-	k.incumbent = t.pod.ShowsGrant()
-	if t.grant != nil {
-		k.incumbent = t.grant.Decision == state.Granted
-	}
-	// An ask that may not be marked has no grant to defend.
-	k.incumbent = k.incumbent && !k.signalOff
+	k.incumbent = k.hadGrant()
 	return k
+}
+
+func (k *ask) hadGrant() bool {
+	switch grant := k.owner.grant; {
+	case k.signalOff: // An ask that may not be marked has no grant to defend.
+		return false
+	case grant != nil:
+		return grant.Decision == state.Granted
+	default: // Where the record was lost with the stream, the mark on the pod shows who had a grant.
+		return k.pod.ShowsGrant()
+	}
 }
 
 func (k *ask) asksTheSame(other *ask) bool {

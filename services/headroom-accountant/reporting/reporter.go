@@ -5,6 +5,7 @@
 package reporting
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -72,6 +73,24 @@ func (r *Reporter) Recounting() {
 	r.census = newCensus()
 	r.restartStatuses()
 	r.sampler.configure(r.policy.Config.Settings)
+}
+
+// Follow follows the accountant's. It forgets the limits that came and went, of which the leader has told.
+func (r *Reporter) Follow(now time.Time) {
+	if r.policy.Ledger == nil {
+		return
+	}
+	r.sampler.catalog.Advance(now)
+	maps.DeleteFunc(r.touched, func(limit schemas.Limit, _ struct{}) bool {
+		return r.shareOf(limit) == nil && (limit != schemas.Limit{Queue: limit.Queue} || !r.statuses.configured[limit.Queue])
+	})
+	scopes := r.scopes
+	r.forgetHeadroom()
+	for _, scope := range scopes {
+		if r.shareOf(scope.Limit) != nil {
+			r.LimitChanged(scope)
+		}
+	}
 }
 
 // Step follows the accountant's. It returns what has changed and is due.

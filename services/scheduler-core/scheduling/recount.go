@@ -7,12 +7,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/quota"
 )
 
-// recount counts every pod under new limits. It is the only work that visits them all.
-func (s *Scheduler) recount() {
-	first := s.waiting == nil
-	if first {
-		s.events.inherited(s.pods, s.now)
-	} else {
+// recount counts every pod under new limits, and returns the asks that have no node, oldest first.
+func (s *Scheduler) recount() (asks []*tracked) {
+	if s.waiting != nil {
 		for _, g := range s.waiting.groups {
 			s.cluster.Release(g.shape)
 		}
@@ -39,7 +36,7 @@ func (s *Scheduler) recount() {
 	}
 	// Oldest first, since its first pod gives an application its age.
 	slices.SortFunc(counted, oldestFirst)
-	var asks, nominees []*tracked
+	var nominees []*tracked
 	for _, t := range counted {
 		switch {
 		case t.state == nominated:
@@ -60,11 +57,12 @@ func (s *Scheduler) recount() {
 		s.nominees.debts.open(t, make([]int64, len(t.book.Meters)))
 		s.review(t)
 	}
-	s.journal.takeOver(s.resumeBind)
+	return asks
+}
+
+// resume gives the asks back what their attempts and their pods say that they had, before anyone else is tried.
+func (s *Scheduler) resume(asks []*tracked) {
 	for _, t := range asks {
-		if first {
-			s.resumeEvictions(t)
-		}
 		s.resumeNomination(t)
 		s.resumeProvisioning(t)
 	}

@@ -79,6 +79,8 @@ type Scheduler struct {
 	events    announcer
 
 	now time.Time
+	// leading is set by the first Step that could count.
+	leading bool
 	// work is what this step has spent on attempts.
 	work int
 }
@@ -135,20 +137,32 @@ func (s *Scheduler) Apply(record state.Record) error {
 	return nil
 }
 
-// Step decides what it can and returns what must be done.
-func (s *Scheduler) Step(now time.Time) Effects {
+// advance counts up to now. It returns the asks if that took a recount.
+func (s *Scheduler) advance(now time.Time) (recounted []*tracked) {
 	s.now = now
 	s.events.announceEnded(now)
 	for _, t := range s.departures.Advance(now) {
 		s.updateOnNode(t, t.pod, t.account())
 	}
 	if reopened := s.policy.Reopen(); reopened {
-		s.recount()
+		recounted = s.recount()
 	}
+	if s.counting() {
+		s.work, s.waiting.searches.work = 0, 0
+	}
+	return recounted
+}
+
+// Step decides what it can and returns what must be done.
+func (s *Scheduler) Step(now time.Time) Effects {
+	asks := s.advance(now)
 	if !s.counting() {
 		return Effects{}
 	}
-	s.work, s.waiting.searches.work = 0, 0
+	if !s.leading {
+		asks = s.takeOver()
+	}
+	s.resume(asks)
 	if resized := s.policy.Ledger.SetCapacity(s.cluster.Capacity()); resized {
 		s.waiting.granted.ReweighAll()
 		s.waiting.others.ReweighAll()

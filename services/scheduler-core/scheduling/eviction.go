@@ -17,6 +17,8 @@ const (
 	usualGrace = 30 * time.Second
 	// undeletableFor is how long a pod that could not be deleted is not chosen again.
 	undeletableFor = 5 * time.Minute
+	// fairTries is how often a victim's delete is tried before time counts against it.
+	fairTries = 4
 )
 
 // Eviction is a graceful delete, by UID, of a pod that must give way.
@@ -79,9 +81,14 @@ func (q *evictionQueue) cancel(t *tracked) *cluster.Pod {
 		b.Allowed++
 	}
 	q.remove(t)
-	staying := *t.pod
-	staying.Terminating, staying.Deadline = false, time.Time{}
-	return &staying
+	return staying(t.pod)
+}
+
+// staying undoes asCounted.
+func staying(counted *cluster.Pod) *cluster.Pod {
+	pod := *counted
+	pod.Terminating, pod.Deadline = false, time.Time{}
+	return &pod
 }
 
 // asCounted returns the pod as the core counts it.
@@ -101,11 +108,20 @@ func (s *Scheduler) evict(v *victim, by *tracked) {
 
 func (s *Scheduler) cancelEviction(t *tracked) { s.updateOnNode(t, s.evictions.cancel(t), t.account()) }
 
+// retryEvictions comes before all that goes by deadlines. After an outage in which no delete could be
+// tried, a victim would otherwise pass for stuck, and another pod be stopped in its place.
+func (s *Scheduler) retryEvictions() {
+	for t := range s.evictions.retries.Due(s.now) {
+		s.evictions.push(t)
+		if t.eviction.failures < fairTries {
+			t.eviction.deadline = s.now.Add(usualGrace)
+			s.updateOnNode(t, staying(t.pod), t.account())
+		}
+	}
+}
+
 func (s *Scheduler) startEvictions() (started []Eviction) {
 	q := &s.evictions
-	for t := range q.retries.Due(s.now) {
-		q.push(t)
-	}
 	for {
 		t, ok := q.waiting.Start(evictionsInFlight)
 		switch {

@@ -141,6 +141,7 @@ func (s *Scheduler) Apply(record state.Record) error {
 func (s *Scheduler) advance(now time.Time) (recounted []*tracked) {
 	s.now = now
 	s.events.announceEnded(now)
+	s.retryEvictions()
 	for _, t := range s.departures.Advance(now) {
 		s.updateOnNode(t, t.pod, t.account())
 	}

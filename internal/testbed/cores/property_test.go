@@ -132,14 +132,16 @@ func (h *history) marked() map[string]bool {
 	return marked
 }
 
-func (h *history) requireRule() {
+func (h *history) requireRule() { h.requireReasons(h.rule()) }
+
+func (h *history) requireReasons(rule *rule) {
 	shown := map[string]schemas.Reason{}
 	for _, pod := range h.api.pods() {
 		if pod.IsAsk() {
 			shown[pod.Name] = schemas.Reason(pod.Condition.Reason)
 		}
 	}
-	require.Equal(h.t, h.rule().reasons(), shown)
+	require.Equal(h.t, rule.reasons(), shown, "the reasons do not follow the rule")
 }
 
 // With the services settled before each change, the rule holds after each, and each pod is written at most once.
@@ -261,30 +263,34 @@ func TestEventsTellWhichMarksStand(t *testing.T) {
 			}
 		}
 		h.settle()
-		standing, seen := map[string]int{}, map[string]bool{}
-		for _, event := range h.events {
-			if seen[event.ID] {
-				continue
-			}
-			seen[event.ID] = true
-			switch data := event.Data.(type) {
-			case schemas.ScaleUpRequested:
-				require.NotContains(h.t, standing, data.Pod.UID, "marked twice in a row")
-				standing[data.Pod.UID] = data.Mark
-			case schemas.ScaleUpRetracted:
-				delete(standing, data.Pod.UID)
-			case schemas.ScaleUpFulfilled:
-				delete(standing, data.Pod.UID)
-			}
-		}
-		want := map[string]int{}
-		for _, pod := range h.api.pods() {
-			if pod.Marked() {
-				want[pod.UID] = pod.Marks
-			}
-		}
-		require.Equal(h.t, want, standing)
+		h.requireEventsTellTheMarks()
 	})
+}
+
+func (h *history) requireEventsTellTheMarks() {
+	standing, seen := map[string]int{}, map[string]bool{}
+	for _, event := range h.events {
+		if seen[event.ID] {
+			continue
+		}
+		seen[event.ID] = true
+		switch data := event.Data.(type) {
+		case schemas.ScaleUpRequested:
+			require.NotContains(h.t, standing, data.Pod.UID, "marked twice in a row")
+			standing[data.Pod.UID] = data.Mark
+		case schemas.ScaleUpRetracted:
+			delete(standing, data.Pod.UID)
+		case schemas.ScaleUpFulfilled:
+			delete(standing, data.Pod.UID)
+		}
+	}
+	want := map[string]int{}
+	for _, pod := range h.api.pods() {
+		if pod.Marked() {
+			want[pod.UID] = pod.Marks
+		}
+	}
+	require.Equal(h.t, want, standing, "the events do not tell which marks stand")
 }
 
 // Few sizes, so that asks share groups, and pods that outlast reservations. The services must settle after

@@ -33,7 +33,11 @@ type charge struct {
 func newRule(w *world) *rule {
 	parsed, problems := config.Parse(w.api.config().Queues, w.api.config().Settings)
 	require.NotNil(w.t, parsed, "%v", problems)
-	r := &rule{world: w, settings: parsed.Settings, tree: queues.New(parsed), preempts: parsed.Partition.PreemptionEnabled}
+	return ruleUnder(w, parsed, queues.New(parsed))
+}
+
+func ruleUnder(w *world, parsed *config.Config, tree *queues.Tree) *rule {
+	r := &rule{world: w, settings: parsed.Settings, tree: tree, preempts: parsed.Partition.PreemptionEnabled}
 	for _, pod := range w.api.pods() {
 		if pod.Managed && pod.Node != "" {
 			r.counted = append(r.counted, charge{pod, r.tree.AccountOf(pod)})

@@ -35,6 +35,8 @@ const (
 type write struct {
 	by   state.Publisher
 	verb string
+	// request is the effect that the core asked for.
+	request any
 	// land applies the write and reports whether its preconditions held.
 	land  func() bool
 	ended func(state.Result)
@@ -47,7 +49,7 @@ var services = []state.Publisher{state.Core, state.Accountant, state.Signaler}
 
 // world joins the cores. Nothing in it happens until a test says so.
 type world struct {
-	t       *testing.T
+	t       testing.TB
 	now     time.Time
 	api     apiServer
 	stream  *stream
@@ -57,6 +59,11 @@ type world struct {
 	events  []state.Announcement
 	// log tells what reached the API server, in order.
 	log []string
+
+	// skew is how far each service's clock is ahead of the API server's, which is now.
+	skew map[state.Publisher]time.Duration
+	// send takes what a service publishes.
+	send func(by state.Publisher, records []state.Record, events []state.Announcement)
 
 	watcherFrozen bool
 	held          map[string]bool
@@ -70,28 +77,39 @@ type world struct {
 	afterSelection func(claim string)
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
+	w := newIdleWorld(t)
+	w.wipe()
+	return w
+}
+
+// newIdleWorld has no stream and no services yet.
+func newIdleWorld(t testing.TB) *world {
 	w := &world{
 		t: t, now: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC), api: apiServer{objects: map[subject]any{}}, stream: &stream{},
 		readers: map[state.Publisher]*reader{}, alarms: map[state.Publisher]time.Time{}, held: map[string]bool{}, faults: map[string][]fault{},
 		beforeBind: func(*cluster.Pod) {}, beforeEviction: func(*cluster.Pod, scheduling.Eviction) {}, afterEnd: func(cluster.Pod) {},
-		afterSelection: func(string) {},
+		afterSelection: func(string) {}, skew: map[state.Publisher]time.Duration{},
 	}
+	w.send = w.store
 	w.api.configure(nil, nil)
 	w.api.set(state.KindNamespace, "default", &cluster.Namespace{Name: "default"})
-	w.wipe()
 	return w
 }
 
 // wipe loses the stream, which starts a new term in every service.
 func (w *world) wipe() {
 	w.abandonWrites(services...)
-	w.stream = &stream{first: w.stream.first + uint64(len(w.stream.records)) + 1000, latest: map[subject]uint64{}}
-	w.stream.publish(w.api.list()...)
-	w.api.unwatched = nil
+	w.replaceStream()
 	for _, name := range services {
 		w.restart(name)
 	}
+}
+
+func (w *world) replaceStream() {
+	w.stream = &stream{first: w.stream.first + uint64(len(w.stream.records)) + 1000, latest: map[subject]uint64{}}
+	w.stream.publish(w.api.list()...)
+	w.api.unwatched = nil
 }
 
 // abandonWrites lets the writes of dead services land, with nobody to hear of it.
@@ -107,10 +125,16 @@ func (w *world) abandonWrites(names ...state.Publisher) {
 
 func (w *world) restart(name state.Publisher) {
 	w.abandonWrites(name)
+	if name == state.Core {
+		w.watch(math.MaxInt) // the sync request
+	}
+	w.startTerm(name)
+}
+
+func (w *world) startTerm(name state.Publisher) {
 	r := &reader{name: name}
 	switch name {
 	case state.Core:
-		w.watch(math.MaxInt) // the sync request
 		w.startCore(r)
 	case state.Accountant:
 		w.startAccountant(r)
@@ -122,10 +146,19 @@ func (w *world) restart(name state.Publisher) {
 }
 
 func (w *world) carryOut(name state.Publisher, records []state.Record, events []state.Announcement, next time.Time) {
-	w.stream.publish(records...)
-	w.events = append(w.events, events...)
+	w.send(name, records, events)
+	if !next.IsZero() {
+		next = next.Add(-w.skew[name])
+	}
 	w.alarms[name] = next
 }
+
+func (w *world) store(_ state.Publisher, records []state.Record, events []state.Announcement) {
+	w.stream.publish(records...)
+	w.events = append(w.events, events...)
+}
+
+func (w *world) clock(name state.Publisher) time.Time { return w.now.Add(w.skew[name]) }
 
 func (w *world) logf(format string, args ...any) { w.log = append(w.log, fmt.Sprintf(format, args...)) }
 
@@ -133,21 +166,21 @@ func (w *world) startCore(r *reader) {
 	scheduler := scheduling.New()
 	r.reads, r.apply = scheduling.Reads, func(record state.Record) { require.NoError(w.t, scheduler.Apply(record)) }
 	r.step = func() {
-		effects := scheduler.Step(w.now)
+		effects := scheduler.Step(w.clock(r.name))
 		w.carryOut(r.name, effects.Records, effects.Announcements, effects.Next)
 		for _, bind := range effects.Binds {
-			w.writes = append(w.writes, write{r.name, "bind", func() bool { return w.bind(bind) }, func(result state.Result) {
-				scheduler.BindEnded(bind, result, "a webhook said no", w.now)
+			w.writes = append(w.writes, write{r.name, "bind", bind, func() bool { return w.bind(bind) }, func(result state.Result) {
+				scheduler.BindEnded(bind, result, "a webhook said no", w.clock(r.name))
 			}})
 		}
 		for _, bind := range effects.VolumeBinds {
-			w.writes = append(w.writes, write{r.name, "volume", func() bool { return w.bindVolumes(bind) }, func(result state.Result) {
-				scheduler.VolumeBindEnded(bind, result, "a webhook said no", w.now)
+			w.writes = append(w.writes, write{r.name, "volume", bind, func() bool { return w.bindVolumes(bind) }, func(result state.Result) {
+				scheduler.VolumeBindEnded(bind, result, "a webhook said no", w.clock(r.name))
 			}})
 		}
 		for _, eviction := range effects.Evictions {
-			w.writes = append(w.writes, write{r.name, "evict", func() bool { return w.evict(eviction) }, func(result state.Result) {
-				scheduler.EvictionEnded(eviction, result, w.now)
+			w.writes = append(w.writes, write{r.name, "evict", eviction, func() bool { return w.evict(eviction) }, func(result state.Result) {
+				scheduler.EvictionEnded(eviction, result, w.clock(r.name))
 			}})
 		}
 	}
@@ -212,8 +245,8 @@ func (w *world) startAccountant(r *reader) {
 		reporter.Apply(record)
 	}
 	r.step = func() {
-		grants := accountant.Step(w.now)
-		report := reporter.Step(w.now)
+		grants := accountant.Step(w.clock(r.name))
+		report := reporter.Step(w.clock(r.name))
 		w.carryOut(r.name, slices.Concat(grants.Records, report.Records), report.Announcements, alarms.Earliest(grants.Next, report.Next))
 	}
 }
@@ -222,18 +255,18 @@ func (w *world) startSignaler(r *reader) {
 	signaler := signaling.New()
 	r.reads, r.apply = signaling.Reads, signaler.Apply
 	r.step = func() {
-		effects := signaler.Step(w.now)
+		effects := signaler.Step(w.clock(r.name))
 		w.carryOut(r.name, effects.Records, effects.Announcements, effects.Next)
 		for _, patch := range effects.Patches {
 			version := ""
-			w.writes = append(w.writes, write{r.name, "patch", func() bool {
+			w.writes = append(w.writes, write{r.name, "patch", patch, func() bool {
 				version = w.patch(patch)
 				return version != ""
 			}, func(result state.Result) {
 				if result != state.Done {
 					version = ""
 				}
-				signaler.PatchEnded(patch, version, w.now)
+				signaler.PatchEnded(patch, version, w.clock(r.name))
 			}})
 		}
 	}

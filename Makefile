@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo FORCE
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo test-schedules FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,8 +54,11 @@ test: ## Run every test with the race detector, then name any that were skipped
 test-differential: ## Compare verdicts with kube-scheduler on 2,240 cases; SEED=N starts elsewhere
 	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -seed $(or $(SEED),0)
 
-test-faults: ## Inject 200 faults under load and time failovers, in about half an hour; FAULTS=N and SEED=N change them
+test-faults: ## Inject 200 faults under load and time failovers; FAULTS=N and SEED=N change them
 	go test -count=1 -timeout 0 -v ./tests/faults -faults $(or $(FAULTS),200) -seed $(or $(SEED),1)
+
+test-schedules: ## Play 100,000 seeded schedules of faults on the pure cores; SCHEDULES=N and SEED=N change them
+	go test -count=1 -timeout 0 -v ./internal/testbed/cores -run Schedules -schedules $(or $(SCHEDULES),100000) -seed $(or $(SEED),0)
 
 test-churn: ## Run the same load for 20 minutes, and check that nothing grows
 	go test -count=1 -timeout 0 -v ./tests/faults -run Churn -churn 20m

@@ -63,7 +63,7 @@ func (s *schedule) loseStream() {
 		return
 	}
 	s.count("wipes of STATE")
-	s.forgot = true
+	s.forgot, s.journalWhole = true, false
 	s.replaceStream()
 	for _, name := range services {
 		s.succeed(name)

@@ -48,6 +48,8 @@ type network struct {
 	// watched is when the watcher last had passed everything on.
 	watched time.Time
 	skewed  bool
+	// journalWhole is false from a wipe until a scheduler-core has passed the barrier.
+	journalWhole bool
 	// forgot means that STATE lost a signal whose event was published. If its pod then goes before the next signaler
 	// has seen it, nobody takes the mark back in the events.
 	forgot bool
@@ -60,7 +62,7 @@ type term struct {
 	stored int
 	// heard is the time up to which the service knows that it has read everything.
 	heard time.Time
-	// barrier is how far a new scheduler-core must read to see all its predecessor's writes, once that is known.
+	// barrier is how far a new scheduler-core without a whole journal must read to see all its predecessor's writes, once that is known.
 	barrier int
 	// due means that a record or a reply has come since the last step. Otherwise only an alarm brings one.
 	due bool
@@ -104,6 +106,9 @@ func (s *schedule) connect() {
 	}
 	s.skewed, s.terms, s.send = s.chance(2), map[state.Publisher]*term{}, s.enqueue
 	s.beforeBind = s.judgeLanding
+	if s.chance(2) {
+		s.standbys = map[state.Publisher]*reader{}
+	}
 	s.replaceStream()
 	for _, name := range services {
 		s.succeed(name)
@@ -115,9 +120,13 @@ func (s *schedule) succeed(name state.Publisher) {
 	for _, f := range s.flights {
 		f.abandoned = f.abandoned || f.by == name
 	}
+	s.flights = slices.DeleteFunc(s.flights, func(f *flight) bool { return f.by == name && f.term.stored < f.after }) // never sent
 	if s.skewed {
 		s.skew[name] = s.between(-mostSkew, mostSkew)
 		s.count("skewed clocks", name, s.skew[name])
+	}
+	if s.standbys[name] != nil {
+		s.count("standbys that took over", name)
 	}
 	t := &term{due: true}
 	s.terms[name] = t
@@ -125,8 +134,13 @@ func (s *schedule) succeed(name state.Publisher) {
 	r := s.readers[name]
 	apply, step := r.apply, r.step
 	if name == state.Core {
-		t.barrier = math.MaxInt
+		if !s.journalWhole {
+			t.barrier = math.MaxInt
+		}
 		s.startJudging()
+		for _, record := range s.stream.records[:r.next] {
+			s.show(record)
+		}
 	}
 	r.apply = func(record state.Record) {
 		if s.narrates {
@@ -142,7 +156,7 @@ func (s *schedule) succeed(name state.Publisher) {
 	}
 	r.step = func() {
 		if s.mayStep(r, t) && s.isDue(name) {
-			t.due = false
+			t.due, s.journalWhole = false, s.journalWhole || name == state.Core
 			step()
 			s.launch(name)
 		}
@@ -176,7 +190,7 @@ func (s *schedule) launch(name state.Publisher) {
 	t := s.terms[name]
 	for _, write := range s.writes {
 		f := &flight{write: write, term: t, expires: s.now.Add(writeLife)}
-		if write.verb == "evict" {
+		if write.verb == "evict" || write.verb == "bind" && !s.bug.skipsJournal {
 			f.after = t.stored + len(t.outbox)
 		}
 		s.flights = append(s.flights, f)
@@ -214,6 +228,9 @@ func (s *schedule) batch() int { return pick(s.history, 1, 2, 5, math.MaxInt, ma
 
 // deliver gives a service a turn. One that cannot read still has its alarms.
 func (s *schedule) deliver(name state.Publisher) {
+	if s.chance(3) {
+		s.standBy(name)
+	}
 	if s.isCut(name, fromStream) {
 		s.readers[name].read(s.stream, 0)
 	} else {

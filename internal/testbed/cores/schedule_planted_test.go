@@ -14,6 +14,8 @@ import (
 type plantedBug struct {
 	// skipsBarrier lets a new scheduler-core act while its predecessor's writes may still land.
 	skipsBarrier bool
+	// skipsJournal sends a bind before the journal has it.
+	skipsJournal bool
 	// takesLossForRefusal reports a lost reply as a write that had no effect.
 	takesLossForRefusal bool
 	// hides keeps records from a core.
@@ -43,6 +45,7 @@ func TestSchedulesCatchPlantedBugs(t *testing.T) {
 		{"the core misses running pods, and exceeds a quota", "exceeds a quota", hidingBoundPods},
 		{"a successor overfills a node", "overfills", plantedBug{skipsBarrier: true}},
 		{"a successor exceeds a quota", "exceeds a quota", plantedBug{skipsBarrier: true}},
+		{"a successor does not know of a bind", "double bind", plantedBug{skipsJournal: true}},
 		{"a lost reply frees the pod", "double bind", plantedBug{takesLossForRefusal: true}},
 		{"the core misses freed room, and preempts", "without need", hidingEnds(state.Core, state.KindPod)},
 		{"the core misses freed room, and waits", "still waits", hidingEnds(state.Core, state.KindPod)},
@@ -50,7 +53,7 @@ func TestSchedulesCatchPlantedBugs(t *testing.T) {
 		{"the signaler misses an end", "left behind", hidingEnds(state.Signaler, state.KindPod)},
 	} {
 		t.Run(planted.name, func(t *testing.T) {
-			if planted.bug.skipsBarrier && *scheduleCount < longRun {
+			if (planted.bug.skipsBarrier || planted.bug.skipsJournal) && *scheduleCount < longRun {
 				t.Skip("it takes many schedules: run make test-schedules")
 			}
 			for seed := range uint64(longRun) {

@@ -44,6 +44,11 @@ func PlayScripts(t *testing.T) {
 				return
 			}
 			assert.Equal(t, string(script), played)
+			if strings.Contains(played, "restart ") {
+				warm := newWorld(t)
+				warm.standbys = map[state.Publisher]*reader{}
+				assert.Equal(t, string(script), play(warm, string(script)), "a standby must do as a cold start does")
+			}
 		})
 	}
 }

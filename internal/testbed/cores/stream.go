@@ -32,13 +32,13 @@ func (s *stream) holds(record state.Record) bool {
 
 // reader is one service's term, fed as the shell feeds it.
 type reader struct {
-	name     state.Publisher
-	reads    []state.Kind
-	apply    func(state.Record)
-	step     func()
-	next     int
-	caughtUp bool
-	frozen   bool
+	name         state.Publisher
+	reads        []state.Kind
+	apply        func(state.Record)
+	step, follow func()
+	next         int
+	caughtUp     bool
+	frozen       bool
 }
 
 func (r *reader) inherit(s *stream) {
@@ -54,14 +54,18 @@ func (r *reader) read(s *stream, count int) {
 	if r.frozen {
 		return
 	}
+	r.take(s, count)
+	r.caughtUp = r.caughtUp || r.next == len(s.records)
+	if r.caughtUp {
+		r.step()
+	}
+}
+
+func (r *reader) take(s *stream, count int) {
 	for ; r.next < len(s.records) && count > 0; r.next++ {
 		if record := s.records[r.next]; record.Kind.Publisher() != r.name && s.holds(record) && slices.Contains(r.reads, record.Kind) {
 			r.apply(record)
 			count--
 		}
-	}
-	r.caughtUp = r.caughtUp || r.next == len(s.records)
-	if r.caughtUp {
-		r.step()
 	}
 }

@@ -54,9 +54,11 @@ type world struct {
 	api     apiServer
 	stream  *stream
 	readers map[state.Publisher]*reader
-	alarms  map[state.Publisher]time.Time
-	writes  []write
-	events  []state.Announcement
+	// standbys is nil in a world whose terms start cold.
+	standbys map[state.Publisher]*reader
+	alarms   map[state.Publisher]time.Time
+	writes   []write
+	events   []state.Announcement
 	// log tells what reached the API server, in order.
 	log []string
 
@@ -107,6 +109,7 @@ func (w *world) wipe() {
 }
 
 func (w *world) replaceStream() {
+	clear(w.standbys)
 	w.stream = &stream{first: w.stream.first + uint64(len(w.stream.records)) + 1000, latest: map[subject]uint64{}}
 	w.stream.publish(w.api.list()...)
 	w.api.unwatched = nil
@@ -131,7 +134,18 @@ func (w *world) restart(name state.Publisher) {
 	w.startTerm(name)
 }
 
+// startTerm promotes the service's standby, if it has one.
 func (w *world) startTerm(name state.Publisher) {
+	r := w.standbys[name]
+	delete(w.standbys, name)
+	if r == nil {
+		r = w.newReader(name)
+	}
+	r.inherit(w.stream)
+	w.readers[name] = r
+}
+
+func (w *world) newReader(name state.Publisher) *reader {
 	r := &reader{name: name}
 	switch name {
 	case state.Core:
@@ -141,8 +155,20 @@ func (w *world) startTerm(name state.Publisher) {
 	default:
 		w.startSignaler(r)
 	}
-	r.inherit(w.stream)
-	w.readers[name] = r
+	return r
+}
+
+// standBy lets a service's standby catch up, in a world that has standbys. The signaler's holds nothing but records.
+func (w *world) standBy(name state.Publisher) {
+	if w.standbys == nil || name == state.Signaler {
+		return
+	}
+	if w.standbys[name] == nil {
+		w.standbys[name] = w.newReader(name)
+	}
+	r := w.standbys[name]
+	r.take(w.stream, math.MaxInt)
+	r.follow()
 }
 
 func (w *world) carryOut(name state.Publisher, records []state.Record, events []state.Announcement, next time.Time) {
@@ -165,6 +191,7 @@ func (w *world) logf(format string, args ...any) { w.log = append(w.log, fmt.Spr
 func (w *world) startCore(r *reader) {
 	scheduler := scheduling.New()
 	r.reads, r.apply = scheduling.Reads, func(record state.Record) { require.NoError(w.t, scheduler.Apply(record)) }
+	r.follow = func() { scheduler.Follow(w.clock(r.name)) }
 	r.step = func() {
 		effects := scheduler.Step(w.clock(r.name))
 		w.carryOut(r.name, effects.Records, effects.Announcements, effects.Next)
@@ -244,6 +271,10 @@ func (w *world) startAccountant(r *reader) {
 		require.NoError(w.t, accountant.Apply(record))
 		reporter.Apply(record)
 	}
+	r.follow = func() {
+		accountant.Follow(w.clock(r.name))
+		reporter.Follow(w.clock(r.name))
+	}
 	r.step = func() {
 		grants := accountant.Step(w.clock(r.name))
 		report := reporter.Step(w.clock(r.name))
@@ -320,6 +351,7 @@ func (w *world) run() {
 		}
 		busy = false
 		for _, name := range slices.Backward(services) {
+			w.standBy(name)
 			r := w.readers[name]
 			for r.read(w.stream, 1); !r.frozen && r.next < len(w.stream.records); {
 				require.Less(w.t, len(w.stream.records)-published, 5000, "%s publishes without end", name)

@@ -124,9 +124,14 @@ func TestSuccessorStopsNobodyInPlaceOfAVictimThatIsNotYetSeenLeaving(t *testing.
 	second.pod("victim", "other", 8000, func(pod *cluster.Pod) { pod.Node, pod.Priority = "n0", 1 })
 	second.pod("cheaper", "other", 8000, on("n1"))
 	second.pod("preemptor", "other", 8000, preemptor)
+	effects := stream.step(second)
+	assert.Empty(t, effects.Evictions)
+
+	// The delete never shows, so it was not sent.
+	second.now = effects.Next
 	evictions := stream.step(second).Evictions
 	require.Len(t, evictions, 1)
-	assert.Equal(t, "victim", evictions[0].Pod.UID)
+	assert.Equal(t, "cheaper", evictions[0].Pod.UID)
 }
 
 func TestHungBindsHoldUpOnlyPodsLikeThem(t *testing.T) {

@@ -52,7 +52,8 @@ func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
 	return t
 }
 
-// resumeEvictions goes on with a predecessor's, which may have been sent, so that nobody else is stopped in their place.
+// resumeEvictions counts a predecessor's victims as leaving for a moment, so that nobody is stopped in the place of
+// one whose delete is on its way. It sends none itself, since the need may have passed.
 func (s *Scheduler) resumeEvictions(t *tracked) {
 	if t.state != waiting || t.attempt == nil || s.now.Sub(t.attempt.At) > lostReplyTimeout {
 		return
@@ -60,6 +61,9 @@ func (s *Scheduler) resumeEvictions(t *tracked) {
 	for _, event := range t.attempt.Victims {
 		if v := s.pods[event.Pod.UID]; v != nil && v.state == bound && !v.pod.Terminating {
 			s.evict(&victim{tracked: v, cause: event.Cause, budgets: s.protections.budgets.Covering(v.pod)}, t)
+			v.eviction.queued.Remove()
+			v.eviction.sent, v.eviction.inherited = true, true
+			s.evictions.retries.Set(v, s.now.Add(state.PromptTimeout))
 		}
 	}
 }

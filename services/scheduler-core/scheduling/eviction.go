@@ -41,9 +41,11 @@ type eviction struct {
 	ask             schemas.Ask
 	deadline        time.Time
 	sent, announced bool
-	failures        int
-	budgets         []*disruption.Budget
-	queued          *fairqueue.Entry[*tracked]
+	// inherited means that only a predecessor may have sent it.
+	inherited bool
+	failures  int
+	budgets   []*disruption.Budget
+	queued    *fairqueue.Entry[*tracked]
 }
 
 // evictionQueue is the evictions that wait for a slot, or pause after a failure.
@@ -112,6 +114,10 @@ func (s *Scheduler) cancelEviction(t *tracked) { s.updateOnNode(t, s.evictions.c
 // tried, a victim would otherwise pass for stuck, and another pod be stopped in its place.
 func (s *Scheduler) retryEvictions() {
 	for t := range s.evictions.retries.Due(s.now) {
+		if t.eviction.inherited {
+			s.cancelEviction(t)
+			continue
+		}
 		s.evictions.push(t)
 		if t.eviction.failures < fairTries {
 			t.eviction.deadline = s.now.Add(usualGrace)

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -56,11 +55,10 @@ func NewUp(ctx context.Context, dir string, wiring Wiring) (*Service, error) {
 }
 
 func newService(ctx context.Context, dir, name string, args []string, wiring Wiring) (*Service, error) {
-	program, err := Binary(ctx, name)
-	if err != nil {
-		return nil, err
-	}
 	address, err := loopback.FreeAddress()
+	if err == nil && wiring.Program == "" {
+		wiring.Program, err = Binary(ctx, name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +69,7 @@ func newService(ctx context.Context, dir, name string, args []string, wiring Wir
 	if wiring.Redis != "" {
 		args = append(args, "--redis-url", wiring.Redis)
 	}
-	return &Service{Process: NewProcess(dir, name, cmp.Or(wiring.Program, program), append(args, wiring.Flags...)...), URL: "http://" + address, NATS: wiring.NATS}, nil
+	return &Service{Process: NewProcess(dir, name, wiring.Program, append(args, wiring.Flags...)...), URL: "http://" + address, NATS: wiring.NATS}, nil
 }
 
 // Ready returns nil if the service is at work. A replica on standby answers 200 too, and does not count.

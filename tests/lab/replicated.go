@@ -14,6 +14,7 @@ import (
 )
 
 // NewNATSCluster describes JetStream servers that form one cluster, and returns the URL of them all. It starts nothing.
+// They do not tell clients of one another, which would lead a client around its Link.
 func NewNATSCluster(ctx context.Context, dir string, size int) (servers []*Store, url string, err error) {
 	program, err := NATSProgram(ctx)
 	if err != nil {
@@ -30,7 +31,7 @@ func NewNATSCluster(ctx context.Context, dir string, size int) (servers []*Store
 	for i, route := range routes {
 		name := fmt.Sprint("nats-", i)
 		server, err := newStore(dir, name, "nats", program, "--jetstream", "--addr", "127.0.0.1", "--server_name", name,
-			"--cluster_name", "lab", "--cluster", route, "--routes", strings.Join(routes, ","), "--store_dir")
+			"--no_advertise", "--cluster_name", "lab", "--cluster", route, "--routes", strings.Join(routes, ","), "--store_dir")
 		if err != nil {
 			return nil, "", err
 		}

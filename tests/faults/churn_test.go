@@ -69,8 +69,8 @@ func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]flo
 	values := map[string]float64{}
 	for _, pair := range r.replicas {
 		for _, replica := range pair {
-			values[replica.Name+" live bytes"] = liveBytes(t, replica)
-			values[replica.Name+" goroutines"] = r.Metric(replica, "go_goroutines")
+			values[replica.Name+" live bytes"] = liveBytes(t, replica.Service)
+			values[replica.Name+" goroutines"] = r.Metric(replica.Service, "go_goroutines")
 		}
 	}
 	for _, name := range []string{bus.StateStream, schemas.Stream} {

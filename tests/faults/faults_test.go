@@ -3,15 +3,12 @@ package faults
 import (
 	"errors"
 	"flag"
-	"maps"
-	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
@@ -24,11 +21,15 @@ var (
 )
 
 const (
-	// shortRun is the number of faults without -faults.
-	shortRun                                    = 6
-	mostAtOnce                                  = 3
-	settleLimit, crashLimit, cleanHandoverLimit = 30 * time.Second, 20 * time.Second, 2 * time.Second
+	// shortRun is the number of faults without -faults. They make one wave.
+	shortRun = 10
+	// recoveryLimit runs from the end of a wave until every ask that could run does, and the rule holds.
+	recoveryLimit                  = 30 * time.Second
+	crashLimit, cleanHandoverLimit = 20 * time.Second, 2 * time.Second
 )
+
+// isLong reports whether the run has time limits, and time to build what skewed clocks and mixed versions need.
+func isLong() bool { return *count > 0 }
 
 // Without a cache of pods, a restarted API server resumes the observer's watch from etcd.
 // Events expire, or a long run would leave more than can be cleared away in time.
@@ -61,84 +62,39 @@ func (r *trial) work(t *testing.T, binds int) {
 	})
 }
 
-// settle holds the load until the cluster and Redis are as the rule says.
-func (r *trial) settle(t *testing.T) {
-	r.load.held.Lock()
-	defer r.load.held.Unlock()
+// awaitPods waits until the pods pass a check. It is for when the load is held.
+func (r *trial) awaitPods(t *testing.T, check func([]*corev1.Pod) error) {
 	err := poll(t.Context(), func() error {
 		pods, _, _ := r.observer.snapshot()
-		// Idle notebooks take longer to go than all else, and count only at the end.
-		pods = filter(pods, isNotIdle)
-		return errors.Join(checkRule(pods), checkRedis(t.Context(), r.redisURL(), pods))
+		return check(pods)
 	})
 	_, violations, _ := r.observer.snapshot()
 	require.Empty(t, violations)
 	require.NoError(t, err)
 }
 
+// awaitRule waits until the cluster and Redis are as the rule says.
+func (r *trial) awaitRule(t *testing.T) {
+	r.awaitPods(t, func(pods []*corev1.Pod) error {
+		// Idle notebooks take longer to go than all else, and count only at the end.
+		pods = filter(pods, isNotIdle)
+		return errors.Join(checkLiveness(pods), checkRule(pods), checkRedis(t.Context(), r.redisURL(), pods))
+	})
+}
+
 func (r *trial) finish(t *testing.T) {
 	r.load.held.Lock()
+	defer r.load.held.Unlock()
 	r.Await("idle notebooks are stopped", func() bool {
 		pods, _, _ := r.observer.snapshot()
 		return len(filter(pods, isNotIdle)) == len(pods)
 	})
-	r.load.held.Unlock()
-	r.settle(t)
+	r.awaitRule(t)
 	_, _, counts := r.observer.snapshot()
 	t.Logf("the observer saw %+v", counts)
 	if counts.Binds > 1000 {
-		assert.NotContains(t, []int{counts.Marks, counts.Resets, counts.Preemptions, counts.Culls}, 0, "the load left a promise untried")
+		assert.NotContains(t, []int{counts.Marks, counts.Resets, counts.Preemptions, counts.PlainlyNeeded, counts.Culls}, 0, "the load left a promise untried")
 	}
-}
-
-// deal deals from a shuffled catalogue, so that every fault has its turn, in bursts that have no target twice.
-func deal(catalogue []fault, total int, random *rand.Rand) (bursts [][]fault) {
-	var deck []fault
-	for len(deck) < total {
-		for _, i := range random.Perm(len(catalogue)) {
-			deck = append(deck, catalogue[i])
-		}
-	}
-	size := 0
-	for _, next := range deck[:total] {
-		last := len(bursts) - 1
-		if last < 0 || len(bursts[last]) == size || slices.ContainsFunc(bursts[last], func(f fault) bool { return f.target == next.target }) {
-			bursts, size, last = append(bursts, nil), 1+random.IntN(mostAtOnce), last+1
-		}
-		bursts[last] = append(bursts[last], next)
-	}
-	return bursts
-}
-
-func (r *trial) suffer(t *testing.T, total int) {
-	random, injected := rand.New(rand.NewPCG(*seed, uint64(len(r.nats)))), map[string]int{}
-	var slowest time.Duration
-	r.work(t, 20)
-	for _, burst := range deal(r.catalogue(), total, random) {
-		var injecting errgroup.Group
-		for _, f := range burst {
-			t.Log(time.Now().Format("15:04:05.000"), f.name)
-			injected[f.name]++
-			own := rand.New(rand.NewPCG(random.Uint64(), 0))
-			injecting.Go(func() error {
-				upTo(t.Context(), own, time.Second)
-				return f.inject(t.Context(), own)
-			})
-		}
-		require.NoError(t, injecting.Wait())
-		mended := time.Now()
-		r.work(t, 2)
-		r.settle(t)
-		took := time.Since(mended)
-		if slowest = max(slowest, took); *count > 0 {
-			assert.Less(t, took, settleLimit, "the time to settle")
-		}
-	}
-	r.finish(t)
-	for _, name := range slices.Sorted(maps.Keys(injected)) {
-		t.Logf("%3d × %s", injected[name], name)
-	}
-	t.Logf("the slowest recovery took %.1f s", slowest.Seconds())
 }
 
 func TestFaultsWithOneNATSAndOneRedis(t *testing.T) {
@@ -146,18 +102,19 @@ func TestFaultsWithOneNATSAndOneRedis(t *testing.T) {
 }
 
 func TestFaultsWithThreeNATSServersAndASentinel(t *testing.T) {
-	onlyWith(t, *count > 0, "make test-faults")
+	onlyWith(t, isLong(), "make test-faults")
 	startTrial(t, true, tick/2).suffer(t, *count/2)
 }
 
 func TestFailover(t *testing.T) {
-	onlyWith(t, *count > 0, "make test-faults")
+	onlyWith(t, isLong(), "make test-faults")
 	r := startTrial(t, false, tick/2)
 	for _, name := range serviceNames {
 		for _, crash := range []bool{false, true} {
 			r.work(t, 10)
-			leader, standby, err := r.roles(t.Context(), name)
+			pair, err := r.rolesOf(t.Context(), name)
 			require.NoError(t, err)
+			leader, standby := pair.leader, pair.standby
 			began, limit := time.Now(), cleanHandoverLimit
 			if crash {
 				leader.Kill()

@@ -116,7 +116,7 @@ func (l *load) step(ctx context.Context) {
 func (l *load) newPod(role string) *lab.PodBuilder {
 	l.made++
 	pod := lab.Pod(fmt.Sprint(role, "-", l.made)).Label(roleLabel, role).StopAfter(time.Duration(l.random.IntN(300)) * time.Millisecond)
-	if l.random.IntN(8) == 0 {
+	if l.random.IntN(4) == 0 {
 		pod.Spec.PriorityClassName = urgent
 	}
 	return pod

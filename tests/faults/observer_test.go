@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,25 +27,20 @@ import (
 type observer struct {
 	mutex sync.Mutex
 	pods  map[types.UID]*corev1.Pod
-	// waited holds the pods that have ceased to wait, by when they did.
-	waited     map[types.UID]waiter
+	// waiters holds the asks that outrank others, also for a while after they have ceased to wait.
+	waiters map[types.UID]*waiter
+	// mixed is true while the last release may lead.
+	mixed      bool
 	violations []string
 	counts     activity
 }
 
-type waiter struct {
-	priority int32
-	until    time.Time
-}
-
-// inFlight is how long after its preemptor has found another seat an eviction may still land.
-const inFlight = 5 * time.Second
-
-// activity shows that the checks had something to check.
-type activity struct{ Binds, Marks, Resets, Preemptions, Culls int }
+// activity shows that the checks had something to check. PlainlyNeeded counts the preemptions
+// whose preemptor was kept out by bound pods alone.
+type activity struct{ Binds, Marks, Resets, Preemptions, PlainlyNeeded, Culls int }
 
 func observe(t *testing.T, c *labtest.Case) *observer {
-	o := &observer{pods: map[types.UID]*corev1.Pod{}, waited: map[types.UID]waiter{}}
+	o := &observer{pods: map[types.UID]*corev1.Pod{}, waiters: map[types.UID]*waiter{}}
 	empty, err := c.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.Empty(t, empty.Items)
@@ -77,9 +71,8 @@ func (o *observer) take(change watch.Event) {
 	}
 	if before == nil {
 		before = &corev1.Pod{}
-	} else if before.Spec.NodeName == "" && (gone || pod.Spec.NodeName != "") {
-		o.waited[pod.UID] = waiter{priorityOf(pod), time.Now()}
 	}
+	o.followWaiters()
 	if before.Spec.NodeName == "" && pod.Spec.NodeName != "" {
 		o.counts.Binds++
 		o.checkBind(pod)
@@ -109,7 +102,7 @@ func (o *observer) checkCondition(before, pod *corev1.Pod) {
 	switch {
 	case is == lab.Contradicted && was != is:
 		o.report(pod, "is bound, and was called unscheduled")
-	case pod.Labels[roleLabel] == standing && was != lab.Untouched:
+	case pod.Labels[roleLabel] == standing && was != lab.Untouched && !o.mixed:
 		o.report(pod, "was rewritten, from %s to %s, though its verdict stayed true", was, is)
 	case is == lab.Marked && was != is:
 		o.counts.Marks++
@@ -125,22 +118,23 @@ func (o *observer) checkEnd(pod *corev1.Pod) {
 	case isPlaceholder(pod), pod.Annotations[endedAnnotation] != "":
 	case role == idle && disruption < 0 && time.Since(pod.CreationTimestamp.Time) >= idleTimeout:
 		o.counts.Culls++
-	case role == job && disruption >= 0 && o.outranks(pod.Status.Conditions[disruption].Message, pod):
-		o.counts.Preemptions++
+	case role == job && disruption >= 0:
+		o.checkPreemption(pod, pod.Status.Conditions[disruption].Message)
 	default:
 		o.report(pod, "was stopped without cause")
 	}
 }
 
-// outranks reports whether a victim's message names a pod that is waiting with a higher priority.
-func (o *observer) outranks(message string, victim *corev1.Pod) bool {
-	return slices.ContainsFunc(strings.Fields(message), func(word string) bool {
-		uid := types.UID(strings.TrimSuffix(word, ","))
-		if pod := o.pods[uid]; pod != nil && pod.Spec.NodeName == "" {
-			return priorityOf(pod) > priorityOf(victim)
-		}
-		return time.Since(o.waited[uid].until) < inFlight && o.waited[uid].priority > priorityOf(victim)
-	})
+func (o *observer) setMixed(mixed bool) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.mixed = mixed
+}
+
+func (o *observer) isMixed() bool {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.mixed
 }
 
 func (o *observer) snapshot() (pods []*corev1.Pod, violations []string, counts activity) {

@@ -72,6 +72,26 @@ func TestTheObserverCatchesPlantedFaults(t *testing.T) {
 	c.Delete(lab.Server("computing"))
 	expect("jupyter-computing was stopped without cause")
 
+	// Beside b1, which fills its node, three nodes have room. So only the second preemptor is short of something.
+	preempt := func(victim string, preemptor *lab.PodBuilder) {
+		preemptor.Spec.PriorityClassName = urgent
+		c.Create(preemptor)
+		setCondition(victim, corev1.DisruptionTarget, "PreemptionByScheduler", blame(preemptor.Name))
+		c.Delete(lab.Pod(victim))
+	}
+	preempt("c1", lab.Pod("greedy").Queue("root.a"))
+	expect("c1 was preempted without need")
+	c.Create(bound("d1", 7, 1))
+	preempt("d1", lab.Pod("needy").Queue("root.b").CPU(8))
+	c.Await("the observer admits a preemption for quota", func() bool {
+		var counts activity
+		pods, _, counts = o.snapshot()
+		return counts.PlainlyNeeded == 1
+	})
+	assert.ErrorContains(t, checkLiveness(pods), "peer could run")
+	assert.ErrorContains(t, checkLiveness(pods), "needy could run")
+	assert.NotContains(t, checkLiveness(pods).Error(), standing)
+
 	for _, words := range []string{`peer is "" and should be Bound`, `standing-2 is "" and should be Unschedulable`, "0 placeholders"} {
 		assert.ErrorContains(t, checkRule(pods), words)
 	}

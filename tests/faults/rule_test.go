@@ -57,14 +57,45 @@ func fitsAnyNode(pod *corev1.Pod, others []*corev1.Pod) bool {
 }
 
 func fitsQuota(pod *corev1.Pod, others []*corev1.Pod) bool {
+	return fitsQuotaWithout(pod, others, func(*corev1.Pod) bool { return false })
+}
+
+// fitsQuotaWithout leaves the victims out of the queue's usage. Nobody is preempted for a user's limit.
+func fitsQuotaWithout(pod *corev1.Pod, others []*corev1.Pod, isVictim func(*corev1.Pod) bool) bool {
 	queue := pod.Labels[lab.QueueLabel]
 	others = filter(others, func(other *corev1.Pod) bool { return other != pod && other.Labels[lab.QueueLabel] == queue })
 	within := func(limits map[string]int, isPeer func(*corev1.Pod) bool) bool {
 		limit, limited := limits[queue]
 		return !limited || coresWith(pod, others, isPeer) <= limit
 	}
-	return within(queueCores, func(*corev1.Pod) bool { return true }) &&
+	return within(queueCores, func(other *corev1.Pod) bool { return !isVictim(other) }) &&
 		within(userCores, func(other *corev1.Pod) bool { return other.Labels[lab.UserLabel] == pod.Labels[lab.UserLabel] })
+}
+
+func outrankedBy(pod *corev1.Pod) func(*corev1.Pod) bool {
+	return func(other *corev1.Pod) bool {
+		return !isPlaceholder(pod) && holdsRoom(other) && priorityOf(other) < priorityOf(pod)
+	}
+}
+
+func isAsk(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !isPlaceholder(pod)
+}
+
+// isObstacle reports whether a pod has room that it does not simply give up.
+func isObstacle(pod *corev1.Pod) bool { return holdsRoom(pod) && !isPlaceholder(pod) }
+
+// checkLiveness names the asks that could run, if need be by preempting.
+func checkLiveness(pods []*corev1.Pod) error {
+	var faults []error
+	people := filter(pods, isObstacle)
+	for _, pod := range filter(pods, isAsk) {
+		isVictim := outrankedBy(pod)
+		if fitsAnyNode(pod, slices.DeleteFunc(slices.Clone(people), isVictim)) && fitsQuotaWithout(pod, people, isVictim) {
+			faults = append(faults, fmt.Errorf("%s could run, and still waits as %q", pod.Name, lab.StateOf(pod)))
+		}
+	}
+	return errors.Join(faults...)
 }
 
 // checkRule says how a cluster at rest differs from the rule. Among equals a grant stays with
@@ -72,7 +103,7 @@ func fitsQuota(pod *corev1.Pod, others []*corev1.Pod) bool {
 func checkRule(pods []*corev1.Pod) error {
 	var faults []error
 	bound := filter(pods, holdsRoom)
-	people := filter(bound, func(pod *corev1.Pod) bool { return !isPlaceholder(pod) })
+	people := filter(pods, isObstacle)
 	for _, pod := range pods {
 		grantedAhead := filter(pods, func(other *corev1.Pod) bool {
 			return lab.StateOf(other) == lab.Marked && priorityOf(other) >= priorityOf(pod)
@@ -86,7 +117,7 @@ func checkRule(pods []*corev1.Pod) error {
 			want = lab.Deleted
 		case pod.Spec.NodeName != "", fitsAnyNode(pod, obstacles) && fitsQuota(pod, people):
 			want = lab.Bound
-		case fitsQuota(pod, slices.Concat(people, grantedAhead)):
+		case fitsQuotaWithout(pod, slices.Concat(people, grantedAhead), outrankedBy(pod)):
 			want = lab.Marked
 		}
 		if is := lab.StateOf(pod); is != want {

@@ -26,6 +26,10 @@ func (a *ask) marks() int {
 		// Its writer may have died, and then only its time shows that this mark is a new one.
 		marks = max(marks, last.Marks+1)
 	}
+	if last := a.signal; last != nil && last.ScaleUpTriggered && last.Since.Unix() == a.pod.Condition.Since.Unix() {
+		// This is the mark that was announced. One that was sent before the watcher showed it has failed.
+		return max(marks, 1)
+	}
 	return max(marks, a.markSent, 1)
 }
 

@@ -47,7 +47,8 @@ func (b blow) outlast(ctx context.Context, name string) {
 	if b.long {
 		bounded, cancel := context.WithTimeout(ctx, longestOutage-briefOutage)
 		defer cancel()
-		for !b.roles[name].standby.holdsLease(bounded) && pause(bounded, 3*tick) {
+		for bounded.Err() == nil && !b.roles[name].standby.holdsLease(bounded) {
+			pause(bounded, 3*tick)
 		}
 	}
 	pause(ctx, b.upTo(briefOutage))

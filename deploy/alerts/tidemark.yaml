@@ -68,12 +68,19 @@ groups:
         annotations:
           summary: Redis cannot be written to.
           description: Scheduling goes on, but tidemark explain shows less. The log of scheduler-core has the cause.
+      - alert: TidemarkPublicEventsParked
+        expr: max by (service) (tidemark_bus_announcements_parked) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} cannot publish capacity events."
+          description: They wait, up to a limit, until the stream CAPACITY works again. The service's log has the cause.
       - alert: TidemarkPublicEventsLost
         expr: sum by (service) (increase(tidemark_bus_announcements_dropped_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.service }} gave up on capacity events."
-          description: Consumers have missed them. Check the storage of the stream CAPACITY.
+          description: Consumers have missed them. The event events.lost gives the cause and the times.
 
   - name: tidemark.capacity
     rules:

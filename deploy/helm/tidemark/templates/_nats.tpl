@@ -1,10 +1,10 @@
 {{/* The public events that each service may publish. */}}
 {{- define "tidemark.events" -}}
 watcher: []
-scheduler-core: [ask]
-headroom-accountant: [headroom, usage]
-autoscale-signaler: [scaleup, pool, buffer]
-idle-culler: [notebook]
+scheduler-core: [ask, events]
+headroom-accountant: [headroom, usage, events]
+autoscale-signaler: [scaleup, pool, buffer, events]
+idle-culler: [notebook, events]
 {{- end }}
 
 {{/* The variable that holds a NATS user's password. */}}

@@ -47,8 +47,8 @@ type Options struct {
 	// at 250 ms, and doubles up to 30 s.
 	Attempts int
 	// OnError is told of what does not end the subscription: the start of an outage, the first
-	// failure at an event that will not be skipped, or a *SkipError. It is never called at the same
-	// time as the handler. The default logs with slog.
+	// failure at an event that will not be skipped, a *SkipError, or a *GapError. It is never called at
+	// the same time as the handler. The default logs with slog.
 	OnError func(error)
 	// NATS holds further options of the connection, such as credentials and TLS.
 	NATS []nats.Option
@@ -65,6 +65,21 @@ func (e *SkipError) Error() string { return fmt.Sprintf("skipped event %.100q: %
 
 // Unwrap returns the cause.
 func (e *SkipError) Unwrap() error { return e.Err }
+
+// GapError reports an events.lost that the Options keep from the handler. The events that it
+// speaks of may or may not have been among those that were asked for.
+type GapError struct{ Gap schemas.EventsLost }
+
+func (e *GapError) Error() string {
+	count, from := "events", ""
+	if e.Gap.Count > 0 {
+		count = fmt.Sprintf("%d of the events", e.Gap.Count)
+	}
+	if !e.Gap.From.IsZero() {
+		from = " from " + e.Gap.From.Format(time.RFC3339)
+	}
+	return fmt.Sprintf("%s of %.60q%s until %s may be missing: %.60s", count, e.Gap.Service, from, e.Gap.To.Format(time.RFC3339), e.Gap.Cause)
+}
 
 // Subscribe hands events to the handler until the context ends, and then returns nil. The URL is
 // that of NATS, or several separated by commas.
@@ -164,6 +179,8 @@ func subjects(names []schemas.Name, namespaces []string) (filters []string, err 
 			filters = append(filters, subject, subject+".>")
 		}
 	}
+	// Whatever was asked for may be in a gap.
+	filters = append(filters, schemas.SubjectPrefix+string(schemas.NameEventsLost))
 	slices.Sort(filters)
 	return slices.Compact(filters), nil
 }

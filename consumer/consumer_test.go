@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -109,6 +110,39 @@ func TestEveryEventArrivesTypedAndInItsTrace(t *testing.T) {
 	}))
 	require.Len(t, traces, len(events))
 	assert.Equal(t, telemetry.TraceID("uid-a"), traces[0])
+}
+
+func TestAGapReachesEveryReader(t *testing.T) {
+	broker := bustest.Start(t)
+	gap := schemas.EventsLost{Service: "scheduler-core", Cause: schemas.LostOverflow, Count: 3, To: time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)}
+	announce(t, broker, state.Announcement{ID: "gap", Data: gap}, placed("a", "x"))
+	assert.Equal(t, []string{"gap", "a"}, replay(t, broker, Options{}))
+	assert.Equal(t, []string{"gap"}, replay(t, broker, Options{Names: []schemas.Name{schemas.NameEventsLost}}))
+	for _, options := range []Options{
+		{Names: []schemas.Name{schemas.NameAskPlaced}},
+		{Namespaces: []string{"x"}, Durable: "d"},
+		{Filter: func(event Event) bool { return event.ID == "a" }},
+	} {
+		var problems []error
+		options.OnError = func(err error) { problems = append(problems, err) }
+		assert.Equal(t, []string{"a"}, replay(t, broker, options))
+		require.Equal(t, []error{&GapError{Gap: gap}}, problems)
+		assert.EqualError(t, problems[0], `3 of the events of "scheduler-core" until 2026-03-02T12:00:00Z may be missing: Overflow`)
+	}
+}
+
+func TestADurableReaderKeepsItsPlaceWhenItsFiltersGrow(t *testing.T) {
+	broker := bustest.Start(t)
+	announce(t, broker, state.Announcement{ID: "gap", Data: schemas.EventsLost{}}, placed("a", "x"), placed("b", "x"))
+	subject := schemas.SubjectPrefix + string(schemas.NameAskPlaced)
+	position, err := broker.Client().CreateConsumer(t.Context(), schemas.Stream, jetstream.ConsumerConfig{
+		Durable: "d", MaxAckPending: 1, AckWait: ackWait, FilterSubjects: []string{subject, subject + ".>"},
+	})
+	require.NoError(t, err)
+	first, err := position.Next()
+	require.NoError(t, err)
+	require.NoError(t, first.DoubleAck(t.Context()))
+	assert.Equal(t, []string{"b"}, replay(t, broker, Options{Durable: "d", Names: []schemas.Name{schemas.NameAskPlaced}}))
 }
 
 func TestAnEventIsAlsoTheSDKsEvent(t *testing.T) {
@@ -273,7 +307,7 @@ func TestASubscriptionOutlivesItsStreamAndItsServer(t *testing.T) {
 		t.Run(durable, func(t *testing.T) {
 			t.Parallel()
 			broker := bustest.Start(t)
-			ids, problems := follow(t, broker, Options{Durable: durable, Since: time.Now()})
+			ids, problems := follow(t, broker, Options{Durable: durable, Since: time.Now(), Names: []schemas.Name{schemas.NameAskPlaced}})
 			require.ErrorContains(t, take(t, problems), "no stream CAPACITY")
 			announce(t, broker, placed("a", "x"), placed("b", "x"))
 			require.Equal(t, []string{"a", "b"}, []string{take(t, ids), take(t, ids)})

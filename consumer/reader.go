@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -209,7 +210,11 @@ func (r *reader) deliver(ctx context.Context, body []byte) bool {
 		r.options.OnError(&SkipError{Event: event, Err: err})
 		return true
 	}
-	if r.options.Filter != nil && !r.options.Filter(event) {
+	gap, isGap := event.Data.(schemas.EventsLost)
+	if isGap && !r.asksForGaps() || r.options.Filter != nil && !r.options.Filter(event) {
+		if isGap {
+			r.options.OnError(&GapError{Gap: gap})
+		}
 		return true
 	}
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": event.TraceParent})
@@ -230,6 +235,10 @@ func (r *reader) deliver(ctx context.Context, body []byte) bool {
 			return false
 		}
 	}
+}
+
+func (r *reader) asksForGaps() bool {
+	return len(r.options.Namespaces) == 0 && (len(r.options.Names) == 0 || slices.Contains(r.options.Names, schemas.NameEventsLost))
 }
 
 // deletePosition frees a position early, since an account has a limited number of them.

@@ -42,6 +42,11 @@ channels:
     messages:
       BufferResized:
         $ref: '#/components/messages/BufferResized'
+  EventsLost:
+    address: tidemark.capacity.events.lost
+    messages:
+      EventsLost:
+        $ref: '#/components/messages/EventsLost'
   HeadroomChanged:
     address: tidemark.capacity.headroom.changed
     messages:
@@ -124,6 +129,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/BufferResized'
+  sendEventsLost:
+    action: send
+    channel:
+      $ref: '#/channels/EventsLost'
   sendHeadroomChanged:
     action: send
     channel:
@@ -186,6 +195,11 @@ components:
       payload:
         $ref: ./events/buffer.resized.json
       summary: BufferResized says that a buffer wants another number of seats. A removed buffer wants none.
+    EventsLost:
+      name: dev.tidemark.events.lost.v1
+      payload:
+        $ref: ./events/events.lost.json
+      summary: EventsLost says that events of one service are, or may be, missing from the stream.
     HeadroomChanged:
       name: dev.tidemark.headroom.changed.v1
       payload:

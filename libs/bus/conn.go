@@ -6,6 +6,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,9 @@ type Server struct {
 	CopyURL string
 	// CertFile and KeyFile hold a client certificate. They are read at each connection, so they may be rotated.
 	CertFile, KeyFile string
+
+	// pingInterval is shortened by tests.
+	pingInterval time.Duration
 }
 
 // Options are what a connection needs besides the URL. Its replies come under _INBOX.<name>, so
@@ -96,10 +100,16 @@ func Dial(server Server, name string) (*Conn, error) {
 		return nil, err
 	}
 	alive, lose := context.WithCancelCause(context.Background())
-	options := append(server.Options(name),
-		nats.NoReconnect(), nats.Timeout(5*time.Second),
-		nats.PingInterval(5*time.Second), nats.FlusherTimeout(requestTimeout),
-		nats.ClosedHandler(func(*nats.Conn) { lose(fmt.Errorf("lost the connection to NATS (%s)", server)) }),
+	options := append(server.Options(name), dropWhenSilent(cmp.Or(server.pingInterval, defaultPingInterval))...)
+	options = append(options,
+		nats.NoReconnect(), nats.Timeout(5*time.Second), nats.FlusherTimeout(requestTimeout),
+		nats.ClosedHandler(func(closed *nats.Conn) {
+			cause := fmt.Errorf("lost the connection to NATS (%s)", server)
+			if errors.Is(closed.LastError(), errSilent) {
+				cause = fmt.Errorf("%w: %w", cause, errSilent)
+			}
+			lose(cause)
+		}),
 		// The default prints to stderr. Whatever matters also fails a request: see explain.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	)
@@ -120,6 +130,31 @@ func Dial(server Server, name string) (*Conn, error) {
 	return &Conn{nats: conn, js: js, server: server, name: name, alive: alive}, nil
 }
 
+// dialContext is Dial for a caller that must not wait past its context.
+func dialContext(ctx context.Context, server Server, name string) (*Conn, error) {
+	dialled, failed := make(chan *Conn), make(chan error, 1)
+	go func() {
+		conn, err := Dial(server, name)
+		if err != nil {
+			failed <- err
+			return
+		}
+		select {
+		case dialled <- conn:
+		case <-ctx.Done():
+			conn.Close()
+		}
+	}()
+	select {
+	case conn := <-dialled:
+		return conn, nil
+	case err := <-failed:
+		return nil, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // Bind returns a context that also ends when the connection is lost, with that as its cause.
 func (c *Conn) Bind(parent context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
@@ -136,8 +171,7 @@ func (c *Conn) Close() { c.nats.Close() }
 // explain names the missing permission behind a timeout: NATS leaves a forbidden request
 // unanswered, and reports it on the side.
 func (c *Conn) explain(err error) error {
-	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, jetstream.ErrAsyncPublishTimeout)
-	if last := c.nats.LastError(); timedOut && errors.Is(last, nats.ErrPermissionViolation) {
+	if last := c.nats.LastError(); errors.Is(err, context.DeadlineExceeded) && errors.Is(last, nats.ErrPermissionViolation) {
 		return last
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) {

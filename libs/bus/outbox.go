@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -16,26 +17,30 @@ const (
 	maxQueued = 600_000
 	// lowWater keeps the sender busy, and a heartbeat close to the front.
 	lowWater = 2 * maxBatchRecords
+	// farewellTimeout bounds how long a slow NATS can delay the release of the Lease.
+	farewellTimeout = time.Second
 )
 
 var errOutboxFull = errors.New("the outbox is full: NATS is not keeping up")
 
-// item is a record, unless it has an announcement.
+// item is a record, unless it has an announcement or is a farewell.
 type item struct {
 	record       state.Record
 	announcement *state.Announcement
+	farewell     bool
 }
 
 // outbox is the queue between a worker and the sender.
 type outbox struct {
 	mu    sync.Mutex
 	items []item
-	// unsettled counts items that are queued or in flight, and retrying the announcements that
-	// wait for CAPACITY to come back.
-	unsettled, retrying int
+	// unsettled counts items that are queued or in flight.
+	unsettled int
+	// delivering is true while parked events are about to reach CAPACITY.
+	delivering bool
 	// queued counts every item there has been.
 	queued int
-	// settled is closed, if anyone waits on it, when either count falls.
+	// settled is closed, if anyone waits on it, after each batch.
 	settled chan struct{}
 	wake    chan struct{}
 	length  prometheus.Gauge
@@ -47,11 +52,24 @@ func (s *Session) Publish(records ...state.Record) {
 	s.enqueue(len(records), func(i int) item { return item{record: records[i]} })
 }
 
-// Announce queues public events and returns at once. While CAPACITY works, no record that is
-// published later is stored before they are.
+// Announce queues public events and returns at once. No record that is published later is stored
+// before they are on CAPACITY, parked on STATE for it, or counted in a gap that will be announced.
 func (s *Session) Announce(announcements ...state.Announcement) {
 	announcements = slices.Clone(announcements)
 	s.enqueue(len(announcements), func(i int) item { return item{announcement: &announcements[i]} })
+}
+
+// sayFarewell spares the next session from announcing a gap, if nothing is left to send.
+func (s *Session) sayFarewell() {
+	s.outbox.mu.Lock()
+	idle := s.outbox.unsettled == 0
+	s.outbox.mu.Unlock()
+	if idle {
+		s.enqueue(1, func(int) item { return item{farewell: true} })
+		ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+		defer cancel()
+		_ = s.AwaitStored(ctx) // At worst a gap is announced where there is none.
+	}
 }
 
 func (s *Session) enqueue(count int, at func(int) item) {
@@ -86,9 +104,9 @@ func (s *Session) AwaitStored(ctx context.Context) error {
 	return s.await(ctx, func(o *outbox) bool { return o.queued-o.unsettled >= queued })
 }
 
-// Flush waits until everything queued is stored, skipped or given up on.
+// Flush waits until everything queued is stored, parked or skipped. It never waits for a CAPACITY that fails.
 func (s *Session) Flush(ctx context.Context) error {
-	return s.await(ctx, func(o *outbox) bool { return o.unsettled+o.retrying == 0 })
+	return s.await(ctx, func(o *outbox) bool { return o.unsettled == 0 && !o.delivering })
 }
 
 func (s *Session) await(ctx context.Context, done func(*outbox) bool) error {
@@ -124,12 +142,11 @@ func (o *outbox) take() []item {
 	return items
 }
 
-// adjust changes the two counts, and wakes whoever waits on them.
-func (o *outbox) adjust(unsettled, retrying int) {
+// settle counts a batch's items as done, and wakes whoever waits on that.
+func (o *outbox) settle(items int, delivering bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.unsettled += unsettled
-	o.retrying += retrying
+	o.unsettled, o.delivering = o.unsettled-items, delivering
 	o.length.Set(float64(o.unsettled))
 	if o.settled != nil {
 		close(o.settled)

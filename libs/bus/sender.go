@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,10 +12,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
-	// The server's default limit on an atomic batch is 1,000 messages.
+	// The server's default limit on an atomic batch is 1,000 messages, and parking adds to the records.
 	maxBatchRecords = 500
 	maxBatchBytes   = 2 << 20
 	// The server drops a client whose protocol line passes 4,096 bytes.
@@ -39,12 +42,16 @@ var fenceBusyBackoff = wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps
 // fenced write while another is in flight.
 type sender struct {
 	session *Session
-	codec   encoder
+	codec   *encoder
 	public  *announcer
 	batches uint64
 }
 
 func (s *sender) run() error {
+	if err := s.public.inherit(); err != nil {
+		return err
+	}
+	s.session.workers.Go(newCourier(s.public).run)
 	var pace pace
 	for {
 		select {
@@ -53,15 +60,17 @@ func (s *sender) run() error {
 		case <-s.session.outbox.wake:
 		}
 		time.Sleep(pace.delay(time.Now()))
-		for items := s.session.outbox.take(); len(items) > 0 && s.session.ctx.Err() == nil; {
-			records, announcements, used := s.encode(items)
+		// With no item there is still a batch, for the courier's news.
+		for items, more := s.session.outbox.take(), true; more && s.session.ctx.Err() == nil; more = len(items) > 0 {
+			records, events, used := s.encode(items)
 			pace.sent(used, time.Now())
 			// A record may say that an event was announced, so the events go first.
-			s.public.send(announcements)
-			if err := s.store(records); err != nil {
+			err := s.public.send(events, func(ahead []*nats.Msg) error { return s.store(append(ahead, records...)) })
+			if err != nil {
 				return err
 			}
-			s.session.outbox.adjust(-used, 0)
+			s.session.options.Metrics.published.Add(float64(len(records)))
+			s.session.outbox.settle(used, s.public.aboutToDeliver())
 			clear(items[:used])
 			items = items[used:]
 		}
@@ -69,14 +78,19 @@ func (s *sender) run() error {
 }
 
 // encode turns as many leading items into messages as make a batch.
-func (s *sender) encode(items []item) (records, announcements []*nats.Msg, used int) {
+func (s *sender) encode(items []item) (records []*nats.Msg, events []letter, used int) {
 	for size := 0; used < min(len(items), maxBatchRecords) && size < maxBatchBytes; used++ {
 		next := items[used]
-		msg, err := s.message(next)
-		if err != nil {
-			s.skip(next, err)
+		if next.farewell {
+			s.public.backlog.Open = false
+			continue
 		}
-		if err != nil && next.announcement == nil {
+		msg, err := s.message(next)
+		if err != nil && next.announcement != nil {
+			s.session.skip("announcement", next.announcement.ID, err)
+			s.public.loseOne(schemas.LostUnpublishable, cmp.Or(next.announcement.Time.UTC(), time.Now()))
+		} else if err != nil {
+			s.session.skip(string(next.record.Kind), next.record.Key, err)
 			// Readers cope with a missing value, but would act on an outdated one.
 			next.record.Value = nil
 			msg, err = s.message(next)
@@ -85,13 +99,13 @@ func (s *sender) encode(items []item) (records, announcements []*nats.Msg, used 
 		case err != nil:
 			continue
 		case next.announcement != nil:
-			announcements = append(announcements, msg)
+			events = append(events, letterOf(msg))
 		default:
 			records = append(records, msg)
 		}
 		size += len(msg.Data)
 	}
-	return records, announcements, used
+	return records, events, used
 }
 
 func (s *sender) message(next item) (msg *nats.Msg, err error) {
@@ -114,14 +128,10 @@ func (s *sender) message(next item) (msg *nats.Msg, err error) {
 	return msg, nil
 }
 
-func (s *sender) skip(next item, err error) {
-	s.session.options.Metrics.skipped.Inc()
-	kind, key := string(next.record.Kind), next.record.Key
-	if next.announcement != nil {
-		kind, key = "announcement", next.announcement.ID
-	}
-	s.session.skipLog.Do(func() {
-		s.session.options.Log.Error("skipping what cannot be published", "kind", kind, "key", fmt.Sprintf("%.320s", key), "error", err)
+func (s *Session) skip(kind, key string, err error) {
+	s.options.Metrics.skipped.Inc()
+	s.skipLog.Do(func() {
+		s.options.Log.Error("skipping what cannot be published", "kind", kind, "key", fmt.Sprintf("%.320s", key), "error", err)
 	})
 }
 
@@ -138,7 +148,6 @@ func (s *sender) store(records []*nats.Msg) error {
 	case err != nil:
 		return fmt.Errorf("publishing to NATS stream %s: %w", StateStream, s.session.conn.explain(err))
 	}
-	s.session.options.Metrics.published.Add(float64(len(records)))
 	return nil
 }
 

@@ -29,6 +29,10 @@ type Options struct {
 	Replicas int
 	Log      *slog.Logger
 	Metrics  *Metrics
+	// Memory, if set, is the same for every session of one service.
+	Memory *Memory
+
+	parking parking
 }
 
 // Session is one publisher's use of one incarnation of STATE. It begins with a message called the
@@ -39,6 +43,8 @@ type Session struct {
 	stream  jetstream.Stream
 	epoch   uint64
 	outbox  outbox
+	// sends is false for a session that only reads.
+	sends bool
 	// skipLog paces the lines about skipped messages, which may come by the thousand.
 	skipLog rate.Sometimes
 
@@ -74,9 +80,8 @@ func (c *Conn) Open(ctx context.Context, options Options) (*Session, error) {
 	codec.epoch = strconv.FormatUint(ack.Sequence, 10)
 
 	s := c.newSession(options, stream, ack.Sequence)
-	public := newAnnouncer(s)
-	sender := &sender{session: s, codec: codec, public: public}
-	s.workers.Go(public.run)
+	s.sends = true
+	sender := &sender{session: s, codec: &codec, public: newAnnouncer(s, &codec)}
 	s.workers.Go(func() { s.fail(sender.run()) })
 	s.workers.Go(func() { s.fail(s.watchFence()) })
 	return s, nil
@@ -98,12 +103,16 @@ func (s *Session) Epoch() uint64 { return s.epoch }
 // Context ends when the session does, and its cause says why.
 func (s *Session) Context() context.Context { return s.ctx }
 
-// Close ends the session, dropping whatever was not flushed.
+// Close ends the session, dropping whatever was not flushed. Parked events are left to the next session.
 func (s *Session) Close() {
+	if s.sends {
+		s.sayFarewell()
+	}
 	s.fail(errors.New("the bus session was closed"))
 	s.workers.Wait()
 	s.options.Metrics.queued.Set(0)
 	s.options.Metrics.lag.Set(0)
+	s.options.Metrics.parked.Set(0)
 }
 
 // watchFence returns once the fence is gone. That one check covers a successor, a purge and a recreated stream.

@@ -203,7 +203,7 @@ func TestEveryAcceptedServerStoresTheLargestValue(t *testing.T) {
 func TestOverflowEndsTheSession(t *testing.T) {
 	t.Parallel()
 	watcher := open(t, bustest.Start(t), state.Watcher)
-	watcher.outbox.adjust(maxQueued, 0)
+	watcher.outbox.settle(-maxQueued, false)
 	impatient, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	assert.ErrorIs(t, watcher.Drain(impatient), context.DeadlineExceeded)
@@ -283,7 +283,13 @@ func TestDeletedCapacityIsRecreated(t *testing.T) {
 	require.NoError(t, js.DeleteStream(t.Context(), schemas.Stream))
 	watcher.Announce(placed("kept"))
 	store(t, watcher, podRecord("a"))
-	assert.EqualValues(t, 1, streamOf(t, js, schemas.Stream).CachedInfo().State.Msgs)
+	require.Eventually(t, func() bool {
+		stream, err := js.Stream(t.Context(), schemas.Stream)
+		if err == nil {
+			_, err = stream.GetLastMsgForSubject(t.Context(), schemas.SubjectPrefix+"ask.>")
+		}
+		return err == nil
+	}, patience, 10*time.Millisecond)
 }
 
 func TestFullCapacityDoesNotHoldUpRecords(t *testing.T) {
@@ -300,8 +306,7 @@ func TestFullCapacityDoesNotHoldUpRecords(t *testing.T) {
 	assert.Positive(t, testutil.ToFloat64(watcher.options.Metrics.announceFailures))
 
 	require.NoError(t, capacity.Purge(t.Context()))
-	store(t, watcher)
-	assert.Equal(t, 2.0, testutil.ToFloat64(watcher.options.Metrics.announced))
+	require.Eventually(t, func() bool { return testutil.ToFloat64(watcher.options.Metrics.announced) == 2 }, patience, 10*time.Millisecond)
 }
 
 func TestUnusableStreamIsRefusedAndLeftAlone(t *testing.T) {

@@ -52,30 +52,6 @@ func capacityConfig(replicas int) jetstream.StreamConfig {
 	}
 }
 
-// EnsureCapacity creates the stream of public events if there is none.
-func (c *Conn) EnsureCapacity(ctx context.Context, replicas int) error {
-	// The copy comes first, since it gets only the events that are published once it exists.
-	if err := c.ensureCopy(ctx, replicas); err != nil {
-		return fmt.Errorf("the consumers' copy: %w", err)
-	}
-	_, err := c.ensureStream(ctx, capacityConfig(replicas))
-	return err
-}
-
-func (c *Conn) ensureCopy(ctx context.Context, replicas int) error {
-	if c.server.CopyURL == "" {
-		return nil
-	}
-	other := c.server
-	other.URL, other.CopyURL = other.CopyURL, ""
-	conn, err := Dial(other, c.name)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return conn.EnsureCapacity(ctx, replicas)
-}
-
 // ensureStream creates a stream if there is none. One that exists keeps its operator's settings.
 func (c *Conn) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
 	stream, err := c.js.Stream(ctx, want.Name)

@@ -46,3 +46,14 @@ var beyondQuery = strings.NewReplacer(".", "%2E", "~", "%7E", "+", "%20")
 func escapeToken(text string) string {
 	return cmp.Or(beyondQuery.Replace(url.QueryEscape(text)), emptyToken)
 }
+
+// matches reports whether a pattern with NATS' wildcards covers a subject.
+func matches(pattern, subject string) bool {
+	wanted, tokens := strings.Split(pattern, "."), strings.Split(subject, ".")
+	for i, want := range wanted {
+		if i == len(tokens) || want != ">" && want != "*" && want != tokens[i] {
+			return false
+		}
+	}
+	return len(wanted) == len(tokens) || wanted[len(wanted)-1] == ">"
+}

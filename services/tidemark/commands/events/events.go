@@ -69,7 +69,13 @@ func (f *flags) run(command *cobra.Command, words []string) (err error) {
 	warnings := cli.NewPrinter(command.ErrOrStderr())
 	options := consumer.Options{
 		Namespaces: f.namespaces, Filter: f.filter.keeps,
-		OnError: func(err error) { warnings.Line("Warning: %s", err) },
+		OnError: func(err error) {
+			if lost, isGap := errors.AsType[*consumer.GapError](err); isGap {
+				warnings.Line("Warning: %s", describeGap(lost.Gap))
+			} else {
+				warnings.Line("Warning: %s", err)
+			}
+		},
 	}
 	if options.Names, err = expandEventNames(words); err != nil {
 		return err

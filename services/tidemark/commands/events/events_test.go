@@ -86,6 +86,24 @@ func TestEventsAreFilteredAndStayText(t *testing.T) {
 	assert.ErrorContains(t, err, `no event "scale"`)
 }
 
+func TestAGapIsShownWhateverTheFilters(t *testing.T) {
+	broker := bustest.Start(t)
+	js := broker.Client()
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: schemas.Stream, Subjects: []string{schemas.SubjectPrefix + ">"}})
+	require.NoError(t, err)
+	from := time.Date(2026, 3, 2, 12, 0, 0, 0, time.Local)
+	gap := schemas.EventsLost{Service: "scheduler-core", Cause: schemas.LostOverflow, Count: 3, From: from, To: from.Add(time.Minute)}
+	body, err := json.Marshal(schemas.Event[schemas.Data]{SpecVersion: "1.0", Source: "test", DataContentType: "application/json", ID: "gap", Type: gap.EventName().Type(), Data: gap})
+	require.NoError(t, err)
+	_, err = js.Publish(t.Context(), schemas.SubjectPrefix+string(gap.EventName()), body)
+	require.NoError(t, err)
+	for args, lead := range map[string]string{"": "events.lost        ", "ask": "Warning: ", "-n x": "Warning: ", "--user ada": "Warning: "} {
+		out, err := runEvents(t, broker.ClientURL(), strings.Fields(args)...)
+		require.NoError(t, err)
+		assert.Contains(t, out, lead+"scheduler-core lost 3 of its events from 2026-03-02 12:00:00 until 2026-03-02 12:01:00: Overflow\n", args)
+	}
+}
+
 func TestEventsSaysHowToReachNATS(t *testing.T) {
 	nats, err := embedded.StartNATS("lab", "127.0.0.1:0", " right\n", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)

@@ -76,9 +76,22 @@ func describeEvent(event consumer.Event) string {
 			cores += count
 		}
 		return fmt.Sprintf("active users %d, cores %.0f", data.ActiveUsers, cores)
+	case schemas.EventsLost:
+		return describeGap(data)
 	default:
 		return strings.TrimSpace(event.Subject + " (from a later release: -o json shows it)")
 	}
+}
+
+func describeGap(gap schemas.EventsLost) string {
+	what, from := "may have lost events", ""
+	if gap.Count > 0 {
+		what = fmt.Sprintf("lost %d of its events", gap.Count)
+	}
+	if !gap.From.IsZero() {
+		from = " from " + gap.From.Local().Format(time.DateTime)
+	}
+	return fmt.Sprintf("%s %s%s until %s: %s", gap.Service, what, from, gap.To.Local().Format(time.DateTime), gap.Cause)
 }
 
 func describeAsk(ask schemas.Ask) string {

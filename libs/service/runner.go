@@ -55,6 +55,7 @@ type runner struct {
 
 	health     health
 	busMetrics *bus.Metrics
+	busMemory  bus.Memory
 	leader     prometheus.Gauge
 	terms      prometheus.Counter
 	writes     *writeMetrics

@@ -89,7 +89,7 @@ func (r *runner) inherit(term *Term, read *views) (own []state.Record, err error
 }
 
 func (r *runner) busOptions() bus.Options {
-	return bus.Options{Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics}
+	return bus.Options{Publisher: r.definition.Name, Replicas: r.options.NATSReplicas, Log: r.log, Metrics: r.busMetrics, Memory: &r.busMemory}
 }
 
 func (r *runner) flush(session *bus.Session) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -15,6 +16,8 @@ const (
 	sentinelPort   = "26379"
 	// noRetries is how go-redis spells it: 0 means three. A resent transaction could run twice.
 	noRetries = -1
+	// maxIdle is short because a pool's connections fall silent together, and each would cost a call its timeout.
+	maxIdle = 4 * time.Second
 )
 
 // The parsers' own errors quote the URL, or parts of a password that needed escaping.
@@ -33,6 +36,7 @@ func newClient(address string) (*redis.Client, string, error) {
 		}
 		options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
 		options.DialTimeout, options.DialerRetries = callTimeout, 1
+		options.ConnMaxIdleTime = maxIdle
 		return redis.NewFailoverClient(options), strings.Join(options.SentinelAddrs, ",") + "/" + options.MasterName, nil
 	}
 	options, err := redis.ParseURL(address)
@@ -42,6 +46,9 @@ func newClient(address string) (*redis.Client, string, error) {
 	}
 	options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
 	options.DialTimeout, options.DialerRetries = callTimeout, 1
+	if options.ConnMaxIdleTime <= 0 || options.ConnMaxIdleTime > maxIdle {
+		options.ConnMaxIdleTime = maxIdle
+	}
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return redis.NewClient(options), options.Addr, nil
 }

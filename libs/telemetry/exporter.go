@@ -6,15 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/tidemark-dev/tidemark/libs/outage"
 )
+
+// exportTimeout, with the five seconds between batches, is how long a silent connection stays in use.
+const exportTimeout = 7 * time.Second
 
 func environmentDisables() bool {
 	return strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none"
@@ -30,6 +38,11 @@ func newExporter(ctx context.Context, endpoint string, log *slog.Logger) (sdktra
 	}
 	// Retries would hold up shutdown, and a lost span harms no one.
 	options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false})}
+	// The default proxy is named only because that gives the exporter a transport, and so a connection, of its own.
+	options = append(options, otlptracehttp.WithProxy(http.ProxyFromEnvironment))
+	if os.Getenv("OTEL_EXPORTER_OTLP_TIMEOUT") == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_TIMEOUT") == "" {
+		options = append(options, otlptracehttp.WithTimeout(exportTimeout))
+	}
 	if endpoint != "" {
 		base, err := url.Parse(endpoint)
 		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
@@ -55,10 +68,17 @@ type quietExporter struct {
 }
 
 func (e *quietExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	if err := e.SpanExporter.ExportSpans(ctx, spans); err != nil {
-		e.outage.Fail("export", err.Error())
-	} else {
+	var used atomic.Pointer[net.Conn]
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { used.Store(&got.Conn) }})
+	err := e.SpanExporter.ExportSpans(ctx, spans)
+	if err == nil {
 		e.outage.Clear()
+		return nil
+	}
+	e.outage.Fail("export", err.Error())
+	// HTTP/2 would keep a connection that has fallen silent.
+	if conn := used.Load(); conn != nil {
+		_ = (*conn).Close()
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ const (
 	// askTimeout covers all the requests of one reading.
 	askTimeout  = 10 * time.Second
 	dialTimeout = 3 * time.Second
+	// maxIdle is short because connections fall silent together, and each would cost a request its timeout.
+	maxIdle = 2 * time.Second
 	// maxReply holds some thousands of kernels.
 	maxReply = 1 << 20
 )
@@ -47,7 +49,7 @@ func NewClient(config *tls.Config, idleConnections int) *http.Client {
 				return http.ProxyFromEnvironment(request)
 			},
 			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: askTimeout,
-			MaxIdleConns: 2 * idleConnections, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: 30 * time.Second,
+			MaxIdleConns: 2 * idleConnections, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: maxIdle,
 			MaxResponseHeaderBytes: 64 << 10,
 		},
 	}

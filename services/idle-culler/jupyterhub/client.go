@@ -1,7 +1,6 @@
 package jupyterhub
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -117,35 +116,32 @@ func (h *Hub) call(ctx context.Context, method, path string, body, into any) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, h.options.RequestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, h.options.URL+path, bytes.NewReader(encoded))
+	request, err := http.NewRequestWithContext(ctx, method, h.options.URL+path, nil)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Authorization", "token "+token)
 	request.Header.Set("Accept", "application/jupyterhub-pagination+json")
 	sent := time.Now()
-	response, err := h.client.Do(request)
-	if err != nil {
-		return fmt.Errorf("the hub is unreachable: %w", errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	got := h.exchange(request, encoded)
 	switch {
-	case response.StatusCode >= http.StatusMultipleChoices:
+	case got.code == 0:
+		return got.err
+	case got.code >= http.StatusMultipleChoices:
 		var problem struct{ Message string }
-		_ = json.Unmarshal(reply, &problem) // a page that is no JSON has no message
+		_ = json.Unmarshal(got.body, &problem) // a page that is no JSON has no message
 		message := strings.ReplaceAll(problem.Message, token, "[token]")
-		return &statusError{response.StatusCode, strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+		return &statusError{got.code, strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
 	case into == nil:
 		return nil
-	case err != nil:
-		return fmt.Errorf("reading the hub's reply: %w", err)
-	case len(reply) > maxReply:
+	case got.err != nil:
+		return fmt.Errorf("reading the hub's reply: %w", got.err)
+	case len(got.body) > maxReply:
 		return fmt.Errorf("the hub's reply is larger than %d MiB", maxReply>>20)
-	case json.Unmarshal(reply, into) != nil:
+	case json.Unmarshal(got.body, into) != nil:
 		return errNotAHub
 	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && sent.Sub(date) > maxClockLag {
+	if date, err := http.ParseTime(got.header.Get("Date")); err == nil && sent.Sub(date) > maxClockLag {
 		return errors.New("the hub's clock is more than a minute behind, so its times cannot be judged")
 	}
 	return nil

@@ -37,8 +37,9 @@ type Options struct {
 
 // Hub is a JupyterHub. List runs alone; after it, the other methods may run at once.
 type Hub struct {
-	options Options
-	log     *slog.Logger
+	options  Options
+	log      *slog.Logger
+	patience patience
 	// client is nil until a listing has loaded the certificates, and again after one has failed.
 	client   *http.Client
 	identity identity
@@ -50,7 +51,7 @@ type Hub struct {
 func New(options Options, log *slog.Logger) *Hub {
 	options.PageSize = cmp.Or(options.PageSize, defaultPageSize)
 	options.RequestTimeout = cmp.Or(options.RequestTimeout, defaultRequestTimeout)
-	return &Hub{options: options, log: log}
+	return &Hub{options: options, log: log, patience: defaultPatience}
 }
 
 // Close drops the connections. The next List reads the certificates again.

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
+	"github.com/tidemark-dev/tidemark/internal/testbed/link"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -328,6 +330,30 @@ func TestASubscriptionOutlivesItsStreamAndItsServer(t *testing.T) {
 			require.Equal(t, []string{"d", "e", "f", "g"}, []string{take(t, ids), take(t, ids), take(t, ids), take(t, ids)})
 		})
 	}
+}
+
+func TestASubscriptionOutlivesASilentConnection(t *testing.T) {
+	t.Parallel()
+	broker := bustest.Start(t)
+	network := link.To(t, broker.Addr().String())
+	announce(t, broker, placed("a", "x"))
+	ctx, stop := context.WithTimeout(t.Context(), patience)
+	defer stop()
+	var ids []string
+	var problems []error
+	options := Options{NATS: []nats.Option{nats.PingInterval(100 * time.Millisecond)}, OnError: func(err error) { problems = append(problems, err) }}
+	require.NoError(t, Subscribe(ctx, network.Address, options, func(_ context.Context, event Event) error {
+		if ids = append(ids, event.ID); event.ID == "b" {
+			stop()
+			return nil
+		}
+		network.Silence()
+		announce(t, broker, placed("b", "x"))
+		return nil
+	}))
+	assert.Equal(t, []string{"a", "b"}, ids)
+	require.NotEmpty(t, problems)
+	assert.ErrorContains(t, problems[0], "lost the connection")
 }
 
 // Publishing ends while both handlers are blocked, and the server has queued next to nothing for them.

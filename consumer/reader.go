@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/tidemark-dev/tidemark/internal/natswatch"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -59,11 +60,11 @@ func (r *reader) dial() (*nats.Conn, error) {
 		}
 	}
 	options := append([]nats.Option{
-		nats.Name("tidemark-consumer"), nats.PingInterval(10 * time.Second),
+		nats.Name("tidemark-consumer"),
 		// The default prints to stderr. Whatever matters also fails a request.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}, r.options.NATS...)
-	conn, err := nats.Connect(r.url, append(options, nats.NoReconnect(), nats.RetryOnFailedConnect(false))...)
+	conn, err := nats.Connect(r.url, append(natswatch.Options(options...), nats.NoReconnect(), nats.RetryOnFailedConnect(false))...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
 	}

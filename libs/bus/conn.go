@@ -6,16 +6,18 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidemark-dev/tidemark/internal/natswatch"
 )
 
 // requestTimeout bounds every exchange with the server.
@@ -100,20 +102,24 @@ func Dial(server Server, name string) (*Conn, error) {
 		return nil, err
 	}
 	alive, lose := context.WithCancelCause(context.Background())
-	options := append(server.Options(name), dropWhenSilent(cmp.Or(server.pingInterval, defaultPingInterval))...)
-	options = append(options,
+	options := append(server.Options(name),
 		nats.NoReconnect(), nats.Timeout(5*time.Second), nats.FlusherTimeout(requestTimeout),
+		// This timeout is for each address of each server.
+		nats.SetCustomDialer(&net.Dialer{Timeout: 2 * time.Second}),
 		nats.ClosedHandler(func(closed *nats.Conn) {
 			cause := fmt.Errorf("lost the connection to NATS (%s)", server)
-			if errors.Is(closed.LastError(), errSilent) {
-				cause = fmt.Errorf("%w: %w", cause, errSilent)
+			if errors.Is(closed.LastError(), natswatch.ErrSilent) {
+				cause = fmt.Errorf("%w: %w", cause, natswatch.ErrSilent)
 			}
 			lose(cause)
 		}),
 		// The default prints to stderr. Whatever matters also fails a request: see explain.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	)
-	conn, err := nats.Connect(server.URL, options...)
+	if server.pingInterval > 0 {
+		options = append(options, nats.PingInterval(server.pingInterval))
+	}
+	conn, err := nats.Connect(server.URL, natswatch.Options(options...)...)
 	if err != nil {
 		lose(err)
 		return nil, fmt.Errorf("cannot connect to NATS (%s): %w", server, err)

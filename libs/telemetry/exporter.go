@@ -22,7 +22,7 @@ import (
 )
 
 // exportTimeout, with the five seconds between batches, is how long a silent connection stays in use.
-const exportTimeout = 7 * time.Second
+const exportTimeout = 5 * time.Second
 
 func environmentDisables() bool {
 	return strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none"
@@ -68,17 +68,28 @@ type quietExporter struct {
 }
 
 func (e *quietExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	var used atomic.Pointer[net.Conn]
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { used.Store(&got.Conn) }})
-	err := e.SpanExporter.ExportSpans(ctx, spans)
-	if err == nil {
-		e.outage.Clear()
-		return nil
+	stale, err := e.export(ctx, spans)
+	if stale {
+		_, err = e.export(ctx, spans)
 	}
-	e.outage.Fail("export", err.Error())
-	// HTTP/2 would keep a connection that has fallen silent.
-	if conn := used.Load(); conn != nil {
-		_ = (*conn).Close()
+	if err != nil {
+		e.outage.Fail("export", err.Error())
+	} else {
+		e.outage.Clear()
 	}
 	return nil
+}
+
+// export closes a connection that gave no answer in time, which HTTP/2 would keep. That connection
+// is stale if it had worked before, so that a new one is worth a try.
+func (e *quietExporter) export(ctx context.Context, spans []sdktrace.ReadOnlySpan) (stale bool, err error) {
+	var used atomic.Pointer[httptrace.GotConnInfo]
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { used.Store(&got) }})
+	err = e.SpanExporter.ExportSpans(ctx, spans)
+	got := used.Load()
+	if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() || got == nil {
+		return false, err
+	}
+	_ = got.Conn.Close()
+	return got.Reused, err
 }

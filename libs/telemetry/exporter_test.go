@@ -17,7 +17,7 @@ import (
 )
 
 // With HTTP/2 a timeout ends only the request, and the next would take the same connection.
-func TestASilentConnectionToTheCollectorCostsOneBatch(t *testing.T) {
+func TestASilentConnectionToTheCollectorCostsNoBatch(t *testing.T) {
 	var batches atomic.Int32
 	collector := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, 2, r.ProtoMajor)
@@ -39,8 +39,6 @@ func TestASilentConnectionToTheCollectorCostsOneBatch(t *testing.T) {
 
 	export()
 	network.Silence()
-	export()
-	require.EqualValues(t, 1, batches.Load())
 	export()
 	export()
 	assert.EqualValues(t, 3, batches.Load())

@@ -1,6 +1,9 @@
-package bus
+// Package natswatch ends a connection to NATS that has fallen silent. It is here, and not in libs,
+// because the package consumer uses it too.
+package natswatch
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"sync"
@@ -11,31 +14,51 @@ import (
 )
 
 const (
-	defaultPingInterval = time.Second
+	pingInterval = time.Second
 	// silentPings is for how many intervals nothing may arrive.
 	silentPings = 7
 	// maxPingsOut is for a connection that carries data but is far behind. The client's own check counts
 	// only answers to pings, which wait behind all else on a slow link, so it cannot be made quick.
 	maxPingsOut = 120
-	// connectTimeout is for each address of each server.
-	connectTimeout = 2 * time.Second
 )
 
-var errSilent = errors.New("it fell silent")
+// ErrSilent is the last error of a connection that was ended here.
+var ErrSilent = errors.New("it fell silent")
 
-// dropWhenSilent gives the options by which a connection ends once nothing at all arrives on it.
-func dropWhenSilent(pingInterval time.Duration) []nats.Option {
-	return []nats.Option{nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(maxPingsOut), nats.SetCustomDialer(watchingDialer{pingInterval})}
+// Options surrounds a caller's options with those that end a connection on which nothing at all
+// arrives. The caller's may change the interval of pings, and with it how long that takes.
+func Options(callers ...nats.Option) []nats.Option {
+	options := append([]nats.Option{nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(maxPingsOut)}, callers...)
+	return append(options, func(o *nats.Options) error {
+		if o.PingInterval <= 0 {
+			return nil
+		}
+		inner := o.CustomDialer
+		if inner == nil {
+			inner = cmp.Or(o.Dialer, &net.Dialer{Timeout: cmp.Or(o.Timeout, nats.DefaultTimeout)})
+		}
+		o.CustomDialer = dialer{inner, o.PingInterval}
+		return nil
+	})
 }
 
-type watchingDialer struct{ interval time.Duration }
+type dialer struct {
+	inner    nats.CustomDialer
+	interval time.Duration
+}
 
-func (d watchingDialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, connectTimeout)
+func (d dialer) Dial(network, address string) (net.Conn, error) {
+	conn, err := d.inner.Dial(network, address)
 	if err != nil {
 		return nil, err
 	}
 	return watch(conn, d.interval), nil
+}
+
+// SkipTLSHandshake passes on the word of a caller's dialer that does its own TLS.
+func (d dialer) SkipTLSHandshake() bool {
+	inner, says := d.inner.(interface{ SkipTLSHandshake() bool })
+	return says && inner.SkipTLSHandshake()
 }
 
 // watchedConn closes itself after a silence, which also frees a write that is stuck.
@@ -81,7 +104,7 @@ func (c *watchedConn) Write(data []byte) (int, error) {
 
 func (c *watchedConn) blame(err error) error {
 	if err != nil && c.silent.Load() {
-		return errSilent
+		return ErrSilent
 	}
 	return err
 }

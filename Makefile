@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo test-schedules FORCE
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo test-schedules test-outages FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +59,9 @@ test-faults: ## Inject 200 faults under load and time failovers; FAULTS=N and SE
 
 test-schedules: ## Play 100,000 seeded schedules of faults on the pure cores; SCHEDULES=N and SEED=N change them
 	go test -count=1 -timeout 0 -v ./internal/testbed/cores -run Schedules -schedules $(or $(SCHEDULES),100000) -seed $(or $(SEED),0)
+
+test-outages: ## Silence each client's connections and take CAPACITY away, with the real timeouts, in about five minutes
+	go test -count=1 -timeout 20m -v ./tests/faults -run TestOutage -outages
 
 test-churn: ## Run the same load for 20 minutes, and check that nothing grows
 	go test -count=1 -timeout 0 -v ./tests/faults -run Churn -churn 20m

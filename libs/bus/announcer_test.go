@@ -295,6 +295,7 @@ func TestEachEventThatCannotBePublishedIsAnnounced(t *testing.T) {
 	ids, gaps := h.read()
 	assert.Equal(t, want[1:], ids)
 	assert.Equal(t, slices.Repeat([]schemas.EventsLost{gap(schemas.LostUnpublishable, 1, 0, 0)}, 2), gaps)
+	assert.Equal(t, 2.0, testutil.ToFloat64(session.options.Metrics.gaps))
 }
 
 func denying(subjects ...string) func(*server.Options) {

@@ -223,7 +223,7 @@ func (c *courier) announceGap(gap schemas.EventsLost, number int) error {
 	if failures := c.session.publishEvents([]letter{letterOf(msg)}); len(failures) > 0 {
 		return failures[0].err
 	}
-	c.session.options.Metrics.gaps.WithLabelValues(string(gap.Cause)).Inc()
+	c.session.options.Metrics.gaps.Inc()
 	c.session.options.Log.Warn("announced a gap in the public events", "cause", gap.Cause, "count", gap.Count, "from", gap.From, "to", gap.To)
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 // Metrics are one service's counts. They outlive its sessions.
 type Metrics struct {
 	read, undecodable, published, skipped, announced, announceFailures, announceDropped prometheus.Counter
-	gaps                                                                                *prometheus.CounterVec
+	gaps                                                                                prometheus.Counter
 	lag, queued, parked                                                                 prometheus.Gauge
 }
 
@@ -29,11 +29,9 @@ func NewMetrics(registerer prometheus.Registerer) *Metrics {
 		announced:        counter("announcements", "Public events stored on CAPACITY."),
 		announceFailures: counter("announcement_failures", "Attempts to store a public event that failed."),
 		announceDropped:  counter("announcements_dropped", "Public events given up on."),
-		gaps: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "tidemark_bus_gaps_announced_total", Help: "Gaps in the public events that were announced with events.lost.",
-		}, []string{"cause"}),
-		parked: gauge("announcements_parked", "Public events that wait on STATE for CAPACITY."),
-		lag:    gauge("lag_records", "Records on STATE that are yet to be read."),
-		queued: gauge("outbox_length", "Records and public events that are yet to be sent."),
+		gaps:             counter("gaps_announced", "Gaps in the public events that were announced with events.lost."),
+		parked:           gauge("announcements_parked", "Public events that wait on STATE for CAPACITY."),
+		lag:              gauge("lag_records", "Records on STATE that are yet to be read."),
+		queued:           gauge("outbox_length", "Records and public events that are yet to be sent."),
 	}
 }

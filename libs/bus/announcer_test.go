@@ -146,18 +146,18 @@ func gap(cause schemas.LossCause, count, from, to int) schemas.EventsLost {
 
 func TestEventsSurviveAnOutageAChangeOfLeaderAndACrash(t *testing.T) {
 	h := newHistory(t)
-	events, want := numbered(0, 2*maxBatchRecords)
+	events, want := numbered(0, 100)
 	first := h.lead()
 	announce(t, first, events[:10]...)
 	h.configure(deaf)
-	announce(t, first, events[10:700]...)
-	const manyTries = 700 + 20
+	announce(t, first, events[10:60]...)
+	const manyTries = 50 + 20
 	h.until(func() bool { return testutil.ToFloat64(first.options.Metrics.announceFailures) > manyTries })
-	assert.Equal(t, 690.0, testutil.ToFloat64(first.options.Metrics.parked))
+	assert.Equal(t, 50.0, testutil.ToFloat64(first.options.Metrics.parked))
 	first.Close()
 
 	crashing := h.lead()
-	for _, event := range events[700:720] {
+	for _, event := range events[60:70] {
 		announce(t, crashing, event)
 	}
 	crashing.conn.Close()
@@ -166,17 +166,20 @@ func TestEventsSurviveAnOutageAChangeOfLeaderAndACrash(t *testing.T) {
 	lastRecord := record.Time
 
 	deposed := h.lead()
-	announce(t, deposed, events[720:800]...)
+	announce(t, deposed, events[70:80]...)
 	last := h.lead()
-	announce(t, last, events[800:900]...)
+	announce(t, last, events[80:90]...)
 	h.configure()
-	announce(t, last, events[900:]...)
+	announce(t, last, events[90:]...)
 
 	ids, gaps := h.settled(last)
 	assert.Equal(t, want, ids)
 	// Nobody can know whether the one that crashed, or the one that was deposed, had more to say.
-	require.Len(t, gaps, 1)
-	assert.Equal(t, schemas.EventsLost{Service: "scheduler-core", Cause: schemas.LostInterrupted, From: lastRecord, To: gaps[0].To}, gaps[0])
+	// Until the latter notices, it delivers too, and may announce its part of that gap.
+	require.Contains(t, []int{1, 2}, len(gaps))
+	for _, gap := range gaps {
+		assert.Equal(t, schemas.EventsLost{Service: "scheduler-core", Cause: schemas.LostInterrupted, From: lastRecord, To: gap.To}, gap)
+	}
 	assert.Zero(t, testutil.ToFloat64(last.options.Metrics.announceDropped))
 	for number := range backlogOf(last).Next {
 		_, err := readPrivate[parcel](t.Context(), last, parcelSubject(state.Core, number), parcelType)

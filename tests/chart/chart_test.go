@@ -87,6 +87,8 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.checkRBAC()
 	r.checkPlaceholderPolicy()
 	r.checkNATS()
+	r.checkNATSMemory()
+	r.checkFlowControl()
 	r.checkTenants()
 	r.checkPriority()
 	r.checkMetricsAdmitNobody()

@@ -64,7 +64,14 @@ func TestARefusedConfigurationFailsHelmBeforeAnythingChanges(t *testing.T) {
 		return configMap.Data
 	}
 
-	said, err := r.tryHelm(queues(limit("lots"))...)
+	r.Create(lab.Config(lab.Queue("by-hand")))
+	said, err := r.tryHelm(queues(limit("8"))...)
+	require.Error(t, err)
+	assert.Contains(t, said, "--set-file config.queues=queues.yaml")
+	assert.Contains(t, stored()[config.QueuesFile], "by-hand")
+	require.NoError(t, r.Client.CoreV1().ConfigMaps(lab.Namespace).Delete(t.Context(), config.ConfigMapName, metav1.DeleteOptions{}))
+
+	said, err = r.tryHelm(queues(limit("lots"))...)
 	require.Error(t, err)
 	assert.Regexp(t, `queues.yaml\]:2:.*"lots"`, said)
 	assert.Empty(t, r.templates())

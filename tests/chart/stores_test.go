@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
+	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -136,6 +139,24 @@ func (r *release) checkNATS() {
 	assert.Equal(r.t, []string{schemas.Stream}, names)
 	_, err = streams.CreateConsumer(r.t.Context(), bus.StateStream, jetstream.ConsumerConfig{})
 	assert.ErrorIs(r.t, err, jetstream.ErrStreamNotFound)
+}
+
+func (r *release) checkNATSMemory() {
+	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+r.address("nats-0", 8222)+"/jsz", nil)
+	require.NoError(r.t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(r.t, err)
+	defer response.Body.Close()
+	var said struct {
+		Config struct {
+			MaxMemory int64 `json:"max_memory"`
+		}
+	}
+	require.NoError(r.t, json.NewDecoder(response.Body).Decode(&said))
+	container := r.templates()["nats"].Spec.Containers[0]
+	limit := container.Resources.Limits.Memory().Value()
+	assert.Equal(r.t, limit/2, said.Config.MaxMemory)
+	assert.Contains(r.t, container.Env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(limit * 4 / 5)})
 }
 
 // checkDurableReader also aims an answer of JetStream at the stream, which must not store it.

@@ -62,6 +62,26 @@ func TestBadValuesAreRefused(t *testing.T) {
 	}
 }
 
+func TestRoutingUsesTheVersionThatIsServed(t *testing.T) {
+	const group, kinds = "admissionregistration.k8s.io/", " --api-versions apps/v1/Deployment"
+	for cluster, want := range map[string]string{
+		"1.35.0":         "apiVersion: " + group + "v1beta1\n",
+		"1.36.0-eks-1":   "apiVersion: " + group + "v1\n",
+		"1.35.0" + kinds: "--feature-gates=MutatingAdmissionPolicy=true",
+	} {
+		text, _ := render(t, strings.Fields("--set routing.namespaces={a} --show-only templates/routing.yaml --kube-version "+cluster)...)
+		assert.Contains(t, text, want, cluster)
+	}
+}
+
+func TestJaegerGetsTheArgumentsOfItsVersion(t *testing.T) {
+	for values, want := range map[string]string{"": "--config=/etc/jaeger/config.yaml", ",jaeger.image.tag=1.75.0": "--memory.max-traces"} {
+		text, err := render(t, "--set", "jaeger.enabled=true"+values, "--show-only", "templates/jaeger.yaml")
+		require.NoError(t, err, text)
+		assert.Contains(t, text, want)
+	}
+}
+
 func TestGoIsToldOfFourFifthsOfTheMemoryLimit(t *testing.T) {
 	for setting, want := range map[string][]string{
 		"watcher.resources.limits.memory=640Mi":                              {"536870912"},

@@ -61,6 +61,7 @@ nats:
   image: {repository: docker.io/library/nats, tag: 2.15.3-alpine}
   # 1, or a cluster of 3 or 5.
   replicaCount: 1
+  # Records may fill half of the memory limit. NATS refuses more.
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
   # Keeps the history of public events when a pod is replaced. Scheduling does not need it.
   persistence:
@@ -94,6 +95,12 @@ admissionPolicy:
   trustedUsers: []
   trustedGroups: []
 
+# FlowSchemas that give Leases, the watcher and the services' writes separate queues in the API server.
+flowControl:
+  enabled: true
+  # The writes' share of the API server's concurrency. Kubernetes' own levels have 245 together.
+  shares: 40
+
 routing:
   # New pods here go to Tidemark unless they name another scheduler. Needs MutatingAdmissionPolicy.
   namespaces: []
@@ -123,5 +130,5 @@ tracing:
 # One Jaeger that keeps traces in memory, for trying things out.
 jaeger:
   enabled: false
-  image: {repository: docker.io/jaegertracing/all-in-one, tag: 1.75.0}
+  image: {repository: docker.io/jaegertracing/jaeger, tag: 2.21.0}
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}

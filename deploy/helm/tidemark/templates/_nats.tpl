@@ -19,7 +19,13 @@ PASSWORD_{{ . | upper | replace "-" "_" }}
 server_name: $POD_NAME
 listen: ":4222"
 http: ":8222"
-jetstream {store_dir: "/data"}
+jetstream {
+  store_dir: "/data"
+  {{- with div (include "tidemark.memoryLimit" .Values.nats) 2 }}
+  # NATS would size this by the node's memory. It counts only messages, so half is left for indexes and clients.
+  max_mem: {{ . }}
+  {{- end }}
+}
 {{- if gt (int .Values.nats.replicaCount) 1 }}
 cluster {
   name: tidemark

@@ -66,7 +66,7 @@ metadata:
 spec:
   # Tidemark cannot place what it needs in order to run.
   schedulerName: default-scheduler
-  {{- if ne $component "validate" }}
+  {{- if not (has $component (list "validate" "test")) }}
   priorityClassName: {{ default "tidemark-services" $values.priorityClassName | quote }}
   {{- end }}
   enableServiceLinks: false
@@ -93,13 +93,24 @@ spec:
   {{- end }}
 {{- end }}
 
+{{/* Annotations for a pod that must end, which a mesh's sidecar would prevent. */}}
+{{- define "tidemark.noSidecar" -}}
+sidecar.istio.io/inject: "false"
+linkerd.io/inject: disabled
+{{- end }}
+
+{{/* Takes the root. */}}
+{{- define "tidemark.imageName" -}}
+{{ .Values.image.repository }}:{{ default .Chart.AppVersion .Values.image.tag }}
+{{- end }}
+
 {{/* A container's image and command. Takes the root, its part of the values and its binary. */}}
 {{- define "tidemark.image" -}}
 {{- $root := first . }}
 {{- with (index . 1).image -}}
 image: {{ quote . }}
 {{- else -}}
-image: {{ printf "%s:%s" $root.Values.image.repository (default $root.Chart.AppVersion $root.Values.image.tag) | quote }}
+image: {{ include "tidemark.imageName" $root | quote }}
 command: [/usr/local/bin/{{ last . }}]
 {{- end }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
@@ -120,15 +131,20 @@ terminationMessagePolicy: FallbackToLogsOnError
 resources: {{- toYaml .resources | nindent 2 }}
 {{- end }}
 
+{{/* A container's memory limit in bytes, or 0. Takes its part of the values. */}}
+{{- define "tidemark.memoryLimit" -}}
+{{- $quantity := toString ((.resources).limits).memory }}
+{{- $suffix := regexFind "[kKMGT]i?$" $quantity }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- mulf (trimSuffix $suffix $quantity) (get $units $suffix) | int64 }}
+{{- end }}
+
 {{/*
 Four fifths of a container's memory limit in bytes, which leaves room for what Go does not count.
 Takes its part of the values. It is empty if there is no limit, or if extraEnv has a GOMEMLIMIT.
 */}}
 {{- define "tidemark.goMemoryLimit" -}}
-{{- $quantity := toString ((.resources).limits).memory }}
-{{- $suffix := regexFind "[kKMGT]i?$" $quantity }}
-{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
-{{- $bytes := mulf (trimSuffix $suffix $quantity) (get $units $suffix) 0.8 | int64 }}
+{{- $bytes := mulf (include "tidemark.memoryLimit" .) 0.8 | int64 }}
 {{- range .extraEnv }}
 {{- if eq .name "GOMEMLIMIT" }}{{ $bytes = 0 }}{{ end }}
 {{- end }}

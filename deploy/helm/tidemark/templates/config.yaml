@@ -1,3 +1,21 @@
+{{- define "tidemark.handMadeConfig" -}}
+The ConfigMap tidemark-config exists, and Helm did not make it. The chart writes it from its values, so move your files there:
+
+  1. Save each file that it has:
+       kubectl -n {{ . }} get configmap tidemark-config -o 'jsonpath={.data.queues\.yaml}' > queues.yaml
+       kubectl -n {{ . }} get configmap tidemark-config -o 'jsonpath={.data.tidemark\.yaml}' > tidemark.yaml
+  2. Delete it. A Tidemark that is running keeps its last good configuration.
+       kubectl -n {{ . }} delete configmap tidemark-config
+  3. Install again, adding:
+       --set-file config.queues=queues.yaml --set-file config.settings=tidemark.yaml
+{{- end }}
+{{- if .Release.IsInstall }}
+{{- with lookup "v1" "ConfigMap" .Release.Namespace "tidemark-config" }}
+{{- if not (hasKey (default dict .metadata.annotations) "meta.helm.sh/release-name") }}
+{{- fail (include "tidemark.handMadeConfig" $.Release.Namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "tidemark.metadata" (list . "config") }}

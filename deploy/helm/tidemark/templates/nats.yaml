@@ -57,6 +57,10 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            {{- with include "tidemark.goMemoryLimit" .Values.nats }}
+            - name: GOMEMLIMIT
+              value: {{ quote . }}
+            {{- end }}
             {{- range include "tidemark.natsUsers" . | splitList " " }}
             {{- include "tidemark.secretEnv" (list (include "tidemark.passwordVariable" .) "tidemark-credentials" (print "nats-" .)) | nindent 12 }}
             {{- end }}

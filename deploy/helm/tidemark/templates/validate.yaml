@@ -20,8 +20,7 @@ spec:
   activeDeadlineSeconds: 280
   ttlSecondsAfterFinished: 86400
   template:
-    {{- /* A mesh's sidecar would keep the Job from ending. */}}
-    {{- include "tidemark.pod" (list . "validate" (dict "sidecar.istio.io/inject" "false" "linkerd.io/inject" "disabled")) | nindent 4 }}
+    {{- include "tidemark.pod" (list . "validate" (include "tidemark.noSidecar" . | fromYaml)) | nindent 4 }}
       restartPolicy: Never
       automountServiceAccountToken: false
       containers:

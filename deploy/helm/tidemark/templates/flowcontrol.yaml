@@ -1,0 +1,40 @@
+{{- if .Values.flowControl.enabled }}
+{{- $services := include "tidemark.services" . | fromYaml | keys | sortAlpha }}
+{{- $all := list "*" }}
+# The services set no rate of their own, so this is the most of the API server that their writes can take.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+{{ include "tidemark.clusterMetadata" (list . "writes") }}
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: {{ .Values.flowControl.shares }}
+    lendablePercent: 50
+    # A level that has lent its seats waits up to ten seconds to get them back.
+    borrowingLimitPercent: 0
+    limitResponse:
+      type: Queue
+      queuing: {queues: 64, handSize: 6, queueLengthLimit: 50}
+{{- /* The lowest precedence that matches wins. All are below 900, which takes the accounts of kube-system. */}}
+{{- range list
+  (dict "name" "leases" "precedence" 810 "level" "leader-election" "services" $services "groups" (list "coordination.k8s.io") "resources" (list "leases"))
+  (dict "name" "watcher" "precedence" 820 "level" "workload-high" "services" (list "watcher") "groups" $all "resources" $all)
+  (dict "name" "writes" "precedence" 830 "level" "tidemark-writes" "services" (without $services "watcher") "groups" $all "resources" $all)
+}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+{{ include "tidemark.clusterMetadata" (list $ .name) }}
+spec:
+  matchingPrecedence: {{ .precedence }}
+  priorityLevelConfiguration: {name: {{ .level }}}
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        {{- range .services }}
+        - {kind: ServiceAccount, serviceAccount: {name: tidemark-{{ . }}, namespace: {{ $.Release.Namespace | quote }}}}
+        {{- end }}
+      resourceRules:
+        - {verbs: ["*"], apiGroups: {{ toJson .groups }}, resources: {{ toJson .resources }}, namespaces: ["*"], clusterScope: true}
+{{- end }}
+{{- end }}

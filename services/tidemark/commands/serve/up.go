@@ -29,10 +29,15 @@ import (
 // namespaceInterval bounds a try at creating the namespace, and is the time from one to the next.
 const namespaceInterval = 2 * time.Second
 
+// Services describes the five that `tidemark up` joins.
+func Services() []service.Definition {
+	return []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
+}
+
 // Up returns `tidemark up`.
 func Up() *cobra.Command {
 	var natsListen string
-	services := []service.Definition{watcher.Service(), core.Service(), accountant.Service(), signaler.Service(), culler.Service()}
+	services := Services()
 	command := service.Command("up", "Run every service in one process, by default with NATS embedded and ask state in memory",
 		service.Options{Listen: cli.DefaultListen},
 		func(ctx context.Context, options service.Options) error {

@@ -34,6 +34,16 @@ func imagesPulled(pod *corev1.Pod) (pulled bool, stuck string) {
 	if pod.Status.Phase == corev1.PodRunning {
 		return true, ""
 	}
+	// Init containers run in turn, so one that cannot start holds up the pulls after it.
+	for _, container := range pod.Status.InitContainerStatuses {
+		if waiting := container.State.Waiting; waiting != nil && !slices.Contains(startingReasons, waiting.Reason) {
+			failed := "cannot pull image "
+			if slices.Contains(pulledReasons, waiting.Reason) {
+				failed = "cannot start image "
+			}
+			return false, shorten(failed+container.Image, maxStuckText)
+		}
+	}
 	pulled = len(pod.Status.ContainerStatuses) > 0
 	for _, container := range pod.Status.ContainerStatuses {
 		waiting := container.State.Waiting

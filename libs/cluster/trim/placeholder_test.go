@@ -40,6 +40,19 @@ func TestAnImageIsPulledEvenIfItCannotStart(t *testing.T) {
 	}
 }
 
+func TestAnInitContainerThatWaitsHoldsUpTheSeat(t *testing.T) {
+	waiting := func(image, reason string) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{Image: image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+	}
+	for reason, want := range map[string]string{"PodInitializing": "", "ImagePullBackOff": "cannot pull image lab", "CreateContainerError": "cannot start image lab"} {
+		pulled, stuck := imagesPulled(&corev1.Pod{Status: corev1.PodStatus{
+			InitContainerStatuses: waiting("lab", reason), ContainerStatuses: waiting("pause", "PodInitializing"),
+		}})
+		assert.False(t, pulled, reason)
+		assert.Equal(t, want, stuck, reason)
+	}
+}
+
 func TestADamagedWarmRequestIsUsableOrSaysWhyNot(t *testing.T) {
 	spec := cluster.WarmSpec{FormatVersion: 1, Seats: 2, Expires: time.Unix(2e9, 0).UTC(), Requests: resources.List{{Name: "cpu", Value: 500}}}
 	object, err := WarmConfigMap("web", spec)

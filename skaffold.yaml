@@ -32,6 +32,10 @@ build:
       ko:
         main: ./services/tidemark
         dependencies: *sources
+    - image: tidemark-true
+      ko:
+        main: ./services/autoscale-signaler/cmd/tidemark-true
+        dependencies: *sources
 deploy:
   helm:
     releases:
@@ -46,6 +50,7 @@ deploy:
           autoscaleSignaler.image: "{{.IMAGE_FULLY_QUALIFIED_tidemark_autoscale_signaler}}"
           idleCuller.image: "{{.IMAGE_FULLY_QUALIFIED_tidemark_idle_culler}}"
           console.image: "{{.IMAGE_FULLY_QUALIFIED_tidemark_console}}"
+          placeholderInitImage: "{{.IMAGE_FULLY_QUALIFIED_tidemark_true}}"
 profiles:
   - name: dev
     activation:

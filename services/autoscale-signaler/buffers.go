@@ -87,8 +87,18 @@ func (w *worker) createPlaceholder(ctx context.Context, pod *corev1.Pod) (failur
 	if err != nil || existing.Status.Phase != corev1.PodFailed && existing.Status.Phase != corev1.PodSucceeded {
 		return "", unlessGone(err)
 	}
-	why := cmp.Or(existing.Status.Message, existing.Status.Reason, "its image exited")
-	return fmt.Sprintf("a placeholder ended on node %s: %s", existing.Spec.NodeName, why), w.deletePlaceholder(ctx, existing.Name, string(existing.UID))
+	return fmt.Sprintf("a placeholder ended on node %s: %s", existing.Spec.NodeName, whyEnded(existing.Status)), w.deletePlaceholder(ctx, existing.Name, string(existing.UID))
+}
+
+func whyEnded(status corev1.PodStatus) string {
+	why := "its image exited"
+	for _, container := range status.InitContainerStatuses {
+		if end := container.State.Terminated; end != nil && end.ExitCode != 0 {
+			why = fmt.Sprintf("image %s failed: %.300s", container.Image, cmp.Or(end.Message, fmt.Sprint("exit status ", end.ExitCode)))
+			break
+		}
+	}
+	return cmp.Or(status.Message, status.Reason, why)
 }
 
 func (w *worker) deletePlaceholder(ctx context.Context, name, uid string) error {

@@ -27,6 +27,7 @@ import (
 // Service describes the autoscale-signaler.
 func Service() service.Definition {
 	var pullSecrets []string
+	var initImage string
 	return service.Definition{
 		Name:     state.Signaler,
 		Summary:  "Tell the autoscaler which pending pods a new node would help",
@@ -35,11 +36,12 @@ func Service() service.Definition {
 		Reads:    slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads)))),
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringSliceVar(&pullSecrets, "placeholder-pull-secrets", nil, "`NAMES` of the Secrets with which placeholders pull images, besides those of the default service account")
+			flags.StringVar(&initImage, "placeholder-init-image", "", "Tidemark's own `IMAGE`, without which a placeholder that pulls images never shows as Ready")
 		},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
 			metrics := newMetrics(registerer)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				return newWorker(ctx, term, metrics, pullSecrets), nil
+				return newWorker(ctx, term, metrics, pullSecrets, initImage), nil
 			}
 		},
 	}
@@ -65,7 +67,7 @@ type worker struct {
 	problems map[string]string
 }
 
-func newWorker(ctx context.Context, term *service.Term, metrics *metrics, pullSecrets []string) *worker {
+func newWorker(ctx context.Context, term *service.Term, metrics *metrics, pullSecrets []string, initImage string) *worker {
 	w := &worker{
 		term: term, metrics: metrics, writes: service.NewWrites(term), events: kube.NewEvents(ctx, term.Kube, cluster.SchedulerName, term.Log),
 		signaler: signaling.New(), patching: kube.NewTrouble(term.Log, "write the status of pods"),
@@ -78,6 +80,7 @@ func newWorker(ctx context.Context, term *service.Term, metrics *metrics, pullSe
 	w.arrivals = keeper[forecast.Histories]{name: forecast.ConfigMapName, what: "arrivals", read: forecast.Read, current: w.warmer.Histories, remember: w.warmer.Remember}
 	w.arrivals.load(ctx, term, w.writes)
 	w.warmer.SetPullSecrets(pullSecrets)
+	w.warmer.SetInitImage(initImage)
 	metrics.beginTerm()
 	return w
 }

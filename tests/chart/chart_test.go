@@ -233,6 +233,7 @@ func (r *release) uninstall(running []*pod) {
 	require.Len(r.t, r.placeholders(), 2)
 	for _, placeholder := range r.placeholders() {
 		assert.Equal(r.t, []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}, placeholder.OwnerReferences)
+		assert.Len(r.t, placeholder.Spec.InitContainers, 2)
 		assert.Equal(r.t, cluster.PlaceholderPriorityClass, placeholder.Spec.PriorityClassName)
 		assert.Equal(r.t, []corev1.LocalObjectReference{{Name: "first"}, {Name: "second"}, {Name: "third"}}, placeholder.Spec.ImagePullSecrets)
 	}

@@ -47,6 +47,8 @@ func TestSkaffoldGivesEachDeploymentItsImage(t *testing.T) {
 	}
 	text, err := render(t, flags...)
 	require.NoError(t, err, text)
+	assert.Regexp(t, `TIDEMARK_PLACEHOLDER_INIT_IMAGE\s+value: "built/tidemark-true"`, text)
+	delete(built, "IMAGE_FULLY_QUALIFIED_tidemark_true")
 	require.Len(t, built, strings.Count(text, "kind: Deployment"))
 	for _, image := range built {
 		assert.Regexp(t, `- name: `+strings.TrimPrefix(image, "built/tidemark-")+`\s+image: "`+image+`"`, text)

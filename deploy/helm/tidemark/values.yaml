@@ -6,6 +6,9 @@ image:
   pullPolicy: IfNotPresent
 # For every pod of the chart, and for placeholders, which also pull the images of buffers.
 imagePullSecrets: []
+# Placeholders that pull images first take the program tidemark-true from this one. The default is the image
+# above, unless autoscaleSignaler has an image of its own.
+placeholderInitImage: ""
 
 # The two files of the ConfigMap tidemark-config, each as text or as YAML. A change restarts nothing.
 # An install or an upgrade fails before it changes anything if one is invalid, or empties the one in force.

@@ -32,6 +32,7 @@ type podSettings struct {
 	namespace, image string
 	assignsUsers     bool
 	pullSecrets      []string
+	initImage        string
 	// class is nil where the placeholders' PriorityClass does not exist.
 	class *cluster.PriorityClass
 }
@@ -49,7 +50,7 @@ type seat struct {
 	likeSelector labels.Selector
 
 	template *corev1.Pod
-	// revision changes with anything that a placeholder is made from.
+	// revision changes with anything that a placeholder is made from, but for the init image's version.
 	revision, stem string
 }
 
@@ -73,9 +74,11 @@ func (s *seat) finish(buffer string, settings podSettings) {
 		}
 	}
 	s.template = s.placeholder(buffer, settings)
+	// Any release of the init image does the same, so an upgrade of Tidemark gives up no seat and no mark.
+	settings.initImage = repositoryOf(settings.initImage)
 	digest := sha256.New()
 	// Neither can fail to encode. A pod keeps the priority that its class had when it was created.
-	_ = json.NewEncoder(digest).Encode([]any{s.template, settings.class})
+	_ = json.NewEncoder(digest).Encode([]any{s.placeholder(buffer, settings), settings.class})
 	s.revision = hex.EncodeToString(digest.Sum(nil)[:4])
 	s.template.Labels[cluster.RevisionLabel] = s.revision
 	s.stem = strings.ReplaceAll(buffer[:min(len(buffer), maxStem)], ".", "-") + "-" + s.revision
@@ -126,14 +129,7 @@ func (s *seat) placeholder(buffer string, settings podSettings) *corev1.Pod {
 	}
 	// Devices and huge pages need a limit that equals the request, and the rest come to no harm.
 	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: s.requests.Kubernetes(), Limits: s.requests.Kubernetes()}
-	// Each image is a container that ends at once and is not restarted. In an image that lacks the
-	// command it fails to start instead, which pulls it just as well and, unlike in an init
-	// container, leaves the pod running.
-	for i, image := range s.images {
-		pull := container(fmt.Sprint("pull-", i), image)
-		pull.Command = []string{"true"}
-		pod.Spec.Containers = append(pod.Spec.Containers, pull)
-	}
+	addPulls(&pod.Spec, s.images, settings.initImage)
 	return pod
 }
 

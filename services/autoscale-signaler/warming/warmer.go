@@ -122,6 +122,12 @@ func (w *Warmer) SetPullSecrets(names []string) {
 	w.replanAll()
 }
 
+// SetInitImage names an image with tidemark-true on its PATH.
+func (w *Warmer) SetInitImage(image string) {
+	w.podSettings.initImage = image
+	w.replanAll()
+}
+
 func (w *Warmer) setNamespace(name string, namespace *cluster.Namespace) {
 	w.namespaces[name] = true
 	if namespace == nil {

@@ -173,6 +173,42 @@ func TestAPlaceholderTakesItsPoolAndLeavesTheUserToOpenShift(t *testing.T) {
 	assert.Equal(t, "root.class", trim.Pod(pod).Wanted.Queue)
 }
 
+func TestImagesArePulledByInitContainersThatRunNothingOfTheirs(t *testing.T) {
+	w := newWorld(t, labBuffer("replicas: 1, images: [first, second]"))
+	w.warmer.SetInitImage("tidemark:1")
+	w.settle()
+	spec := w.pods[w.seats()[0]].Spec
+	assert.Len(t, spec.Containers, 1, "a container that ends keeps the pod from being Ready")
+	var runs []string
+	for _, step := range spec.InitContainers {
+		runs = append(runs, fmt.Sprint(step.Image, step.Command))
+	}
+	assert.Equal(t, []string{"tidemark:1[tidemark-true /.tidemark/true]", "first[/.tidemark/true]", "second[/.tidemark/true]"}, runs)
+}
+
+func TestOnlyAnotherRepositoryOfTheInitImageReplacesSeats(t *testing.T) {
+	w := newWorld(t, labBuffer("replicas: 1, images: [lab]"))
+	seatsWith := func(image string) []string {
+		w.warmer.SetInitImage(image)
+		w.settle()
+		return w.seats()
+	}
+	first := seatsWith("example.com:5000/tidemark")
+	require.Len(t, first, 1)
+	assert.Equal(t, first, seatsWith("example.com:5000/tidemark:2"))
+	assert.Equal(t, first, seatsWith("example.com:5000/tidemark:3@sha256:0123"))
+	assert.NotEqual(t, first, seatsWith("example.com:5000/other"))
+}
+
+func TestTheInitImageLeavesSeatsWithoutImagesAlone(t *testing.T) {
+	w := newWorld(t, labBuffer("replicas: 1"))
+	w.settle()
+	before := w.seats()
+	w.warmer.SetInitImage("tidemark:2")
+	w.settle()
+	assert.Equal(t, before, w.seats())
+}
+
 func TestNewPullSecretsReplaceThePlaceholders(t *testing.T) {
 	w := newWorld(t, labBuffer("replicas: 1"))
 	w.settle()

@@ -64,6 +64,10 @@ spec:
             - name: TIDEMARK_PLACEHOLDER_PULL_SECRETS
               value: "{{ range $i, $secret := $.Values.imagePullSecrets }}{{ if $i }},{{ end }}{{ $secret.name }}{{ end }}"
             {{- end }}
+            {{- if and (eq $name "autoscale-signaler") (or $.Values.placeholderInitImage (not $own.image)) }}
+            - name: TIDEMARK_PLACEHOLDER_INIT_IMAGE
+              value: {{ default (include "tidemark.imageName" $) $.Values.placeholderInitImage | quote }}
+            {{- end }}
             {{- if $.Values.trustedCASecret }}
             - name: SSL_CERT_DIR
               value: /etc/ssl/certs:/etc/tidemark/ca

@@ -26,6 +26,7 @@ var sources = map[string]struct {
 	conda   string
 	envtest bool
 }{
+	"coredns":        {"coredns=1.8.4", false},
 	"etcd":           {"etcd=3.4.16", true},
 	"helm":           {"kubernetes-helm=4.2.0", false},
 	"kube-apiserver": {"kubernetes-server=1.34.3", true},

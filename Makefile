@@ -15,9 +15,11 @@ build: ## Build the CLI and every service into bin/
 	ln -sf tidemark bin/kubectl-tidemark
 	ln -sf tidemark bin/kubectl_complete-tidemark
 
+# A release holds the services as links to tidemark, which answers to their names.
 dist/%/tidemark: FORCE
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) GOWORK=off go build -trimpath -o dist/$*/ \
-		-ldflags '-s -w -X github.com/tidemark-dev/tidemark/libs/service.version=$(VERSION)' $(COMMANDS)
+		-ldflags '-s -w -X github.com/tidemark-dev/tidemark/libs/service.version=$(VERSION)' ./services/tidemark ./services/autoscale-signaler/cmd/tidemark-true
+	for service in $(filter-out tidemark%,$(notdir $(COMMANDS))); do ln -sf tidemark dist/$*/$$service || exit; done
 
 PLATFORMS = $(foreach system,$(SYSTEMS),$(addprefix $(system)-,$(ARCHS)))
 
@@ -33,7 +35,7 @@ dist: $(PLATFORMS:%=dist/%/tidemark) ## Put archives of static binaries, the pac
 
 # The packer is a module of its own, so that its dependencies stay out of the product's.
 images: $(ARCHS:%=dist/linux-%/tidemark) ## Build container images into dist/ without Docker; PUSH=REGISTRY/NAME also pushes them
-	GOWORK=off go run -C deploy/image . -dist "$(CURDIR)/dist" -architectures '$(ARCHS)' -tag '$(VERSION)' -push '$(PUSH)'
+	CGO_ENABLED=0 GOWORK=off go run -C deploy/image -trimpath . -dist "$(CURDIR)/dist" -architectures '$(ARCHS)' -tag '$(VERSION)' -push '$(PUSH)'
 
 generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
 	go run ./schemas/internal/generate

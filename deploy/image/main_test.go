@@ -25,10 +25,11 @@ func TestEachArchitectureIsPushedUnderOneTag(t *testing.T) {
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	dist := t.TempDir()
-	for path, content := range map[string]string{"linux-amd64/watcher": "amd64", "linux-arm64/watcher": "arm64", "roots.pem": "roots"} {
+	for path, content := range map[string]string{"linux-amd64/tidemark": "amd64", "linux-arm64/tidemark": "arm64", "roots.pem": "roots"} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dist, path)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(dist, path), []byte(content), 0o600))
 	}
+	require.NoError(t, os.Symlink("tidemark", filepath.Join(dist, "linux-arm64/watcher")))
 	repository := strings.TrimPrefix(server.URL, "http://") + "/tidemark"
 	require.NoError(t, run(options{dist: dist, architectures: "amd64 arm64", roots: filepath.Join(dist, "roots.pem"), tag: "1.2.3", push: repository}))
 	assert.FileExists(t, filepath.Join(dist, "tidemark-1.2.3-image-amd64.tar"))
@@ -46,7 +47,11 @@ func TestEachArchitectureIsPushedUnderOneTag(t *testing.T) {
 	for header, err := reader.Next(); err == nil; header, err = reader.Next() {
 		if content, err := io.ReadAll(reader); err == nil && header.Typeflag == tar.TypeReg {
 			files[header.Name] = header.FileInfo().Mode().String() + " " + string(content)
+		} else if header.Typeflag == tar.TypeSymlink {
+			files[header.Name] = "-> " + header.Linkname
 		}
 	}
-	assert.Equal(t, map[string]string{"usr/local/bin/watcher": "-rwxr-xr-x arm64", "etc/ssl/certs/ca-certificates.crt": "-rw-r--r-- roots"}, files)
+	assert.Equal(t, map[string]string{
+		"usr/local/bin/tidemark": "-rwxr-xr-x arm64", "usr/local/bin/watcher": "-> tidemark", "etc/ssl/certs/ca-certificates.crt": "-rw-r--r-- roots",
+	}, files)
 }

@@ -40,6 +40,10 @@ func pack(binaries string, roots []byte, platform v1.Platform) (v1.Image, error)
 	add("/tmp/", tar.TypeDir, 0o1777, nil)
 	add(rootsPath, tar.TypeReg, 0o644, roots)
 	for _, entry := range entries {
+		if target, notLink := os.Readlink(filepath.Join(binaries, entry.Name())); notLink == nil {
+			err = errors.Join(err, archive.WriteHeader(&tar.Header{Name: binPath[1:] + "/" + entry.Name(), Typeflag: tar.TypeSymlink, Mode: 0o777, Linkname: target}))
+			continue
+		}
 		content, readErr := os.ReadFile(filepath.Join(binaries, entry.Name()))
 		if readErr != nil {
 			return nil, readErr

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,23 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/warm"
 )
 
-func main() { service.Execute(asInvoked(newRootCommand(), os.Args)) }
+func main() {
+	if definition, found := serviceNamed(os.Args[0]); found {
+		service.Main(definition)
+		return
+	}
+	service.Execute(asInvoked(newRootCommand(), os.Args))
+}
+
+// serviceNamed lets a link stand for a service's own binary, so that the image holds their shared code once.
+func serviceNamed(path string) (service.Definition, bool) {
+	for _, definition := range serve.Services() {
+		if string(definition.Name) == filepath.Base(path) {
+			return definition, true
+		}
+	}
+	return service.Definition{}, false
+}
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{

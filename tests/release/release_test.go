@@ -68,7 +68,19 @@ func TestTheUnpackedArchiveSchedules(t *testing.T) {
 	run(t, dir, nil, "tar", "-xzf", filepath.Join(*dist, name+".tar.gz"))
 	program := filepath.Join(dir, name, "tidemark")
 	assert.Contains(t, run(t, dir, nil, program, "version"), *version)
+	assert.Contains(t, run(t, dir, nil, filepath.Join(dir, name, "watcher"), "--version"), "watcher version "+*version)
 	schedules(t, program)
+}
+
+func TestEachImageArchiveIsAtMost50MiB(t *testing.T) {
+	archives, err := filepath.Glob(filepath.Join(*dist, "tidemark-"+*version+"-image-*.tar"))
+	require.NoError(t, err)
+	require.NotEmpty(t, archives)
+	for _, archive := range archives {
+		info, err := os.Stat(archive)
+		require.NoError(t, err)
+		assert.LessOrEqual(t, info.Size(), int64(50<<20), archive)
+	}
 }
 
 func TestTheImagesBinarySchedules(t *testing.T) {

@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo test-schedules test-outages FORCE
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench lint demo test-schedules test-outages test-containers FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -79,6 +79,22 @@ fuzz: ## Fuzz each parser for a minute; FUZZTIME=10m changes that, and FUZZ=CSV 
 
 test-release: dist images ## Schedule with the archive, the image's binary and `go install` of HEAD, outside the checkout
 	go test -count=1 -timeout 30m -v ./tests/release -dist "$(CURDIR)/dist" -version '$(VERSION)'
+
+# The release that the upgrade starts from.
+RELEASED := eb2465e
+NODE     := $(CURDIR)/bin/containers
+ARCH      = $(shell go env GOARCH)
+
+test-containers: ## Run the chart and the image on a real kubelet; needs Linux, root, micromamba and a container runtime
+	@go test -count=1 -v ./tests/containers -needs
+	$(MAKE) images $(NODE)/$(RELEASED)/dist/tidemark-$(RELEASED)-image-$(ARCH).tar ARCHS=$(ARCH) PUSH=
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o $(NODE)/nats-server github.com/nats-io/nats-server/v2
+	go test -count=1 -timeout 60m -v ./tests/containers -dist "$(CURDIR)/dist" -version '$(VERSION)' \
+		-released $(NODE)/$(RELEASED) -nats $(NODE)/nats-server $(ARGS)
+
+$(NODE)/$(RELEASED)/dist/%.tar:
+	mkdir -p $(NODE)/$(RELEASED) && git archive $(RELEASED) | tar -x -C $(NODE)/$(RELEASED)
+	$(MAKE) -C $(NODE)/$(RELEASED) images VERSION=$(RELEASED) ARCHS=$(ARCH) PUSH=
 
 test-traces: bin/lab/jaeger ## Read a pod's trace back from a real Jaeger, which the first run builds
 	go test -count=1 -v ./tests/e2e -run TestJaeger -jaeger "$(CURDIR)/bin/lab/jaeger"

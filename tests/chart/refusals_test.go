@@ -68,7 +68,7 @@ func (r *release) checkRBAC() {
 		"no ServiceAccount": func(p *corev1.Pod) { p.Spec.ServiceAccountName = "tidemark-scheduler-core" },
 		"no Secret":         func(p *corev1.Pod) { p.Spec.Containers[0].Env = r.templates()["redis"].Spec.Containers[0].Env },
 		"uses no Secret": func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "any"}}}}
+			p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "any"}}})
 		},
 	} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "other", Namespace: lab.Namespace, Labels: placeholder.Labels}, Spec: *placeholder.Spec.DeepCopy()}

@@ -58,9 +58,9 @@ func (c *Conn) CheckOrigin(ctx context.Context, origin Origin) error {
 	return nil
 }
 
-// Follow is as for Session.FollowSelection.
+// Follow is as for Session.Follow.
 func (f *Follower) Follow(ctx context.Context, selection Selection) (<-chan Delivery, error) {
-	return f.session.FollowSelection(ctx, selection)
+	return f.session.Follow(ctx, selection)
 }
 
 // Context ends when the follower does, and its cause says why.

@@ -46,7 +46,7 @@ func (c *Conn) Observe(ctx context.Context, options Options, kinds []state.Kind)
 		s.fail(err)
 	})
 	o := &Observer{Head: stream.CachedInfo().State.LastSeq, session: s}
-	if o.Deliveries, err = s.Follow(ctx, kinds); err != nil {
+	if o.Deliveries, err = s.Follow(ctx, Selection{Kinds: kinds}); err != nil {
 		s.Close()
 		return nil, err
 	}

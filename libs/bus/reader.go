@@ -47,12 +47,7 @@ type Selection struct {
 
 // Follow delivers the standing records of the kinds and then every change, in the stream's order,
 // until the session ends. The channel is never closed.
-func (s *Session) Follow(ctx context.Context, kinds []state.Kind) (<-chan Delivery, error) {
-	return s.FollowSelection(ctx, Selection{Kinds: kinds})
-}
-
-// FollowSelection is Follow for a Selection.
-func (s *Session) FollowSelection(ctx context.Context, selection Selection) (<-chan Delivery, error) {
+func (s *Session) Follow(ctx context.Context, selection Selection) (<-chan Delivery, error) {
 	r, err := s.newReader(ctx, selection)
 	if err != nil {
 		return nil, err
@@ -63,12 +58,7 @@ func (s *Session) FollowSelection(ctx context.Context, selection Selection) (<-c
 
 // Replay visits the standing records of the kinds, tombstones included. Called for a publisher's
 // own kinds before it publishes, it gives exactly what earlier sessions left.
-func (s *Session) Replay(ctx context.Context, kinds []state.Kind, visit func(state.Record)) error {
-	return s.ReplaySelection(ctx, Selection{Kinds: kinds}, visit)
-}
-
-// ReplaySelection is Replay for a Selection.
-func (s *Session) ReplaySelection(ctx context.Context, selection Selection, visit func(state.Record)) error {
+func (s *Session) Replay(ctx context.Context, selection Selection, visit func(state.Record)) error {
 	r, err := s.newReader(ctx, selection)
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ func numberedPods(count int) (records []state.Record, keys []string) {
 }
 
 func storedKeys(t testing.TB, session *Session) (keys []string) {
-	require.NoError(t, session.Replay(t.Context(), pods, func(record state.Record) { keys = append(keys, record.Key) }))
+	require.NoError(t, session.Replay(t.Context(), Selection{Kinds: pods}, func(record state.Record) { keys = append(keys, record.Key) }))
 	return keys
 }
 
@@ -106,7 +106,7 @@ func TestTheHeadIsNeverBeforeTheFence(t *testing.T) {
 	ahead := &Session{options: watcher.options, conn: watcher.conn, stream: watcher.stream, epoch: watcher.Epoch() + 2}
 	ahead.ctx, ahead.fail = watcher.conn.Bind(t.Context())
 	defer ahead.Close()
-	deliveries, err := ahead.Follow(t.Context(), pods)
+	deliveries, err := ahead.Follow(t.Context(), Selection{Kinds: pods})
 	require.NoError(t, err)
 	until := func(key string) (delivery Delivery) {
 		for delivery.Record.Key != key {
@@ -149,7 +149,7 @@ func TestOldFenceDoesNotMatchARecreatedStream(t *testing.T) {
 	t.Parallel()
 	broker := bustest.Start(t)
 	old, reader := open(t, broker, state.Watcher), open(t, broker, state.Core)
-	_, err := reader.Follow(t.Context(), pods)
+	_, err := reader.Follow(t.Context(), Selection{Kinds: pods})
 	require.NoError(t, err)
 	require.NoError(t, broker.Client().DeleteStream(t.Context(), StateStream))
 	successor := open(t, broker, state.Watcher)
@@ -183,7 +183,7 @@ func TestUnpublishableRecordsLeaveNoOutdatedValue(t *testing.T) {
 		state.Record{Kind: state.KindPod, Key: "huge", Value: &cluster.Pod{Name: strings.Repeat("x", 1<<20)}},
 		state.Record{Kind: state.KindGrant, Key: "not-mine"}, podRecord("b"))
 	alive := map[string]bool{}
-	require.NoError(t, watcher.Replay(t.Context(), pods, func(record state.Record) { alive[record.Key] = record.Value != nil }))
+	require.NoError(t, watcher.Replay(t.Context(), Selection{Kinds: pods}, func(record state.Record) { alive[record.Key] = record.Value != nil }))
 	assert.Equal(t, map[string]bool{"a": true, "huge": false, "b": true}, alive)
 	assert.Equal(t, 5.0, testutil.ToFloat64(watcher.options.Metrics.skipped))
 }
@@ -261,7 +261,7 @@ func TestAnnouncementsAreStoredOnceAndBeforeLaterRecords(t *testing.T) {
 	t.Parallel()
 	broker := bustest.Start(t)
 	watcher := open(t, broker, state.Watcher)
-	deliveries, err := watcher.Follow(t.Context(), pods)
+	deliveries, err := watcher.Follow(t.Context(), Selection{Kinds: pods})
 	require.NoError(t, err)
 	<-deliveries
 	require.NoError(t, watcher.conn.EnsureCapacity(t.Context(), 1))
@@ -430,7 +430,7 @@ func BenchmarkStream(b *testing.B) {
 		}
 	})
 	b.Run("hop", func(b *testing.B) {
-		deliveries, err := watcher.Follow(b.Context(), []state.Kind{state.KindWatcherHeartbeat})
+		deliveries, err := watcher.Follow(b.Context(), Selection{Kinds: []state.Kind{state.KindWatcherHeartbeat}})
 		require.NoError(b, err)
 		<-deliveries
 		for b.Loop() {

@@ -62,7 +62,7 @@ func (l *loop) run(read *view) error {
 	rest.Kinds = slices.DeleteFunc(append(slices.Clone(rest.Kinds), state.KindWatcherHeartbeat), func(kind state.Kind) bool {
 		return kind.Publisher() == l.runner.definition.Name
 	})
-	deliveries, err := l.term.session.FollowSelection(l.term.ctx, rest)
+	deliveries, err := l.term.session.Follow(l.term.ctx, rest)
 	if err != nil {
 		return err
 	}

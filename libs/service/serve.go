@@ -75,7 +75,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 // inherit reads what earlier terms left, and returns the records that the worker is to be fed.
 func (r *runner) inherit(term *Term, read *views) (own []state.Record, err error) {
 	for _, v := range []*view{read.own, read.inherited} {
-		if err := term.session.ReplaySelection(term.ctx, v.rest, v.take); err != nil {
+		if err := term.session.Replay(term.ctx, v.rest, v.take); err != nil {
 			return nil, err
 		}
 	}

@@ -148,7 +148,7 @@ func TestRemovingAQueueUnderRunningPodsKillsAndLosesNothing(t *testing.T) {
 	c.AwaitTally(lab.Tally{lab.Bound: 3, lab.QuotaExceeded: 1})
 
 	c.Create(lab.Config(lab.Queue("free")))
-	c.AwaitState("job-4", blocked)
+	c.AwaitState("job-4", lab.Blocked)
 	assert.Contains(t, conditionOf(t, getPod(t, c, "job-4"), corev1.PodScheduled).Message, "root.a")
 
 	// The queue returns with less than its pods use, and they still count.

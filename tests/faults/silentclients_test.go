@@ -275,7 +275,7 @@ func TestOutageIsNotSeenWhereALinkIsOnlySlow(t *testing.T) {
 		}
 		require.NoError(t, session.Flush(t.Context()))
 		stored, read := time.Now(), 0
-		require.NoError(t, session.Replay(t.Context(), []state.Kind{state.KindPod}, func(state.Record) { read++ }))
+		require.NoError(t, session.Replay(t.Context(), bus.Selection{Kinds: []state.Kind{state.KindPod}}, func(state.Record) { read++ }))
 		assert.Equal(t, c.records, read)
 		assert.NoError(t, context.Cause(session.Context()))
 		t.Logf("%+v: stored in %.0f s and replayed in %.0f s, on one connection", c, stored.Sub(began).Seconds(), time.Since(stored).Seconds())

@@ -102,7 +102,7 @@ admissionPolicy:
 flowControl:
   enabled: true
   # The writes' share of the API server's concurrency. Kubernetes' own levels have 245 together.
-  shares: 40
+  shares: 60
 
 routing:
   # New pods here go to Tidemark unless they name another scheduler. Needs MutatingAdmissionPolicy.

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// Prompt and patient writes each have this many slots.
-	bindsInFlight = 192
+	// A hung bind keeps its seat in the API server. The chart's priority level has more seats than
+	// there are patient slots, or than one tenant can have of both kinds.
+	promptSlots, patientSlots = 192, 96
 	// slowFor is how long pods like one whose bind timed out are bound patiently from the start.
 	slowFor = 2 * time.Minute
 )
@@ -87,9 +88,9 @@ func (q *bindQueue) pushUndo(undo VolumeBind) {
 // start returns the next write for which there is a slot. The slot is taken until done.
 func (q *bindQueue) start() (write queuedWrite, ok bool) {
 	for {
-		write, ok = q.prompt.Start(bindsInFlight)
+		write, ok = q.prompt.Start(promptSlots)
 		if !ok {
-			return q.patient.Start(bindsInFlight)
+			return q.patient.Start(patientSlots)
 		}
 		t := write.pod
 		if t == nil || t.binding != nil && t.binding.volumes != nil || q.slow.Next().IsZero() || !q.slow.Has(likenessOf(t.pod)) {

@@ -154,7 +154,7 @@ func TestHungBindsHoldUpOnlyPodsLikeThem(t *testing.T) {
 		r.BindEnded(bind, state.Unknown, "timeout", r.now)
 	}
 	binds := stream.step(r).Binds
-	assert.Len(t, binds, 65)
+	assert.Len(t, binds, 33)
 	assert.Contains(t, destinations(binds), "other-labels")
 	for _, bind := range binds {
 		assert.Equal(t, bind.Pod.UID != "other-labels", bind.Patient, bind.Pod.UID)

@@ -9,8 +9,8 @@ spec:
   type: Limited
   limited:
     nominalConcurrencyShares: {{ .Values.flowControl.shares }}
-    lendablePercent: 50
-    # A level that has lent its seats waits up to ten seconds to get them back.
+    # Lent seats take up to ten seconds to come back, and binds that hang in a webhook would fill the rest.
+    lendablePercent: 0
     borrowingLimitPercent: 0
     limitResponse:
       type: Queue
@@ -28,7 +28,7 @@ kind: FlowSchema
 spec:
   matchingPrecedence: {{ .precedence }}
   priorityLevelConfiguration: {name: {{ .level }}}
-  distinguisherMethod: {type: ByUser}
+  distinguisherMethod: {type: {{ ternary "ByNamespace" "ByUser" (eq .name "writes") }}}
   rules:
     - subjects:
         {{- range .services }}

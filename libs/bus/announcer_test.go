@@ -423,6 +423,24 @@ func TestEventsThatAreLostWithStateAreAnnounced(t *testing.T) {
 	}
 }
 
+func TestAStandbyLearnsWhatIsOwed(t *testing.T) {
+	h := newHistory(t)
+	events, _ := numbered(0, 4)
+	session := h.lead()
+	announce(t, session, events[0])
+	h.configure(deaf)
+	announce(t, session, events[1:]...)
+
+	h.options.Memory = new(Memory)
+	follower, err := session.conn.OpenFollower(t.Context(), h.options)
+	require.NoError(t, err)
+	defer follower.Close()
+	h.until(func() bool {
+		owed, _ := h.options.Memory.recall()
+		return owed.Events == 3
+	})
+}
+
 func TestDamageOnStateIsAnnouncedAndBlocksNothing(t *testing.T) {
 	for subject, body := range map[string]string{
 		parcelSubject(state.Core, 0): "{",

@@ -40,6 +40,10 @@ func (c *Conn) OpenFollower(ctx context.Context, options Options) (*Follower, er
 	f := &Follower{Origin: Origin{stream.CachedInfo().Created, stream.CachedInfo().State.LastSeq}, session: s}
 	s.workers.Go(func() {
 		s.fail(wait.PollUntilContextCancel(s.ctx, fenceCheckInterval, false, func(ctx context.Context) (bool, error) {
+			// Whichever replica leads after a wipe must say what was lost with it.
+			if owed, err := readPrivate[backlog](ctx, s, backlogSubject(options.Publisher), backlogType); err == nil && owed.sound() {
+				options.Memory.keep(owed, time.Now())
+			}
 			return false, c.CheckOrigin(ctx, f.Origin)
 		}))
 	})

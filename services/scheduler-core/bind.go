@@ -21,9 +21,9 @@ import (
 
 func (w *worker) bind(bind scheduling.Bind) {
 	start, journaled := time.Now(), w.journaled
-	send, timeout := w.writes.GoPromptly, state.PromptTimeout
+	send := w.writes.GoPromptly
 	if bind.Patient {
-		send, timeout = w.writes.GoPatiently, state.PatientTimeout
+		send = w.writes.GoPatiently
 	}
 	var seenUnbound time.Time
 	send(func(ctx context.Context) error {
@@ -35,7 +35,9 @@ func (w *worker) bind(bind scheduling.Bind) {
 		if ctx.Err() != nil || !w.term.MayWrite() {
 			return service.ErrMayNotWrite
 		}
-		err := sendBind(ctx, w.term.Kube, bind, timeout)
+		sent := time.Now()
+		err := sendBind(ctx, w.term.Kube, bind)
+		bind.Took = time.Since(sent)
 		if read := time.Now(); bind.Repeats && service.ResultOf(err) == state.Refused && isUnbound(ctx, w.term.Kube, bind.Pod) {
 			seenUnbound = read
 		}
@@ -59,7 +61,7 @@ func (w *worker) bind(bind scheduling.Bind) {
 	})
 }
 
-func sendBind(ctx context.Context, client kubernetes.Interface, bind scheduling.Bind, timeout time.Duration) error {
+func sendBind(ctx context.Context, client kubernetes.Interface, bind scheduling.Bind) error {
 	// The API server copies a binding's annotations to the pod, so recording the account costs no second write.
 	binding := &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: bind.Pod.Namespace, Name: bind.Pod.Name, UID: types.UID(bind.Pod.UID), Annotations: annotationsOf(bind)},
@@ -70,7 +72,7 @@ func sendBind(ctx context.Context, client kubernetes.Interface, bind scheduling.
 	if bind.DryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
-	return request.Timeout(timeout).Body(binding).Do(ctx).Error()
+	return request.Timeout(bind.Timeout()).Body(binding).Do(ctx).Error()
 }
 
 // isUnbound reads the pod through its status, which shows no more than the reply to a patch of that does.

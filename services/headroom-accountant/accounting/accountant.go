@@ -143,7 +143,7 @@ func (a *Accountant) adopt(t *tracked, grant *state.Grant) {
 		t.timedOut = new(grant.Timeouts)
 	}
 	a.markChanged(t)
-	if k := t.ask; k != nil && (k.incumbent != k.hadGrant() || t.timedOut != nil) {
+	if k := t.ask; k != nil && a.policy.Ledger != nil && (k.incumbent != k.hadGrant() || t.timedOut != nil) {
 		a.dropAsk(k)
 		a.update(t, 0)
 	}

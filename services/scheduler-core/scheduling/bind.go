@@ -31,7 +31,16 @@ type Bind struct {
 	Patient bool
 	// Repeats means that an earlier try may have landed. If this one is refused, see SeenUnbound.
 	Repeats bool
-	sent    time.Time
+	// Took is for the shell to set: how long the API server had the write.
+	Took time.Duration
+}
+
+// Timeout bounds the write.
+func (b Bind) Timeout() time.Duration {
+	if b.Patient {
+		return state.PatientTimeout
+	}
+	return state.PromptTimeout
 }
 
 // binding is an assumed pod's way to being bound.
@@ -110,7 +119,7 @@ func (s *Scheduler) bindOf(write queuedWrite, node string, account cluster.Accou
 	return Bind{
 		Pod: state.PodRef(t.pod), Node: node, Account: account, DryRun: t.state == refused, AnnotationBytes: t.pod.AnnotationBytes,
 		DoNotDisrupt: protects && t.pod.Protectable, NotSafeToEvict: protects && t.pod.Evictable,
-		Patient: write.patient, Repeats: write.repeats, sent: s.now,
+		Patient: write.patient, Repeats: write.repeats,
 	}
 }
 
@@ -119,7 +128,7 @@ func (s *Scheduler) bindOf(write queuedWrite, node string, account cluster.Accou
 func (s *Scheduler) nodeStillServes(t *tracked) bool {
 	b := t.binding
 	switch inDoubt := b.doubt.exists(); {
-	case inDoubt && !b.doubt.withheld && b.node.Object != nil, !inDoubt && t.pod.IsAsk() && b.shape.Class.Admits(b.node):
+	case (inDoubt && !b.doubt.withheld || !inDoubt && t.pod.IsAsk()) && b.shape.Class.Admits(b.node):
 		return true
 	case b.doubt.shownBy.After(s.now):
 		s.retries.Set(t, b.doubt.shownBy)
@@ -134,7 +143,7 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 	s.now = now
 	s.binds.done(writerOf(bind.Account, bind.Pod.Namespace), bind.Patient)
 	t := s.pods[bind.Pod.UID]
-	if t != nil && t.pod != nil && result != state.Postponed && now.Sub(bind.sent) >= state.PromptTimeout-timeoutSlack {
+	if t != nil && t.pod != nil && result != state.Postponed && bind.Took >= state.PromptTimeout-timeoutSlack {
 		s.binds.noteSlow(t.pod, now)
 	}
 	if t != nil && bind.DryRun {
@@ -148,7 +157,7 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 		return
 	}
 	if result == state.Unknown {
-		t.binding.doubt.raise(now, state.PromptTimeout)
+		t.binding.doubt.raise(now, max(state.PromptTimeout, bind.Timeout()-bind.Took))
 	}
 	if result == state.Refused && now.After(t.binding.doubt.shownBy) {
 		s.refuseBind(t, cause)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -104,6 +105,48 @@ func TestSuccessorOutwaitsABindThatWouldNowBeWrong(t *testing.T) {
 	}
 }
 
+func TestSuccessorRepeatsBindsThatRestOnOneAnother(t *testing.T) {
+	app := cluster.LabelsOf(map[string]string{"app": "a"})
+	stream := stored{"page": {Kind: state.KindJournalPage, Key: "1", Value: &state.JournalPage{Binds: []state.JournalEntry{
+		{Pod: "follower", Node: "n0", Account: cluster.Account{Queue: "root.other", User: "nobody"}},
+		{Pod: "anchor", Node: "n0", Account: cluster.Account{Queue: "root.other", User: "nobody"}},
+	}}}}
+	r := stream.successor(t, 1)
+	r.pod("anchor", "other", 1000, func(pod *cluster.Pod) { pod.Labels = app })
+	r.pod("follower", "other", 1000, func(pod *cluster.Pod) {
+		pod.Constraints = &cluster.Constraints{Affinity: []cluster.PodTerm{
+			{TopologyKey: "zone", Selector: &metav1.LabelSelector{MatchLabels: app.Map()}},
+		}}
+	})
+	assert.Len(t, stream.step(r).Binds, 2)
+}
+
+func TestBindInDoubtIsNotRepeatedOnACordonedNode(t *testing.T) {
+	stream, r := stored{}, newRig(t, 1)
+	r.pod("p", "other", 1000, nil)
+	r.BindEnded(stream.step(r).Binds[0], state.Unknown, "timeout", r.now)
+	r.apply(state.KindNode, "n0", &cluster.Node{Name: "n0", Cordoned: true})
+	r.now = r.now.Add(time.Second)
+	assert.Empty(t, stream.step(r).Binds)
+	assert.Len(t, stream.journal(), 1)
+}
+
+func TestPatientBindThatIsCutOffStaysInDoubtForAllItsTime(t *testing.T) {
+	stream, r := stored{}, newRig(t, 1)
+	r.pod("p", "other", 1000, nil)
+	for range 2 {
+		bind := stream.step(r).Binds[0]
+		bind.Took = state.PromptTimeout
+		r.BindEnded(bind, state.Unknown, "cut off", r.now)
+		r.now = r.now.Add(10 * time.Second)
+	}
+	bind := stream.step(r).Binds[0]
+	r.SeenUnbound(bind, r.now)
+	r.BindEnded(bind, state.Refused, "no", r.now)
+	stream.step(r)
+	assert.Len(t, stream.journal(), 1)
+}
+
 func TestRefusedBindLeavesTheJournal(t *testing.T) {
 	stream, r := stored{}, newRig(t, 1)
 	r.pod("refused", "other", 1000, nil)
@@ -151,6 +194,7 @@ func TestHungBindsHoldUpOnlyPodsLikeThem(t *testing.T) {
 
 	r.now = r.now.Add(state.PromptTimeout)
 	for _, bind := range hung {
+		bind.Took = state.PromptTimeout
 		r.BindEnded(bind, state.Unknown, "timeout", r.now)
 	}
 	binds := stream.step(r).Binds

@@ -41,9 +41,8 @@ func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
 	}
 	b := &binding{account: entry.Account, shape: s.cluster.AcquireShared(t.pod), node: s.cluster.Node(entry.Node)}
 	b.doubt.raise(s.now, state.PatientTimeout)
-	// Much may have changed if there was no leader for long.
 	g := t.group
-	b.doubt.withheld = b.node == nil || g == nil || !g.book.Account.Equal(entry.Account) || !g.book.Fits(g.ask()) || !s.onNodes.fits(b.shape, b.node, nil)
+	b.doubt.withheld = b.node == nil || g == nil || !g.book.Account.Equal(entry.Account) || !g.book.Fits(g.ask())
 	s.release(t)
 	t.state, t.binding = awaitingWrite, b
 	s.addToNode(t, entry.Node, entry.Account)
@@ -52,8 +51,20 @@ func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
 	return t
 }
 
-// resumeEvictions counts a predecessor's victims as leaving for a moment, so that nobody is stopped in the place of
-// one whose delete is on its way. It sends none itself, since the need may have passed.
+// recheckBind withholds a resumed bind that no longer fits, as when there was no leader for long. It
+// comes once all are on their nodes, since one pod's affinity or spread may rest on another.
+func (s *Scheduler) recheckBind(t *tracked) {
+	b := t.binding
+	if b.doubt.withheld {
+		return
+	}
+	s.cluster.Lift(t.footprint, t.node)
+	b.doubt.withheld = !s.cluster.Fits(b.shape, b.node) || !t.pod.Placeholder && !s.onNodes.fitsBesidePlaceholders(b.shape, b.node)
+	s.cluster.Restore(t.footprint, t.node)
+}
+
+// resumeEvictions counts a predecessor's victims as leaving while their deletes may land, so that
+// nobody is stopped in their place. It sends none itself, since the need may have passed.
 func (s *Scheduler) resumeEvictions(t *tracked) {
 	if t.state != waiting || t.attempt == nil || s.now.Sub(t.attempt.At) > lostReplyTimeout {
 		return
@@ -63,7 +74,7 @@ func (s *Scheduler) resumeEvictions(t *tracked) {
 			s.evict(&victim{tracked: v, cause: event.Cause, budgets: s.protections.budgets.Covering(v.pod)}, t)
 			v.eviction.queued.Remove()
 			v.eviction.sent, v.eviction.inherited = true, true
-			s.evictions.retries.Set(v, s.now.Add(state.PromptTimeout))
+			s.evictions.retries.Set(v, s.now.Add(state.PatientTimeout))
 		}
 	}
 }

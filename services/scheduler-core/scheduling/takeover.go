@@ -35,6 +35,9 @@ func (s *Scheduler) takeOver() (asks []*tracked) {
 	slices.SortFunc(asks, oldestFirst)
 	s.journal.takeOver(s.resumeBind)
 	for _, t := range asks {
+		if t.state.assumed() {
+			s.recheckBind(t)
+		}
 		s.regroup(t)
 		s.attempts.touch(t)
 		s.resumeEvictions(t)

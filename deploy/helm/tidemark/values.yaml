@@ -22,16 +22,16 @@ config:
 replicaCount: 1
 logLevel: info
 
-# The memory limits are at least twice what is needed at 5,000 nodes and 200,000 pods. Each of these six also takes
+# The memory limits are above the peaks at 5,000 nodes and 200,000 pods. Each of these six also takes
 # podLabels, extraEnv, extraVolumes, extraVolumeMounts, and an image whose entry point is its binary.
 watcher:
-  resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 768Mi}}
+  resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
 schedulerCore:
   resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 1Gi}}
 headroomAccountant:
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 768Mi}}
 autoscaleSignaler:
-  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 768Mi}}
+  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}
 idleCuller:
   resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 768Mi}}
 console:

@@ -55,7 +55,8 @@ type load struct {
 func furnish(t *testing.T, c *labtest.Case, seed uint64) *load {
 	hub, err := c.StartHub()
 	require.NoError(t, err)
-	settings := hub.Settings(fmt.Sprintf("timeout: %s, every: 1s", idleTimeout)) + "signal: {grantTimeout: 24h}\n" +
+	// Either timer would change what a standing pod says in a long run.
+	settings := hub.Settings(fmt.Sprintf("timeout: %s, every: 1s", idleTimeout)) + "signal: {grantTimeout: 24h}\nreservation: {after: 24h}\n" +
 		fmt.Sprintf("buffers: [{name: warm, queue: root.open, requests: {cpu: 1}, replicas: %d}]\n", warmSeats)
 	c.Create(
 		lab.Config(

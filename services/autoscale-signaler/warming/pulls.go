@@ -2,7 +2,6 @@ package warming
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -52,13 +51,4 @@ func addUnreadyPulls(pod *corev1.PodSpec, images []string) {
 		pull.Command = []string{"true"}
 		pod.Containers = append(pod.Containers, pull)
 	}
-}
-
-// repositoryOf drops an image's tag and digest.
-func repositoryOf(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
-		return image[:colon]
-	}
-	return image
 }

@@ -75,7 +75,7 @@ func (s *seat) finish(buffer string, settings podSettings) {
 	}
 	s.template = s.placeholder(buffer, settings)
 	// Any release of the init image does the same, so an upgrade of Tidemark gives up no seat and no mark.
-	settings.initImage = repositoryOf(settings.initImage)
+	settings.initImage, _ = cluster.SplitImage(settings.initImage)
 	digest := sha256.New()
 	// Neither can fail to encode. A pod keeps the priority that its class had when it was created.
 	_ = json.NewEncoder(digest).Encode([]any{s.placeholder(buffer, settings), settings.class})

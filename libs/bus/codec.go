@@ -69,18 +69,21 @@ func (e *encoder) record(record state.Record) (*nats.Msg, error) {
 	if record.Kind.Publisher() != e.publisher {
 		return nil, fmt.Errorf("%s does not publish the kind %q", e.publisher, record.Kind)
 	}
-	value, suffix := ValueOrNil(record), valueSuffix
+	return e.change(recordSubject(record.Kind, record.Key), stateTypePrefix+string(record.Kind), record.Key, ValueOrNil(record), tombstoneTTL)
+}
+
+// change encodes a subject's next value or, if that is nil, a tombstone that lasts for ttl.
+func (e *encoder) change(subject, eventType, trace string, value any, ttl time.Duration) (*nats.Msg, error) {
+	suffix := valueSuffix
 	if value == nil {
 		suffix = tombstoneSuffix
 	}
 	e.count++
-	msg, err := e.message(recordSubject(record.Kind, record.Key), envelope{
-		ID:          e.epoch + "-" + strconv.FormatUint(e.count, 10),
-		Type:        stateTypePrefix + string(record.Kind) + suffix,
-		TraceParent: telemetry.TraceParent(record.Key),
+	msg, err := e.message(subject, envelope{
+		ID: e.epoch + "-" + strconv.FormatUint(e.count, 10), Type: eventType + suffix, TraceParent: telemetry.TraceParent(trace),
 	}, value)
 	if err == nil && value == nil {
-		msg.Header.Set(jetstream.MsgTTLHeader, tombstoneTTL.String())
+		msg.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	return msg, err
 }
@@ -110,8 +113,7 @@ func (e *encoder) announcement(announcement state.Announcement) (*nats.Msg, erro
 		return nil, err
 	}
 	body, err := event.MarshalJSON()
-	header := nats.Header{"Content-Type": structuredMode, jetstream.MsgIDHeader: {announcement.ID}}
-	return &nats.Msg{Subject: subject, Header: header, Data: body}, err
+	return letter{Subject: subject, ID: announcement.ID, Body: body}.message(), err
 }
 
 func (e *encoder) source() string { return "/tidemark/" + string(e.publisher) }

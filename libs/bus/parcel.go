@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
 
 // Parcels and the backlog lie under their publisher's prefix but are of no kind, so no reader gets them.
@@ -76,17 +75,7 @@ func (p parcel) size() (bytes int) {
 
 // private encodes a parcel or a backlog, or its tombstone if the value is nil.
 func (e *encoder) private(subject, eventType string, value any) (*nats.Msg, error) {
-	e.count++
-	head := envelope{ID: e.epoch + "-" + strconv.FormatUint(e.count, 10), Type: eventType + valueSuffix, TraceParent: telemetry.TraceParent(subject)}
-	if value != nil {
-		return e.message(subject, head, value)
-	}
-	head.Type = eventType + tombstoneSuffix
-	msg, err := e.message(subject, head, nil)
-	if err == nil {
-		msg.Header.Set(jetstream.MsgTTLHeader, parcelTombstoneTTL.String())
-	}
-	return msg, err
+	return e.change(subject, eventType, subject, value, parcelTombstoneTTL)
 }
 
 // readPrivate fails with jetstream.ErrMsgNotFound, with errUnreadable, or because STATE does.

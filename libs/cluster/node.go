@@ -29,12 +29,11 @@ type Node struct {
 	Features []string `json:"features,omitempty"`
 	// Images is the images that the node has pulled, sorted.
 	Images []Image `json:"images,omitempty"`
-}
 
-// DeviceClass is a class of dynamic resource allocation that pods can request as an extended resource.
-type DeviceClass struct {
-	Name     string `json:"name"`
-	Resource string `json:"resource"`
+	// Slices has the devices that are the node's alone, and ByClaims names the extended resources that only claims provide on it.
+	// The watcher publishes neither. A service that works them out also adds the devices to Allocatable.
+	Slices   []*ResourceSlice `json:"-"`
+	ByClaims []string         `json:"-"`
 }
 
 // Namespace is a namespace with the annotations that placement rules and quotas read.

@@ -46,6 +46,9 @@ type Pod struct {
 	// Requests is what the kubelet counts, with one of resources.Pods and no zero amounts.
 	Requests    resources.List `json:"requests"`
 	Constraints *Constraints   `json:"constraints,omitempty"`
+	Devices     *PodDevices    `json:"devices,omitempty"`
+	// Counted is never published. Where it is set, Requests also has the pod's devices, by class.
+	Counted *Counted `json:"-"`
 	// Node is spec.nodeName and Nominated is status.nominatedNodeName.
 	Node      string `json:"node,omitempty"`
 	Nominated string `json:"nominated,omitempty"`
@@ -62,8 +65,8 @@ type Pod struct {
 	Mobility     Mobility  `json:"mobility,omitempty"`
 	// Managed is true if the pod names Tidemark as its scheduler.
 	Managed bool `json:"managed,omitempty"`
-	// Withheld is true for a pending pod that must not be placed by itself: one with scheduling gates, or a Member.
-	// The two share a field, so that a reader which knows no gangs leaves their members alone.
+	// Withheld is true for a pending pod that must not be placed by itself: one with scheduling gates, a Member, or one with Devices.
+	// They share a field, so that a reader which knows no gangs or claims leaves such pods alone.
 	Withheld    bool `json:"gated,omitempty"`
 	Terminating bool `json:"terminating,omitempty"`
 	// NeverPreempts is true for preemptionPolicy: Never.
@@ -132,7 +135,9 @@ type Condition struct {
 func (p *Pod) IsAsk() bool { return p.Managed && p.Node == "" && !p.Gated() && !p.Terminating }
 
 // Gated reports whether the pod has scheduling gates.
-func (p *Pod) Gated() bool { return p.Withheld && (p.Member == nil || p.Member.Gated) }
+func (p *Pod) Gated() bool {
+	return p.Withheld && (p.Member == nil || p.Member.Gated) && (p.Devices == nil || p.Devices.Gated)
+}
 
 // AwaitsMember reports whether the pod names a gang, and comes from a watcher that does not read which.
 func (p *Pod) AwaitsMember() bool {

@@ -20,6 +20,8 @@ type Settings struct {
 	Gangs         Gangs        `key:"gangs" doc:"What holds for pods that start together."`
 	ScaleDown     ScaleDown    `key:"scaleDown" doc:"What keeps an autoscaler from removing a node."`
 	Pools         []Pool       `key:"pools" most:"1000" doc:"Groups of like nodes that an autoscaler can grow."`
+	Devices       []DeviceRule `key:"devices" most:"256" doc:"Which quota a device counts toward. The first rule that fits it holds."`
+	Flavors       []Flavor     `key:"flavors" most:"64" doc:"The models of a resource, each with a quota of its own. A pod that names none tries them in this order."`
 	Buffers       []Buffer     `key:"buffers" most:"1000" doc:"Warm capacity, held by placeholder pods."`
 	Placeholders  Placeholders `key:"placeholders" doc:"What the placeholder pods of every buffer share."`
 	Culling       Culling      `key:"culling" doc:"Which idle notebook servers are stopped."`

@@ -72,7 +72,14 @@ const (
 	KindCSIDriver       Kind = "csidriver"
 	KindStorageCapacity Kind = "storagecapacity"
 	KindAttachment      Kind = "attachment"
+
 	KindDeviceClass     Kind = "deviceclass"
+	KindDeviceTaintRule Kind = "devicetaintrule"
+	KindResourceSlice   Kind = "resourceslice"
+	KindResourceClaim   Kind = "resourceclaim"
+	// KindAllocation is an allocation that the core may have written, and that the watcher has not shown yet. It is keyed as its claim is.
+	KindAllocation Kind = "allocation"
+	KindCharge     Kind = "charge"
 
 	KindDaemonSet           Kind = "daemonset"
 	KindNodePool            Kind = "nodepool"
@@ -142,7 +149,13 @@ var kinds = map[Kind]kindInfo{
 	KindCSIDriver:       kindOf[cluster.CSIDriver](Watcher),
 	KindStorageCapacity: kindOf[cluster.StorageCapacity](Watcher),
 	KindAttachment:      kindOf[cluster.Attachment](Watcher),
+
 	KindDeviceClass:     kindOf[cluster.DeviceClass](Watcher),
+	KindDeviceTaintRule: kindOf[cluster.DeviceTaintRule](Watcher),
+	KindResourceSlice:   kindOf[cluster.ResourceSlice](Watcher),
+	KindResourceClaim:   kindOf[cluster.ResourceClaim](Watcher),
+	KindAllocation:      kindOf[cluster.ClaimWrite](Core),
+	KindCharge:          kindOf[Charge](Core),
 
 	KindDaemonSet:           kindOf[cluster.DaemonSet](Watcher),
 	KindNodePool:            kindOf[cluster.NodeGroup](Watcher),

@@ -1,0 +1,20 @@
+package resources
+
+import "strings"
+
+// The prefixes of the resources that stand for a DeviceClass, as in Kubernetes, and for a model.
+const (
+	ClassPrefix  = "deviceclass.resource.kubernetes.io/"
+	FlavorPrefix = "flavor.tidemark.dev/"
+)
+
+// Thousandths is the Unit of what can be had in parts.
+const Thousandths = 1000
+
+// Unit is the value that stands for one of a resource. CPUs, GPUs, models and classes of devices are counted in thousandths.
+func Unit(name string) int64 {
+	if name == CPU || strings.HasSuffix(name, "/gpu") || strings.HasPrefix(name, ClassPrefix) || strings.HasPrefix(name, FlavorPrefix) {
+		return Thousandths
+	}
+	return 1
+}

@@ -12,11 +12,10 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 // podConstraints returns nil where there is nothing to keep. excess names a limit that the pod is past, if any.
-func podConstraints(pod *corev1.Pod, requests resources.List, excess string) *cluster.Constraints {
+func podConstraints(pod *corev1.Pod, excess string) *cluster.Constraints {
 	spec := &pod.Spec
 	constraints := &cluster.Constraints{Ports: hostPorts(spec)}
 	if spec.Affinity != nil {
@@ -52,7 +51,7 @@ func podConstraints(pod *corev1.Pod, requests resources.List, excess string) *cl
 		constraints.AntiAffinity = slices.DeleteFunc(constraints.AntiAffinity, func(term cluster.PodTerm) bool { return term.Weight > 0 })
 	case awaitsTidemark(spec):
 		addOwnNeeds(constraints, pod)
-		constraints.Unsupported = unsupported(spec, requests)
+		constraints.Unsupported = unsupported(spec)
 	}
 	if reflect.ValueOf(constraints).Elem().IsZero() {
 		return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,14 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
 // The classes of testdata/fields.yaml, which says what each means.
 const (
 	read    = "read"
-	blocks  = "blocks"
 	relayed = "relayed"
 	ignored = "ignored"
 )
@@ -39,7 +35,7 @@ func classification(t *testing.T) map[field]string {
 	classes := map[field]string{}
 	for owner, byClass := range *fromYAML[map[string]map[string][]string](t, string(text)) {
 		for class, names := range byClass {
-			require.Contains(t, []string{read, blocks, relayed, ignored}, class, owner)
+			require.Contains(t, []string{read, relayed, ignored}, class, owner)
 			for _, name := range names {
 				require.NotContains(t, classes, field{owner, name})
 				classes[field{owner, name}] = class
@@ -150,19 +146,12 @@ func TestEveryFieldDoesWhatItsClassSays(t *testing.T) {
 			t.Errorf("nothing in testdata/specimens.yaml has a %s", f.owner)
 		case class == read:
 			assert.NotZero(t, len(cleared)+len(filled), "%s changes no specimen's record", f)
-		case class == blocks:
-			assert.True(t, slices.ContainsFunc(filled, func(record any) bool {
-				pod, isPod := record.(*cluster.Pod)
-				return isPod && pod.IsAsk() && strings.Contains(squeezed(pod.Constraints.Unsupported), squeezed(f.name))
-			}), "%s does not block a pod by name", f)
 		default:
 			text, _ := json.Marshal(append(cleared, filled...))
 			assert.Zero(t, len(cleared)+len(filled), "%s is read: %.300s", f, text)
 		}
 	}
 }
-
-func squeezed(text string) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) }
 
 func eachValue(value reflect.Value, wanted field, visit func(reflect.Value)) {
 	switch value.Kind() {

@@ -26,6 +26,8 @@ const (
 	maxTolerations        = 512
 	maxHostPorts          = 1024
 	maxVolumes            = 256
+	// Each costs two writes before the bind.
+	maxResourceClaims = 64
 )
 
 // excessOf names the first limit that the constraints are past, or returns "".
@@ -72,6 +74,7 @@ func excessOf(c *cluster.Constraints, pod *corev1.Pod) string {
 		{len(own.Tolerations), maxTolerations, "tolerations"},
 		{len(c.Ports), maxHostPorts, "host ports"},
 		{len(c.Claims) + len(c.Disks), maxVolumes, "volume claims and disks"},
+		{len(own.ResourceClaims), maxResourceClaims, "resource claims"},
 	} {
 		if limit.count > limit.most {
 			return fmt.Sprintf("more than %d %s", limit.most, limit.what)

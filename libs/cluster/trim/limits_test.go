@@ -72,6 +72,9 @@ func TestAPendingPodPastALimitKeepsOnlyTheCause(t *testing.T) {
 		{1024, "host ports", func(p *corev1.Pod, n int) {
 			p.Spec.Containers = []corev1.Container{{Ports: append(slices.Repeat([]corev1.ContainerPort{{HostPort: 80}}, n), corev1.ContainerPort{ContainerPort: 1})}}
 		}},
+		{64, "resource claims", func(p *corev1.Pod, n int) {
+			p.Spec.ResourceClaims = slices.Repeat([]corev1.PodResourceClaim{{ResourceClaimTemplateName: new("t")}}, n)
+		}},
 		{256, "volume claims and disks", func(p *corev1.Pod, n int) {
 			p.Spec.Volumes = make([]corev1.Volume, 1000)
 			for i := range n {

@@ -39,7 +39,8 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 		Node:        pod.Spec.NodeName,
 		Withheld:    len(pod.Spec.SchedulingGates) > 0,
 		Terminating: pod.DeletionTimestamp != nil,
-		Constraints: podConstraints(pod, requests, excess),
+		Constraints: podConstraints(pod, excess),
+		Devices:     podDevices(pod),
 
 		Priority:        ptr.Deref(pod.Spec.Priority, 0),
 		PriorityClass:   pod.Spec.PriorityClassName,
@@ -76,6 +77,7 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 	if bound {
 		trimmed.ChargedTo = chargedAccount(pod.Annotations)
 	} else {
+		trimmed.Withheld = trimmed.Withheld || trimmed.Devices != nil
 		trimmed.Version = pod.ResourceVersion
 		trimmed.Protectable, trimmed.Evictable = exposureOf(pod)
 		if size := annotationBytes(pod.Annotations); size > validation.TotalAnnotationSizeLimitB/2 {

@@ -106,7 +106,7 @@ func (g *taskGroup) role() (cluster.GangRole, error) {
 // roleLike gives a role the requests and the constraints of a pending pod that no API server has checked.
 func roleLike(role cluster.GangRole, pod *corev1.Pod) (cluster.GangRole, error) {
 	requests, excess := podRequests(pod)
-	role.Requests, role.Constraints = requests, podConstraints(pod, requests, excess)
+	role.Requests, role.Constraints = requests, podConstraints(pod, excess)
 	if role.Constraints == nil {
 		return role, nil
 	}

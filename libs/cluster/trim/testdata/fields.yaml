@@ -2,7 +2,6 @@
 # A field that is read brings its own type into this list. fields_test.go tries each on specimens.yaml.
 #
 #   read     It changes the trimmed object.
-#   blocks   A pod that sets it is Blocked, with a message that names it.
 #   relayed  The API server or a controller turns it into something that is read.
 #   ignored  kube-scheduler's default profile does not choose a pending pod's node by it.
 
@@ -11,12 +10,13 @@ Pod:
 PodSpec:
   read: [volumes, initContainers, containers, ephemeralContainers, nodeSelector, nodeName, hostNetwork, affinity, schedulerName,
     tolerations, priorityClassName, priority, preemptionPolicy, overhead, topologySpreadConstraints, hostUsers, schedulingGates,
-    resources, schedulingGroup]
-  blocks: [resourceClaims]
+    resources, schedulingGroup, resourceClaims]
   relayed: [runtimeClassName]
   ignored: [restartPolicy, terminationGracePeriodSeconds, activeDeadlineSeconds, dnsPolicy, serviceAccountName, serviceAccount,
     automountServiceAccountToken, hostPID, hostIPC, shareProcessNamespace, securityContext, imagePullSecrets, hostname, subdomain,
     hostAliases, dnsConfig, readinessGates, enableServiceLinks, setHostnameAsFQDN, os, hostnameOverride, evictionResponders]
+PodResourceClaim:
+  read: [name, resourceClaimName, resourceClaimTemplateName]
 PodSchedulingGroup:
   read: [podGroupName]
 Volume:
@@ -111,9 +111,14 @@ PodSchedulingGate:
   ignored: [name]
 PodStatus:
   read: [phase, conditions, nominatedNodeName, podIP, startTime, initContainerStatuses, containerStatuses, allocatedResources,
-    resources, nodeAllocatableResourceClaimStatuses]
+    resources, nodeAllocatableResourceClaimStatuses, resourceClaimStatuses, extendedResourceClaimStatus]
   ignored: [observedGeneration, message, reason, hostIP, hostIPs, podIPs, qosClass, ephemeralContainerStatuses, resize,
-    resourceClaimStatuses, extendedResourceClaimStatus, volumeHealth]
+    volumeHealth]
+PodResourceClaimStatus:
+  read: [name, resourceClaimName]
+PodExtendedResourceClaimStatus:
+  read: [resourceClaimName]
+  ignored: [requestMappings]
 PodCondition:
   read: [type, status, lastTransitionTime, reason, message]
   ignored: [observedGeneration, lastProbeTime]

@@ -46,6 +46,12 @@ status:
 ---
 apiVersion: v1
 kind: Pod
+metadata: {name: claiming}
+spec: {resourceClaims: [{name: a, resourceClaimName: shared}, {name: b, resourceClaimTemplateName: t}]}
+status: {resourceClaimStatuses: [{name: b, resourceClaimName: made}], extendedResourceClaimStatus: {resourceClaimName: extended}}
+---
+apiVersion: v1
+kind: Pod
 metadata: {name: gated}
 spec: {schedulerName: tidemark, schedulingGates: [{name: g}]}
 ---

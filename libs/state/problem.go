@@ -19,7 +19,7 @@ func (p Problem) String() string {
 	return p.Message + "; " + p.Fix
 }
 
-// Problems is what the watcher finds wrong with the configuration. There is no record while nothing is.
+// Problems is what the watcher finds wrong with the configuration or the devices. There is no record while nothing is.
 type Problems struct {
 	Items []Problem `json:"items"`
 }
@@ -35,6 +35,9 @@ const (
 	// ProblemNamespaceQuota is a namespace's annotation that cannot be read.
 	ProblemNamespaceQuota = "namespace-quota-invalid"
 )
+
+// ProblemDevicesUnreadable is a part of resource.k8s.io that the watcher may not read, or an object of it that is too large.
+const ProblemDevicesUnreadable = "devices-unreadable"
 
 // The codes of the idle-culler's problems.
 const (

@@ -6,7 +6,7 @@ import "time"
 type WatcherHeartbeat struct {
 	// Synced is false while the watcher is listing or cannot watch. No service acts on such a view.
 	Synced bool `json:"synced"`
-	// Answered is the last SyncRequest that no earlier write to a pod is missing for.
+	// Answered is the last SyncRequest that no earlier write to a pod or a resource claim is missing for.
 	Answered string `json:"answered,omitempty"`
 }
 
@@ -19,7 +19,7 @@ const HeartbeatInterval = 2 * time.Second
 // Heartbeats has a kind for each service that scheduling needs, but for the watcher, which has the WatcherHeartbeat.
 var Heartbeats = []Kind{KindCoreHeartbeat, KindAccountantHeartbeat, KindSignalerHeartbeat}
 
-// SyncRequest is a new core that has no whole journal, asking to see every bind that its predecessor made.
+// SyncRequest is a new core that has no whole journal, asking to see every bind and allocation that its predecessor made.
 type SyncRequest struct {
 	ID string `json:"id"`
 }

@@ -62,7 +62,7 @@ func newFeed(env environment, resource string, from source, to sink, beat *heart
 	}
 }
 
-// request asks for every write so far to be published, after which the heartbeat echoes id. It has one caller and never blocks.
+// request asks for every write so far to be published, after which the heartbeat echoes id. It never blocks, and is not called concurrently.
 func (f *feed) request(id string) { f.requests.offer(id) }
 
 // succeed goes on where a standby's shadow stopped, if it can.
@@ -105,7 +105,7 @@ func (f *feed) answerByBarrier(ctx context.Context) {
 			if !f.barrier.pass(ctx, f.source) {
 				return
 			}
-			f.heartbeat.answer(request)
+			f.heartbeat.answer(f.resource, request)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func (f *feed) list(ctx context.Context) error {
 	f.barrier.seen.Store(&version)
 	f.barrier.lastList.Store(int64(time.Since(began)))
 	if request != "" {
-		f.heartbeat.answer(request)
+		f.heartbeat.answer(f.resource, request)
 	}
 	return nil
 }

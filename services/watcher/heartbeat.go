@@ -24,20 +24,22 @@ type heartbeat struct {
 
 	mu sync.Mutex
 	// behind holds whatever keeps the view from being synced, and from when it does.
-	behind   map[string]time.Time
+	behind map[string]time.Time
+	// answers holds the last sync request that each feed has answered, and answered the last that all have.
+	answers  map[string]string
 	answered string
 	last     state.WatcherHeartbeat
 }
 
 // newHeartbeat disowns the previous term's heartbeat before anything else is published.
 func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
-	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}}
+	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}, answers: map[string]string{}}
 	h.publish(state.WatcherHeartbeat{})
 	return h
 }
 
 // expect names something that must be up before the view is synced.
-// Everything is expected before any feed starts.
+// It is called only while the view is not.
 func (h *heartbeat) expect(name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -59,8 +61,24 @@ func (h *heartbeat) renewing(name string) {
 	})
 }
 
-// answer says that every write to a pod before a sync request has been published.
-func (h *heartbeat) answer(id string) { h.update(func() { h.answered = id }) }
+// expectAnswers names a feed without which no sync request is answered.
+func (h *heartbeat) expectAnswers(name string) { h.update(func() { h.answers[name] = "" }) }
+
+// answer says that a feed has published every write before a sync request.
+func (h *heartbeat) answer(name, id string) {
+	h.update(func() {
+		h.answers[name] = id
+		for _, other := range h.answers {
+			if other != id {
+				return
+			}
+		}
+		h.answered = id
+	})
+}
+
+// inherit repeats an earlier term's answer.
+func (h *heartbeat) inherit(answered string) { h.update(func() { h.answered = answered }) }
 
 func (h *heartbeat) update(change func()) {
 	h.mu.Lock()

@@ -1,9 +1,11 @@
 package watcher
 
 import (
+	"context"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -70,7 +72,6 @@ func optionalKinds(typed kubernetes.Interface, client dynamic.Interface) []kind 
 		return kindOf(record, api.Resource().String(), trimWith(api.Trim), served(api.Resource(), api.Versions)...)
 	}
 	daemonSets := client.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets"))
-	deviceClasses := client.Resource(resourcev1.SchemeGroupVersion.WithResource("deviceclasses"))
 	configMaps := client.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(cluster.AutoscalerStatusNamespace)
 	return []kind{
 		groups(state.KindNodePool, trim.KarpenterNodePools),
@@ -85,10 +86,33 @@ func optionalKinds(typed kubernetes.Interface, client dynamic.Interface) []kind 
 		kindOf(state.KindNotebook, cluster.Notebooks.GroupResource().String(), func(o object) any { return trim.Notebook(o) },
 			sourceOf(client.Resource(cluster.Notebooks), all)),
 		kindOf(state.KindDaemonSet, "daemonsets", trimTyped(trim.DaemonSet), sourceOf(daemonSets, all)),
-		kindOf(state.KindDeviceClass, "deviceclasses", trimTyped(trim.DeviceClass), sourceOf(deviceClasses, all)),
 		kindOf(state.KindAutoscalerStatus, cluster.AutoscalerStatusName, trimTyped(trim.AutoscalerStatus),
 			sourceOf(configMaps, selector{fields: "metadata.name=" + cluster.AutoscalerStatusName})),
 	}
+}
+
+const taintRules = "devicetaintrules"
+
+// deviceKinds are required where they are served and may be read. The slices come first, so that they are withdrawn before the claims.
+func deviceKinds(client kubernetes.Interface) []kind {
+	api, all := client.ResourceV1(), selector{}
+	return []kind{
+		kindOf(state.KindResourceSlice, "resourceslices", trimWith(trim.ResourceSlice), sourceOf(api.ResourceSlices(), all)),
+		kindOf(state.KindResourceClaim, "resourceclaims", trimWith(trim.ResourceClaim), sourceOf(api.ResourceClaims(""), all)),
+		kindOf(state.KindDeviceClass, "deviceclasses", trimWith(trim.DeviceClass), sourceOf(api.DeviceClasses(), all)),
+		kindOf(state.KindDeviceTaintRule, taintRules, trimTyped(trim.DeviceTaintRule), sourceOf(api.DeviceTaintRules(), all),
+			sourceOf(client.ResourceV1beta2().DeviceTaintRules(), all), sourceOf(client.ResourceV1alpha3().DeviceTaintRules(), all)),
+	}
+}
+
+// readable returns the index of the first version that is served, if it may be listed and watched.
+func (k *kind) readable(ctx context.Context) (version int, err error) {
+	for version = range k.sources {
+		if err = k.sources[version].try(ctx); !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return version, err
 }
 
 // key is a pod's UID, since pods may share a name over time, as a notebook's do. Other objects go by name.
@@ -111,11 +135,12 @@ func trimWith[Full runtime.Object, Trimmed any](trim func(Full) *Trimmed) func(o
 	}
 }
 
-// trimTyped trims a built-in object that came through the dynamic client.
+// trimTyped trims a built-in object that came through the dynamic client, or in another version with the same fields.
 func trimTyped[Full, Trimmed any](trim func(*Full) *Trimmed) func(object) any {
-	return trimWith(func(o runtime.Unstructured) *Trimmed {
+	return trimWith(func(o runtime.Object) *Trimmed {
 		typed := new(Full)
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(o.UnstructuredContent(), typed) != nil {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
+		if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed) != nil {
 			return nil // the API server has validated it
 		}
 		return trim(typed)

@@ -67,7 +67,7 @@ func (f *optionalFeed) list(ctx context.Context) (from *source, version string, 
 			break
 		}
 	}
-	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+	if !isRefusal(err) {
 		return nil, "", err
 	}
 	if apierrors.IsForbidden(err) && !f.forbidden {

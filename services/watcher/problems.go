@@ -1,8 +1,10 @@
 package watcher
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 // reviewInterval is how often, at most, a change in the cluster has the configuration reviewed.
 const reviewInterval = time.Second
 
-// problems publishes what is wrong with the configuration. Every feed tells it what it sees.
+// problems publishes what is wrong with the configuration, and what cannot be read of the devices. Every feed tells it what it sees.
 type problems struct {
 	stream stream
 	synced func() bool
@@ -28,6 +30,9 @@ type problems struct {
 	uses       multimap.Lists[objectKey, string]
 	users      map[string]int
 	namespaces map[string]*cluster.Namespace
+	// forbidden names the resources of the device API that may not be read, and oversize holds its objects that fit no record.
+	forbidden []string
+	oversize  map[objectKey]bool
 	// whole is true once the cluster has been seen whole, and outdated if that calls for another review.
 	whole, outdated bool
 	// published is zero while the stream has no record.
@@ -43,6 +48,7 @@ func newProblems(stream stream, synced func() bool) *problems {
 	return &problems{
 		stream: stream, synced: synced,
 		uses: multimap.Lists[objectKey, string]{}, users: map[string]int{}, namespaces: map[string]*cluster.Namespace{},
+		oversize: map[objectKey]bool{},
 	}
 }
 
@@ -71,13 +77,60 @@ func (p *problems) seeResources(kind state.Kind, key string, names []string) {
 
 // see takes in an object's trimmed value, or nil for one that is gone.
 func (p *problems) see(kind state.Kind, key string, value any) {
-	p.seeResources(kind, key, specialResources(value))
+	names := specialResources(value)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.count(objectKey{kind, key}, names)
+	if object := (objectKey{kind, key}); p.oversize[object] {
+		delete(p.oversize, object)
+		p.outdated = true
+	}
 	if kind == state.KindNamespace {
-		p.mu.Lock()
-		defer p.mu.Unlock()
 		state.Mirror(p.namespaces, state.Record{Key: key, Value: value})
 		p.outdated = true
 	}
+}
+
+// seeOversize follows see. Of the other kinds, the pods that suffer say so themselves.
+func (p *problems) seeOversize(kind state.Kind, key string) {
+	if kind == state.KindResourceSlice || kind == state.KindDeviceClass {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.oversize[objectKey{kind, key}], p.outdated = true, true
+	}
+}
+
+func (p *problems) setForbidden(resources []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.outdated = p.outdated || !slices.Equal(p.forbidden, resources)
+	p.forbidden = resources
+}
+
+// ofDevices returns problems that do not fail, since a cluster may have no use for its devices.
+func (p *problems) ofDevices() (found []state.Problem) {
+	if len(p.forbidden) > 0 {
+		outcome := "so no device is allocated"
+		if slices.Equal(p.forbidden, []string{taintRules}) {
+			outcome = "so any such rule is ignored"
+		}
+		found = append(found, state.Problem{
+			Code: state.ProblemDevicesUnreadable, Fix: "let its role list and watch them, as the chart's does",
+			Message: fmt.Sprintf("The watcher may not read %s of %s, %s", strings.Join(p.forbidden, ", "), deviceAPI, outcome),
+		})
+	}
+	var names []string
+	for object := range p.oversize {
+		names = append(names, string(object.kind)+" "+object.key)
+	}
+	if len(names) > 0 {
+		message := "The " + slices.Min(names) + " takes more than a megabyte, so it gives no device"
+		if len(names) > 1 {
+			message += fmt.Sprintf(", and the same holds for %d more", len(names)-1)
+		}
+		found = append(found, state.Problem{Code: state.ProblemDevicesUnreadable, Message: message, Fix: "have its driver publish smaller objects"})
+	}
+	return found
 }
 
 func (p *problems) count(object objectKey, names []string) {
@@ -111,7 +164,7 @@ func (p *problems) publish() {
 		seen = &review.Cluster{Resources: slices.Collect(maps.Keys(p.users)), Namespaces: slices.Collect(maps.Values(p.namespaces))}
 	}
 	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, bus.Digest{}
-	if found := review.Problems(p.verdict, seen); len(found) > 0 {
+	if found := append(review.Problems(p.verdict, seen), p.ofDevices()...); len(found) > 0 {
 		data, _ := bus.Encode(&state.Problems{Items: found}) // Text always encodes.
 		record.Value, digest = data, data.Digest()
 	}

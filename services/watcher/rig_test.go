@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +32,8 @@ import (
 )
 
 const system = "tidemark-system"
+
+var errAbsent = apierrors.NewNotFound(corev1.Resource("things"), "")
 
 // memoryStream keeps the last value of each subject, and a line for each record published.
 type memoryStream struct {
@@ -78,7 +81,7 @@ func held[T any](r *rig, kind state.Kind, key string) *T {
 	return value
 }
 
-// rig runs terms of the watcher on a fake API server and, inside synctest, a fake clock.
+// rig runs terms of the watcher on a fake API server and, inside synctest, a fake clock. The server begins without the device API.
 type rig struct {
 	t      *testing.T
 	api    *fake.Clientset
@@ -98,6 +101,9 @@ func newRig(t *testing.T, objects ...runtime.Object) *rig {
 		t: t, api: fake.NewSimpleClientset(objects...), stop: func() {},
 		stream: &memoryStream{held: map[state.Kind]map[string]bus.Encoded{}},
 		faults: map[string]error{}, watches: map[string]*watch.RaceFreeFakeWatcher{},
+	}
+	for _, kind := range deviceKinds(r.api) {
+		r.faults["list "+kind.resource] = errAbsent
 	}
 	r.env = environment{
 		stream: r.stream, mayWrite: func() bool { return true }, kube: &kube.Client{Interface: r.api}, namespace: system,

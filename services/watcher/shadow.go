@@ -33,14 +33,12 @@ func newShadow(env environment, kind kind, beat *heartbeat) *shadow {
 	return s
 }
 
-func (s *shadow) start(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { s.feed.run(ctx) })
-	s.stop = func() {
-		cancel()
-		running.Wait()
+// runOnceReadable is the feed's run for a kind that the cluster may lack.
+func (s *shadow) runOnceReadable(ctx context.Context) {
+	for looks := lookAgainBackoff; ctx.Err() == nil && s.feed.source.try(ctx) != nil; {
+		sleep(ctx, looks.Step(), nil)
 	}
+	s.feed.run(ctx)
 }
 
 func (s *shadow) replace(ctx context.Context, from source) (string, error) {

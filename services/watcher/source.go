@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +53,46 @@ func sourceOf[List runtime.Object](client resourceClient[List], only selector) s
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.FieldSelector, options.LabelSelector = only.fields, only.labels
 			return client.Watch(ctx, options)
+		},
+	}
+}
+
+func isRefusal(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
+
+// try finds out whether the source may be listed and watched.
+func (s source) try(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	first, err := s.fetch(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return err
+	}
+	events, err := s.watch(ctx, metav1.ListOptions{ResourceVersion: first.version})
+	if err == nil {
+		events.Stop()
+	}
+	return err
+}
+
+// telling returns the same source, which also signals each refusal if there is room in the channel.
+func (s source) telling(refused chan<- struct{}) source {
+	tell := func(err error) error {
+		if isRefusal(err) {
+			select {
+			case refused <- struct{}{}:
+			default:
+			}
+		}
+		return err
+	}
+	return source{
+		page: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list, err := s.page(ctx, options)
+			return list, tell(err)
+		},
+		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			events, err := s.watch(ctx, options)
+			return events, tell(err)
 		},
 	}
 }

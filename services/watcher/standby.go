@@ -34,7 +34,14 @@ func newStandby(ctx context.Context, client *kube.Client, namespace string, log 
 		}
 	}
 	for _, shadow := range s.shadows {
-		shadow.start(ctx)
+		shadow.stop = spawn(ctx, shadow.feed.run)
+	}
+	// Only these two grow with the cluster. The standby is ready without them, and its term then lists them if it can.
+	for _, kind := range deviceKinds(client) {
+		if kind.record == state.KindResourceClaim || kind.record == state.KindResourceSlice {
+			shadow := newShadow(env, kind, newHeartbeat(nowhere{}, time.Now))
+			shadow.stop, s.shadows[kind.record] = spawn(ctx, shadow.runOnceReadable), shadow
+		}
 	}
 	return s
 }

@@ -132,9 +132,12 @@ func (s *store) putValue(key, name string, value any, arrived bool) {
 	data, err := bus.Encode(value)
 	if len(data) > bus.MaxValueBytes {
 		s.oversizeLog.Do(func() {
-			s.log.Warn("an object is too large for a record: a pending pod is blocked, a node is not used, and others lose their labels",
+			s.log.Warn("an object is too large for a record: a pending pod is blocked, a node or a device is not used, and others lose their labels",
 				"resource", s.kind.resource, "name", name, "bytes", len(data))
 		})
+		if s.problems != nil {
+			s.problems.seeOversize(s.kind.record, key)
+		}
 		value = shrink(value)
 		if value == nil {
 			s.delete(key)

@@ -79,6 +79,7 @@ type worker struct {
 	arrivals  *arrivals
 	problems  *problems
 	pods      *feed
+	devices   *deviceFeeds
 	// answered is the sync request that an earlier term answered.
 	answered string
 	// tasks are started by the first Step.
@@ -111,6 +112,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		feed := newFeed(env, kind.resource, kind.sources[0], store, w.heartbeat)
 		if kind.record == state.KindPod {
 			w.pods, store.observer = feed, w.arrivals
+			w.heartbeat.expectAnswers(kind.resource)
 		}
 		w.tasks = append(w.tasks, func(ctx context.Context) {
 			if shadow := env.standby.shadowOf(kind.record); shadow != nil {
@@ -119,6 +121,12 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 			feed.run(ctx)
 		})
 	}
+	var devices []*store
+	for _, kind := range deviceKinds(env.kube) {
+		devices = append(devices, storeOf(kind))
+	}
+	w.devices = newDeviceFeeds(env, devices, w.heartbeat, w.problems)
+	w.tasks = append(w.tasks, w.devices.run)
 	for _, kind := range optional {
 		w.tasks = append(w.tasks, newOptionalFeed(env, storeOf(kind), w.heartbeat).run)
 	}
@@ -149,13 +157,25 @@ func every(interval time.Duration, f func()) func(context.Context) {
 	}
 }
 
+// spawn runs a task until ctx ends or stop is called, which waits for it.
+func spawn(ctx context.Context, task func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 func (w *worker) Apply(record state.Record) {
 	switch value := record.Value.(type) {
 	case *state.WatcherHeartbeat: // the last term's
 		w.answered = value.Answered
-		w.heartbeat.answer(value.Answered)
+		w.heartbeat.inherit(value.Answered)
 	case *state.SyncRequest:
 		if value.ID != w.answered {
+			w.devices.request(value.ID)
 			w.pods.request(value.ID)
 		}
 	}

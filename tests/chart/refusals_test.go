@@ -47,11 +47,28 @@ func (r *release) checkRBAC() {
 		"tidemark-system list secrets":      nil,
 		"tidemark-system update configmaps": nil,
 		"tidemark-system update leases":     nil,
+
+		"default watch resourceclaims":          {"watcher"},
+		"default watch resourceslices":          {"watcher"},
+		"default watch devicetaintrules":        {"watcher"},
+		"default get resourceclaims":            {"scheduler-core"},
+		"default patch resourceclaims":          {"scheduler-core"},
+		"default create resourceclaims":         {"scheduler-core"},
+		"default delete resourceclaims":         {"scheduler-core"},
+		"default update resourceclaims/status":  {"scheduler-core"},
+		"default patch resourceclaims/status":   {"scheduler-core"},
+		"default update resourceclaims/binding": {"scheduler-core"},
+		"default patch resourceclaims/binding":  {"scheduler-core"},
+		"default update resourceclaims/driver":  nil,
+		"default create resourceslices":         nil,
 	} {
 		words := strings.Fields(action)
 		attributes := &authorizationv1.ResourceAttributes{Namespace: words[0], Verb: words[1], Name: "another"}
-		if attributes.Resource, attributes.Subresource, _ = strings.Cut(words[2], "/"); attributes.Resource == "leases" {
+		switch attributes.Resource, attributes.Subresource, _ = strings.Cut(words[2], "/"); attributes.Resource {
+		case "leases":
 			attributes.Group = "coordination.k8s.io"
+		case "resourceclaims", "resourceslices", "devicetaintrules":
+			attributes.Group = "resource.k8s.io"
 		}
 		allowed := slices.DeleteFunc(append([]string{"console"}, services...), func(service string) bool {
 			question := authorizationv1.SubjectAccessReviewSpec{User: userOf(service), ResourceAttributes: attributes}

@@ -9,7 +9,7 @@ watcher:
     - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
     - {apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai], resources: [podgroups], verbs: [list, watch]}
     - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
-    - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, devicetaintrules], verbs: [list, watch]}
     - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets], verbs: [list, watch]}
     - {apiGroups: [machine.openshift.io], resources: [machinesets], verbs: [list, watch]}
@@ -24,6 +24,10 @@ scheduler-core:
     - {apiGroups: [""], resources: [pods], verbs: [delete]}
     - {apiGroups: [""], resources: [pods/status], verbs: [get, patch]}
     - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, patch]}
+    # It creates and deletes only the claims for extended resources.
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, patch, create, delete]}
+    # From Kubernetes 1.36, a write of an allocation or a reservation needs the second as well.
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update, patch]}
 headroom-accountant: {}
 autoscale-signaler:
   cluster:

@@ -30,7 +30,9 @@ func marked(key string, cpu int) cloudmodel.Pod {
 	return cloudmodel.Pod{Key: key, Requests: cores(cpu), Marked: true}
 }
 
-func gpus(count int64) resources.List { return resources.List{{Name: "nvidia.com/gpu", Value: count}} }
+func gpus(count int64) resources.List {
+	return resources.List{resources.Whole("nvidia.com/gpu", count)}
+}
 
 // usable is a node of a pool that both autoscalers take as it is.
 func usable(name string, of cloudmodel.Pool) cloudmodel.Node {

@@ -59,11 +59,11 @@ func (n *Node) MayHaveGPUs() bool {
 func (n *Node) LabelledGPUs() resources.List {
 	for _, key := range gpuCountLabels {
 		if count, err := strconv.ParseInt(n.Labels[key], 10, 16); err == nil && count > 0 {
-			return resources.List{{Name: DefaultGPU, Value: count}}
+			return resources.List{resources.Whole(DefaultGPU, count)}
 		}
 	}
 	if n.HasAcceleratorLabel() {
-		return resources.List{{Name: DefaultGPU, Value: 1}}
+		return resources.List{resources.Whole(DefaultGPU, 1)}
 	}
 	return nil
 }

@@ -27,6 +27,14 @@ func isResourceName(name string) bool {
 // kubernetesQuantity bounds digits and exponent: resource.ParseQuantity takes minutes over 1e-999999999.
 var kubernetesQuantity = regexp.MustCompile(`^\+?[\d.]{1,32}([a-zA-Z]{0,2}|[eE][-+]?\d{1,2})$`)
 
+// ParseLimit is like ParseAmount, but a maximum or a guarantee may have a part of a device.
+func ParseLimit(name, text string) (resources.Amount, error) {
+	if value, ok := parseThousandths(text); ok && hasParts(name) && isResourceName(name) {
+		return resources.Amount{Name: name, Value: value}, nil
+	}
+	return ParseAmount(name, text)
+}
+
 // ParseAmount reads a resource's name and quantity as Kubernetes writes them.
 // It takes vcore for cpu. Its error says what to write instead.
 func ParseAmount(name, text string) (resources.Amount, error) {
@@ -49,7 +57,7 @@ func ParseAmount(name, text string) (resources.Amount, error) {
 	switch {
 	case name == resources.Memory && amount.Value > 0 && amount.Value < 1<<20:
 		return resources.Amount{}, errors.New("that is less than 1Mi, so give it a unit such as Mi or Gi")
-	case (name == resources.Pods || resources.IsDevice(name)) && quantity.CmpInt64(amount.Value) < 0:
+	case (name == resources.Pods || resources.IsDevice(name)) && quantity.CmpInt64(amount.RoundedUp()) < 0:
 		return resources.Amount{}, errors.New("write a whole number")
 	}
 	return amount, nil
@@ -72,5 +80,5 @@ func (d *decoder) readResources(node *yaml.Node, f yamlfile.Field) resources.Lis
 		}
 		amounts[amount.Name] = amount.Value
 	}
-	return resources.FromMap(amounts)
+	return resources.FromValues(amounts)
 }

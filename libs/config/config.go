@@ -32,7 +32,12 @@ type Config struct {
 
 	// These are false for a file that is absent or says nothing.
 	hasQueues, hasSettings bool
+	limited                map[string]bool
 }
+
+// Limits reports whether any maximum, guarantee or child template in queues.yaml names a resource.
+// A namespace's annotations may name others.
+func (c *Config) Limits(resource string) bool { return c.limited[resource] }
 
 // reading says whether a mistake is only a warning.
 type reading = bool
@@ -86,6 +91,20 @@ func parse(queues, settings []byte, how reading) (*Config, yamlfile.Problems) {
 	// Without queues.yaml, tidemark.yaml may be being checked on its own.
 	if config.hasQueues && !queuesDecoder.Failed() {
 		config.Settings.checkQueues(&decoder{settingsDecoder}, &config.Partition)
+	}
+
+	if config.hasQueues && !queuesDecoder.Failed() && !settingsDecoder.Failed() {
+		root := spec.inUse().root
+		config.limited = map[string]bool{}
+		root.eachQuota(func(amounts *quota) {
+			for name := range kubernetesNames(*amounts) {
+				config.limited[name] = true
+			}
+		})
+		// Without tidemark.yaml, queues.yaml may be being checked on its own.
+		if config.hasSettings {
+			checkFlavorNames(&decoder{queuesDecoder}, root, config.Settings.Flavors)
+		}
 	}
 
 	problems := append(queuesDecoder.Problems(), settingsDecoder.Problems()...)

@@ -89,6 +89,20 @@ func (q *queueSpec) admitsAnyone() bool {
 		slices.ContainsFunc(q.Queues, func(child queueSpec) bool { return child.admitsAnyone() })
 }
 
+// eachQuota visits every maximum and guarantee in the subtree.
+func (q *queueSpec) eachQuota(visit func(*quota)) {
+	for _, amounts := range []*resourcesSpec{&q.Resources, &q.Template.Resources} {
+		visit(&amounts.Guaranteed)
+		visit(&amounts.Max)
+	}
+	for i := range q.Limits {
+		visit(&q.Limits[i].Max)
+	}
+	for i := range q.Queues {
+		q.Queues[i].eachQuota(visit)
+	}
+}
+
 func (q *queueSpec) resolve(parent *Queue) *Queue {
 	queue := &Queue{Path: queuepath.Root, Leaf: q.isLeaf(), Access: q.access}
 	inherited := DefaultProperties()

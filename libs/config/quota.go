@@ -17,7 +17,7 @@ import (
 // vcore is YuniKorn's name for CPU. Either name may be written anywhere.
 const vcore = "vcore"
 
-// quota holds amounts under YuniKorn's names, with vcore in millicores.
+// quota holds amounts under YuniKorn's names, each as a resources.Amount's Value.
 type quota map[string]int64
 
 var (
@@ -29,14 +29,17 @@ var (
 )
 
 func parseYunikornQuantity(name, text string) (value int64, hasUnit, ok bool) {
+	if thousandths, isNumber := parseThousandths(text); isNumber && hasParts(name) {
+		return thousandths, false, true
+	}
 	parts := yunikornQuantity.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil || parts[2] == "m" && name != vcore {
 		return 0, false, false
 	}
 	value, err := strconv.ParseInt(parts[1], 10, 64)
 	value = cappedProduct(value, multipliers[parts[2]])
-	if name == vcore && parts[2] != "m" {
-		value = cappedProduct(value, 1000)
+	if (name == vcore || hasParts(name)) && parts[2] != "m" {
+		value = cappedProduct(value, resources.Thousandths)
 	}
 	return value, parts[2] != "", err == nil
 }
@@ -81,6 +84,9 @@ func (d *decoder) readQuota(node *yaml.Node, into *quota, f yamlfile.Field) {
 func quantityFix(name string) string {
 	if name == vcore {
 		return "write whole cores or millicores, such as 2 or 1500m"
+	}
+	if hasParts(name) {
+		return "write a number with at most three decimals, such as 2 or 0.25, or a fraction such as 1/7"
 	}
 	return "write a whole number, with k M G T P E or Ki Mi Gi Ti Pi Ei after it if need be, such as 1536Mi"
 }
@@ -156,11 +162,10 @@ func (q quota) show(name string) string {
 	} else if !isResourceName(name) {
 		name = wording.Quote(name)
 	}
-	quantity := amount.Quantity()
-	return quantity.String() + " " + name
+	return amount.Figure() + " " + name
 }
 
-func (q quota) kubernetes() resources.List { return resources.FromMap(kubernetesNames(q)) }
+func (q quota) kubernetes() resources.List { return resources.FromValues(kubernetesNames(q)) }
 
 // kubernetesNames renames vcore to cpu.
 func kubernetesNames[V any](values map[string]V) map[string]V {

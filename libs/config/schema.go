@@ -37,6 +37,8 @@ func read(generic *yamlfile.Decoder, node *yaml.Node, address any, f yamlfile.Fi
 	switch into := address.(type) {
 	case *resources.List:
 		*into = d.readResources(node, f)
+	case *Fraction:
+		*into = d.readFraction(node, f)
 	case *quota:
 		d.readQuota(node, into, f)
 	case *partitionSpec:
@@ -56,13 +58,16 @@ func read(generic *yamlfile.Decoder, node *yaml.Node, address any, f yamlfile.Fi
 }
 
 var textFormats = map[string]yamlfile.Format{
-	"dnsLabel":   {Valid: passes(validation.IsDNS1123Label), Wanted: "up to 63 lowercase letters, digits and inner dashes"},
-	"labelKey":   {Valid: passes(validation.IsQualifiedName), Wanted: "a Kubernetes label key, such as example.com/team"},
-	"labelValue": {Keys: "labelKey", Valid: passes(validation.IsValidLabelValue), Wanted: "up to 63 letters and digits, with - _ or . between them"},
-	"word":       {Valid: regexp.MustCompile(`^[[:graph:]]{1,512}$`).MatchString, Wanted: "up to 512 ASCII characters without spaces"},
-	"queuePath":  {Valid: queuepath.IsFull, Wanted: "a queue's full path, such as root.students"},
-	"envName":    {Valid: regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString, Wanted: "the name of an environment variable, not its value", Secret: true},
-	"url":        {Valid: isPlainURL, Wanted: "an http:// or https:// URL without credentials, query or fragment", Secret: true},
+	"dnsLabel":         {Valid: passes(validation.IsDNS1123Label), Wanted: "up to 63 lowercase letters, digits and inner dashes"},
+	"objectName":       {Valid: passes(validation.IsDNS1123Subdomain), Wanted: "the name of a Kubernetes object: up to 253 lowercase letters, digits, dashes and dots"},
+	"extendedResource": {Valid: isExtendedResource, Wanted: "the name of an extended resource, such as nvidia.com/gpu"},
+	"flavorName":       {Valid: isFlavorName, Wanted: "up to 63 letters and digits, with - _ or . between them"},
+	"labelKey":         {Valid: passes(validation.IsQualifiedName), Wanted: "a Kubernetes label key, such as example.com/team"},
+	"labelValue":       {Keys: "labelKey", Valid: passes(validation.IsValidLabelValue), Wanted: "up to 63 letters and digits, with - _ or . between them"},
+	"word":             {Valid: regexp.MustCompile(`^[[:graph:]]{1,512}$`).MatchString, Wanted: "up to 512 ASCII characters without spaces"},
+	"queuePath":        {Valid: queuepath.IsFull, Wanted: "a queue's full path, such as root.students"},
+	"envName":          {Valid: regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString, Wanted: "the name of an environment variable, not its value", Secret: true},
+	"url":              {Valid: isPlainURL, Wanted: "an http:// or https:// URL without credentials, query or fragment", Secret: true},
 }
 
 func passes(complaints func(string) []string) func(string) bool {

@@ -91,7 +91,9 @@ func (g generator) value(declared reflect.Type, f yamlfile.Field) schema {
 	case reflect.TypeFor[resources.List]():
 		return quantities(kubernetesQuantity.String())
 	case reflect.TypeFor[quota]():
-		return quantities(yunikornQuantity.String())
+		return quantities(yunikornQuantity.String() + "|" + fractionText.String())
+	case reflect.TypeFor[Fraction]():
+		return schema{"type": []string{"string", "number"}, "pattern": fractionText.String(), "exclusiveMinimum": 0, "maximum": maxCharge}
 	case reflect.TypeFor[corev1.Taint]():
 		declared = reflect.TypeFor[taint]()
 	case reflect.TypeFor[corev1.Toleration]():

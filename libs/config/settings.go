@@ -72,6 +72,7 @@ func (s *Settings) check(d *decoder) {
 			Advise("upgrade Tidemark, or write format %d", formatVersion)
 	}
 	checkPools(d, s.Pools)
+	checkFlavors(d, s.Flavors)
 	checkBuffers(d, s.Buffers, s.Pools)
 }
 

@@ -81,7 +81,7 @@ func TestARestartedNodeIsExpectedWithTheGPUsThatItsPoolHad(t *testing.T) {
 	changed, next := r.Advance(noon.Add(2 * time.Hour))
 	assert.Equal(t, []string{"n"}, changed)
 	assert.Equal(t, noon.Add(2*time.Hour+10*time.Minute), next)
-	assert.EqualValues(t, 1, r.ArrivalOf("n").Expected.Allocatable.Get(gpu))
+	assert.EqualValues(t, 1, r.ArrivalOf("n").Expected.Allocatable.Map()[gpu])
 }
 
 func TestGroupsAndNodesFindTheirPools(t *testing.T) {

@@ -209,11 +209,7 @@ func largest(a, b resources.List) resources.List {
 	if len(b) == 0 || slices.Equal(a, b) {
 		return a
 	}
-	amounts := a.Map()
-	for _, amount := range b {
-		amounts[amount.Name] = max(amounts[amount.Name], amount.Value)
-	}
-	return resources.FromMap(amounts)
+	return a.Covering(b)
 }
 
 // highest returns the greater limit of each driver. It may be one of its arguments.

@@ -98,7 +98,7 @@ func matching(requirements ...corev1.NodeSelectorRequirement) *corev1.NodeSelect
 func notReady(node *cluster.Node) { node.NotReady = true }
 
 func withGPU(node *cluster.Node) {
-	node.Allocatable = node.Allocatable.Plus(resources.List{{Name: gpu, Value: 1}})
+	node.Allocatable = node.Allocatable.Plus(resources.List{resources.Whole(gpu, 1)})
 }
 
 func tainted(key string) func(*cluster.Node) {

@@ -152,7 +152,5 @@ func overlay(under, over resources.List) resources.List {
 	if len(under) == 0 || len(over) == 0 {
 		return slices.Concat(under, over)
 	}
-	amounts := under.Map()
-	maps.Copy(amounts, over.Map())
-	return resources.FromMap(amounts)
+	return under.Overlaid(over)
 }

@@ -151,7 +151,7 @@ func (r *annotationReader) amounts(key string) resources.List {
 			return nil
 		}
 	}
-	return resources.FromMap(values)
+	return resources.FromValues(values)
 }
 
 func (r *annotationReader) olderMax() resources.List {
@@ -161,12 +161,12 @@ func (r *annotationReader) olderMax() resources.List {
 			r.addAmount(values, key, name, r.text(key))
 		}
 	}
-	return resources.FromMap(values)
+	return resources.FromValues(values)
 }
 
 // addAmount keeps the lower amount where both cpu and vcore are given.
 func (r *annotationReader) addAmount(values map[string]int64, key, name, text string) bool {
-	amount, err := config.ParseAmount(name, text)
+	amount, err := config.ParseLimit(name, text)
 	if err != nil {
 		r.refuse(key, "it cannot have %s of %s; %v", wording.Quote(text), wording.Quote(name), err)
 		return false

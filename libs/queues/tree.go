@@ -1,12 +1,10 @@
 package queues
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 // Tree is the queues of one configuration, with the annotations of the cluster's namespaces.
@@ -117,9 +115,7 @@ func (t *Tree) dynamicAllowance(path string, nearest *node) config.Allowance {
 	owner := t.namespaces[t.ownerOf(path)]
 	if allZero(owner.max) && owner.max != nil {
 		// A quota that only forbids must not lift the template's other limits.
-		joined := allowance.Max.Map()
-		maps.Copy(joined, owner.max.Map())
-		allowance.Max = resources.FromMap(joined)
+		allowance.Max = allowance.Max.Overlaid(owner.max)
 	} else if owner.max != nil {
 		allowance.Max = owner.max
 	}

@@ -24,13 +24,13 @@ var (
 // A name that does not say so is none. Network interfaces and the like are on every node of some clusters, so
 // mistaking one would change how all notebooks are culled, while a missed accelerator still fits and counts toward quota.
 func IsAccelerator(name string) bool {
-	if !IsDevice(name) {
+	if !IsDevice(name) || IsFlavor(name) {
 		return false
 	}
 	if is, known := verdicts.Load(name); known {
 		return is == true
 	}
-	lower := strings.ToLower(name)
+	lower := strings.ToLower(strings.TrimPrefix(name, ClassPrefix))
 	is := (acceleratorName.MatchString(lower) || modelName.MatchString(lower)) && !accessoryName.MatchString(lower)
 	if verdictCount.Add(1) <= maxVerdicts {
 		verdicts.Store(strings.Clone(name), is)
@@ -46,5 +46,8 @@ var (
 
 const maxVerdicts = 4096
 
-// Accelerators is the total of the accelerators, each in its own unit. It stops at MaxRequest, to be summed like one.
+// Accelerators is the total of the accelerators, in thousandths. It stops at MaxRequest, to be summed like one.
 func (l List) Accelerators() int64 { return l.total(IsAccelerator) }
+
+// AcceleratorCount is the number of accelerators.
+func (l List) AcceleratorCount() float64 { return float64(l.Accelerators()) / Thousandths }

@@ -30,8 +30,8 @@ func TestAcceleratorsAreToldFromOtherDevices(t *testing.T) {
 
 func TestOnlyAcceleratorsAreTotalled(t *testing.T) {
 	list := FromMap(map[string]int64{CPU: 8000, "vpc.amazonaws.com/pod-eni": 9, "nvidia.com/gpu": 2, "nvidia.com/mig-1g.5gb": 7, "amd.com/gpu": -1})
-	assert.EqualValues(t, 9, list.Accelerators())
-	assert.EqualValues(t, 18, list.Devices())
+	assert.EqualValues(t, 9000, list.Accelerators())
+	assert.EqualValues(t, 18000, list.Devices())
 }
 
 func TestInventedNamesAreJudgedButNotAllRemembered(t *testing.T) {

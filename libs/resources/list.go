@@ -2,18 +2,16 @@
 package resources
 
 import (
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Names of the resources that every node has. CPU is counted in millicores, memory in bytes.
+// Names of the resources that every node has. Memory is counted in bytes.
 const (
 	CPU    = "cpu"
 	Memory = "memory"
@@ -28,7 +26,7 @@ const MaxValue = int64(1) << 60
 // and one MaxValue then fit an int64, so sums of requests need no check.
 const MaxRequest = int64(1) << 45
 
-// Amount is a quantity of one resource.
+// Amount is a quantity of one resource. One of the resource has the Value [Unit].
 type Amount struct {
 	Name  string
 	Value int64
@@ -38,8 +36,8 @@ type Amount struct {
 // An explicit zero is kept: in a limit, zero forbids a resource and absence leaves it free.
 type List []Amount
 
-// FromMap builds a list from millicores, bytes and counts.
-func FromMap(values map[string]int64) List {
+// FromValues builds a list from the Value of each name.
+func FromValues(values map[string]int64) List {
 	if len(values) == 0 {
 		return nil
 	}
@@ -67,7 +65,7 @@ func byName(a, b Amount) int { return strings.Compare(a.Name, b.Name) }
 
 func valueOf(name string, quantity resource.Quantity) int64 {
 	scale := resource.Scale(0)
-	if name == CPU {
+	if Unit(name) == Thousandths {
 		scale = resource.Milli
 	}
 	if quantity.AsApproximateFloat64()*math.Pow10(-int(scale)) >= float64(MaxValue) {
@@ -85,8 +83,8 @@ func (l List) Kubernetes() corev1.ResourceList {
 	return quantities
 }
 
-// Map returns the amounts by name.
-func (l List) Map() map[string]int64 {
+// Values returns the Value of each name.
+func (l List) Values() map[string]int64 {
 	values := make(map[string]int64, len(l))
 	for _, amount := range l {
 		values[amount.Name] = amount.Value
@@ -139,6 +137,16 @@ func (l List) Times(factor int64) List {
 	return product
 }
 
+// Covering returns the least list that holds both: the greater amount of each resource.
+func (l List) Covering(other List) List {
+	return slices.Clone(l).accumulate(other, 1, func(own Amount, value int64) int64 { return max(own.Value, value) })
+}
+
+// Overlaid returns the list with the amounts of another in place of its own.
+func (l List) Overlaid(other List) List {
+	return slices.Clone(l).accumulate(other, 1, func(_ Amount, value int64) int64 { return value })
+}
+
 // Positive returns the amounts above zero.
 func (l List) Positive() List {
 	return slices.DeleteFunc(slices.Clone(l), func(a Amount) bool { return a.Value <= 0 })
@@ -179,73 +187,22 @@ func (l List) FitsIn(room List) bool {
 	return !slices.ContainsFunc(l, func(a Amount) bool { return a.Value > 0 && a.Value > room.Get(a.Name) })
 }
 
-// Devices is the total of the extended resources, such as GPUs. It stops at MaxRequest, to be summed like one.
-func (l List) Devices() int64 { return l.total(IsDevice) }
+// Devices is the total of the devices, such as GPUs, in thousandths. It stops at MaxRequest, to be summed like one.
+func (l List) Devices() int64 {
+	return l.total(func(name string) bool { return IsDevice(name) && !IsFlavor(name) })
+}
 
 func (l List) total(counts func(name string) bool) int64 {
 	var total int64
 	for _, amount := range l {
 		if amount.Value > 0 && counts(amount.Name) {
-			total = min(MaxRequest, total+bounded(amount.Value))
+			total = min(MaxRequest, total+min(MaxRequest, amount.Value)*(Thousandths/Unit(amount.Name)))
 		}
 	}
 	return total
 }
 
-// IsDevice reports whether a resource is an extended one, advertised by a device plugin. Not every one [IsAccelerator].
+// IsDevice reports whether a resource is an extended one, or stands for a DeviceClass. Not every one [IsAccelerator].
 func IsDevice(name string) bool {
-	return strings.Contains(name, "/") && !strings.Contains(name, "kubernetes.io/")
-}
-
-// Quantity is the amount as Kubernetes writes it.
-func (a Amount) Quantity() resource.Quantity {
-	switch {
-	case a.Name == CPU:
-		return *resource.NewMilliQuantity(a.Value, resource.DecimalSI)
-	case a.Value%(1<<20) == 0:
-		return *resource.NewQuantity(a.Value, resource.BinarySI)
-	default:
-		return *resource.NewQuantity(a.Value, resource.DecimalSI)
-	}
-}
-
-// String reads like "500m cpu".
-func (a Amount) String() string {
-	quantity := a.Quantity()
-	return quantity.String() + " " + a.Name
-}
-
-// String reads like "2 cpu, 4Gi memory".
-func (l List) String() string {
-	parts := make([]string, len(l))
-	for i, amount := range l {
-		parts[i] = amount.String()
-	}
-	return strings.Join(parts, ", ")
-}
-
-// MarshalJSON writes an object of whole numbers.
-func (l List) MarshalJSON() ([]byte, error) {
-	text := append(make([]byte, 0, 64), '{')
-	for i, amount := range l {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		name, err := json.Marshal(amount.Name)
-		if err != nil {
-			return nil, err
-		}
-		text = strconv.AppendInt(append(append(text, name...), ':'), amount.Value, 10)
-	}
-	return append(text, '}'), nil
-}
-
-// UnmarshalJSON reads an object of whole numbers.
-func (l *List) UnmarshalJSON(text []byte) error {
-	var values map[string]int64
-	if err := json.Unmarshal(text, &values); err != nil {
-		return err
-	}
-	*l = FromMap(values)
-	return nil
+	return strings.Contains(name, "/") && (!strings.Contains(name, "kubernetes.io/") || strings.HasPrefix(name, ClassPrefix))
 }

@@ -13,8 +13,14 @@ const Thousandths = 1000
 
 // Unit is the value that stands for one of a resource. CPUs, GPUs, models and classes of devices are counted in thousandths.
 func Unit(name string) int64 {
-	if name == CPU || strings.HasSuffix(name, "/gpu") || strings.HasPrefix(name, ClassPrefix) || strings.HasPrefix(name, FlavorPrefix) {
+	if name == CPU || strings.HasSuffix(name, "/gpu") || strings.HasPrefix(name, ClassPrefix) || IsFlavor(name) {
 		return Thousandths
 	}
 	return 1
 }
+
+// IsFlavor reports whether a resource stands for a model. Its amounts repeat those of the resource that it is a model of.
+func IsFlavor(name string) bool { return strings.HasPrefix(name, FlavorPrefix) }
+
+// Count is the amount in cores, bytes or devices.
+func (a Amount) Count() float64 { return float64(a.Value) / float64(Unit(a.Name)) }

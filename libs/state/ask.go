@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -124,7 +125,30 @@ type Reservation struct {
 type ReservedQuota struct {
 	Limit    schemas.Limit `json:"limit"`
 	Resource string        `json:"resource"`
-	Amount   int64         `json:"amount"`
+	// Amount is a resources.Amount's Value, and is written as one is.
+	Amount int64 `json:"amount"`
+}
+
+type writtenQuota struct {
+	Limit    schemas.Limit   `json:"limit"`
+	Resource string          `json:"resource"`
+	Amount   json.RawMessage `json:"amount"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (q ReservedQuota) MarshalJSON() ([]byte, error) {
+	return json.Marshal(writtenQuota{q.Limit, q.Resource, resources.Amount{Name: q.Resource, Value: q.Amount}.AppendJSON(nil)})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (q *ReservedQuota) UnmarshalJSON(text []byte) error {
+	var written writtenQuota
+	if err := json.Unmarshal(text, &written); err != nil {
+		return err
+	}
+	amount, err := resources.ParseJSON(written.Resource, written.Amount)
+	*q = ReservedQuota{written.Limit, written.Resource, amount.Value}
+	return err
 }
 
 // ReservedRoom is room on one node.

@@ -3,7 +3,6 @@ package state
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -113,8 +112,8 @@ func (d *Decoder) readAmounts(tokens *jsontext.Decoder, list *resources.List) er
 		if err != nil {
 			return err
 		}
-		value, err := strconv.ParseInt(string(number), 10, 64)
-		d.amounts = append(d.amounts, resources.Amount{Name: name, Value: value})
+		amount, err := resources.ParseJSON(name, number)
+		d.amounts = append(d.amounts, amount)
 		return err
 	})
 	// Of a name that is repeated, the last counts, as it does for encoding/json.

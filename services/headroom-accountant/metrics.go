@@ -54,10 +54,7 @@ func (m *metrics) queueCells(queue *state.QueueStatus) []telemetry.Cell {
 	}
 	cells := []telemetry.Cell{{Column: queueWaiting, Value: float64(queue.Waiting)}}
 	add := func(column *prometheus.Desc, resource string, amount int64) {
-		value := float64(amount)
-		if resource == resources.CPU {
-			value /= 1000
-		}
+		value := resources.Amount{Name: resource, Value: amount}.Count()
 		cells = append(cells, telemetry.Cell{Column: column, Labels: []string{resource}, Value: value})
 	}
 	for _, limit := range queue.Max {

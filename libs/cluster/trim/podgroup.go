@@ -103,7 +103,7 @@ func minimumRequests(values map[string]json.RawMessage) (resources.List, error) 
 			}
 		}
 	}
-	return resources.FromMap(requests), nil
+	return resources.FromValues(requests), nil
 }
 
 func readKubernetesGroup(object *unstructured.Unstructured, spec *cluster.GangSpec) (err error) {

@@ -20,7 +20,7 @@ func Universal(name string) bool {
 	return name == resources.CPU || name == resources.Memory || name == resources.Pods || name == string(corev1.ResourceEphemeralStorage)
 }
 
-// ResourcesOf returns the amounts by which a pod, a node or a discovered pool shows that a resource exists.
+// ResourcesOf returns the amounts by which a pod, a node, a discovered pool or a DeviceClass shows that a resource exists.
 func ResourcesOf(object any) resources.List {
 	switch object := object.(type) {
 	case *cluster.Pod:
@@ -32,6 +32,12 @@ func ResourcesOf(object any) resources.List {
 		return object.Allocatable
 	case *cluster.NodeGroup:
 		return object.Capacity
+	case *cluster.DeviceClass:
+		names := map[string]int64{resources.ClassPrefix + object.Name: 0}
+		if object.Resource != "" {
+			names[object.Resource] = 0
+		}
+		return resources.FromValues(names)
 	}
 	return nil
 }
@@ -47,6 +53,15 @@ func unknownResources(c *config.Config, seen []string, namespaces []*cluster.Nam
 			known = append(known, amount.Name)
 		}
 	}
+	for _, rule := range c.Settings.Devices {
+		known = append(known, rule.Resource)
+	}
+	for _, flavor := range c.Settings.Flavors {
+		known = append(known, flavor.Resource, flavor.QuotaName())
+	}
+	if slices.Contains(known, resources.ClassPrefix+config.DefaultGPUClass) {
+		known = append(known, cluster.DefaultGPU)
+	}
 	slices.Sort(known)
 	named := namedResources(c, namespaces)
 	for _, name := range slices.Sorted(maps.Keys(named)) {
@@ -54,6 +69,9 @@ func unknownResources(c *config.Config, seen []string, namespaces []*cluster.Nam
 			continue
 		}
 		fix := "correct the name or, if its pool has no node now, give it in that pool's allocatable"
+		if resources.IsFlavor(name) {
+			fix = "correct the name, or add the flavor to " + config.SettingsFile
+		}
 		if meant := wording.Closest(name, slices.Concat(known, commonDevices)); meant != "" && meant != name {
 			fix = "did you mean " + meant + "?"
 		}

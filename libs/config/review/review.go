@@ -19,7 +19,7 @@ const maxOfAKind = 10
 
 // Cluster is what the configuration is compared with.
 type Cluster struct {
-	// Resources holds the names that a node or a discovered pool offers, or a pod requests.
+	// Resources holds the names that a node, a discovered pool or a DeviceClass offers, or a pod requests.
 	Resources  []string
 	Namespaces []*cluster.Namespace
 }

@@ -65,10 +65,11 @@ func standingOf(scope *quota.Scope, accountant *accounting.Accountant) schemas.H
 	for _, amount := range kept {
 		meter := meters[amount.Name]
 		granted := accountant.Granted(meter)
-		standing.Max[meter.Resource] = meter.Max
-		standing.Used[meter.Resource] = meter.Used
-		standing.Granted[meter.Resource] = granted
-		standing.Headroom[meter.Resource] = max(0, meter.Room()-granted)
+		of := func(value int64) resources.Amount { return resources.Amount{Name: meter.Resource, Value: value} }
+		standing.Max[meter.Resource] = of(meter.Max).RoundedDown()
+		standing.Used[meter.Resource] = of(meter.Used).RoundedUp()
+		standing.Granted[meter.Resource] = of(granted).RoundedUp()
+		standing.Headroom[meter.Resource] = of(max(0, meter.Room()-granted)).RoundedDown()
 	}
 	return standing
 }

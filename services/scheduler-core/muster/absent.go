@@ -68,7 +68,7 @@ func piecesOf(sum resources.List, model *cluster.Pod) Absence {
 	}
 	for _, amount := range sum {
 		if resources.IsDevice(amount.Name) {
-			count = amount.Value
+			count = amount.RoundedUp()
 		}
 	}
 	count = min(count, maxPieces)

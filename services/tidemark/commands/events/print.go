@@ -136,7 +136,7 @@ func describeRequests(requests schemas.Resources) string {
 func describeAmounts(amounts schemas.Resources) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		parts = append(parts, resources.Amount{Name: name, Value: amounts[name]}.String())
+		parts = append(parts, resources.Whole(name, amounts[name]).String())
 	}
 	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }

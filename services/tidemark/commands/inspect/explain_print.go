@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
-	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -44,7 +43,7 @@ func printExplanation(p *cli.Printer, e api.Explanation, now time.Time) {
 	p.Line("")
 	for _, field := range [][2]string{
 		{"Reason", string(e.Reason)}, {"Queue", e.Queue}, {"User", e.User}, {"Gang", e.Gang}, {"Priority", strconv.Itoa(int(e.Priority))},
-		{"Requests", describeRequests(e.Requests)}, {"Trace", cmp.Or(e.TraceURL, e.TraceID)},
+		{"Requests", describeRequests(resources.FromMap(e.Requests))}, {"Trace", cmp.Or(e.TraceURL, e.TraceID)},
 	} {
 		if field[1] != "" {
 			p.Line("%-10s%s", field[0]+":", field[1])
@@ -61,7 +60,7 @@ func printHolders(p *cli.Printer, limit *state.LimitStatus, short []string) {
 		if kept := slices.DeleteFunc(slices.Clone(list), func(a resources.Amount) bool { return !slices.Contains(short, a.Name) }); len(kept) > 0 {
 			return kept.String()
 		}
-		return describeRequests(list.Map())
+		return describeRequests(list)
 	}
 	for _, holder := range limit.Holders {
 		var parts []string
@@ -85,8 +84,8 @@ func printHolders(p *cli.Printer, limit *state.LimitStatus, short []string) {
 }
 
 // describeRequests leaves out the count of pods, which every pod requests one of.
-func describeRequests(requests schemas.Resources) string {
-	return slices.DeleteFunc(resources.FromMap(requests), func(a resources.Amount) bool { return a.Name == resources.Pods }).String()
+func describeRequests(requests resources.List) string {
+	return slices.DeleteFunc(slices.Clone(requests), func(a resources.Amount) bool { return a.Name == resources.Pods }).String()
 }
 
 func ageOf(t, now time.Time) string {

@@ -58,7 +58,7 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 		}
 		rows = append(rows, []string{
 			label, strconv.Itoa(queue.Running), strconv.Itoa(queue.Waiting),
-			describeRequests(queue.Used.Map()), describeRequests(queue.Granted.Map()), queue.Guaranteed.String(), maximum.String(),
+			describeRequests(queue.Used), describeRequests(queue.Granted), queue.Guaranteed.String(), maximum.String(),
 		})
 	}
 	p.Table([]string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}, rows)

@@ -188,7 +188,7 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 			return spec, err
 		}
 	}
-	requests := spec.Requests.Map()
+	requests := spec.Requests.Values()
 	for name, text := range f.requests {
 		amount, err := config.ParseAmount(strings.TrimSpace(name), text)
 		if err != nil {
@@ -202,7 +202,7 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 	if len(requests) == 0 {
 		return spec, errors.New("a seat that requests nothing keeps nothing warm: give its size with --requests")
 	}
-	spec.Requests, spec.Pool, spec.Seats = resources.FromMap(requests), f.pool, f.seats
+	spec.Requests, spec.Pool, spec.Seats = resources.FromValues(requests), f.pool, f.seats
 	spec.Expires = time.Now().Add(f.lifetime).UTC().Round(time.Second)
 	if f.given("queue") {
 		spec.Queue = f.queue

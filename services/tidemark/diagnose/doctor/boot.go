@@ -97,7 +97,7 @@ func (e *exam) speedUp(p *pool, b boot) []Step {
 	size := resources.List{{Name: resources.CPU, Value: 1000}}
 	for _, amount := range p.Template.Allocatable {
 		if resources.IsAccelerator(amount.Name) && amount.Value > 0 {
-			size = size.Plus(resources.List{{Name: amount.Name, Value: 1}})
+			size = size.Plus(resources.List{resources.Whole(amount.Name, 1)})
 		}
 	}
 	requests := flowRequests(size) + "  # a guess: put in what one pod requests"

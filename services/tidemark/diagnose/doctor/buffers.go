@@ -117,7 +117,7 @@ func (e *exam) checkSeatSize(buffer config.Buffer, users []*snapshot.Pod) {
 			fmt.Sprintf("A seat is %s.", describeSize(seat)),
 			fmt.Sprintf("The commonest size of a pod is %s: %s.", describeSize(usual[0].Requests), listPods(usual, "pod")),
 		},
-		Fix: []Step{setOnBuffer(buffer, "requests: "+flowRequests(covering(seat, usual[0].Requests)))},
+		Fix: []Step{setOnBuffer(buffer, "requests: "+flowRequests(seat.Covering(usual[0].Requests)))},
 	})
 }
 

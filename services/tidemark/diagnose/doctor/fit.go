@@ -12,7 +12,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -106,13 +105,4 @@ func commonest(pods []*snapshot.Pod) (largest []*snapshot.Pod) {
 		}
 	}
 	return largest
-}
-
-// covering returns the least size that holds both.
-func covering(a, b resources.List) resources.List {
-	amounts := a.Map()
-	for _, amount := range b {
-		amounts[amount.Name] = max(amounts[amount.Name], amount.Value)
-	}
-	return resources.FromMap(amounts)
 }

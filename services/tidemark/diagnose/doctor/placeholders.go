@@ -46,7 +46,7 @@ func (e *exam) checkPlaceholderSize(h *hub, next *snapshot.Pod) {
 	switch {
 	case !wanted.FitsIn(seat):
 		finding.Evidence = []string{fmt.Sprintf("A placeholder requests %s.", describeSize(seat)), users}
-		finding.Fix = []Step{setValues("scheduling.userPlaceholder.resources", "requests: "+flowRequests(covering(seat, wanted)))}
+		finding.Fix = []Step{setValues("scheduling.userPlaceholder.resources", "requests: "+flowRequests(seat.Covering(wanted)))}
 	case len(small) > 0:
 		seat = small[0].Requests
 		finding.Evidence = []string{fmt.Sprintf("The template is large enough, but not %s, at %s.", listPods(small, "placeholder"), describeSize(seat)), users}

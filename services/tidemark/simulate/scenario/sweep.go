@@ -182,7 +182,7 @@ func setNodeSize(s *Scenario, name string, cores int64) (found bool) {
 		pool.Allocatable = slices.Clone(pool.Allocatable)
 		for j, amount := range pool.Allocatable {
 			if amount.Name != resources.Pods {
-				pool.Allocatable[j].Value = int64(min(float64(amount.Value)*factor+1e-6, float64(resources.MaxValue)))
+				pool.Allocatable[j] = resources.Whole(amount.Name, int64(min(float64(amount.RoundedDown())*factor+1e-6, float64(resources.MaxValue))))
 			}
 		}
 		resize := func(nodes int) int { return min(int(math.Ceil(float64(nodes)/factor)), maxNodes) }

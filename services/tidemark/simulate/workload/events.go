@@ -125,7 +125,7 @@ func takeEvent(line []byte, podOf func(uid string) *recorded) error {
 func checkPlaced(placed schemas.AskPlaced) error {
 	for _, amount := range resources.FromMap(placed.Requests) {
 		if amount.Value < 0 || amount.Value > resources.MaxRequest {
-			return fmt.Errorf("no pod requests %d of %s", amount.Value, wording.Quote(amount.Name))
+			return fmt.Errorf("no pod requests %d of %s", placed.Requests[amount.Name], wording.Quote(amount.Name))
 		}
 	}
 	if placed.Queue != "" && !queuepath.AreNames(placed.Queue) {

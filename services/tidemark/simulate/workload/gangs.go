@@ -27,10 +27,10 @@ func multiply(s *scenario.Scenario, jobs []Job) ([]Job, error) {
 	for i, job := range jobs {
 		// Every pod draws, so that a higher share keeps the gangs of a lower one.
 		chosen, size := random.Float64() < rule.Share, rule.Sizes[random.IntN(len(rule.Sizes))]
-		if devices := job.Requests.Accelerators(); !chosen || devices == 0 || job.Notebook || job.GangName != "" {
+		if devices := job.Requests.AcceleratorCount(); !chosen || devices == 0 || job.Notebook || job.GangName != "" {
 			size = 1
 		} else if rule.MostDevices > 0 {
-			size = int(max(1, min(int64(size), int64(rule.MostDevices)/devices)))
+			size = int(max(1, min(int64(size), int64(float64(rule.MostDevices)/devices))))
 		}
 		sizes[i], total = size, total+size
 	}

@@ -142,7 +142,7 @@ func (r *row) requests() resources.List {
 	if r.text("cpu")+r.text("cpu_milli") == "" {
 		r.refuse("cpu", "write a quantity such as 2 or 500m")
 	}
-	return resources.FromMap(amounts)
+	return resources.FromValues(amounts)
 }
 
 func (r *row) parseDuration(column string) (time.Duration, bool) {

@@ -89,7 +89,7 @@ type GangResult struct {
 }
 
 func (m *meter) holdPartial(p *pod, until time.Time) {
-	m.Gangs.Partial += float64(p.Requests.Accelerators()) * m.hours(p.Scheduled, until)
+	m.Gangs.Partial += p.Requests.AcceleratorCount() * m.hours(p.Scheduled, until)
 }
 
 // countDevices adds up what a bound pod has held, at its end.
@@ -98,7 +98,7 @@ func (m *meter) countDevices(p *pod, until time.Time) {
 		m.holdPartial(p, until)
 	}
 	if !p.started.IsZero() {
-		m.Gangs.Worked += float64(p.Requests.Accelerators()) * m.hours(p.started, until)
+		m.Gangs.Worked += p.Requests.AcceleratorCount() * m.hours(p.started, until)
 	}
 }
 

@@ -105,7 +105,7 @@ func (m *meter) waited(p *pod, until time.Time) {
 	if p.job.Arrives.Before(m.from) {
 		return
 	}
-	wait, devices := until.Sub(p.job.Arrives), p.Requests.Accelerators()
+	wait, devices := until.Sub(p.job.Arrives), int64(math.Ceil(p.Requests.AcceleratorCount()))
 	m.gangWaited(p, wait)
 	seconds, so := wait.Round(time.Second).Seconds(), m.WaitsByDevices[devices]
 	m.waits, m.WaitsByDevices[devices] = append(m.waits, wait), Waits{so.Pods + 1, so.Total + seconds, max(so.Worst, seconds)}
@@ -158,7 +158,7 @@ func (m *meter) giveBack(now time.Time, n *node) {
 	m.occupy(now, n, n.used, -1)
 	hours := m.hours(n.ordered, now)
 	m.NodeHours, m.Cost, m.Idle = m.NodeHours+hours, m.Cost+hours*n.pool.Price, m.Idle+hours-n.busy
-	m.Gangs.Paid += hours * float64(n.pool.Allocatable.Accelerators())
+	m.Gangs.Paid += hours * n.pool.Allocatable.AcceleratorCount()
 	if !n.everUsed {
 		m.NeverUsed += hours
 	}

@@ -52,6 +52,11 @@ func (r *rig) changes(duration time.Duration) []string {
 	return lines
 }
 
+// withoutProblems leaves out a record that is in no order with the others.
+func withoutProblems(lines []string) []string {
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "problems current" })
+}
+
 func TestWhereDevicesAreServedTheViewWaitsForThem(t *testing.T) {
 	for _, call := range []string{"list resourceclaims", "watch resourceclaims", "list resourceslices", "list deviceclasses", "list devicetaintrules"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -95,7 +100,7 @@ func TestSlicesAreNeverPublishedWithoutClaims(t *testing.T) {
 			r := rigWithDevices(t)
 			r.start()
 			r.fail(call, errForbidden)
-			assert.Equal(t, []string{"unsynced", "delete resourceslice s", "delete resourceclaim ns/c", "synced"}, r.start(), call)
+			assert.Equal(t, []string{"unsynced", "delete resourceslice s", "delete resourceclaim ns/c", "synced"}, withoutProblems(r.start()), call)
 			r.after(time.Minute)
 			problem := held[state.Problems](r, state.KindProblems, state.Only).Items[0]
 			assert.Equal(t, state.ProblemDevicesUnreadable, problem.Code)

@@ -126,8 +126,12 @@ func newRig(t *testing.T, objects ...runtime.Object) *rig {
 		} else if only.Fields != nil && only.Fields.String() == "metadata.name="+cluster.LessonsName {
 			resource = cluster.LessonsName
 		}
-		r.watches[resource] = watch.NewRaceFreeFake()
-		return true, r.watches[resource], r.faults["watch "+resource]
+		events := watch.NewRaceFreeFake()
+		// A watch without bookmarks only tries the permission.
+		if action.(clienttesting.WatchActionImpl).ListOptions.AllowWatchBookmarks {
+			r.watches[resource] = events
+		}
+		return true, events, r.faults["watch "+resource]
 	})
 	t.Cleanup(func() { r.stop() })
 	return r

@@ -10,6 +10,7 @@ const (
 	ReasonAutoscalingDisabled  Reason = "AutoscalingDisabled"
 	ReasonWaitingForPreemption Reason = "WaitingForPreemption"
 	ReasonWaitingForVolume     Reason = "WaitingForVolume"
+	ReasonWaitingForDevice     Reason = "WaitingForDevice"
 	ReasonWaitingForNode       Reason = "WaitingForNode"
 	ReasonNoMatchingPool       Reason = "NoMatchingPool"
 	ReasonPoolAtMaximum        Reason = "PoolAtMaximum"

@@ -26,6 +26,8 @@ type Constraints struct {
 	NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity,omitempty"`
 	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
 	Spread       []Spread             `json:"spread,omitempty"`
+	// Outside has node selectors that a node must not match. It is never published: the core adds it to keep a pod to one model.
+	Outside []map[string]string `json:"-"`
 	// Features is what a node must have in status.declaredFeatures.
 	Features []string `json:"features,omitempty"`
 	// Images is the pod's first few images, those of init containers last.
@@ -108,4 +110,9 @@ type Disk struct {
 	Handle string `json:"handle"`
 	// Exclusive is true if no other pod on the node may name the disk in line.
 	Exclusive bool `json:"exclusive,omitempty"`
+}
+
+// SelectsNodes reports whether the constraints, which may be nil, rule nodes out by their labels.
+func (c *Constraints) SelectsNodes() bool {
+	return c != nil && (len(c.NodeSelector) > 0 || c.NodeAffinity != nil && c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -111,6 +112,14 @@ type Counted struct {
 	Charges resources.List
 	// Demand differs between pods whose claims need different things of a node.
 	Demand string
+}
+
+// Equal reports whether two values, either of which may be nil, are the same.
+func (c *Counted) Equal(other *Counted) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return c.Demand == other.Demand && slices.Equal(c.Own, other.Own) && slices.Equal(c.Charges, other.Charges)
 }
 
 // Charges is what the pod counts toward quota.

@@ -45,6 +45,8 @@ type InstanceType struct {
 	Allocatable resources.List `json:"allocatable,omitempty"`
 	// AttachLimits is by CSI driver.
 	AttachLimits map[string]int32 `json:"attachLimits,omitempty"`
+	// Slices is those of one such node, if they are small enough to keep.
+	Slices []*ResourceSlice `json:"slices,omitempty"`
 	// MayHaveGPUs is true if the nodes hinted at GPUs and advertised none.
 	MayHaveGPUs bool `json:"mayHaveGPUs,omitempty"`
 	// Settled is true if a node stayed long enough for its drivers to come, so that what it lacked counts as absent.

@@ -22,6 +22,7 @@ const (
 	NoVolume
 	DriverMissing
 	AttachLimit
+	NoDevices
 	Skewed
 	Affinity
 	AntiAffinity
@@ -45,6 +46,7 @@ func (r Refusal) String() string {
 		NoVolume:          "no volume can be bound or provisioned for the node",
 		DriverMissing:     "the CSI driver of one of the pod's volumes has not registered on the node",
 		AttachLimit:       "the node cannot attach that many volumes",
+		NoDevices:         "the node's devices cannot satisfy the pod's resource claims",
 		Skewed:            "the pod's topology spread does not allow the node",
 		Affinity:          "the pod's affinity to other pods is not met",
 		AntiAffinity:      "anti-affinity keeps the pod away",
@@ -82,6 +84,8 @@ func (c *Cluster) Check(shape *Shape, node *Node) Refusal {
 	switch refusal := c.checkVolumes(shape, node, nominees); {
 	case refusal != Accepted:
 		return refusal
+	case !c.hasDevices(shape, node):
+		return NoDevices
 	case !c.meetsSpread(shape, node, nominees):
 		return Skewed
 	case !c.meetsAffinity(shape, node):
@@ -98,10 +102,8 @@ func (c *Cluster) Obstacle(shape *Shape) string {
 	if unsupported := shape.constraints.Unsupported; unsupported != "" {
 		return cannotCheck(unsupported)
 	}
-	if len(c.devices.soleSource) > 0 {
-		if obstacle := c.devices.obstacle(shape); obstacle != "" {
-			return obstacle
-		}
+	if shape.Demand != nil && shape.Demand.Obstacle != "" {
+		return shape.Demand.Obstacle
 	}
 	return c.planOf(shape).obstacle
 }

@@ -17,6 +17,7 @@ type Class struct {
 	required     selection
 	tolerations  []corev1.Toleration
 	features     []string
+	outside      []map[string]string
 	// admitted is where the class may run, and avoided is where it runs only as a last resort.
 	admitted, avoided *region
 	serial            uint64
@@ -34,6 +35,10 @@ func (c *Cluster) acquireClass(acquired *[]*ref, constraints *cluster.Constraint
 	for _, t := range constraints.Tolerations {
 		k = k.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))
 	}
+	k = k.length(len(constraints.Outside))
+	for _, selector := range constraints.Outside {
+		k = k.labels(selector)
+	}
 	k = k.texts(constraints.Features).flag(required != nil)
 	if required != nil {
 		for _, term := range required.NodeSelectorTerms {
@@ -43,7 +48,7 @@ func (c *Cluster) acquireClass(acquired *[]*ref, constraints *cluster.Constraint
 	return share(&c.shared, acquired, k, func(owner *ref) *Class {
 		class := &Class{
 			nodeSelector: constraints.NodeSelector, required: selection{selector: required},
-			tolerations: constraints.Tolerations, features: constraints.Features, serial: c.nextSerial(),
+			tolerations: constraints.Tolerations, features: constraints.Features, outside: constraints.Outside, serial: c.nextSerial(),
 		}
 		candidates := c.mayMatch(required)
 		for key, value := range class.nodeSelector {
@@ -99,7 +104,7 @@ func (c *Class) refusal(node *cluster.Node) Refusal {
 }
 
 func (c *Class) selects(node *cluster.Node) bool {
-	return node.HasLabels(c.nodeSelector) && c.required.matches(node.Name, node.Labels)
+	return node.HasLabels(c.nodeSelector) && c.required.matches(node.Name, node.Labels) && !slices.ContainsFunc(c.outside, node.HasLabels)
 }
 
 func (c *Class) toleratesTaints(node *cluster.Node) bool {

@@ -8,18 +8,20 @@ package placement
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // Reads lists the kinds of record that Apply takes in.
-var Reads = []state.Kind{
+var Reads = slices.Concat(devices.Reads, []state.Kind{
 	state.KindNode, state.KindNamespace, state.KindClaim, state.KindVolume, state.KindStorageClass,
-	state.KindCSINode, state.KindCSIDriver, state.KindStorageCapacity, state.KindAttachment, state.KindDeviceClass,
-}
+	state.KindCSINode, state.KindCSIDriver, state.KindStorageCapacity, state.KindAttachment,
+})
 
 // Cluster is the nodes with the pods that are bound to them or assumed on them.
 type Cluster struct {
@@ -47,7 +49,7 @@ type Cluster struct {
 
 	storage     storage
 	assumptions assumptions
-	devices     deviceClasses
+	devices     *devices.Registry
 
 	shapes  map[string]*Shape
 	shared  sharedValues
@@ -65,7 +67,7 @@ func New() *Cluster {
 		nodes: map[string]*Node{}, topologies: map[string]*topology{}, regions: map[*region]struct{}{},
 		images: nodesBy[cluster.Image]{}, ports: nodesBy[cluster.Port]{}, namespaces: map[string]*namespace{},
 		existingTerms: existingTermIndex{byKey: map[string]*existingPodTerm{}}, storage: newStorage(), assumptions: newAssumptions(),
-		devices: deviceClasses{resources: map[string]string{}}, shapes: map[string]*Shape{}, shared: sharedValues{refs: map[string]*ref{}},
+		devices: devices.NewRegistry(), shapes: map[string]*Shape{}, shared: sharedValues{refs: map[string]*ref{}},
 		sharing: sharing{read: map[labelKey]int{}, omitted: multimap.Sets[labelKey, *omission]{}},
 		wakeups: wakeups{watchers: multimap.Sets[topic, *Shape]{}},
 	}
@@ -94,13 +96,16 @@ func (c *Cluster) Apply(record state.Record) {
 		c.setStorageCapacity(record.Key, state.ValueOf[cluster.StorageCapacity](record))
 	case state.KindAttachment:
 		c.setAttachment(record.Key, state.ValueOf[cluster.Attachment](record))
-	case state.KindDeviceClass:
-		c.setDeviceClass(record.Key, state.ValueOf[cluster.DeviceClass](record))
+	default:
+		c.devices.Apply(record)
 	}
 }
 
-// Capacity is the allocatable of all nodes together. It is valid until the next change.
-func (c *Cluster) Capacity() resources.List { return c.capacity.View() }
+// Capacity is the allocatable of all nodes together, with what their devices are charged as. It is valid until the next change.
+func (c *Cluster) Capacity() resources.List { return c.devices.Capacity() }
+
+// Allocatable is that of all nodes together, with their devices by class. It is valid until the next change.
+func (c *Cluster) Allocatable() resources.List { return c.capacity.View() }
 
 // Node returns the node of that name, or nil if there is none.
 func (c *Cluster) Node(name string) *Node {

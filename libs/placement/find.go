@@ -13,7 +13,7 @@ const sparseShare = 128
 // nodes that tie on all before it:
 //
 //  1. no untolerated PreferNoSchedule taint, and no autoscaler's wish to remove the node;
-//  2. preferred node affinity;
+//  2. earlier alternatives in its claims, then preferred node affinity;
 //  3. preferred pod affinity and anti-affinity, in both directions;
 //  4. ScheduleAnyway spread;
 //  5. no accelerators, for a pod that asks for none;
@@ -38,6 +38,7 @@ func (c *Cluster) find(shape *Shape, among nodeSet, accept func(*Node) bool) *No
 	}
 	c.narrowByPorts(shape, usable)
 	c.narrowByVolumes(shape, usable)
+	c.narrowByClaims(shape, usable)
 	s := search{c: c, shape: shape, accept: accept, nodes: c.scratch.copyOf(usable)}
 	c.narrowBySpread(shape, s.nodes)
 	c.narrowByAffinity(shape, s.nodes)
@@ -52,6 +53,7 @@ func (c *Cluster) find(shape *Shape, among nodeSet, accept func(*Node) bool) *No
 		return nil
 	}
 	s.avoid(shape.Class.avoided.nodes)
+	s.preferEarlierAlternatives()
 	s.preferNodes()
 	s.preferPeers()
 	s.preferSpread()

@@ -24,6 +24,8 @@ type Node struct {
 	free         resources.Tally
 	accelerators int64
 	opened       bool
+	// exists is set on a Template of a node that does.
+	exists bool
 
 	residents []*resident
 	nominees  []*nominee
@@ -62,7 +64,7 @@ func (n *Node) isIn(topologyKey string) bool {
 
 // SetNode takes in a node, or its deletion.
 func (c *Cluster) SetNode(name string, object *cluster.Node) {
-	node := c.node(name)
+	node, object := c.node(name), c.devices.SetNode(name, object)
 	old := node.Object
 	if old != nil && object != nil && sameButForImages(old, object) {
 		if !slices.Equal(old.Images, object.Images) {
@@ -91,7 +93,6 @@ func (c *Cluster) SetNode(name string, object *cluster.Node) {
 		node.free.Add(object.Allocatable)
 		c.capacity.Add(object.Allocatable)
 	}
-	c.reviewDeviceClasses()
 	if moves && node.id != noID {
 		c.updateRegions(node, old)
 	}
@@ -115,7 +116,8 @@ func sameToClasses(a, b *cluster.Node) bool {
 }
 
 func sameButForImages(a, b *cluster.Node) bool {
-	return sameToClasses(a, b) && a.Created.Equal(b.Created) && slices.Equal(a.Allocatable, b.Allocatable)
+	return sameToClasses(a, b) && a.Created.Equal(b.Created) && slices.Equal(a.Allocatable, b.Allocatable) &&
+		slices.Equal(a.Slices, b.Slices) && slices.Equal(a.ByClaims, b.ByClaims)
 }
 
 func (c *Cluster) node(name string) *Node {

@@ -26,6 +26,7 @@ func (c *Cluster) Add(pod *cluster.Pod, name string) {
 	c.namespace(pod.Namespace).add(r)
 	node.free.Subtract(pod.Requests)
 	c.count(r, 1)
+	c.devices.Enter(pod, name)
 	c.rank(node)
 }
 
@@ -34,6 +35,7 @@ func (c *Cluster) Remove(pod *cluster.Pod, name string) {
 	r := c.resident(pod, name)
 	node := r.node
 	c.count(r, -1)
+	c.devices.Leave(pod)
 	node.free.Add(pod.Requests)
 	node.residents = multimap.Without(node.residents, r)
 	c.namespaces[pod.Namespace].remove(r)
@@ -79,6 +81,7 @@ func (c *Cluster) Restore(pod *cluster.Pod, name string) {
 func (c *Cluster) setLifted(r *resident, lifted bool) {
 	c.muted = true
 	r.lifted = lifted
+	c.devices.SetLifted(r.pod, lifted)
 	if lifted {
 		r.node.free.Add(r.pod.Requests)
 		c.count(r, -1)

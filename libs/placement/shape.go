@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
@@ -16,6 +17,8 @@ type Shape struct {
 	Class    *Class
 	Requests resources.List
 	Size     fitindex.Size
+	// Demand is nil unless the pod needs a claim on some nodes.
+	Demand *devices.Demand
 
 	// pod is the first pod of this shape. Only what is part of the key may be read from it.
 	pod         *cluster.Pod
@@ -65,15 +68,19 @@ func (c *Cluster) Acquire(pod *cluster.Pod) *Shape { return c.acquire(pod, false
 
 func (c *Cluster) acquire(pod *cluster.Pod, shared bool, labels []byte) *Shape {
 	constraints := constraintsOf(pod)
+	demand := c.devices.DemandOf(pod)
 	var refs []*ref
 	class := c.acquireClass(&refs, constraints)
 	k := c.newKey("shape").flag(shared).bytes(labels).number(int64(class.serial)).pod(pod)
+	if demand != nil {
+		k = k.text(demand.Key)
+	}
 	if shape := c.shapes[string(k)]; shape != nil {
 		c.shared.release(refs)
 		return c.Retain(shape)
 	}
 	shape := &Shape{
-		Class: class, Requests: pod.Requests, Size: fitindex.SizeOf(pod.Requests),
+		Class: class, Requests: pod.Requests, Size: fitindex.SizeOf(pod.Requests), Demand: demand,
 		pod: pod, constraints: constraints, key: string(k), serial: c.nextSerial(), refs: refs,
 	}
 	c.shapes[shape.key] = shape
@@ -188,6 +195,7 @@ func (s *Shape) Need() string {
 	name("pod anti-affinity", len(s.antiAffinity) > 0)
 	name("topology spread", len(s.spread) > 0)
 	name("volumes", len(s.constraints.Claims)+len(s.constraints.Disks) > 0)
+	name("resource claims", s.Demand.Claims())
 	for _, feature := range s.Class.features {
 		limits = append(limits, "need for the node feature "+feature)
 	}

@@ -18,7 +18,7 @@ import (
 func (c *Cluster) FitsEmpty(shape *Shape, template *cluster.Node) bool {
 	empty := Template(template, c.storage.limitsOf(template.Name))
 	if node := c.nodes[template.Name]; node != nil && node.Object == template {
-		empty.drivers = node.drivers
+		empty.drivers, empty.exists = node.drivers, true
 	}
 	return c.Check(shape, empty) == Accepted
 }
@@ -78,6 +78,8 @@ type Draft struct {
 	Taints       []corev1.Taint
 	Allocatable  resources.List
 	AttachLimits map[string]int32
+	// Slices is those of a node like it, or nil.
+	Slices []*cluster.ResourceSlice
 	// Open reports whether a label that is not in Labels may yet be set, and within which bounds.
 	Open func(key string) (bounds []corev1.NodeSelectorRequirement, open bool)
 }
@@ -97,7 +99,7 @@ func (c *Cluster) CheckDraft(shape *Shape, draft Draft) string {
 	labels := map[string]string{}
 	maps.Copy(labels, draft.Labels)
 	labels[corev1.LabelHostname] = templateName
-	node := Template(&cluster.Node{Name: templateName, Labels: labels, Taints: draft.Taints, Allocatable: draft.Allocatable}, draft.AttachLimits)
+	node := Template(&cluster.Node{Name: templateName, Labels: labels, Taints: draft.Taints, Allocatable: draft.Allocatable, Slices: draft.Slices}, draft.AttachLimits)
 	node.Object.Features = shape.Class.features
 	choices := c.labelChoices(shape, labels, draft.Open)
 
@@ -113,7 +115,7 @@ func (c *Cluster) CheckDraft(shape *Shape, draft Draft) string {
 		if refusal > furthest {
 			furthest, objection = refusal, c.objection(shape, node, refusal)
 		}
-		if refusal != NotSelected && refusal != VolumeUnreachable && refusal != NoVolume {
+		if refusal != NotSelected && refusal != VolumeUnreachable && refusal != NoVolume && refusal != NoDevices {
 			return objection // no label changes it
 		}
 	}
@@ -161,6 +163,8 @@ func (c *Cluster) objection(shape *Shape, node *Node, refusal Refusal) string {
 				return "is too small for the pod's request of " + amount.String()
 			}
 		}
+	case NoDevices:
+		return "has no devices that the pod's resource claims could use"
 	case VolumeUnreachable:
 		return c.unreachable(shape, node)
 	case NoVolume:

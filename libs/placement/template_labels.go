@@ -65,6 +65,9 @@ func (c *Cluster) labelsAsked(shape *Shape) map[string][]corev1.NodeSelectorRequ
 		ask(key, value)
 	}
 	askAll(shape.Class.required.selector)
+	for _, pin := range shape.Demand.Pins() {
+		askAll(pin)
+	}
 	plan := c.planOf(shape)
 	for _, v := range plan.bound {
 		askAll(v.Affinity)

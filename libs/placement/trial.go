@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 )
 
 // Trial places pods for a moment, to see whether several fit together. It wakes nobody, or a trial
@@ -13,11 +14,13 @@ type Trial struct {
 	placed, lifted []*resident
 	revealed       []*Node
 	volumes        []string
+	claims         []*devices.Assumption
 }
 
 // Try begins a trial.
 func (c *Cluster) Try() *Trial {
 	c.trying = true
+	c.devices.SetTrying(true)
 	return &Trial{c: c}
 }
 
@@ -40,6 +43,9 @@ func (t *Trial) Place(pod *cluster.Pod, shape *Shape, node *Node) {
 	}
 	c.Add(pod, node.Name)
 	t.placed = append(t.placed, node.residents[len(node.residents)-1])
+	if claims, _ := c.devices.Assume(pod, node.Name); claims != nil {
+		t.claims = append(t.claims, claims)
+	}
 }
 
 // Lift is Cluster.Lift until End, and lets Find see the room.
@@ -59,6 +65,9 @@ func (t *Trial) Reveal(name string) {
 // End leaves the cluster as the trial found it.
 func (t *Trial) End() {
 	c := t.c
+	for _, claims := range t.claims {
+		c.devices.Forget(claims)
+	}
 	for _, r := range slices.Backward(t.placed) {
 		c.Remove(r.pod, r.node.Name)
 	}
@@ -72,4 +81,5 @@ func (t *Trial) End() {
 		delete(c.assumptions.taken, name)
 	}
 	c.trying = false
+	c.devices.SetTrying(false)
 }

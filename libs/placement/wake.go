@@ -44,10 +44,13 @@ const (
 	disksChanged
 	diskUsed
 	nodeLeft
+	sharedDeviceFreed
+	demandResumed
 )
 
 // TakeOpened returns the nodes that may fit a pod that they did not fit at the last call.
 func (c *Cluster) TakeOpened() []*Node {
+	c.openFreedDevices()
 	opened := c.opened
 	c.opened = nil
 	for _, node := range opened {
@@ -60,6 +63,7 @@ func (c *Cluster) TakeOpened() []*Node {
 // Obstacle may have changed through something other than an opened node. A shape is not returned
 // again until it has been asked about again.
 func (c *Cluster) TakeWoken() []*Shape {
+	c.openFreedDevices()
 	woken := slices.DeleteFunc(c.woken, func(shape *Shape) bool {
 		shape.woken = false
 		return shape.users == 0

@@ -36,6 +36,12 @@ func (c *Catalog) arrivalOf(n *node, phase Phase, missing resources.List) Arriva
 	form := *n.object
 	form.NotReady, form.Allocatable = false, form.Allocatable.Plus(missing)
 	form.Taints = slices.DeleteFunc(slices.Clone(form.Taints), n.isStartupTaint)
+	if missing != nil {
+		form.Slices = nil
+		if n.pool != nil {
+			form.Slices = n.pool.lesson.Types[n.instanceType].Slices
+		}
+	}
 	arrival := Arrival{Young: true, Reserved: c.daemonsDueOn(&form), AttachLimits: n.expectedAttachLimits()}
 	if phase == Joining {
 		arrival.Expected, arrival.Missing, arrival.Coming = &form, missing, missing == nil || n.isStarting() || n.isHeldForDevices()
@@ -53,7 +59,7 @@ func (n *node) isHeldForDevices() bool {
 
 // missingDevices returns the devices that a node should advertise and does not. Any accelerator will do for
 // another, since a GPU may be offered in slices. What is only inferred is given up once the node is no longer young.
-func (n *node) missingDevices(young bool) (missing resources.List) {
+func (c *Catalog) missingDevices(n *node, young bool) (missing resources.List) {
 	var stated, seen resources.List
 	if e := n.pool; e != nil {
 		seen = e.lesson.Types[n.instanceType].Allocatable
@@ -67,12 +73,13 @@ func (n *node) missingDevices(young bool) (missing resources.List) {
 		case young && seen.Accelerators() > 0:
 			missing = accelerators(seen)
 		case stated.Accelerators() > 0:
-			missing = accelerators(stated)
+			missing = c.inventory.WithClasses(accelerators(stated), c.deviceRules)
 		case young:
-			missing = n.object.LabelledGPUs()
+			missing = c.inventory.WithClasses(n.object.LabelledGPUs(), c.deviceRules)
 		}
 	}
-	for _, device := range stated {
+	// A driver may take minutes to publish the classes that others of its type have had.
+	for _, device := range largest(stated, slices.DeleteFunc(slices.Clone(seen), func(a resources.Amount) bool { return !isClass(a.Name) })) {
 		if young && device.Value > 0 && resources.IsDevice(device.Name) && !resources.IsAccelerator(device.Name) && n.object.Allocatable.Get(device.Name) == 0 {
 			missing = missing.Plus(resources.List{device})
 		}

@@ -9,14 +9,15 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // Reads lists the kinds of record that a Catalog needs.
-var Reads = []state.Kind{
+var Reads = slices.Concat(devices.InventoryReads, []state.Kind{
 	state.KindNode, state.KindPod, state.KindCSINode, state.KindDaemonSet, state.KindAutoscalerStatus, state.KindLessons,
 	state.KindNodePool, state.KindMachineDeployment, state.KindMachineSet, state.KindOpenShiftMachineSet,
-}
+})
 
 // maxStrayNodes bounds the nodes that only their pods tell of.
 const maxStrayNodes = 10_000
@@ -32,6 +33,10 @@ type Catalog struct {
 	daemonPods   daemonPods
 	attachLimits map[string]map[string]int32
 	nodes        map[string]*node
+	// watched has the nodes without their devices.
+	watched     map[string]*cluster.Node
+	inventory   *devices.Inventory
+	deviceRules []config.DeviceRule
 	// occupied names the nodes that have had a pod other than a DaemonSet's.
 	occupied map[string]bool
 	demand   demand
@@ -68,7 +73,7 @@ func New() *Catalog {
 		objects: map[string]*cluster.NodeGroup{}, daemons: map[string]*daemon{}, daemonPods: newDaemonPods(),
 		attachLimits: map[string]map[string]int32{}, nodes: map[string]*node{}, occupied: map[string]bool{},
 		lessons: map[string]*cluster.Lesson{}, staleNodes: map[string]bool{}, changed: map[string]bool{},
-		demand: demand{waiting: map[string]*cluster.Pod{}},
+		watched: map[string]*cluster.Node{}, inventory: devices.NewInventory(), demand: demand{waiting: map[string]*cluster.Pod{}},
 	}
 	defaults, _ := config.Parse(nil, nil) // no configuration is a valid one
 	c.SetSettings(defaults.Settings)
@@ -77,7 +82,7 @@ func New() *Catalog {
 
 // SetSettings takes in the declared pools and the signal settings.
 func (c *Catalog) SetSettings(settings config.Settings) {
-	c.signal, c.declared, c.regroup = settings.Signal, settings.Pools, true
+	c.signal, c.declared, c.deviceRules, c.regroup = settings.Signal, settings.Pools, settings.Devices, true
 }
 
 // Apply takes in a record. It ignores kinds that are not in Reads.
@@ -93,7 +98,7 @@ func (c *Catalog) Apply(record state.Record) {
 			c.occupy(pod.Node)
 		}
 	case state.KindNode:
-		c.setNode(record.Key, state.ValueOf[cluster.Node](record))
+		c.setWatched(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindCSINode:
 		delete(c.attachLimits, record.Key)
 		if drivers := state.ValueOf[cluster.CSINode](record); drivers != nil {
@@ -115,6 +120,8 @@ func (c *Catalog) Apply(record state.Record) {
 		}
 	case state.KindNodePool, state.KindMachineDeployment, state.KindMachineSet, state.KindOpenShiftMachineSet:
 		c.setObject(string(record.Kind)+"/"+record.Key, state.ValueOf[cluster.NodeGroup](record))
+	case state.KindDeviceClass, state.KindResourceSlice:
+		c.inventory.Apply(record)
 	case state.KindLessons:
 		c.setLessons(state.ValueOf[cluster.Lessons](record))
 	}
@@ -188,6 +195,7 @@ func (c *Catalog) touch(e *entry) {
 }
 
 func (c *Catalog) refresh() {
+	c.settleDevices()
 	if len(c.staleNodes) > 0 && !c.regroup {
 		c.assignStale()
 	}

@@ -92,7 +92,7 @@ func (c *Catalog) learn(e *entry) *cluster.Lesson {
 	if len(teachers) == 0 {
 		return c.weighAbsences(e, old, nil)
 	}
-	lesson := &cluster.Lesson{Origin: old.Origin, Types: c.learnTypes(old.Types, teachers)}
+	lesson := &cluster.Lesson{Origin: old.Origin, Types: c.learnTypes(old, teachers)}
 	// Karpenter picks each node for its pods, so one's labels and taints say nothing of the next.
 	if !e.byKarpenter() {
 		lesson.Labels, lesson.Varying = learnLabels(old, teachers)
@@ -155,7 +155,8 @@ func learnTaints(old []corev1.Taint, teachers []*node) (taints []corev1.Taint) {
 }
 
 // learnTypes lets the nodes of a type replace what was known of it, but for what comes late or drops out for a while.
-func (c *Catalog) learnTypes(old map[string]cluster.InstanceType, teachers []*node) map[string]cluster.InstanceType {
+func (c *Catalog) learnTypes(lesson *cluster.Lesson, teachers []*node) map[string]cluster.InstanceType {
+	old := lesson.Types
 	types := map[string]cluster.InstanceType{}
 	for _, n := range teachers {
 		seen := types[n.instanceType]
@@ -175,6 +176,7 @@ func (c *Catalog) learnTypes(old map[string]cluster.InstanceType, teachers []*no
 		limits := map[string]int32{}
 		maps.Copy(limits, old[name].AttachLimits)
 		maps.Copy(limits, seen.AttachLimits)
+		seen.Slices = learnSlices(lesson, name, teachers)
 		seen.AttachLimits, seen.Settled, seen.Lapses = orNil(limits), old[name].Settled, old[name].Lapses
 		types[name] = seen
 	}
@@ -200,6 +202,9 @@ func largestOf(lesson *cluster.Lesson, types []string) (most cluster.InstanceTyp
 			return !limitsOne || i > 0 && !limitsOthers
 		})
 		most = cluster.InstanceType{Allocatable: largest(most.Allocatable, one.Allocatable), AttachLimits: limits, MayHaveGPUs: most.MayHaveGPUs || one.MayHaveGPUs}
+	}
+	if len(types) == 1 {
+		most.Slices = lesson.Types[types[0]].Slices
 	}
 	return most, len(types) > 0
 }

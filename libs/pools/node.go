@@ -129,7 +129,7 @@ func (c *Catalog) review(n *node) {
 	}
 	timeout := n.started.Add(c.signal.NodeTimeout)
 	young := c.now.Before(timeout)
-	missing := n.missingDevices(young)
+	missing := c.missingDevices(n, young)
 	phase := n.phaseNow(young, missing != nil)
 	teaches := phase == Usable
 	// A taint has proved lasting once a pod has come in spite of it.

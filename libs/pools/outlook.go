@@ -111,5 +111,5 @@ func (t *Template) draft(requests resources.List) placement.Draft {
 			allocatable[i].Value = amount
 		}
 	}
-	return placement.Draft{Labels: t.Labels, Taints: t.statedTaints, Allocatable: allocatable, AttachLimits: t.attachLimits, Open: t.open}
+	return placement.Draft{Labels: t.Labels, Taints: t.statedTaints, Allocatable: allocatable, AttachLimits: t.attachLimits, Slices: t.slices, Open: t.open}
 }

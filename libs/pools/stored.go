@@ -50,6 +50,9 @@ func (c *Catalog) Lessons() *cluster.Lessons {
 	kept, size := map[string]*cluster.Lesson{}, 0
 	for _, name := range names {
 		lesson := c.lessons[name]
+		if size > maxLessonBytes/2 {
+			lesson = withoutSlices(lesson)
+		}
 		data, _ := json.Marshal(lesson) // plain data, which cannot fail to encode
 		if says := len(lesson.Types) > 0 || lesson.Origin.After != 0; says && size+len(name)+len(data) <= maxLessonBytes {
 			kept[name], size = lesson, size+len(name)+len(data)

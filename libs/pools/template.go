@@ -28,7 +28,10 @@ type Template struct {
 	// outlasted a node's start, lastingTaints, merely cast doubt.
 	statedTaints, lastingTaints []corev1.Taint
 	// The node has no accelerator, or no other device, that Allocatable leaves out.
-	acceleratorsKnown, devicesKnown bool
+	// Only nodes can show that it has none of a class: an operator who declares its size need not know of classes.
+	acceleratorsKnown, devicesKnown, classesKnown bool
+	// slices is nil if no node has shown what its devices are like.
+	slices []*cluster.ResourceSlice
 	// size is Allocatable before the DaemonSets' room, daemons, is taken from it.
 	size, daemons resources.List
 	attachLimits  map[string]int32
@@ -37,6 +40,9 @@ type Template struct {
 // Offers returns how much of a resource a new node has for pods, and whether that is known.
 func (t *Template) Offers(name string) (amount int64, known bool) {
 	amount, known = t.Allocatable.Lookup(name)
+	if isClass(name) {
+		return amount, known || t.classesKnown
+	}
 	if resources.IsAccelerator(name) {
 		return amount, known || t.acceleratorsKnown
 	}
@@ -85,6 +91,7 @@ func (c *Catalog) finish(t Template) Template {
 		_, fixed := t.Labels[key]
 		return fixed || bounds == nil && isLocation(key)
 	})
+	t.size = c.inventory.WithResources(t.size)
 	t.daemons = c.daemonsOf(&t)
 	t.Allocatable = without(t.size, t.daemons)
 	return t
@@ -141,10 +148,16 @@ func (t *Template) see(seen cluster.InstanceType, showsAll bool) {
 	shown := slices.DeleteFunc(slices.Clone(seen.Allocatable), func(a resources.Amount) bool { return a.Value == 0 && resources.IsDevice(a.Name) })
 	t.size, t.attachLimits = overlay(t.size, shown), seen.AttachLimits
 	t.acceleratorsKnown, t.devicesKnown = !awaited && (showsAll || t.acceleratorsKnown), showsAll
+	t.classesKnown, t.slices = !awaited && showsAll, seen.Slices
 }
 
 // declare takes in the operator's word. It leaves out the network interfaces and the like that every node of a cloud gets.
 func (t *Template) declare(size resources.List) {
+	if slices.ContainsFunc(size, func(a resources.Amount) bool { return isClass(a.Name) && a.Value != t.size.Get(a.Name) }) {
+		t.slices = nil
+	}
+	// Nodes that have yet to show the declared GPUs have not shown in which form they come.
+	t.classesKnown = t.classesKnown && (size.Accelerators() == 0 || t.size.Accelerators() > 0)
 	t.size, t.acceleratorsKnown = overlay(t.size, size), t.acceleratorsKnown || len(size) > 0
 }
 

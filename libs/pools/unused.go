@@ -73,7 +73,7 @@ func (c *Catalog) Unused(nodeName string) *cluster.Node {
 	}
 	form := *n.object
 	if !n.young {
-		form.Allocatable = form.Allocatable.Plus(n.missingDevices(true))
+		form.Allocatable = form.Allocatable.Plus(c.missingDevices(n, true))
 		form.Taints = slices.DeleteFunc(slices.Clone(form.Taints), n.pool.isUnstatedTaint)
 	}
 	return &form

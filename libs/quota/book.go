@@ -12,6 +12,7 @@ import (
 
 // Load is what a ledger needs to know of a pod.
 type Load struct {
+	// Requests is what the pod is charged.
 	Requests resources.List
 	Priority int32
 	Phase    Phase
@@ -23,7 +24,7 @@ type Load struct {
 
 // LoadOf returns a pod's load. Only Departures can tell that a pod is Stuck or Lost.
 func LoadOf(pod *cluster.Pod) Load {
-	load := Load{Requests: pod.Requests, Priority: pod.Priority, Placeholder: pod.Placeholder, PerNode: pod.PerNode}
+	load := Load{Requests: pod.Charges(), Priority: pod.Priority, Placeholder: pod.Placeholder, PerNode: pod.PerNode}
 	if pod.Terminating {
 		load.Phase = Leaving
 	}
@@ -190,4 +191,14 @@ func (b *Book) Meter(limit schemas.Limit, resource string) *Meter {
 		}
 	}
 	return nil
+}
+
+// Names reports whether a limit or a guarantee that applies to the book names a resource.
+func (b *Book) Names(resource string) bool {
+	for q := b.Queue; q != nil; q = q.Parent {
+		if q.Settings.Guaranteed.Get(resource) > 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(b.Meters, func(m *Meter) bool { return m.Resource == resource })
 }

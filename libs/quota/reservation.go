@@ -34,7 +34,7 @@ func (r *Reservation) Stops(ask Ask) bool {
 	if m.underA == nil || m.underB == nil {
 		return !ask.Turn.Since.Before(r.Turn.Since)
 	}
-	return !m.underA.isOwed(ask.Requests) || m.underB.isOwed(r.Turn.Pod.Requests)
+	return !m.underA.isOwed(ask.Requests) || m.underB.isOwed(r.Turn.Pod.Charges())
 }
 
 // isOwed reports whether the queue runs less than its guarantee of any of these resources.

@@ -57,7 +57,7 @@ func PodRef(pod *cluster.Pod) schemas.Pod {
 
 // DescribeAsk describes a pod in public events.
 func DescribeAsk(pod *cluster.Pod, account cluster.Account) schemas.Ask {
-	ask := schemas.Ask{Pod: PodRef(pod), Queue: account.Queue, User: account.User, Priority: pod.Priority, Requests: pod.Requests.Map()}
+	ask := schemas.Ask{Pod: PodRef(pod), Queue: account.Queue, User: account.User, Priority: pod.Priority, Requests: pod.Charges().Map()}
 	if pod.Member != nil {
 		ask.Gang = pod.Member.Gang
 	}

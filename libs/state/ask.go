@@ -22,6 +22,8 @@ const (
 	Placing Outcome = "Placing"
 	// Provisioning means that the ask is charged to Node and waits for its volumes.
 	Provisioning Outcome = "Provisioning"
+	// Attaching means that the ask is charged to Node and waits for the binding conditions of its devices.
+	Attaching Outcome = "Attaching"
 	// Preempting means that the ask is charged to Node and waits for pods to leave.
 	Preempting Outcome = "Preempting"
 	// WaitingForGang means that the ask is not tried until other members of its gang exist, or have started.
@@ -155,6 +157,8 @@ func (q *ReservedQuota) UnmarshalJSON(text []byte) error {
 type ReservedRoom struct {
 	Node     string         `json:"node"`
 	Requests resources.List `json:"requests"`
+	// Charges is set for a gang's lost member that was charged otherwise than it requested.
+	Charges resources.List `json:"charges,omitempty"`
 }
 
 // Equal reports whether two reservations, either of which may be nil, are the same.
@@ -174,7 +178,7 @@ type Behind struct {
 
 // Charged reports whether the ask already counts as usage.
 func (a *Attempt) Charged() bool {
-	return a.Outcome == Placing || a.Outcome == Provisioning || a.Outcome == Preempting
+	return a.Outcome == Placing || a.Outcome == Provisioning || a.Outcome == Attaching || a.Outcome == Preempting
 }
 
 // Decision is the accountant's answer.

@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
 
 // WatcherHeartbeat says whether the watcher's view is whole. Everything that the watcher knew is ahead of it in the stream.
 type WatcherHeartbeat struct {
@@ -28,6 +32,8 @@ type SyncRequest struct {
 // quota or fits no node. The attempts that say so are ahead of it in the stream.
 type Progress struct {
 	Sequence uint64 `json:"sequence,string"`
+	// Devices is what the devices of all slices would be charged. It adds to the size of the cluster, by which shares are measured.
+	Devices resources.List `json:"devices,omitempty"`
 }
 
 // Config is the last valid configuration. The watcher always publishes one, empty if need be.

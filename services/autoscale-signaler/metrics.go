@@ -17,7 +17,7 @@ const otherReason = "Other"
 
 var reasons = []schemas.Reason{
 	schemas.ReasonUnschedulable, schemas.ReasonQuotaExceeded, schemas.ReasonAutoscalingDisabled,
-	schemas.ReasonWaitingForPreemption, schemas.ReasonWaitingForVolume, schemas.ReasonWaitingForNode,
+	schemas.ReasonWaitingForPreemption, schemas.ReasonWaitingForVolume, schemas.ReasonWaitingForDevice, schemas.ReasonWaitingForNode,
 	schemas.ReasonNoMatchingPool, schemas.ReasonPoolAtMaximum, schemas.ReasonBlocked, schemas.ReasonWaitingForGang, otherReason,
 }
 

@@ -17,6 +17,7 @@ var waitNames = map[schemas.Reason]string{
 	schemas.ReasonQuotaExceeded:        "waiting for quota",
 	schemas.ReasonWaitingForPreemption: "waiting for victims to leave",
 	schemas.ReasonWaitingForNode:       "waiting for the node to be ready",
+	schemas.ReasonWaitingForDevice:     "waiting for devices",
 	schemas.ReasonWaitingForVolume:     "waiting for volumes",
 	schemas.ReasonWaitingForGang:       "waiting for its gang",
 	schemas.ReasonAutoscalingDisabled:  "waiting for room",

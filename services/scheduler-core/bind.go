@@ -20,13 +20,12 @@ import (
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling"
 )
 
-func (w *worker) bind(bind scheduling.Bind) {
-	start, journaled := time.Now(), w.journaled
-	send := w.writes.GoPromptly
-	if bind.Patient {
+// sendJournaled makes a write that a successor must know of, once STATE tells of it.
+func (w *worker) sendJournaled(patient bool, write service.Write, ended func(error)) {
+	journaled, send := w.journaled, w.writes.GoPromptly
+	if patient {
 		send = w.writes.GoPatiently
 	}
-	var seenUnbound time.Time
 	send(func(ctx context.Context) error {
 		select {
 		case <-journaled:
@@ -36,6 +35,14 @@ func (w *worker) bind(bind scheduling.Bind) {
 		if ctx.Err() != nil || !w.term.MayWrite() {
 			return service.ErrMayNotWrite
 		}
+		return write(ctx)
+	}, ended)
+}
+
+func (w *worker) bind(bind scheduling.Bind) {
+	start := time.Now()
+	var seenUnbound time.Time
+	w.sendJournaled(bind.Patient, func(ctx context.Context) error {
 		sent := time.Now()
 		err := sendBind(ctx, w.term.Kube, bind)
 		bind.Took = time.Since(sent)
@@ -113,6 +120,27 @@ func (w *worker) bindVolumes(bind scheduling.VolumeBind) {
 	}, func(err error) {
 		result, cause := w.reportBind(err)
 		w.scheduler.VolumeBindEnded(bind, result, cause, time.Now())
+	})
+}
+
+func (w *worker) bindClaims(bind scheduling.ClaimBind) {
+	w.sendJournaled(bind.Patient, func(ctx context.Context) error {
+		sent := time.Now()
+		defer func() { bind.Took = time.Since(sent) }()
+		return writeClaims(ctx, w.term.Kube, bind.Pod, bind.Writes)
+	}, func(err error) {
+		result, cause := w.reportBind(err)
+		w.scheduler.ClaimBindEnded(bind, result, cause, time.Now())
+	})
+}
+
+// releaseClaim is prompt, since a successor that has not outwaited it may bind a pod to the allocation that it takes back.
+func (w *worker) releaseClaim(release scheduling.ClaimRelease) {
+	w.writes.GoPromptly(func(ctx context.Context) error {
+		return releaseClaim(ctx, w.term.Kube, release.Pod, release.ClaimRelease)
+	}, func(err error) {
+		result, _ := w.reportBind(err)
+		w.scheduler.ClaimReleaseEnded(release, result, time.Now())
 	})
 }
 

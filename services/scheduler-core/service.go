@@ -83,6 +83,12 @@ func (w *worker) Step(now time.Time) time.Time {
 	for _, bind := range effects.VolumeBinds {
 		w.bindVolumes(bind)
 	}
+	for _, bind := range effects.ClaimBinds {
+		w.bindClaims(bind)
+	}
+	for _, release := range effects.ClaimReleases {
+		w.releaseClaim(release)
+	}
 	for _, eviction := range effects.Evictions {
 		w.evict(eviction)
 	}

@@ -69,7 +69,7 @@ func (s *Signaler) announceCondition(a *ask) {
 	}
 	marked := s.announceNewMark(a, before, now)
 	if marked && !now.ScaleUpTriggered {
-		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
+		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForDevice || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
 			s.announceFulfilment(a, before, now, a.attempt.Node)
 		} else {
 			s.announceRetraction(a, now)

@@ -97,6 +97,8 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{reason: schemas.ReasonNoMatchingPool, headline: a.attempt.Message}, true
 	case a.attempt.Outcome == state.Preempting:
 		return verdict{reason: schemas.ReasonWaitingForPreemption, headline: a.attempt.Message, nominated: a.attempt.Node}, true
+	case a.attempt.Outcome == state.Attaching:
+		return verdict{reason: schemas.ReasonWaitingForDevice, headline: a.attempt.Message, nominated: a.attempt.Node}, true
 	case a.attempt.Outcome == state.Provisioning:
 		// The nomination shows Cluster Autoscaler that the seat is taken. A pod that fits gets no condition, but one that it already has is no longer true.
 		if a.pod.Condition.Reason == "" {

@@ -49,6 +49,9 @@ var phrases = map[schemas.Reason]struct{ summary, step, help string }{
 	schemas.ReasonWaitingForVolume: {
 		"It has a seat, and waits for its volumes.", "began to wait for its volumes", "If this lasts, the events of its claims say why: kubectl describe pvc.",
 	},
+	schemas.ReasonWaitingForDevice: {
+		"It has a seat, and waits for its devices to be made ready.", "began to wait for its devices", "If this lasts, the status of its claims says why: kubectl describe resourceclaim.",
+	},
 	schemas.ReasonWaitingForNode: {
 		"Its node has joined, and is not ready for it yet.", "its node joined", "Nothing, unless this lasts: then look at the node and its device plugin.",
 	},

@@ -28,7 +28,7 @@ const coreFirst = 2 * time.Second
 
 // Reads lists the kinds of record that an Accountant needs.
 var Reads = []state.Kind{
-	state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindGang,
+	state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindGang, state.KindCharge,
 }
 
 // Effects is what a step wants published.
@@ -45,10 +45,12 @@ type Accountant struct {
 	// The nodes matter for the size of the cluster, and for the pods that are lost with them.
 	allocatable map[string]resources.List
 	capacity    resources.Tally
+	devices     resources.List
 	departures  quota.Departures[*tracked]
 	// staged has the attempts that no progress has vouched for yet.
-	staged      map[string]*state.Attempt
-	stagedGangs map[string]*state.Gang
+	staged        map[string]*state.Attempt
+	stagedGangs   map[string]*state.Gang
+	stagedCharges map[string]*state.Charge
 	// followers has the other waiting members of each lead's gang.
 	followers multimap.Sets[string, *tracked]
 
@@ -78,6 +80,8 @@ type tracked struct {
 	summary *summary
 	pod     *cluster.Pod
 	attempt *state.Attempt
+	// charge is nil where the pod is charged what it requests.
+	charge *state.Charge
 	// assumed is the account that the core is binding the pod to.
 	assumed *cluster.Account
 	usage   *Usage
@@ -97,7 +101,7 @@ func (t *tracked) timeouts() state.Timeouts { return ptr.Deref(t.timedOut, state
 func New() *Accountant {
 	return &Accountant{
 		pods: map[string]*tracked{}, allocatable: map[string]resources.List{}, departures: quota.Departures[*tracked]{Lag: coreFirst},
-		staged: map[string]*state.Attempt{}, stagedGangs: map[string]*state.Gang{}, followers: multimap.Sets[string, *tracked]{}, observer: unobserved{},
+		staged: map[string]*state.Attempt{}, stagedGangs: map[string]*state.Gang{}, stagedCharges: map[string]*state.Charge{}, followers: multimap.Sets[string, *tracked]{}, observer: unobserved{},
 	}
 }
 
@@ -117,10 +121,13 @@ func (a *Accountant) Apply(record state.Record) error {
 		return a.policy.SetConfig(state.ValueOf[state.Config](record))
 	case state.KindAttempt:
 		a.stage(record.Key, state.ValueOf[state.Attempt](record))
+	case state.KindCharge:
+		a.stagedCharges[record.Key] = state.ValueOf[state.Charge](record)
 	case state.KindGang:
 		a.stagedGangs[record.Key] = state.ValueOf[state.Gang](record)
 	case state.KindProgress:
 		if progress := state.ValueOf[state.Progress](record); progress != nil {
+			a.setDevices(progress.Devices)
 			a.advance(progress.Sequence)
 		}
 	case state.KindGrant:
@@ -194,7 +201,7 @@ func (a *Accountant) track(uid string) *tracked {
 }
 
 func (a *Accountant) forgetIfUnused(t *tracked) {
-	if t.summary == nil && t.attempt == nil && t.grant == nil && a.pods[t.uid] == t {
+	if t.summary == nil && t.attempt == nil && t.grant == nil && t.charge == nil && a.pods[t.uid] == t {
 		delete(a.pods, t.uid)
 	}
 }
@@ -283,6 +290,7 @@ func (a *Accountant) setDisplaced(attempt *state.Attempt, displaced bool) {
 
 func (a *Accountant) advance(progress uint64) {
 	a.progress = progress
+	a.setCharges()
 	a.keepForGangs()
 	if len(a.staged) > 0 {
 		for _, uid := range slices.Sorted(maps.Keys(a.staged)) {

@@ -20,15 +20,17 @@ func (t *tracked) lead() string {
 	return ""
 }
 
-// asking is the pod as it is granted, which for a lead is the sum of its gang.
+// asking is the pod as it is granted: with its charges, which for a lead are the sum of its gang's.
 func (t *tracked) asking() *cluster.Pod {
 	gang := t.attempt.Gang
-	if gang == nil {
+	if gang == nil && t.charge == nil {
 		return t.pod
 	}
-	sum := *t.pod
-	sum.Requests, sum.Priority = gang.Requests, gang.Priority
-	return &sum
+	asking := *t.pod
+	if asking.Requests = t.charges(asking.Requests); gang != nil {
+		asking.Requests, asking.Priority = gang.Requests, gang.Priority
+	}
+	return &asking
 }
 
 // deciding returns the ask whose decision holds for the pod, or nil.

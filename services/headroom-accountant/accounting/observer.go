@@ -76,7 +76,7 @@ func (a *Accountant) updateWait(t *tracked) {
 	switch {
 	case waiting:
 		k := a.deciding(t)
-		w := Wait{Requests: t.pod.Requests, Granted: k != nil && k.decision == state.Granted}
+		w := Wait{Requests: t.charges(t.pod.Requests), Granted: k != nil && k.decision == state.Granted}
 		if k != nil && k.decision == state.Denied {
 			if scope := k.entries[0].line.meter.Scope; scope.Personal() {
 				w.DeniedBy = scope

@@ -37,6 +37,7 @@ func (a *Accountant) chargeOf(t *tracked) (account *cluster.Account, load quota.
 		return nil, load
 	}
 	account, load = t.assumed, t.summary.load
+	load.Requests = t.charges(load.Requests)
 	if node := t.summary.node(); node != "" {
 		account, load.Phase = new(t.summary.accountIn(a.policy.Tree)), a.departures.Phase(t, node)
 	}

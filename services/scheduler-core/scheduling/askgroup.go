@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -16,8 +18,11 @@ type groupKey struct {
 	book                               *quota.Book
 	placeholder, neverPreempts, daemon bool
 	granted, held                      bool
+	model                              devices.Model
 	// joining is the node that will fit them once it is ready.
 	joining *joiningNode
+	// charges tells apart those that need the same of a node and are charged otherwise, as the first to share a claim is.
+	charges string
 	// An ask with any of these is in a group of its own.
 	gang        *gang
 	reservation *reservation
@@ -35,11 +40,16 @@ type askGroup struct {
 	rights  state.Rights
 	misses  []state.Miss
 
+	// options has one for each model, as of its last attempt.
+	options []*option
+
 	shapeSlot int
 	// split means that its shape fits no node any more, and its asks need new ones.
 	split bool
 	// homeless is when it was last found that no node could host it, even if empty.
 	homeless time.Time
+	// undecidedSince is when its claims were first put off.
+	undecidedSince time.Time
 }
 
 // inOrder is a waiting ask with its own turn and without its reservation, to see who goes first by the order alone.
@@ -71,7 +81,7 @@ func (s *Scheduler) holdEnds(t *tracked) time.Time {
 
 func (s *Scheduler) keyOf(t *tracked, shape *placement.Shape, book *quota.Book, j *joiningNode) groupKey {
 	return groupKey{
-		shape: shape, book: book, placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
+		shape: shape, book: book, model: t.model, charges: chargesKey(t.Pod), placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
 		granted: t.granted() || t.grant == nil && t.Pod.ShowsGrant(), held: s.holdEnds(t).After(s.now), joining: j,
 		gang: t.standsFor, reservation: t.reservation(), distrust: t.distrust,
 	}
@@ -129,6 +139,7 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 	if g.asks.Len() == 0 {
 		s.waiting.remove(g)
 		s.cluster.Release(g.shape)
+		s.dropOptions(g)
 		s.policy.Ledger.Close(g.book)
 	} else if wasFirst {
 		g.Turn = g.turnOf(g.asks.First())
@@ -190,6 +201,13 @@ func (s *Scheduler) split(shape *placement.Shape) {
 func (s *Scheduler) reshape(g *askGroup) {
 	for _, t := range slices.Collect(g.asks.All()) {
 		s.waiting.Searches.Work += attemptWork
-		s.rejoin(t, s.cluster.AcquireShared(t.placeable()), g.joining)
+		s.rejoin(t, s.cluster.AcquireShared(s.placeable(t)), g.joining)
 	}
+}
+
+func chargesKey(pod *cluster.Pod) string {
+	if pod.Counted == nil {
+		return ""
+	}
+	return pod.Charges().String()
 }

@@ -88,7 +88,9 @@ func (s *Scheduler) publishStale(busy bool) {
 		if ask := t.asker(); ask.state == inGroup && ask.group.Active() {
 			return false
 		}
-		t.attemptStale = false
+		if t.attemptStale = false; t.state == refused || t.state == withGang {
+			s.abandonClaims(t)
+		}
 		switch {
 		case t.state.assumed(): // its attempt was published with its placement
 		case t.state == refused:
@@ -113,7 +115,7 @@ func (s *Scheduler) publishStale(busy bool) {
 	}
 	if a.progressDue {
 		a.progressDue = busy
-		a.records = append(a.records, state.Record{Kind: state.KindProgress, Key: state.Only, Value: &state.Progress{Sequence: a.decided}})
+		a.records = append(a.records, state.Record{Kind: state.KindProgress, Key: state.Only, Value: &state.Progress{Sequence: a.decided, Devices: s.devices.DeviceCapacity()}})
 	}
 }
 

@@ -49,6 +49,7 @@ func (b Bind) Timeout() time.Duration {
 type binding struct {
 	nomination
 	volumes *provisioning
+	claims  *claiming
 
 	account cluster.Account
 	shape   *placement.Shape
@@ -76,6 +77,9 @@ func (s *Scheduler) assume(t *tracked, node *placement.Node) {
 // queueBind is for an assumed pod that waits for no other pod to leave.
 func (s *Scheduler) queueBind(t *tracked) {
 	b := t.binding
+	if !s.assumeClaims(t) {
+		return
+	}
 	s.volumes.assume(t, s.now)
 	if b.volumes != nil {
 		s.attempts.publish(t, s.now, state.Attempt{
@@ -84,9 +88,24 @@ func (s *Scheduler) queueBind(t *tracked) {
 		})
 	} else {
 		s.publishPlacing(t)
-		s.journal.add(t)
 	}
-	s.binds.push(t)
+	s.proceed(t)
+}
+
+// proceed moves an assumed pod on to the next thing that it needs: its volumes, its devices, its peers, and then its bind.
+func (s *Scheduler) proceed(t *tracked) {
+	switch b := t.binding; {
+	case b.volumes != nil:
+		s.binds.push(t)
+	case b.claims.pending():
+		s.awaitDevices(t, releaseTimeout)
+	case b.launching:
+		t.state = awaitingPeers
+		s.gangs.touch(t.gang)
+	default:
+		s.journal.add(t)
+		s.binds.push(t)
+	}
 }
 
 // publishPlacing tells the accountant, which needs to know only where a limit applies or it knew the ask as waiting.
@@ -96,26 +115,34 @@ func (s *Scheduler) publishPlacing(t *tracked) {
 	}
 }
 
-func (s *Scheduler) startBinds() (binds []Bind, volumeBinds []VolumeBind) {
+func (s *Scheduler) startBinds(e *Effects) {
 	for {
 		write, ok := s.binds.start()
 		switch t := write.pod; {
 		case !ok:
-			return binds, volumeBinds
+			return
 		case write.undo != nil:
-			volumeBinds = append(volumeBinds, *write.undo)
+			e.VolumeBinds = append(e.VolumeBinds, *write.undo)
+		case write.release != nil && !s.devices.Releases(write.release.ClaimRelease):
+			s.binds.done(write.tenant, false)
+		case write.release != nil:
+			e.ClaimReleases = append(e.ClaimReleases, *write.release)
 		case t.state == refused:
-			binds = append(binds, s.bindOf(write, t.distrust.node, t.distrust.account))
+			e.Binds = append(e.Binds, s.bindOf(write, t.distrust.node, t.distrust.account))
 		case !s.gangStillStands(t) || !s.nodeStillServes(t):
 			s.binds.done(write.tenant, write.patient)
 		case t.binding.volumes != nil:
 			t.state = writingVolumes
 			assumption := t.binding.volumes.assumption
-			volumeBinds = append(volumeBinds, VolumeBind{Pod: state.PodRef(t.Pod), Writes: assumption.Writes, assumption: assumption, tenant: write.tenant})
+			e.VolumeBinds = append(e.VolumeBinds, VolumeBind{Pod: state.PodRef(t.Pod), Writes: assumption.Writes, assumption: assumption, tenant: write.tenant})
+		case t.binding.claims.pending():
+			if bind, ok := s.startClaimBind(write); ok {
+				e.ClaimBinds = append(e.ClaimBinds, bind)
+			}
 		default:
 			t.state = bindSent
 			s.gangs.touch(t.gang)
-			binds = append(binds, s.bindOf(write, t.Node, t.binding.account))
+			e.Binds = append(e.Binds, s.bindOf(write, t.Node, t.binding.account))
 		}
 	}
 }
@@ -161,8 +188,8 @@ func (s *Scheduler) BindEnded(bind Bind, result state.Result, cause string, now 
 	s.now = now
 	s.binds.done(writerOf(bind.Account, bind.Pod.Namespace), bind.Patient)
 	t := s.pods[bind.Pod.UID]
-	if t != nil && t.Pod != nil && result != state.Postponed && bind.Took >= state.PromptTimeout-timeoutSlack {
-		s.binds.noteSlow(t.Pod, now)
+	if t != nil && t.Pod != nil {
+		s.binds.noteDuration(t.Pod, result, bind.Took, now)
 	}
 	if t != nil && bind.DryRun {
 		s.rehearsalEnded(t, result, cause)
@@ -216,6 +243,9 @@ func (s *Scheduler) dropBinding(t *tracked) {
 			s.binds.pushUndo(VolumeBind{Pod: state.PodRef(t.Pod), Writes: b.volumes.assumption.Writes, Undo: true, tenant: writerOf(b.account, t.Pod.Namespace)})
 		}
 		s.volumes.release(b)
+	}
+	if b.claims != nil {
+		s.devices.Forget(b.claims.assumption)
 	}
 	s.cluster.Release(b.shape)
 	t.binding = nil

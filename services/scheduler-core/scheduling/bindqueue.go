@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/order"
+	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 const (
@@ -51,10 +52,11 @@ func likenessOf(pod *cluster.Pod) likeness {
 	return likeness{pod.Namespace, cluster.Labels(shared)}
 }
 
-// queuedWrite is the next write of a pod, or else one that undoes a write to its volumes.
+// queuedWrite is the next write of a pod, or else one that undoes a write to its volumes or its claims.
 type queuedWrite struct {
 	pod      *tracked
 	undo     *VolumeBind
+	release  *ClaimRelease
 	priority int32
 	// repeats is true for a bind in doubt, which goes first since its pod can be told nothing until it ends.
 	repeats, patient bool
@@ -85,6 +87,11 @@ func (q *bindQueue) pushUndo(undo VolumeBind) {
 	q.prompt.Push(undo.tenant, queuedWrite{undo: &undo, priority: math.MaxInt32, tenant: undo.tenant})
 }
 
+func (q *bindQueue) pushRelease(release *ClaimRelease) {
+	q.count++
+	q.prompt.Push(release.tenant, queuedWrite{release: release, priority: math.MaxInt32, tenant: release.tenant})
+}
+
 // start returns the next write for which there is a slot. The slot is taken until done.
 func (q *bindQueue) start() (write queuedWrite, ok bool) {
 	for {
@@ -110,8 +117,11 @@ func (q *bindQueue) done(tenant fairqueue.Tenant, patient bool) {
 	}
 }
 
-func (q *bindQueue) noteSlow(pod *cluster.Pod, now time.Time) {
-	q.slow.Set(likenessOf(pod), now.Add(slowFor))
+// noteDuration takes in how long the API server had a write for the pod.
+func (q *bindQueue) noteDuration(pod *cluster.Pod, result state.Result, took time.Duration, now time.Time) {
+	if result != state.Postponed && took >= state.PromptTimeout-timeoutSlack {
+		q.slow.Set(likenessOf(pod), now.Add(slowFor))
+	}
 }
 
 func (q *bindQueue) forgetSlow(now time.Time) {

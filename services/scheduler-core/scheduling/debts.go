@@ -32,7 +32,7 @@ type debts struct {
 // open notes each meter that a nominee overdraws.
 func (d *debts) open(t *tracked, withheld []int64) {
 	for i, meter := range t.Book.Meters {
-		owed := &debt{t, meter, t.Pod.Requests.Get(meter.Resource), withheld[i]}
+		owed := &debt{t, meter, t.Load.Requests.Get(meter.Resource), withheld[i]}
 		if owed.amount == 0 || meter.Room() >= owed.withheld {
 			continue
 		}

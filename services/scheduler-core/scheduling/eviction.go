@@ -90,15 +90,15 @@ func (q *evictionQueue) cancel(t *tracked) *cluster.Pod {
 	return staying(t.Pod)
 }
 
-// staying undoes asCounted.
+// staying undoes withEviction.
 func staying(counted *cluster.Pod) *cluster.Pod {
 	pod := *counted
 	pod.Terminating, pod.Deadline = false, time.Time{}
 	return &pod
 }
 
-// asCounted returns the pod as the core counts it.
-func (t *tracked) asCounted(pod *cluster.Pod) *cluster.Pod {
+// withEviction returns the pod as the core counts it.
+func (t *tracked) withEviction(pod *cluster.Pod) *cluster.Pod {
 	if t.eviction == nil || pod.Terminating {
 		return pod
 	}

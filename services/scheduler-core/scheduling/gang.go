@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -49,6 +50,8 @@ type gang struct {
 	deleted   deletedMembers
 	vacancies vacancies
 	purchase  purchase
+	// absentModels has the model that the absent members of each size are aimed at.
+	absentModels map[string]devices.Model
 }
 
 // gangs is every gang that has a member or a record.
@@ -156,8 +159,10 @@ func (s *Scheduler) vacancyTimeout(n *gang) time.Duration {
 	return cmp.Or(time.Duration(n.spec.VacancySeconds)*time.Second, s.gangTimeout(n))
 }
 
-// placeable is the pod as the placement engine should see it. A started gang's domain binds every later member.
-func (t *tracked) placeable() *cluster.Pod { return t.gang.confine(t.Pod) }
+// placeable is the pod as the placement engine should see it. A started gang's domain binds every later member, and so does the model that a pod is aimed at.
+func (s *Scheduler) placeable(t *tracked) *cluster.Pod {
+	return t.gang.confine(s.devices.Confine(t.Pod, t.model))
+}
 
 // confine leaves the pod as it is if the gang is nil.
 func (n *gang) confine(pod *cluster.Pod) *cluster.Pod {

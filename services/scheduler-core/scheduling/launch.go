@@ -138,7 +138,7 @@ func (s *Scheduler) hasPaid(l *launch) (paid, payable bool) {
 		return paid, payable
 	}
 	for _, meter := range l.members[0].Book.Meters {
-		if slices.ContainsFunc(l.members, func(t *tracked) bool { return t.Pod.Requests.Get(meter.Resource) > 0 }) {
+		if slices.ContainsFunc(l.members, func(t *tracked) bool { return t.Load.Requests.Get(meter.Resource) > 0 }) {
 			paid, payable = paid && meter.Room() >= 0, payable && meter.Room()+meter.Leaving() >= 0
 		}
 	}
@@ -147,37 +147,54 @@ func (s *Scheduler) hasPaid(l *launch) (paid, payable bool) {
 
 // stillFits looks past the nominees on the member's node, which would wait for it in turn.
 func (s *Scheduler) stillFits(t *tracked) bool {
-	shape := s.cluster.Acquire(t.placeable())
+	shape := s.cluster.Acquire(s.placeable(t))
 	defer s.cluster.Release(shape)
 	return s.onNodes.FitsWithout(residentsOf(append(s.nomineesOn(t.Node), t)), shape, t.binding.node, nil)
 }
 
-// sendOff starts the writes to the members' volumes if there are any to make, and else their binds.
+// sendOff starts the writes to the members' volumes and claims if there are any to make, and else their binds.
 // A claim that members share is bound for the first of them, so there may be more to write after that.
 func (s *Scheduler) sendOff(n *gang) {
 	l := n.launch
-	var provisioning []*tracked
 	for _, t := range l.members {
-		if s.volumes.assume(t, s.now); t.binding.volumes != nil {
-			provisioning = append(provisioning, t)
-			s.binds.push(t)
+		if !s.assumeClaims(t) {
+			s.takeBack(n, l.members)
+			return
 		}
 	}
-	if len(provisioning) > 0 {
+	var unready []*tracked
+	provisions := false
+	for _, t := range l.members {
+		if s.volumes.assume(t, s.now); t.binding.volumes != nil || t.binding.claims.pending() {
+			unready, provisions = append(unready, t), provisions || t.binding.volumes != nil
+		}
+	}
+	if len(unready) > 0 {
 		l.waited = true
-		for _, t := range l.members {
-			s.attempts.publish(t, s.now, state.Attempt{
-				Outcome: state.Provisioning, Account: t.binding.account, Node: t.Node,
-				Message: "This pod has a seat on node " + t.Node + " and waits for the volumes of its gang to be bound.",
-			})
+		s.publishPreparing(l, provisions)
+		for _, t := range unready {
+			s.proceed(t)
 		}
 		return
 	}
 	s.endLaunch(n)
 	for _, t := range l.members {
 		s.publishPlacing(t)
-		s.journal.add(t)
-		s.binds.push(t)
+		s.proceed(t)
+	}
+}
+
+// publishPreparing tells the members of a wait for volumes. Claims take too short a time to be worth a write to the pods.
+func (s *Scheduler) publishPreparing(l *launch, provisions bool) {
+	for _, t := range l.members {
+		if !provisions {
+			s.publishPlacing(t)
+			continue
+		}
+		s.attempts.publish(t, s.now, state.Attempt{
+			Outcome: state.Provisioning, Account: t.binding.account, Node: t.Node,
+			Message: "This pod has a seat on node " + t.Node + " and waits for the volumes of its gang to be bound.",
+		})
 	}
 }
 

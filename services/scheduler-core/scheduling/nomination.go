@@ -61,7 +61,7 @@ func (s *Scheduler) preempt(t *tracked, p preemption.Plan) {
 	t.state, b.reserved = nominated, reserved
 	// A shared shape may be split while it waits.
 	shared := b.shape
-	b.shape = s.cluster.Acquire(t.placeable())
+	b.shape = s.cluster.Acquire(s.placeable(t))
 	s.cluster.Release(shared)
 	s.nominees.byShape.Add(b.shape, t)
 	out := s.displace(p.Victims, t, t)
@@ -94,6 +94,7 @@ func (s *Scheduler) displace(victims []*preemption.Victim, preemptor, waiter *tr
 		leaver := trackedOf(v.Resident)
 		if v.Harm != preemption.AlreadyLeaving && leaver.Revocable() {
 			s.requeue(leaver)
+			s.abandonClaims(leaver)
 			continue
 		}
 		if v.Harm != preemption.AlreadyLeaving {
@@ -189,11 +190,11 @@ func (s *Scheduler) resumeNomination(t *tracked) {
 	name, victims := t.Pod.Nominated, []schemas.AskPreempted(nil)
 	if t.attempt != nil && t.attempt.Outcome == state.Preempting {
 		name, victims = cmp.Or(t.attempt.Node, name), t.attempt.Victims
-	} else if reason := t.Pod.Condition.Reason; reason == string(schemas.ReasonWaitingForVolume) || reason == "" && t.state == inGroup && s.cluster.VolumeUnderway(t.group.shape) {
-		return // it is nominated for its volumes' sake
+	} else if reason := t.Pod.Condition.Reason; reason == string(schemas.ReasonWaitingForVolume) || reason == string(schemas.ReasonWaitingForDevice) || reason == "" && t.state == inGroup && s.cluster.VolumeUnderway(t.group.shape) {
+		return // it is nominated for the sake of its volumes or its devices
 	}
 	node := s.cluster.Node(name)
-	if node == nil || t.state != inGroup || t.Pod.Placeholder || s.cluster.Obstacle(t.group.shape) != "" {
+	if node == nil || t.state != inGroup || t.Pod.Placeholder || s.cluster.Obstacle(t.group.shape) != "" || s.isUnaimed(t.group) {
 		return
 	}
 	search := s.displacingSearch(t)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
@@ -47,6 +48,7 @@ type squad struct {
 	places []place
 	// absent is set if they do not exist yet.
 	absent *muster.Absence
+	model  devices.Model
 }
 
 // place is one pod that needs a node. It has no member if that is absent.
@@ -76,14 +78,14 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 		return
 	}
 	slices.SortFunc(members, oldestFirst)
-	p := &party{members: members, pods: podsOf(members), late: n.started, topology: n.spec.Topology, preferred: n.spec.Preferred, needed: map[*tracked]bool{}}
+	p := &party{members: members, pods: s.devices.CountTogether(podsOf(members), func(pod *cluster.Pod) devices.Model { return s.pods[pod.UID].model }), late: n.started, topology: n.spec.Topology, preferred: n.spec.Preferred, needed: map[*tracked]bool{}}
 	for _, pod := range n.call.Needed {
 		p.needed[s.pods[pod.UID]] = true
 	}
 	if !p.late {
-		p.absent = n.vacancies.absent(roll.after(p.pods))
+		p.absent = n.vacancies.absent(roll.after(podsOf(members)))
 	}
-	standIn := p.standIn(n)
+	standIn := s.standIn(n, p)
 	old, ask := n.party, &n.ask
 	if old != nil && ask.state == inGroup && ask.group.book.Account.Equal(n.account) && old.sameAs(p) && slices.Equal(ask.Pod.Requests, standIn.Requests) {
 		old.needed = p.needed
@@ -108,20 +110,23 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 	}
 }
 
-// standIn returns the pod that the ledger and the order see for the party.
-func (p *party) standIn(n *gang) *cluster.Pod {
+// standIn returns the pod that the ledger and the order see for the party. Its requests are their charges.
+func (s *Scheduler) standIn(n *gang, p *party) *cluster.Pod {
 	standIn := *p.pods[0]
-	var total resources.Tally
+	var total, charges resources.Tally
 	for _, pod := range p.pods {
 		total.Add(pod.Requests)
+		charges.Add(pod.Charges())
 		standIn.Priority, standIn.NeverPreempts = min(standIn.Priority, pod.Priority), standIn.NeverPreempts || pod.NeverPreempts
 	}
 	for _, absence := range p.absent {
+		pod, _ := s.absentMember(n, &absence, p.pods[0])
 		total.Add(absence.Requests.Times(int64(absence.Count)))
+		charges.Add(pod.Charges().Times(int64(absence.Count)))
 	}
 	p.total = total.View()
 	kept, _ := n.vacancies.kept()
-	standIn.Requests, standIn.PerNode = p.total.Minus(kept).Positive(), false
+	standIn.Requests, standIn.Counted, standIn.PerNode = charges.View().Minus(kept).Positive(), nil, false
 	return &standIn
 }
 
@@ -178,24 +183,30 @@ func (s *Scheduler) formSquads(n *gang, p *party) {
 		size     fitindex.Size
 		alone    bool
 		ownShape *placement.Shape
+		demand   string
+		model    devices.Model
 	}
 	byKind := map[kind]*squad{}
-	for _, t := range p.members {
-		shape := acquire(t.placeable())
-		k := kind{class: shape.Class, size: shape.Size, alone: shape.Alone()}
+	for i, t := range p.members {
+		shape := acquire(n.confine(s.devices.Confine(p.pods[i], t.model)))
+		k := kind{class: shape.Class, size: shape.Size, alone: shape.Alone(), model: t.model}
+		if shape.Demand != nil {
+			k.demand = shape.Demand.Key
+		}
 		if known := byKind[k]; known != nil && !slices.Equal(known.shape().Requests, shape.Requests) {
 			k.ownShape = shape
 		}
 		if byKind[k] == nil {
-			byKind[k] = &squad{}
+			byKind[k] = &squad{model: t.model}
 			p.squads = append(p.squads, byKind[k])
 		}
-		byKind[k].places = append(byKind[k].places, place{t, t.Pod, shape})
+		byKind[k].places = append(byKind[k].places, place{t, p.pods[i], shape})
 	}
 	for i := range p.absent {
-		q, pod := &squad{absent: &p.absent[i]}, n.vacancyFor(&p.absent[i], p.pods[0])
+		pod, model := s.absentMember(n, &p.absent[i], p.pods[0])
+		q := &squad{absent: &p.absent[i], model: model}
 		for range q.absent.Count {
-			q.places = append(q.places, place{pod: pod, shape: s.cluster.Acquire(pod)})
+			q.places = append(q.places, place{pod: pod, shape: s.cluster.Acquire(s.devices.Confine(pod, model))})
 		}
 		p.squads = append(p.squads, q)
 	}

@@ -26,9 +26,15 @@ func (s *Scheduler) attempt(g *askGroup) {
 		s.attempts.setVerdict(g, verdict{outcome: state.Blocked, message: obstacle})
 		return
 	}
+	if moved := s.aim(g); moved {
+		return
+	}
 	withinQuota := g.book.Fits(g.Ask())
 	switch {
 	case withinQuota && s.placeNow(t):
+	case s.cluster.Undecided(g.shape):
+		s.awaitTurn(g)
+	case s.abandonClaims(t):
 	case g.distrust.wasRefused():
 		s.rehearse(t, g.book.Account)
 	case withinQuota && g.joining != nil:
@@ -70,7 +76,7 @@ func (s *Scheduler) find(g *askGroup, accept func(*placement.Node) bool) *placem
 
 func (s *Scheduler) preemptOrBlock(t *tracked, withinQuota bool) {
 	g, searches := t.group, &s.waiting.Searches
-	search := s.preemptingSearch(t)
+	search := s.preemptingSearch(g)
 	short := search.BeyondReach()
 	remembers := withinQuota && g.reservation == nil && !g.placeholder
 	var found preemption.Plan
@@ -92,6 +98,7 @@ func (s *Scheduler) preemptOrBlock(t *tracked, withinQuota bool) {
 	case found.Node != nil:
 		g.Succeeded()
 		s.preempt(t, found)
+	case g.joining == nil && s.preemptOnOtherModel(t):
 	case short != nil && g.joining != nil:
 		s.move(t, nil)
 	case short == nil && !withinQuota && g.joining == nil && s.awaitJoiningNode(t):
@@ -155,6 +162,7 @@ func (s *Scheduler) remindOf(g *askGroup, search *preemption.Search) {
 func (s *Scheduler) block(g *askGroup, short *quota.Meter, search *preemption.Search) {
 	s.blockOn(g, short, s.settleRights(g, short, search))
 	s.remindOf(g, search)
+	s.watchOtherModels(g)
 	s.judge(g)
 	if short != nil && g.reservation != nil {
 		s.lines.review(g.reservation.owner, s.now)

@@ -33,6 +33,9 @@ func (s *Scheduler) attemptParty(n *gang) {
 		searches.Repeat(g.Group)
 		return
 	}
+	if changed := s.aimParty(n); changed {
+		return
+	}
 	seater, withinQuota := s.newSeater(n), g.book.Fits(g.Ask())
 	defer func() { s.work += seater.visits }()
 	free := seater.seatWhole()
@@ -42,6 +45,9 @@ func (s *Scheduler) attemptParty(n *gang) {
 		return
 	case p.late && s.launchSome(n, free):
 		return
+	case slices.ContainsFunc(p.squads, func(q *squad) bool { return s.cluster.Undecided(q.shape()) }):
+		s.awaitTurn(g)
+		return
 	}
 	free, outlook := seater.shortfall(free)
 	if withinQuota && s.mayStartInDebt(n, &free, &outlook) {
@@ -49,7 +55,7 @@ func (s *Scheduler) attemptParty(n *gang) {
 		return
 	}
 
-	search := s.preemptingSearch(&n.ask)
+	search := s.preemptingSearch(g)
 	short := search.BeyondReach()
 	if short == nil && !outlook.prospect.HasNode() && (!withinQuota || search.MayFindRoom()) {
 		if _, short = search.QuotaCandidates(); short == nil {
@@ -118,7 +124,7 @@ func (s *Scheduler) launchSome(n *gang, free seating) bool {
 	kept, _ := n.vacancies.kept()
 	var sum resources.List
 	free.seated = slices.DeleteFunc(slices.Clone(free.seated), func(one seated) bool {
-		ask, more := g.Ask(), sum.Plus(one.pod.Requests)
+		ask, more := g.Ask(), sum.Plus(one.pod.Charges())
 		if ask.Requests = more.Minus(kept).Positive(); !g.book.Fits(ask) {
 			return true
 		}
@@ -141,9 +147,10 @@ func (s *Scheduler) blockParty(n *gang, short *quota.Meter, search *preemption.S
 		s.blockOnSlots(n, displaces, outlook)
 	}
 	s.remindOf(g, search)
-	if outlook.drifts {
+	if outlook.drifts || g.options != nil {
 		s.waiting.Searches.Remind(g.Group, s.now)
 	}
+	outlook.verdict = g.withinModels(outlook.verdict)
 	outlook.rights, outlook.misses = g.rights, g.misses
 	s.attempts.setVerdict(g, outlook.verdict)
 	s.notePurchase(n, free, outlook, short == nil)

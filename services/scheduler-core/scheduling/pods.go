@@ -14,6 +14,12 @@ import (
 
 func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	t := s.pods.track(uid)
+	s.devices.SetPod(uid, pod)
+	if pod == nil && t.charge != nil {
+		s.charges.touch(t)
+	} else if pod != nil && pod.Node == "" && !t.isOnNode() {
+		pod = s.counted(t, pod, "")
+	}
 	s.setMember(t, pod)
 	s.protections.CountOwned(t.Pod, -1)
 	s.protections.CountOwned(pod, 1)
@@ -56,7 +62,7 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 
 // asksTheSame reports whether only the status of a pending pod changed.
 func asksTheSame(a, b *cluster.Pod) bool {
-	return a.IsAsk() == b.IsAsk() && a.Created.Equal(b.Created) && slices.Equal(a.Requests, b.Requests) &&
+	return a.IsAsk() == b.IsAsk() && a.Created.Equal(b.Created) && slices.Equal(a.Requests, b.Requests) && a.Counted.Equal(b.Counted) &&
 		(a.Member == nil) == (b.Member == nil) && a.InGang == b.InGang && (a.Member == nil || sameMember(a, b)) &&
 		a.Labels == b.Labels && reflect.DeepEqual(a.Wanted, b.Wanted) && reflect.DeepEqual(a.Constraints, b.Constraints)
 }
@@ -81,7 +87,7 @@ func (s *Scheduler) setBound(t *tracked, pod *cluster.Pod) {
 }
 
 func (s *Scheduler) addToNode(t *tracked, node string, account cluster.Account) {
-	t.Node, t.Pod = node, t.asCounted(t.Pod)
+	t.Node, t.Pod = node, t.withEviction(s.counted(t, t.Pod, node))
 	t.Footprint = footprintOf(t.Pod)
 	s.cluster.Add(t.Footprint, node)
 	s.onNodes.Add(&t.Resident)
@@ -96,7 +102,7 @@ func (t *tracked) mayDepart() bool { return t.Pod.Managed && t.state != vacant }
 
 // updateOnNode swaps in a newer value of a pod on a node, without offering its room to anyone.
 func (s *Scheduler) updateOnNode(t *tracked, pod *cluster.Pod, account cluster.Account) {
-	old, pod := t.Pod, t.asCounted(pod)
+	old, pod := t.Pod, t.withEviction(s.counted(t, pod, t.Node))
 	s.gangs.touch(t.gang)
 	footprint := footprintOf(pod)
 	s.cluster.Replace(t.Footprint, footprint, t.Node)
@@ -107,7 +113,7 @@ func (s *Scheduler) updateOnNode(t *tracked, pod *cluster.Pod, account cluster.A
 			s.departures.Update(t, pod)
 		}
 	}
-	sameLoad := old.Terminating == pod.Terminating && old.Placeholder == pod.Placeholder && slices.Equal(old.Requests, pod.Requests) &&
+	sameLoad := old.Terminating == pod.Terminating && old.Placeholder == pod.Placeholder && slices.Equal(old.Requests, pod.Requests) && old.Counted.Equal(pod.Counted) &&
 		(t.Book == nil || t.Load.Phase == s.departures.Phase(t, t.Node))
 	if sameLoad && t.account().Equal(account) {
 		t.Pod = pod
@@ -191,11 +197,13 @@ func (s *Scheduler) setNode(name string, object *cluster.Node) {
 	s.departures.SetNode(name, object)
 	s.review(s.nomineesOn(name)...)
 	if object != nil {
-		s.lines.noteNode(object)
+		s.lines.noteNode(s.cluster.Node(name).Object)
 	}
 	for t := range s.podsOn(name) {
 		if t.state == awaitingPeers {
 			s.gangs.touch(t.gang)
+		} else if t.state == awaitingDevices {
+			s.review(t)
 		}
 	}
 	if s.waiting != nil {
@@ -240,6 +248,7 @@ func (s *Scheduler) requeue(t *tracked) {
 
 // enqueue finds the queue and the group of an idle pod, if it is an ask.
 func (s *Scheduler) enqueue(t *tracked) {
+	t.Pod = s.counted(t, t.Pod, "")
 	if t.Pod == nil || !t.Pod.IsAsk() || !s.counting() {
 		return
 	}
@@ -254,8 +263,9 @@ func (s *Scheduler) enqueue(t *tracked) {
 		t.state, t.refusal = refused, err.Error()
 	case t.Pod.AwaitsMember():
 		t.state, t.refusal = refused, "This pod is in a gang, which the watcher at work is too old to read. It waits for the upgrade to finish."
+	case s.awaitTemplate(t):
 	case t.gang == nil || t.ordinary:
-		s.joinGroup(t, s.cluster.AcquireShared(t.placeable()), s.policy.Ledger.Open(account), nil)
+		s.joinGroup(t, s.cluster.AcquireShared(s.placeable(t)), s.policy.Ledger.Open(account), nil)
 	case t.distrust.wasRefused():
 		// Its peers would be bound in vain again.
 		s.rehearse(t, account)
@@ -286,6 +296,10 @@ func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
 		s.noteGrant(t.gang)
 	}
 	s.regroup(ask)
+	if g := ask.group; grant != nil && s.counting() && g != nil && grant.Decision == state.Denied && grant.Resource == g.model.Resource() {
+		// The grants ahead of it may have left room on another model.
+		s.waiting.Wake(g.Group)
+	}
 	if ask.reservation() != nil {
 		s.lines.review(ask, s.now)
 	}

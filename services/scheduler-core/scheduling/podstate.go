@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -13,7 +14,7 @@ import (
 
 // podState is how far a pod has come. Every pod starts idle, and is idle again once it is gone.
 //
-//	      idle ------> awaitingNamespace
+//	      idle ------> awaitingNamespace, awaitingTemplate
 //	       |                  |
 //	       +<-----------------+
 //	       |
@@ -28,8 +29,11 @@ import (
 //	       +<----------------+
 //	       v
 //	 awaitingWrite ---> writingVolumes ---> awaitingVolumes
-//	   |       ^                                  |
-//	   v       +----------------------------------+
+//	   |   ^   |                                  |
+//	   |   |   +------> writingClaims             |
+//	   |   |                 v                    |
+//	   |   +----------- awaitingDevices <---------+   before its claims are written, and after
+//	   v
 //	bindSent
 //	   |
 //	   v
@@ -40,7 +44,7 @@ import (
 // And a pod that someone else binds is bound from any state.
 //
 // A member that its gang needs is withGang instead of inGroup, and awaitingPeers instead of nominated.
-// It is that again once its volumes are bound.
+// It is that again once its volumes are bound and its claims written.
 type podState uint8
 
 const (
@@ -48,6 +52,8 @@ const (
 	idle podState = iota
 	// awaitingNamespace lasts until the pod's namespace, and so its quota, has been seen.
 	awaitingNamespace
+	// awaitingTemplate lasts a few seconds at most, while the claims that are made for the pod do not exist.
+	awaitingTemplate
 	refused
 	inGroup
 	withGang
@@ -57,6 +63,8 @@ const (
 	awaitingWrite
 	writingVolumes
 	awaitingVolumes
+	awaitingDevices
+	writingClaims
 	bindSent
 	bound
 	// vacant is the state of a gang's vacancy, which is no pod at all.
@@ -80,6 +88,10 @@ type tracked struct {
 	attemptStale bool
 	attempt      *state.Attempt
 	grant        *state.Grant
+	// charge is the standing record of what it is charged. model is the one that it is aimed at while it waits.
+	charge      *state.Charge
+	chargeStale bool
+	model       devices.Model
 	// failures counts the pod's writes that have failed.
 	failures int
 
@@ -175,7 +187,7 @@ func (p podSet) track(uid string) *tracked {
 }
 
 func (p podSet) forgetIfUnused(t *tracked) {
-	if t.Pod == nil && t.attempt == nil && t.grant == nil && p[t.uid] == t {
+	if t.Pod == nil && t.attempt == nil && t.grant == nil && t.charge == nil && p[t.uid] == t {
 		delete(p, t.uid)
 	}
 }

@@ -75,6 +75,12 @@ func (p *poolView) outlookFor(g *askGroup, signals bool, poolless map[*askGroup]
 	if p.cluster.ClaimTaken(g.shape) {
 		return verdict{outcome: state.Blocked, message: claimTaken}
 	}
+	if node := g.shape.Demand.Node(); node != "" {
+		return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " One of those is allocated on node " + node + ", so it can run nowhere else."}
+	}
+	if failure := p.cluster.Devices().Failure(g.shape.Demand); failure != "" {
+		return verdict{outcome: state.Blocked, message: failure}
+	}
 	outlook := p.catalog.Outlook(p.cluster, g.shape)
 	hopeless := verdict{outcome: state.NoMatchingPool, message: outlook.Message + " It can never run until the pod or the pools change."}
 	switch missed := p.givesUp(g, outlook.Pools); {
@@ -133,7 +139,7 @@ func (s *Scheduler) followPools() {
 	for _, g := range slices.Compact(stale) {
 		switch {
 		case !g.Blocked() || g.verdict.outcome == "":
-		case g.gang != nil:
+		case g.gang != nil || g.options != nil:
 			s.waiting.Wake(g.Group)
 		default:
 			s.judge(g)
@@ -148,6 +154,7 @@ func (s *Scheduler) judge(g *askGroup) {
 	if t := g.asks.First(); t.gang != nil && v.asksForNodes() && !v.prospect.HasNode() && !s.pools.canGrowFor(t, g.shape) {
 		v = verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " It must run in the " + t.gang.spec.Topology + " of its gang, and no pool is sure to add a node there."}
 	}
+	v = g.withinModels(v)
 	v.rights, v.misses = g.rights, g.misses
 	s.attempts.setVerdict(g, v)
 }

@@ -186,7 +186,7 @@ func (s *Scheduler) mayStartInDebt(n *gang, free *seating, outlook *gangOutlook)
 // guessesAmiss reports whether the absent members, of which only a sum is declared, may have nodes after all: with other tolerations, or in other sizes.
 func (s *Scheduler) guessesAmiss(n *gang, free *seating) bool {
 	return !slices.ContainsFunc(free.missing, func(q *squad) bool { return !q.absent.Guessed }) &&
-		(n.party.total.FitsIn(s.cluster.Capacity()) || len(s.pools.catalog.Pools()) > 1)
+		(n.party.total.FitsIn(s.cluster.Allocatable()) || len(s.pools.catalog.Pools()) > 1)
 }
 
 func (s *Scheduler) endDebt(n *gang) {

@@ -15,6 +15,7 @@ func (s *Scheduler) recount() (asks []*tracked) {
 	if s.waiting != nil {
 		for _, g := range s.waiting.groups {
 			s.cluster.Release(g.shape)
+			s.dropOptions(g)
 		}
 	}
 	s.waiting, s.lines = s.newWaitlist(), newLines(s.lines.largest)
@@ -35,7 +36,7 @@ func (s *Scheduler) recount() (asks []*tracked) {
 		n.ask.group, n.ask.groupEntry, n.ask.state = nil, nil, idle
 		n.ask.standing.forgetLine()
 		s.dropSquads(n)
-		n.party = nil
+		n.party, n.absentModels = nil, nil
 		s.gangs.touch(n)
 		for _, t := range n.vacancies.held {
 			t.Book = nil
@@ -84,6 +85,7 @@ func (s *Scheduler) resume(asks []*tracked) {
 	for _, t := range asks {
 		s.resumeNomination(t)
 		s.resumeProvisioning(t)
+		s.resumeAllocation(t)
 		s.resumeLaunch(t)
 	}
 	for _, t := range asks {

@@ -71,6 +71,7 @@ func (s *Scheduler) noteWaste(t *tracked) {
 
 func (s *Scheduler) setRefused(t *tracked, message string) {
 	s.release(t)
+	t.Pod = s.counted(t, t.Pod, "")
 	t.state, t.refusal = refused, message
 	s.attempts.touch(t)
 }

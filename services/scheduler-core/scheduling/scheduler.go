@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
@@ -28,17 +29,19 @@ const workPerStep, attemptWork = 25_000, 25
 // Reads lists the kinds of record that a Scheduler needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
 	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindJournalPage,
-	state.KindGang, state.KindCompletion,
+	state.KindGang, state.KindCompletion, state.KindAllocation, state.KindCharge,
 }, state.PodGroupKinds, placement.Reads, pools.Reads))))
 
 // Effects is what a step wants done. Records must be published in order.
 type Effects struct {
 	Records []state.Record
-	// Journaled is true if Records has new binds. Then no bind, of this step or a later one, may be sent until they are stored.
+	// Journaled is true if Records has new binds or allocations. Then no Bind or ClaimBind, of this step or a later one, may be sent until they are stored.
 	Journaled     bool
 	Announcements []state.Announcement
 	Binds         []Bind
 	VolumeBinds   []VolumeBind
+	ClaimBinds    []ClaimBind
+	ClaimReleases []ClaimRelease
 	Evictions     []Eviction
 	Notices       []Notice
 	// Next is when to step again though nothing arrives, or the zero time.
@@ -56,6 +59,7 @@ type Notice struct {
 type Scheduler struct {
 	policy  quota.Policy
 	cluster *placement.Cluster
+	devices *devices.Registry
 	pools   poolView
 	pods    podSet
 	gangs   gangs
@@ -67,6 +71,8 @@ type Scheduler struct {
 	lines             *lines
 	// holds says when each ask's quota stops being held.
 	holds alarms.Set[*tracked]
+	// claimMade is when an ask last had all its claims.
+	claimMade time.Time
 
 	// The pods that have one.
 	onNodes     *preemption.Index
@@ -83,12 +89,14 @@ type Scheduler struct {
 	crowded time.Time
 
 	// What goes out.
-	binds     bindQueue
-	journal   journal
-	evictions evictionQueue
-	attempts  attempts
-	events    announcer
-	notices   []Notice
+	binds          bindQueue
+	releaseRetries alarms.Set[*ClaimRelease]
+	journal        journal
+	charges        charges
+	evictions      evictionQueue
+	attempts       attempts
+	events         announcer
+	notices        []Notice
 
 	now time.Time
 	// leading is set by the first Step that could count.
@@ -101,7 +109,7 @@ type Scheduler struct {
 func New() *Scheduler {
 	c := placement.New()
 	return &Scheduler{
-		cluster: c, pods: podSet{}, gangs: newGangs(), byUnseenNamespace: multimap.Lists[string, *tracked]{},
+		cluster: c, devices: c.Devices(), pods: podSet{}, gangs: newGangs(), byUnseenNamespace: multimap.Lists[string, *tracked]{},
 		pools: newPoolView(c), joining: joiningNodes{byName: map[string]*joiningNode{}},
 		lines:   newLines(fitindex.Size{}),
 		onNodes: preemption.NewIndex(c), reserved: reservedRoom{}, protections: preemption.NewProtections(),
@@ -131,7 +139,11 @@ func (s *Scheduler) Apply(record state.Record) error {
 	case state.KindPriorityClass:
 		s.protections.SetPriorityClass(record.Key, state.ValueOf[cluster.PriorityClass](record))
 	case state.KindConfig:
-		return s.policy.SetConfig(state.ValueOf[state.Config](record))
+		return s.setConfig(state.ValueOf[state.Config](record))
+	case state.KindCharge:
+		if charge := state.ValueOf[state.Charge](record); charge != nil {
+			s.pods.track(record.Key).charge = charge
+		}
 	case state.KindAttempt:
 		if attempt := state.ValueOf[state.Attempt](record); attempt != nil {
 			s.attempts.adopt(s.pods.track(record.Key), attempt)
@@ -154,10 +166,20 @@ func (s *Scheduler) Apply(record state.Record) error {
 	return nil
 }
 
+func (s *Scheduler) setConfig(published *state.Config) error {
+	before := s.policy.Config
+	err := s.policy.SetConfig(published)
+	if s.policy.Config != before {
+		s.devices.Configure(s.policy.Config)
+	}
+	return err
+}
+
 // advance counts up to now. It returns the asks if that took a recount.
 func (s *Scheduler) advance(now time.Time) (recounted []*tracked) {
 	s.now = now
 	s.events.announceEnded(now)
+	s.followDevices()
 	s.retryEvictions()
 	for _, t := range s.departures.Advance(now) {
 		if t.Load.Phase != quota.Lost && s.departures.Phase(t, t.Node) == quota.Lost {
@@ -192,18 +214,22 @@ func (s *Scheduler) Step(now time.Time) Effects {
 	s.searchSome()
 	s.evictCrowded()
 	effects := Effects{Evictions: s.startEvictions()}
-	effects.Binds, effects.VolumeBinds = s.startBinds()
+	s.startBinds(&effects)
 	// Starting writes can take a placement back, which frees room that nobody has been offered.
 	// And looking at that can start a bind, so the step after this one must send it.
 	queued := s.binds.count
 	busy := s.next() != nil
+	charges := s.charges.flush(s.pods)
+	s.attempts.progressDue = s.attempts.progressDue || len(charges) > 0
 	s.publishStale(busy)
 	effects.Next = now
 	if !busy && s.binds.count == queued {
 		effects.Next = s.nextAlarm()
 	}
-	effects.Records, effects.Journaled = s.journal.flush()
-	effects.Records, s.attempts.records = append(effects.Records, s.attempts.records...), nil
+	pages, journaled := s.journal.flush()
+	allocations := s.devices.TakeRecords()
+	effects.Journaled = journaled || len(effects.ClaimBinds) > 0
+	effects.Records, s.attempts.records = slices.Concat(charges, allocations, pages, s.attempts.records), nil
 	effects.Announcements, s.events.announcements = s.events.announcements, nil
 	effects.Notices, s.notices = s.notices, nil
 	return effects
@@ -219,6 +245,9 @@ func (s *Scheduler) ringAlarms() {
 	for n := range s.gangs.alarms.Due(s.now) {
 		s.gangs.touch(n)
 	}
+	for release := range s.releaseRetries.Due(s.now) {
+		s.binds.pushRelease(release)
+	}
 	s.binds.forgetSlow(s.now)
 	s.followPools()
 	for g := range s.waiting.Delays.Due(s.now) {
@@ -228,6 +257,7 @@ func (s *Scheduler) ringAlarms() {
 
 func (s *Scheduler) nextAlarm() time.Time {
 	return alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.holds.Next(), s.pools.due, s.crowded, s.departures.Next(), s.gangs.alarms.Next(),
+		s.devices.Next(), s.releaseRetries.Next(),
 		s.waiting.Delays.Next(), s.waiting.misses.expiries.Next(), s.waiting.Searches.Next(s.now), s.lines.next(s.now))
 }
 
@@ -250,6 +280,10 @@ func (s *Scheduler) review(pods ...*tracked) { s.toReview = append(s.toReview, p
 // next passes on what has changed to those who wait for it, and returns the group to try, or nil.
 func (s *Scheduler) next() *askGroup {
 	for changed := true; changed; {
+		recounted := s.recountStale()
+		for _, assumption := range s.devices.TakeChangedAssumptions() {
+			s.review(s.pods[assumption.Pod])
+		}
 		for _, assumption := range s.cluster.TakeChangedAssumptions() {
 			if t := s.volumes.byAssumption[assumption]; t != nil {
 				s.review(t)
@@ -276,11 +310,12 @@ func (s *Scheduler) next() *askGroup {
 			s.gangs.touch(t.standsFor)
 			s.reviewNominee(t)
 			s.reviewVolumes(t)
+			s.reviewClaims(t)
 		}
 		for _, node := range opened {
 			s.roomFreed(node)
 		}
-		changed = reviewed || len(review)+len(opened)+len(s.nominees.debts.changed) > 0
+		changed = recounted || reviewed || len(review)+len(opened)+len(s.nominees.debts.changed) > 0
 		s.reviewDebts()
 		// This comes before the wakeups, so that what has just freed up can still be reserved.
 		changed = changed || s.reviewLines()

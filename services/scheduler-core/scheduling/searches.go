@@ -6,23 +6,30 @@ import (
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling/preemption"
 )
 
-func (s *Scheduler) newSearch(t *tracked, rights *preemption.Rights) *preemption.Search {
-	g := t.group
+func (s *Scheduler) newSearch(t *tracked, g *askGroup, rights *preemption.Rights) *preemption.Search {
 	ask := preemption.Ask{
 		Ask: g.Ask(), Book: g.book, Shape: g.shape, Gang: t.Gang(),
 		Collected: func(node *placement.Node) resources.List { return s.reserved.collectedFrom(g, node) },
+		Sharers:   s.sharersOf,
 	}
 	return preemption.NewSearch(s.onNodes, s.protections, ask, rights, s.now)
 }
 
-// displacingSearch may take placeholders alone.
-func (s *Scheduler) displacingSearch(t *tracked) *preemption.Search {
-	return s.newSearch(t, preemption.NoRights(t.Pod, t.group.book.Queue))
+func (s *Scheduler) sharersOf(r *preemption.Resident) (sharers []*preemption.Resident) {
+	for _, uid := range s.devices.Sharers(r.Pod) {
+		sharers = append(sharers, &s.pods[uid].Resident)
+	}
+	return sharers
 }
 
-// preemptingSearch has all the rights that the ask has by now.
-func (s *Scheduler) preemptingSearch(t *tracked) *preemption.Search {
-	return s.newSearch(t, new(preemption.RightsOf(t.Pod, t.group.book.Queue, s.policy.Config, t.group.distrust.mayPreemptFrom(), s.now)))
+// displacingSearch may take placeholders alone.
+func (s *Scheduler) displacingSearch(t *tracked) *preemption.Search {
+	return s.newSearch(t, t.group, preemption.NoRights(t.Pod, t.group.book.Queue))
+}
+
+// preemptingSearch has all the rights that the group's first ask has by now.
+func (s *Scheduler) preemptingSearch(g *askGroup) *preemption.Search {
+	return s.newSearch(g.asks.First(), g, new(preemption.RightsOf(g.Turn.Pod, g.book.Queue, s.policy.Config, g.distrust.mayPreemptFrom(), s.now)))
 }
 
 // searchSome makes the searches that wait, and at least one however much the step has spent.

@@ -57,12 +57,17 @@ func (x reservedRoom) collectedFrom(g *askGroup, node *placement.Node) resources
 	return collected
 }
 
+// seatOf is the room that an ask must collect on a node.
+func (s *Scheduler) seatOf(t *tracked, node *placement.Node) resources.List {
+	return s.devices.Keeps(t.group.shape.Demand, t.Pod.Requests, node.Name)
+}
+
 // takeSeat takes the node from any reservation that is behind this one.
 func (s *Scheduler) takeSeat(r *reservation, node *placement.Node) {
 	if other := s.reserved[node]; other != nil {
 		s.unseat(other, node)
 	}
-	s.setSeats(r, seat{node, r.owner.Pod.Requests})
+	s.setSeats(r, seat{node, s.seatOf(r.owner, node)})
 }
 
 // unseat takes one node from a reservation.
@@ -83,7 +88,7 @@ func (s *Scheduler) mayTakeSeat(t *tracked) bool {
 			seats++
 			// The accountant has already added up the asks that it granted.
 			if !r.owner.granted() {
-				all.Requests = all.Requests.Plus(r.owner.Pod.Requests)
+				all.Requests = all.Requests.Plus(r.owner.Pod.Charges())
 			}
 		}
 	}
@@ -102,7 +107,7 @@ func (s *Scheduler) setSeats(r *reservation, seats ...seat) {
 	old := r.seats
 	r.seats, r.seatOn = seats, make(map[*placement.Node]resources.List, len(seats))
 	for _, seat := range seats {
-		r.seatOn[seat.node], s.reserved[seat.node] = seat.requests, r
+		r.seatOn[seat.node], s.reserved[seat.node] = s.devices.Widen(seat.requests, seat.node.Name), r
 	}
 	for _, seat := range old {
 		kept, stays := r.seatOn[seat.node]
@@ -132,13 +137,13 @@ func (s *Scheduler) reviewSeats(r *reservation, surveys bool) {
 		s.reviewGangSeats(r, mayMove)
 		return
 	}
-	wait, possible := s.waitOn(current, t.Pod.Requests)
+	wait, possible := s.waitOn(current, s.seatOf(t, current))
 	switch {
 	case t.grant.Decision == state.Denied || t.group.joining != nil || !possible || !t.group.shape.Class.Admits(current):
 		s.setSeats(r)
 	case mayMove:
 		if node, _ := s.chooseSeat(t); node != nil {
-			if shorter, _ := s.waitOn(node, t.Pod.Requests); shorter < wait/2 {
+			if shorter, _ := s.waitOn(node, s.seatOf(t, node)); shorter < wait/2 {
 				s.takeSeat(r, node)
 				t.standing.moves++
 			}
@@ -163,10 +168,14 @@ func (s *Scheduler) chooseSeat(t *tracked) (best *placement.Node, contested bool
 	for node := range s.cluster.Nodes() {
 		s.waiting.Searches.Work++
 		holder := s.reserved[node]
-		if !shape.Class.Admits(node) || !shape.Requests.FitsIn(node.Object.Allocatable) || shape.Requests.FitsIn(node.Free()) && holder == nil {
+		if !shape.Class.Admits(node) || !shape.Requests.FitsIn(node.Object.Allocatable) {
 			continue
 		}
-		wait, possible := s.waitOn(node, shape.Requests)
+		wanted := s.seatOf(t, node)
+		if wanted.FitsIn(node.Free()) && holder == nil {
+			continue
+		}
+		wait, possible := s.waitOn(node, wanted)
 		switch {
 		case !possible || wait >= least || !s.pools.couldHost(node, shape):
 		case holder != nil && holder.Stops(t.inOrder()),

@@ -20,6 +20,7 @@ func (s *Scheduler) Follow(now time.Time) {
 		t.attemptStale = false
 	}
 	s.attempts.stale = nil
+	s.charges.forget()
 	// The leader may die before it has announced the latest ends.
 	s.events.announcements = slices.DeleteFunc(s.events.announcements, func(a state.Announcement) bool { return now.Sub(a.Time) > lastBinds })
 }
@@ -34,6 +35,7 @@ func (s *Scheduler) takeOver() (asks []*tracked) {
 		}
 	}
 	slices.SortFunc(asks, oldestFirst)
+	s.inheritCharges(asks)
 	s.journal.takeOver(s.resumeBind)
 	for _, t := range asks {
 		if t.state.assumed() {

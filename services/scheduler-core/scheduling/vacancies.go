@@ -40,10 +40,11 @@ type vacancies struct {
 
 func (v *vacancies) keepsDeclared() bool { return !v.until.IsZero() }
 
+// kept is the quota that they are charged.
 func (v *vacancies) kept() (sum resources.List, priority int32) {
 	var total resources.Tally
 	for _, t := range v.held {
-		total.Add(t.Pod.Requests)
+		total.Add(t.Pod.Charges())
 		priority = t.Pod.Priority
 	}
 	return total.View(), priority
@@ -73,7 +74,11 @@ func (n *gang) vacancyFor(absence *muster.Absence, member *cluster.Pod) *cluster
 // noteLoss is called before a member leaves its node for good, or has its bind refused.
 func (s *Scheduler) noteLoss(t *tracked) {
 	if n := t.gang; n != nil && s.leading && t.isOnNode() && t.Load.Phase != quota.Lost {
-		n.vacancies.lost = append(n.vacancies.lost, state.ReservedRoom{Node: t.Node, Requests: t.Pod.Requests})
+		lost := state.ReservedRoom{Node: t.Node, Requests: t.Pod.Requests}
+		if t.Pod.Counted != nil {
+			lost.Charges = t.Pod.Charges()
+		}
+		n.vacancies.lost = append(n.vacancies.lost, lost)
 	}
 }
 
@@ -90,7 +95,10 @@ func (s *Scheduler) openVacancies(n *gang, found *seating) {
 			s.openVacancy(n, place.pod, "")
 		}
 	}
-	v.wanted, _ = v.kept()
+	v.wanted = nil
+	for _, t := range v.held {
+		v.wanted = v.wanted.Plus(t.Pod.Requests)
+	}
 	if v.until, v.resumed = (time.Time{}), true; len(v.held) > 0 {
 		v.until = s.now.Add(s.vacancyTimeout(n))
 	}
@@ -216,7 +224,11 @@ func (s *Scheduler) reopenVacancies(n *gang, absent []muster.Absence, lost []sta
 		return member.Book.Fits(quota.Ask{Load: quota.LoadOf(pod), Held: true, Granted: true})
 	}
 	for _, room := range lost {
-		switch pod := n.vacancyFor(&muster.Absence{Requests: room.Requests}, member.Pod); {
+		pod := n.vacancyFor(&muster.Absence{Requests: room.Requests}, member.Pod)
+		if room.Charges != nil {
+			pod.Counted = &cluster.Counted{Own: room.Requests, Charges: room.Charges}
+		}
+		switch {
 		case !hasQuota(pod):
 		case s.hasRoomFor(room):
 			s.openVacancy(n, pod, room.Node)
@@ -225,8 +237,8 @@ func (s *Scheduler) reopenVacancies(n *gang, absent []muster.Absence, lost []sta
 		}
 	}
 	for i := range absent {
-		pod := n.vacancyFor(&absent[i], member.Pod)
-		shape, full := s.cluster.Acquire(pod), absent[i].Guessed && n.vacancies.roomless
+		pod, model := s.absentMember(n, &absent[i], member.Pod)
+		shape, full := s.cluster.Acquire(s.devices.Confine(pod, model)), absent[i].Guessed && n.vacancies.roomless
 		for left := absent[i].Count; left > 0 && hasQuota(pod); left-- {
 			name := ""
 			if !full {

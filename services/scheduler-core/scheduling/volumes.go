@@ -82,13 +82,7 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 	case ready && t.Pod.IsAsk():
 		s.retries.Clear(t)
 		s.volumes.release(t.binding)
-		if t.binding.launching {
-			t.state = awaitingPeers
-			s.gangs.touch(t.gang)
-			return
-		}
-		s.journal.add(t)
-		s.binds.push(t)
+		s.proceed(t)
 	case failure == "" && t.Pod.IsAsk() && s.now.Before(volumes.deadline):
 		s.retries.Set(t, volumes.deadline)
 	default:
@@ -98,7 +92,7 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 
 // resumeProvisioning assumes an ask again whose volume is on its way, before anyone else is tried.
 func (s *Scheduler) resumeProvisioning(t *tracked) {
-	if g := t.group; t.state == inGroup && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && g.book.Fits(g.Ask()) {
+	if g := t.group; t.state == inGroup && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && !s.isUnaimed(g) && g.book.Fits(g.Ask()) {
 		s.placeNow(t)
 	}
 }

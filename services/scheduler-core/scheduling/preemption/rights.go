@@ -92,7 +92,7 @@ func RightsOf(asker *cluster.Pod, queue *quota.Queue, configured *config.Config,
 			r.fence = q
 		}
 		if len(nearest.owed) == 0 {
-			nearest.add(q, asker.Requests)
+			nearest.add(q, asker.Charges())
 		}
 	}
 	r.ByGuarantee = len(nearest.owed)+len(nearest.exceeded) > 0 && passed(queue.Settings.PreemptionDelay)
@@ -153,12 +153,12 @@ func (r *Rights) cause(v *Victim, lacked []string) schemas.PreemptionCause {
 	// A queue that has borrowed what the ask is owed cannot keep it by using little of its other guarantees. Devices are exempt.
 	incidental := func(q *quota.Queue, resource string) bool {
 		return whollyOwed && !slices.Contains(lacked, resource) && !resources.IsDevice(resource) &&
-			slices.ContainsFunc(v.Pod.Requests, func(used resources.Amount) bool {
+			slices.ContainsFunc(v.Pod.Charges(), func(used resources.Amount) bool {
 				named, _ := q.Spares(used.Name, used.Value)
 				return named && claimed(used.Name)
 			})
 	}
-	if (whollyOwed || slices.ContainsFunc(v.Pod.Requests, usesClaimed)) && relation.spares(v, incidental) {
+	if (whollyOwed || slices.ContainsFunc(v.Pod.Charges(), usesClaimed)) && relation.spares(v, incidental) {
 		return schemas.PreemptedByGuarantee
 	}
 	return ""
@@ -172,7 +172,7 @@ func (r *Rights) follows(v *Victim, lacked []string) bool {
 // spares reports whether the victim's queues keep their guarantees without it, but for those that they yield.
 func (r *relation) spares(v *Victim, yielded func(*quota.Queue, string) bool) bool {
 	return !slices.ContainsFunc(r.apart, func(q *quota.Queue) bool {
-		return slices.ContainsFunc(v.Pod.Requests, func(used resources.Amount) bool {
+		return slices.ContainsFunc(v.Pod.Charges(), func(used resources.Amount) bool {
 			_, spares := q.Spares(used.Name, used.Value)
 			return !spares && (yielded == nil || !yielded(q, used.Name))
 		})
@@ -189,7 +189,7 @@ func (r *Rights) relationTo(other *quota.Queue) *relation {
 	}
 	for q := r.queue; !q.Contains(other); q = q.Parent {
 		found.priority = q.PriorityInParent(found.priority)
-		found.add(q, r.asker.Requests)
+		found.add(q, r.asker.Charges())
 	}
 	if r.relations == nil {
 		r.relations = map[*quota.Queue]*relation{}

@@ -23,7 +23,7 @@ func FitsBeside(shape *placement.Shape, node *placement.Node, more resources.Lis
 // FitsBesidePlaceholders reports whether the shape fits beside the node's placeholders.
 func (x *Index) FitsBesidePlaceholders(shape *placement.Shape, node *placement.Node) bool {
 	pods := x.on(node.Name)
-	return pods.placeholders == 0 || FitsBeside(shape, node, pods.placeholderRequests.View())
+	return pods.placeholders == 0 || FitsBeside(shape, node, pods.placeholderRequests.View()) && x.cluster.HasDevicesBesidePlaceholders(shape, node)
 }
 
 // FitsWithout reports whether a shape would fit a node if those pods were gone.

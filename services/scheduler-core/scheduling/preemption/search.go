@@ -37,9 +37,10 @@ type Search struct {
 	// constrained is set when a node had room enough, and still did not fit the ask.
 	constrained bool
 	// own is the ask's gang, whose members it does not take. spared lists the gangs that it may not take whole.
-	own    *Gang
-	spared []*Gang
-	kept   []*Victim
+	own     *Gang
+	spared  []*Gang
+	kept    []*Victim
+	sharers func(*Resident) []*Resident
 }
 
 // Ask is what a search is for.
@@ -51,13 +52,15 @@ type Ask struct {
 	Gang *Gang
 	// Collected is the free room on a node that a reservation keeps from it.
 	Collected func(*placement.Node) resources.List
+	// Sharers returns the pods to which the charges for a pod's claims would pass.
+	Sharers func(*Resident) []*Resident
 }
 
 // NewSearch returns a search that has looked at nothing.
 func NewSearch(x *Index, p *Protections, ask Ask, r *Rights, now time.Time) *Search {
 	return &Search{
 		trial:       trial{onNodes: x, Rights: r, book: ask.Book, shape: ask.Shape, ask: ask.Ask, withheld: Withheld(ask.Book, ask.Ask), collected: ask.Collected},
-		protections: p, now: now, own: ask.Gang,
+		protections: p, now: now, own: ask.Gang, sharers: ask.Sharers,
 	}
 }
 

@@ -52,6 +52,14 @@ func (t *trial) noteLacks() {
 			t.lacked = append(t.lacked, wanted.Name)
 		}
 	}
+	// Guarantees name what devices are charged as, and not their classes.
+	if slices.ContainsFunc(t.lacked, resources.IsAccelerator) || t.node != nil && t.onNodes.cluster.LacksDevices(t.shape, t.node) {
+		for _, charged := range t.ask.Requests {
+			if resources.IsDevice(charged.Name) && (t.shape.Demand != nil || t.shape.Requests.Get(charged.Name) == 0) {
+				t.lacked = append(t.lacked, charged.Name)
+			}
+		}
+	}
 	for meter := range t.book.Short(t.ask) {
 		t.lacked = append(t.lacked, meter.Resource)
 	}
@@ -138,7 +146,7 @@ func (q *Search) takeUntil(enough func() bool, candidates []*Victim) bool {
 			q.takeWhole(next)
 		default:
 			next.Whole = false
-			q.take(next)
+			q.takeWithSharers(next)
 		}
 	}
 	return true
@@ -151,7 +159,7 @@ func (q *Search) leastImportant(candidates []*Victim) (next *Victim) {
 		if v.entails = 0; v.holdsGangUp() {
 			v.entails = len(v.Owner.Gang().Residents)
 		}
-		if v.lifted || v.entails > 0 && slices.Contains(q.spared, v.Owner.Gang()) {
+		if v.lifted || v.shielded || v.entails > 0 && slices.Contains(q.spared, v.Owner.Gang()) {
 			continue
 		}
 		// A pod that relieves nothing can still be in the way on the node, by a port or anti-affinity.
@@ -174,7 +182,10 @@ func (q *Search) leastImportant(candidates []*Victim) (next *Victim) {
 func (t *trial) reprieve(enough func() bool) {
 	var weighed []*Gang
 	for _, v := range slices.Backward(slices.Clone(t.taken)) {
-		together := []*Victim{v}
+		if v.follows {
+			continue
+		}
+		together := append([]*Victim{v}, v.sharers...)
 		if v.Whole {
 			if slices.Contains(weighed, v.Owner.Gang()) {
 				continue
@@ -196,13 +207,13 @@ func (t *trial) reprieve(enough func() bool) {
 
 // relief sums, over each thing that the ask lacks, the fraction of the lack that the pod uses.
 func (t *trial) relief(v *Victim) (relief float64) {
-	part := func(resource string, lack int64) float64 {
-		return float64(min(v.Pod.Requests.Get(resource), lack)) / float64(lack)
+	part := func(used resources.List, resource string, lack int64) float64 {
+		return float64(min(used.Get(resource), lack)) / float64(lack)
 	}
 	if t.node != nil && v.Node == t.node.Name {
 		for _, wanted := range t.shape.Requests {
 			if lack := t.lackOnNode(wanted); lack > 0 {
-				relief += part(wanted.Name, lack)
+				relief += part(v.Pod.Requests, wanted.Name, lack)
 			}
 		}
 	}
@@ -211,7 +222,7 @@ func (t *trial) relief(v *Victim) (relief float64) {
 	}
 	for meter, lack := range t.lacks {
 		if slices.Contains(v.Book.Meters, meter) {
-			relief += part(meter.Resource, lack)
+			relief += part(v.Load.Requests, meter.Resource, lack)
 		}
 	}
 	return relief

@@ -40,6 +40,9 @@ type Victim struct {
 	// entails is the size of the gang that it would take with it, and Whole says that it was taken with its gang.
 	entails             int
 	Whole, breaksBudget bool
+	// sharers are taken with it, and each of those follows. It is shielded if they cannot be.
+	sharers           []*Victim
+	follows, shielded bool
 	// relief is how much of what the ask lacks this pod uses.
 	relief float64
 }

@@ -6,6 +6,7 @@
 package waiting
 
 import (
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
 	"github.com/tidemark-dev/tidemark/libs/lineup"
 	"github.com/tidemark-dev/tidemark/libs/placement"
@@ -33,6 +34,9 @@ type Group struct {
 	active   *lineup.ReadyEntry[*Group]
 	blocked  *blockedSet
 	position *lineup.WaitingEntry[*Group]
+	// variants are blocked in its name on other things, and of is the group that a variant stands for.
+	variants []*Group
+	of       *Group
 	// tried is the list's clock at the last failed attempt.
 	tried uint64
 	// wokenBy lists the wakeups that wait for this group's attempt before waking another.
@@ -57,3 +61,10 @@ func (g *Group) Blocked() bool { return g.blocked != nil }
 
 // Late reports whether the group is members of a gang that has started. Those go ahead of everyone.
 func (g *Group) Late() bool { return g.Party != nil && g.Party.Late }
+
+// Variant returns the group as it would be with another shape, and with the charges of another pod. It is in no list.
+func (g *Group) Variant(shape *placement.Shape, pod *cluster.Pod) *Group {
+	turn := g.Turn
+	turn.Pod = pod
+	return &Group{Owner: g.Owner, Shape: shape, Book: g.Book, Turn: turn, Granted: g.Granted, Held: g.Held, Promised: g.Promised, Reservation: g.Reservation, of: g}
+}

@@ -129,6 +129,10 @@ func (w *List) Wake(g *Group) {
 // SetAside takes a group out of the list, until something wakes it by name.
 func (w *List) SetAside(g *Group) {
 	w.PassOn(g)
+	for _, variant := range g.variants {
+		w.SetAside(variant)
+	}
+	g.variants = nil
 	w.Delays.Clear(g)
 	w.Searches.remove(g)
 	g.active.Remove()
@@ -170,6 +174,16 @@ func (w *List) BlockOnQuota(g *Group, meter *quota.Meter, displaces int32) {
 	if meter.Resource == quota.Applications && application != "" {
 		w.applications.Add(application, g)
 	}
+}
+
+// BlockAlso has a blocked group woken by the quota, or else the room, that a Variant of it lacks.
+func (w *List) BlockAlso(g, variant *Group) {
+	g.variants = append(g.variants, variant)
+	for meter := range g.Book.Short(variant.Ask()) {
+		w.block(variant, blockedKey{meter: meter, displaces: preemption.Nobody, held: g.Held}, fitindex.Scalar(g.Book.Demand(meter, variant.Ask().Load)))
+		return
+	}
+	w.BlockOnRoom(variant, preemption.Nobody)
 }
 
 func (w *List) block(g *Group, key blockedKey, size fitindex.Size) {

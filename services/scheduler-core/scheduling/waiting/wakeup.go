@@ -1,6 +1,7 @@
 package waiting
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
@@ -70,6 +71,7 @@ func (w *List) deliver() {
 	for i := 0; i < len(w.wakeups); i++ {
 		up := w.wakeups[i]
 		if g := w.firstFor(up); g != nil {
+			g = cmp.Or(g.of, g)
 			w.Wake(g)
 			g.wokenBy = append(g.wokenBy, up)
 		}

@@ -28,7 +28,7 @@ type asksFlags struct {
 
 var askReasons = []string{
 	string(schemas.ReasonUnschedulable), string(schemas.ReasonQuotaExceeded), string(schemas.ReasonWaitingForPreemption),
-	string(schemas.ReasonWaitingForVolume), string(schemas.ReasonWaitingForNode), string(schemas.ReasonNoMatchingPool),
+	string(schemas.ReasonWaitingForVolume), string(schemas.ReasonWaitingForDevice), string(schemas.ReasonWaitingForNode), string(schemas.ReasonNoMatchingPool),
 	string(schemas.ReasonPoolAtMaximum), string(schemas.ReasonAutoscalingDisabled), string(schemas.ReasonBlocked), string(schemas.ReasonWaitingForGang),
 }
 

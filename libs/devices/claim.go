@@ -1,0 +1,230 @@
+package devices
+
+import (
+	"cmp"
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/order"
+)
+
+// claim is all that is known under one claim's name. It exists while the object does, or a pod or a promise names it.
+type claim struct {
+	key    string
+	object *cluster.ResourceClaim
+	spec   *spec
+	users  map[*user]struct{}
+	// held is the allocation that the watcher shows, and promise the one that it is to show.
+	held    *hold
+	promise *promise
+	// clearing is set once the allocation is being taken back, and stuck once its release is overdue. Both end with the claim's next change.
+	clearing, stuck bool
+	assumptions     []*Assumption
+}
+
+// hold is a claim's use of some devices.
+type hold struct {
+	claim   *claim
+	results []resourcev1.DeviceRequestAllocationResult
+	serial  uint64
+	ended   bool
+	// awaitedBy is the assumptions that count on its ending.
+	awaitedBy []*Assumption
+}
+
+// grip is how firmly devices are held.
+type grip int
+
+const (
+	// letGo is that of pods that are lifted.
+	letGo grip = iota
+	// releasing is that of a claim whose pods have gone. Its devices may be promised, but not written until the claim says that they are free.
+	releasing
+	// yielding is that of placeholders.
+	yielding
+	firm
+)
+
+func keyOf(namespace, name string) string { return namespace + "/" + name }
+
+func (r *Registry) claim(key string) *claim {
+	if r.claims[key] == nil {
+		r.claims[key] = &claim{key: key, users: map[*user]struct{}{}}
+	}
+	return r.claims[key]
+}
+
+func (r *Registry) forgetIfUnused(c *claim) {
+	if c.object == nil && c.promise == nil && len(c.users)+len(c.assumptions) == 0 && r.claims[c.key] == c {
+		delete(r.claims, c.key)
+	}
+}
+
+func (r *Registry) setClaim(key string, object *cluster.ResourceClaim) {
+	c := r.claim(key)
+	old := c.object
+	if old != nil && object != nil && old.Version == object.Version {
+		return
+	}
+	replaced := old == nil || object == nil || old.UID != object.UID
+	if old != nil && replaced {
+		r.releaseSpec(c)
+	}
+	if c.object, c.clearing, c.stuck = object, false, false; object != nil && replaced {
+		c.spec = r.acquireSpec(c)
+	}
+	shown := c.shown()
+	if c.held != nil && (replaced || !sameDevices(shown, old.Allocation)) {
+		r.endHold(c.held)
+		c.held = nil
+	}
+	if c.held == nil && shown != nil {
+		c.held = r.newHold(c, shown)
+	}
+	r.reviewPromise(c)
+	r.touch(c)
+	r.forgetIfUnused(c)
+}
+
+func (c *claim) shown() *resourcev1.AllocationResult {
+	if c.object == nil {
+		return nil
+	}
+	return c.object.Allocation
+}
+
+func sameDevices(a, b *resourcev1.AllocationResult) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	// The claim of extended resources is written with other requests than it was allocated with, and so in another order.
+	return len(a.Devices.Results) == len(b.Devices.Results) && !slices.ContainsFunc(a.Devices.Results, func(x resourcev1.DeviceRequestAllocationResult) bool {
+		return !slices.ContainsFunc(b.Devices.Results, func(y resourcev1.DeviceRequestAllocationResult) bool { return idOf(&x) == idOf(&y) })
+	})
+}
+
+func (r *Registry) newHold(c *claim, allocation *resourcev1.AllocationResult) *hold {
+	r.serial++
+	h := &hold{claim: c, results: allocation.Devices.Results, serial: r.serial}
+	for i := range h.results {
+		r.holds.Add(idOf(&h.results[i]), use{h, &h.results[i]})
+	}
+	return h
+}
+
+// use is one device of a hold.
+type use struct {
+	*hold
+	result *resourcev1.DeviceRequestAllocationResult
+}
+
+func (r *Registry) endHold(h *hold) {
+	h.ended = true
+	for i := range h.results {
+		r.holds.Remove(idOf(&h.results[i]), use{h, &h.results[i]})
+	}
+	r.noteHold(h)
+}
+
+// noteHold follows a change of a hold, which may be nil.
+func (r *Registry) noteHold(h *hold) {
+	if h == nil || r.trying {
+		return
+	}
+	r.review(h.awaitedBy)
+	if !h.ended && r.gripOf(h) == firm {
+		return
+	}
+	for i := range h.results {
+		if d := r.inventory.device(idOf(&h.results[i])); d != nil {
+			r.opened[d.node] = struct{}{}
+		}
+	}
+}
+
+// touch follows a change of a claim or of its users.
+func (r *Registry) touch(c *claim) {
+	if r.trying {
+		return
+	}
+	for u := range c.users {
+		r.stale[u.pod.UID] = struct{}{}
+	}
+	r.noteHold(c.held)
+	r.review(c.assumptions)
+}
+
+// isReleasing reports whether the allocation that the watcher shows is about to go.
+func (r *Registry) isReleasing(c *claim) bool {
+	o := c.object
+	if c.held == nil || c.stuck || c.clearing {
+		return c.clearing && !c.stuck
+	}
+	return o.Protected && len(o.ReservedFor) > 0 && o.ReservedForOthers == 0 &&
+		!slices.ContainsFunc(o.ReservedFor, func(uid string) bool { return r.users[uid] != nil }) && !c.hasBoundUser()
+}
+
+func (c *claim) hasBoundUser() bool {
+	for u := range c.users {
+		if u.pod.Node != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// inForce returns the allocation that another pod would share, or nil if the claim must be allocated.
+func (r *Registry) inForce(c *claim) *resourcev1.AllocationResult {
+	switch {
+	case c.promise != nil:
+		return &c.promise.write.Allocation
+	case r.isReleasing(c):
+		return nil
+	default:
+		return c.shown()
+	}
+}
+
+func (r *Registry) gripOf(h *hold) grip {
+	c, found, used := h.claim, letGo, false
+	if h == c.held {
+		switch {
+		case r.isReleasing(c):
+			return releasing
+		case !c.object.Protected || c.object.ReservedForOthers > 0 || c.stuck:
+			return firm
+		case slices.ContainsFunc(c.object.ReservedFor, func(uid string) bool { return r.users[uid] != nil && r.users[uid].node == "" }):
+			return firm
+		}
+	}
+	for u := range c.users {
+		if used = used || u.node != ""; u.node == "" || u.lifted {
+			continue
+		}
+		if found = yielding; !u.pod.Placeholder {
+			return firm
+		}
+	}
+	if !used {
+		return firm
+	}
+	return found
+}
+
+// carrier returns the pod for which the claim counts, or nil while no pod on a node has it. It is the first that had it,
+// so that a pod which joins moves nothing. One pod, which may be nil, is taken to be on a node.
+func (c *claim) carrier(placed *user, counts func(*cluster.Pod) bool) (first *user) {
+	for u := range c.users {
+		if (u.node != "" || u == placed) && counts(u.pod) && (first == nil || hadFirst(u.pod, first.pod) < 0) {
+			first = u
+		}
+	}
+	return first
+}
+
+func hadFirst(a, b *cluster.Pod) int {
+	return cmp.Or(order.FalseFirst(a.Placeholder, b.Placeholder), order.FalseFirst(a.Terminating, b.Terminating),
+		order.FalseFirst(a.Node == "", b.Node == ""), a.Scheduled.Compare(b.Scheduled), cluster.CompareAge(a, b))
+}

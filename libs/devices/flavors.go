@@ -1,0 +1,97 @@
+package devices
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// Model is the flavor that a pending pod is meant for.
+type Model string
+
+// A pod that is meant for AnyModel is charged for none until it has a node. NoModel is the nodes that are of no flavor.
+const (
+	AnyModel Model = ""
+	NoModel  Model = "-"
+)
+
+// Resource is the one under which queues limit the model.
+func (m Model) Resource() string { return resources.FlavorPrefix + string(m) }
+
+// ModelIn returns the model that some charges are for, or AnyModel.
+func ModelIn(charges resources.List) Model {
+	for _, amount := range charges {
+		if name, is := strings.CutPrefix(amount.Name, resources.FlavorPrefix); is {
+			return Model(name)
+		}
+	}
+	return AnyModel
+}
+
+// flavorsOf returns those of the resources that are charged, in the operator's order.
+func (r *rates) flavorsOf(charges resources.List) (flavors []*config.Flavor) {
+	for i := range r.flavors {
+		if charges.Get(r.flavors[i].Resource) > 0 {
+			flavors = append(flavors, &r.flavors[i])
+		}
+	}
+	return flavors
+}
+
+// flavorFor goes by the node if there is one, and else by the model.
+func (r *rates) flavorFor(charges resources.List, node *cluster.Node, model Model) *config.Flavor {
+	for _, flavor := range r.flavorsOf(charges) {
+		if node != nil && node.HasLabels(flavor.NodeSelector) || node == nil && flavor.Name == string(model) {
+			return flavor
+		}
+	}
+	return nil
+}
+
+func withFlavor(charges resources.List, flavor *config.Flavor) resources.List {
+	if flavor == nil {
+		return charges
+	}
+	used := resources.Amount{Name: flavor.Resource, Value: charges.Get(flavor.Resource)}
+	return charges.Plus(amountOf(Model(flavor.Name).Resource(), thousandthsOf(used)))
+}
+
+// Models returns those that a pod could be meant for, in the operator's order, or nil if no flavor bears on it.
+func (r *Registry) Models(pod *cluster.Pod) (models []Model) {
+	for _, flavor := range r.rates.flavorsOf(pod.Charges()) {
+		models = append(models, Model(flavor.Name))
+	}
+	if len(models) > 0 {
+		models = append(models, NoModel)
+	}
+	return models
+}
+
+// Confine returns the pod with constraints that keep it to the nodes of a model. A node is of the first flavor that fits it.
+func (r *Registry) Confine(pod *cluster.Pod, model Model) *cluster.Pod {
+	if model == AnyModel {
+		return pod
+	}
+	confined := *pod
+	confined.Constraints = new(*cmp.Or(pod.Constraints, &cluster.Constraints{}))
+	for _, flavor := range r.rates.flavorsOf(pod.Charges()) {
+		if flavor.Name != string(model) {
+			confined.Constraints.Outside = append(slices.Clip(confined.Constraints.Outside), flavor.NodeSelector)
+			continue
+		}
+		for key, value := range flavor.NodeSelector {
+			confined.Constraints = confined.Constraints.Within(key, value)
+		}
+		break
+	}
+	return &confined
+}
+
+// ChargesParts reports whether what the model's nodes advertise is charged otherwise than one for one.
+func (r *Registry) ChargesParts(model Model) bool {
+	return slices.ContainsFunc(r.rates.flavors, func(f config.Flavor) bool { return f.Name == string(model) && f.Charge != whole })
+}

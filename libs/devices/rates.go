@@ -1,0 +1,98 @@
+package devices
+
+import (
+	"slices"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// nvidiaRule holds unless the operator has another. Before extended resources, nothing in NVIDIA's class says that it is of GPUs.
+var nvidiaRule = config.DeviceRule{Class: "gpu.nvidia.com", Resource: cluster.DefaultGPU, Charge: whole}
+
+// rates says which quota devices count toward.
+type rates struct {
+	rules   []config.DeviceRule
+	flavors []config.Flavor
+	// limits reports whether a queue names a resource.
+	limits func(string) bool
+}
+
+func ratesOf(configured *config.Config) rates {
+	if configured == nil {
+		return rates{rules: []config.DeviceRule{nvidiaRule}, limits: func(string) bool { return false }}
+	}
+	return rates{rules: append(slices.Clip(configured.Settings.Devices), nvidiaRule), flavors: configured.Settings.Flavors, limits: configured.Limits}
+}
+
+// rate is what a whole device counts for, in thousandths of each resource.
+type rate resources.List
+
+// of goes by all the classes that a device is in, so that none is had for less through another.
+// It is empty if nothing says what the device counts toward.
+func (r *rates) of(d *device) rate {
+	var found resources.List
+	if at := slices.IndexFunc(r.rules, func(rule config.DeviceRule) bool { return d.isIn(rule.Class) && d.hasAttributes(rule.Attributes) }); at >= 0 {
+		found = resources.List{{Name: r.rules[at].Resource, Value: int64(r.rules[at].Charge)}}
+	} else if at := slices.IndexFunc(d.classes, func(c *class) bool { return c.Resource != "" }); at >= 0 {
+		found = resources.List{{Name: d.classes[at].Resource, Value: whole}}
+	}
+	for _, c := range d.classes {
+		if r.limits(c.room) {
+			found = found.Covering(resources.List{{Name: c.room, Value: whole}})
+		}
+	}
+	return rate(found)
+}
+
+// ofClass is the most that a device of the class could count for, while none is known.
+func (r *rates) ofClass(c *class) rate {
+	most := resources.List(r.of(&device{classes: []*class{c}}))
+	for _, rule := range r.rules {
+		if rule.Class == c.Name && len(rule.Attributes) > 0 {
+			most = most.Covering(resources.List{{Name: rule.Resource, Value: int64(rule.Charge)}})
+		}
+	}
+	return rate(most)
+}
+
+// times charges so many thousandths of a device, which is claimed through a class.
+func (r rate) times(thousandths int64, class string) (charges resources.List) {
+	if len(r) == 0 {
+		r = rate{{Name: resources.ClassPrefix + class, Value: whole}}
+	}
+	for _, each := range r {
+		charges = charges.Plus(chargeOf(each.Name, each.Value*min(thousandths, 1<<32)/whole, thousandths > 0))
+	}
+	return charges
+}
+
+// chargeOf never makes something free. What cannot be counted in parts is rounded up.
+func chargeOf(name string, thousandths int64, some bool) resources.List {
+	if !some {
+		return nil
+	}
+	return resources.List{{Name: name, Value: max(1, (thousandths*resources.Unit(name)+whole-1)/whole)}}
+}
+
+// ofRequests returns what containers' own requests count for, on a node of a flavor that may be nil.
+func (r *rates) ofRequests(requests resources.List, flavor *config.Flavor) resources.List {
+	charges := requests
+	for _, amount := range requests {
+		var rule config.DeviceRule
+		if at := slices.IndexFunc(r.rules, func(rule config.DeviceRule) bool { return rule.Request == amount.Name }); at >= 0 {
+			rule = r.rules[at]
+		} else if flavor != nil && flavor.Resource == amount.Name && flavor.Charge != whole {
+			rule = config.DeviceRule{Resource: amount.Name, Charge: flavor.Charge}
+		} else {
+			continue
+		}
+		// A limit on the request's own name goes on counting its units.
+		if rule.Resource == amount.Name || !r.limits(amount.Name) {
+			charges = charges.Minus(resources.List{amount})
+		}
+		charges = charges.Plus(rate{{Name: rule.Resource, Value: int64(rule.Charge)}}.times(thousandthsOf(amount), "")).Positive()
+	}
+	return charges
+}

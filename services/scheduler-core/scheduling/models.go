@@ -1,0 +1,259 @@
+package scheduling
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
+	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/pools"
+	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/state"
+)
+
+// Where quota depends on the model of a pod's GPUs, a waiting ask is aimed at one model: it is kept to that model's nodes and
+// charged for it, and all else treats it as if it had named the model itself. Each attempt looks whether another would now do better.
+
+// option is an ask as it would be if it were aimed at one model.
+type option struct {
+	model devices.Model
+	pod   *cluster.Pod
+	shape *placement.Shape
+	// ask has the charges of all the pods that would start together.
+	ask quota.Ask
+	// grows is true if a known pool could add a node for it, and chosen for the one that the ask is aimed at.
+	grows, chosen bool
+	promise       promise
+}
+
+// promise is how well an option looks. The best comes first.
+type promise int
+
+const (
+	fitsNow promise = iota
+	fitsJoiningNode
+	poolCanGrow
+	waitsForRoom
+	poolLacksQuota
+	mayHavePool
+	nodeLacksQuota
+	unheardOf
+	unheardOfWithoutQuota
+	contradicted
+)
+
+// aimer weighs the options of an ask, or of so many members of a gang.
+type aimer struct {
+	*Scheduler
+	group *askGroup
+	count int
+	// fits reports whether the nodes have room now.
+	fits func(*option) bool
+}
+
+// modelsFor returns nil if the model makes no difference to the pod's quota.
+func (s *Scheduler) modelsFor(pod *cluster.Pod, book *quota.Book) []devices.Model {
+	models := s.devices.Models(pod)
+	if !slices.ContainsFunc(models, func(m devices.Model) bool {
+		return book.Names(m.Resource()) || len(book.Meters) > 0 && s.devices.ChargesParts(m)
+	}) {
+		return nil
+	}
+	return models
+}
+
+// isUnaimed reports whether the group's quota cannot be told yet.
+func (s *Scheduler) isUnaimed(g *askGroup) bool {
+	return g.model == devices.AnyModel && s.modelsFor(g.asks.First().Pod, g.book) != nil
+}
+
+func (s *Scheduler) newOption(pod *cluster.Pod, n *gang, model devices.Model) *option {
+	o := &option{model: model, pod: s.devices.Count(pod, "", model)}
+	o.shape = s.cluster.Acquire(n.confine(s.devices.Confine(o.pod, model)))
+	return o
+}
+
+// choose returns the best option. Among equals it is the present one, and else the operator's first.
+func (a *aimer) choose(options []*option, present devices.Model) (best *option) {
+	for _, o := range options {
+		if a.group.book.Fits(o.ask) && a.fits(o) && (best == nil || o.model == present) {
+			if o.promise, best = fitsNow, o; present == devices.AnyModel {
+				break
+			}
+		}
+	}
+	if best != nil {
+		return best
+	}
+	for _, o := range options {
+		if o.promise = a.weigh(o, o.model == present); best == nil || o.promise < best.promise || o.promise == best.promise && o.model == present {
+			best = o
+		}
+	}
+	return best
+}
+
+func (a *aimer) weigh(o *option, present bool) promise {
+	g, catalog := a.group, a.pools.catalog
+	anyLabel := func(string) ([]corev1.NodeSelectorRequirement, bool) { return nil, true }
+	hosted, selective := a.pools.anyHost(o.shape) != "", o.pod.Constraints.SelectsNodes() || o.shape.Demand.Selects()
+	if !hosted && a.cluster.CheckDraft(o.shape, placement.Draft{Allocatable: o.shape.Requests, Open: anyLabel}) != "" {
+		return contradicted
+	}
+	o.grows = len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
+	hasQuota := g.book.Fits(o.ask) && (g.granted && present || a.fitsBesideGrants(o))
+	switch {
+	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
+		return fitsJoiningNode
+	case hasQuota && o.grows:
+		return poolCanGrow
+	case hasQuota && hosted:
+		return waitsForRoom
+	case o.grows && g.book.Outgrown(o.ask.Load) == nil:
+		return poolLacksQuota
+	case hasQuota && o.model != devices.NoModel && !selective && !catalog.Complete():
+		return mayHavePool
+	case hosted || o.grows:
+		return nodeLacksQuota
+	case hasQuota:
+		return unheardOf
+	default:
+		return unheardOfWithoutQuota
+	}
+}
+
+// fitsBesideGrants reports whether the model's own limits have room beside the asks that have been granted it.
+func (a *aimer) fitsBesideGrants(o *option) bool {
+	for _, meter := range a.group.book.Meters {
+		if meter.Resource != o.model.Resource() {
+			continue
+		}
+		room := meter.RoomFor(o.ask)
+		for other := range a.waiting.granted {
+			if other.model == o.model && !other.held && slices.Contains(other.book.Meters, meter) {
+				room -= int64(other.asks.Len()) * other.book.Demand(meter, other.Ask().Load)
+			}
+		}
+		if room < a.group.book.Demand(meter, o.ask.Load) {
+			return false
+		}
+	}
+	return true
+}
+
+// aim moves the group's asks to the model that looks best, and reports whether it moved any. Where that model has room, only the first moves.
+func (s *Scheduler) aim(g *askGroup) (moved bool) {
+	t := g.asks.First()
+	s.dropOptions(g)
+	for _, model := range s.modelsFor(t.Pod, g.book) {
+		o := s.newOption(t.Pod, t.gang, model)
+		o.ask, g.options = g.Ask(), append(g.options, o)
+		o.ask.Load = quota.LoadOf(o.pod)
+	}
+	if g.options == nil {
+		if moved = g.model != devices.AnyModel; moved { // under another configuration
+			s.aimAll(g, devices.AnyModel)
+		}
+		return moved
+	}
+	a := aimer{Scheduler: s, group: g, count: 1, fits: func(o *option) bool { return s.find(g.as(o), nil) != nil }}
+	best := a.choose(g.options, g.model)
+	for _, o := range g.options {
+		o.chosen = o.model == g.model
+	}
+	switch {
+	case best.model == g.model, best.promise != fitsNow && g.reservation != nil:
+		return false
+	case best.promise == fitsNow:
+		if s.setModel(t, best.model); !s.placeNow(t) {
+			s.waiting.Wake(t.group.Group)
+		}
+	default:
+		s.aimAll(g, best.model)
+	}
+	return true
+}
+
+func (s *Scheduler) aimAll(g *askGroup, model devices.Model) {
+	asks := slices.Collect(g.asks.All())
+	for _, t := range asks {
+		s.work += attemptWork
+		s.setModel(t, model)
+	}
+	s.waiting.Wake(asks[0].group.Group)
+}
+
+func (s *Scheduler) setModel(t *tracked, model devices.Model) {
+	s.endReservation(t)
+	book := s.policy.Ledger.Open(t.group.book.Account)
+	s.leaveGroup(t)
+	t.model = model
+	t.Pod = s.counted(t, t.Pod, "")
+	s.joinGroup(t, s.cluster.AcquireShared(s.placeable(t)), book, nil)
+	s.attempts.touch(t)
+}
+
+// as returns the group as it would be with another option. It is in no list.
+func (g *askGroup) as(o *option) *askGroup {
+	other := *g
+	other.Group, other.shape = g.Variant(o.shape, o.pod), o.shape
+	return &other
+}
+
+func (s *Scheduler) dropOptions(g *askGroup) {
+	for _, o := range g.options {
+		s.cluster.Release(o.shape)
+	}
+	g.options = nil
+}
+
+// otherOptions yields those that the group could move to.
+func (g *askGroup) otherOptions(yield func(*option) bool) {
+	for _, o := range g.options {
+		if !o.chosen && o.promise != contradicted && !yield(o) {
+			return
+		}
+	}
+}
+
+// preemptOnOtherModel is for an ask that found no victims on its own model. It reports whether it found some on another.
+func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
+	g, searches := t.group, &s.waiting.Searches
+	for o := range g.otherOptions {
+		other := g.as(o)
+		search, withinQuota := s.preemptingSearch(other), g.book.Fits(o.ask)
+		if search.BeyondReach() != nil || withinQuota && !search.MayFindRoom() || !searches.Allows(g.Group) {
+			continue
+		}
+		found, _ := s.findPlan(other, search, withinQuota)
+		if searches.Work += search.Visits; found.Node != nil {
+			s.setModel(t, o.model)
+			s.preempt(t, found)
+			return true
+		}
+	}
+	return false
+}
+
+// watchOtherModels has a blocked group woken by what its other options lack too.
+func (s *Scheduler) watchOtherModels(g *askGroup) {
+	for o := range g.otherOptions {
+		s.waiting.BlockAlso(g.Group, g.as(o).Group)
+		s.waiting.Searches.Remind(g.Group, s.now)
+	}
+}
+
+// withinModels takes back a mark that rests on doubt alone, where a known pool would answer it with a node of a model for which there is no quota.
+func (g *askGroup) withinModels(v verdict) verdict {
+	if v.outcome != state.Waiting {
+		return v
+	}
+	for o := range g.otherOptions {
+		if o.grows && v.prospect == state.Doubtful {
+			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add a node of a model for which it has quota."}
+		}
+	}
+	return v
+}

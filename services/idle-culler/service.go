@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -78,11 +79,19 @@ func (w *worker) Reads() []state.Kind {
 		return kinds
 	}
 	if w.pressure != nil {
-		kinds = append(kinds, pressure.Reads...)
-	} else if w.settings.Notebooks != nil && len(w.settings.Notebooks.NodeSelector) > 0 {
+		return append(kinds, pressure.Reads...)
+	}
+	if w.settings.Notebooks != nil && len(w.settings.Notebooks.NodeSelector) > 0 {
 		kinds = append(kinds, state.KindNode)
 	}
-	return append(kinds, state.KindPod)
+	if slices.ContainsFunc(policiesOf(w.settings), asksAfterGPUs) {
+		kinds = append(kinds, devices.Reads...)
+	}
+	return append(kinds, state.KindPod, state.KindCharge)
+}
+
+func asksAfterGPUs(policy *config.CullPolicy) bool {
+	return slices.ContainsFunc(policy.Overrides, func(o config.CullOverride) bool { return o.GPU != nil })
 }
 
 func (w *worker) Apply(record state.Record) {
@@ -108,6 +117,7 @@ func (w *worker) configure(published *state.Config) {
 	var settings config.Culling
 	if parsed, problems := config.Parse(published.Queues, published.Settings); parsed != nil {
 		settings = parsed.Settings.Culling
+		w.view.Configure(parsed)
 	} else {
 		// A newer watcher has accepted it, and it may spare what the old one did not.
 		w.term.Log.Warn("this release cannot read the configuration, so nothing is culled", "problems", problems.String())

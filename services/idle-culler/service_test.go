@@ -13,7 +13,9 @@ func TestPodsAreReadOnlyWhereCullingNeedsThem(t *testing.T) {
 	reads := func(settings config.Culling) []state.Kind { return (&worker{settings: settings}).Reads() }
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{}))
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{Hubs: []config.Hub{{}}}))
-	assert.Equal(t, []state.Kind{state.KindConfig, state.KindPod}, reads(config.Culling{Hubs: []config.Hub{{Namespace: "hub"}}}))
-	assert.Equal(t, []state.Kind{state.KindConfig, state.KindNotebook, state.KindPod}, reads(config.Culling{Notebooks: &config.Notebooks{}}))
+	assert.Equal(t, []state.Kind{state.KindConfig, state.KindPod, state.KindCharge}, reads(config.Culling{Hubs: []config.Hub{{Namespace: "hub"}}}))
+	assert.Equal(t, []state.Kind{state.KindConfig, state.KindNotebook, state.KindPod, state.KindCharge}, reads(config.Culling{Notebooks: &config.Notebooks{}}))
 	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{NodeSelector: map[string]string{"pool": "a"}}}), state.KindNode)
+	byGPU := config.CullPolicy{Overrides: []config.CullOverride{{GPU: new(true)}}}
+	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{CullPolicy: byGPU}}), state.KindResourceClaim)
 }

@@ -4,13 +4,14 @@ import (
 	"sync"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 )
 
-// sharedView is a culling.View that the worker writes and the runners read.
+// sharedView is a culling.View that the worker writes and the runners read. A read may first take in the devices that have changed.
 type sharedView struct {
-	mu   sync.RWMutex
+	mu   sync.Mutex
 	view *culling.View
 }
 
@@ -20,20 +21,26 @@ func (s *sharedView) Apply(record state.Record) {
 	s.view.Apply(record)
 }
 
+func (s *sharedView) Configure(configured *config.Config) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.view.Configure(configured)
+}
+
 func (s *sharedView) Join(namespace string, server *culling.Server) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.view.Join(namespace, server)
 }
 
 func (s *sharedView) Notebooks() []culling.Server {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.view.Notebooks()
 }
 
 func (s *sharedView) Notebook(notebook *cluster.Notebook) (culling.Server, bool) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.view.Notebook(notebook)
 }

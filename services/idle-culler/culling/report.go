@@ -121,7 +121,9 @@ func (s *Source) warn(m *memory, cause schemas.CullCause, idleSince, stops, now 
 func (s *Source) announceStop(stop Stop, now time.Time) {
 	culled := schemas.NotebookCulled{Notebook: s.describe(&stop.Server, stop.idleSince), Cause: stop.Cause, Message: stop.Message, Removed: stop.Removes}
 	if stop.Pod != nil {
-		culled.Freed = stop.Pod.Requests.Map()
+		if culled.Freed = stop.Pod.Requests.Map(); stop.charge != nil {
+			culled.Freed = stop.charge.Amounts.Map()
+		}
 		s.effects.Notices = append(s.effects.Notices, Notice{culled.Pod, false, "NotebookCulled", "The notebook server was stopped: " + stop.Reason})
 	}
 	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: s.runID(&stop.Server) + "/culled", Time: now, Data: culled})

@@ -59,13 +59,17 @@ func (s *Source) ruleFor(server *Server) rule {
 			charged = *server.Pod.ChargedTo
 		}
 		member := o.Group == "" || slices.Contains(server.Groups, o.Group) || slices.Contains(charged.Groups, o.Group)
+		gpu := yes
+		if o.GPU != nil {
+			gpu = server.hasGPU(*o.GPU)
+		}
 		switch {
 		case podUnknown && (!member || o.Queue != "" || o.GPU != nil):
 			return perhaps
 		case o.Queue != "" && !queuepath.IsUnder(charged.Queue, o.Queue):
-		case o.GPU != nil && (server.Pod == nil || *o.GPU != (server.Pod.Requests.Accelerators() > 0)):
+		case gpu == no:
 		case member:
-			return yes
+			return gpu
 		case server.GroupsHidden:
 			return perhaps
 		}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
@@ -66,6 +67,9 @@ type Server struct {
 	Lacks []string
 	// Pod is nil if it has none in the cluster.
 	Pod *cluster.Pod
+	// gpu says whether the pod holds one by its claims or its charges, and charge is nil if that is what it requests.
+	gpu    match
+	charge *state.Charge
 	// Handle is the adapter's own.
 	Handle any
 }

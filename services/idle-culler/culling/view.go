@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -22,6 +23,8 @@ type View struct {
 	pods      map[string]*cluster.Pod
 	byServer  multimap.Lists[serverKey, *cluster.Pod]
 	notebooks map[string]*cluster.Notebook
+	charges   map[string]*state.Charge
+	holdings  holdings
 }
 
 // NewView returns an empty view.
@@ -29,8 +32,12 @@ func NewView(selection *config.Notebooks) *View {
 	return &View{
 		selection: cmp.Or(selection, new(config.Notebooks)), nodes: map[string]bool{},
 		pods: map[string]*cluster.Pod{}, byServer: multimap.Lists[serverKey, *cluster.Pod]{}, notebooks: map[string]*cluster.Notebook{},
+		charges: map[string]*state.Charge{}, holdings: holdings{devices.NewRegistry(), map[string]*cluster.ResourceClaim{}},
 	}
 }
+
+// Configure takes in the rules that say which devices are GPUs.
+func (v *View) Configure(configured *config.Config) { v.holdings.registry.Configure(configured) }
 
 // Apply takes in a record of any kind.
 func (v *View) Apply(record state.Record) {
@@ -49,18 +56,23 @@ func (v *View) Apply(record state.Record) {
 		} else {
 			delete(v.notebooks, record.Key)
 		}
+	case state.KindCharge:
+		state.Mirror(v.charges, record)
 	}
+	v.holdings.apply(record)
 }
 
 func (v *View) setPod(uid string, pod *cluster.Pod) {
 	if old := v.pods[uid]; old != nil {
 		delete(v.pods, uid)
+		v.holdings.registry.SetPod(uid, nil)
 		for _, c := range serversOf(old) {
 			v.byServer.Remove(c, old)
 		}
 	}
 	if pod != nil && pod.Jupyter != nil && !pod.Terminating {
 		v.pods[uid] = pod
+		v.holdings.registry.SetPod(uid, pod)
 		for _, c := range serversOf(pod) {
 			v.byServer.Add(c, pod)
 		}
@@ -84,7 +96,7 @@ func (v *View) Join(namespace string, server *Server) {
 
 func (v *View) join(c serverKey, server *Server) {
 	if pods := v.byServer[c]; len(pods) == 1 {
-		server.Pod = pods[0]
+		server.Pod, server.gpu, server.charge = pods[0], v.holdings.gpuOf(pods[0]), v.charges[pods[0].UID]
 	} else if len(pods) > 1 {
 		server.Contested = true
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
@@ -28,6 +29,8 @@ type ask struct {
 	charged bool
 	// signals is true if the ask may be marked, and served if a node comes for it once it has quota.
 	signals, served bool
+	// options has the ask itself, and then what it would be with each other model of GPU.
+	options []*ask
 }
 
 // kin is equal for asks that fit the same places.
@@ -56,11 +59,13 @@ func (r *round) admitAsks() {
 		if a.isTogether() {
 			return false
 		}
+		r.recount(a)
 		unseated[a.kin] = unseated[a.kin] || a.pod.Placeholder || !r.place(a)
 		return !unseated[a.kin]
 	})
 	hopeless := map[kin]bool{}
 	for _, a := range asks {
+		r.recount(a)
 		switch {
 		case a.isTogether():
 			r.awaitTogether(a)
@@ -73,7 +78,7 @@ func (r *round) admitAsks() {
 			a.charged = true
 		case r.isDecided(a) && len(r.reliefs) < maxReliefs && r.searches < maxSearches:
 			r.searches++
-			hopeless[a.kin] = !r.relieve(a)
+			hopeless[a.kin] = !slices.ContainsFunc(a.options, r.relieve)
 		}
 		r.waiting = append(r.waiting, a)
 	}
@@ -98,10 +103,10 @@ func (r *round) lineUp() (asks []*ask) {
 		case attempt != nil && attempt.Charged():
 			r.awaited[attempt.Node] = true
 			if !pod.Placeholder {
-				r.play(change{pod, attempt.Node, r.open(account), true})
+				r.play(change{r.devices.Count(pod, attempt.Node, devices.AnyModel), attempt.Node, r.open(account), true})
 			}
 		default:
-			a := &ask{pod: pod, kin: kin{r.shapeOf(pod), r.open(account)}, attempt: attempt}
+			a := &ask{pod: pod, kin: kin{book: r.open(account)}, attempt: attempt}
 			a.turn = quota.TurnOf(a.book, pod, time.Time{})
 			grant := ptr.Deref(r.grants[pod.UID], state.Grant{})
 			if attempt != nil {
@@ -110,11 +115,19 @@ func (r *round) lineUp() (asks []*ask) {
 			a.granted = grant.Decision == state.Granted
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
 			a.served = a.is(state.NodeComing) || a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful) && !a.is(state.Paused)
+			r.aim(a)
 			asks = append(asks, a)
 		}
 	}
 	slices.SortStableFunc(asks, inTurn)
 	return asks
+}
+
+// recount is for an ask whose claims one ahead of it may have been given meanwhile.
+func (r *round) recount(a *ask) {
+	if a.pod.Devices != nil && len(r.assumed) > 0 {
+		r.aim(a)
+	}
 }
 
 // isDecided reports whether the services agree that the ask is left out. Only a mark needs the accountant.
@@ -125,12 +138,14 @@ func (r *round) isDecided(a *ask) bool {
 
 // place assumes an ask on a node, if it has quota and fits one.
 func (r *round) place(a *ask) bool {
-	node := r.nodeFor(a)
-	if node != nil {
-		r.awaited[node.Name] = true
-		r.play(change{a.pod, node.Name, a.book, true})
+	for _, option := range a.options {
+		if node := r.nodeFor(option); node != nil {
+			r.awaited[node.Name] = true
+			r.play(change{r.devices.Count(option.pod, node.Name, devices.AnyModel), node.Name, a.book, true})
+			return true
+		}
 	}
-	return node != nil
+	return false
 }
 
 func (r *round) nodeFor(a *ask) *placement.Node {
@@ -150,7 +165,7 @@ func (r *round) relieve(a *ask) bool {
 	var needs []need
 	var short *quota.Meter
 	for meter, lack := range a.book.Short(quota.Ask{Load: quota.LoadOf(a.pod)}) {
-		needs, short = append(needs, quotaNeed(meter, lack)), cmp.Or(short, meter)
+		needs, short = append(needs, r.quotaNeed(meter, lack)), cmp.Or(short, meter)
 	}
 	admits := func(servers []*server) bool { return r.without(servers, func() bool { return r.admits(a) }) }
 
@@ -168,7 +183,8 @@ func (r *round) relieve(a *ask) bool {
 			return false
 		}
 	}
-	if !r.standsAlone(best, admits) {
+	// A costly claim may have been turned down only for lack of time, and need fewer stops or none.
+	if !r.standsAlone(best, admits) || r.cluster.Undecided(a.shape) {
 		return false
 	}
 
@@ -217,6 +233,10 @@ func (r *round) helpers(a *ask, needs []need) []*server {
 		}
 		if useful > 0 && s.book.Account.Application != "" {
 			// An application's slot is freed only with its last pod.
+			return false
+		}
+		if len(r.sharings[s.pod.UID]) > 0 {
+			// So is a shared claim's charge.
 			return false
 		}
 		key := likeness(s, needs)

@@ -13,7 +13,7 @@ type need struct {
 	gives func(*server) int64
 }
 
-func quotaNeed(meter *quota.Meter, lack int64) need {
+func (r *round) quotaNeed(meter *quota.Meter, lack int64) need {
 	return need{lack, func(s *server) int64 {
 		switch {
 		case s.book == nil || !slices.Contains(s.book.Meters, meter):
@@ -21,7 +21,7 @@ func quotaNeed(meter *quota.Meter, lack int64) need {
 		case meter.Resource == quota.Applications:
 			return 1
 		default:
-			return s.pod.Requests.Get(meter.Resource)
+			return s.pod.Charges().Get(meter.Resource) + r.mayInherit(s.tracked, meter.Resource)
 		}
 	}}
 }

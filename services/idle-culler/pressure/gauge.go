@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/disruption"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
@@ -20,6 +21,7 @@ import (
 // Reads lists the kinds of record that a Gauge needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(placement.Reads, pools.Reads, []state.Kind{
 	state.KindPod, state.KindConfig, state.KindBudget, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindBufferStatus, state.KindGang,
+	state.KindCharge,
 }))))
 
 // The causes of a Relief.
@@ -57,6 +59,7 @@ type Relief struct {
 type Gauge struct {
 	policy  quota.Policy
 	cluster *placement.Cluster
+	devices *devices.Registry
 	catalog *pools.Catalog
 	budgets disruption.Budgets
 
@@ -66,9 +69,10 @@ type Gauge struct {
 	grants   map[string]*state.Grant
 	buffers  map[string]*state.BufferStatus
 	gangs    map[string]*state.Gang
-	// These index pods: the bound ones by node, the unbound ones, and those that were told to go.
-	onNode           map[string]podSet
-	pending, leaving podSet
+	charges  map[string]*state.Charge
+	// These index pods: the bound ones by node, the unbound ones, those that were told to go, and those to count again.
+	onNode                  map[string]podSet
+	pending, leaving, stale podSet
 
 	// progress is how far the core has decided. Its verdicts are void until that reaches gate.
 	progress, gate uint64
@@ -78,6 +82,7 @@ type podSet map[*tracked]struct{}
 
 // tracked is a pod. Placeholders take no room and no quota here, since they give way.
 type tracked struct {
+	// pod has its devices counted.
 	pod *cluster.Pod
 	// book is the quota that a bound pod is charged to, if any.
 	book *quota.Book
@@ -88,10 +93,12 @@ type tracked struct {
 
 // New returns a gauge that has seen nothing.
 func New() *Gauge {
+	nodes := placement.New()
 	return &Gauge{
-		cluster: placement.New(), catalog: pools.New(), nodes: map[string]*cluster.Node{}, pods: map[string]*tracked{},
+		cluster: nodes, devices: nodes.Devices(), catalog: pools.New(), nodes: map[string]*cluster.Node{}, pods: map[string]*tracked{},
 		attempts: map[string]*state.Attempt{}, grants: map[string]*state.Grant{}, buffers: map[string]*state.BufferStatus{},
 		onNode: map[string]podSet{}, pending: podSet{}, leaving: podSet{}, gangs: map[string]*state.Gang{},
+		charges: map[string]*state.Charge{}, stale: podSet{},
 	}
 }
 
@@ -112,6 +119,8 @@ func (g *Gauge) Apply(record state.Record) {
 		state.Mirror(g.buffers, record)
 	case state.KindGang:
 		state.Mirror(g.gangs, record)
+	case state.KindCharge:
+		state.Mirror(g.charges, record)
 	case state.KindBudget:
 		g.budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
 	case state.KindNamespace:
@@ -120,6 +129,7 @@ func (g *Gauge) Apply(record state.Record) {
 		// The other services cannot read such a configuration either, and keep the last one too.
 		if before := g.policy.Config; g.policy.SetConfig(state.ValueOf[state.Config](record)) == nil && g.policy.Config != before {
 			g.catalog.SetSettings(g.policy.Config.Settings)
+			g.devices.Configure(g.policy.Config)
 			g.gate = max(g.gate, record.Sequence)
 		}
 	case state.KindProgress:
@@ -127,6 +137,7 @@ func (g *Gauge) Apply(record state.Record) {
 			g.progress = progress.Sequence
 		}
 	}
+	g.noteStale()
 	// Nobody here waits to be woken.
 	g.cluster.TakeOpened()
 }
@@ -149,6 +160,7 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 			g.charge(t)
 		}
 	}
+	g.followDevices(now)
 	isNew := func(c Candidate) bool { return g.pods[c.PodUID] != nil && !g.pods[c.PodUID].chosen }
 	if len(idle) == 0 || g.policy.Ledger == nil || slices.ContainsFunc(idle, isNew) && !g.settled(now) {
 		return nil
@@ -178,13 +190,16 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	} else {
 		t = &tracked{}
 	}
+	g.devices.SetPod(uid, pod)
 	if pod == nil {
 		delete(g.pods, uid)
+		delete(g.stale, t)
 		if t.chosen {
 			g.gate = max(g.gate, sequence)
 		}
 		return
 	}
+	pod = g.devices.Count(pod, pod.Node, devices.AnyModel)
 	t.pod, g.pods[uid] = pod, t
 	if pod.Node == "" {
 		g.pending[t] = struct{}{}
@@ -200,6 +215,9 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 	if pod.Terminating || !t.stopped.IsZero() {
 		g.leaving[t] = struct{}{}
 	}
+	// It stays entered when a round takes it away, since the claim of a pod that is on no node is never taken for free.
+	g.devices.Enter(pod, pod.Node)
+	g.devices.SetLifted(pod, pod.Placeholder)
 	if !pod.Placeholder {
 		g.cluster.Add(pod, pod.Node)
 	}
@@ -231,6 +249,7 @@ func (g *Gauge) unindex(t *tracked) {
 	if !pod.Placeholder {
 		g.cluster.Remove(pod, pod.Node)
 	}
+	g.devices.Leave(pod)
 	if t.book != nil && g.policy.Ledger != nil {
 		t.book.Refund(quota.LoadOf(pod))
 		g.policy.Ledger.Close(t.book)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
+	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 )
@@ -32,6 +34,11 @@ type round struct {
 	// waiting holds the asks that are left without a node, and awaited the nodes that are about to get a pod.
 	waiting []*ask
 	awaited map[string]bool
+
+	// These go by UID: the claims of asks that were given a node, the shared claims that a pod is in, and whether it has left them.
+	assumed  map[string]*devices.Assumption
+	sharings multimap.Lists[string, *sharing]
+	gone     map[string]bool
 
 	// changes is all that the round did to the gauge, and relieved the part of it that is the reliefs.
 	changes, relieved []change
@@ -61,9 +68,13 @@ type change struct {
 func (t *tracked) departure() change { return change{pod: t.pod, node: t.pod.Node, book: t.book} }
 
 func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
-	r := &round{Gauge: g, now: now, idle: map[*tracked]*server{}, awaited: map[string]bool{}}
+	r := &round{
+		Gauge: g, now: now, idle: map[*tracked]*server{}, awaited: map[string]bool{},
+		assumed: map[string]*devices.Assumption{}, sharings: multimap.Lists[string, *sharing]{}, gone: map[string]bool{},
+	}
 	for _, t := range g.leaving.oldestFirst() {
 		if t.isLeaving(now) && !t.pod.Placeholder {
+			r.noteSharing(t)
 			r.play(t.departure())
 		}
 	}
@@ -74,6 +85,7 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 		t := g.pods[candidate.PodUID]
 		// To stop a member would break its gang.
 		if t != nil && t.pod.Node != "" && t.pod.Member == nil && !t.pod.Placeholder && !t.pod.Terminating && !t.isLeaving(now) && r.idle[t] == nil {
+			r.noteSharing(t)
 			r.idle[t] = &server{t, len(r.servers)}
 			r.servers = append(r.servers, r.idle[t])
 		}
@@ -141,9 +153,11 @@ func (r *round) carryOut(c change) {
 	}
 	if c.node != "" {
 		move(c.pod, c.node)
+		r.moveClaims(c)
 	}
 	if c.book != nil {
 		count(c.book, quota.LoadOf(c.pod))
+		r.passCharges(c)
 	}
 }
 

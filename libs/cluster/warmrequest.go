@@ -18,6 +18,8 @@ const (
 	MaxSeats = 10000
 	// MaxWarmImages bounds the images that are pulled ahead.
 	MaxWarmImages = 16
+	// MaxWarmClaims bounds the resource claims of a seat.
+	MaxWarmClaims = 16
 )
 
 // WarmRequest is a ConfigMap that asks for seats for a while.
@@ -44,6 +46,8 @@ type WarmSpec struct {
 	NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity,omitempty"`
 	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
 	Images       []string             `json:"images,omitempty"`
+	// ClaimTemplates names ResourceClaimTemplates in Tidemark's namespace.
+	ClaimTemplates []string `json:"resourceClaimTemplates,omitempty"`
 	// Like is nil where any pod of the seats' kind counts them down.
 	Like *Workload `json:"like,omitempty"`
 }

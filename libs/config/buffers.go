@@ -20,10 +20,11 @@ type Buffer struct {
 	Tolerations  []corev1.Toleration `key:"tolerations" doc:"The tolerations of a placeholder."`
 	Images       []string            `key:"images" is:"word" doc:"Images to pull onto the warm node ahead of time."`
 	// Queue is in lower case.
-	Queue    string         `key:"queue" longest:"4096" is:"queuePath" doc:"Never warm more than this queue could use."`
-	Requests resources.List `key:"requests" required:"true" doc:"The size of one seat."`
-	Replicas int            `key:"replicas" default:"0" doc:"Spare seats, refilled as they are taken."`
-	Nodes    int            `key:"nodes" doc:"Spare seats, as many as fill this many new nodes of the pool."`
+	Queue          string         `key:"queue" longest:"4096" is:"queuePath" doc:"Never warm more than this queue could use."`
+	Requests       resources.List `key:"requests" required:"true" doc:"The size of one seat."`
+	ClaimTemplates []string       `key:"resourceClaimTemplates" is:"objectName" doc:"ResourceClaimTemplates in Tidemark's namespace. Each placeholder gets a claim from each."`
+	Replicas       int            `key:"replicas" default:"0" doc:"Spare seats, refilled as they are taken."`
+	Nodes          int            `key:"nodes" doc:"Spare seats, as many as fill this many new nodes of the pool."`
 	// Lead is nil where the pool's measured boot time is to be used.
 	Lead     *time.Duration `key:"lead" doc:"How long before people arrive warming starts. If absent, the pool's measured boot time."`
 	Schedule []Window       `key:"schedule" most:"5000" doc:"Times at which more seats are wanted."`
@@ -50,7 +51,7 @@ func (f *Forecast) check(d *decoder) { f.zone = ParseZone(d.Decoder, &f.Timezone
 
 func (b *Buffer) check(d *decoder) {
 	b.Queue = strings.ToLower(b.Queue)
-	takesRoom := slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })
+	takesRoom := len(b.ClaimTemplates) > 0 || slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })
 	if !takesRoom && d.Written(&b.Requests) && d.Sound(&b.Requests) {
 		d.ErrorAt(d.At(&b.Requests), "a seat that requests nothing keeps nothing warm").Advise("write what one pod needs, such as {cpu: 1, memory: 4Gi}")
 	}
@@ -59,6 +60,9 @@ func (b *Buffer) check(d *decoder) {
 	}
 	if len(b.Images) > cluster.MaxWarmImages {
 		d.ErrorAt(d.At(&b.Images), "a buffer pulls at most %d images", cluster.MaxWarmImages).Advise("keep the large ones")
+	}
+	if len(b.ClaimTemplates) > cluster.MaxWarmClaims {
+		d.ErrorAt(d.At(&b.ClaimTemplates), "a seat has at most %d claims", cluster.MaxWarmClaims).Advise("ask for several devices in one template")
 	}
 	if b.Replicas > 0 && b.Nodes > 0 {
 		d.ErrorAt(d.At(&b.Nodes), "a buffer takes only one of replicas and nodes").Advise("remove one")

@@ -81,7 +81,11 @@ func readWarmSpec(name, text string) (spec cluster.WarmSpec, err error) {
 		return spec, fmt.Errorf("it asks for %d seats: want 1 to %d", spec.Seats, cluster.MaxSeats)
 	case len(spec.Images) > cluster.MaxWarmImages:
 		return spec, fmt.Errorf("it has %d images: want at most %d", len(spec.Images), cluster.MaxWarmImages)
-	case len(spec.Requests) == 0 || slices.ContainsFunc(spec.Requests, func(a resources.Amount) bool { return a.Value <= 0 || a.Name == resources.Pods }):
+	case len(spec.ClaimTemplates) > cluster.MaxWarmClaims:
+		return spec, fmt.Errorf("it has %d resource claim templates: want at most %d", len(spec.ClaimTemplates), cluster.MaxWarmClaims)
+	case slices.ContainsFunc(spec.ClaimTemplates, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 }):
+		return spec, fmt.Errorf("%.200q are not all names of resource claim templates", spec.ClaimTemplates)
+	case len(spec.Requests)+len(spec.ClaimTemplates) == 0 || slices.ContainsFunc(spec.Requests, func(a resources.Amount) bool { return a.Value <= 0 || a.Name == resources.Pods }):
 		return spec, errors.New("a seat must request more than zero of resources such as cpu and memory, and no pods")
 	case spec.Like != nil:
 		_, err = metav1.LabelSelectorAsSelector(spec.Like.Selector)

@@ -126,14 +126,17 @@ func (w *Warmer) replan(b *buffer) {
 	switch {
 	case b.config != nil:
 		c := b.config
-		w.completeSeat(b, seat{pool: c.Pool, queue: c.Queue, requests: c.Requests, selector: c.NodeSelector, tolerations: c.Tolerations, images: c.Images})
+		w.completeSeat(b, wasSeat, seat{
+			pool: c.Pool, queue: c.Queue, requests: c.Requests, claimTemplates: c.ClaimTemplates, selector: c.NodeSelector,
+			tolerations: c.Tolerations, images: c.Images,
+		})
 		w.openWindows(b, &before)
 	case b.request != nil && b.request.Problem != "":
 		b.obstacle = b.request.Problem
 	case b.request != nil:
 		s := b.request.Spec
-		w.completeSeat(b, seat{
-			pool: s.Pool, queue: s.Queue, requests: s.Requests, selector: s.NodeSelector, affinity: s.NodeAffinity,
+		w.completeSeat(b, wasSeat, seat{
+			pool: s.Pool, queue: s.Queue, requests: s.Requests, claimTemplates: s.ClaimTemplates, selector: s.NodeSelector, affinity: s.NodeAffinity,
 			tolerations: s.Tolerations, images: s.Images, like: s.Like,
 		})
 		if s.Expires.After(w.now) {
@@ -162,7 +165,7 @@ func (w *Warmer) replan(b *buffer) {
 }
 
 // completeSeat completes a seat with what its pool, or the pools that could host it, have to say.
-func (w *Warmer) completeSeat(b *buffer, s seat) {
+func (w *Warmer) completeSeat(b *buffer, was *seat, s seat) {
 	b.plan, b.usualBoot = timetable.Plan{Buffer: b.config}, 0
 	var err error
 	s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] })
@@ -194,9 +197,14 @@ func (w *Warmer) completeSeat(b *buffer, s seat) {
 			return
 		}
 		s.join(hosts[0])
-		b.plan.SeatsPerNode = timetable.SeatsPerNode(s.requests, hosts[0].Room)
 	}
 	s.finish(b.name, w.podSettings)
+	if was != nil && was.revision == s.revision {
+		s.charges = was.charges
+	}
+	if s.pool != "" {
+		b.plan.SeatsPerNode = s.perNode(hosts[0].Room, w.deviceRules)
+	}
 	b.seat = &s
 }
 

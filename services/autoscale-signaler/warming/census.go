@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/order"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -20,6 +21,7 @@ type census struct {
 	// These cover the ones that are neither terminating nor outdated. Only the counts of current are set.
 	current          state.BufferStatus
 	marked, hindered *fitindex.Index[*placeholder]
+	charges          chargeCensus
 
 	// These hold the ones that could be deleted, the first to go first.
 	outdated, pending *fitindex.Index[*placeholder]
@@ -30,6 +32,7 @@ type census struct {
 type placeholder struct {
 	*cluster.Pod
 	warm, current bool
+	charges       resources.List
 	places        []*fitindex.Entry[*placeholder]
 	inShrinkOrder *fitindex.Entry[*placeholder]
 }
@@ -39,6 +42,7 @@ func youngestFirst(a, b *placeholder) int { return oldestFirst(b, a) }
 
 func newCensus() census {
 	return census{
+		charges:  chargeCensus{},
 		marked:   fitindex.New(func(a, b *placeholder) int { return b.Condition.Since.Compare(a.Condition.Since) }),
 		hindered: fitindex.New(oldestFirst),
 		outdated: fitindex.New(oldestFirst),
@@ -52,6 +56,7 @@ func newCensus() census {
 func (w *Warmer) file(b *buffer, p *placeholder) {
 	c, n := &b.census, w.nodes[p.Node]
 	p.warm, p.current = p.Running && n.state() == usable, !p.Terminating && !b.outdates(p.Pod, n)
+	p.charges = w.chargesOf(p.UID, nil)
 	c.count(p, 1)
 	if p.current && p.Marked() {
 		p.enter(c.marked)
@@ -96,6 +101,7 @@ func (c *census) count(p *placeholder, sign int) {
 		c.warm += sign
 	}
 	if p.current {
+		c.charges.count(p.charges, sign)
 		var one state.BufferStatus
 		one.Count(p.Pod, p.warm)
 		c.current.Bound += sign * one.Bound

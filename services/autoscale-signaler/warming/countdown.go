@@ -50,7 +50,7 @@ type realPod struct {
 	namespace, name, node, queue string
 	labels                       cluster.Labels
 	created                      time.Time
-	managed, terminating         bool
+	managed, terminating, claims bool
 	requests                     resources.List
 	// constraints is kept while the pod is pending.
 	constraints *cluster.Constraints
@@ -60,6 +60,7 @@ func realPodOf(pod *cluster.Pod) *realPod {
 	r := &realPod{
 		namespace: pod.Namespace, name: pod.Name, node: pod.Node, queue: pod.Wanted.Queue, labels: pod.Labels,
 		created: pod.Created, managed: pod.Managed, terminating: pod.Terminating, requests: pod.Requests,
+		claims: pod.Devices != nil || namesClass(pod.Requests),
 	}
 	if pod.Node == "" {
 		r.constraints = pod.Constraints
@@ -129,7 +130,7 @@ func (w *Warmer) takesSeat(s *seat, uid string, r *realPod) bool {
 	if s.like != nil {
 		return r.namespace == s.like.Namespace && s.likeSelector.Matches(r.labels) && !slices.Contains(s.like.Existing, uid)
 	}
-	if !r.managed || !fillsSeat(r.requests, s.requests) {
+	if !r.managed || !s.isFilledBy(r, w.chargesOf(uid, r.requests)) {
 		return false
 	}
 	if r.node != "" {

@@ -65,7 +65,7 @@ func (w *Warmer) learn() {
 }
 
 func largestSeatFirst(a, b *buffer) int {
-	x, y := a.seat.requests, b.seat.requests
+	x, y := a.seat.size(), b.seat.size()
 	return cmp.Or(
 		cmp.Compare(y.Accelerators(), x.Accelerators()), cmp.Compare(y.Devices(), x.Devices()), cmp.Compare(y.Get(resources.CPU), x.Get(resources.CPU)),
 		cmp.Compare(y.Get(resources.Memory), x.Get(resources.Memory)), cmp.Compare(len(b.seat.queue), len(a.seat.queue)), cmp.Compare(a.name, b.name),

@@ -39,8 +39,11 @@ type podSettings struct {
 
 // seat describes a buffer's placeholders, and the pods that they wait for.
 type seat struct {
-	pool, queue  string
-	requests     resources.List
+	pool, queue    string
+	requests       resources.List
+	claimTemplates []string
+	// charges is what a placeholder was seen to count toward quota, or nil.
+	charges      resources.List
 	selector     map[string]string
 	affinity     *corev1.NodeAffinity
 	tolerations  []corev1.Toleration
@@ -129,6 +132,11 @@ func (s *seat) placeholder(buffer string, settings podSettings) *corev1.Pod {
 	}
 	// Devices and huge pages need a limit that equals the request, and the rest come to no harm.
 	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: s.requests.Kubernetes(), Limits: s.requests.Kubernetes()}
+	for i, template := range s.claimTemplates {
+		name := fmt.Sprint("claim-", i)
+		pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &template})
+		pod.Spec.Containers[0].Resources.Claims = append(pod.Spec.Containers[0].Resources.Claims, corev1.ResourceClaim{Name: name})
+	}
 	addPulls(&pod.Spec, s.images, settings.initImage)
 	return pod
 }

@@ -65,6 +65,9 @@ func (b *buffer) describe() state.BufferStatus {
 	} else {
 		status.Pool, status.Queue, status.Seat = b.request.Spec.Pool, b.request.Spec.Queue, b.request.Spec.Requests
 	}
+	if b.seat != nil {
+		status.Seat = b.seat.size()
+	}
 	status.Wanted, _ = b.wanted()
 	status.Why = b.why(status.Wanted)
 
@@ -89,6 +92,9 @@ func (b *buffer) unmet(status state.BufferStatus) string {
 func (b *buffer) sizeProblem() string {
 	if b.config == nil || b.plan.SeatsPerNode > 0 ||
 		b.config.Nodes == 0 && !slices.ContainsFunc(b.config.Schedule, func(w config.Window) bool { return w.Nodes > 0 }) {
+		return ""
+	}
+	if b.seat != nil && b.seat.awaitsCharges() {
 		return ""
 	}
 	return fmt.Sprintf("no node of pool %q is known to fit a seat, so each node counts as one seat", b.config.Pool)

@@ -23,7 +23,7 @@ import (
 // Reads lists the kinds of record that a Warmer needs.
 var Reads = []state.Kind{
 	state.KindPod, state.KindNode, state.KindNamespace, state.KindPriorityClass, state.KindConfig,
-	state.KindAttempt, state.KindWarmRequest, state.KindBufferStatus,
+	state.KindAttempt, state.KindCharge, state.KindWarmRequest, state.KindBufferStatus,
 }
 
 // Effects is what a step wants done. Each write must be answered with Ended. Announcements must be
@@ -43,6 +43,7 @@ type Warmer struct {
 	podSettings podSettings
 	version     string
 	partition   *config.Partition
+	deviceRules []config.DeviceRule
 	namespaces  map[string]bool
 	pools       []Pool
 	buffers     map[string]*buffer
@@ -51,7 +52,8 @@ type Warmer struct {
 	placeholders map[string]*placeholder
 	realPods     map[string]*realPod
 	// queues holds the queue that the core found for each ask.
-	queues map[string]string
+	queues  map[string]string
+	charges map[string]*state.Charge
 	// counting holds the buffers with seats that count down, and moved the pods to show to them.
 	counting map[*buffer]bool
 	moved    []string
@@ -73,7 +75,7 @@ func New(home string) *Warmer {
 		podSettings: podSettings{namespace: home, image: defaultImage},
 		buffers:     map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*placeholder{},
 		realPods: map[string]*realPod{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
-		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{},
+		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{}, charges: map[string]*state.Charge{},
 	}
 }
 
@@ -88,6 +90,8 @@ func (w *Warmer) Apply(record state.Record) {
 			w.queues[record.Key] = attempt.Account.Queue
 			w.noteMove(record.Key)
 		}
+	case state.KindCharge:
+		w.setCharge(record)
 	case state.KindNode:
 		w.setNode(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindNamespace:
@@ -154,7 +158,7 @@ func (w *Warmer) setConfig(text *state.Config) {
 		return
 	}
 	w.version, w.podSettings.image = text.Version, cmp.Or(parsed.Settings.Placeholders.Image, defaultImage)
-	w.partition = &parsed.Partition
+	w.partition, w.deviceRules = &parsed.Partition, parsed.Settings.Devices
 	for _, b := range w.buffers {
 		b.config = nil
 	}
@@ -249,6 +253,7 @@ func (w *Warmer) review(b *buffer) {
 		w.replan(b)
 		b.forecastAt = time.Time{}
 	}
+	w.learnCharges(b)
 	w.updateForecast(b)
 	w.expire(b)
 	w.reconcile(b)

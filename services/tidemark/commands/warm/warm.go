@@ -35,7 +35,7 @@ type warmFlags struct {
 
 	name, like, pool, queue string
 	requests                map[string]string
-	images                  []string
+	images, claimTemplates  []string
 	seats                   int
 	lifetime, timeout       time.Duration
 	wait, cancel            bool
@@ -81,6 +81,7 @@ defaults to the workload's NAMESPACE-NAME, or else the pool's. Only a kubeconfig
 	flags.StringToStringVar(&f.requests, "requests", nil, "size of a seat, as a `LIST` such as cpu=2,memory=8Gi")
 	flags.StringVar(&f.queue, "queue", "", "never warm more than this `QUEUE` could use, with or without \"root.\" (default the workload's)")
 	flags.StringSliceVar(&f.images, "image", nil, "`IMAGE` to pull ahead in place of the workload's; may be repeated, and \"\" pulls none")
+	flags.StringSliceVar(&f.claimTemplates, "claim-template", nil, "`NAME` of a ResourceClaimTemplate in Tidemark's namespace that each seat claims, in place of the workload's; may be repeated, and \"\" claims none")
 	flags.IntVar(&f.seats, "seats", 1, "`NUMBER` of seats")
 	flags.DurationVar(&f.lifetime, "for", 30*time.Minute, "`DURATION` after which seats that nobody took are given back")
 	flags.BoolVar(&f.wait, "wait", false, "show progress, and return once the seats are warm or an image cannot be pulled")
@@ -97,7 +98,7 @@ func (f *warmFlags) validate() error {
 	switch {
 	case f.cancel && f.name == "" && f.like == "":
 		return errors.New("--cancel needs the request's name, or the --like that made it")
-	case !f.cancel && f.like == "" && len(f.requests) == 0:
+	case !f.cancel && f.like == "" && len(f.requests)+len(f.claimTemplates) == 0:
 		return errors.New("say how large a seat is, with --like deployment/NAME or --requests cpu=2,memory=8Gi")
 	case f.lifetime < time.Second || f.lifetime > maxWarmFor:
 		return fmt.Errorf("--for is %s: want 1s to %.0fh, or a buffer for longer", f.lifetime, maxWarmFor.Hours())
@@ -172,7 +173,11 @@ func (f *warmFlags) print(command *cobra.Command, result warmResult) error {
 }
 
 func (r *warmResult) summary() string {
-	return fmt.Sprintf("%s of %s as %s, until %s", wording.Count(r.Spec.Seats, "seat"), r.Spec.Requests, r.Name, cli.TimeNear(r.Spec.Expires, time.Now()))
+	size := r.Spec.Requests.String()
+	for _, template := range r.Spec.ClaimTemplates {
+		size = strings.TrimPrefix(size+", a claim from "+template, ", ")
+	}
+	return fmt.Sprintf("%s of %s as %s, until %s", wording.Count(r.Spec.Seats, "seat"), size, r.Name, cli.TimeNear(r.Spec.Expires, time.Now()))
 }
 
 // spec starts from the workload, if there is one, and lets the flags override it.
@@ -188,6 +193,11 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 			return spec, err
 		}
 	}
+	if spec.ClaimTemplates = f.claimTemplates; f.like != "" && !f.given("claim-template") {
+		if spec.ClaimTemplates, err = like.claimTemplates(ctx, client, f.cluster.Home()); err != nil {
+			return spec, err
+		}
+	}
 	requests := spec.Requests.Values()
 	for name, text := range f.requests {
 		amount, err := config.ParseAmount(strings.TrimSpace(name), text)
@@ -199,7 +209,7 @@ func (f *warmFlags) spec(ctx context.Context, client kubernetes.Interface, like 
 			delete(requests, amount.Name)
 		}
 	}
-	if len(requests) == 0 {
+	if len(requests)+len(spec.ClaimTemplates) == 0 {
 		return spec, errors.New("a seat that requests nothing keeps nothing warm: give its size with --requests")
 	}
 	spec.Requests, spec.Pool, spec.Seats = resources.FromValues(requests), f.pool, f.seats

@@ -55,15 +55,24 @@ func (n *Node) MayHaveGPUs() bool {
 	})
 }
 
-// LabelledGPUs returns the GPUs that the node's labels promise: one, unless they give the number.
+// LabelledGPUs returns the GPUs that the node's labels promise: one card, unless they give the number, each with its replicas.
 func (n *Node) LabelledGPUs() resources.List {
+	replicas := GPUReplicas(n.Labels)
 	for _, key := range gpuCountLabels {
 		if count, err := strconv.ParseInt(n.Labels[key], 10, 16); err == nil && count > 0 {
-			return resources.List{resources.Whole(DefaultGPU, count)}
+			return resources.List{resources.Whole(DefaultGPU, count*replicas)}
 		}
 	}
 	if n.HasAcceleratorLabel() {
-		return resources.List{resources.Whole(DefaultGPU, 1)}
+		return resources.List{resources.Whole(DefaultGPU, replicas)}
 	}
 	return nil
+}
+
+// GPUReplicas is how many units a node with these labels advertises for each card. It is above one where the cards are shared.
+func GPUReplicas(labels map[string]string) int64 {
+	if replicas, err := strconv.ParseInt(labels["nvidia.com/gpu.replicas"], 10, 16); err == nil {
+		return max(1, replicas)
+	}
+	return 1
 }

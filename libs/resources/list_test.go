@@ -26,6 +26,7 @@ func TestListsReadAsKubernetesWritesThem(t *testing.T) {
 
 	parts := List{{ClassPrefix + "gpu.nvidia.com", 1000}, {ClassPrefix + "nic", 2000}, {FlavorPrefix + "a100", 1250}, {"nvidia.com/gpu", 250}, {"nvidia.com/mig-1g.5gb", 2}}
 	assert.Equal(t, "1 gpu.nvidia.com device, 2 nic devices, 1.25 flavor.tidemark.dev/a100, 0.25 nvidia.com/gpu, 2 nvidia.com/mig-1g.5gb", parts.String())
+	assert.Equal(t, "1 gpu.nvidia.com device, 2 nic devices, 0.25 nvidia.com/gpu, 2 nvidia.com/mig-1g.5gb (by model: 1.25 a100)", parts.Plus(List{{Pods, 1}}).Summary())
 	assert.Equal(t, parts, FromKubernetes(parts.Kubernetes()))
 	assert.InDelta(t, 3.25, parts.AcceleratorCount(), 0, "a model repeats its GPUs, and a network card is none")
 	assert.EqualValues(t, 5250, parts.Devices())

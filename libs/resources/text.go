@@ -49,3 +49,31 @@ func (l List) String() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// Describe names a resource within a sentence, as after "short of".
+func Describe(name string) string {
+	if model, is := strings.CutPrefix(name, FlavorPrefix); is {
+		return "the model " + model + " (" + name + ")"
+	}
+	if class, is := strings.CutPrefix(name, ClassPrefix); is {
+		return "devices of the class " + class
+	}
+	return name
+}
+
+// Summary is for a table of what is used or asked for. It leaves out the count of pods, and sets the models
+// apart, since they repeat other amounts: "8 cpu, 3 nvidia.com/gpu (by model: 2 a100, 1 t4)".
+func (l List) Summary() string {
+	var plain, models []string
+	for _, amount := range l {
+		if model, is := strings.CutPrefix(amount.Name, FlavorPrefix); is {
+			models = append(models, amount.Figure()+" "+model)
+		} else if amount.Name != Pods {
+			plain = append(plain, amount.String())
+		}
+	}
+	if len(models) == 0 {
+		return strings.Join(plain, ", ")
+	}
+	return strings.TrimSpace(strings.Join(plain, ", ") + " (by model: " + strings.Join(models, ", ") + ")")
+}

@@ -225,7 +225,9 @@ type Timeouts struct {
 // Signal is what an ask is telling the autoscaler, as far as it has been announced.
 // A new signaler compares it with the pod and announces what its predecessor did not.
 type Signal struct {
-	Ask              schemas.Ask    `json:"ask"`
+	Ask schemas.Ask `json:"ask"`
+	// Charges is the pod's Charge, if it has one. Ask has it too, rounded up to whole devices.
+	Charges          resources.List `json:"charges,omitempty"`
 	ScaleUpTriggered bool           `json:"scaleUpTriggered"`
 	Reason           schemas.Reason `json:"reason"`
 	Message          string         `json:"message,omitempty"`
@@ -240,6 +242,14 @@ type Signal struct {
 	Earlier []EarlierReason `json:"earlier,omitempty"`
 }
 
+// Wanted is what the pod would count toward quota.
+func (s *Signal) Wanted() resources.List {
+	if s.Charges != nil {
+		return s.Charges
+	}
+	return resources.FromMap(s.Ask.Requests)
+}
+
 // MaxEarlier bounds a signal's history. The pod's trace has all of it.
 const MaxEarlier = 16
 
@@ -248,6 +258,9 @@ type EarlierReason struct {
 	Reason schemas.Reason `json:"reason"`
 	Since  time.Time      `json:"since"`
 }
+
+// SharesCard starts the message of an ask that has a grant and needs no mark of its own.
+const SharesCard = "This pod will share a GPU with others, and one of them asks for the node."
 
 // QuotaHeadline starts the message of an ask that this limit denied. The condition is rewritten
 // only when its headline changes.

@@ -100,10 +100,12 @@ func (w *worker) Apply(record state.Record) {
 }
 
 func (w *worker) Step(now time.Time) time.Time {
-	return alarms.Earliest(w.stepSignaler(now), w.stepPools(now), w.stepBuffers(now), w.stepPodGroups(now))
+	// The pools go first, since the others read them.
+	return alarms.Earliest(w.stepPools(now), w.stepSignaler(now), w.stepBuffers(now), w.stepPodGroups(now))
 }
 
 func (w *worker) stepSignaler(now time.Time) (next time.Time) {
+	w.signaler.SetSlicedPools(signaling.SlicedPoolsOf(w.pools.Catalog()))
 	effects := w.signaler.Step(now)
 	for _, patch := range effects.Patches {
 		w.patch(patch)

@@ -302,7 +302,9 @@ func (w *world) startSignaler(r *reader) {
 	}
 	r.step = func() {
 		// Of the tracker's effects, only the lessons bear on what the cores decide.
-		effects, learned := signaler.Step(w.clock(r.name)), tracker.Step(w.clock(r.name))
+		learned := tracker.Step(w.clock(r.name))
+		signaler.SetSlicedPools(signaling.SlicedPoolsOf(tracker.Catalog()))
+		effects := signaler.Step(w.clock(r.name))
 		if learned.Lessons != nil {
 			w.api.set(state.KindLessons, cluster.LessonsName, learned.Lessons)
 		}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -41,24 +43,34 @@ func (a *ask) announced() state.Signal {
 	return state.Signal{Marks: a.inheritedMarks}
 }
 
+// describe gives the pod's charge, if it has one, in place of its requests, which lack its claims and its model.
+func (s *Signaler) describe(pod *cluster.Pod, account cluster.Account) (described schemas.Ask, charges resources.List) {
+	described = state.DescribeAsk(pod, account)
+	if charge := s.charges[pod.UID]; charge != nil {
+		described.Requests, charges = charge.Amounts.Map(), charge.Amounts
+	}
+	return described, charges
+}
+
 func (s *Signaler) announceCondition(a *ask) {
 	condition, before := a.pod.Condition, a.announced()
 	if condition.Reason == "" || a.pod.Gated() || a.attempt == nil && a.signal == nil {
 		return
 	}
 	now := state.Signal{
-		Ask: before.Ask, ScaleUpTriggered: a.pod.Marked(), Reason: schemas.Reason(condition.Reason),
+		Ask: before.Ask, Charges: before.Charges, ScaleUpTriggered: a.pod.Marked(), Reason: schemas.Reason(condition.Reason),
 		Message: condition.Message, Marks: a.marks(), Since: condition.Since,
 		Created: a.pod.Created, Pools: before.Pools, Earlier: before.Earlier,
 	}
 	if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
-		now.Ask = state.DescribeAsk(a.pod, a.attempt.Account)
+		now.Ask, now.Charges = s.describe(a.pod, a.attempt.Account)
 	}
 	if a.attempt != nil && len(a.attempt.Pools) > 0 {
 		now.Pools = a.attempt.Pools
 	}
 	if now.Reason == before.Reason && now.Marks == before.Marks {
-		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User && slices.Equal(now.Pools, before.Pools) {
+		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User &&
+			slices.Equal(now.Pools, before.Pools) && slices.Equal(now.Charges, before.Charges) {
 			return
 		}
 		now.Since = before.Since
@@ -68,7 +80,10 @@ func (s *Signaler) announceCondition(a *ask) {
 		now.Earlier = append(slices.Clone(kept), state.EarlierReason{Reason: before.Reason, Since: before.Since})
 	}
 	marked := s.announceNewMark(a, before, now)
-	if marked && !now.ScaleUpTriggered {
+	if marked && !now.ScaleUpTriggered && a.share != nil {
+		// Another pod carries its mark, and no node has come.
+		s.announceRetraction(a, now)
+	} else if marked && !now.ScaleUpTriggered {
 		if (now.Reason == schemas.ReasonWaitingForVolume || now.Reason == schemas.ReasonWaitingForDevice || now.Reason == schemas.ReasonWaitingForNode) && a.attempt != nil {
 			s.announceFulfilment(a, before, now, a.attempt.Node)
 		} else {
@@ -126,9 +141,9 @@ func (s *Signaler) announceEnd(a *ask) {
 		}
 		node, last.Marks = pod.Node, a.marks()
 		if pod.ChargedTo != nil && node != "" {
-			last.Ask = state.DescribeAsk(pod, *pod.ChargedTo)
+			last.Ask, _ = s.describe(pod, *pod.ChargedTo)
 		} else if a.signal == nil {
-			last.Ask = state.DescribeAsk(pod, pod.Wanted)
+			last.Ask, _ = s.describe(pod, pod.Wanted)
 		}
 		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, pod.Created, ended, node, last.Marks, before.Pools})
 	} else if a.signal != nil && !before.Created.IsZero() {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -56,4 +57,28 @@ func TestMarksAreCountedThoughTheirAnnotationIsNotWritten(t *testing.T) {
 			assert.Equal(t, want, r.ids)
 		})
 	}
+}
+
+func TestASignalHasThePodsChargeAndNamesItsModel(t *testing.T) {
+	const model = resources.FlavorPrefix + "a100"
+	r := newRig()
+	charge := func(value int64) resources.List {
+		amounts := resources.List{{Name: model, Value: value}, {Name: cluster.DefaultGPU, Value: value}}
+		r.Apply(state.Record{Kind: state.KindCharge, Key: "p", Value: &state.Charge{Amounts: amounts}})
+		return amounts
+	}
+	last := func() *state.Signal { return state.ValueOf[state.Signal](r.records[len(r.records)-1]) }
+	quarter := charge(250)
+	r.show(cluster.Pod{UID: "p", Managed: true, Version: "1"})
+	r.decide("p", cluster.Account{Queue: "root.a"}, state.Denied)
+	r.Apply(state.Record{Kind: state.KindGrant, Key: "p", Value: &state.Grant{Attempt: 1, Decision: state.Denied, Resource: model}})
+	r.step()
+	r.land()
+	assert.Contains(t, last().Message, "it ran short of the model a100 (flavor.tidemark.dev/a100).")
+	assert.Equal(t, quarter, last().Wanted())
+	assert.EqualValues(t, 1, last().Ask.Requests[cluster.DefaultGPU], "events have whole GPUs")
+
+	two := charge(2000)
+	assert.Empty(t, r.step(), "the pod is not rewritten for it")
+	assert.Equal(t, two, last().Wanted())
 }

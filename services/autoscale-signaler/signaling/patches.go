@@ -47,7 +47,7 @@ func (s *Signaler) schedulePatch(a *ask) {
 	defer s.turns.remove(a.turn)
 	a.turn = nil
 	v, known := s.verdictFor(a)
-	if !known || v.isShownBy(a.pod) || s.retries.Has(a) {
+	if !known || s.awaitsBind(a, v) || v.isShownBy(a.pod) || s.retries.Has(a) {
 		return
 	}
 	if a.isBrief(v) && !a.pod.Marked() {

@@ -19,7 +19,7 @@ import (
 )
 
 // Reads lists the kinds of record that a Signaler needs. Its own signals must come before the pods.
-var Reads = []state.Kind{state.KindPod, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindSignal}
+var Reads = []state.Kind{state.KindPod, state.KindConfig, state.KindAttempt, state.KindCharge, state.KindGrant, state.KindSignal}
 
 // Effects is what a step wants done. Announcements must be published before Records, which
 // note that they were.
@@ -57,10 +57,12 @@ type Ending struct {
 	Pools   []string
 }
 
-// Signaler is the service's whole state. It keeps nothing about a pod that is bound.
+// Signaler is the service's whole state. It keeps nothing about a pod that is bound but its charge, which may come before the pod.
 type Signaler struct {
 	config              string
 	asks                map[string]*ask
+	charges             map[string]*state.Charge
+	cards               cards
 	changed             []*ask
 	turns               turns
 	retries, briefWaits alarms.Set[*ask]
@@ -83,6 +85,10 @@ type ask struct {
 	inheritedMarks int
 	// markSent and markLanded number the last mark that this term tried to write, and that it knows it wrote.
 	markSent, markLanded int
+	// share is set while the ask would share a card with others.
+	share *share
+	// markDue is when a mark that has passed to it is written.
+	markDue time.Time
 
 	changed bool
 	// turn is that of the patch that waits or, while writing, is in flight.
@@ -95,7 +101,7 @@ type ask struct {
 
 // New returns a signaler that has seen nothing.
 func New() *Signaler {
-	return &Signaler{asks: map[string]*ask{}, turns: newTurns()}
+	return &Signaler{asks: map[string]*ask{}, charges: map[string]*state.Charge{}, cards: cards{groups: map[cardKey]*cardGroup{}}, turns: newTurns()}
 }
 
 // Apply takes in a record.
@@ -109,6 +115,10 @@ func (s *Signaler) Apply(record state.Record) {
 		}
 	case state.KindAttempt:
 		s.touch(record.Key).attempt = state.ValueOf[state.Attempt](record)
+	case state.KindCharge:
+		if state.Mirror(s.charges, record); s.asks[record.Key] != nil {
+			s.touch(record.Key)
+		}
 	case state.KindGrant:
 		s.touch(record.Key).grant = state.ValueOf[state.Grant](record)
 	case state.KindSignal:
@@ -185,6 +195,7 @@ func (s *Signaler) Step(now time.Time) Effects {
 	for a := range s.briefWaits.Due(now) {
 		s.touch(a.uid)
 	}
+	s.shareCards()
 	for _, a := range s.changed {
 		a.changed = false
 		s.review(a)

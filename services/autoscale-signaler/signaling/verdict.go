@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/quota"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -105,7 +106,7 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 			return verdict{nominated: a.attempt.Node}, true
 		}
 		return verdict{reason: schemas.ReasonWaitingForVolume, headline: a.attempt.Message, nominated: a.attempt.Node}, true
-	case a.attempt.Outcome != state.Waiting || a.grant == nil || a.grant.Attempt != a.attempt.ID || a.grant.Config != s.config:
+	case a.attempt.Outcome != state.Waiting || !s.hasDecision(a):
 		return verdict{}, false
 	}
 	v, known := verdictOfWaiting(a)
@@ -113,6 +114,11 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		v.note = noteFor(a.attempt, a.grant.Decision == state.Denied)
 	}
 	return v, known
+}
+
+// hasDecision reports whether the ask has a grant that rests on its attempt and on the configuration in force.
+func (s *Signaler) hasDecision(a *ask) bool {
+	return a.grant != nil && a.grant.Attempt == a.attempt.ID && a.grant.Config == s.config
 }
 
 func verdictOfWaiting(a *ask) (verdict, bool) {
@@ -126,12 +132,15 @@ func verdictOfWaiting(a *ask) (verdict, bool) {
 	if a.grant.Never {
 		return verdict{
 			reason:   schemas.ReasonQuotaExceeded,
-			headline: subject + " can never run: it asks for more " + a.grant.Resource + " than the whole quota of " + a.grant.Limit.String() + ".",
+			headline: subject + " can never run: it asks for more " + moreOf(a.grant.Resource) + " than the whole quota of " + a.grant.Limit.String() + ".",
 			detail:   " Waiting will not help; a smaller request, another queue or a higher limit would.",
 		}, true
 	}
 	switch a.grant.Decision {
 	case state.Granted: // the mark
+		if a.share != nil && !a.share.marks {
+			return verdict{reason: schemas.ReasonWaitingForNode, headline: state.SharesCard, detail: " " + a.attempt.Message}, true
+		}
 		if a.attempt.Gang != nil {
 			return verdict{reason: schemas.ReasonUnschedulable, headline: a.attempt.Message, detail: " The whole gang is within its quota, so new nodes would let it run."}, true
 		}
@@ -145,7 +154,15 @@ func verdictOfWaiting(a *ask) (verdict, bool) {
 	}
 }
 
+func moreOf(resource string) string {
+	if resources.IsFlavor(resource) {
+		return "of " + resources.Describe(resource)
+	}
+	return resources.Describe(resource)
+}
+
 func quotaDetail(resource string, forGang bool) string {
+	resource = resources.Describe(resource)
 	if resource == quota.Applications {
 		resource = "application slots (maxapplications)"
 	}

@@ -40,7 +40,7 @@ interface Queue extends Share { name: string; parent?: string; guaranteed?: Reso
 
 interface Ask { pod: { namespace: string; name: string; uid: string }; queue: string; user: string; priority: number; requests: Resources; gang?: string }
 
-interface Signal { ask: Ask; reason: string; message?: string; since: string; created?: string }
+interface Signal { ask: Ask; charges?: Resources; reason: string; message?: string; since: string; created?: string }
 
 interface Asks extends List<Signal> { reasons: Record<string, number>; folded?: Record<string, number>; next?: number }
 
@@ -67,6 +67,8 @@ interface Gang {
 }
 
 interface Explanation extends Ask {
+  charges?: Resources;
+  claims?: { summary: string }[];
   reason?: string;
   summary: string;
   details?: string[];

@@ -17,6 +17,9 @@ var (
 	queueWaiting  = prometheus.NewDesc("tidemark_queue_waiting_pods", "A queue's pods that have no node.", []string{"queue"}, nil)
 )
 
+// maxShown has room for as many flavors as may be configured.
+const maxShown = 96
+
 type metrics struct {
 	decisions *prometheus.CounterVec
 	queues    *telemetry.Table
@@ -47,7 +50,7 @@ func (m *metrics) follow(records ...state.Record) {
 	}
 }
 
-// queueCells names only CPU, memory and what the queue limits, since a pod may request anything.
+// queueCells names only CPU, memory, what the queue limits and the first few GPUs and models that it uses, since a pod may request anything.
 func (m *metrics) queueCells(queue *state.QueueStatus) []telemetry.Cell {
 	if queue == nil || queue.Dynamic && !m.dynamicQueues {
 		return nil
@@ -63,7 +66,13 @@ func (m *metrics) queueCells(queue *state.QueueStatus) []telemetry.Cell {
 		add(queueMax, limit.Name, limit.Value)
 		add(queueHeadroom, limit.Name, max(0, limit.Value-used-queue.Granted.Get(limit.Name)))
 	}
-	for _, resource := range []string{resources.CPU, resources.Memory} {
+	shown := []string{resources.CPU, resources.Memory}
+	for _, used := range queue.Used {
+		if resources.IsDevice(used.Name) && resources.Unit(used.Name) == resources.Thousandths && len(shown) < maxShown {
+			shown = append(shown, used.Name)
+		}
+	}
+	for _, resource := range shown {
 		if _, limited := queue.Max.Lookup(resource); !limited {
 			add(queueUsed, resource, queue.Used.Get(resource))
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -107,7 +108,11 @@ type Asks struct {
 type Explanation struct {
 	View View `json:"view"`
 	schemas.Ask
-	Reason schemas.Reason `json:"reason,omitempty"`
+	// Charges is what the pod counts toward quota, where its claims or its model make that differ from what its containers request.
+	// Requests has the same in whole devices.
+	Charges resources.List `json:"charges,omitempty"`
+	Claims  []Claim        `json:"claims,omitempty"`
+	Reason  schemas.Reason `json:"reason,omitempty"`
 	// Created is when the pod was, and Since when it was given Reason.
 	Created time.Time `json:"created,omitzero"`
 	Since   time.Time `json:"since,omitzero"`

@@ -31,6 +31,7 @@ type Facts struct {
 	Attempt *state.Attempt
 	Grant   *state.Grant
 	Gang    *api.Gang
+	Claims  []api.Claim
 	// Needs is what the pod and those that are tried with it request, and Lead is the UID of the one that reserves for them.
 	Needs resources.List
 	Lead  string
@@ -39,8 +40,10 @@ type Facts struct {
 // draft is an explanation that is being written.
 type draft struct{ api.Explanation }
 
-// phrases has, for each reason, a summary, the step in a timeline, and any help that always holds.
-var phrases = map[schemas.Reason]struct{ summary, step, help string }{
+// phrase is a summary, the step in a timeline, and any help that always holds.
+type phrase struct{ summary, step, help string }
+
+var phrases = map[schemas.Reason]phrase{
 	schemas.ReasonUnschedulable: {"It waits for a new node, which the autoscaler has been asked for.", "asked the autoscaler for a node", ""},
 	schemas.ReasonQuotaExceeded: {"It waits for quota, so no node is being added for it.", "ran short of quota", ""},
 	schemas.ReasonWaitingForPreemption: {
@@ -53,7 +56,7 @@ var phrases = map[schemas.Reason]struct{ summary, step, help string }{
 		"It has a seat, and waits for its devices to be made ready.", "began to wait for its devices", "If this lasts, the status of its claims says why: kubectl describe resourceclaim.",
 	},
 	schemas.ReasonWaitingForNode: {
-		"Its node has joined, and is not ready for it yet.", "its node joined", "Nothing, unless this lasts: then look at the node and its device plugin.",
+		"Its node has joined, and is not ready for it yet.", "began to wait for a node that is on its way", "Nothing, unless this lasts: then look at the node and its device plugin.",
 	},
 	schemas.ReasonNoMatchingPool: {
 		"No node and no pool could ever host it.", "matched no pool", "Change the pod as that says, or add a pool that fits it. Waiting will not help.",
@@ -72,13 +75,19 @@ var phrases = map[schemas.Reason]struct{ summary, step, help string }{
 	schemas.ReasonBlocked: {"It is blocked, and no node would help.", "was blocked", "Removing that cause. It is then tried again."},
 }
 
+func phraseOf(signal *state.Signal) phrase {
+	if strings.HasPrefix(signal.Message, state.SharesCard) {
+		return phrase{summary: "It waits for a new node, which the autoscaler has been asked for through another pod.", help: "Nothing but waiting. If that pod goes, another asks in its place."}
+	}
+	return phrases[signal.Reason]
+}
+
 // Explain puts the facts into words.
 func (f Facts) Explain(now time.Time) api.Explanation {
 	signal := f.Signal
-	phrase := phrases[signal.Reason]
 	e := draft{api.Explanation{
-		Ask: signal.Ask, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Message: signal.Message,
-		Summary: cmp.Or(phrase.summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Reservations: f.Reservations, Timeline: f.timeline(),
+		Ask: signal.Ask, Charges: signal.Charges, Claims: f.Claims, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Message: signal.Message,
+		Summary: cmp.Or(phraseOf(signal).summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Reservations: f.Reservations, Timeline: f.timeline(),
 	}}
 	if e.GangStatus = f.Gang; f.Gang != nil {
 		e.Details = Gang(f.Gang, now)
@@ -100,7 +109,7 @@ func (f Facts) explainReason(e *draft, now time.Time) {
 	if f.Signal.Message != "" {
 		e.say("%s", f.Signal.Message)
 	}
-	if help := phrases[f.Signal.Reason].help; help != "" {
+	if help := phraseOf(f.Signal).help; help != "" {
 		e.advise("%s", help)
 	}
 	if f.Signal.Reason == schemas.ReasonUnschedulable {

@@ -50,7 +50,7 @@ func (f Facts) wanted(resource string) int64 {
 	if f.Needs != nil {
 		return f.Needs.Get(resource)
 	}
-	return resources.Whole(resource, f.Signal.Ask.Requests[resource]).Value
+	return f.Signal.Wanted().Get(resource)
 }
 
 // asker is the subject of a sentence on what is wanted.

@@ -24,6 +24,9 @@ func (f Facts) explainQuota(e *draft) {
 			continue
 		}
 		e.Short, lacking = append(e.Short, most.Name), append(lacking, amount(wanted-left))
+		if resources.IsFlavor(most.Name) {
+			e.say("There is a limit on %s, whatever is left of other models.", resources.Describe(most.Name))
+		}
 		switch {
 		case wanted > most.Value:
 			tooLarge = append(tooLarge, most)

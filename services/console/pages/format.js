@@ -30,6 +30,12 @@ export function due(time) {
   return seconds >= 0 ? `due in ${duration(seconds)}` : `${duration(-seconds)} overdue`;
 }
 
+const modelPrefix = "flavor.tidemark.dev/";
+const classPrefix = "deviceclass.resource.kubernetes.io/";
+
+/** @param {string} resource */
+export const isModel = (resource) => resource.startsWith(modelPrefix);
+
 /**
  * Chooses the unit for amounts of a resource up to a size.
  * @param {string} resource
@@ -38,6 +44,8 @@ export function due(time) {
  */
 function unit(resource, size) {
   if (resource === "cpu") return [1000, "CPU"];
+  if (isModel(resource)) return [1, resource.slice(modelPrefix.length)];
+  if (resource.startsWith(classPrefix)) return [1, resource.slice(classPrefix.length)];
   if (resource.endsWith("/gpu")) return [1, "GPU"];
   if (!/^(memory|ephemeral-storage|hugepages-.*)$/.test(resource)) return [1, resource];
   const power = size >= 2 ** 40 ? 4 : size >= 2 ** 30 ? 3 : 2;
@@ -56,10 +64,13 @@ export function quantity(resource, amount, limit) {
 }
 
 /**
- * Leaves out the count of pods, which is shown by itself.
+ * Leaves out the count of pods, which is shown by itself. Models are in brackets, since they repeat the GPUs.
  * @param {Record<string, number> | undefined} list
  */
 export function resources(list) {
   const amounts = Object.entries(list ?? {}).filter(([resource, amount]) => resource !== "pods" && amount > 0);
-  return amounts.map(([resource, amount]) => quantity(resource, amount)).join(" · ") || "–";
+  /** @param {boolean} models */
+  const listed = (models) => amounts.filter(([resource]) => isModel(resource) === models).map(([resource, amount]) => quantity(resource, amount)).join(" · ");
+  const [plain, models] = [listed(false), listed(true)];
+  return plain && models ? `${plain} (${models})` : plain || models || "–";
 }

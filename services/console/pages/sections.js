@@ -1,7 +1,7 @@
 // The sections that only show: totals, pools, warm seats, queues and culls.
 
 import { badge, bar, byId, el, name, show, showRows } from "./dom.js";
-import { age, dayAndTime, due, number, quantity, resources } from "./format.js";
+import { age, dayAndTime, due, isModel, number, quantity, resources } from "./format.js";
 
 /** Placement rules can make a queue for every user. */
 const maxQueues = 300;
@@ -68,7 +68,7 @@ export function showBuffers({ items }) {
 }
 
 /**
- * Shows a gauge for each limited resource, or what is used where there is no limit.
+ * Shows a gauge for each limited resource, or what is used where there is no limit. Use by model shows either way.
  * @param {Queue} queue
  */
 function quota(queue) {
@@ -79,7 +79,9 @@ function quota(queue) {
     if (granted > 0) row.append(el("span.muted", {}, `+${quantity(resource, granted)} granted`));
     return row;
   });
-  return gauges.length > 0 ? gauges : [queue.running > 0 && `${resources(queue.used)} `, el("span.muted", {}, "(no maximum)")];
+  if (gauges.length === 0) return [queue.running > 0 && `${resources(queue.used)} `, el("span.muted", {}, "(no maximum)")];
+  const models = Object.entries(queue.used ?? {}).filter(([resource]) => isModel(resource) && queue.max?.[resource] === undefined);
+  return [...gauges, models.length > 0 && el("small", {}, `Models with no maximum: ${resources(Object.fromEntries(models))}`)];
 }
 
 /** @param {List<Queue>} queues */

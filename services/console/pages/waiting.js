@@ -52,14 +52,14 @@ export async function readWaiting() {
  * @param {Signal} signal
  * @param {number} [more] the other members of its gang that the row stands for
  */
-function row({ ask, reason, message = "", created, since }, more) {
+function row({ ask, charges, reason, message = "", created, since }, more) {
   const pod = `${ask.pod.namespace}/${ask.pod.name}`;
   return el("tr", { "data-key": ask.pod.uid },
     el("th", { scope: "row" }, el("button.link", { type: "button", value: pod, title: pod, "aria-haspopup": "dialog" }, name(pod)),
       ask.gang && el("small", {}, more ? `and ${number(more)} more of gang ` : "of gang ", name(ask.gang))),
     el("td", {}, name(ask.user)),
     el("td", {}, name(ask.queue)),
-    el("td.tight", {}, resources(ask.requests)),
+    el("td.tight", {}, resources(charges ?? ask.requests)),
     el("td", {}, reasonBadge(reason)),
     el("td.why", { title: message }, message),
     el("td.number", {}, age(created ?? since)));
@@ -89,13 +89,14 @@ function story(pod) {
   return [
     el("div", {}, pod.reason && reasonBadge(pod.reason), el("p.lead", {}, pod.summary), pod.incomplete && el("p.problem", {}, pod.incomplete)),
     part("Why", "ul", items(pod.details)),
+    part("Resource claims", "ul", items(pod.claims?.map((claim) => claim.summary))),
     part("What would help", "ul", items(pod.help)),
     part("Timeline", "dl", (pod.timeline ?? []).flatMap((moment) => fact(clock(moment.time), moment.what))),
     part("The pod", "dl", [
       ...fact("User", name(pod.user)),
       ...fact("Queue", name(pod.queue)),
       ...(pod.gang ? fact("Gang", name(pod.gang)) : []),
-      ...fact("Requests", resources(pod.requests)),
+      ...fact("Requests", resources(pod.charges ?? pod.requests)),
       ...fact("Priority", String(pod.priority)),
       ...(pod.traceId ? fact("Trace", link ? el("a", { href: link, target: "_blank", rel: "noreferrer" }, pod.traceId) : pod.traceId) : []),
     ]),

@@ -81,6 +81,7 @@ func (r *records) factsOf(namespace, name string) (f explain.Facts) {
 			f.Pools = append(f.Pools, pool)
 		}
 	}
+	f.Claims = r.claims.describe(f.Signal.Ask.Pod)
 	lead := r.leadOf(f.Signal)
 	f.Gang, f.Needs, f.Lead = r.describeGang(r.gangs[r.members.gangOf[f.Signal.Ask.Pod.UID]]), r.needsOf(f.Signal), lead.Ask.Pod.UID
 	f.Reservations, f.Guarantee = r.reservationsOf(lead), r.guaranteeOf(f.Signal)

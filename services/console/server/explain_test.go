@@ -12,10 +12,12 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -187,4 +189,43 @@ func TestAnExplanationNamesTheReservationsThatMatter(t *testing.T) {
 	assert.Equal(t, []string{"first"}, reservers("first"))
 	r.apply(state.Record{Kind: state.KindAttempt, Key: "first"})
 	assert.Equal(t, []string{"second"}, reservers("small"))
+}
+
+func TestAnExplanationHasThePodsChargeAndItsClaims(t *testing.T) {
+	const model = resources.FlavorPrefix + "a100"
+	of := func(value int64) resources.List { return resources.List{{Name: model, Value: value}} }
+	limit, r := schemas.Limit{Queue: "root.a"}, newRecords()
+	signal := denied("p", limit, 0)
+	signal.Charges = of(250)
+	spec := resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "gpu.nvidia.com"}}}}
+	allocation := &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{Results: []resourcev1.DeviceRequestAllocationResult{{Driver: "d", Pool: "n", Device: "gpu-0"}}}}
+	pod := cluster.Pod{UID: "p", Namespace: "ns", Managed: true, Withheld: true, Devices: &cluster.PodDevices{
+		Claims: []cluster.ResourceClaimUse{{Template: "t"}, {Name: "elsewhere"}, {Name: "free"}, {Name: "shared"}},
+	}}
+	for _, record := range []state.Record{
+		{Kind: state.KindSignal, Key: "p", Value: signal}, {Kind: state.KindPod, Key: "p", Value: &pod},
+		{Kind: state.KindGrant, Key: "p", Value: &state.Grant{Decision: state.Denied, Limit: limit}},
+		{Kind: state.KindQueue, Key: "root.a", Value: &state.QueueStatus{Name: "root.a", Standing: state.Standing{Max: of(1000), Share: state.Share{Used: of(900)}}}},
+		{Kind: state.KindResourceClaim, Key: "other/elsewhere", Value: &cluster.ResourceClaim{}},
+		{Kind: state.KindResourceClaim, Key: "ns/free", Value: &cluster.ResourceClaim{Spec: spec}},
+		{Kind: state.KindResourceClaim, Key: "ns/shared", Value: &cluster.ResourceClaim{Spec: spec, Allocation: allocation}},
+	} {
+		r.apply(record)
+	}
+	e := r.factsOf("ns", "p").Explain(noon)
+	assert.Contains(t, e.Details[0], "the model a100")
+	assert.Regexp(t, `^It asks for 0.25 .* leaves 0.1 `, e.Details[1])
+	var summaries []string
+	for _, claim := range e.Claims {
+		summaries = append(summaries, string(claim.State)+": "+claim.Summary)
+	}
+	assert.Equal(t, []string{
+		"NotCreated: No claim has been made yet from the template t.", "Missing: elsewhere does not exist.",
+		"Waiting: free waits for devices of the class gpu.nvidia.com.", "Allocated: shared is allocated d/n/gpu-0.",
+	}, summaries)
+
+	r.apply(state.Record{Kind: state.KindPod, Key: "p"})
+	r.apply(state.Record{Kind: state.KindResourceClaim, Key: "ns/free"})
+	assert.Empty(t, r.claims.ofPod)
+	assert.Len(t, r.claims.facts, 2)
 }

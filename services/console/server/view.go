@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -28,7 +29,7 @@ const (
 
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod,
+	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -51,6 +52,7 @@ type records struct {
 	members members
 	// together has the part of each attempt that says with whom its pod is tried.
 	together map[string]*state.GangAsk
+	claims   claims
 
 	configProblems []state.Problem
 }
@@ -61,7 +63,7 @@ func newRecords() *records {
 		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
 		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
-		gangs: map[string]*state.Gang{}, members: newMembers(), together: map[string]*state.GangAsk{},
+		gangs: map[string]*state.Gang{}, members: newMembers(), together: map[string]*state.GangAsk{}, claims: newClaims(),
 	}
 }
 
@@ -81,6 +83,9 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.gangs, record)
 	case state.KindPod:
 		r.members.apply(record)
+		r.claims.notePod(record)
+	case state.KindResourceClaim:
+		r.claims.set(record.Key, state.ValueOf[cluster.ResourceClaim](record))
 	case state.KindServer:
 		state.Mirror(r.servers, record)
 	case state.KindQueue:

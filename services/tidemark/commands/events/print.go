@@ -127,9 +127,7 @@ func describeNotebook(notebook schemas.Notebook) string {
 
 // describeRequests leaves out the one slot that every pod takes.
 func describeRequests(requests schemas.Resources) string {
-	requests = maps.Clone(requests)
-	delete(requests, resources.Pods)
-	return describeAmounts(requests)
+	return cmp.Or(resources.FromMap(requests).Summary(), "nothing")
 }
 
 // describeAmounts keeps zeros, since an exhausted limit is news.

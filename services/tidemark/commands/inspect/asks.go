@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
@@ -123,7 +122,7 @@ func printAsks(p *cli.Printer, signals []*state.Signal, folded map[string]int, e
 	for _, s := range signals {
 		row := []string{
 			s.Ask.Pod.Namespace, s.Ask.Pod.Name, string(s.Reason), ageOf(s.Since, now), ageOf(s.Created, now),
-			s.Ask.Queue, s.Ask.User, strconv.Itoa(int(s.Ask.Priority)), describeRequests(resources.FromMap(s.Ask.Requests)),
+			s.Ask.Queue, s.Ask.User, strconv.Itoa(int(s.Ask.Priority)), s.Wanted().Summary(),
 		}
 		if more := folded[s.Ask.Pod.UID]; more > 0 {
 			row[1] += fmt.Sprintf(" (+%d)", more)

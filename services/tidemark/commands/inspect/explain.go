@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,12 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
+	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/console/explain"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
@@ -102,6 +105,9 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 		return known, fmt.Errorf("%w; nor could Kubernetes be asked: %w", apiErr, err)
 	}
 	explanation, trimmed := explainPod(pod), trim.Pod(pod)
+	if trimmed != nil {
+		explanation.Claims = f.lookUpClaims(ctx, trimmed)
+	}
 	if pod.Spec.SchedulerName != cluster.SchedulerName {
 		return explanation, nil
 	}
@@ -145,6 +151,27 @@ func (f *explainFlags) lookUp(ctx context.Context, namespace, name string) (*cor
 	ctx, cancel := context.WithTimeout(ctx, podLookupTimeout)
 	defer cancel()
 	return client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+// lookUpClaims reads them as the user, who may not be allowed to.
+func (f *explainFlags) lookUpClaims(ctx context.Context, pod *cluster.Pod) []api.Claim {
+	ctx, cancel := context.WithTimeout(ctx, podLookupTimeout)
+	defer cancel()
+	connect := sync.OnceValues(f.cluster.Connect)
+	return explain.Claims(pod.Devices, func(name string) (*explain.ClaimFacts, error) {
+		client, err := connect()
+		if err != nil {
+			return nil, err
+		}
+		claim, err := client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, errors.New(kube.Explain(err))
+		}
+		return explain.FactsOfClaim(trim.ResourceClaim(claim)), nil
+	})
 }
 
 // elsewhere is a hint for someone who left out -n.

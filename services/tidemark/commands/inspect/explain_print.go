@@ -23,6 +23,12 @@ func printExplanation(p *cli.Printer, e api.Explanation, now time.Time) {
 	for _, detail := range e.Details {
 		p.Line("  %s", detail)
 	}
+	if len(e.Claims) > 0 {
+		heading("Resource claims")
+	}
+	for _, claim := range e.Claims {
+		p.Line("  %s", claim.Summary)
+	}
 	if e.Limit != nil && len(e.Limit.Holders) > 0 {
 		heading("Who holds that quota")
 		printHolders(p, e.Limit, e.Short)
@@ -41,9 +47,10 @@ func printExplanation(p *cli.Printer, e api.Explanation, now time.Time) {
 		p.Line("  %s  %9s  %s", moment.Time.In(now.Location()).Format(time.TimeOnly), ageOf(moment.Time, now)+" ago", moment.What)
 	}
 	p.Line("")
+	wanted := resources.FromMap(e.Requests).Overlaid(e.Charges)
 	for _, field := range [][2]string{
 		{"Reason", string(e.Reason)}, {"Queue", e.Queue}, {"User", e.User}, {"Gang", e.Gang}, {"Priority", strconv.Itoa(int(e.Priority))},
-		{"Requests", describeRequests(resources.FromMap(e.Requests))}, {"Trace", cmp.Or(e.TraceURL, e.TraceID)},
+		{"Requests", wanted.Summary()}, {"Trace", cmp.Or(e.TraceURL, e.TraceID)},
 	} {
 		if field[1] != "" {
 			p.Line("%-10s%s", field[0]+":", field[1])
@@ -60,7 +67,7 @@ func printHolders(p *cli.Printer, limit *state.LimitStatus, short []string) {
 		if kept := slices.DeleteFunc(slices.Clone(list), func(a resources.Amount) bool { return !slices.Contains(short, a.Name) }); len(kept) > 0 {
 			return kept.String()
 		}
-		return describeRequests(list)
+		return list.Summary()
 	}
 	for _, holder := range limit.Holders {
 		var parts []string
@@ -81,11 +88,6 @@ func printHolders(p *cli.Printer, limit *state.LimitStatus, short []string) {
 	if more := limit.Running - len(limit.Pods); more > 0 && len(limit.Pods) > 0 {
 		p.Line("    and %s", wording.Count(more, "more pod"))
 	}
-}
-
-// describeRequests leaves out the count of pods, which every pod requests one of.
-func describeRequests(requests resources.List) string {
-	return slices.DeleteFunc(slices.Clone(requests), func(a resources.Amount) bool { return a.Name == resources.Pods }).String()
 }
 
 func ageOf(t, now time.Time) string {

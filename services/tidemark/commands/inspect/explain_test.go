@@ -25,7 +25,7 @@ func TestStateCommandsPrintNamesAsText(t *testing.T) {
 	var out bytes.Buffer
 	p := cli.NewPrinter(&out)
 	printExplanation(p, api.Explanation{
-		Ask: ask, Summary: name, Details: []string{name}, Help: []string{name}, TraceURL: name, Incomplete: name,
+		Ask: ask, Summary: name, Details: []string{name}, Help: []string{name}, TraceURL: name, Incomplete: name, Claims: []api.Claim{{Summary: name}},
 		Limit: &state.LimitStatus{Standing: standing, Pods: []schemas.Pod{pod}}, Timeline: []api.Moment{{Time: now, What: name}},
 	}, now)
 	printAsks(p, []*state.Signal{{Ask: ask, Reason: name}}, map[string]int{"": 7}, true, now)
@@ -50,6 +50,13 @@ func TestQueuesFormATree(t *testing.T) {
 	for i, want := range []string{"root ", "├─ a ", "│  └─ x.y ", "└─ b "} {
 		assert.Regexp(t, "^"+want, strings.Split(out.String(), "\n")[i+1])
 	}
+}
+
+func TestQueuesShowUsageByModelWithoutAMaximum(t *testing.T) {
+	var out bytes.Buffer
+	used := resources.List{{Name: resources.FlavorPrefix + "a100", Value: 2000}, {Name: resources.FlavorPrefix + "t4", Value: 250}, {Name: "nvidia.com/gpu", Value: 2250}}
+	printQueues(cli.NewPrinter(&out), []api.Queue{{Name: "root", Standing: state.Standing{Share: state.Share{Used: used}}}}, time.Time{})
+	assert.Contains(t, out.String(), " 2.25 nvidia.com/gpu (by model: 2 a100, 0.25 t4)")
 }
 
 func TestExplainRefusesWhatCannotBeAPod(t *testing.T) {

@@ -101,7 +101,7 @@ func printGangs(p *cli.Printer, gangs []api.Gang, everywhere bool, now time.Time
 		}
 		rows = append(rows, []string{
 			g.Namespace, g.Name, string(g.Phase), ageOf(g.Since, now), size, strconv.Itoa(g.Members), strconv.Itoa(g.Running), strconv.Itoa(g.Waiting),
-			string(g.Reason), g.Queue, g.User, describeRequests(g.Needs), cli.Due(g.StopsAt, now),
+			string(g.Reason), g.Queue, g.User, g.Needs.Summary(), cli.Due(g.StopsAt, now),
 		})
 	}
 	for i := 0; i < len(rows) && !everywhere; i++ {

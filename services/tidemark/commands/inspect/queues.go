@@ -21,7 +21,8 @@ func Queues() *cobra.Command {
 		Use:   "queues [QUEUE...]",
 		Short: "Show the tree of queues, with what each uses and may use",
 		Long: `Show the tree of queues, or the parts of it that are named. A queue's figures include those under it.
-GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.`,
+GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.
+"by model" divides the GPUs before it among the flavors of tidemark.yaml.`,
 		ValidArgsFunction: completeQueues(&f.api),
 		RunE:              showList(&f, "queue", func(queue api.Queue, name string) bool { return queuepath.IsUnder(queue.Name, queuepath.Full(name)) }, printQueues),
 	}
@@ -58,7 +59,7 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 		}
 		rows = append(rows, []string{
 			label, strconv.Itoa(queue.Running), strconv.Itoa(queue.Waiting),
-			describeRequests(queue.Used), describeRequests(queue.Granted), queue.Guaranteed.String(), maximum.String(),
+			queue.Used.Summary(), queue.Granted.Summary(), queue.Guaranteed.String(), maximum.String(),
 		})
 	}
 	p.Table([]string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}, rows)

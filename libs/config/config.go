@@ -9,6 +9,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"maps"
+	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
@@ -38,6 +40,9 @@ type Config struct {
 // Limits reports whether any maximum, guarantee or child template in queues.yaml names a resource.
 // A namespace's annotations may name others.
 func (c *Config) Limits(resource string) bool { return c.limited[resource] }
+
+// Limited returns, in order, the resources of which Limits is true.
+func (c *Config) Limited() []string { return slices.Sorted(maps.Keys(c.limited)) }
 
 // reading says whether a mistake is only a warning.
 type reading = bool

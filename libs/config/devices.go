@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
-// DefaultGPUClass counts as nvidia.com/gpu unless a rule says otherwise.
-const DefaultGPUClass = "gpu.nvidia.com"
+// DefaultDeviceRule follows the operator's. Before extended resources, nothing in NVIDIA's class says that it is of GPUs.
+var DefaultDeviceRule = DeviceRule{Class: "gpu.nvidia.com", Resource: cluster.DefaultGPU, Charge: resources.Thousandths}
 
 // DeviceRule says which quota a device counts toward.
 type DeviceRule struct {

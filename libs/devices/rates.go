@@ -3,13 +3,9 @@ package devices
 import (
 	"slices"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
-
-// nvidiaRule holds unless the operator has another. Before extended resources, nothing in NVIDIA's class says that it is of GPUs.
-var nvidiaRule = config.DeviceRule{Class: "gpu.nvidia.com", Resource: cluster.DefaultGPU, Charge: whole}
 
 // rates says which quota devices count toward.
 type rates struct {
@@ -21,9 +17,9 @@ type rates struct {
 
 func ratesOf(configured *config.Config) rates {
 	if configured == nil {
-		return rates{rules: []config.DeviceRule{nvidiaRule}, limits: func(string) bool { return false }}
+		return rates{rules: []config.DeviceRule{config.DefaultDeviceRule}, limits: func(string) bool { return false }}
 	}
-	return rates{rules: append(slices.Clip(configured.Settings.Devices), nvidiaRule), flavors: configured.Settings.Flavors, limits: configured.Limits}
+	return rates{rules: append(slices.Clip(configured.Settings.Devices), config.DefaultDeviceRule), flavors: configured.Settings.Flavors, limits: configured.Limits}
 }
 
 // rate is what a whole device counts for, in thousandths of each resource.

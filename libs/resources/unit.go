@@ -1,6 +1,9 @@
 package resources
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The prefixes of the resources that stand for a DeviceClass, as in Kubernetes, and for a model.
 const (
@@ -24,3 +27,8 @@ func IsFlavor(name string) bool { return strings.HasPrefix(name, FlavorPrefix) }
 
 // Count is the amount in cores, bytes or devices.
 func (a Amount) Count() float64 { return float64(a.Value) / float64(Unit(a.Name)) }
+
+// NamesClass reports whether any amount is that of a DeviceClass.
+func (l List) NamesClass() bool {
+	return slices.ContainsFunc(l, func(a Amount) bool { return strings.HasPrefix(a.Name, ClassPrefix) })
+}

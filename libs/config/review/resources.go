@@ -59,8 +59,8 @@ func unknownResources(c *config.Config, seen []string, namespaces []*cluster.Nam
 	for _, flavor := range c.Settings.Flavors {
 		known = append(known, flavor.Resource, flavor.QuotaName())
 	}
-	if slices.Contains(known, resources.ClassPrefix+config.DefaultGPUClass) {
-		known = append(known, cluster.DefaultGPU)
+	if slices.Contains(known, resources.ClassPrefix+config.DefaultDeviceRule.Class) {
+		known = append(known, config.DefaultDeviceRule.Resource)
 	}
 	slices.Sort(known)
 	named := namedResources(c, namespaces)

@@ -2,9 +2,7 @@ package warming
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -69,11 +67,7 @@ func (w *Warmer) learnCharges(b *buffer) {
 	}
 }
 
-func namesClass(requests resources.List) bool {
-	return slices.ContainsFunc(requests, func(a resources.Amount) bool { return strings.HasPrefix(a.Name, resources.ClassPrefix) })
-}
-
-func (s *seat) claims() bool { return len(s.claimTemplates) > 0 || namesClass(s.requests) }
+func (s *seat) claims() bool { return len(s.claimTemplates) > 0 || s.requests.NamesClass() }
 
 func (s *seat) awaitsCharges() bool { return len(s.claimTemplates) > 0 && s.charges == nil }
 
@@ -112,9 +106,8 @@ func (s *seat) perNode(room resources.List, rules []config.DeviceRule) int {
 
 // asCharged adds to a node's room what the devices of its classes count for.
 func asCharged(room resources.List, rules []config.DeviceRule) resources.List {
-	byDefault := config.DeviceRule{Class: config.DefaultGPUClass, Resource: cluster.DefaultGPU, Charge: resources.Thousandths}
 	charged, ruled := room, map[string]bool{}
-	for _, rule := range append(slices.Clip(rules), byDefault) {
+	for _, rule := range append(slices.Clip(rules), config.DefaultDeviceRule) {
 		if rule.Class == "" || ruled[rule.Class] {
 			continue
 		}

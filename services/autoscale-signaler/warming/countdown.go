@@ -60,7 +60,7 @@ func realPodOf(pod *cluster.Pod) *realPod {
 	r := &realPod{
 		namespace: pod.Namespace, name: pod.Name, node: pod.Node, queue: pod.Wanted.Queue, labels: pod.Labels,
 		created: pod.Created, managed: pod.Managed, terminating: pod.Terminating, requests: pod.Requests,
-		claims: pod.Devices != nil || namesClass(pod.Requests),
+		claims: pod.Devices != nil || pod.Requests.NamesClass(),
 	}
 	if pod.Node == "" {
 		r.constraints = pod.Constraints

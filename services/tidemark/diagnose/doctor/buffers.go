@@ -106,7 +106,13 @@ func (e *exam) checkBufferUsers() {
 
 func (e *exam) checkSeatSize(buffer config.Buffer, users []*snapshot.Pod) {
 	seat := withSlot(buffer.Requests)
-	if slices.ContainsFunc(users, func(pod *snapshot.Pod) bool { return pod.Requests.FitsIn(seat) }) {
+	fits := func(pod *snapshot.Pod) bool {
+		// A claim's devices go by other names than those that a pod requests.
+		return !slices.ContainsFunc(pod.Requests, func(a resources.Amount) bool {
+			return a.Value > seat.Get(a.Name) && (!resources.IsDevice(a.Name) || len(buffer.ClaimTemplates) == 0 && !seat.NamesClass())
+		})
+	}
+	if slices.ContainsFunc(users, fits) {
 		return
 	}
 	usual := commonest(users)

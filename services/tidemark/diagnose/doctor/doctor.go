@@ -49,7 +49,7 @@ func needs(groups []snapshot.Part, more ...snapshot.Part) []snapshot.Part {
 var checks = []check{
 	{[]Code{UntestedKubernetes}, []snapshot.Part{snapshot.Version}, (*exam).checkVersion},
 	{[]Code{InvalidConfig}, []snapshot.Part{snapshot.Configuration}, (*exam).checkConfig},
-	{[]Code{UnknownResource}, needs(allPods, snapshot.Nodes, snapshot.PoolObjects, snapshot.Configuration, settingsInForce), (*exam).checkResourceNames},
+	{[]Code{UnknownResource}, needs(allPods, snapshot.Nodes, snapshot.PoolObjects, snapshot.Devices, snapshot.Configuration, settingsInForce), (*exam).checkResourceNames},
 	{[]Code{UnknownQueue}, queueParts, (*exam).checkQueueNames},
 	{[]Code{NamespaceQuota}, queueParts, (*exam).checkNamespaceQuotas},
 	{[]Code{CullerScope, CullerBlind, CullerSetting}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.CullerReport}, (*exam).checkCuller},
@@ -66,6 +66,9 @@ var checks = []check{
 	{[]Code{LimitsDiffer}, poolParts, (*exam).checkLimits},
 	{[]Code{SlowPool}, needs(allPods, snapshot.Nodes, snapshot.Configuration, settingsInForce, snapshot.BootTimes), (*exam).checkSlowPools},
 	{[]Code{StalledGang}, allPods, (*exam).checkGangs},
+	{[]Code{ClaimsUnanswered}, needs(allPods, poolParts...), (*exam).checkUnansweredClaims},
+	{[]Code{UncountedDevices}, needs(queueParts, snapshot.Devices), (*exam).checkUncountedDevices},
+	{[]Code{SharedDevices}, needs(allPods, snapshot.Nodes, snapshot.Devices), (*exam).checkDeviceSchedulers},
 	{[]Code{StartTimeout}, needs(hubParts, snapshot.Nodes, snapshot.BootTimes), (*exam).checkStartTimeouts},
 	{[]Code{SpawnLimit}, needs(hubParts, snapshot.Nodes, snapshot.Configuration, settingsInForce), (*exam).checkSpawnLimits},
 	{[]Code{FailureLimit}, needs(hubParts, queueParts...), (*exam).checkFailureLimits},

@@ -33,6 +33,9 @@ func (e *exam) reviewConfig() {
 	for _, group := range e.Groups {
 		note(group.NodeGroup)
 	}
+	for _, class := range e.DeviceClasses {
+		note(class)
+	}
 	for _, pod := range e.Pods {
 		note(pod.Pod)
 	}

@@ -92,6 +92,9 @@ var faults = map[Code]func(*campus){
 			s.LastGood = true
 		})
 	},
+	ClaimsUnanswered: planting(emptyGPUPool, markedClaim(time.Hour)),
+	UncountedDevices: planting(withDevices, limitedGPUs),
+	SharedDevices:    planting(heldBy("researchjob", false), heldBy("unihub", false)),
 	UntestedKubernetes: func(c *campus) {
 		c.then(func(s *snapshot.Snapshot) { s.Kubernetes = "v1.99.0" })
 	},
@@ -178,7 +181,7 @@ func TestWhatWasNotReadIsNeverHealthy(t *testing.T) {
 	for _, part := range []snapshot.Part{
 		snapshot.Nodes, snapshot.Namespaces, snapshot.Pods, snapshot.Workloads, snapshot.DaemonSets, snapshot.PriorityClasses,
 		snapshot.OtherNamespaces, snapshot.Configuration, snapshot.BootTimes, snapshot.AutoscalerStatus, snapshot.PoolObjects, snapshot.CullerReport,
-		snapshot.Version,
+		snapshot.Version, snapshot.Devices,
 	} {
 		for code, plant := range faults {
 			c := fixedCampus()

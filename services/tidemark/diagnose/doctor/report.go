@@ -31,6 +31,10 @@ const (
 
 	StalledGang Code = "gang-stalled"
 
+	ClaimsUnanswered Code = "devices-no-node-comes"
+	UncountedDevices Code = "devices-outside-quota"
+	SharedDevices    Code = "devices-shared-by-schedulers"
+
 	StartTimeout Code = "hub-start-timeout"
 	SpawnLimit   Code = "hub-spawn-limit"
 	FailureLimit Code = "hub-failure-limit"

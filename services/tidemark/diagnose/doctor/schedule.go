@@ -33,7 +33,7 @@ type peak struct {
 func (e *exam) peakOf(buffer config.Buffer) peak {
 	plan := timetable.Plan{Buffer: &buffer}
 	if hosts := e.poolsOf(buffer); buffer.Pool != "" && len(hosts) > 0 {
-		plan.SeatsPerNode, _ = hosts[0].seatsPerNode(buffer.Requests)
+		plan.SeatsPerNode, _ = hosts[0].seatsPerNode(buffer)
 	}
 	var windows, open []state.Window
 	for _, window := range buffer.Schedule {
@@ -67,8 +67,12 @@ func (p peak) describe(buffer config.Buffer) string {
 	return fmt.Sprintf("Buffer %s wants %s of %s %s.", buffer.Name, wording.Count(p.seats, "seat"), describeSize(buffer.Requests), p.when)
 }
 
-// seatsPerNode is not known unless the pool's size is, in all that a seat asks for.
-func (p *pool) seatsPerNode(seat resources.List) (seats int, known bool) {
+// seatsPerNode is not known unless the pool's size is, in all that a seat asks for. Templates are not read.
+func (p *pool) seatsPerNode(buffer config.Buffer) (seats int, known bool) {
+	if len(buffer.ClaimTemplates) > 0 {
+		return 0, false
+	}
+	seat := buffer.Requests
 	for _, amount := range seat {
 		if _, known := p.Template.Offers(amount.Name); !known && amount.Value > 0 {
 			return 0, false
@@ -138,7 +142,7 @@ func (e *exam) checkPoolRoom() {
 		var roomiest *pool
 		perNode := 0
 		for _, p := range hosts {
-			switch seats, known := p.seatsPerNode(buffer.Requests); {
+			switch seats, known := p.seatsPerNode(buffer); {
 			case known && seats == 0:
 				finding.Evidence = append(finding.Evidence, fmt.Sprintf("No seat fits a node of pool %s, which has %s beside its DaemonSets.", p.Name, describeSize(p.Template.Allocatable)))
 			case !known || p.Max == nil:

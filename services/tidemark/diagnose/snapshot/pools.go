@@ -73,6 +73,7 @@ func (s *Snapshot) Catalog() *pools.Catalog {
 	for _, set := range s.DaemonSets {
 		apply(state.KindDaemonSet, set.Namespace+"/"+set.Name, set)
 	}
+	s.applyDevices(catalog.Apply)
 	for _, node := range s.Nodes {
 		apply(state.KindNode, node.Name, node)
 	}

@@ -65,6 +65,7 @@ func Read(ctx context.Context, client *kube.Client, options Options) (*Snapshot,
 		{Version, r.readVersion}, {Namespaces, r.readNamespaces}, {Configuration, r.readConfig}, {BootTimes, r.readBoots},
 		{AutoscalerStatus, r.readAutoscalerStatus}, {PoolObjects, r.readGroups}, {PriorityClasses, r.readClasses},
 		{Nodes, r.readNodes}, {DaemonSets, r.readDaemonSets}, {Workloads, r.readWorkloads}, {Budgets, r.readBudgets}, {Pods, r.readPods},
+		{Devices, r.readDevices},
 	} {
 		switch err := step.read(ctx); {
 		case err != nil && ctx.Err() != nil:

@@ -25,6 +25,8 @@ const (
 	DaemonSets      Part = "DaemonSets"
 	PriorityClasses Part = "priority classes"
 	Budgets         Part = "PodDisruptionBudgets"
+	// Devices is left unread only where something shows that the cluster uses them.
+	Devices Part = "DeviceClasses, ResourceSlices and ResourceClaims"
 	// OtherNamespaces is unread where pods and workloads were asked for in one namespace only.
 	OtherNamespaces  Part = "other namespaces"
 	Configuration    Part = "Tidemark's configuration"
@@ -54,6 +56,11 @@ type Snapshot struct {
 	DaemonSets []*cluster.DaemonSet
 	Classes    []PriorityClass
 	Budgets    disruption.Budgets
+
+	DeviceClasses []*cluster.DeviceClass
+	Slices        []*cluster.ResourceSlice
+	// Claims has only those that are allocated.
+	Claims []*cluster.ResourceClaim
 
 	// Config is the configuration in force: the ConfigMap's, else the last good one, else the default.
 	Config *config.Config

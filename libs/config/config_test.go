@@ -41,7 +41,6 @@ func TestDefaults(t *testing.T) {
 			Root:              &Queue{Path: "root", Access: ACL{Everyone: true}, Allowance: Allowance{Properties: DefaultProperties()}},
 			Rules:             []*Rule{{Kind: Tag, Value: TagNamespace, Create: true}},
 			PreemptionEnabled: true,
-			ResourceWeights:   map[string]float64{"cpu": 1, "memory": 1},
 			leaves:            map[string]bool{"root": false},
 		}, config.Partition)
 	}

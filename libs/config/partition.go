@@ -22,7 +22,7 @@ type Partition struct {
 	// SpreadNodes is true only where the node sort policy "fair" is written out.
 	SpreadNodes bool
 	// ResourceWeights says how much each resource counts in a node's score. One that it
-	// does not name counts nothing. Unless written, cpu and memory weigh 1 each.
+	// does not name counts nothing. It is empty unless written.
 	ResourceWeights map[string]float64
 
 	// leaves says of each configured path whether it is a leaf.
@@ -56,7 +56,7 @@ type preemptionSpec struct {
 
 type nodeSortSpec struct {
 	Type    string             `key:"type" oneOf:"binpacking fair" doc:"Fill nodes (the default) or spread pods over them."`
-	Weights map[string]float64 `key:"resourceweights" doc:"How much each resource counts. If absent, vcore and memory weigh 1."`
+	Weights map[string]float64 `key:"resourceweights" doc:"How much each resource counts. If absent, vcore and memory weigh 1, and binpacking also avoids stranding GPUs."`
 }
 
 type resolverSpec struct {
@@ -178,9 +178,6 @@ func (s *QueuesSpec) resolve() Partition {
 		leaves:            map[string]bool{},
 	}
 	partition.Root.index(partition.leaves)
-	if len(partition.ResourceWeights) == 0 {
-		partition.ResourceWeights = map[string]float64{resources.CPU: 1, resources.Memory: 1}
-	}
 	for i := range spec.Rules {
 		partition.Rules = append(partition.Rules, spec.Rules[i].resolve())
 	}

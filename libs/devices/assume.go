@@ -111,7 +111,7 @@ func (r *Registry) choose(d *Demand, node *cluster.Node) (results []resourcev1.A
 		if now = cmp.Or(now, o); !possible {
 			continue
 		}
-		o.orderCards()
+		o.orderCards(r.gauge)
 		if results, _, _ = r.allocate(o, mostSteps); results == nil && !slices.IsSorted(o.order) {
 			// The order decides how long a search takes, and Fits went by the driver's.
 			o.order = nil

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
+	"github.com/tidemark-dev/tidemark/libs/packing"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -34,6 +35,7 @@ type Registry struct {
 	ratesVersion int
 	staleRates   bool
 	survey       survey
+	gauge        *packing.Gauge
 
 	specs  map[string]*spec
 	claims map[string]*claim

@@ -30,6 +30,7 @@ type Cluster struct {
 	policy   policy
 	rankings [orders]ranking
 	censuses []*Census
+	packer   packer
 
 	byID     []*Node
 	spareIDs []int

@@ -22,6 +22,7 @@ func (c *Cluster) AdvanceDevices(now time.Time) []*cluster.Node {
 func (c *Cluster) openFreedDevices() {
 	for _, name := range c.devices.TakeOpened() {
 		if node := c.nodes[name]; node != nil {
+			node.packing.read = false
 			c.open(node)
 		} else if name == "" {
 			c.fire(topic{event: sharedDeviceFreed})

@@ -18,7 +18,8 @@ const sparseShare = 128
 //  4. ScheduleAnyway spread;
 //  5. no accelerators, for a pod that asks for none;
 //  6. each of the pod's images, in order;
-//  7. the policy, then age, then name.
+//  7. by default, the least that is stranded of its accelerators, among the nodes that pack weighs;
+//  8. the policy, then age, then name.
 func (c *Cluster) Find(shape *Shape) *Node { return c.FindWhere(shape, nil) }
 
 // FindWhere is Find among the nodes that the caller accepts. A nil accept takes them all.
@@ -43,7 +44,7 @@ func (c *Cluster) find(shape *Shape, among nodeSet, accept func(*Node) bool) *No
 	c.narrowBySpread(shape, s.nodes)
 	c.narrowByAffinity(shape, s.nodes)
 
-	s.best = s.first(s.nodes, s.fits)
+	s.begin()
 	if s.best == nil {
 		// Where there is no room anyway, an opened node has to come first, and Fits will then be asked.
 		usable.drop(s.nodes)
@@ -63,6 +64,7 @@ func (c *Cluster) find(shape *Shape, among nodeSet, accept func(*Node) bool) *No
 	for _, image := range shape.constraints.Images {
 		s.prefer(c.scratch.expand(c.images[image]))
 	}
+	s.pack()
 	return s.best
 }
 
@@ -76,7 +78,7 @@ func (c *Cluster) WatchPeers(shape *Shape) {
 	c.eachForbidding(shape, func(t *tally) { c.watchForbidding(shape, t) })
 }
 
-// search narrows a set of nodes preference by preference. best is always the first of them
+// search narrows a set of nodes preference by preference. best is always the best of them
 // that fits, so a preference that it already meets costs no look at the ranking.
 type search struct {
 	c      *Cluster
@@ -84,17 +86,23 @@ type search struct {
 	accept func(*Node) bool
 	nodes  nodeSet
 	best   *Node
+	// packed is a node that was chosen for what it strands.
+	packed *Node
 }
 
 func (s *search) fits(node *Node) bool {
-	return (s.accept == nil || s.accept(node)) && s.c.Check(s.shape, node) == Accepted
+	return (s.accept == nil || s.accept(node)) && !s.c.devices.LacksCard(s.shape.Demand, node.Name) && s.c.Check(s.shape, node) == Accepted
+}
+
+func (s *search) order() int {
+	if s.shape.Size[acceleratorsDimension] > 0 {
+		return acceleratorOrder
+	}
+	return plainOrder
 }
 
 func (s *search) first(among nodeSet, accept func(*Node) bool) (first *Node) {
-	order, size := plainOrder, &s.shape.Size
-	if size[acceleratorsDimension] > 0 {
-		order = acceleratorOrder
-	}
+	order, size := s.order(), &s.shape.Size
 	if among.exceeds(len(s.c.byID) / sparseShare) {
 		return s.c.rankings[order].first(size, among, accept)
 	}

@@ -21,6 +21,7 @@ type Node struct {
 
 	id           int
 	entries      [orders]entry
+	packing      nodePacking
 	free         resources.Tally
 	accelerators int64
 	opened       bool

@@ -22,6 +22,8 @@ type policy struct {
 	weights []weight
 	// weighsAccelerators is true if the operator has said how much an accelerator counts.
 	weighsAccelerators bool
+	// packs is true if the operator has set nothing, and what a pod would strand then comes before fullness.
+	packs bool
 }
 
 type weight struct {
@@ -30,18 +32,19 @@ type weight struct {
 }
 
 // SetPolicy says whether the emptiest node is preferred to the fullest, and how much each resource
-// counts in that. With no weights, CPU and memory count the same.
+// counts in that. With no weights, CPU and memory count the same. With neither, pods are packed to strand no accelerators.
 func (c *Cluster) SetPolicy(spread bool, weights map[string]float64) {
+	p := policy{spread: spread, packs: !spread && len(weights) == 0}
 	if len(weights) == 0 {
 		weights = map[string]float64{resources.CPU: 1, resources.Memory: 1}
 	}
-	p := policy{spread: spread}
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		if weights[name] > 0 {
 			p.weights = append(p.weights, weight{name, weights[name]})
 		}
 		p.weighsAccelerators = p.weighsAccelerators || resources.IsAccelerator(name)
 	}
+	c.setPacks(p.packs)
 	if p.spread == c.policy.spread && p.weighsAccelerators == c.policy.weighsAccelerators && slices.Equal(p.weights, c.policy.weights) {
 		return
 	}
@@ -72,6 +75,7 @@ func (c *Cluster) rank(node *Node) {
 		return
 	}
 	room, fullness := node.Room(), c.policy.fullness(node)
+	c.notePacking(node, &room)
 	place := func(order int) {
 		node.entries[order] = entry{room: room, id: node.id, score: fullness, node: node}
 		if c.policy.spread {
@@ -92,6 +96,7 @@ func (c *Cluster) rank(node *Node) {
 
 func (c *Cluster) unrank(node *Node) {
 	c.countInCensuses(node, -1)
+	c.forgetPacking(node)
 	for order := range node.entries {
 		if s := &node.entries[order]; s.node != nil {
 			c.rankings[order].remove(s)

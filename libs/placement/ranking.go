@@ -40,6 +40,8 @@ func (a *entry) before(b *entry) bool {
 	return cmp.Less(a.node.Name, b.node.Name)
 }
 
+func (a *entry) equals(b *entry) bool { return a.room == b.room && a.score == b.score }
+
 // locate returns where the entry is or belongs. There must be a block.
 func (r *ranking) locate(s *entry) (index, at int) {
 	index = sort.Search(len(r.blocks)-1, func(i int) bool {
@@ -109,6 +111,25 @@ func (r *ranking) first(size *fitindex.Size, among nodeSet, accept func(*Node) b
 		}
 		for j := range b.entries {
 			if s := &b.entries[j]; among.has(s.id) && fitsIn(&s.room, size) && accept(s.node) {
+				return s.node
+			}
+		}
+	}
+	return nil
+}
+
+// firstEqual is first among the nodes that have the score and the room of an entry.
+func (r *ranking) firstEqual(like *entry, among nodeSet, accept func(*Node) bool) *Node {
+	start := sort.Search(len(r.blocks), func(i int) bool { return r.blocks[i].entries[len(r.blocks[i].entries)-1].score <= like.score })
+	for _, b := range r.blocks[start:] {
+		if b.entries[0].score < like.score {
+			break
+		}
+		if !fitsIn(&b.most, &like.room) {
+			continue
+		}
+		for j := range b.entries {
+			if s := &b.entries[j]; s.equals(like) && among.has(s.id) && accept(s.node) {
 				return s.node
 			}
 		}

@@ -24,6 +24,7 @@ func (c *Cluster) Add(pod *cluster.Pod, name string) {
 	r := &resident{pod: pod, node: node, existingTerms: c.acquireExistingTerms(pod, node)}
 	node.residents = append(node.residents, r)
 	c.namespace(pod.Namespace).add(r)
+	c.learn(pod, node, true)
 	node.free.Subtract(pod.Requests)
 	c.count(r, 1)
 	c.devices.Enter(pod, name)
@@ -41,6 +42,7 @@ func (c *Cluster) Remove(pod *cluster.Pod, name string) {
 	c.namespaces[pod.Namespace].remove(r)
 	c.forgetNamespaceIfUnused(pod.Namespace)
 	c.releaseExistingTerms(r.existingTerms)
+	c.learn(pod, node, false)
 	c.rank(node)
 	c.open(node)
 	c.forgetIfUnused(node)
@@ -58,6 +60,7 @@ func (c *Cluster) Replace(old, pod *cluster.Pod, name string) {
 	if slices.Equal(old.Requests, pod.Requests) {
 		return
 	}
+	c.relearn(old, pod, r.node)
 	r.node.free.Add(old.Requests)
 	r.node.free.Subtract(pod.Requests)
 	c.rank(r.node)

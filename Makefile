@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench bench-gangs lint demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
+.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-packing lint demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -142,6 +142,9 @@ bench-gangs: bin/lab/vc-scheduler ## Measure gangs against single pods and Volca
 	go build -o bin/lab/ ./tests/bench
 	@bin/lab/bench -only gangs,hopeless $(ARGS)
 	go test ./tests/bench -run '^$$' -bench Gang -cpu 1
+
+bench-packing: ## Fill a cluster from the GPU trace in TRACE=DIR, beside other ways of choosing nodes; ARGS=-h lists options
+	go run ./tests/replay -trace '$(TRACE)' $(ARGS)
 
 bin/lab/vc-scheduler: tests/tools/volcano/go.mod
 	GOWORK=off go build -C tests/tools/volcano -o "$(CURDIR)/$@" volcano.sh/volcano/cmd/scheduler

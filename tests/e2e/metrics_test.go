@@ -79,7 +79,11 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 	c := labtest.New(t)
 	hub, err := c.StartHub()
 	require.NoError(t, err)
-	c.Create(limited(8).Settings(measuredSettings+hub.Settings("timeout: 1h, every: 250ms, removeUsers: true, removeAfter: 2160h")), lab.Node("small").CPU(4))
+	const flavors = "flavors: [{name: t4, resource: nvidia.com/gpu, nodeSelector: {model: t4}, charge: 1/4}]\n"
+	c.Create(
+		limited(8).Settings(flavors+measuredSettings+hub.Settings("timeout: 1h, every: 250ms, removeUsers: true, removeAfter: 2160h")),
+		lab.Node("small").CPU(4).Label("model", "t4").Offer("nvidia.com/gpu", "4"), inA("slice", 0).Request("nvidia.com/gpu", "1"),
+	)
 	up := c.StartUp()
 	prometheus, err := lab.StartPrometheus(t.Context(), t.TempDir(), "../../deploy/alerts/tidemark.yaml", up)
 	labtest.Need(t, err)
@@ -90,6 +94,7 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 	awaitMetrics(t, up, map[string]float64{
 		`tidemark_asks{reason="Unschedulable"}`: 3, "tidemark_marks_total": 3, "tidemark_first_mark_seconds_count": 3, headroom: 2,
 		"tidemark_buffer_wanted_seats": 2, "tidemark_buffer_warm_seats": 0, "tidemark_pool_marked_asks": 3,
+		`tidemark_queue_used{queue="root.a",resource="flavor.tidemark.dev/t4"}`: 0.25,
 	})
 	c.Create(inA("notebook", 3))
 	awaitMetrics(t, up, map[string]float64{

@@ -142,6 +142,7 @@ func (o *offer) slices() (all []*resourcev1.ResourceSlice) {
 	}
 	compares := slices.ContainsFunc(o.specs, func(s *spec) bool { return len(s.Constraints) > 0 })
 	for _, p := range o.stock.pools {
+		var own []*resourcev1.ResourceSlice
 		for _, listing := range p.slices {
 			object := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: listing.Name}, Spec: listing.Spec}
 			object.Spec.Devices = make([]resourcev1.Device, len(listing.devices))
@@ -150,10 +151,28 @@ func (o *offer) slices() (all []*resourcev1.ResourceSlice) {
 				object.Spec.Devices[i] = o.present(d, at, reached, compares)
 			}
 			slices.SortStableFunc(object.Spec.Devices, func(a, b resourcev1.Device) int { return place[a.Name] - place[b.Name] })
-			all = append(all, object)
+			own = append(own, object)
 		}
+		all = append(all, countersApart(own)...)
 	}
 	return all
+}
+
+// countersApart moves a pool's counters to slices of their own. Kubernetes 1.34 demands that they
+// are listed with the devices that draw on them, and the allocator ignores the devices of such a slice.
+func countersApart(pool []*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice {
+	listed := len(pool)
+	for _, s := range pool[:listed] {
+		if len(s.Spec.SharedCounters) > 0 && len(s.Spec.Devices) > 0 {
+			counters := *s
+			counters.Name, counters.Spec.Devices, s.Spec.SharedCounters = s.Name+"/counters", nil, nil
+			pool = append(pool, &counters)
+		}
+	}
+	for _, s := range pool {
+		s.Spec.Pool.ResourceSliceCount += int64(len(pool) - listed)
+	}
+	return pool
 }
 
 // present leaves out the answer of a selector that failed. The allocator then fails too, if it gets as far as that device.

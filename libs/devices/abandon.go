@@ -15,7 +15,7 @@ func (r *Registry) Abandon(pod *cluster.Pod) (releases []cluster.ClaimRelease) {
 	}
 	for c := range u.all {
 		o := c.object
-		if c.held == nil || c.stuck || o.ReservedForOthers > 0 || r.isReleasing(c) || c.carrier(nil, anyPod) != nil ||
+		if c.held == nil || c.promise != nil || c.stuck || o.ReservedForOthers > 0 || r.isReleasing(c) || c.carrier(nil, anyPod) != nil ||
 			slices.ContainsFunc(o.ReservedFor, func(uid string) bool { return r.users[uid] != nil && !r.users[uid].pod.Managed }) {
 			continue
 		}

@@ -11,7 +11,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -19,11 +18,11 @@ import (
 
 // Assumption is the claims of a pod that has been given a node, on their way to being reserved for it.
 type Assumption struct {
-	// Writes is what must be written before the pod is bound.
-	Writes []cluster.ClaimWrite
 	// Pod is its UID.
 	Pod string
 
+	// writes has one for each of the claims.
+	writes []cluster.ClaimWrite
 	claims []*claim
 	awaits []*hold
 	// sending is the promises that its write in flight carries.
@@ -56,6 +55,7 @@ func (r *Registry) Assume(pod *cluster.Pod, nodeName string) (_ *Assumption, fit
 	if d = cmp.Or(d, &Demand{}); node == nil || d.Obstacle != "" {
 		return nil, false
 	}
+	r.dropKeep(u)
 	results, awaits, fits := r.choose(d, node)
 	if !fits {
 		return nil, false
@@ -75,12 +75,12 @@ func (r *Registry) Assume(pod *cluster.Pod, nodeName string) (_ *Assumption, fit
 				c.promise.awaits = append(slices.Clip(awaits), c.held)
 			}
 			fallthrough
-		case c.promise != nil:
+		case c.isPromised():
 			write, a.awaits = c.promise.write, append(a.awaits, c.promise.awaits...)
 		default:
-			write.Allocation, write.Allocated = *c.shown(), true
+			write.Allocation = *c.shown()
 		}
-		a.Writes, a.claims, c.assumptions = append(a.Writes, write), append(a.claims, c), append(c.assumptions, a)
+		a.writes, a.claims, c.assumptions = append(a.writes, write), append(a.claims, c), append(c.assumptions, a)
 	}
 	for _, c := range u.claims {
 		add(c, nil)
@@ -94,16 +94,16 @@ func (r *Registry) Assume(pod *cluster.Pod, nodeName string) (_ *Assumption, fit
 	for _, h := range a.awaits {
 		h.awaitedBy = append(h.awaitedBy, a)
 	}
-	if len(a.Writes) == 0 {
+	if len(a.writes) == 0 {
 		return nil, true
 	}
 	return a, true
 }
 
-// choose takes devices that are free before those of claims that are being released.
+// choose takes devices that are free before those of claims that are being released, and those before any that are kept for another pod.
 func (r *Registry) choose(d *Demand, node *cluster.Node) (results []resourcev1.AllocationResult, awaits []*hold, fits bool) {
 	var now *offer
-	for _, view := range []View{freeNow, BesidePlaceholders} {
+	for _, view := range []View{freeNow, BesidePlaceholders, pastKeeps} {
 		o, possible := r.offerFor(d, node, view)
 		if o == nil {
 			return nil, nil, possible
@@ -111,23 +111,28 @@ func (r *Registry) choose(d *Demand, node *cluster.Node) (results []resourcev1.A
 		if now = cmp.Or(now, o); !possible {
 			continue
 		}
-		o.orderCards(r.gauge)
-		if results, _, _ = r.allocate(o, mostSteps); results == nil && !slices.IsSorted(o.order) {
-			// The order decides how long a search takes, and Fits went by the driver's.
-			o.order = nil
-			results, _, _ = r.allocate(o, mostSteps)
-		}
-		if results == nil {
+		if results = r.allocateInOrder(o); results == nil {
 			continue
 		}
 		for _, u := range now.uses {
-			if !slices.Contains(o.uses, u) && !slices.Contains(awaits, u.hold) {
+			if u.keeper == nil && !slices.Contains(o.uses, u) && !slices.Contains(awaits, u.hold) {
 				awaits = append(awaits, u.hold)
 			}
 		}
 		return results, awaits, true
 	}
 	return nil, nil, false
+}
+
+func (r *Registry) allocateInOrder(o *offer) []resourcev1.AllocationResult {
+	o.orderCards(r.gauge)
+	results, _, _ := r.allocate(o, mostSteps)
+	if results == nil && !slices.IsSorted(o.order) {
+		// The order decides how long a search takes, and Fits went by the driver's.
+		o.order = nil
+		results, _, _ = r.allocate(o, mostSteps)
+	}
+	return results
 }
 
 // withShareIDs replaces the allocator's random ones.
@@ -160,15 +165,15 @@ func (r *Registry) Forget(a *Assumption) {
 func (r *Registry) Progress(a *Assumption) (stage Stage, failure string) {
 	stage = Ready
 	for i, c := range a.claims {
-		write, problem := &a.Writes[i], ""
+		write, problem := &a.writes[i], ""
 		switch o := c.object; {
 		case write.UID != "" && (o == nil || o.UID != write.UID || o.Deleting):
 			problem = "was deleted"
-		case c.promise == nil && !sameDevices(c.shown(), &write.Allocation):
+		case !sameDevices(c.promisedOrShown(), &write.Allocation):
 			problem = "was allocated or released by someone else"
-		case c.promise == nil && o.Failure != "":
+		case !c.isPromised() && o.Failure != "":
 			problem = "has a device that reports " + o.Failure
-		case c.promise == nil && o.Unready, c.promise != nil && hasBindingConditions(&write.Allocation):
+		case !c.isPromised() && o.Unready, c.isPromised() && hasBindingConditions(&write.Allocation):
 			stage = Attaching
 		}
 		if problem != "" {
@@ -204,16 +209,20 @@ func (r *Registry) GiveUp(a *Assumption) {
 	}
 }
 
-// Sending is called before an assumption's writes are sent, and Sent with their result, also after Forget.
-func (r *Registry) Sending(a *Assumption) {
-	for _, c := range a.claims {
-		if p := c.promise; p != nil {
-			if !p.sent {
-				r.unpublished[c.key] = struct{}{}
-			}
-			p.sent, p.sending, a.sending = true, p.sending+1, append(a.sending, p)
+// Sending returns an assumption's writes as they are to be sent now. It needs a Sent with their result, also after Forget.
+func (r *Registry) Sending(a *Assumption) []cluster.ClaimWrite {
+	writes := slices.Clone(a.writes)
+	for i, c := range a.claims {
+		if writes[i].Allocated = !c.isPromised(); writes[i].Allocated {
+			continue
 		}
+		p := c.promise
+		if !p.sent {
+			r.unpublished[c.key] = struct{}{}
+		}
+		p.sent, p.sending, a.sending = true, p.sending+1, append(a.sending, p)
 	}
+	return writes
 }
 
 // Sent follows Sending.
@@ -221,7 +230,8 @@ func (r *Registry) Sent(a *Assumption, result state.Result, now time.Time) {
 	r.now = now
 	a.written = result == state.Done
 	for _, p := range a.sending {
-		p.sending, p.until = p.sending-1, alarms.Latest(p.until, r.now.Add(keptFor[result]))
+		p.sending--
+		p.noteResult(result, now)
 		r.reviewPromise(p.hold.claim)
 		r.forgetIfUnused(p.hold.claim)
 	}

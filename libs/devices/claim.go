@@ -24,8 +24,9 @@ type claim struct {
 	assumptions     []*Assumption
 }
 
-// hold is a claim's use of some devices.
+// hold is a claim's use of some devices, or else what is kept for a pod.
 type hold struct {
+	keeper  *user
 	claim   *claim
 	results []resourcev1.DeviceRequestAllocationResult
 	serial  uint64
@@ -44,6 +45,9 @@ const (
 	releasing
 	// yielding is that of placeholders.
 	yielding
+	// leaving is that of pods that are terminating, and kept that of one which waits for such pods.
+	leaving
+	kept
 	firm
 )
 
@@ -134,7 +138,7 @@ func (r *Registry) noteHold(h *hold) {
 		return
 	}
 	r.review(h.awaitedBy)
-	if !h.ended && r.gripOf(h) == firm {
+	if !h.ended && r.gripOf(h) > yielding {
 		return
 	}
 	for i := range h.results {
@@ -159,11 +163,11 @@ func (r *Registry) touch(c *claim) {
 // isReleasing reports whether the allocation that the watcher shows is about to go.
 func (r *Registry) isReleasing(c *claim) bool {
 	o := c.object
-	if c.held == nil || c.stuck || c.clearing {
-		return c.clearing && !c.stuck
+	if c.held == nil || c.stuck || c.promise != nil && c.promise.sent {
+		return false
 	}
-	return o.Protected && len(o.ReservedFor) > 0 && o.ReservedForOthers == 0 &&
-		!slices.ContainsFunc(o.ReservedFor, func(uid string) bool { return r.users[uid] != nil }) && !c.hasBoundUser()
+	return c.clearing || o.Protected && len(o.ReservedFor) > 0 && o.ReservedForOthers == 0 &&
+		!slices.ContainsFunc(o.ReservedFor, func(uid string) bool { return !r.users[uid].isGone() }) && !c.hasBoundUser()
 }
 
 func (c *claim) hasBoundUser() bool {
@@ -177,33 +181,44 @@ func (c *claim) hasBoundUser() bool {
 
 // inForce returns the allocation that another pod would share, or nil if the claim must be allocated.
 func (r *Registry) inForce(c *claim) *resourcev1.AllocationResult {
-	switch {
-	case c.promise != nil:
-		return &c.promise.write.Allocation
-	case r.isReleasing(c):
+	if c.promise == nil && r.isReleasing(c) {
 		return nil
-	default:
-		return c.shown()
 	}
+	return c.promisedOrShown()
 }
 
 func (r *Registry) gripOf(h *hold) grip {
+	if h.keeper != nil && h.keeper.lifted {
+		return letGo
+	} else if h.keeper != nil {
+		return kept
+	}
 	c, found, used := h.claim, letGo, false
+	if h != c.held && !c.isPromised() {
+		return letGo
+	}
+	if c.promise != nil && c.promise.sent {
+		// Whatever becomes of its pods, it cannot be taken back yet.
+		return firm
+	}
 	if h == c.held {
 		switch {
 		case r.isReleasing(c):
 			return releasing
 		case !c.object.Protected || c.object.ReservedForOthers > 0 || c.stuck:
 			return firm
-		case slices.ContainsFunc(c.object.ReservedFor, func(uid string) bool { return r.users[uid] != nil && r.users[uid].node == "" }):
+		case slices.ContainsFunc(c.object.ReservedFor, func(uid string) bool { return !r.users[uid].isGone() && r.users[uid].node == "" }):
 			return firm
 		}
 	}
 	for u := range c.users {
-		if used = used || u.node != ""; u.node == "" || u.lifted {
-			continue
-		}
-		if found = yielding; !u.pod.Placeholder {
+		switch used = used || u.node != ""; {
+		case u.node == "" || u.lifted:
+		case u.pod.Placeholder:
+			found = max(found, yielding)
+		case u.leaving:
+			found = leaving
+		default:
 			return firm
 		}
 	}
@@ -217,14 +232,15 @@ func (r *Registry) gripOf(h *hold) grip {
 // so that a pod which joins moves nothing. One pod, which may be nil, is taken to be on a node.
 func (c *claim) carrier(placed *user, counts func(*cluster.Pod) bool) (first *user) {
 	for u := range c.users {
-		if (u.node != "" || u == placed) && counts(u.pod) && (first == nil || hadFirst(u.pod, first.pod) < 0) {
+		if (u.node != "" || u == placed) && counts(u.pod) && (first == nil || hadFirst(u, first) < 0) {
 			first = u
 		}
 	}
 	return first
 }
 
-func hadFirst(a, b *cluster.Pod) int {
-	return cmp.Or(order.FalseFirst(a.Placeholder, b.Placeholder), order.FalseFirst(a.Terminating, b.Terminating),
-		order.FalseFirst(a.Node == "", b.Node == ""), a.Scheduled.Compare(b.Scheduled), cluster.CompareAge(a, b))
+func hadFirst(x, y *user) int {
+	a, b := x.pod, y.pod
+	return cmp.Or(order.FalseFirst(a.Placeholder, b.Placeholder), order.FalseFirst(a.Node == "", b.Node == ""),
+		order.FalseFirst(x.leaving, y.leaving), a.Scheduled.Compare(b.Scheduled), cluster.CompareAge(a, b))
 }

@@ -96,7 +96,8 @@ func (r *Registry) countClaims(u *user, placed bool, node *cluster.Node, seen ma
 	}
 	carries := func(c *claim, counts func(*cluster.Pod) bool) bool {
 		carrier := c.carrier(self, counts)
-		return carrier == nil || carrier == u
+		// One that gives way would hand the claim over as soon as this pod had joined.
+		return carrier == nil || carrier == u || u.pod.Node == "" && (carrier.leaving || carrier.pod.Placeholder && !u.pod.Placeholder)
 	}
 	for _, c := range u.claims {
 		if c == nil || c.object == nil || seen[c] {

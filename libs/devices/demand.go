@@ -114,6 +114,9 @@ func (r *Registry) obstacleTo(u *user, use cluster.ResourceClaimUse, c *claim) s
 		if len(o.ReservedFor)+o.ReservedForOthers >= resourcev1.ResourceClaimReservedForMaxSize && !slices.Contains(o.ReservedFor, u.pod.UID) {
 			problem = fmt.Sprintf("is in use by %d pods, which is the most that Kubernetes allows", resourcev1.ResourceClaimReservedForMaxSize)
 		}
+	case u.node == "" && c.carrier(nil, isAssumed) != nil:
+		// Placed by itself it would take the quota, or find the victims, a second time.
+		problem = "is about to be allocated for another pod, for which room is being made"
 	case o.Unsupported != "":
 		problem = "has " + o.Unsupported + ", which Tidemark cannot check"
 	default:

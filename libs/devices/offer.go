@@ -22,10 +22,24 @@ const (
 	BesidePlaceholders
 	// freeNow does not count on claims that are being released either.
 	freeNow
+	// pastLeaving counts on the pods that are terminating. pastKeeps is BesidePlaceholders without what is kept for pods that wait for those.
+	pastLeaving
+	pastKeeps
 )
 
-// weakest is the weakest grip that keeps a device in each view.
-var weakest = [...]grip{Drafted: firm + 1, Empty: firm + 1, PastPlaceholders: firm, BesidePlaceholders: yielding, freeNow: releasing}
+// keeps reports whether a device that is held so firmly counts as taken.
+func (v View) keeps(g grip) bool {
+	switch v {
+	case PastPlaceholders:
+		return g > yielding
+	case freeNow:
+		return g > letGo
+	case pastLeaving:
+		return g > leaving
+	default:
+		return g > releasing && (g != kept || v != pastKeeps)
+	}
+}
 
 // offer is a node's devices, laid out for some claims.
 type offer struct {
@@ -115,7 +129,7 @@ func (r *Registry) noteUses(o *offer, view View) {
 			for _, d := range listing.devices {
 				free := int64(whole)
 				for _, u := range r.holds[d.id] {
-					if view > Empty && !ptr.Deref(u.result.AdminAccess, false) && r.gripOf(u.hold) >= weakest[view] {
+					if view > Empty && !ptr.Deref(u.result.AdminAccess, false) && view.keeps(r.gripOf(u.hold)) {
 						o.uses, free = append(o.uses, u), free-d.partOf(u.result).least
 					}
 				}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -23,7 +26,18 @@ type promise struct {
 	// sent is set once it is on STATE for a successor, which is before its first write. sending counts those in flight.
 	sent    bool
 	sending int
-	until   time.Time
+	// It is kept until then unless it shows, and until landsBy even so: a write that is late could allocate a claim again that has been released.
+	until, landsBy time.Time
+}
+
+// isPromised reports whether the claim has a promise that does not show yet.
+func (c *claim) isPromised() bool { return c.promise != nil && (!c.promise.sent || c.held == nil) }
+
+// noteResult takes in how a write of the promise ended.
+func (p *promise) noteResult(result state.Result, now time.Time) {
+	if p.until = alarms.Latest(p.until, now.Add(keptFor[result])); result == state.Unknown {
+		p.landsBy = now.Add(state.PatientTimeout)
+	}
 }
 
 func (r *Registry) promise(c *claim, write cluster.ClaimWrite) {
@@ -45,13 +59,16 @@ func (r *Registry) adopt(key string, write *cluster.ClaimWrite) {
 // reviewPromise ends one that has been kept, or that no longer can be.
 func (r *Registry) reviewPromise(c *claim) {
 	p := c.promise
+	if p != nil && !c.isPromised() {
+		p.until = time.Time{}
+	}
 	switch {
 	case p == nil || slices.Contains(r.adopted, c):
-	case c.held != nil && (p.sent || !r.isReleasing(c)), p.write.UID != "" && (c.object == nil || c.object.UID != p.write.UID):
+	case !p.sent && c.held != nil && !r.isReleasing(c), p.write.UID != "" && (c.object == nil || c.object.UID != p.write.UID):
 		r.breakPromise(c)
-	case p.sending > 0 || len(c.assumptions) > 0 || p.sent && c.hasBoundUser():
-	case p.until.After(r.now):
-		r.expiries.Set(c, p.until)
+	case p.sending > 0, c.isPromised() && (len(c.assumptions) > 0 || p.sent && c.hasBoundUser()):
+	case alarms.Latest(p.until, p.landsBy).After(r.now):
+		r.expiries.Set(c, alarms.Latest(p.until, p.landsBy))
 	default:
 		r.breakPromise(c)
 	}
@@ -81,4 +98,11 @@ func (r *Registry) TakeRecords() (records []state.Record) {
 	}
 	clear(r.unpublished)
 	return records
+}
+
+func (c *claim) promisedOrShown() *resourcev1.AllocationResult {
+	if c.isPromised() {
+		return &c.promise.write.Allocation
+	}
+	return c.shown()
 }

@@ -134,7 +134,7 @@ func (r *Registry) Advance(now time.Time) (nodes []*cluster.Node, resumed string
 	r.adopted = nil
 	for _, c := range adopted {
 		if c.promise != nil {
-			c.promise.until = now.Add(keptFor[state.Unknown])
+			c.promise.noteResult(state.Unknown, now)
 		}
 	}
 	for _, c := range slices.AppendSeq(adopted, r.expiries.Due(now)) {

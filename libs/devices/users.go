@@ -17,11 +17,16 @@ type user struct {
 	// claims has one for each of Devices.Claims, or nil where that is not made yet. extended is the one for its extended resources.
 	claims   []*claim
 	extended *claim
+	keep     *hold
 	// node is where it is counted, which it may be twice while one value of it replaces another.
 	node    string
 	entries int
-	lifted  bool
+	// leaving is as it is counted there, which for a victim is ahead of the watcher.
+	lifted, leaving bool
 }
+
+// isGone reports whether the controller takes the pod, which may be nil, for gone.
+func (u *user) isGone() bool { return u == nil || u.pod.Terminating && u.pod.Node == "" }
 
 // all yields the claims that it names.
 func (u *user) all(yield func(*claim) bool) {
@@ -58,6 +63,7 @@ func (r *Registry) SetPod(uid string, pod *cluster.Pod) {
 	}
 	switch {
 	case pod == nil && u != nil:
+		r.dropKeep(u)
 		r.onNode.Remove(u.node, u)
 		delete(r.users, uid)
 		u.claims, u.extended = nil, nil
@@ -102,7 +108,8 @@ func (r *Registry) findClaims(u *user) {
 // Enter notes that a pod is counted on a node, and Leave undoes that.
 func (r *Registry) Enter(pod *cluster.Pod, node string) {
 	if u := r.users[pod.UID]; u != nil {
-		if u.entries++; u.entries == 1 {
+		if u.entries++; u.entries == 1 || u.leaving != pod.Terminating {
+			u.leaving = pod.Terminating
 			r.move(u, node)
 		}
 	}
@@ -112,6 +119,7 @@ func (r *Registry) Enter(pod *cluster.Pod, node string) {
 func (r *Registry) Leave(pod *cluster.Pod) {
 	if u := r.users[pod.UID]; u != nil {
 		if u.entries--; u.entries == 0 {
+			r.dropKeep(u)
 			r.move(u, "")
 		}
 	}
@@ -155,5 +163,7 @@ func (r *Registry) Sharers(pod *cluster.Pod) []string {
 }
 
 func isManaged(pod *cluster.Pod) bool { return pod.Managed }
+
+func isAssumed(pod *cluster.Pod) bool { return pod.Node == "" }
 
 func anyPod(*cluster.Pod) bool { return true }

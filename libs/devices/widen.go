@@ -30,9 +30,9 @@ func (r *Registry) Widen(requests resources.List, nodeName string) resources.Lis
 	return requests.Covering(wider)
 }
 
-// Keeps returns the room to reserve on a node for a pod, whose demand may be nil. Where one device is not as good as another,
+// ToReserve returns the room to reserve on a node for a pod, whose demand may be nil. Where one device is not as good as another,
 // enough of them may be free and still not do. Then it is all that their drivers have there.
-func (r *Registry) Keeps(d *Demand, requests resources.List, nodeName string) resources.List {
+func (r *Registry) ToReserve(d *Demand, requests resources.List, nodeName string) resources.List {
 	n := r.nodes[nodeName]
 	if d == nil || n == nil {
 		return requests

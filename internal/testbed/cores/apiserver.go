@@ -61,6 +61,9 @@ func (a *apiServer) setPod(pod cluster.Pod) {
 		pod.InGang, pod.Withheld = true, pod.Node == ""
 		pod.Wanted.Application = cmp.Or(pod.Wanted.Application, pod.Namespace+"/"+pod.Member.Gang)
 	}
+	if pod.Devices != nil {
+		pod.Withheld = pod.Node == ""
+	}
 	a.set(state.KindPod, pod.UID, &pod)
 }
 

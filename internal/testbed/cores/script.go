@@ -166,6 +166,14 @@ func (w *world) do(verb, rest string) {
 		w.api.set(state.KindCSINode, name, &cluster.CSINode{Name: name, Limits: map[string]int32{diskDriver: int32(count)}})
 	case "claim":
 		w.addClaim(name, options)
+	case "class":
+		w.addClass(name, options)
+	case "devices":
+		w.addDevices(name, options)
+	case "resourceclaim":
+		w.addResourceClaim(name, "", options)
+	case "charge":
+		w.describeCharge(name)
 	case "unclaim":
 		w.api.set(state.KindClaim, "default/"+name, nil)
 	case "provision":
@@ -203,6 +211,8 @@ func (w *world) do(verb, rest string) {
 	case "freeze", "thaw":
 		if name == string(state.Watcher) {
 			w.watcherFrozen = verb == "freeze"
+		} else if name == "claims" {
+			w.claimsFrozen = verb == "freeze"
 		} else {
 			w.readers[state.Publisher(name)].frozen = verb == "freeze"
 		}
@@ -296,7 +306,7 @@ func (w *world) parsePod(pod *cluster.Pod, options string) {
 			require.NoError(w.t, err)
 			pod.Priority = int32(priority)
 		default:
-			require.True(w.t, w.parseMember(pod, key, value), "unknown option %q", key)
+			require.True(w.t, w.parseMember(pod, key, value) || w.parseClaims(pod, key, value), "unknown option %q", key)
 		}
 	})
 	if requests != nil {

@@ -70,7 +70,10 @@ type world struct {
 	send func(by state.Publisher, records []state.Record, events []state.Announcement)
 
 	watcherFrozen bool
-	held          map[string]bool
+	// claimsFrozen keeps the news of resource claims in lateClaims, while the rest goes on.
+	claimsFrozen bool
+	lateClaims   []state.Record
+	held         map[string]bool
 	// slowest is a verb whose writes wait until nothing else is happening.
 	slowest string
 	faults  map[string][]fault
@@ -116,7 +119,7 @@ func (w *world) replaceStream() {
 	clear(w.standbys)
 	w.stream = &stream{first: w.stream.first + uint64(len(w.stream.records)) + 1000, latest: map[subject]uint64{}}
 	w.stream.publish(w.api.list()...)
-	w.api.unwatched = nil
+	w.api.unwatched, w.lateClaims = nil, nil
 }
 
 // abandonWrites lets the writes of dead services land, with nobody to hear of it.
@@ -212,6 +215,16 @@ func (w *world) startCore(r *reader) {
 				scheduler.VolumeBindEnded(bind, result, "a webhook said no", w.clock(r.name))
 			}})
 		}
+		for _, bind := range effects.ClaimBinds {
+			w.writes = append(w.writes, write{r.name, "allocate", bind, func() bool { return w.bindClaims(bind) }, func(result state.Result) {
+				scheduler.ClaimBindEnded(bind, result, "a webhook said no", w.clock(r.name))
+			}})
+		}
+		for _, release := range effects.ClaimReleases {
+			w.writes = append(w.writes, write{r.name, "release", release, func() bool { return w.releaseClaim(release) }, func(result state.Result) {
+				scheduler.ClaimReleaseEnded(release, result, w.clock(r.name))
+			}})
+		}
 		for _, eviction := range effects.Evictions {
 			w.writes = append(w.writes, write{r.name, "evict", eviction, func() bool { return w.evict(eviction) }, func(result state.Result) {
 				scheduler.EvictionEnded(eviction, result, w.clock(r.name))
@@ -268,6 +281,7 @@ func (w *world) bind(bind scheduling.Bind) bool {
 	}
 	bound := *pod
 	bound.Node, bound.ChargedTo, bound.Scheduled = bind.Node, &bind.Account, w.now
+	w.requireReserved(&bound)
 	w.beforeBind(&bound)
 	w.api.setPod(asWatchedOnceBound(bound, bind))
 	w.logf("%s bound to %s%s", pod.Name, bind.Node, map[bool]string{true: ", not to be disrupted"}[bind.DoNotDisrupt])
@@ -341,7 +355,17 @@ func (w *world) patch(patch signaling.Patch) (version string) {
 // watch passes up to count changes on to the stream.
 func (w *world) watch(count int) {
 	count = min(count, len(w.api.unwatched))
-	w.stream.publish(w.api.unwatched[:count]...)
+	if !w.claimsFrozen {
+		w.stream.publish(w.lateClaims...)
+		w.lateClaims = nil
+	}
+	for _, record := range w.api.unwatched[:count] {
+		if w.claimsFrozen && record.Kind == state.KindResourceClaim {
+			w.lateClaims = append(w.lateClaims, record)
+		} else {
+			w.stream.publish(record)
+		}
+	}
 	w.api.unwatched = w.api.unwatched[count:]
 }
 
@@ -396,6 +420,7 @@ func (w *world) run() {
 			w.finish(i, f)
 			busy = true
 		}
+		busy = !w.held["controller"] && w.releaseUnused() || busy
 		busy = busy || len(w.stream.records) > published || !w.watcherFrozen && len(w.api.unwatched) > 0
 	}
 }

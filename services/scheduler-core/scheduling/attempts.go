@@ -88,7 +88,7 @@ func (s *Scheduler) publishStale(busy bool) {
 		if ask := t.asker(); ask.state == inGroup && ask.group.Active() {
 			return false
 		}
-		if t.attemptStale = false; t.state == refused || t.state == withGang {
+		if t.attemptStale = false; t.state == refused || t.state == withGang || t.state == inGroup {
 			s.abandonClaims(t)
 		}
 		switch {

@@ -121,8 +121,7 @@ func (s *Scheduler) startClaimBind(write queuedWrite) (ClaimBind, bool) {
 		return ClaimBind{}, false
 	}
 	t.state = writingClaims
-	s.devices.Sending(assumption)
-	return ClaimBind{Pod: state.PodRef(t.Pod), Writes: assumption.Writes, Patient: write.patient, assumption: assumption, tenant: write.tenant}, true
+	return ClaimBind{Pod: state.PodRef(t.Pod), Writes: s.devices.Sending(assumption), Patient: write.patient, assumption: assumption, tenant: write.tenant}, true
 }
 
 // ClaimBindEnded takes in the result of a ClaimBind. Each must be reported exactly once.

@@ -74,6 +74,9 @@ func (s *Scheduler) clearWay(n *gang, victims []*preemption.Victim) {
 	if len(l.awaited) == 0 && !l.owes {
 		return
 	}
+	for _, t := range l.members {
+		s.devices.Keep(t.Pod, t.Node)
+	}
 	brief := len(out.placeholders) == len(l.awaited) && !l.owes
 	for i, t := range l.members {
 		attempt := state.Attempt{

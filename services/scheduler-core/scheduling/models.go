@@ -1,12 +1,16 @@
 package scheduling
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/pools"
 	"github.com/tidemark-dev/tidemark/libs/quota"
@@ -26,6 +30,8 @@ type option struct {
 	// grows is true if a known pool could add a node for it, and chosen for the one that the ask is aimed at.
 	grows, chosen bool
 	promise       promise
+	// rightsGrow is when it may preempt more, or zero.
+	rightsGrow time.Time
 }
 
 // promise is how well an option looks. The best comes first.
@@ -39,6 +45,7 @@ const (
 	poolLacksQuota
 	mayHavePool
 	nodeLacksQuota
+	beyondQuota
 	unheardOf
 	unheardOfWithoutQuota
 	contradicted
@@ -75,7 +82,7 @@ func (s *Scheduler) newOption(pod *cluster.Pod, n *gang, model devices.Model) *o
 	return o
 }
 
-// choose returns the best option. Among equals it is the present one, and else the operator's first.
+// choose returns the best option. Among equals it is one that the queue is owed, then the present one, then the operator's first.
 func (a *aimer) choose(options []*option, present devices.Model) (best *option) {
 	for _, o := range options {
 		if a.group.book.Fits(o.ask) && a.fits(o) && (best == nil || o.model == present) {
@@ -88,11 +95,17 @@ func (a *aimer) choose(options []*option, present devices.Model) (best *option) 
 		return best
 	}
 	for _, o := range options {
-		if o.promise = a.weigh(o, o.model == present); best == nil || o.promise < best.promise || o.promise == best.promise && o.model == present {
-			best = o
-		}
+		o.promise = a.weigh(o, o.model == present)
 	}
-	return best
+	return slices.MinFunc(options, func(x, y *option) int {
+		return cmp.Or(cmp.Compare(x.promise, y.promise), order.TrueFirst(a.isOwed(x), a.isOwed(y)), order.TrueFirst(x.model == present, y.model == present))
+	})
+}
+
+// isOwed reports whether the queue is guaranteed the model, and would stay within that.
+func (a *aimer) isOwed(o *option) bool {
+	named, within := a.group.book.Queue.Covers(o.model.Resource(), o.ask.Requests.Get(o.model.Resource()))
+	return named && within
 }
 
 func (a *aimer) weigh(o *option, present bool) promise {
@@ -102,7 +115,9 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	if !hosted && a.cluster.CheckDraft(o.shape, placement.Draft{Allocatable: o.shape.Requests, Open: anyLabel}) != "" {
 		return contradicted
 	}
-	o.grows = len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
+	signals := a.policy.Config.Settings.Signal.OnFor(g.book.Account.Queue)
+	o.grows = signals && len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
+	outgrown := g.book.Outgrown(o.ask.Load) != nil
 	hasQuota := g.book.Fits(o.ask) && (g.granted && present || a.fitsBesideGrants(o))
 	switch {
 	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
@@ -111,12 +126,14 @@ func (a *aimer) weigh(o *option, present bool) promise {
 		return poolCanGrow
 	case hasQuota && hosted:
 		return waitsForRoom
-	case o.grows && g.book.Outgrown(o.ask.Load) == nil:
+	case o.grows && !outgrown:
 		return poolLacksQuota
-	case hasQuota && o.model != devices.NoModel && !selective && !catalog.Complete():
+	case hasQuota && signals && o.model != devices.NoModel && !selective && !catalog.Complete():
 		return mayHavePool
-	case hosted || o.grows:
+	case hosted && !outgrown:
 		return nodeLacksQuota
+	case hosted || o.grows:
+		return beyondQuota
 	case hasQuota:
 		return unheardOf
 	default:
@@ -197,8 +214,9 @@ func (s *Scheduler) setModel(t *tracked, model devices.Model) {
 
 // as returns the group as it would be with another option. It is in no list.
 func (g *askGroup) as(o *option) *askGroup {
-	other := *g
-	other.Group, other.shape = g.Variant(o.shape, o.pod), o.shape
+	other, charged := *g, *g.Turn.Pod
+	charged.Requests, charged.Counted = o.ask.Requests, nil
+	other.Group, other.shape = g.Variant(o.shape, &charged), o.shape
 	return &other
 }
 
@@ -224,7 +242,7 @@ func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 	for o := range g.otherOptions {
 		other := g.as(o)
 		search, withinQuota := s.preemptingSearch(other), g.book.Fits(o.ask)
-		if search.BeyondReach() != nil || withinQuota && !search.MayFindRoom() || !searches.Allows(g.Group) {
+		if o.rightsGrow = search.Rights.DelayEnds; search.BeyondReach() != nil || withinQuota && !search.MayFindRoom() || !searches.Allows(g.Group) {
 			continue
 		}
 		found, _ := s.findPlan(other, search, withinQuota)
@@ -240,12 +258,18 @@ func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 // watchOtherModels has a blocked group woken by what its other options lack too.
 func (s *Scheduler) watchOtherModels(g *askGroup) {
 	for o := range g.otherOptions {
-		s.waiting.BlockAlso(g.Group, g.as(o).Group)
+		// A party would need a trial for each pod that ends, so only its reminder tells it of room.
+		if g.gang == nil || !g.book.Fits(o.ask) {
+			s.waiting.BlockAlso(g.Group, g.as(o).Group)
+		}
 		s.waiting.Searches.Remind(g.Group, s.now)
+		if !o.rightsGrow.IsZero() {
+			s.waiting.Delays.Set(g.Group, alarms.Earliest(o.rightsGrow, s.waiting.Delays.Of(g.Group)))
+		}
 	}
 }
 
-// withinModels takes back a mark that rests on doubt alone, where a known pool would answer it with a node of a model for which there is no quota.
+// withinModels names the model in a verdict. It takes back a mark that rests on doubt alone, where a known pool would answer it with a node of a model for which there is no quota.
 func (g *askGroup) withinModels(v verdict) verdict {
 	if v.outcome != state.Waiting {
 		return v
@@ -254,6 +278,9 @@ func (g *askGroup) withinModels(v verdict) verdict {
 		if o.grows && v.prospect == state.Doubtful {
 			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add a node of a model for which it has quota."}
 		}
+	}
+	if g.gang == nil && g.model != devices.AnyModel && g.model != devices.NoModel {
+		v.message += " It is meant for a node of the flavor " + string(g.model) + "."
 	}
 	return v
 }

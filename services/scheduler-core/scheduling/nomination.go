@@ -65,6 +65,7 @@ func (s *Scheduler) preempt(t *tracked, p preemption.Plan) {
 	s.cluster.Release(shared)
 	s.nominees.byShape.Add(b.shape, t)
 	out := s.displace(p.Victims, t, t)
+	s.devices.Keep(t.Pod, t.Node)
 	b.awaited, b.victims = append(b.awaited, out.awaited...), append(b.victims, out.evicted...)
 	b.stoppedOthers = b.stoppedOthers || out.stoppedWork
 	s.nominees.debts.open(t, withheld)

@@ -147,7 +147,8 @@ func (s *Scheduler) blockParty(n *gang, short *quota.Meter, search *preemption.S
 		s.blockOnSlots(n, displaces, outlook)
 	}
 	s.remindOf(g, search)
-	if outlook.drifts || g.options != nil {
+	s.watchOtherModels(g)
+	if outlook.drifts {
 		s.waiting.Searches.Remind(g.Group, s.now)
 	}
 	outlook.verdict = g.withinModels(outlook.verdict)

@@ -59,7 +59,7 @@ func (x reservedRoom) collectedFrom(g *askGroup, node *placement.Node) resources
 
 // seatOf is the room that an ask must collect on a node.
 func (s *Scheduler) seatOf(t *tracked, node *placement.Node) resources.List {
-	return s.devices.Keeps(t.group.shape.Demand, t.Pod.Requests, node.Name)
+	return s.devices.ToReserve(t.group.shape.Demand, t.Pod.Requests, node.Name)
 }
 
 // takeSeat takes the node from any reservation that is behind this one.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// An ask counts half as much after about 1,400 more: each review keeps seven eighths of the weights.
+	// An ask counts half as much after about 1,300 more: each review keeps seven eighths of the weights.
 	reviewEvery, kept = 256, 0.875
 	// maxKinds are remembered, and the heaviest typicalKinds of them are what a node is measured by.
 	maxKinds, typicalKinds = 256, 32

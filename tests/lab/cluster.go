@@ -30,9 +30,10 @@ type Cluster struct {
 
 // Open starts the kubelets and the recorder. They run until Close.
 func (c *ControlPlane) Open(ctx context.Context) (*Cluster, error) {
+	core := c.Client.CoreV1().RESTClient()
 	cluster := &Cluster{
 		ControlPlane: c, Recorder: &Recorder{histories: map[string][]State{}},
-		pods: c.informer("pods", &corev1.Pod{}), nodes: c.informer("nodes", &corev1.Node{}),
+		pods: informer(core, "pods", &corev1.Pod{}), nodes: informer(core, "nodes", &corev1.Node{}),
 	}
 	cluster.lifetime, cluster.end = context.WithCancel(context.WithoutCancel(ctx))
 	cluster.background.Go(func() { cluster.pods.RunWithContext(cluster.lifetime) })
@@ -92,8 +93,8 @@ func (c *Cluster) Finish(ctx context.Context, pod *PodBuilder) error {
 	return err
 }
 
-func (c *ControlPlane) informer(resource string, example runtime.Object) cache.SharedInformer {
-	source := cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
+func informer(group cache.Getter, resource string, example runtime.Object) cache.SharedInformer {
+	source := cache.NewListWatchFromClient(group, resource, metav1.NamespaceAll, fields.Everything())
 	list := source.ListWithContextFunc
 	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		// The API server's cache could still hold what Reset deleted.

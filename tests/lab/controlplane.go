@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,7 +28,7 @@ type Options struct {
 }
 
 // ControlPlane is etcd and kube-apiserver, with RBAC and an audit log of the scheduler's writes.
-// No controller runs.
+// No controller runs, unless StartClaimController is called.
 type ControlPlane struct {
 	// Dir holds data, credentials and logs until Stop.
 	Dir string
@@ -39,6 +40,7 @@ type ControlPlane struct {
 
 	etcd    *Process
 	address string
+	gates   map[string]bool
 	tokens  map[User]string
 	// pristine holds the objects that Reset keeps.
 	pristine    map[types.UID]bool
@@ -51,7 +53,7 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{Dir: dir}
+	c := &ControlPlane{Dir: dir, gates: options.FeatureGates}
 	if err := c.start(ctx, options); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
@@ -93,10 +95,7 @@ func (c *ControlPlane) start(ctx context.Context, options Options) error {
 		// Both wait for a controller: one for service accounts, one to lift the not-ready taint.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 	}
-	for gate, enabled := range options.FeatureGates {
-		flags = append(flags, fmt.Sprintf("--feature-gates=%s=%t", gate, enabled))
-	}
-	c.APIServer = NewProcess(c.Dir, "kube-apiserver", program, append(flags, options.APIServerFlags...)...)
+	c.APIServer = NewProcess(c.Dir, "kube-apiserver", program, slices.Concat(flags, c.GateFlags(), options.APIServerFlags)...)
 	c.Config = c.ConfigFor(Admin)
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
@@ -108,6 +107,14 @@ func (c *ControlPlane) start(ctx context.Context, options Options) error {
 		return err
 	}
 	return c.furnish(ctx)
+}
+
+// GateFlags gives another of Kubernetes' programs the API server's feature gates.
+func (c *ControlPlane) GateFlags() (flags []string) {
+	for gate, enabled := range c.gates {
+		flags = append(flags, fmt.Sprintf("--feature-gates=%s=%t", gate, enabled))
+	}
+	return flags
 }
 
 func (c *ControlPlane) startEtcd(ctx context.Context) (url string, err error) {

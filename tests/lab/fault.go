@@ -16,6 +16,9 @@ func Binds(pod string) Match { return writesTo("/pods/" + pod + "/binding") }
 // StatusWrites matches writes to a pod's status.
 func StatusWrites(pod string) Match { return writesTo("/pods/" + pod + "/status") }
 
+// AnyBind matches the binding of every pod.
+func AnyBind() Match { return writesTo("/binding") }
+
 // Watches matches watches of a resource such as "pods".
 func Watches(resource string) Match { return reads(resource, true) }
 

@@ -3,9 +3,11 @@ package lab
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -79,20 +81,47 @@ func (k *kubelets) admit(pod *corev1.Pod) resources.List {
 	if node == nil {
 		return nil
 	}
-	requests := readPod(pod).Requests
+	requests := slices.DeleteFunc(readPod(pod).Requests, func(amount resources.Amount) bool { return claimedFor(pod, amount.Name) })
 	if !requests.FitsIn(resources.FromKubernetes(node.Status.Allocatable).Minus(k.used[node.Name])) {
 		k.after(0, k.setPhase(pod, corev1.PodFailed, refusalReason))
 		return nil
 	}
 	k.used[node.Name] = k.used[node.Name].Plus(requests)
 	k.after(0, func(ctx context.Context) error {
-		err := k.setPhase(pod, corev1.PodRunning, "")(ctx)
+		reserved, err := k.hasItsClaims(ctx, pod)
+		if err != nil {
+			return err
+		}
+		if !reserved {
+			return k.setPhase(pod, corev1.PodFailed, refusalReason)(ctx)
+		}
+		err = k.setPhase(pod, corev1.PodRunning, "")(ctx)
 		if lifetime, parseErr := time.ParseDuration(pod.Annotations[RunForAnnotation]); err == nil && parseErr == nil {
 			k.after(lifetime, k.setPhase(pod, corev1.PodSucceeded, ""))
 		}
 		return err
 	})
 	return requests
+}
+
+// claimedFor reports whether a claim stands for one of a pod's extended resources, which the node then need not advertise.
+func claimedFor(pod *corev1.Pod, resource string) bool {
+	status := pod.Status.ExtendedResourceClaimStatus
+	return status != nil && slices.ContainsFunc(status.RequestMappings, func(m corev1.ContainerExtendedResourceRequest) bool { return m.ResourceName == resource })
+}
+
+// hasItsClaims is stricter than a real kubelet, which would wait for them.
+func (k *kubelets) hasItsClaims(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	for _, name := range ClaimNames(pod) {
+		claim, err := k.cluster.Client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return false, nil
+		}
+		if err != nil || !ReservedFor(claim, pod) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // node returns nil if there is no such node, and so no kubelet.

@@ -26,15 +26,16 @@ var sources = map[string]struct {
 	conda   string
 	envtest bool
 }{
-	"coredns":        {"coredns=1.8.4", false},
-	"etcd":           {"etcd=3.4.16", true},
-	"helm":           {"kubernetes-helm=4.2.0", false},
-	"kube-apiserver": {"kubernetes-server=1.34.3", true},
-	"kube-scheduler": {"kubernetes-server=1.34.3", false},
-	"kubectl":        {"kubernetes-client=1.34.3", true},
-	"jupyterhub":     {"jupyterhub=5.4.3 jupyter_server ipykernel", false},
-	"prometheus":     {"prometheus=2.34.0", false},
-	"redis-server":   {"redis-server=8.8.0", false},
+	"coredns":                 {"coredns=1.8.4", false},
+	"etcd":                    {"etcd=3.4.16", true},
+	"helm":                    {"kubernetes-helm=4.2.0", false},
+	"kube-apiserver":          {"kubernetes-server=1.34.3", true},
+	"kube-controller-manager": {"kubernetes-server=1.34.3", false},
+	"kube-scheduler":          {"kubernetes-server=1.34.3", false},
+	"kubectl":                 {"kubernetes-client=1.34.3", true},
+	"jupyterhub":              {"jupyterhub=5.4.3 jupyter_server ipykernel", false},
+	"prometheus":              {"prometheus=2.34.0", false},
+	"redis-server":            {"redis-server=8.8.0", false},
 }
 
 // Program returns the path of a program. That is the one in KUBEBUILDER_ASSETS if there is one, and

@@ -15,7 +15,7 @@ const (
 	// Untouched is an unbound pod without a reason. It is not part of a history.
 	Untouched State = ""
 	Bound     State = "Bound"
-	// Refused is a pod that its kubelet failed because the node had no room for it.
+	// Refused is a pod that its kubelet failed because the node had no room for it, or a claim was not reserved for it.
 	Refused State = "Refused"
 	// Contradicted is a bound pod whose PodScheduled condition is False.
 	Contradicted State = "Contradicted"

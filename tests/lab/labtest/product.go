@@ -159,7 +159,7 @@ func (c *Case) supervise(service *lab.Service) {
 		log := service.Log()
 		assert.False(c.t, strings.Contains(log, "DATA RACE"), "%s has a data race", service.Name)
 		assert.False(c.t, strings.Contains(log, "panic"), "%s panicked", service.Name)
-		assert.Zero(c.t, c.Entries()[lab.Refused], "a pod was placed on a node without room")
+		assert.Zero(c.t, c.Entries()[lab.Refused], "a pod was placed on a node without room, or without its claims")
 		assert.Zero(c.t, c.Entries()[lab.Contradicted], "a bound pod was called unscheduled")
 		if c.t.Failed() {
 			c.t.Logf("the log of %s:\n%s", service.Name, service.Tail(100))

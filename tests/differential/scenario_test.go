@@ -22,8 +22,37 @@ type constraint struct {
 	apply func(*scenario)
 }
 
-// constraints are applied in this order, so one may rely on those before it being in place.
-var constraints = append([]constraint{
+// A family is a kind of scenario, with seeds of its own.
+type family struct {
+	// prefix starts the names of its objects, and replay holds the flags that try one of its seeds.
+	prefix, replay string
+	// constraints are applied in this order, so one may rely on those before it being in place.
+	constraints []constraint
+	// borrows holds another family's constraints. A combined scenario may start with one of them.
+	borrows []constraint
+	// trips, if set, keeps two constraints from being combined.
+	trips func(one, other string) bool
+	// batchSize is how many cases share a control plane. kube-scheduler tries each pod on every node, and Tidemark each class on every driver.
+	batchSize int
+	// rounds repeat in this order.
+	rounds []round
+}
+
+// A round is as many seeds as there are constraints, and each constraint leads one of its scenarios.
+type round struct {
+	combined  bool
+	hostility float64
+}
+
+// cycle is the fewest cases that go through every round.
+func (f family) cycle() int { return len(f.rounds) * len(f.constraints) }
+
+var ordinary = family{
+	prefix: "s", replay: "-cases 1 -claims 0", batchSize: 560, constraints: ordinaryConstraints,
+	rounds: []round{{false, 1}, {true, .1}, {false, .1}, {true, .2}, {false, 1}, {true, .1}, {false, .8}, {true, .4}, {false, 1}, {false, 1}},
+}
+
+var ordinaryConstraints = append([]constraint{
 	{"requests", requests},
 	{"init containers", initContainers},
 	{"sidecars", sidecars},
@@ -62,13 +91,6 @@ var constraints = append([]constraint{
 	{"pod slots", podSlots},
 }, newerConstraints()...)
 
-// A round is as many seeds as there are constraints, and each constraint leads one of its scenarios.
-// Rounds repeat in this order.
-var rounds = []struct {
-	combined  bool
-	hostility float64
-}{{false, 1}, {true, .1}, {false, .1}, {true, .2}, {false, 1}, {true, .1}, {false, .8}, {true, .4}, {false, 1}, {false, 1}}
-
 const (
 	caseLabel = "case"
 	// subjectLabel is on the pods whose verdicts are compared.
@@ -105,16 +127,23 @@ type scenario struct {
 	random      *rand.Rand
 	// hostility is how often a choice goes against the pod. It steers the odds; only the schedulers know the verdict.
 	hostility float64
+	// combined is set if it may have several constraints.
+	combined bool
 
 	pod *lab.PodBuilder
 	// target is the first of nodes. In most scenarios the others are full, so the verdict is about this node.
 	target *lab.NodeBuilder
 	nodes  []*lab.NodeBuilder
+	// spare keeps its room even where the others are full.
+	spare  *lab.NodeBuilder
 	others []*lab.PodBuilder
-	// storage is created after the pods, which may own some of it.
+	// storage also holds the objects of devices. It is created after the pods, which may own some of it.
 	storage []lab.Object
 	// csiNode is the target's, if it has one.
 	csiNode *storagev1.CSINode
+	rig     *rig
+	// unanswered is set if the pod lacks a claim, of which kube-scheduler says nothing.
+	unanswered bool
 	// deleted objects are left terminating.
 	deleted []lab.Object
 	// scarce is the resource that the constraints on requests compete for.
@@ -122,31 +151,49 @@ type scenario struct {
 	names  int
 }
 
-func generate(seed int) *scenario {
-	round := rounds[seed/len(constraints)%len(rounds)]
-	s := &scenario{seed: seed, id: fmt.Sprint("s", seed), random: rand.New(rand.NewPCG(uint64(seed), 0)), hostility: round.hostility}
+func (f family) generate(seed int) *scenario {
+	constraints := f.constraints
+	round := f.rounds[seed/len(constraints)%len(f.rounds)]
+	s := &scenario{seed: seed, id: fmt.Sprint(f.prefix, seed), random: rand.New(rand.NewPCG(uint64(seed), 0)), hostility: round.hostility}
 	s.scarce = pick(s, corev1.ResourceCPU, corev1.ResourceMemory)
 	s.target = s.addNode("a")
 	s.pod = s.newPod(s.id).Label(subjectLabel, "true").Label("app", "web").Select(caseLabel, s.id)
 
 	chosen := []int{seed % len(constraints)}
-	if round.combined {
+	s.combined = round.combined
+	if s.combined {
 		for range s.between(1, 4) {
-			chosen = append(chosen, s.random.IntN(len(constraints)))
+			next := s.random.IntN(len(constraints))
+			if !slices.ContainsFunc(chosen, func(i int) bool { return f.clash(constraints[i], constraints[next]) }) {
+				chosen = append(chosen, next)
+			}
 		}
+	}
+	if s.combined && f.borrows != nil && s.chance(.4) {
+		s.apply(pick(s, f.borrows...))
 	}
 	for i, c := range constraints {
 		if slices.Contains(chosen, i) {
-			s.constraints = append(s.constraints, c.name)
-			c.apply(s)
+			s.apply(c)
 		}
 	}
-	if !round.combined || s.chance(.75) {
+	if !s.combined || s.chance(.75) {
 		for _, node := range s.nodes[1:] {
-			node.Offer(corev1.ResourcePods, "0")
+			if node != s.spare {
+				node.Offer(corev1.ResourcePods, "0")
+			}
 		}
 	}
 	return s
+}
+
+func (f family) clash(a, b constraint) bool {
+	return f.trips != nil && (f.trips(a.name, b.name) || f.trips(b.name, a.name))
+}
+
+func (s *scenario) apply(c constraint) {
+	s.constraints = append(s.constraints, c.name)
+	c.apply(s)
 }
 
 func (s *scenario) chance(p float64) bool    { return s.random.Float64() < p }

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,11 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -22,6 +26,8 @@ import (
 const (
 	creators     = 8
 	pollInterval = time.Second
+
+	allowAdminAccess = `{"metadata":{"labels":{"` + resourcev1.DRAAdminNamespaceLabelKey + `":"true"}}}`
 )
 
 // A verdict is what a scheduler did with a scenario's pod.
@@ -29,6 +35,8 @@ type verdict struct {
 	runs bool
 	// detail is the node, or the reason and the message.
 	detail string
+	// devices says what the claims of a pod that runs were given. See describeDevices.
+	devices string
 }
 
 // A scheduler describes the process on trial.
@@ -53,8 +61,8 @@ kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: -1}
 leaderElection: {leaderElect: false}
 profiles:
-  - {schedulerName: tidemark, plugins: {postFilter: {disabled: [{name: "*"}]}}}
-  - {schedulerName: ` + otherScheduler + `, plugins: {postFilter: {disabled: [{name: "*"}]}}}
+  - {schedulerName: tidemark, plugins: {postFilter: {disabled: [{name: DefaultPreemption}]}}}
+  - {schedulerName: ` + otherScheduler + `, plugins: {postFilter: {disabled: [{name: DefaultPreemption}]}}}
 `
 
 func kubeScheduler(ctx context.Context, plane *lab.ControlPlane) (*lab.Process, error) {
@@ -67,14 +75,19 @@ func kubeScheduler(ctx context.Context, plane *lab.ControlPlane) (*lab.Process, 
 		return nil, err
 	}
 	config := filepath.Join(plane.Dir, "kube-scheduler.yaml")
-	return lab.NewProcess(plane.Dir, "kube-scheduler", program, "--config", config, "--secure-port=0"),
+	return lab.NewProcess(plane.Dir, "kube-scheduler", program, append(plane.GateFlags(), "--config", config, "--secure-port=0")...),
 		os.WriteFile(config, fmt.Appendf(nil, kubeSchedulerConfig, kubeconfig), 0o600)
 }
 
 // try sets scenarios up on a new control plane, starts a scheduler and returns its verdicts by pod.
 // No kubelet runs, so every other pod stays just as it was generated.
-func try(ctx context.Context, describe scheduler, seeds []int) (verdicts map[string]verdict, err error) {
-	plane, err := lab.Start(ctx, lab.Options{})
+func try(ctx context.Context, describe scheduler, scenarios []*scenario) (verdicts map[string]verdict, err error) {
+	var options lab.Options
+	hasDevices := slices.ContainsFunc(scenarios, func(s *scenario) bool { return s.rig != nil })
+	if hasDevices {
+		options = lab.DeviceOptions()
+	}
+	plane, err := lab.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +101,11 @@ func try(ctx context.Context, describe scheduler, seeds []int) (verdicts map[str
 			return nil, err
 		}
 	}
-	failures := make([]error, len(seeds))
-	workqueue.ParallelizeUntil(ctx, creators, len(seeds), func(i int) { failures[i] = generate(seeds[i]).create(ctx, plane) })
+	if _, err := plane.Client.CoreV1().Namespaces().Patch(ctx, home, types.MergePatchType, []byte(allowAdminAccess), metav1.PatchOptions{}); err != nil {
+		return nil, err
+	}
+	failures := make([]error, len(scenarios))
+	workqueue.ParallelizeUntil(ctx, creators, len(scenarios), func(i int) { failures[i] = scenarios[i].create(ctx, plane) })
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
@@ -97,14 +113,23 @@ func try(ctx context.Context, describe scheduler, seeds []int) (verdicts map[str
 		return nil, err
 	}
 	defer process.Kill()
-	if verdicts, err = awaitVerdicts(ctx, plane, process); err != nil {
+	if verdicts, err = awaitVerdicts(ctx, plane, process, scenarios); err == nil && hasDevices {
+		err = describeDevices(ctx, plane, verdicts)
+	}
+	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s", process.Name, err, process.Tail(30))
 	}
 	return verdicts, err
 }
 
 func (s *scenario) create(ctx context.Context, plane *lab.ControlPlane) error {
+	uids := map[string]types.UID{}
 	for _, object := range s.objects() {
+		if claim, is := object.(*resourcev1.ResourceClaim); is {
+			for i, consumer := range claim.Status.ReservedFor {
+				claim.Status.ReservedFor[i].UID = cmp.Or(consumer.UID, uids[consumer.Name])
+			}
+		}
 		if owners := object.GetOwnerReferences(); len(owners) > 0 && owners[0].UID == "" {
 			owners[0].UID = s.pod.UID
 		}
@@ -116,6 +141,7 @@ func (s *scenario) create(ctx context.Context, plane *lab.ControlPlane) error {
 		if err != nil {
 			return err
 		}
+		uids[object.GetName()] = object.GetUID()
 	}
 	// With no kubelet and no controller, grace periods and finalizers never end.
 	for _, object := range s.deleted {
@@ -125,6 +151,8 @@ func (s *scenario) create(ctx context.Context, plane *lab.ControlPlane) error {
 			err = api.Pods(object.GetNamespace()).Delete(ctx, name, metav1.DeleteOptions{})
 		case *corev1.PersistentVolumeClaim:
 			err = api.PersistentVolumeClaims(object.GetNamespace()).Delete(ctx, name, metav1.DeleteOptions{})
+		case *resourcev1.ResourceClaim:
+			err = plane.Client.ResourceV1().ResourceClaims(object.GetNamespace()).Delete(ctx, name, metav1.DeleteOptions{})
 		default:
 			err = api.PersistentVolumes().Delete(ctx, name, metav1.DeleteOptions{})
 		}
@@ -136,7 +164,7 @@ func (s *scenario) create(ctx context.Context, plane *lab.ControlPlane) error {
 }
 
 // awaitVerdicts returns once every pod has a verdict, no volume is being bound, and a further look shows no change.
-func awaitVerdicts(ctx context.Context, plane *lab.ControlPlane, process *lab.Process) (map[string]verdict, error) {
+func awaitVerdicts(ctx context.Context, plane *lab.ControlPlane, process *lab.Process, scenarios []*scenario) (map[string]verdict, error) {
 	var previous map[string]verdict
 	for deadline := time.Now().Add(lab.Patience); ; {
 		time.Sleep(pollInterval)
@@ -144,6 +172,11 @@ func awaitVerdicts(ctx context.Context, plane *lab.ControlPlane, process *lab.Pr
 		bound, bindErr := bindVolumes(ctx, plane)
 		if err := errors.Join(process.Crashed(), readErr, bindErr); err != nil {
 			return nil, err
+		}
+		for _, s := range scenarios {
+			if at := slices.Index(undecided, s.id); at >= 0 && s.unanswered {
+				verdicts[s.id], undecided = verdict{detail: "no condition"}, slices.Delete(undecided, at, at+1)
+			}
 		}
 		switch {
 		case bound > 0 || !maps.Equal(verdicts, previous):
@@ -170,14 +203,19 @@ func readVerdicts(ctx context.Context, plane *lab.ControlPlane) (verdicts map[st
 		at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
 		switch {
 		case pod.Spec.NodeName != "":
-			verdicts[pod.Name] = verdict{true, "runs on " + pod.Spec.NodeName}
-		case at >= 0 && lab.StateOf(&pod) != lab.State(schemas.ReasonWaitingForVolume):
-			verdicts[pod.Name] = verdict{false, pod.Status.Conditions[at].Reason + ": " + pod.Status.Conditions[at].Message}
+			verdicts[pod.Name] = verdict{runs: true, detail: "runs on " + pod.Spec.NodeName}
+		case at >= 0 && !passing(pod.Status.Conditions[at]):
+			verdicts[pod.Name] = verdict{detail: pod.Status.Conditions[at].Reason + ": " + pod.Status.Conditions[at].Message}
 		default:
 			undecided = append(undecided, pod.Name)
 		}
 	}
 	return verdicts, undecided, nil
+}
+
+// passing reports whether a condition comes from a scheduler that is still at work on the pod.
+func passing(condition corev1.PodCondition) bool {
+	return condition.Reason == string(schemas.ReasonWaitingForVolume) || strings.Contains(condition.Message, "deallocation of ResourceClaim completed")
 }
 
 // bindVolumes plays the volume controller and the provisioner, and returns how many claims it bound.

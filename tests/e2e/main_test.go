@@ -20,10 +20,10 @@ import (
 const moment = time.Second
 
 func TestMain(m *testing.M) {
-	var options lab.Options
+	options := lab.DeviceOptions()
 	if hasNewerFields() {
-		options.FeatureGates = map[string]bool{"GenericWorkload": true}
-		options.APIServerFlags = []string{"--runtime-config=scheduling.k8s.io/v1beta1=true"}
+		options.FeatureGates["GenericWorkload"] = true
+		options.APIServerFlags = append(options.APIServerFlags, "--runtime-config=scheduling.k8s.io/v1beta1=true")
 	}
 	labtest.Main(m, options)
 }

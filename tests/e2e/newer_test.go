@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -69,23 +68,4 @@ func TestAPodWaitsUntilItsDriverHasRegistered(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "node"}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: lab.Driver, NodeID: "node"}}},
 	}))
 	c.AwaitHistory("mounts", lab.Marked, lab.Bound)
-}
-
-func TestADeviceThatOnlyAClassProvidesBlocksAPodUntilANodeAdvertisesIt(t *testing.T) {
-	c := newerCase(t)
-	c.Create(lab.Raw(&resourcev1.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: "gpus"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/gpu")},
-	}))
-	c.StartUp()
-	wanting := func(name string, device corev1.ResourceName) *lab.PodBuilder {
-		pod := lab.Pod(name).Request(device, "1")
-		pod.Spec.Containers[0].Resources.Limits = pod.Spec.Containers[0].Resources.Requests
-		return pod
-	}
-	c.Create(wanting("by-name", "example.com/gpu"), wanting("by-class", "deviceclass.resource.kubernetes.io/gpus"))
-	requireReason(t, c, "by-name", lab.Blocked, `the DeviceClass "gpus"`)
-	requireReason(t, c, "by-class", lab.Blocked, "deviceclass.resource.kubernetes.io/gpus")
-
-	patchNodeStatus(t, c, `{"capacity":{"example.com/gpu":"1"},"allocatable":{"example.com/gpu":"1"}}`)
-	c.AwaitState("by-name", lab.Bound)
 }

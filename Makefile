@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-packing lint demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
+.PHONY: help build dist images generate test test-differential test-claims test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-claims bench-packing lint demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -56,7 +56,10 @@ test: ## Run every test with the race detector, then name any that were skipped
 	exit $$status
 
 test-differential: ## Compare verdicts with kube-scheduler on 2,240 cases; SEED=N starts elsewhere
-	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -seed $(or $(SEED),0)
+	go test -count=1 -timeout 30m -v ./tests/differential -cases 2240 -claims 0 -seed $(or $(SEED),0)
+
+test-claims: ## Compare verdicts and allocations with kube-scheduler on 552 cases with resource claims; SEED=N starts elsewhere
+	go test -count=1 -timeout 30m -v ./tests/differential -cases 0 -claims 552 -seed $(or $(SEED),0)
 
 test-faults: ## Inject 200 faults under load and time failovers; FAULTS=N and SEED=N change them
 	go test -count=1 -timeout 0 -v ./tests/faults -faults $(or $(FAULTS),200) -seed $(or $(SEED),1)
@@ -123,7 +126,7 @@ test-oldest: bin/lab/kubernetes-$(OLDEST)/bin/kube-apiserver
 
 test-newest: bin/lab/kubernetes-$(NEWEST)/bin/etcd
 	$(call test-on,$(NEWEST)) ./tests/e2e ./tests/chart $(ARGS)
-	$(call test-on,$(NEWEST)) ./tests/differential -cases 1120 $(ARGS)
+	$(call test-on,$(NEWEST)) ./tests/differential -cases 1120 -claims 552 $(ARGS)
 
 bin/lab/kubernetes-$(OLDEST)/bin/kube-apiserver:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/bin/lab/kubernetes-$(OLDEST)" --override-channels --channel conda-forge kubernetes-server=$(OLDEST)
@@ -146,6 +149,10 @@ bench-gangs: bin/lab/vc-scheduler ## Measure gangs against single pods and Volca
 
 bench-packing: ## Fill a cluster from the GPU trace in TRACE=DIR, beside other ways of choosing nodes; ARGS=-h lists options
 	go run ./tests/replay -trace '$(TRACE)' $(ARGS)
+
+bench-claims: ## Measure pods with resource claims against kube-scheduler, and what a costly claim does to others
+	go build -o bin/lab/ ./tests/bench
+	@bin/lab/bench -only claims,costly-claims $(ARGS)
 
 bin/lab/vc-scheduler: tests/tools/volcano/go.mod
 	GOWORK=off go build -C tests/tools/volcano -o "$(CURDIR)/$@" volcano.sh/volcano/cmd/scheduler

@@ -41,6 +41,8 @@ func bystander(i int, fits bool) *lab.PodBuilder {
 type bystanders struct {
 	run  *run
 	sent int
+	// template, if set, gives a claim to each bystander that fits.
+	template string
 	// answered maps the name of a pod to when the watch first showed its outcome.
 	answered    sync.Map
 	watchesLost atomic.Int64
@@ -84,6 +86,9 @@ func (b *bystanders) send(ctx context.Context, least int, window time.Duration) 
 			outcome = lab.Bound
 		}
 		pod := bystander(b.sent, fits).Label(timedLabel, string(outcome))
+		if fits && b.template != "" {
+			pod.ClaimFrom(b.template)
+		}
 		probes = append(probes, probe{pod.Name, fits, time.Now()})
 		creating.Go(func() error {
 			_, err := b.run.Client.CoreV1().Pods(pod.Namespace).Create(ctx, &pod.Pod, metav1.CreateOptions{})

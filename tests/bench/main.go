@@ -36,7 +36,7 @@ type scenario struct {
 
 func main() {
 	rounds := flag.Int("rounds", 3, "how many times each subject takes its turn")
-	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog, guarantee, flood, preemption, queued, shed, failover and hopeless, with commas between; gangs, which needs Volcano, runs only if named")
+	only := flag.String("only", "", "scenarios to run, of throughput, quiet, backlog, long-backlog, guarantee, flood, preemption, queued, shed, failover and hopeless, with commas between; claims, costly-claims and gangs, which needs Volcano, run only if named")
 	with := flag.String("with", "", "subjects to run, of up, services, kube-scheduler, kube-scheduler-default, volcano, volcano-default and binder, with commas between")
 	nodes := flag.Int("nodes", 5000, "size of the cluster in which services fail over; it has 40 pods for each node")
 	flag.Parse()
@@ -55,6 +55,8 @@ func main() {
 		{name: "shed", subjects: schedulers, once: true, apiServerFlags: sheddingServer, run: overload("shed")},
 		{name: "failover", subjects: []subject{apart}, once: true, run: failover(*nodes)},
 		{name: "hopeless", subjects: tidemarks, once: true, series: series(hopeless, misfits...)},
+		{name: "claims", subjects: append(slices.Clone(schedulers), shippedKubeScheduler), byName: true, run: claimThroughput},
+		{name: "costly-claims", subjects: schedulers, once: true, byName: true, series: series(burdened, burdens...)},
 		{name: "gangs", subjects: []subject{together, apart, volcano, shippedVolcano}, byName: true, series: series(gangThroughput, 1, 8, 100)},
 	})
 	if stop(); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
-var scale = flag.Float64("scale", 1, "shrinks guarantee, flood, preemption, hopeless and gangs, and the Go benchmarks of the same, for a smoke test")
+var scale = flag.Float64("scale", 1, "shrinks guarantee, flood, preemption, hopeless, gangs, claims and costly-claims, and the Go benchmarks of the same, for a smoke test")
 
 func scaled(count int) int { return max(1, int(float64(count)**scale)) }
 

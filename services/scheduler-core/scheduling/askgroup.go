@@ -122,6 +122,7 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 		return
 	}
 	s.lines.leave(t)
+	delete(s.waiting.moved, t)
 	if g.held {
 		g.book.Unhold(g.Ask().Load)
 		s.holds.Clear(t)

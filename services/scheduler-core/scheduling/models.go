@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -19,6 +20,12 @@ import (
 
 // Where quota depends on the model of a pod's GPUs, a waiting ask is aimed at one model: it is kept to that model's nodes and
 // charged for it, and all else treats it as if it had named the model itself. Each attempt looks whether another would now do better.
+
+// answerTime is how long an ask that has been moved to a model counts against its quota, if the accountant does not answer sooner.
+const answerTime = 5 * time.Second
+
+// all is more asks than there are.
+const all int64 = math.MaxInt64
 
 // option is an ask as it would be if it were aimed at one model.
 type option struct {
@@ -118,7 +125,7 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	signals := a.policy.Config.Settings.Signal.OnFor(g.book.Account.Queue)
 	o.grows = signals && len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
 	outgrown := g.book.Outgrown(o.ask.Load) != nil
-	hasQuota := g.book.Fits(o.ask) && (g.granted && present || a.fitsBesideGrants(o))
+	hasQuota := g.book.Fits(o.ask) && (g.granted && present || a.quotaFor(o, present) > 0)
 	switch {
 	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
 		return fitsJoiningNode
@@ -141,10 +148,13 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	}
 }
 
-// fitsBesideGrants reports whether the model's own limits have room beside the asks that have been granted it.
-func (a *aimer) fitsBesideGrants(o *option) bool {
+// quotaFor is for how many such asks the model's own limits have room, beside those that have been granted it.
+// An ask that would be new to the model also comes after those that have just been moved there.
+func (a *aimer) quotaFor(o *option, present bool) int64 {
+	asks := all
 	for _, meter := range a.group.book.Meters {
-		if meter.Resource != o.model.Resource() {
+		demand := a.group.book.Demand(meter, o.ask.Load)
+		if meter.Resource != o.model.Resource() || demand == 0 {
 			continue
 		}
 		room := meter.RoomFor(o.ask)
@@ -153,14 +163,18 @@ func (a *aimer) fitsBesideGrants(o *option) bool {
 				room -= int64(other.asks.Len()) * other.book.Demand(meter, other.Ask().Load)
 			}
 		}
-		if room < a.group.book.Demand(meter, o.ask.Load) {
-			return false
+		for t, at := range a.waiting.moved {
+			if !present && t.model == o.model && a.now.Sub(at) < answerTime && slices.Contains(t.group.book.Meters, meter) {
+				room -= t.group.book.Demand(meter, t.group.Ask().Load)
+			}
 		}
+		asks = min(asks, max(0, room)/demand)
 	}
-	return true
+	return asks
 }
 
-// aim moves the group's asks to the model that looks best, and reports whether it moved any. Where that model has room, only the first moves.
+// aim moves the group's asks to the model that looks best, and reports whether it moved any.
+// No more move than that model has room or quota for, or each pod that ends would send them all there and back.
 func (s *Scheduler) aim(g *askGroup) (moved bool) {
 	t := g.asks.First()
 	s.dropOptions(g)
@@ -171,7 +185,7 @@ func (s *Scheduler) aim(g *askGroup) (moved bool) {
 	}
 	if g.options == nil {
 		if moved = g.model != devices.AnyModel; moved { // under another configuration
-			s.aimAll(g, devices.AnyModel)
+			s.aimFirst(g, all, devices.AnyModel)
 		}
 		return moved
 	}
@@ -187,19 +201,24 @@ func (s *Scheduler) aim(g *askGroup) (moved bool) {
 		if s.setModel(t, best.model); !s.placeNow(t) {
 			s.waiting.Wake(t.group.Group)
 		}
+	case best.promise == fitsJoiningNode:
+		s.aimFirst(g, 1, best.model)
 	default:
-		s.aimAll(g, best.model)
+		s.aimFirst(g, cmp.Or(a.quotaFor(best, false), all), best.model)
 	}
 	return true
 }
 
-func (s *Scheduler) aimAll(g *askGroup, model devices.Model) {
-	asks := slices.Collect(g.asks.All())
-	for _, t := range asks {
+func (s *Scheduler) aimFirst(g *askGroup, count int64, model devices.Model) {
+	first := g.asks.First()
+	for range min(count, int64(g.asks.Len())) {
 		s.work += attemptWork
-		s.setModel(t, model)
+		t := g.asks.First()
+		if s.setModel(t, model); count != all && !t.group.granted && !t.group.placeholder {
+			s.waiting.moved[t] = s.now
+		}
 	}
-	s.waiting.Wake(asks[0].group.Group)
+	s.waiting.Wake(first.group.Group)
 }
 
 func (s *Scheduler) setModel(t *tracked, model devices.Model) {

@@ -295,7 +295,9 @@ func (s *Scheduler) setGrant(uid string, grant *state.Grant) {
 		ask = t.asker()
 		s.noteGrant(t.gang)
 	}
-	s.regroup(ask)
+	if s.regroup(ask); s.counting() {
+		delete(s.waiting.moved, t)
+	}
 	if g := ask.group; grant != nil && s.counting() && g != nil && grant.Decision == state.Denied && grant.Resource == g.model.Resource() {
 		// The grants ahead of it may have left room on another model.
 		s.waiting.Wake(g.Group)

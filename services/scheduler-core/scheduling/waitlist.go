@@ -1,6 +1,8 @@
 package scheduling
 
 import (
+	"time"
+
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
@@ -17,15 +19,17 @@ type waitlist struct {
 	poolless map[*askGroup]string
 	// daemons is the groups of DaemonSets' pods, and granted those of granted pods in no party.
 	daemons, granted map[*askGroup]struct{}
-	misses           missWatch
-	failures         preemption.Failures
+	// moved says when each ask was aimed at a model for its quota, until the accountant answers.
+	moved    map[*tracked]time.Time
+	misses   missWatch
+	failures preemption.Failures
 }
 
 func (s *Scheduler) newWaitlist() *waitlist {
 	return &waitlist{
 		List: waiting.New(s.cluster, s.onNodes, s.reserved), groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{},
 		poolless: map[*askGroup]string{}, daemons: map[*askGroup]struct{}{}, granted: map[*askGroup]struct{}{},
-		misses: missWatch{groups: map[*askGroup]struct{}{}}, failures: preemption.Failures{},
+		moved: map[*tracked]time.Time{}, misses: missWatch{groups: map[*askGroup]struct{}{}}, failures: preemption.Failures{},
 	}
 }
 

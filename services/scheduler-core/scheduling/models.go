@@ -92,7 +92,7 @@ func (s *Scheduler) newOption(pod *cluster.Pod, n *gang, model devices.Model) *o
 // choose returns the best option. Among equals it is one that the queue is owed, then the present one, then the operator's first.
 func (a *aimer) choose(options []*option, present devices.Model) (best *option) {
 	for _, o := range options {
-		if a.group.book.Fits(o.ask) && a.fits(o) && (best == nil || o.model == present) {
+		if a.group.book.Fits(o.ask) && (o.model == present || !a.group.wouldJump(o)) && a.fits(o) && (best == nil || o.model == present) {
 			if o.promise, best = fitsNow, o; present == devices.AnyModel {
 				break
 			}
@@ -125,7 +125,7 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	signals := a.policy.Config.Settings.Signal.OnFor(g.book.Account.Queue)
 	o.grows = signals && len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
 	outgrown := g.book.Outgrown(o.ask.Load) != nil
-	hasQuota := g.book.Fits(o.ask) && (g.granted && present || a.quotaFor(o, present) > 0)
+	hasQuota := g.book.Fits(o.ask) && (present || !g.wouldJump(o)) && (g.granted && present || a.quotaFor(o, present) > 0)
 	switch {
 	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
 		return fitsJoiningNode
@@ -146,6 +146,18 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	default:
 		return unheardOfWithoutQuota
 	}
+}
+
+// wouldJump reports whether another model has quota for the group only by a hold or a grant, which are for its present one.
+func (g *askGroup) wouldJump(o *option) bool {
+	ask := o.ask
+	ask.Held, ask.Granted = false, false
+	for meter := range g.book.Short(ask) {
+		if meter.Resource == o.model.Resource() {
+			return true
+		}
+	}
+	return false
 }
 
 // quotaFor is for how many such asks the model's own limits have room, beside those that have been granted it.
@@ -259,6 +271,9 @@ func (g *askGroup) otherOptions(yield func(*option) bool) {
 func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 	g, searches := t.group, &s.waiting.Searches
 	for o := range g.otherOptions {
+		if g.book.Fits(o.ask) && g.wouldJump(o) {
+			continue
+		}
 		other := g.as(o)
 		search, withinQuota := s.preemptingSearch(other), g.book.Fits(o.ask)
 		if o.rightsGrow = search.Rights.DelayEnds; search.BeyondReach() != nil || withinQuota && !search.MayFindRoom() || !searches.Allows(g.Group) {

@@ -30,7 +30,7 @@ func (s *Scheduler) aimParty(n *gang) (changed bool) {
 		}
 		a := aimer{Scheduler: s, group: g, count: len(q.places), fits: func(o *option) bool { return s.slotsFor(n, o.shape) >= len(q.places) }}
 		best := a.choose(options, q.model)
-		if best.promise != fitsNow && g.reservation != nil {
+		if best.promise > poolCanGrow && g.reservation != nil {
 			best = options[max(0, slices.IndexFunc(options, func(o *option) bool { return o.model == q.model }))]
 		}
 		chosen, g.options = chosen.Plus(best.pod.Charges().Times(int64(len(q.places)))), append(g.options, options...)

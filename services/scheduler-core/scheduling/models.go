@@ -207,7 +207,7 @@ func (s *Scheduler) aim(g *askGroup) (moved bool) {
 		o.chosen = o.model == g.model
 	}
 	switch {
-	case best.model == g.model, best.promise != fitsNow && g.reservation != nil:
+	case best.model == g.model, best.promise > poolCanGrow && g.reservation != nil:
 		return false
 	case best.promise == fitsNow:
 		if s.setModel(t, best.model); !s.placeNow(t) {

@@ -54,6 +54,9 @@ const (
 	nodeLacksQuota
 	beyondQuota
 	unheardOf
+	mayHavePoolWithoutQuota
+	// unflavored is a node of no flavor, where none is known. A mark for that would most likely buy one of a flavor.
+	unflavored
 	unheardOfWithoutQuota
 	contradicted
 )
@@ -126,6 +129,7 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	o.grows = signals && len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
 	outgrown := g.book.Outgrown(o.ask.Load) != nil
 	hasQuota := g.book.Fits(o.ask) && (present || !g.wouldJump(o)) && (g.granted && present || a.quotaFor(o, present) > 0)
+	mayHave := signals && o.model != devices.NoModel && !selective && !catalog.Complete()
 	switch {
 	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
 		return fitsJoiningNode
@@ -135,14 +139,18 @@ func (a *aimer) weigh(o *option, present bool) promise {
 		return waitsForRoom
 	case o.grows && !outgrown:
 		return poolLacksQuota
-	case hasQuota && signals && o.model != devices.NoModel && !selective && !catalog.Complete():
+	case hasQuota && mayHave:
 		return mayHavePool
 	case hosted && !outgrown:
 		return nodeLacksQuota
 	case hosted || o.grows:
 		return beyondQuota
-	case hasQuota:
+	case hasQuota && (o.model != devices.NoModel || selective):
 		return unheardOf
+	case mayHave && !outgrown:
+		return mayHavePoolWithoutQuota
+	case hasQuota:
+		return unflavored
 	default:
 		return unheardOfWithoutQuota
 	}

@@ -1,6 +1,7 @@
 package cores
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,6 +18,9 @@ import (
 
 // gpuDriver is also the name of the class of all its devices.
 const gpuDriver = "gpu.example.com"
+
+// everywhere stands for a node, in a slice whose devices every node can reach.
+const everywhere = "network"
 
 func (a *apiServer) resourceClaims() []*cluster.ResourceClaim {
 	return all[cluster.ResourceClaim](a, state.KindResourceClaim)
@@ -53,6 +57,9 @@ func hasAttribute(name, value string) string {
 // addDevices publishes a node's slice. Each word is a count, with a model after "x", and with memory to share after "@".
 func (w *world) addDevices(node, words string) {
 	slice := cluster.ResourceSlice{Name: node, Spec: resourcev1.ResourceSliceSpec{Driver: gpuDriver, NodeName: &node, Pool: resourcev1.ResourcePool{Name: node, ResourceSliceCount: 1}}}
+	if node == everywhere {
+		slice.Spec.NodeName, slice.Spec.AllNodes = nil, new(true)
+	}
 	for word := range strings.FieldsSeq(words) {
 		count, model, memory := w.parseDevices(word)
 		for range count {
@@ -106,9 +113,10 @@ func (w *world) addResourceClaim(name, owner, alternatives string) {
 // parseClaims reads "devices=..." for a claim of the pod's own, "shares=NAME" for one that it names, and "template=NAME" for one that is not made.
 func (w *world) parseClaims(pod *cluster.Pod, key, value string) bool {
 	var use cluster.ResourceClaimUse
+	earlier := cmp.Or(pod.Devices, &cluster.PodDevices{}).Claims
 	switch key {
 	case "devices":
-		use = cluster.ResourceClaimUse{Name: pod.Name, Template: "gpus"}
+		use = cluster.ResourceClaimUse{Name: pod.Name + strings.Repeat("-more", len(earlier)), Template: "gpus"}
 		w.addResourceClaim(use.Name, pod.UID, value)
 	case "shares":
 		use.Name = value
@@ -117,7 +125,7 @@ func (w *world) parseClaims(pod *cluster.Pod, key, value string) bool {
 	default:
 		return false
 	}
-	pod.Devices = &cluster.PodDevices{Claims: []cluster.ResourceClaimUse{use}}
+	pod.Devices = &cluster.PodDevices{Claims: append(slices.Clip(earlier), use)}
 	return true
 }
 
@@ -192,7 +200,9 @@ func (w *world) requireReserved(pod *cluster.Pod) {
 		claim := w.api.resourceClaim(use.Name)
 		require.NotEmpty(w.t, resultsOf(claim), "%s is bound without its devices", pod.Name)
 		require.Contains(w.t, claim.ReservedFor, pod.UID)
-		require.Equal(w.t, pod.Node, resultsOf(claim)[0].Pool, "%s is bound away from its devices", pod.Name)
+		for _, result := range resultsOf(claim) {
+			require.Contains(w.t, []string{pod.Node, everywhere}, result.Pool, "%s is bound away from its devices", pod.Name)
+		}
 	}
 }
 
@@ -216,9 +226,9 @@ func (w *world) releaseUnused() (changed bool) {
 	for _, claim := range w.api.resourceClaims() {
 		kept := *claim
 		kept.ReservedFor = slices.DeleteFunc(slices.Clone(claim.ReservedFor), func(uid string) bool {
- pod := w.api.pod(uid)
- return pod == nil || pod.Terminating && pod.Node == ""
-})
+			pod := w.api.pod(uid)
+			return pod == nil || pod.Terminating && pod.Node == ""
+		})
 		switch {
 		case claim.Owner != "" && w.api.pod(claim.Owner) == nil:
 			w.api.set(state.KindResourceClaim, "default/"+claim.Name, nil)
@@ -233,6 +243,15 @@ func (w *world) releaseUnused() (changed bool) {
 		changed = true
 	}
 	return changed
+}
+
+// relistClaims ends a freeze as a watch that has expired does: of all that happened to a claim, only the last state shows.
+func (w *world) relistClaims() {
+	w.run()
+	w.lateClaims = slices.DeleteFunc(w.lateClaims, func(record state.Record) bool {
+		return record.Value != w.api.objects[subject{record.Kind, record.Key}] || record.Value == nil && w.stream.latest[subject{record.Kind, record.Key}] == 0
+	})
+	w.claimsFrozen = false
 }
 
 func (w *world) describeCharge(uid string) {

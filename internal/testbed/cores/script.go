@@ -172,6 +172,12 @@ func (w *world) do(verb, rest string) {
 		w.addDevices(name, options)
 	case "resourceclaim":
 		w.addResourceClaim(name, "", options)
+	case "unclass":
+		w.api.set(state.KindDeviceClass, name, nil)
+	case "undevices":
+		w.api.set(state.KindResourceSlice, name, nil)
+	case "relist":
+		w.relistClaims()
 	case "charge":
 		w.describeCharge(name)
 	case "unclaim":

@@ -55,6 +55,13 @@ func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
 			key.WriteString("@" + allocation.NodeSelector.String())
 		}
 	}
+	for c := range u.all {
+		if c.clearing && c.stuck {
+			// The write may still land, so the pod can have neither these devices nor others.
+			obstacle := fmt.Sprintf("The resource claim %q has devices that this pod could not use, and the write that releases them has not succeeded yet.", c.object.Name)
+			return &Demand{Key: "!" + obstacle, Obstacle: obstacle}
+		}
+	}
 	for i, c := range u.claims {
 		use := u.pod.Devices.Claims[i]
 		if obstacle := r.obstacleTo(u, use, c); obstacle != "" {

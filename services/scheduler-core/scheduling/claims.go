@@ -16,8 +16,6 @@ const (
 	releaseTimeout = 30 * time.Second
 	// attachTimeout is how long it waits for its devices' binding conditions, as in kube-scheduler.
 	attachTimeout = 10 * time.Minute
-	// releaseTries bounds the writes that take one allocation back.
-	releaseTries = 10
 )
 
 // ClaimBind allocates a pod's claims and reserves them for it, ahead of the pod's own bind.
@@ -156,10 +154,11 @@ func (s *Scheduler) abandonClaims(t *tracked) bool {
 }
 
 // ClaimReleaseEnded takes in the result of a ClaimRelease. Each must be reported exactly once.
+// One that fails is repeated until its claim changes or goes, since the pod cannot start without it.
 func (s *Scheduler) ClaimReleaseEnded(release ClaimRelease, result state.Result, now time.Time) {
 	s.now = now
 	s.binds.done(release.tenant, false)
-	if release.failures++; result != state.Done && release.failures < releaseTries {
+	if release.failures++; result != state.Done {
 		s.releaseRetries.Set(&release, now.Add(alarms.Backoff(release.failures, firstRetry, lastRetry)))
 	}
 }

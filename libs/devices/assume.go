@@ -90,11 +90,14 @@ func (r *Registry) Assume(pod *cluster.Pod, nodeName string) (_ *Assumption, fit
 	} else if r.extendedInForce(u) != nil {
 		_, requests = r.extendedSpec(&Demand{extended: pod.OwnRequests()}, node)
 		add(u.extended, requests)
+	} else if c := u.extended; c != nil && c.clearing {
+		// The pod's status names the claim until then, and a kubelet would look for it.
+		a.awaits = append(a.awaits, c.held)
 	}
 	for _, h := range a.awaits {
 		h.awaitedBy = append(h.awaitedBy, a)
 	}
-	if len(a.writes) == 0 {
+	if len(a.writes)+len(a.awaits) == 0 {
 		return nil, true
 	}
 	return a, true

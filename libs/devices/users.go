@@ -84,6 +84,7 @@ func (r *Registry) SetPod(uid string, pod *cluster.Pod) {
 		c.users[u] = struct{}{}
 	}
 	for _, c := range slices.AppendSeq(before, u.all) {
+		r.reviewPromise(c)
 		r.touch(c)
 		r.forgetIfUnused(c)
 	}

@@ -120,6 +120,8 @@ func (r *Registry) obstacleTo(u *user, use cluster.ResourceClaimUse, c *claim) s
 	case r.inForce(c) != nil:
 		if len(o.ReservedFor)+o.ReservedForOthers >= resourcev1.ResourceClaimReservedForMaxSize && !slices.Contains(o.ReservedFor, u.pod.UID) {
 			problem = fmt.Sprintf("is in use by %d pods, which is the most that Kubernetes allows", resourcev1.ResourceClaimReservedForMaxSize)
+		} else if u.node == "" && r.isAwaited(c) {
+			problem = "is about to give up its devices to another pod"
 		}
 	case u.node == "" && c.carrier(nil, isAssumed) != nil:
 		// Placed by itself it would take the quota, or find the victims, a second time.

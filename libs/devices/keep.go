@@ -26,11 +26,34 @@ func (r *Registry) Keep(pod *cluster.Pod, nodeName string) {
 	}
 	u.keep = r.newHold(nil, &kept)
 	u.keep.keeper = u
+	r.touchLeaving(u.node)
 }
 
 func (r *Registry) dropKeep(u *user) {
 	if u.keep != nil {
 		r.endHold(u.keep)
 		u.keep = nil
+		r.touchLeaving(u.node)
+	}
+}
+
+// isAwaited reports whether the pods of an allocated claim are leaving a node on which another pod waits for devices of the same pool.
+func (r *Registry) isAwaited(c *claim) bool {
+	carrier := c.carrier(nil, anyPod)
+	return carrier != nil && carrier.leaving && slices.ContainsFunc(r.onNode[carrier.node], func(u *user) bool {
+		return u.keep != nil && !slices.Contains(u.claims, c) && slices.ContainsFunc(u.keep.results, func(kept resourcev1.DeviceRequestAllocationResult) bool {
+			return slices.ContainsFunc(r.inForce(c).Devices.Results, func(held resourcev1.DeviceRequestAllocationResult) bool { return idOf(&held).poolID == idOf(&kept).poolID })
+		})
+	})
+}
+
+// touchLeaving follows a change of what is kept on a node.
+func (r *Registry) touchLeaving(node string) {
+	for _, u := range r.onNode[node] {
+		for c := range u.all {
+			if u.leaving && len(c.users) > 1 {
+				r.touch(c)
+			}
+		}
 	}
 }

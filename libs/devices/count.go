@@ -65,7 +65,7 @@ func (r *Registry) countExtended(own resources.List, u *user, node *cluster.Node
 		claimed = append(claimed, amount)
 		most := r.estimateAlternative(&alternative{class: c.Name, count: 1}, new(0)).charges.Times(countOf(amount))
 		if amount.Name == c.Resource {
-			most = most.Minus(resources.List{amount}).Positive()
+			most = most.Minus(r.rates.ofRequests(resources.List{amount}, nil)).Positive()
 		}
 		charges = charges.Plus(most)
 	}

@@ -31,8 +31,12 @@ func (r *rates) of(d *device) rate {
 	var found resources.List
 	if at := slices.IndexFunc(r.rules, func(rule config.DeviceRule) bool { return d.isIn(rule.Class) && d.hasAttributes(rule.Attributes) }); at >= 0 {
 		found = resources.List{{Name: r.rules[at].Resource, Value: int64(r.rules[at].Charge)}}
-	} else if at := slices.IndexFunc(d.classes, func(c *class) bool { return c.Resource != "" }); at >= 0 {
-		found = resources.List{{Name: d.classes[at].Resource, Value: whole}}
+	} else {
+		for _, c := range d.classes {
+			if c.Resource != "" && (found == nil || r.limits(c.Resource)) {
+				found = found.Covering(resources.List{{Name: c.Resource, Value: whole}})
+			}
+		}
 	}
 	for _, c := range d.classes {
 		if r.limits(c.room) {

@@ -148,7 +148,11 @@ func (r *Registry) chargesOf(allocation *resourcev1.AllocationResult, s *spec) (
 		if c == nil {
 			c = &class{DeviceClass: &cluster.DeviceClass{Name: name}, room: resources.ClassPrefix + name}
 		}
-		charges = charges.Plus(r.rates.ofClass(c).times(new(device).partOf(result).most, name))
+		dearest := resources.List(r.rates.ofClass(c))
+		for _, k := range r.survey.kinds[name] {
+			dearest = dearest.Covering(resources.List(k.rate))
+		}
+		charges = charges.Plus(rate(dearest).times(new(device).partOf(result).most, name))
 	}
 	return charges
 }

@@ -27,7 +27,7 @@ func (e *estimate) equal(other *estimate) bool {
 
 // survey is what the devices of the whole cluster come to.
 type survey struct {
-	// kinds sorts each class's devices by all that bears on what a claim takes of them, and most is how many one pool has.
+	// kinds sorts each class's devices by all that bears on what a claim takes of them, and most is how many one node could reach.
 	kinds map[string][]*kind
 	most  map[string]int64
 	// capacity is what all the devices would be charged.
@@ -44,8 +44,9 @@ func (r *Registry) takeSurvey() survey {
 	var capacity resources.Tally
 	type kindID struct{ class, kind string }
 	byID := map[kindID]*kind{}
+	type place struct{ class, node string }
+	counts := map[place]int64{}
 	for _, p := range r.inventory.sortedPools() {
-		counts := map[string]int64{}
 		for _, listing := range p.slices {
 			for _, d := range listing.devices {
 				known := r.ratedOf(d)
@@ -59,11 +60,16 @@ func (r *Registry) takeSurvey() survey {
 						s.kinds[c.Name] = append(s.kinds[c.Name], byID[id])
 					}
 					byID[id].devices = append(byID[id].devices, d)
-					counts[c.Name]++
-					s.most[c.Name] = max(s.most[c.Name], counts[c.Name])
+					counts[place{c.Name, d.node}]++
 				}
 			}
 		}
+	}
+	for at, count := range counts {
+		if at.node != "" {
+			count += counts[place{class: at.class}]
+		}
+		s.most[at.class] = max(s.most[at.class], count)
 	}
 	s.capacity = capacity.View()
 	return s

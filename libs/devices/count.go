@@ -38,8 +38,8 @@ func (r *Registry) count(pod *cluster.Pod, nodeName string, model Model, seen ma
 		room, charges = room.Plus(claimedRoom), charges.Plus(claimed)
 	}
 	plain := slices.DeleteFunc(slices.Clone(own), func(a resources.Amount) bool { return strings.HasPrefix(a.Name, resources.ClassPrefix) })
-	flavor := r.rates.flavorFor(r.rates.ofRequests(plain, nil).Plus(charges), node, model)
-	counted := &cluster.Counted{Own: own, Charges: withFlavor(r.rates.ofRequests(plain, flavor).Plus(charges), flavor)}
+	flavors := r.rates.flavorsFor(r.rates.ofRequests(plain, nil).Plus(charges), node, model)
+	counted := &cluster.Counted{Own: own, Charges: withFlavors(r.rates.ofRequests(plain, flavors).Plus(charges), flavors)}
 	if nodeName == "" {
 		counted.Demand = r.DemandOf(pod).key()
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
@@ -42,22 +44,41 @@ func (r *rates) flavorsOf(charges resources.List) (flavors []*config.Flavor) {
 	return flavors
 }
 
-// flavorFor goes by the node if there is one, and else by the model.
-func (r *rates) flavorFor(charges resources.List, node *cluster.Node, model Model) *config.Flavor {
+// flavorsFor returns the node's flavor of each resource. Without a node it returns the model's, and those that
+// a node of that model could have for the pod's other resources.
+func (r *rates) flavorsFor(charges resources.List, node *cluster.Node, model Model) (found []*config.Flavor) {
 	for _, flavor := range r.flavorsOf(charges) {
-		if node != nil && node.HasLabels(flavor.NodeSelector) || node == nil && flavor.Name == string(model) {
+		var has bool
+		switch {
+		case node != nil:
+			has = node.HasLabels(flavor.NodeSelector) && flavorOf(found, flavor.Resource) == nil
+		case found == nil:
+			has = flavor.Name == string(model)
+		default:
+			has = flavor.Resource != found[0].Resource && !labels.Conflicts(flavor.NodeSelector, found[0].NodeSelector)
+		}
+		if has {
+			found = append(found, flavor)
+		}
+	}
+	return found
+}
+
+func flavorOf(flavors []*config.Flavor, resource string) *config.Flavor {
+	for _, flavor := range flavors {
+		if flavor.Resource == resource {
 			return flavor
 		}
 	}
 	return nil
 }
 
-func withFlavor(charges resources.List, flavor *config.Flavor) resources.List {
-	if flavor == nil {
-		return charges
+func withFlavors(charges resources.List, flavors []*config.Flavor) resources.List {
+	for _, flavor := range flavors {
+		used := resources.Amount{Name: flavor.Resource, Value: charges.Get(flavor.Resource)}
+		charges = charges.Plus(amountOf(Model(flavor.Name).Resource(), thousandthsOf(used)))
 	}
-	used := resources.Amount{Name: flavor.Resource, Value: charges.Get(flavor.Resource)}
-	return charges.Plus(amountOf(Model(flavor.Name).Resource(), thousandthsOf(used)))
+	return charges
 }
 
 // Models returns those that a pod could be meant for, in the operator's order, or nil if no flavor bears on it.

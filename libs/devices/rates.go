@@ -76,14 +76,14 @@ func chargeOf(name string, thousandths int64, some bool) resources.List {
 	return resources.List{{Name: name, Value: max(1, (thousandths*resources.Unit(name)+whole-1)/whole)}}
 }
 
-// ofRequests returns what containers' own requests count for, on a node of a flavor that may be nil.
-func (r *rates) ofRequests(requests resources.List, flavor *config.Flavor) resources.List {
+// ofRequests returns what containers' own requests count for, on a node of those flavors.
+func (r *rates) ofRequests(requests resources.List, flavors []*config.Flavor) resources.List {
 	charges := requests
 	for _, amount := range requests {
 		var rule config.DeviceRule
 		if at := slices.IndexFunc(r.rules, func(rule config.DeviceRule) bool { return rule.Request == amount.Name }); at >= 0 {
 			rule = r.rules[at]
-		} else if flavor != nil && flavor.Resource == amount.Name && flavor.Charge != whole {
+		} else if flavor := flavorOf(flavors, amount.Name); flavor != nil && flavor.Charge != whole {
 			rule = config.DeviceRule{Resource: amount.Name, Charge: flavor.Charge}
 		} else {
 			continue

@@ -11,16 +11,28 @@ import (
 type rates struct {
 	rules   []config.DeviceRule
 	flavors []config.Flavor
-	// limits reports whether a queue names a resource.
-	limits func(string) bool
+	// configured reports whether a queue names a resource, and annotated has those that a namespace has named.
+	configured func(string) bool
+	annotated  map[string]bool
 }
 
-func ratesOf(configured *config.Config) rates {
+func ratesOf(configured *config.Config, annotated map[string]bool) rates {
 	if configured == nil {
-		return rates{rules: []config.DeviceRule{config.DefaultDeviceRule}, limits: func(string) bool { return false }}
+		return rates{rules: []config.DeviceRule{config.DefaultDeviceRule}, configured: func(string) bool { return false }, annotated: annotated}
 	}
-	return rates{rules: append(slices.Clip(configured.Settings.Devices), config.DefaultDeviceRule), flavors: configured.Settings.Flavors, limits: configured.Limits}
+	rules := append(slices.Clip(configured.Settings.Devices), config.DefaultDeviceRule)
+	return rates{rules: rules, flavors: configured.Settings.Flavors, configured: configured.Limits, annotated: annotated}
 }
+
+// NoteLimit takes in a resource that a namespace's annotations name. If that is news, every pod must be counted again, after Advance.
+func (r *Registry) NoteLimit(resource string) {
+	if resources.IsDevice(resource) && !r.rates.annotated[resource] {
+		r.rates.annotated[resource], r.ratesVersion, r.staleRates = true, r.ratesVersion+1, true
+	}
+}
+
+// limits reports whether a queue or a namespace names a resource.
+func (r *rates) limits(resource string) bool { return r.configured(resource) || r.annotated[resource] }
 
 // rate is what a whole device counts for, in thousandths of each resource.
 type rate resources.List

@@ -69,7 +69,7 @@ type node struct {
 // NewRegistry returns an empty one.
 func NewRegistry() *Registry {
 	return &Registry{
-		inventory: NewInventory(), nodes: map[string]*node{}, rates: ratesOf(nil), ratesVersion: 1,
+		inventory: NewInventory(), nodes: map[string]*node{}, rates: ratesOf(nil, map[string]bool{}), ratesVersion: 1,
 		specs: map[string]*spec{}, claims: map[string]*claim{}, users: map[string]*user{},
 		onNode: multimap.Lists[string, *user]{}, holds: multimap.Lists[deviceID, use]{}, unpublished: map[string]struct{}{},
 		pacing: pacing{spent: map[string]int{}}, searches: map[searchID]bool{}, failures: map[string]string{},
@@ -79,7 +79,7 @@ func NewRegistry() *Registry {
 
 // Configure takes in the rules for devices, and the flavors. Every pod must then be counted again, after Advance.
 func (r *Registry) Configure(configured *config.Config) {
-	r.rates, r.ratesVersion, r.staleRates = ratesOf(configured), r.ratesVersion+1, true
+	r.rates, r.ratesVersion, r.staleRates = ratesOf(configured, r.rates.annotated), r.ratesVersion+1, true
 }
 
 // Apply takes in a record, and ignores kinds that it does not need.

@@ -175,7 +175,10 @@ func (k key) pod(pod *cluster.Pod) key {
 
 // Need says what a node would have to offer. It reads the shape alone, so it does not change as
 // nodes come and go.
-func (s *Shape) Need() string {
+func (s *Shape) Need() string { return s.NeedWith(s.Class.nodeSelector) }
+
+// NeedWith is Need for a pod whose own node selector is not all of the shape's.
+func (s *Shape) NeedWith(nodeSelector map[string]string) string {
 	need := "room for another pod"
 	if requests := slices.DeleteFunc(slices.Clone(s.Requests), func(a resources.Amount) bool { return a.Name == resources.Pods }); len(requests) > 0 {
 		need = requests.String() + " free"
@@ -188,7 +191,7 @@ func (s *Shape) Need() string {
 			limits = append(limits, limit)
 		}
 	}
-	name("node selector", len(s.Class.nodeSelector) > 0)
+	name("node selector", len(nodeSelector) > 0)
 	name("node affinity", s.Class.required.selector != nil)
 	name("host ports", len(s.constraints.Ports) > 0)
 	name("pod affinity", len(s.affinity) > 0)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -316,12 +317,20 @@ func (g *askGroup) withinModels(v verdict) verdict {
 	if v.outcome != state.Waiting {
 		return v
 	}
+	need := g.shape.Need()
+	if g.gang == nil && g.model != devices.AnyModel {
+		need = g.shape.NeedWith(cmp.Or(g.Turn.Pod.Constraints, &cluster.Constraints{}).NodeSelector)
+		v.message = strings.Replace(v.message, g.shape.Need(), need, 1)
+	}
 	for o := range g.otherOptions {
 		if o.grows && v.prospect == state.Doubtful {
-			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: g.shape.Need() + " No pool can add a node of a model for which it has quota."}
+			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: need + " No pool can add a node of a model for which it has quota."}
 		}
 	}
-	if g.gang == nil && g.model != devices.AnyModel && g.model != devices.NoModel {
+	switch {
+	case g.gang != nil && g.options != nil:
+		v.message += " Its quota depends on the model, so the members that ask for the same must all get one model."
+	case g.model != devices.AnyModel && g.model != devices.NoModel:
 		v.message += " It is meant for a node of the flavor " + string(g.model) + "."
 	}
 	return v

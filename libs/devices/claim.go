@@ -31,6 +31,8 @@ type hold struct {
 	results []resourcev1.DeviceRequestAllocationResult
 	serial  uint64
 	ended   bool
+	// noted is its grip at the last change.
+	noted grip
 	// awaitedBy is the assumptions that count on its ending.
 	awaitedBy []*Assumption
 }
@@ -111,7 +113,7 @@ func sameDevices(a, b *resourcev1.AllocationResult) bool {
 
 func (r *Registry) newHold(c *claim, allocation *resourcev1.AllocationResult) *hold {
 	r.serial++
-	h := &hold{claim: c, results: allocation.Devices.Results, serial: r.serial}
+	h := &hold{claim: c, results: allocation.Devices.Results, serial: r.serial, noted: firm}
 	for i := range h.results {
 		r.holds.Add(idOf(&h.results[i]), use{h, &h.results[i]})
 	}
@@ -138,8 +140,11 @@ func (r *Registry) noteHold(h *hold) {
 		return
 	}
 	r.review(h.awaitedBy)
-	if !h.ended && r.gripOf(h) > yielding {
-		return
+	if !h.ended {
+		before := h.noted
+		if h.noted = r.gripOf(h); h.noted > yielding || h.noted >= before {
+			return
+		}
 	}
 	for i := range h.results {
 		if d := r.inventory.device(idOf(&h.results[i])); d != nil {

@@ -42,7 +42,9 @@ func (r *Registry) isAwaited(c *claim) bool {
 	carrier := c.carrier(nil, anyPod)
 	return carrier != nil && carrier.leaving && slices.ContainsFunc(r.onNode[carrier.node], func(u *user) bool {
 		return u.keep != nil && !slices.Contains(u.claims, c) && slices.ContainsFunc(u.keep.results, func(kept resourcev1.DeviceRequestAllocationResult) bool {
-			return slices.ContainsFunc(r.inForce(c).Devices.Results, func(held resourcev1.DeviceRequestAllocationResult) bool { return idOf(&held).poolID == idOf(&kept).poolID })
+			return slices.ContainsFunc(r.inForce(c).Devices.Results, func(held resourcev1.DeviceRequestAllocationResult) bool {
+				return idOf(&held).poolID == idOf(&kept).poolID
+			})
 		})
 	})
 }

@@ -21,6 +21,8 @@ const (
 	gpuQuota, a100Quota = 4000, 2000
 	claimSettings       = `{devices: [{class: gpu.example.com, resource: nvidia.com/gpu}], reservation: {after: 20s},
 		flavors: [{name: a100, resource: nvidia.com/gpu, nodeSelector: {pool: a100}}]}`
+	claimCluster = "class gpu.example.com resource=nvidia.com/gpu; class anything; settings " + claimSettings +
+		"; node n0 cpu=64 pool=a100; devices n0 4xa100; node n1 cpu=64 pool=t4; devices n1 2xt4 2xl4; node n2 cpu=64 pool=t4; devices n2 2xt4@40Gi"
 )
 
 // claimHistory plays pods with claims against faults, restarts and a claim watch that falls behind.
@@ -33,6 +35,30 @@ type claimHistory struct {
 }
 
 func TestClaimsSurviveFaults(t *testing.T) {
+	eachClaimHistory(t, func(h *claimHistory) {
+		h.beforeBind = h.requireWithinQuota
+		for range 60 {
+			h.play(h.next())
+		}
+	})
+}
+
+// Quota is not checked here, since what a device is charged as changes under the pods.
+func TestClaimsSurviveChurn(t *testing.T) {
+	eachClaimHistory(t, func(h *claimHistory) {
+		h.play("devices network 2xfar; resourceclaim far 1xfar")
+		for range 80 {
+			if h.random.IntN(3) == 0 {
+				h.play(h.churn())
+			} else {
+				h.play(h.next())
+			}
+		}
+		h.play(claimCluster + "; devices network 2xfar")
+	})
+}
+
+func eachClaimHistory(t *testing.T, play func(*claimHistory)) {
 	for seed := range *claimHistories {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			h := &claimHistory{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 19))}
@@ -44,35 +70,65 @@ func TestClaimsSurviveFaults(t *testing.T) {
 					t.Log("\n" + strings.Join(h.played, "\n"))
 				}
 			})
-			h.beforeBind = h.requireWithinQuota
-			h.play("class gpu.example.com resource=nvidia.com/gpu; class anything; settings " + claimSettings)
+			h.play(claimCluster)
 			h.play("queues [{name: a, resources: {max: {nvidia.com/gpu: 4, flavor.tidemark.dev/a100: 2}}}, {name: b}]")
-			h.play("node n0 cpu=64 pool=a100; devices n0 4xa100; node n1 cpu=64 pool=t4; devices n1 2xt4 2xl4; node n2 cpu=64 pool=t4; devices n2 2xt4@40Gi")
 			h.play("resourceclaim c0 1; resourceclaim c1 1xt4")
-			for range 60 {
-				h.play(h.next())
-			}
-			h.play("thaw claims; release controller; release allocate; release bind; release release")
-			clear(h.faults)
-			h.play("wait 11m; drain; wait 1m")
-			h.requireNothingIdle()
-			// Each pod fits by itself, so all run in the end.
-			for rounds := 0; len(h.api.pods()) > 0; rounds++ {
-				require.Less(t, rounds, 200, "some pods never start")
-				for _, pod := range h.api.pods() {
-					if pod.Node != "" || pod.Member != nil && rounds > 50 {
-						h.play("end " + pod.UID)
-					}
-				}
-				h.play("wait 20s")
-			}
-			h.play("wait 11m")
-			for _, record := range h.stream.records {
-				if (record.Kind == state.KindCharge || record.Kind == state.KindAllocation) && h.stream.holds(record) {
-					require.Nil(t, record.Value, "%s %s is left behind", record.Kind, record.Key)
-				}
-			}
+			play(h)
+			h.finishAll()
 		})
+	}
+}
+
+func (h *claimHistory) finishAll() {
+	h.play("thaw claims; release controller; release allocate; release bind; release release")
+	clear(h.faults)
+	h.play("wait 11m; drain; wait 1m")
+	h.requireNothingIdle()
+	// Each pod fits by itself, so all run in the end.
+	for rounds := 0; len(h.api.pods()) > 0; rounds++ {
+		require.Less(h.t, rounds, 200, "some pods never start")
+		for _, pod := range h.api.pods() {
+			if pod.Node != "" || pod.Member != nil && rounds > 50 {
+				h.play("end " + pod.UID)
+			}
+		}
+		h.play("wait 20s")
+	}
+	h.play("wait 11m")
+	for _, record := range h.stream.records {
+		if (record.Kind == state.KindCharge || record.Kind == state.KindAllocation) && h.stream.holds(record) {
+			require.Nil(h.t, record.Value, "%s %s is left behind", record.Kind, record.Key)
+		}
+	}
+}
+
+func (h *claimHistory) churn() string {
+	node := h.oneOf("n0", "n1", "n2")
+	switch h.random.IntN(12) {
+	case 0:
+		// The pods of a node that is gone are deleted.
+		commands := "remove " + node
+		for _, pod := range h.api.pods() {
+			if pod.Node == node {
+				commands += "; end " + pod.UID
+			}
+		}
+		return commands
+	case 1:
+		return h.oneOf("undevices "+node, "undevices network", "devices n0 3xa100", "devices n1 2xt4")
+	case 2:
+		return h.oneOf("unclass anything", "unclass gpu.example.com", "class gpu.example.com", "class anything model=t4", "settings {}")
+	case 3, 4, 5:
+		return claimCluster + "; devices network 2xfar"
+	case 6:
+		return h.oneOf("relist claims", "wait 40s")
+	case 7:
+		h.pods++
+		return fmt.Sprintf("pods g%dm 2 queue=b priority=%s gang=g%d/2 %s", h.pods, h.oneOf("0", "7"), h.pods, h.oneOf("shares=c1", "shares=far devices=1", "gpu=1", "devices=1xt4"))
+	default:
+		h.pods++
+		return fmt.Sprintf("pod p%d queue=b priority=%s %s", h.pods, h.oneOf("0", "3", "7"),
+			h.oneOf("devices=1xfar", "shares=far", "shares=far shares=c1", "shares=c1 devices=1", "devices=1xa100 devices=1xfar", "shares=c1 gpu=1", "cpu=40 devices=1", "cpu=40 shares=c1"))
 	}
 }
 

@@ -34,37 +34,59 @@ var answerSelectors = sync.OnceValue(func() *cel.Cache { return cel.NewCache(102
 
 // satisfies is the exact answer.
 func (r *Registry) satisfies(d *Demand, o *offer) bool {
-	question := searchID{d.Key, o.stock, o.fingerprint()}
-	if fits, known := r.searches[question]; known {
-		return fits
+	if o.stock.serial == 0 {
+		// Nothing is remembered of a node that is to come, so a long search would be repeated in every turn.
+		results, _, err := r.allocate(o, quickSteps)
+		return results != nil || errors.Is(err, errTooManySteps)
 	}
-	if !r.pacing.allows(d.Key, 0, r.now) {
-		return false
+	question := searchID{d.Key, o.stock.serial, o.fingerprint()}
+	found, known := r.searches[question]
+	if !known {
+		found = r.search(d, o, question)
+	}
+	if found.failure != nil {
+		if len(r.failures) >= maxAnswers {
+			clear(r.failures)
+		}
+		r.failures[d.Key] = "A selector of one of its resource claims fails on a device: " + firstLine(found.failure) + "."
+	}
+	return found.fits
+}
+
+// search remembers an outcome that took long to find.
+func (r *Registry) search(d *Demand, o *offer, question searchID) (found outcome) {
+	if !r.pacing.allows(d, 0, r.now) {
+		return found
 	}
 	results, steps, err := r.allocate(o, quickSteps)
 	if errors.Is(err, errTooManySteps) {
-		if r.pacing.spend(d.Key, steps*stepWork); !r.pacing.allows(d.Key, mostSteps*stepWork, r.now) {
-			return false
+		if r.pacing.spend(d.Key, steps*stepWork); !r.pacing.allows(d, mostSteps*stepWork, r.now) {
+			return found
 		}
 		results, steps, err = r.allocate(o, mostSteps)
+	}
+	if found.fits = results != nil; err != nil {
+		found.failure = o.failedSelector()
 	}
 	if steps > o.straightSteps() {
 		if r.pacing.spend(d.Key, steps*stepWork); len(r.searches) >= maxAnswers {
 			clear(r.searches)
 		}
-		r.searches[question] = results != nil
+		r.searches[question] = found
 	}
-	if failed := o.failedSelector(); err != nil && failed != nil {
-		r.failures[d.Key] = "A selector of one of its resource claims fails on a device: " + firstLine(failed) + "."
-	}
-	return results != nil
+	return found
 }
 
 // searchID is all that the outcome of a search depends on.
 type searchID struct {
-	demand string
-	stock  *stock
-	uses   uint64
+	demand      string
+	stock, uses uint64
+}
+
+type outcome struct {
+	fits bool
+	// failure is that of a selector.
+	failure error
 }
 
 func (o *offer) fingerprint() (sum uint64) {

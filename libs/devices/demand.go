@@ -22,6 +22,8 @@ type Demand struct {
 	// Cards is how many GPUs its claims would rather have, and Share the thousandths of each.
 	Cards, Share int64
 
+	// namespace is whose turns it takes if it is costly.
+	namespace string
 	// wants is the claims that are not allocated, and pins has where those that are can be reached.
 	wants []want
 	pins  []*corev1.NodeSelector
@@ -47,7 +49,7 @@ func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
 	if pod.Devices == nil && (len(r.inventory.classes) == 0 && !asksForClass(pod) || !requestsDevices(pod)) {
 		return nil
 	}
-	d, u := &Demand{}, cmp.Or(r.users[pod.UID], &user{})
+	d, u := &Demand{namespace: pod.Namespace}, cmp.Or(r.users[pod.UID], &user{})
 	var key strings.Builder
 	pin := func(allocation *resourcev1.AllocationResult) {
 		if allocation.NodeSelector != nil {

@@ -179,7 +179,7 @@ func (r *Registry) match(d *Demand, o *offer) bool {
 func (r *Registry) selects(d *Demand, a *alternative, candidate *device) (found answer, decided bool) {
 	for _, s := range a.selectors {
 		if found, decided = s.recall(candidate); !decided {
-			if !r.pacing.allows(d.Key, s.mostWork(), r.now) {
+			if !r.pacing.allows(d, s.mostWork(), r.now) {
 				return found, false
 			}
 			var work int

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -15,24 +16,38 @@ const (
 // pacing keeps costly demands from holding up other pods. It knows them by key.
 type pacing struct {
 	spent      map[string]int
-	turn       string
+	turn       *contender
 	restsUntil time.Time
-	waiting    []string
+	// contenders is those that wait, and the one whose turn it is.
+	contenders map[string]*contender
+	waiting    []*contender
+}
+
+type contender struct {
+	key, namespace string
+	waits          bool
+	// had is the work of its turns so far.
+	had int
 }
 
 // allows reports whether a demand may do something that could take so much work. If not, it gets a turn later.
-func (p *pacing) allows(key string, work int, now time.Time) bool {
-	if p.spent[key]+work <= freeWork {
+func (p *pacing) allows(d *Demand, work int, now time.Time) bool {
+	if p.spent[d.Key]+work <= freeWork {
 		return true
 	}
-	if p.turn == "" && len(p.waiting) == 0 && !now.Before(p.restsUntil) {
-		p.turn = key
+	c := p.contenders[d.Key]
+	if c == nil {
+		c = &contender{key: d.Key, namespace: d.namespace}
+		p.contenders[d.Key] = c
 	}
-	if p.turn == key && p.spent[key] < turnWork {
+	if p.turn == nil && len(p.waiting) == 0 && !now.Before(p.restsUntil) {
+		p.turn = c
+	}
+	if p.turn == c && p.spent[d.Key] < turnWork {
 		return true
 	}
-	if !slices.Contains(p.waiting, key) {
-		p.waiting = append(p.waiting, key)
+	if !c.waits {
+		c.waits, p.waiting = true, append(p.waiting, c)
 	}
 	return false
 }
@@ -41,13 +56,23 @@ func (p *pacing) spend(key string, work int) { p.spent[key] += work }
 
 // step returns the demand whose turn begins, or "".
 func (p *pacing) step(now time.Time) string {
-	if p.turn != "" {
-		p.turn, p.restsUntil = "", now.Add(time.Duration(p.spent[p.turn])*restPerWork)
+	if c := p.turn; c != nil {
+		p.turn, p.restsUntil = nil, now.Add(time.Duration(p.spent[c.key])*restPerWork)
+		if c.had += p.spent[c.key]; !c.waits {
+			delete(p.contenders, c.key)
+		}
 	}
-	if clear(p.spent); len(p.waiting) > 0 && !now.Before(p.restsUntil) {
-		p.turn, p.waiting = p.waiting[0], p.waiting[1:]
+	if clear(p.spent); len(p.waiting) == 0 || now.Before(p.restsUntil) {
+		return ""
 	}
-	return p.turn
+	// The turn goes to the namespace that has had the least, and in that to the demand that has.
+	had := map[string]int{}
+	for _, c := range p.waiting {
+		had[c.namespace] += c.had
+	}
+	p.turn = slices.MinFunc(p.waiting, func(a, b *contender) int { return cmp.Or(had[a.namespace]-had[b.namespace], a.had-b.had) })
+	p.turn.waits, p.waiting = false, slices.DeleteFunc(p.waiting, func(c *contender) bool { return c == p.turn })
+	return p.turn.key
 }
 
 // next is when to step again, or the zero time.
@@ -55,7 +80,7 @@ func (p *pacing) next(now time.Time) time.Time {
 	switch {
 	case len(p.waiting) == 0:
 		return time.Time{}
-	case p.turn != "" || p.restsUntil.Before(now):
+	case p.turn != nil || p.restsUntil.Before(now):
 		return now
 	default:
 		return p.restsUntil
@@ -64,7 +89,7 @@ func (p *pacing) next(now time.Time) time.Time {
 
 // Undecided reports whether Fits has turned a node down for lack of time. Advance says when to ask again. The demand may be nil.
 func (r *Registry) Undecided(d *Demand) bool {
-	return d != nil && slices.Contains(r.pacing.waiting, d.Key)
+	return d != nil && r.pacing.contenders[d.Key] != nil && r.pacing.contenders[d.Key].waits
 }
 
 // Failure says, in a sentence, that one of the demand's selectors has failed on a device, or is empty. The demand may be nil.

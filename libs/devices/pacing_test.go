@@ -81,3 +81,65 @@ func TestASelectorThatFailsIsNamed(t *testing.T) {
 	assert.Contains(t, r.Failure(d), "no such key: modle")
 	assert.Contains(t, r.demand(request("any", 1, `device.attributes[`)).Obstacle, "cannot be compiled")
 }
+
+// hopeless has more ways to fail than a search may try, on the thirty devices of likeGPUs.
+func (r *rig) hopeless() *Demand {
+	second := request("any", 15)
+	second.Name = "more"
+	return r.demand(request("any", 16), second)
+}
+
+func TestASearchIsRememberedWhileOtherNodesChange(t *testing.T) {
+	r := newRig()
+	node := r.addNode(likeGPUs("n", 30))
+	d := r.hopeless()
+	r.decide(d, node)
+	r.addNode(likeGPUs("m", 1))
+	node = r.SetNode("n", &cluster.Node{Name: "n"})
+	assert.False(t, r.Fits(d, node, PastPlaceholders))
+	assert.False(t, r.Undecided(d))
+}
+
+func TestALongSearchOfNodesToComeTakesNoTurn(t *testing.T) {
+	r := newRig()
+	r.Advance(r.now)
+	d, draft := r.hopeless(), &cluster.Node{Name: "new", Slices: []*cluster.ResourceSlice{likeGPUs("n", 30)}}
+	r.Fits(d, draft, Drafted)
+	r.Fits(d, draft, Drafted)
+	assert.False(t, r.Undecided(d), "it would be searched afresh in each turn, for ever")
+}
+
+func TestManyCostlyDemandsDoNotHoldUpAModestOne(t *testing.T) {
+	for _, namespace := range []string{"default", "other"} {
+		r := newRig()
+		node, large := r.addNode(likeGPUs("n", 100)), map[string]*Demand{}
+		for i := range 10 {
+			d := r.demand(request("any", 1, costly("uuid", fmt.Sprint("none", i))))
+			large[d.Key] = d
+			r.Fits(d, node, PastPlaceholders)
+		}
+		turnsUntil := func(done func(resumed string) bool) (turns int) {
+			for {
+				r.now = r.Next()
+				_, resumed := r.Advance(r.now)
+				if d := large[resumed]; d != nil {
+					r.Fits(d, node, PastPlaceholders)
+					turns++
+				}
+				if done(resumed) {
+					return turns
+				}
+			}
+		}
+		if namespace == "default" {
+			// Among its own, it goes ahead of those that have had a turn.
+			for range large {
+				turnsUntil(func(resumed string) bool { return resumed != "" })
+			}
+		}
+		modest := r.demand(request("any", 1, costly("model", "a100")))
+		modest.namespace = namespace
+		require.False(t, r.Fits(modest, node, PastPlaceholders))
+		assert.LessOrEqual(t, turnsUntil(func(resumed string) bool { return resumed == modest.Key }), 1, namespace)
+	}
+}

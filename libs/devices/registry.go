@@ -50,7 +50,7 @@ type Registry struct {
 	unpublished map[string]struct{}
 
 	pacing   pacing
-	searches map[searchID]bool
+	searches map[searchID]outcome
 	// failures is by demand.
 	failures map[string]string
 
@@ -72,7 +72,7 @@ func NewRegistry() *Registry {
 		inventory: NewInventory(), nodes: map[string]*node{}, rates: ratesOf(nil, map[string]bool{}), ratesVersion: 1,
 		specs: map[string]*spec{}, claims: map[string]*claim{}, users: map[string]*user{},
 		onNode: multimap.Lists[string, *user]{}, holds: multimap.Lists[deviceID, use]{}, unpublished: map[string]struct{}{},
-		pacing: pacing{spent: map[string]int{}}, searches: map[searchID]bool{}, failures: map[string]string{},
+		pacing: pacing{spent: map[string]int{}, contenders: map[string]*contender{}}, searches: map[searchID]outcome{}, failures: map[string]string{},
 		stale: map[string]struct{}{}, opened: map[string]struct{}{},
 	}
 }
@@ -108,8 +108,11 @@ func (r *Registry) SetNode(name string, object *cluster.Node) *cluster.Node {
 	n.equipped, r.nodes[name] = r.inventory.equip(object, n.stock), n
 	r.allocatable.Add(object.Allocatable)
 	if old != nil && slices.Equal(old.stock.pools, n.stock.pools) && maps.Equal(old.watched.Labels, object.Labels) && slices.Equal(old.equipped.ByClaims, n.equipped.ByClaims) {
+		n.stock.serial = old.stock.serial
 		return n.equipped
 	}
+	r.serial++
+	n.stock.serial = r.serial
 	if old != nil && len(n.stock.devices) > 0 {
 		r.opened[name] = struct{}{}
 	}
@@ -160,7 +163,6 @@ func (r *Registry) Advance(now time.Time) (nodes []*cluster.Node, resumed string
 func (r *Registry) resurvey(all bool) {
 	old := r.survey
 	r.survey, r.staleRates = r.takeSurvey(), false
-	clear(r.searches)
 	clear(r.failures)
 	for _, s := range r.specs {
 		if now := r.estimateOf(s); !now.equal(&s.estimate) {

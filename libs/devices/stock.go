@@ -17,6 +17,8 @@ type stock struct {
 	node    corev1.Node
 	pools   []*pool
 	devices []*device
+	// serial changes with the devices. It is zero for a node that does not exist.
+	serial uint64
 }
 
 func (x *Inventory) stockOf(node *cluster.Node) *stock { return x.newStock(node, x.onNode[node.Name]) }

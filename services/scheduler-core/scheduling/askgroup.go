@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
@@ -23,6 +25,8 @@ type groupKey struct {
 	joining *joiningNode
 	// charges tells apart those that need the same of a node and are charged otherwise, as the first to share a claim is.
 	charges string
+	// selector is their own node selector, which the shape no longer tells from that of their model.
+	selector string
 	// An ask with any of these is in a group of its own.
 	gang        *gang
 	reservation *reservation
@@ -81,7 +85,8 @@ func (s *Scheduler) holdEnds(t *tracked) time.Time {
 
 func (s *Scheduler) keyOf(t *tracked, shape *placement.Shape, book *quota.Book, j *joiningNode) groupKey {
 	return groupKey{
-		shape: shape, book: book, model: t.model, charges: chargesKey(t.Pod), placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
+		shape: shape, book: book, model: t.model, selector: selectorKey(t), charges: chargesKey(t.Pod),
+		placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
 		granted: t.granted() || t.grant == nil && t.Pod.ShowsGrant(), held: s.holdEnds(t).After(s.now), joining: j,
 		gang: t.standsFor, reservation: t.reservation(), distrust: t.distrust,
 	}
@@ -204,6 +209,13 @@ func (s *Scheduler) reshape(g *askGroup) {
 		s.waiting.Searches.Work += attemptWork
 		s.rejoin(t, s.cluster.AcquireShared(s.placeable(t)), g.joining)
 	}
+}
+
+func selectorKey(t *tracked) string {
+	if t.model == devices.AnyModel || t.Pod.Constraints == nil {
+		return ""
+	}
+	return labels.Set(t.Pod.Constraints.NodeSelector).String()
 }
 
 func chargesKey(pod *cluster.Pod) string {

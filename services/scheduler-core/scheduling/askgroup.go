@@ -112,6 +112,7 @@ func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Bo
 		g.book.Hold(g.Ask().Load)
 		s.holds.Set(t, s.holdEnds(t))
 	}
+	s.noteModelGrant(g)
 	if j != nil {
 		j.asks[t] = struct{}{}
 		j.promised.Add(shape.Requests)
@@ -128,6 +129,7 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 	}
 	s.lines.leave(t)
 	delete(s.waiting.moved, t)
+	s.noteModelGrant(g)
 	if g.held {
 		g.book.Unhold(g.Ask().Load)
 		s.holds.Clear(t)

@@ -194,6 +194,13 @@ func (a *aimer) quotaFor(o *option, present bool) int64 {
 	return asks
 }
 
+// noteModelGrant is called when an ask joins or leaves a group. What is granted of one model may send others to another, or bring them.
+func (s *Scheduler) noteModelGrant(g *askGroup) {
+	if g.granted && (g.model != devices.AnyModel || g.gang != nil) {
+		s.waiting.Searches.NoteChange()
+	}
+}
+
 // aim moves the group's asks to the model that looks best, and reports whether it moved any.
 // No more move than that model has room or quota for, or each pod that ends would send them all there and back.
 func (s *Scheduler) aim(g *askGroup) (moved bool) {

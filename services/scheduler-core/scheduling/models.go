@@ -179,9 +179,11 @@ func (a *aimer) quotaFor(o *option, present bool) int64 {
 			continue
 		}
 		room := meter.RoomFor(o.ask)
-		for other := range a.waiting.granted {
-			if other.model == o.model && !other.held && slices.Contains(other.book.Meters, meter) {
-				room -= int64(other.asks.Len()) * other.book.Demand(meter, other.Ask().Load)
+		for _, granted := range []map[*askGroup]struct{}{a.waiting.granted, a.waiting.grantedParties} {
+			for other := range granted {
+				if other != a.group && !other.held && slices.Contains(other.book.Meters, meter) {
+					room -= int64(other.asks.Len()) * other.book.Demand(meter, other.Ask().Load)
+				}
 			}
 		}
 		for t, at := range a.waiting.moved {

@@ -17,8 +17,8 @@ type waitlist struct {
 	byShape multimap.Lists[*placement.Shape, *askGroup]
 	// poolless maps each group that can get no new node to an existing node that could, or to "".
 	poolless map[*askGroup]string
-	// daemons is the groups of DaemonSets' pods, and granted those of granted pods in no party.
-	daemons, granted map[*askGroup]struct{}
+	// daemons is the groups of DaemonSets' pods, granted those of granted pods in no party, and grantedParties the parties that are.
+	daemons, granted, grantedParties map[*askGroup]struct{}
 	// moved says when each ask was aimed at a model for its quota, until the accountant answers.
 	moved    map[*tracked]time.Time
 	misses   missWatch
@@ -28,7 +28,7 @@ type waitlist struct {
 func (s *Scheduler) newWaitlist() *waitlist {
 	return &waitlist{
 		List: waiting.New(s.cluster, s.onNodes, s.reserved), groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{},
-		poolless: map[*askGroup]string{}, daemons: map[*askGroup]struct{}{}, granted: map[*askGroup]struct{}{},
+		poolless: map[*askGroup]string{}, daemons: map[*askGroup]struct{}{}, granted: map[*askGroup]struct{}{}, grantedParties: map[*askGroup]struct{}{},
 		moved: map[*tracked]time.Time{}, misses: missWatch{groups: map[*askGroup]struct{}{}}, failures: preemption.Failures{},
 	}
 }
@@ -60,6 +60,8 @@ func (w *waitlist) add(key groupKey) *askGroup {
 	}
 	if g.granted && g.gang == nil && !g.placeholder {
 		w.granted[g] = struct{}{}
+	} else if g.granted && g.gang != nil {
+		w.grantedParties[g] = struct{}{}
 	}
 	return g
 }
@@ -69,6 +71,7 @@ func (w *waitlist) remove(g *askGroup) {
 	delete(w.groups, g.groupKey)
 	delete(w.poolless, g)
 	delete(w.daemons, g)
+	delete(w.grantedParties, g)
 	if delete(w.granted, g); g.granted {
 		w.Searches.NoteChange()
 	}

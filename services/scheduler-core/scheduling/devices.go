@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
+	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -25,6 +26,17 @@ func (s *Scheduler) counted(t *tracked, pod *cluster.Pod, node string) *cluster.
 		s.charges.touch(t)
 	}
 	return counted
+}
+
+// acquireSeated returns the shape of an assumed pod, with no more requests than it was given its node for.
+// There its devices count under other classes too, and a check of those could undo each time what the search had found.
+func (s *Scheduler) acquireSeated(t *tracked) *placement.Shape {
+	pod := s.placeable(t)
+	if pod.Counted != nil {
+		pod = new(*pod)
+		pod.Requests = pod.Requests.Minus(pod.Requests.Minus(t.binding.shape.Requests).Positive()).Positive()
+	}
+	return s.cluster.Acquire(pod)
 }
 
 // followDevices takes in the slices and the classes that have changed.

@@ -150,7 +150,7 @@ func (s *Scheduler) hasPaid(l *launch) (paid, payable bool) {
 
 // stillFits looks past the nominees on the member's node, which would wait for it in turn.
 func (s *Scheduler) stillFits(t *tracked) bool {
-	shape := s.cluster.Acquire(s.placeable(t))
+	shape := s.acquireSeated(t)
 	defer s.cluster.Release(shape)
 	return s.onNodes.FitsWithout(residentsOf(append(s.nomineesOn(t.Node), t)), shape, t.binding.node, nil)
 }

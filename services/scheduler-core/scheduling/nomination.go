@@ -61,7 +61,7 @@ func (s *Scheduler) preempt(t *tracked, p preemption.Plan) {
 	t.state, b.reserved = nominated, reserved
 	// A shared shape may be split while it waits.
 	shared := b.shape
-	b.shape = s.cluster.Acquire(s.placeable(t))
+	b.shape = s.acquireSeated(t)
 	s.cluster.Release(shared)
 	s.nominees.byShape.Add(b.shape, t)
 	out := s.displace(p.Victims, t, t)

@@ -50,7 +50,11 @@ func (w *world) addClass(name, options string) {
 	w.api.set(state.KindDeviceClass, name, &class)
 }
 
+// hasAttribute takes the value "slowly-UUID" for a costly selector of one device.
 func hasAttribute(name, value string) string {
+	if uuid, costly := strings.CutPrefix(value, "slowly-"); costly {
+		return fmt.Sprintf("%s.all(a, %[1]s.all(b, %[1]s.all(c, a == c))) && %s", "["+strings.Repeat("1,", 24)+"1]", hasAttribute("uuid", uuid))
+	}
 	return fmt.Sprintf("device.attributes[%q].%s == %q", gpuDriver, name, value)
 }
 

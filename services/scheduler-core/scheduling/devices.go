@@ -127,6 +127,10 @@ func (c *charges) flush(pods podSet) (records []state.Record) {
 	return records
 }
 
+func (s *Scheduler) isUndecided(p *party) bool {
+	return slices.ContainsFunc(p.squads, func(q *squad) bool { return s.cluster.Undecided(q.shape()) })
+}
+
 // awaitTurn sets a group aside whose claims take long to check. Whatever it has been told stands meanwhile.
 func (s *Scheduler) awaitTurn(g *askGroup) {
 	s.waiting.SetAside(g.Group)

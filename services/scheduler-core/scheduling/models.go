@@ -298,7 +298,7 @@ func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 			continue
 		}
 		found, _ := s.findPlan(other, search, withinQuota)
-		if searches.Work += search.Visits; found.Node != nil {
+		if searches.Work += search.Visits; found.Node != nil && !s.cluster.Undecided(other.shape) {
 			s.setModel(t, o.model)
 			s.preempt(t, found)
 			return true

@@ -133,7 +133,7 @@ func (s *Scheduler) reviewNominee(t *tracked) {
 		return
 	}
 	b.awaited = slices.DeleteFunc(b.awaited, func(v *tracked) bool { return !v.isOnNode() })
-	if slices.ContainsFunc(b.awaited, s.stays) || !roomy && len(b.awaited) == 0 {
+	if slices.ContainsFunc(b.awaited, s.stays) || !roomy && len(b.awaited) == 0 && !s.cluster.Undecided(b.shape) {
 		s.requeue(t)
 		return
 	}

@@ -95,6 +95,9 @@ func (s *Scheduler) preemptOrBlock(t *tracked, withinQuota bool) {
 		}
 	}
 	switch {
+	case s.cluster.Undecided(g.shape):
+		// A victim may have been taken, or a node passed over, only for lack of time.
+		s.awaitTurn(g)
 	case found.Node != nil:
 		g.Succeeded()
 		s.preempt(t, found)

@@ -45,7 +45,7 @@ func (s *Scheduler) attemptParty(n *gang) {
 		return
 	case p.late && s.launchSome(n, free):
 		return
-	case slices.ContainsFunc(p.squads, func(q *squad) bool { return s.cluster.Undecided(q.shape()) }):
+	case s.isUndecided(p):
 		s.awaitTurn(g)
 		return
 	}
@@ -59,7 +59,10 @@ func (s *Scheduler) attemptParty(n *gang) {
 	short := search.BeyondReach()
 	if short == nil && !outlook.prospect.HasNode() && (!withinQuota || search.MayFindRoom()) {
 		if _, short = search.QuotaCandidates(); short == nil {
-			if found := seater.seatWithVictims(search); found.whole() {
+			if found := seater.seatWithVictims(search); s.isUndecided(p) {
+				s.awaitTurn(g)
+				return
+			} else if found.whole() {
 				g.Succeeded()
 				s.launchParty(n, found, !withinQuota)
 				return

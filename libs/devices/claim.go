@@ -233,6 +233,19 @@ func (r *Registry) gripOf(h *hold) grip {
 	return found
 }
 
+// gripFrom is gripOf for a pod on the node, to which only the placeholders of that node give way.
+func (r *Registry) gripFrom(h *hold, node string) grip {
+	found := r.gripOf(h)
+	if found == yielding {
+		for u := range h.claim.users {
+			if u.node != "" && u.node != node && !u.lifted {
+				return firm
+			}
+		}
+	}
+	return found
+}
+
 // carrier returns the pod for which the claim counts, or nil while no pod on a node has it. It is the first that had it,
 // so that a pod which joins moves nothing. One pod, which may be nil, is taken to be on a node.
 func (c *claim) carrier(placed *user, counts func(*cluster.Pod) bool) (first *user) {

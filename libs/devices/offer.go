@@ -129,7 +129,7 @@ func (r *Registry) noteUses(o *offer, view View) {
 			for _, d := range listing.devices {
 				free := int64(whole)
 				for _, u := range r.holds[d.id] {
-					if view > Empty && !ptr.Deref(u.result.AdminAccess, false) && view.keeps(r.gripOf(u.hold)) {
+					if view > Empty && !ptr.Deref(u.result.AdminAccess, false) && view.keeps(r.gripFrom(u.hold, o.stock.node.Name)) {
 						o.uses, free = append(o.uses, u), free-d.partOf(u.result).least
 					}
 				}

@@ -185,7 +185,9 @@ func resultsOf(claim *cluster.ResourceClaim) []resourcev1.DeviceRequestAllocatio
 
 func (a *apiServer) thousandthsOf(result *resourcev1.DeviceRequestAllocationResult) int64 {
 	slice, _ := a.objects[subject{state.KindResourceSlice, result.Pool}].(*cluster.ResourceSlice)
-	if consumed, shared := result.ConsumedCapacity["memory"]; shared && slice != nil {
+	if consumed, shared := result.ConsumedCapacity["memory"]; shared && slice == nil {
+		return 0
+	} else if shared {
 		for _, device := range slice.Spec.Devices {
 			if size := device.Capacity["memory"].Value; device.Name == result.Device {
 				return 1000 * consumed.Value() / size.Value()

@@ -97,7 +97,11 @@ func (r *Registry) countClaims(u *user, placed bool, node *cluster.Node, seen ma
 	carries := func(c *claim, counts func(*cluster.Pod) bool) bool {
 		carrier := c.carrier(self, counts)
 		// One that gives way would hand the claim over as soon as this pod had joined.
-		return carrier == nil || carrier == u || u.pod.Node == "" && (carrier.leaving || carrier.pod.Placeholder && !u.pod.Placeholder)
+		yields := func(other *user) bool {
+			return other == nil || other == u || u.pod.Node == "" && (other.leaving || other.pod.Placeholder && !u.pod.Placeholder)
+		}
+		// Of the pods that are about to join, the first takes it over.
+		return carrier == nil || carrier == u || yields(carrier) && yields(c.carrier(self, func(p *cluster.Pod) bool { return isAssumed(p) && counts(p) }))
 	}
 	for _, c := range u.claims {
 		if c == nil || c.object == nil || seen[c] {

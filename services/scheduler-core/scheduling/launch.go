@@ -128,6 +128,10 @@ func (s *Scheduler) reviewLaunch(n *gang) {
 		s.reviewBy(n, s.now.Add(quota.Patience))
 	case slices.ContainsFunc(l.members, func(t *tracked) bool { return t.state != awaitingPeers }):
 	case l.waited && slices.ContainsFunc(l.members, func(t *tracked) bool { return !s.stillFits(t) }):
+		if t := l.members[0]; t.binding.claims != nil {
+			// Each try writes to the claims, so tries that keep failing must pause.
+			s.failClaims(t, "The nodes of this pod's gang changed while its resource claims were being allocated.")
+		}
 		s.takeBack(n, l.members)
 	default:
 		s.sendOff(n)

@@ -28,7 +28,7 @@ func (r *Registry) CountTogether(pods []*cluster.Pod, model func(*cluster.Pod) M
 }
 
 func (r *Registry) count(pod *cluster.Pod, nodeName string, model Model, seen map[*claim]bool) *cluster.Pod {
-	if pod.Devices == nil && !requestsDevices(pod) {
+	if pod.Devices == nil && pod.Counted == nil && !r.bearsOn(pod) {
 		return pod
 	}
 	own, u, node := pod.OwnRequests(), r.users[pod.UID], r.equipped(nodeName)
@@ -52,6 +52,13 @@ func (r *Registry) count(pod *cluster.Pod, nodeName string, model Model, seen ma
 	changed := *pod
 	changed.Requests, changed.Counted = room, counted
 	return &changed
+}
+
+// bearsOn reports whether a class, a rule or a flavor may have a say in what the pod's containers request.
+func (r *Registry) bearsOn(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(pod.Requests, func(a resources.Amount) bool {
+		return resources.IsDevice(a.Name) && (r.extends || strings.HasPrefix(a.Name, resources.ClassPrefix) || r.rates.names(a.Name))
+	})
 }
 
 // countExtended returns containers' requests as they take room, and what those that a class provides are charged besides.

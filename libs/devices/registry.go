@@ -11,6 +11,7 @@ package devices
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -43,6 +44,8 @@ type Registry struct {
 	onNode multimap.Lists[string, *user]
 	holds  multimap.Lists[deviceID, use]
 	serial uint64
+	// extends is set by the first class or claim for an extended resource. Until then a device plugin's pods are spared that claim.
+	extends bool
 
 	// adopted is the claims of a predecessor's promises, until the clock is known.
 	adopted     []*claim
@@ -84,6 +87,9 @@ func (r *Registry) Configure(configured *config.Config) {
 
 // Apply takes in a record, and ignores kinds that it does not need.
 func (r *Registry) Apply(record state.Record) {
+	if isForExtended(record) {
+		r.extend()
+	}
 	switch record.Kind {
 	case state.KindResourceClaim:
 		r.setClaim(record.Key, state.ValueOf[cluster.ResourceClaim](record))
@@ -92,6 +98,13 @@ func (r *Registry) Apply(record state.Record) {
 	default:
 		r.inventory.Apply(record)
 	}
+}
+
+func isForExtended(record state.Record) bool {
+	if class, is := record.Value.(*cluster.DeviceClass); is {
+		return class != nil && class.Resource != ""
+	}
+	return (record.Kind == state.KindResourceClaim || record.Kind == state.KindAllocation) && strings.Contains(record.Key, extendedInfix)
 }
 
 // SetNode takes in a node as the watcher gives it, or its deletion, and returns it with its devices.

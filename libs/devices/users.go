@@ -44,6 +44,8 @@ func requestsDevices(pod *cluster.Pod) bool {
 	return slices.ContainsFunc(pod.OwnRequests(), func(a resources.Amount) bool { return resources.IsDevice(a.Name) })
 }
 
+const extendedInfix = "-extended-resources-"
+
 // extendedName is the same for every try, so that a claim is never made twice.
 func extendedName(pod *cluster.Pod) string {
 	if pod.Devices != nil && pod.Devices.Extended != "" {
@@ -51,7 +53,17 @@ func extendedName(pod *cluster.Pod) string {
 	}
 	const longest = 200
 	sum := sha256.Sum256([]byte(pod.UID))
-	return fmt.Sprintf("%s-extended-resources-%x", strings.TrimRight(pod.Name[:min(len(pod.Name), longest)], ".-"), sum[:4])
+	return fmt.Sprintf("%s%s%x", strings.TrimRight(pod.Name[:min(len(pod.Name), longest)], ".-"), extendedInfix, sum[:4])
+}
+
+// extend gives every pod that requests devices the claim for them, from now on.
+func (r *Registry) extend() {
+	if !r.extends {
+		r.extends = true
+		for _, uid := range slices.Sorted(maps.Keys(r.users)) {
+			r.SetPod(uid, r.users[uid].pod)
+		}
+	}
 }
 
 // SetPod takes in any pod, or its deletion. It comes before the pod is counted, acquired or put on a node.
@@ -101,7 +113,7 @@ func (r *Registry) findClaims(u *user) {
 			}
 		}
 	}
-	if requestsDevices(pod) {
+	if requestsDevices(pod) && (r.extends || pod.Devices != nil || asksForClass(pod)) {
 		u.extended = r.claim(keyOf(pod.Namespace, extendedName(pod)))
 	}
 }

@@ -10,6 +10,9 @@ import (
 // Cards returns the free thousandths of each GPU that a node has through a driver, as a real pod sees them, or nil.
 // It leaves out the devices that are partitions of one another.
 func (r *Registry) Cards(node string) (free []int64) {
+	if len(r.inventory.pools) == 0 {
+		return nil
+	}
 	n := r.nodes[node]
 	if n == nil || len(n.stock.devices) == 0 {
 		return nil

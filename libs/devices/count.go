@@ -54,13 +54,6 @@ func (r *Registry) count(pod *cluster.Pod, nodeName string, model Model, seen ma
 	return &changed
 }
 
-// bearsOn reports whether a class, a rule or a flavor may have a say in what the pod's containers request.
-func (r *Registry) bearsOn(pod *cluster.Pod) bool {
-	return slices.ContainsFunc(pod.Requests, func(a resources.Amount) bool {
-		return resources.IsDevice(a.Name) && (r.extends || strings.HasPrefix(a.Name, resources.ClassPrefix) || r.rates.names(a.Name))
-	})
-}
-
 // countExtended returns containers' requests as they take room, and what those that a class provides are charged besides.
 func (r *Registry) countExtended(own resources.List, u *user, node *cluster.Node) (room, charges resources.List) {
 	var claimed resources.List

@@ -34,10 +34,9 @@ func (r *Registry) NoteLimit(resource string) {
 // limits reports whether a queue or a namespace names a resource.
 func (r *rates) limits(resource string) bool { return r.configured(resource) || r.annotated[resource] }
 
-// names reports whether a rule or a flavor is about a resource that containers request.
-func (r *rates) names(resource string) bool {
-	return slices.ContainsFunc(r.rules, func(rule config.DeviceRule) bool { return rule.Request == resource }) ||
-		slices.ContainsFunc(r.flavors, func(flavor config.Flavor) bool { return flavor.Resource == resource })
+// bearOnRequests reports whether a rule or a flavor is about what containers request.
+func (r *rates) bearOnRequests() bool {
+	return len(r.flavors) > 0 || slices.ContainsFunc(r.rules, func(rule config.DeviceRule) bool { return rule.Request != "" })
 }
 
 // rate is what a whole device counts for, in thousandths of each resource.

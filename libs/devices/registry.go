@@ -11,7 +11,6 @@ package devices
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -38,14 +37,13 @@ type Registry struct {
 	survey       survey
 	gauge        *packing.Gauge
 
-	specs  map[string]*spec
-	claims map[string]*claim
-	users  map[string]*user
-	onNode multimap.Lists[string, *user]
-	holds  multimap.Lists[deviceID, use]
-	serial uint64
-	// extends is set by the first class or claim for an extended resource. Until then a device plugin's pods are spared that claim.
-	extends bool
+	specs   map[string]*spec
+	claims  map[string]*claim
+	users   map[string]*user
+	onNode  multimap.Lists[string, *user]
+	holds   multimap.Lists[deviceID, use]
+	serial  uint64
+	plugins plugins
 
 	// adopted is the claims of a predecessor's promises, until the clock is known.
 	adopted     []*claim
@@ -83,6 +81,9 @@ func NewRegistry() *Registry {
 // Configure takes in the rules for devices, and the flavors. Every pod must then be counted again, after Advance.
 func (r *Registry) Configure(configured *config.Config) {
 	r.rates, r.ratesVersion, r.staleRates = ratesOf(configured, r.rates.annotated), r.ratesVersion+1, true
+	if r.rates.bearOnRequests() {
+		r.followPlugins()
+	}
 }
 
 // Apply takes in a record, and ignores kinds that it does not need.
@@ -98,13 +99,6 @@ func (r *Registry) Apply(record state.Record) {
 	default:
 		r.inventory.Apply(record)
 	}
-}
-
-func isForExtended(record state.Record) bool {
-	if class, is := record.Value.(*cluster.DeviceClass); is {
-		return class != nil && class.Resource != ""
-	}
-	return (record.Kind == state.KindResourceClaim || record.Kind == state.KindAllocation) && strings.Contains(record.Key, extendedInfix)
 }
 
 // SetNode takes in a node as the watcher gives it, or its deletion, and returns it with its devices.

@@ -56,16 +56,6 @@ func extendedName(pod *cluster.Pod) string {
 	return fmt.Sprintf("%s%s%x", strings.TrimRight(pod.Name[:min(len(pod.Name), longest)], ".-"), extendedInfix, sum[:4])
 }
 
-// extend gives every pod that requests devices the claim for them, from now on.
-func (r *Registry) extend() {
-	if !r.extends {
-		r.extends = true
-		for _, uid := range slices.Sorted(maps.Keys(r.users)) {
-			r.SetPod(uid, r.users[uid].pod)
-		}
-	}
-}
-
 // SetPod takes in any pod, or its deletion. It comes before the pod is counted, acquired or put on a node.
 func (r *Registry) SetPod(uid string, pod *cluster.Pod) {
 	u := r.users[uid]
@@ -79,7 +69,7 @@ func (r *Registry) SetPod(uid string, pod *cluster.Pod) {
 		r.onNode.Remove(u.node, u)
 		delete(r.users, uid)
 		u.claims, u.extended = nil, nil
-	case pod == nil || u == nil && pod.Devices == nil && !requestsDevices(pod):
+	case pod == nil || u == nil && pod.Devices == nil && !r.bearsOn(pod):
 		return
 	default:
 		if u == nil {
@@ -113,7 +103,7 @@ func (r *Registry) findClaims(u *user) {
 			}
 		}
 	}
-	if requestsDevices(pod) && (r.extends || pod.Devices != nil || asksForClass(pod)) {
+	if requestsDevices(pod) && (r.plugins.extended || pod.Devices != nil || asksForClass(pod)) {
 		u.extended = r.claim(keyOf(pod.Namespace, extendedName(pod)))
 	}
 }

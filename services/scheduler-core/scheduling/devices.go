@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,19 @@ func (s *Scheduler) acquireSeated(t *tracked) *placement.Shape {
 		pod.Requests = pod.Requests.Minus(pod.Requests.Minus(t.binding.shape.Requests).Positive()).Positive()
 	}
 	return s.cluster.Acquire(pod)
+}
+
+// realPods yields, in order, the pods that are no vacant seats, each with the node that it is counted on, if any.
+func (s *Scheduler) realPods(yield func(*cluster.Pod, string) bool) {
+	for _, uid := range slices.Sorted(maps.Keys(s.pods)) {
+		t, node := s.pods[uid], ""
+		if t.isOnNode() {
+			node = t.Node
+		}
+		if t.Pod != nil && t.state != vacant && !yield(t.Pod, node) {
+			return
+		}
+	}
 }
 
 // followDevices takes in the slices and the classes that have changed.

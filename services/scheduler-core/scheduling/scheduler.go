@@ -108,7 +108,7 @@ type Scheduler struct {
 // New returns a scheduler that has seen nothing.
 func New() *Scheduler {
 	c := placement.New()
-	return &Scheduler{
+	s := &Scheduler{
 		cluster: c, devices: c.Devices(), pods: podSet{}, gangs: newGangs(), byUnseenNamespace: multimap.Lists[string, *tracked]{},
 		pools: newPoolView(c), joining: joiningNodes{byName: map[string]*joiningNode{}},
 		lines:   newLines(fitindex.Size{}),
@@ -120,6 +120,8 @@ func New() *Scheduler {
 		evictions: evictionQueue{waiting: fairqueue.New(func(_, _ *tracked) int { return 0 })},
 		attempts:  attempts{progressDue: true},
 	}
+	s.devices.IgnorePlugins(s.realPods)
+	return s
 }
 
 // Apply takes in a record. An error means that the record changed nothing.

@@ -48,10 +48,11 @@ const (
 // Assume allocates a pod's claims on a node that fits it, and keeps the devices from other pods until Forget. The pod must have
 // entered that node. It returns nil for a pod that needs no claim there, and false if the claims cannot be allocated after all.
 func (r *Registry) Assume(pod *cluster.Pod, nodeName string) (_ *Assumption, fits bool) {
-	u, node, d := r.users[pod.UID], r.equipped(nodeName), r.DemandOf(pod)
+	u, d := r.users[pod.UID], r.DemandOf(pod)
 	if u == nil || d == nil && pod.Devices == nil {
 		return nil, true
 	}
+	node := r.equipped(nodeName)
 	if d = cmp.Or(d, &Demand{}); node == nil || d.Obstacle != "" {
 		return nil, false
 	}

@@ -76,9 +76,9 @@ func TestAHopelessSearchIsCutShortAndRemembered(t *testing.T) {
 func TestASelectorThatFailsIsNamed(t *testing.T) {
 	r := newRig()
 	node := r.addNode(likeGPUs("n", 1))
-	d := r.demand(request("any", 1, `device.attributes["gpu.example.com"].modle == "a100"`))
+	d := r.demand(request("any", 1, `device.attributes["gpu.example.com"].family == "a100"`))
 	assert.False(t, r.Fits(d, node, PastPlaceholders))
-	assert.Contains(t, r.Failure(d), "no such key: modle")
+	assert.Contains(t, r.Failure(d), "no such key: family")
 	assert.Contains(t, r.demand(request("any", 1, `device.attributes[`)).Obstacle, "cannot be compiled")
 }
 

@@ -201,9 +201,10 @@ func (s *Scheduler) setNode(name string, object *cluster.Node) {
 		s.lines.noteNode(s.cluster.Node(name).Object)
 	}
 	for t := range s.podsOn(name) {
-		if t.state == awaitingPeers {
+		switch t.state {
+		case awaitingPeers:
 			s.gangs.touch(t.gang)
-		} else if t.state == awaitingDevices {
+		case awaitingDevices:
 			s.review(t)
 		}
 	}

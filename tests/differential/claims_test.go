@@ -49,11 +49,11 @@ func sameAllocator() bool { return lab.KubernetesMinor() >= 37 }
 
 // trips reports whether kube-scheduler gets one constraint wrong beside another. docs/testing.md says how.
 func trips(one, other string) bool {
-	if sameAllocator() {
-		return false
+	if byPlugin := one == "extended resources by plugin" || one == "extended resources, mixed nodes"; byPlugin || sameAllocator() {
+		return byPlugin
 	}
 	switch one {
-	case "distinctAttribute", "extended resources by plugin", "extended resources, mixed nodes", "shareable devices":
+	case "distinctAttribute", "shareable devices":
 		return true
 	case "partitionable devices":
 		return other == "matchAttribute" || other == "device taints" || other == "device taint rules"

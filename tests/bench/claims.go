@@ -23,7 +23,7 @@ const (
 
 // equip creates nodes with their slices, a class and a template for one device, and starts the claim controller.
 func (r *run) equip(ctx context.Context, nodes int) error {
-	controller, err := r.StartClaimController(ctx)
+	controller, err := r.StartClaimController(ctx, r.Dir)
 	if err != nil {
 		return err
 	}

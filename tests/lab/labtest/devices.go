@@ -25,7 +25,7 @@ func NewWithDevices(t *testing.T) Devices {
 	}
 	c := New(t)
 	// In 1.34 the claim of an extended resource is released only once it is collected with its pod.
-	controller, err := c.StartClaimController(t.Context(), "garbage-collector-controller")
+	controller, err := c.StartClaimController(t.Context(), c.dir, "garbage-collector-controller")
 	Need(t, err)
 	t.Cleanup(func() {
 		assert.NoError(t, controller.Crashed())
@@ -35,4 +35,12 @@ func NewWithDevices(t *testing.T) Devices {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.Empty(t, allocations.GivenTwice(), "devices were given twice") })
 	return Devices{c, controller, allocations}
+}
+
+// StartUp also waits for the controller, since a pod whose claim is long in coming is told so.
+func (d Devices) StartUp(flags ...string) *lab.Service {
+	d.t.Helper()
+	up := d.Case.StartUp(flags...)
+	require.NoError(d.t, lab.AwaitClaimController(d.t.Context(), d.Controller))
+	return up
 }

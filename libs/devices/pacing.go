@@ -2,8 +2,11 @@ package devices
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 )
 
 // Work is counted in about microseconds. In each step a demand has freeWork for selectors that are new to a device, and
@@ -11,6 +14,8 @@ import (
 const (
 	freeWork, turnWork = 1000, 10_000
 	restPerWork        = 4 * time.Microsecond
+	// An evaluation cannot be cut short. A namespace whose turn overran rests far longer, so that few other pods meet such a turn.
+	restPerOverrun = 30 * time.Microsecond
 )
 
 // pacing keeps costly demands from holding up other pods. It knows them by key.
@@ -18,6 +23,8 @@ type pacing struct {
 	spent      map[string]int
 	turn       *contender
 	restsUntil time.Time
+	// overran has the namespaces that rest longer, and until when.
+	overran map[string]time.Time
 	// contenders is those that wait, and the one whose turn it is.
 	contenders map[string]*contender
 	waiting    []*contender
@@ -30,6 +37,10 @@ type contender struct {
 	had int
 }
 
+func newPacing() pacing {
+	return pacing{spent: map[string]int{}, overran: map[string]time.Time{}, contenders: map[string]*contender{}}
+}
+
 // allows reports whether a demand may do something that could take so much work. If not, it gets a turn later.
 func (p *pacing) allows(d *Demand, work int, now time.Time) bool {
 	if p.spent[d.Key]+work <= freeWork {
@@ -40,7 +51,7 @@ func (p *pacing) allows(d *Demand, work int, now time.Time) bool {
 		c = &contender{key: d.Key, namespace: d.namespace}
 		p.contenders[d.Key] = c
 	}
-	if p.turn == nil && len(p.waiting) == 0 && !now.Before(p.restsUntil) {
+	if p.turn == nil && len(p.waiting) == 0 && !now.Before(p.dueOf(c)) {
 		p.turn = c
 	}
 	if p.turn == c && p.spent[d.Key] < turnWork {
@@ -58,11 +69,17 @@ func (p *pacing) spend(key string, work int) { p.spent[key] += work }
 func (p *pacing) step(now time.Time) string {
 	if c := p.turn; c != nil {
 		p.turn, p.restsUntil = nil, now.Add(time.Duration(p.spent[c.key])*restPerWork)
+		if overrun := p.spent[c.key] - turnWork; overrun > 0 {
+			p.overran[c.namespace] = now.Add(time.Duration(overrun) * restPerOverrun)
+		}
 		if c.had += p.spent[c.key]; !c.waits {
 			delete(p.contenders, c.key)
 		}
 	}
-	if clear(p.spent); len(p.waiting) == 0 || now.Before(p.restsUntil) {
+	clear(p.spent)
+	maps.DeleteFunc(p.overran, func(_ string, until time.Time) bool { return !now.Before(until) })
+	due := slices.DeleteFunc(slices.Clone(p.waiting), func(c *contender) bool { return now.Before(p.dueOf(c)) })
+	if len(due) == 0 {
 		return ""
 	}
 	// The turn goes to the namespace that has had the least, and in that to the demand that has.
@@ -70,21 +87,25 @@ func (p *pacing) step(now time.Time) string {
 	for _, c := range p.waiting {
 		had[c.namespace] += c.had
 	}
-	p.turn = slices.MinFunc(p.waiting, func(a, b *contender) int { return cmp.Or(had[a.namespace]-had[b.namespace], a.had-b.had) })
+	p.turn = slices.MinFunc(due, func(a, b *contender) int { return cmp.Or(had[a.namespace]-had[b.namespace], a.had-b.had) })
 	p.turn.waits, p.waiting = false, slices.DeleteFunc(p.waiting, func(c *contender) bool { return c == p.turn })
 	return p.turn.key
 }
 
+// dueOf is when a contender may have a turn.
+func (p *pacing) dueOf(c *contender) time.Time {
+	return alarms.Latest(p.restsUntil, p.overran[c.namespace])
+}
+
 // next is when to step again, or the zero time.
-func (p *pacing) next(now time.Time) time.Time {
-	switch {
-	case len(p.waiting) == 0:
-		return time.Time{}
-	case p.turn != nil || p.restsUntil.Before(now):
+func (p *pacing) next(now time.Time) (next time.Time) {
+	if p.turn != nil && len(p.waiting) > 0 {
 		return now
-	default:
-		return p.restsUntil
 	}
+	for _, c := range p.waiting {
+		next = alarms.Earliest(next, alarms.Latest(now, p.dueOf(c)))
+	}
+	return next
 }
 
 // Undecided reports whether Fits has turned a node down for lack of time. Advance says when to ask again. The demand may be nil.

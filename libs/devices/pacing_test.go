@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,6 +45,24 @@ func TestACostlySelectorIsEvaluatedALittleInEachStep(t *testing.T) {
 	assert.True(t, fits)
 	assert.GreaterOrEqual(t, steps, 3)
 	assert.True(t, r.now.After(began), "it rests between its turns")
+}
+
+func TestANamespaceWhoseTurnOverranRestsLongerThanOthers(t *testing.T) {
+	const long = 10 * turnWork
+	p, now := newPacing(), time.Unix(2e9, 0)
+	slow, other := &Demand{Key: "slow", namespace: "a"}, &Demand{Key: "other", namespace: "b"}
+	require.True(t, p.allows(slow, long, now))
+	p.spend(slow.Key, long)
+	require.False(t, p.allows(slow, long, now))
+	require.False(t, p.allows(other, turnWork, now))
+	require.Empty(t, p.step(now))
+
+	assert.Equal(t, 400*time.Millisecond, p.next(now).Sub(now))
+	assert.Equal(t, other.Key, p.step(p.next(now)))
+	later := now.Add(time.Second)
+	assert.Empty(t, p.step(later))
+	assert.Equal(t, 2700*time.Millisecond, p.next(later).Sub(now))
+	assert.Equal(t, slow.Key, p.step(p.next(later)))
 }
 
 func TestASelectorIsEvaluatedOnceForEachModel(t *testing.T) {

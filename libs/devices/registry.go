@@ -73,7 +73,7 @@ func NewRegistry() *Registry {
 		inventory: NewInventory(), nodes: map[string]*node{}, rates: ratesOf(nil, map[string]bool{}), ratesVersion: 1,
 		specs: map[string]*spec{}, claims: map[string]*claim{}, users: map[string]*user{},
 		onNode: multimap.Lists[string, *user]{}, holds: multimap.Lists[deviceID, use]{}, unpublished: map[string]struct{}{},
-		pacing: pacing{spent: map[string]int{}, contenders: map[string]*contender{}}, searches: map[searchID]outcome{}, failures: map[string]string{},
+		pacing: newPacing(), searches: map[searchID]outcome{}, failures: map[string]string{},
 		stale: map[string]struct{}{}, opened: map[string]struct{}{},
 	}
 }

@@ -144,7 +144,7 @@ func TestAnExistingVolumeIsClaimedBeforeThePodIsBound(t *testing.T) {
 	assert.NotContains(t, c.History("database"), lab.Marked)
 }
 
-func TestAPodIsToldWhatIsMissingOrNotSupported(t *testing.T) {
+func TestAPodIsToldWhatIsMissing(t *testing.T) {
 	c := labtest.New(t)
 	devices := inA("devices", 1)
 	devices.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("a-gpu")}}
@@ -154,7 +154,7 @@ func TestAPodIsToldWhatIsMissingOrNotSupported(t *testing.T) {
 	blocked := map[string]string{"early": "not-yet-made"}
 	// An older API server drops resource claims.
 	if lab.KubernetesMinor() >= 34 {
-		blocked["devices"] = "dynamic resource allocation"
+		blocked["devices"] = `claim "a-gpu" does not exist`
 	}
 	for pod, words := range blocked {
 		c.AwaitHistory(pod, lab.Blocked)

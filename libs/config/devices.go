@@ -13,6 +13,11 @@ import (
 // DefaultDeviceRule follows the operator's. Before extended resources, nothing in NVIDIA's class says that it is of GPUs.
 var DefaultDeviceRule = DeviceRule{Class: "gpu.nvidia.com", Resource: cluster.DefaultGPU, Charge: resources.Thousandths}
 
+// WithDefaultRule returns the rules in force, given the operator's.
+func WithDefaultRule(rules []DeviceRule) []DeviceRule {
+	return append(slices.Clip(rules), DefaultDeviceRule)
+}
+
 // DeviceRule says which quota a device counts toward.
 type DeviceRule struct {
 	Class      string            `key:"class" is:"objectName" doc:"A DeviceClass. The rule holds for its devices, through whichever class they are claimed."`
@@ -77,22 +82,13 @@ func checkFlavors(d *decoder, flavors []Flavor) {
 		flavor := &flavors[i]
 		seen.checkUnique(d, "flavor", &flavor.Name)
 		at := slices.IndexFunc(flavors[:i], func(earlier Flavor) bool {
-			return earlier.Resource == flavor.Resource && len(earlier.NodeSelector) > 0 && selectsAllOf(earlier.NodeSelector, flavor.NodeSelector)
+			return earlier.Resource == flavor.Resource && len(earlier.NodeSelector) > 0 && (&cluster.Node{Labels: flavor.NodeSelector}).HasLabels(earlier.NodeSelector)
 		})
 		if at >= 0 && d.Sound(flavor, &flavors[at]) {
 			d.WarnAt(d.At(flavor), "no node has the flavor %s, because %s comes first and matches all of its nodes", wording.Quote(flavor.Name), wording.Quote(flavors[at].Name)).
 				Advise("put the narrower one first, or remove one")
 		}
 	}
-}
-
-func selectsAllOf(wide, narrow map[string]string) bool {
-	for key, value := range wide {
-		if other, has := narrow[key]; !has || other != value {
-			return false
-		}
-	}
-	return true
 }
 
 // checkFlavorNames warns of limits and guarantees that name a flavor which is not defined.

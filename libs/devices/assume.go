@@ -177,7 +177,7 @@ func (r *Registry) Progress(a *Assumption) (stage Stage, failure string) {
 			problem = "was allocated or released by someone else"
 		case !c.isPromised() && o.Failure != "":
 			problem = "has a device that reports " + o.Failure
-		case !c.isPromised() && o.Unready, c.isPromised() && hasBindingConditions(&write.Allocation):
+		case !c.isPromised() && o.Unready, c.isPromised() && HasBindingConditions(&write.Allocation):
 			stage = Attaching
 		}
 		if problem != "" {
@@ -199,7 +199,8 @@ func (r *Registry) Progress(a *Assumption) (stage Stage, failure string) {
 	return stage, ""
 }
 
-func hasBindingConditions(allocation *resourcev1.AllocationResult) bool {
+// HasBindingConditions reports whether any of the devices must be made ready before the bind.
+func HasBindingConditions(allocation *resourcev1.AllocationResult) bool {
 	return slices.ContainsFunc(allocation.Devices.Results, func(result resourcev1.DeviceRequestAllocationResult) bool { return len(result.BindingConditions) > 0 })
 }
 

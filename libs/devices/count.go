@@ -1,8 +1,8 @@
 package devices
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -37,7 +37,7 @@ func (r *Registry) count(pod *cluster.Pod, nodeName string, model Model, seen ma
 		claimedRoom, claimed := r.countClaims(u, nodeName != "", node, seen)
 		room, charges = room.Plus(claimedRoom), charges.Plus(claimed)
 	}
-	plain := slices.DeleteFunc(slices.Clone(own), func(a resources.Amount) bool { return strings.HasPrefix(a.Name, resources.ClassPrefix) })
+	plain := slices.DeleteFunc(slices.Clone(own), func(a resources.Amount) bool { return resources.IsClass(a.Name) })
 	flavors := r.rates.flavorsFor(r.rates.ofRequests(plain, nil).Plus(charges), node, model)
 	counted := &cluster.Counted{Own: own, Charges: withFlavors(r.rates.ofRequests(plain, flavors).Plus(charges), flavors)}
 	if nodeName == "" {
@@ -81,7 +81,7 @@ func (r *Registry) countExtended(own resources.List, u *user, node *cluster.Node
 
 // byClaims reports whether a resource is had through a claim on the node.
 func byClaims(node *cluster.Node, resource string) bool {
-	return strings.HasPrefix(resource, resources.ClassPrefix) || slices.Contains(node.ByClaims, resource)
+	return resources.IsClass(resource) || slices.Contains(node.ByClaims, resource)
 }
 
 // countOf is how many devices a request of an extended resource is for. It stops just past what a claim can have.
@@ -143,7 +143,7 @@ func (r *Registry) roomOf(allocation *resourcev1.AllocationResult, node *cluster
 func (r *Registry) chargesOf(allocation *resourcev1.AllocationResult, s *spec) (charges resources.List) {
 	for i := range allocation.Devices.Results {
 		result := &allocation.Devices.Results[i]
-		name := s.classOf(result)
+		name := cmp.Or(ClassOf(&s.DeviceClaim, result), result.Driver)
 		if d := r.inventory.device(idOf(result)); d != nil && d.isIn(name) {
 			charges = charges.Plus(r.ratedOf(d).rate.times(d.partOf(result).most, name))
 			continue

@@ -44,9 +44,11 @@ func (d *Demand) key() string {
 	return d.Key
 }
 
+func obstructed(obstacle string) *Demand { return &Demand{Key: "!" + obstacle, Obstacle: obstacle} }
+
 // DemandOf returns nil for a pod that needs no claim on any node.
 func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
-	if pod.Devices == nil && (len(r.inventory.classes) == 0 && !asksForClass(pod) || !requestsDevices(pod)) {
+	if pod.Devices == nil && (len(r.inventory.classes) == 0 && !pod.OwnRequests().NamesClass() || !requestsDevices(pod)) {
 		return nil
 	}
 	d, u := &Demand{namespace: pod.Namespace}, cmp.Or(r.users[pod.UID], &user{})
@@ -60,14 +62,13 @@ func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
 	for c := range u.all {
 		if c.clearing && c.stuck {
 			// The write may still land, so the pod can have neither these devices nor others.
-			obstacle := fmt.Sprintf("The resource claim %q has devices that this pod could not use, and the write that releases them has not succeeded yet.", c.object.Name)
-			return &Demand{Key: "!" + obstacle, Obstacle: obstacle}
+			return obstructed(fmt.Sprintf("The resource claim %q has devices that this pod could not use, and the write that releases them has not succeeded yet.", c.object.Name))
 		}
 	}
 	for i, c := range u.claims {
 		use := u.pod.Devices.Claims[i]
 		if obstacle := r.obstacleTo(u, use, c); obstacle != "" {
-			return &Demand{Key: "!" + obstacle, Obstacle: obstacle}
+			return obstructed(obstacle)
 		}
 		if allocation := r.inForce(c); allocation != nil {
 			pin(allocation)
@@ -85,8 +86,7 @@ func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
 	} else {
 		for _, amount := range pod.OwnRequests() {
 			if name, isClass := strings.CutPrefix(amount.Name, resources.ClassPrefix); isClass && r.inventory.class(name) == nil {
-				obstacle := fmt.Sprintf("This pod requests %s, and the DeviceClass %q does not exist.", amount.Name, name)
-				return &Demand{Key: "!" + obstacle, Obstacle: obstacle}
+				return obstructed(fmt.Sprintf("This pod requests %s, and the DeviceClass %q does not exist.", amount.Name, name))
 			}
 			if r.inventory.backing[amount.Name] != nil {
 				d.extended = append(d.extended, amount)
@@ -98,10 +98,6 @@ func (r *Registry) DemandOf(pod *cluster.Pod) *Demand {
 		return nil
 	}
 	return d
-}
-
-func asksForClass(pod *cluster.Pod) bool {
-	return slices.ContainsFunc(pod.OwnRequests(), func(a resources.Amount) bool { return strings.HasPrefix(a.Name, resources.ClassPrefix) })
 }
 
 // NotMade starts the obstacle of a pod whose claim the controller has yet to make, which is usually a matter of moments.

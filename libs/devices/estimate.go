@@ -104,7 +104,7 @@ func (r *Registry) estimateOf(s *spec) (sum estimate) {
 			if i == 0 {
 				one = other
 			} else if alternatives[i].count <= resourcev1.AllocationResultsMaxSize {
-				one.room, one.charges = one.room.Minus(one.room.Minus(other.room).Positive()).Positive(), one.charges.Covering(other.charges)
+				one.room, one.charges = one.room.CappedBy(other.room), one.charges.Covering(other.charges)
 			}
 		}
 		sum = estimate{sum.room.Plus(one.room), sum.charges.Plus(one.charges), sum.cards + one.cards, max(sum.share, one.share)}

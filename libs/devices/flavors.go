@@ -76,7 +76,7 @@ func flavorOf(flavors []*config.Flavor, resource string) *config.Flavor {
 func withFlavors(charges resources.List, flavors []*config.Flavor) resources.List {
 	for _, flavor := range flavors {
 		used := resources.Amount{Name: flavor.Resource, Value: charges.Get(flavor.Resource)}
-		charges = charges.Plus(amountOf(Model(flavor.Name).Resource(), thousandthsOf(used)))
+		charges = charges.Plus(amountOf(flavor.QuotaName(), thousandthsOf(used)))
 	}
 	return charges
 }

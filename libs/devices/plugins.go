@@ -26,7 +26,7 @@ func (r *Registry) IgnorePlugins(all iter.Seq2[*cluster.Pod, string]) { r.plugin
 // bearsOn reports whether the registry may have a say in what a pod's containers request.
 func (r *Registry) bearsOn(pod *cluster.Pod) bool {
 	if r.plugins.ignored != nil {
-		return asksForClass(pod)
+		return pod.OwnRequests().NamesClass()
 	}
 	return requestsDevices(pod)
 }

@@ -18,9 +18,9 @@ type rates struct {
 
 func ratesOf(configured *config.Config, annotated map[string]bool) rates {
 	if configured == nil {
-		return rates{rules: []config.DeviceRule{config.DefaultDeviceRule}, configured: func(string) bool { return false }, annotated: annotated}
+		return rates{rules: config.WithDefaultRule(nil), configured: func(string) bool { return false }, annotated: annotated}
 	}
-	rules := append(slices.Clip(configured.Settings.Devices), config.DefaultDeviceRule)
+	rules := config.WithDefaultRule(configured.Settings.Devices)
 	return rates{rules: rules, flavors: configured.Settings.Flavors, configured: configured.Limits, annotated: annotated}
 }
 
@@ -76,20 +76,20 @@ func (r *rates) ofClass(c *class) rate {
 
 // times charges so many thousandths of a device, which is claimed through a class.
 func (r rate) times(thousandths int64, class string) (charges resources.List) {
+	if thousandths <= 0 {
+		return nil
+	}
 	if len(r) == 0 {
 		r = rate{{Name: resources.ClassPrefix + class, Value: whole}}
 	}
 	for _, each := range r {
-		charges = charges.Plus(chargeOf(each.Name, each.Value*min(thousandths, 1<<32)/whole, thousandths > 0))
+		charges = charges.Plus(chargeOf(each.Name, each.Value*min(thousandths, 1<<32)/whole))
 	}
 	return charges
 }
 
 // chargeOf never makes something free. What cannot be counted in parts is rounded up.
-func chargeOf(name string, thousandths int64, some bool) resources.List {
-	if !some {
-		return nil
-	}
+func chargeOf(name string, thousandths int64) resources.List {
 	return resources.List{{Name: name, Value: max(1, (thousandths*resources.Unit(name)+whole-1)/whole)}}
 }
 

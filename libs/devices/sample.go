@@ -76,7 +76,7 @@ func (x *Inventory) WithResources(size resources.List) resources.List {
 // WithClasses adds to the GPUs that a node is expected to advertise the classes through which it may offer them instead.
 func (x *Inventory) WithClasses(expected resources.List, rules []config.DeviceRule) resources.List {
 	for _, c := range x.classes {
-		resource, listed := c.Resource, append(slices.Clip(rules), config.DefaultDeviceRule)
+		resource, listed := c.Resource, config.WithDefaultRule(rules)
 		if at := slices.IndexFunc(listed, func(rule config.DeviceRule) bool { return rule.Class == c.Name && rule.Charge == whole }); at >= 0 {
 			resource = listed[at].Resource
 		}

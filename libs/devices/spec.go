@@ -84,10 +84,10 @@ func firstLine(err error) string {
 	return strings.ToValidUTF8(line[:min(len(line), most)], "")
 }
 
-// classOf returns the class through which a result was allocated.
-func (s *spec) classOf(result *resourcev1.DeviceRequestAllocationResult) string {
+// ClassOf returns the class through which a result was allocated, or "" if the claim has no such request.
+func ClassOf(claim *resourcev1.DeviceClaim, result *resourcev1.DeviceRequestAllocationResult) string {
 	name, sub, _ := strings.Cut(result.Request, "/")
-	for _, request := range s.Requests {
+	for _, request := range claim.Requests {
 		if request.Name == name && request.Exactly != nil {
 			return request.Exactly.DeviceClassName
 		}
@@ -97,7 +97,7 @@ func (s *spec) classOf(result *resourcev1.DeviceRequestAllocationResult) string 
 			}
 		}
 	}
-	return result.Driver
+	return ""
 }
 
 func (r *Registry) acquireSpec(c *claim) *spec {

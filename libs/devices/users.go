@@ -103,7 +103,7 @@ func (r *Registry) findClaims(u *user) {
 			}
 		}
 	}
-	if requestsDevices(pod) && (r.plugins.extended || pod.Devices != nil || asksForClass(pod)) {
+	if requestsDevices(pod) && (r.plugins.extended || pod.Devices != nil || pod.OwnRequests().NamesClass()) {
 		u.extended = r.claim(keyOf(pod.Namespace, extendedName(pod)))
 	}
 }

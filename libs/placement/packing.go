@@ -3,7 +3,6 @@ package placement
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
@@ -54,7 +53,7 @@ func (p *packer) cardsIn(list resources.List) int64 {
 			if !resources.IsAccelerator(amount.Name) {
 				continue
 			}
-			p.usual = accelerator{amount.Name, packing.Card / resources.Unit(amount.Name), strings.HasPrefix(amount.Name, resources.ClassPrefix)}
+			p.usual = accelerator{amount.Name, packing.Card / resources.Unit(amount.Name), resources.IsClass(amount.Name)}
 		}
 		if thousandths := min(max(0, amount.Value), resources.MaxRequest) * p.usual.thousandths; p.usual.isClass {
 			claimed = max(claimed, thousandths)

@@ -79,7 +79,7 @@ func (c *Catalog) missingDevices(n *node, young bool) (missing resources.List) {
 		}
 	}
 	// A driver may take minutes to publish the classes that others of its type have had.
-	for _, device := range largest(stated, slices.DeleteFunc(slices.Clone(seen), func(a resources.Amount) bool { return !isClass(a.Name) })) {
+	for _, device := range largest(stated, slices.DeleteFunc(slices.Clone(seen), func(a resources.Amount) bool { return !resources.IsClass(a.Name) })) {
 		if young && device.Value > 0 && resources.IsDevice(device.Name) && !resources.IsAccelerator(device.Name) && n.object.Allocatable.Get(device.Name) == 0 {
 			missing = missing.Plus(resources.List{device})
 		}

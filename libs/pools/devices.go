@@ -9,12 +9,9 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
-	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 // A node's devices are part of its Allocatable here, as an amount of each class. So pools learn them, and wait for them, as they do a plugin's.
-
-func isClass(resource string) bool { return strings.HasPrefix(resource, resources.ClassPrefix) }
 
 func (c *Catalog) setWatched(name string, object *cluster.Node) {
 	if object == nil {

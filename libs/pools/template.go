@@ -40,7 +40,7 @@ type Template struct {
 // Offers returns how much of a resource a new node has for pods, and whether that is known.
 func (t *Template) Offers(name string) (amount int64, known bool) {
 	amount, known = t.Allocatable.Lookup(name)
-	if isClass(name) {
+	if resources.IsClass(name) {
 		return amount, known || t.classesKnown
 	}
 	if resources.IsAccelerator(name) {
@@ -153,7 +153,7 @@ func (t *Template) see(seen cluster.InstanceType, showsAll bool) {
 
 // declare takes in the operator's word. It leaves out the network interfaces and the like that every node of a cloud gets.
 func (t *Template) declare(size resources.List) {
-	if slices.ContainsFunc(size, func(a resources.Amount) bool { return isClass(a.Name) && a.Value != t.size.Get(a.Name) }) {
+	if slices.ContainsFunc(size, func(a resources.Amount) bool { return resources.IsClass(a.Name) && a.Value != t.size.Get(a.Name) }) {
 		t.slices = nil
 	}
 	// Nodes that have yet to show the declared GPUs have not shown in which form they come.

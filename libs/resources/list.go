@@ -142,6 +142,9 @@ func (l List) Covering(other List) List {
 	return slices.Clone(l).accumulate(other, 1, func(own Amount, value int64) int64 { return max(own.Value, value) })
 }
 
+// CappedBy returns the lesser amount of each resource, where that is above zero.
+func (l List) CappedBy(other List) List { return l.Minus(l.Minus(other).Positive()).Positive() }
+
 // Overlaid returns the list with the amounts of another in place of its own.
 func (l List) Overlaid(other List) List {
 	return slices.Clone(l).accumulate(other, 1, func(_ Amount, value int64) int64 { return value })
@@ -204,5 +207,5 @@ func (l List) total(counts func(name string) bool) int64 {
 
 // IsDevice reports whether a resource is an extended one, or stands for a DeviceClass. Not every one [IsAccelerator].
 func IsDevice(name string) bool {
-	return strings.Contains(name, "/") && (!strings.Contains(name, "kubernetes.io/") || strings.HasPrefix(name, ClassPrefix))
+	return strings.Contains(name, "/") && (!strings.Contains(name, "kubernetes.io/") || IsClass(name))
 }

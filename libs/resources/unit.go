@@ -16,11 +16,14 @@ const Thousandths = 1000
 
 // Unit is the value that stands for one of a resource. CPUs, GPUs, models and classes of devices are counted in thousandths.
 func Unit(name string) int64 {
-	if name == CPU || strings.HasSuffix(name, "/gpu") || strings.HasPrefix(name, ClassPrefix) || IsFlavor(name) {
+	if name == CPU || strings.HasSuffix(name, "/gpu") || IsClass(name) || IsFlavor(name) {
 		return Thousandths
 	}
 	return 1
 }
+
+// IsClass reports whether a resource stands for a DeviceClass.
+func IsClass(name string) bool { return strings.HasPrefix(name, ClassPrefix) }
 
 // IsFlavor reports whether a resource stands for a model. Its amounts repeat those of the resource that it is a model of.
 func IsFlavor(name string) bool { return strings.HasPrefix(name, FlavorPrefix) }
@@ -30,5 +33,5 @@ func (a Amount) Count() float64 { return float64(a.Value) / float64(Unit(a.Name)
 
 // NamesClass reports whether any amount is that of a DeviceClass.
 func (l List) NamesClass() bool {
-	return slices.ContainsFunc(l, func(a Amount) bool { return strings.HasPrefix(a.Name, ClassPrefix) })
+	return slices.ContainsFunc(l, func(a Amount) bool { return IsClass(a.Name) })
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -79,7 +80,7 @@ func reserveClaim(ctx context.Context, c claimClient, claim *resourcev1.Resource
 			}
 		}
 		claim.Status.Allocation = &w.Allocation
-		if slices.ContainsFunc(w.Allocation.Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return len(r.BindingConditions) > 0 }) {
+		if devices.HasBindingConditions(&w.Allocation) {
 			claim.Status.Allocation.AllocationTimestamp = new(metav1.Now())
 		}
 	}

@@ -107,7 +107,7 @@ func (s *seat) perNode(room resources.List, rules []config.DeviceRule) int {
 // asCharged adds to a node's room what the devices of its classes count for.
 func asCharged(room resources.List, rules []config.DeviceRule) resources.List {
 	charged, ruled := room, map[string]bool{}
-	for _, rule := range append(slices.Clip(rules), config.DefaultDeviceRule) {
+	for _, rule := range config.WithDefaultRule(rules) {
 		if rule.Class == "" || ruled[rule.Class] {
 			continue
 		}

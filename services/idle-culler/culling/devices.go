@@ -42,27 +42,12 @@ func (h *holdings) gpuOf(pod *cluster.Pod) match {
 		claim := h.claims[pod.Namespace+"/"+use.Name]
 		// Only a device that a slice lists takes room in its class.
 		if claim == nil || claim.Allocation == nil || slices.ContainsFunc(claim.Allocation.Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool {
-			return counted.Requests.Get(resources.ClassPrefix+classOf(claim, r.Request)) == 0
+			return counted.Requests.Get(resources.ClassPrefix+devices.ClassOf(&claim.Spec, &r)) == 0
 		}) {
 			return perhaps
 		}
 	}
 	return no
-}
-
-// classOf takes the name of a request, or request/alternative.
-func classOf(claim *cluster.ResourceClaim, name string) string {
-	for _, request := range claim.Spec.Requests {
-		if request.Name == name && request.Exactly != nil {
-			return request.Exactly.DeviceClassName
-		}
-		for _, alternative := range request.FirstAvailable {
-			if request.Name+"/"+alternative.Name == name {
-				return alternative.DeviceClassName
-			}
-		}
-	}
-	return ""
 }
 
 // hasGPU says whether an override's condition holds.

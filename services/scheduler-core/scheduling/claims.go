@@ -162,10 +162,3 @@ func (s *Scheduler) ClaimReleaseEnded(release ClaimRelease, result state.Result,
 		s.releaseRetries.Set(&release, now.Add(alarms.Backoff(release.failures, firstRetry, lastRetry)))
 	}
 }
-
-// resumeAllocation places an ask whose claims a predecessor has allocated, before anyone else is tried.
-func (s *Scheduler) resumeAllocation(t *tracked) {
-	if g := t.group; t.state == inGroup && s.devices.IsAllocated(t.Pod) && s.cluster.Obstacle(g.shape) == "" && !s.isUnaimed(g) && g.book.Fits(g.Ask()) {
-		s.placeNow(t)
-	}
-}

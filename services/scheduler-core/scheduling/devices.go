@@ -35,7 +35,7 @@ func (s *Scheduler) acquireSeated(t *tracked) *placement.Shape {
 	pod := s.placeable(t)
 	if pod.Counted != nil {
 		pod = new(*pod)
-		pod.Requests = pod.Requests.Minus(pod.Requests.Minus(t.binding.shape.Requests).Positive()).Positive()
+		pod.Requests = pod.Requests.CappedBy(t.binding.shape.Requests)
 	}
 	return s.cluster.Acquire(pod)
 }

@@ -84,13 +84,20 @@ func (s *Scheduler) resume(asks []*tracked) {
 	s.reviewGangs()
 	for _, t := range asks {
 		s.resumeNomination(t)
-		s.resumeProvisioning(t)
-		s.resumeAllocation(t)
+		s.resumePreparation(t)
 		s.resumeLaunch(t)
 	}
 	for _, t := range asks {
 		if t.asker() == t || t.leads() {
 			s.resumeReservation(t.asker())
 		}
+	}
+}
+
+// resumePreparation assumes an ask again whose volume is on its way, or whose claims are allocated, before anyone else is tried.
+func (s *Scheduler) resumePreparation(t *tracked) {
+	if g := t.group; t.state == inGroup && s.cluster.Obstacle(g.shape) == "" && (s.cluster.VolumeUnderway(g.shape) || s.devices.IsAllocated(t.Pod)) &&
+		!s.isUnaimed(g) && g.book.Fits(g.Ask()) {
+		s.placeNow(t)
 	}
 }

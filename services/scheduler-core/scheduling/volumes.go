@@ -89,10 +89,3 @@ func (s *Scheduler) reviewVolumes(t *tracked) {
 		s.refuse(t, cmp.Or(failure, "The volumes of this pod were not provisioned in time; see the Events of its claims."))
 	}
 }
-
-// resumeProvisioning assumes an ask again whose volume is on its way, before anyone else is tried.
-func (s *Scheduler) resumeProvisioning(t *tracked) {
-	if g := t.group; t.state == inGroup && s.cluster.Obstacle(g.shape) == "" && s.cluster.VolumeUnderway(g.shape) && !s.isUnaimed(g) && g.book.Fits(g.Ask()) {
-		s.placeNow(t)
-	}
-}

@@ -125,7 +125,7 @@ func (e *exam) checkUncountedDevices() {
 // limitedGPU returns an accelerator that is limited, by itself or by model, or "".
 func (e *exam) limitedGPU(limited []string) string {
 	gpus := filter(limited, func(name string) bool {
-		return resources.IsAccelerator(name) && !strings.HasPrefix(name, resources.ClassPrefix)
+		return resources.IsAccelerator(name) && !resources.IsClass(name)
 	})
 	for _, flavor := range filter(e.Config.Settings.Flavors, func(f config.Flavor) bool { return slices.Contains(limited, f.QuotaName()) }) {
 		gpus = append(gpus, flavor.Resource)

@@ -4,8 +4,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Budget is a PodDisruptionBudget.
-type Budget struct {
+// DisruptionBudget is a PodDisruptionBudget.
+type DisruptionBudget struct {
 	Namespace string                `json:"namespace"`
 	Name      string                `json:"name"`
 	Selector  *metav1.LabelSelector `json:"selector,omitempty"`

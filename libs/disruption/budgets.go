@@ -26,7 +26,7 @@ type Budget struct {
 }
 
 // Set takes in the budget whose key is namespace/name, or its deletion.
-func (b *Budgets) Set(key string, object *cluster.Budget) {
+func (b *Budgets) Set(key string, object *cluster.DisruptionBudget) {
 	namespace, name, _ := strings.Cut(key, "/")
 	budgets := slices.DeleteFunc(b.byNamespace[namespace], func(old *Budget) bool { return old.Name == name })
 	if object != nil {

@@ -57,7 +57,7 @@ func TestBothLineupsFollowTheOrder(t *testing.T) {
 		var policy quota.Policy
 		require.NoError(t, policy.SetConfig(&state.Config{Version: "1", Queues: []byte(queuesFile)}))
 		policy.Reopen()
-		root := policy.Ledger.Open(cluster.Account{Queue: "root"}).Queue
+		root := policy.Books.Open(cluster.Account{Queue: "root"}).Queue
 		var ready Ready[*item]
 		var waiting Waiting[*item]
 		var items []*item
@@ -71,7 +71,7 @@ func TestBothLineupsFollowTheOrder(t *testing.T) {
 			items = slices.Delete(items, at, at+1)
 		}
 		for range 400 {
-			book := policy.Ledger.Open(cluster.Account{Queue: []string{"root.a", "root.b.x", "root.b.y"}[random.IntN(3)], User: fmt.Sprint(random.IntN(3))})
+			book := policy.Books.Open(cluster.Account{Queue: []string{"root.a", "root.b.x", "root.b.y"}[random.IntN(3)], User: fmt.Sprint(random.IntN(3))})
 			switch roll := random.IntN(10); {
 			case roll < 4 || len(items) == 0:
 				it := &item{book: book, turn: anyTurn(book), size: random.Int64N(9)}
@@ -88,7 +88,7 @@ func TestBothLineupsFollowTheOrder(t *testing.T) {
 				book.Charge(quota.Load{Requests: resources.List{{Name: resources.CPU, Value: 1000}}})
 				ready.Reweigh(book.Leaf)
 			default:
-				policy.Ledger.SetCapacity(resources.List{{Name: resources.CPU, Value: 1000 * random.Int64N(99)}})
+				policy.Books.SetCapacity(resources.List{{Name: resources.CPU, Value: 1000 * random.Int64N(99)}})
 				ready.ReweighAll()
 			}
 			require.Same(t, plainFirst(root, items), ready.First(), "seed %d", seed)

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// Load is what a ledger needs to know of a pod.
+// Load is what the books need to know of a pod.
 type Load struct {
 	// Requests is what the pod is charged.
 	Requests resources.List
@@ -65,7 +65,7 @@ type application struct {
 }
 
 // Join notes a pod of the book. Only the first pod of an application sets its age, so that nothing
-// that is in order has to be sorted again. A new ledger must therefore be shown the oldest first.
+// that is in order has to be sorted again. New books must therefore be shown the oldest first.
 func (b *Book) Join(pod *cluster.Pod) {
 	if b.application != nil && b.application.since.IsZero() {
 		b.application.since = pod.Created

@@ -23,20 +23,20 @@ const orderedQueues = `partitions: [{name: default, queues: [{name: root, queues
 
 var leaves = []string{"plain", "owed", "fair", "up", "safe", "flat", "fenced.x", "fenced.y"}
 
-func orderedLedger(t *testing.T) *Ledger {
+func orderedBooks(t *testing.T) *Books {
 	var policy Policy
 	require.NoError(t, policy.SetConfig(&state.Config{Version: "1", Queues: []byte(orderedQueues)}))
 	policy.Reopen()
-	return policy.Ledger
+	return policy.Books
 }
 
 func cores(count int64, priority int32) Load {
 	return Load{Requests: resources.List{{Name: resources.CPU, Value: 1000 * count}}, Priority: priority}
 }
 
-func anyTurns(ledger *Ledger, random *rand.Rand) (turns []*Turn) {
+func anyTurns(all *Books, random *rand.Rand) (turns []*Turn) {
 	for i := range 24 {
-		book := ledger.Open(cluster.Account{Queue: "root.org." + leaves[random.IntN(len(leaves))], User: fmt.Sprint("u", random.IntN(3))})
+		book := all.Open(cluster.Account{Queue: "root.org." + leaves[random.IntN(len(leaves))], User: fmt.Sprint("u", random.IntN(3))})
 		book.Charge(cores(random.Int64N(3), 0))
 		book.Promise(cores(random.Int64N(3), 0))
 		pod := &cluster.Pod{UID: fmt.Sprint(i), Priority: random.Int32N(3), Created: time.Unix(random.Int64N(9), 0)}
@@ -47,7 +47,7 @@ func anyTurns(ledger *Ledger, random *rand.Rand) (turns []*Turn) {
 
 func TestTheOrderDecidesEveryPairAndNoGrantGoesRound(t *testing.T) {
 	for seed := range uint64(100) {
-		turns := anyTurns(orderedLedger(t), rand.New(rand.NewPCG(seed, 1)))
+		turns := anyTurns(orderedBooks(t), rand.New(rand.NewPCG(seed, 1)))
 		for _, a := range turns {
 			for _, b := range turns {
 				require.Equal(t, Compare(a, b), -Compare(b, a))
@@ -69,7 +69,7 @@ func TestTheOrderDecidesEveryPairAndNoGrantGoesRound(t *testing.T) {
 func TestNoTwoReservationsWaitForEachOther(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var all []*Reservation
-	for _, turn := range anyTurns(orderedLedger(t), random) {
+	for _, turn := range anyTurns(orderedBooks(t), random) {
 		all = append(all, &Reservation{Turn: *turn, Since: time.Unix(random.Int64N(5), 0)})
 	}
 	stops := func(a, b *Reservation) bool { return a.Stops(Ask{Turn: &b.Turn, Reservation: b}) }
@@ -86,8 +86,8 @@ func TestNoTwoReservationsWaitForEachOther(t *testing.T) {
 }
 
 func TestAGuaranteeNeverRaisesAShare(t *testing.T) {
-	ledger := orderedLedger(t)
-	with, without := ledger.Open(cluster.Account{Queue: "root.org.owed"}), ledger.Open(cluster.Account{Queue: "root.org.plain"})
+	all := orderedBooks(t)
+	with, without := all.Open(cluster.Account{Queue: "root.org.owed"}), all.Open(cluster.Account{Queue: "root.org.plain"})
 	for range 50 {
 		before := with.Queue.Share()
 		with.Charge(cores(1, 0))
@@ -98,10 +98,10 @@ func TestAGuaranteeNeverRaisesAShare(t *testing.T) {
 }
 
 func TestWhatMayBePreempted(t *testing.T) {
-	ledger := orderedLedger(t)
+	all := orderedBooks(t)
 	books := map[string]*Book{}
 	for _, leaf := range leaves {
-		books[leaf] = ledger.Open(cluster.Account{Queue: "root.org." + leaf})
+		books[leaf] = all.Open(cluster.Account{Queue: "root.org." + leaf})
 	}
 	books["plain"].Charge(cores(1, 0))
 	books["up"].Charge(cores(2, 0))

@@ -10,13 +10,13 @@ import (
 )
 
 // Policy follows the two things that set limits, the configuration and the namespaces, and
-// knows when the ledger no longer matches them. The zero value has no configuration yet.
+// knows when the books no longer match them. The zero value has no configuration yet.
 type Policy struct {
 	Config  *config.Config
 	Version string
 	Tree    *queues.Tree
-	// Ledger is nil from a change of limits until Reopen.
-	Ledger     *Ledger
+	// Books is nil from a change of limits until Reopen.
+	Books      *Books
 	namespaces map[string]*cluster.Namespace
 }
 
@@ -29,7 +29,7 @@ func (p *Policy) SetConfig(published *state.Config) error {
 	if parsed == nil {
 		return fmt.Errorf("the watcher's configuration is not valid for this version: %v", problems.Errors())
 	}
-	p.Config, p.Version, p.Tree, p.Ledger = parsed, published.Version, queues.New(parsed), nil
+	p.Config, p.Version, p.Tree, p.Books = parsed, published.Version, queues.New(parsed), nil
 	for name, namespace := range p.namespaces {
 		p.Tree.SetNamespace(name, namespace)
 	}
@@ -48,20 +48,20 @@ func (p *Policy) SetNamespace(name string, namespace *cluster.Namespace) {
 	}
 	limitsChanged := p.Tree.SetNamespace(name, namespace)
 	// A namespace that comes or goes has no pods, so it need not cost a recount of everyone's.
-	if limitsChanged && p.Ledger != nil && (edited || p.Ledger.usesQueueNamed(name)) {
-		p.Ledger = nil
+	if limitsChanged && p.Books != nil && (edited || p.Books.usesQueueNamed(name)) {
+		p.Books = nil
 	}
 }
 
 // HasNamespace reports whether the namespace has been seen. Until then its quota is unknown.
 func (p *Policy) HasNamespace(name string) bool { return p.namespaces[name] != nil }
 
-// Reopen starts an empty ledger if the limits have changed, and reports whether it did.
+// Reopen starts empty books if the limits have changed, and reports whether it did.
 // The caller then counts every pod again.
 func (p *Policy) Reopen() bool {
-	if p.Ledger != nil || p.Tree == nil {
+	if p.Books != nil || p.Tree == nil {
 		return false
 	}
-	p.Ledger = newLedger(p.Tree)
+	p.Books = newBooks(p.Tree)
 	return true
 }

@@ -16,7 +16,7 @@ type Queue struct {
 	children map[*Queue]struct{}
 	depth    int
 	max      resources.List
-	ledger   *Ledger
+	books    *Books
 	refs     int
 
 	// staying is the usage of the pods that are not leaving, and promised that of the granted asks.
@@ -26,7 +26,7 @@ type Queue struct {
 	spareCache  map[reach]int64
 
 	share, runningShare float64
-	// sharesAsOf is the ledger's resizes when they were computed, or 0 after a change of usage.
+	// sharesAsOf is the books' resizes when they were computed, or 0 after a change of usage.
 	sharesAsOf uint64
 }
 
@@ -75,10 +75,10 @@ func (q *Queue) RunningShare() float64 {
 }
 
 func (q *Queue) weigh() {
-	if q.sharesAsOf == q.ledger.resizes {
+	if q.sharesAsOf == q.books.resizes {
 		return
 	}
-	q.sharesAsOf = q.ledger.resizes
+	q.sharesAsOf = q.books.resizes
 	q.runningShare = q.shareOf(q.staying.View())
 	q.share = q.runningShare
 	if promised := q.promised.View(); len(promised) > 0 {
@@ -110,7 +110,7 @@ func (q *Queue) shareOf(taken resources.List) float64 {
 // shared is how much of a resource there is for the queue and its siblings: the least of the cluster's size
 // and the maxima above. A pool at zero nodes leaves only the maxima to measure by.
 func (q *Queue) shared(resource string) int64 {
-	whole := q.ledger.capacity.Get(resource)
+	whole := q.books.capacity.Get(resource)
 	for above := q.Parent; above != nil; above = above.Parent {
 		if most := above.max.Get(resource); most > 0 && (whole <= 0 || most < whole) {
 			whole = most

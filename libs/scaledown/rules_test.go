@@ -35,7 +35,7 @@ func TestEachAutoscalerHasItsOwnPins(t *testing.T) {
 	var budgets disruption.Budgets
 	for key, allowed := range map[string]int32{"web/spent": 0, "kube-system/open": 1, "web/deleted": 0} {
 		name := path.Base(key)
-		budgets.Set(key, &cluster.Budget{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"budget": name}}, Allowed: allowed})
+		budgets.Set(key, &cluster.DisruptionBudget{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"budget": name}}, Allowed: allowed})
 	}
 	budgets.Set("web/deleted", nil)
 

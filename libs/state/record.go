@@ -63,15 +63,15 @@ const (
 	KindCullSource Kind = "cullsource"
 	KindLastUse    Kind = "lastuse"
 
-	KindBudget          Kind = "budget"
-	KindPriorityClass   Kind = "priorityclass"
-	KindClaim           Kind = "claim"
-	KindVolume          Kind = "volume"
-	KindStorageClass    Kind = "storageclass"
-	KindCSINode         Kind = "csinode"
-	KindCSIDriver       Kind = "csidriver"
-	KindStorageCapacity Kind = "storagecapacity"
-	KindAttachment      Kind = "attachment"
+	KindDisruptionBudget Kind = "budget"
+	KindPriorityClass    Kind = "priorityclass"
+	KindClaim            Kind = "claim"
+	KindVolume           Kind = "volume"
+	KindStorageClass     Kind = "storageclass"
+	KindCSINode          Kind = "csinode"
+	KindCSIDriver        Kind = "csidriver"
+	KindStorageCapacity  Kind = "storagecapacity"
+	KindAttachment       Kind = "attachment"
 
 	KindDeviceClass     Kind = "deviceclass"
 	KindDeviceTaintRule Kind = "devicetaintrule"
@@ -140,15 +140,15 @@ var kinds = map[Kind]kindInfo{
 	KindCullSource: kindOf[CullSource](Culler),
 	KindLastUse:    kindOf[LastUse](Culler),
 
-	KindBudget:          kindOf[cluster.Budget](Watcher),
-	KindPriorityClass:   kindOf[cluster.PriorityClass](Watcher),
-	KindClaim:           kindOf[cluster.Claim](Watcher),
-	KindVolume:          kindOf[cluster.Volume](Watcher),
-	KindStorageClass:    kindOf[cluster.StorageClass](Watcher),
-	KindCSINode:         kindOf[cluster.CSINode](Watcher),
-	KindCSIDriver:       kindOf[cluster.CSIDriver](Watcher),
-	KindStorageCapacity: kindOf[cluster.StorageCapacity](Watcher),
-	KindAttachment:      kindOf[cluster.Attachment](Watcher),
+	KindDisruptionBudget: kindOf[cluster.DisruptionBudget](Watcher),
+	KindPriorityClass:    kindOf[cluster.PriorityClass](Watcher),
+	KindClaim:            kindOf[cluster.Claim](Watcher),
+	KindVolume:           kindOf[cluster.Volume](Watcher),
+	KindStorageClass:     kindOf[cluster.StorageClass](Watcher),
+	KindCSINode:          kindOf[cluster.CSINode](Watcher),
+	KindCSIDriver:        kindOf[cluster.CSIDriver](Watcher),
+	KindStorageCapacity:  kindOf[cluster.StorageCapacity](Watcher),
+	KindAttachment:       kindOf[cluster.Attachment](Watcher),
 
 	KindDeviceClass:     kindOf[cluster.DeviceClass](Watcher),
 	KindDeviceTaintRule: kindOf[cluster.DeviceTaintRule](Watcher),

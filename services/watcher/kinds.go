@@ -44,7 +44,7 @@ func requiredKinds(client kubernetes.Interface, home string) []kind {
 		kindOf(state.KindNamespace, "namespaces", trimWith(trim.Namespace), sourceOf(core.Namespaces(), all)),
 		kindOf(state.KindWarmRequest, "warm requests", trimWith(trim.WarmRequest), sourceOf(core.ConfigMaps(home), selector{labels: cluster.WarmRequestLabel})),
 		kindOf(state.KindLessons, cluster.LessonsName, trimWith(trim.Lessons), sourceOf(core.ConfigMaps(home), selector{fields: "metadata.name=" + cluster.LessonsName})),
-		kindOf(state.KindBudget, "poddisruptionbudgets", trimWith(trim.Budget), sourceOf(client.PolicyV1().PodDisruptionBudgets(""), all)),
+		kindOf(state.KindDisruptionBudget, "poddisruptionbudgets", trimWith(trim.DisruptionBudget), sourceOf(client.PolicyV1().PodDisruptionBudgets(""), all)),
 		kindOf(state.KindPriorityClass, "priorityclasses", trimWith(trim.PriorityClass), sourceOf(client.SchedulingV1().PriorityClasses(), all)),
 		kindOf(state.KindClaim, "persistentvolumeclaims", trimWith(trim.Claim), sourceOf(core.PersistentVolumeClaims(""), all)),
 		kindOf(state.KindVolume, "persistentvolumes", trimWith(trim.Volume), sourceOf(core.PersistentVolumes(), all)),

@@ -144,9 +144,9 @@ func (w *world) do(verb, rest string) {
 	case "gang":
 		w.describeGang(name)
 	case "budget":
-		budget := cluster.Budget{Namespace: "default", Name: name}
+		budget := cluster.DisruptionBudget{Namespace: "default", Name: name}
 		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options), &budget))
-		w.api.set(state.KindBudget, "default/"+name, &budget)
+		w.api.set(state.KindDisruptionBudget, "default/"+name, &budget)
 	case "daemonset":
 		w.api.set(state.KindDaemonSet, "default/"+name, &cluster.DaemonSet{
 			Namespace: "default", Name: name, Pods: &metav1.LabelSelector{MatchLabels: map[string]string{"daemon": name}},

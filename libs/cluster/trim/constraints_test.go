@@ -42,9 +42,9 @@ spec: {schedulerName: tidemark, preemptionPolicy: Never, priorityClassName: high
 
 func TestABudgetThatIsOutOfDateAllowsNothing(t *testing.T) {
 	budget := fromYAML[policyv1.PodDisruptionBudget](t, `{metadata: {generation: 1}, status: {observedGeneration: 1, disruptionsAllowed: 2}}`)
-	assert.EqualValues(t, 2, Budget(budget).Allowed)
+	assert.EqualValues(t, 2, DisruptionBudget(budget).Allowed)
 	budget.Generation++
-	assert.Zero(t, Budget(budget).Allowed)
+	assert.Zero(t, DisruptionBudget(budget).Allowed)
 }
 
 func TestImagesAreNamedAsTheKubeletDoesAndBounded(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
-// Budget trims a budget. The result shares its selector with budget.
-func Budget(budget *policyv1.PodDisruptionBudget) *cluster.Budget {
-	trimmed := &cluster.Budget{Namespace: budget.Namespace, Name: budget.Name, Selector: budget.Spec.Selector}
+// DisruptionBudget trims a budget. The result shares its selector with budget.
+func DisruptionBudget(budget *policyv1.PodDisruptionBudget) *cluster.DisruptionBudget {
+	trimmed := &cluster.DisruptionBudget{Namespace: budget.Namespace, Name: budget.Name, Selector: budget.Spec.Selector}
 	if budget.Status.ObservedGeneration >= budget.Generation {
 		trimmed.Allowed = budget.Status.DisruptionsAllowed
 	}

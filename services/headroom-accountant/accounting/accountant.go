@@ -155,7 +155,7 @@ func (a *Accountant) adopt(t *tracked, grant *state.Grant) {
 		t.timedOut = new(grant.Timeouts)
 	}
 	a.markChanged(t)
-	if k := t.ask; k != nil && a.policy.Ledger != nil && (k.incumbent != k.hadGrant() || t.timedOut != nil) {
+	if k := t.ask; k != nil && a.policy.Books != nil && (k.incumbent != k.hadGrant() || t.timedOut != nil) {
 		a.dropAsk(k)
 		a.update(t, 0)
 	}
@@ -173,13 +173,13 @@ func (a *Accountant) countUntil(now time.Time) {
 // Step settles the grants and returns what changed.
 func (a *Accountant) Step(now time.Time) Effects {
 	a.countUntil(now)
-	if a.policy.Ledger == nil {
+	if a.policy.Books == nil {
 		return Effects{}
 	}
 	if !a.leading {
 		a.leading, a.gate = true, a.sequence
 	}
-	if resized := a.policy.Ledger.SetCapacity(a.capacity.View()); resized {
+	if resized := a.policy.Books.SetCapacity(a.capacity.View()); resized {
 		a.incumbents.ReweighAll()
 		a.newcomers.ReweighAll()
 	}
@@ -298,7 +298,7 @@ func (a *Accountant) advance(progress uint64) {
 		}
 		a.staged = map[string]*state.Attempt{}
 	}
-	if a.policy.Ledger != nil {
+	if a.policy.Books != nil {
 		a.clearRefunds()
 	}
 }
@@ -306,7 +306,7 @@ func (a *Accountant) advance(progress uint64) {
 // update brings the pod's usage and ask in line with its records. What it frees is not
 // granted until the core has decided up to freedAt.
 func (a *Accountant) update(t *tracked, freedAt uint64) {
-	if a.policy.Ledger != nil {
+	if a.policy.Books != nil {
 		a.updateUsage(t, freedAt)
 		a.updateAsk(t)
 		a.updateWait(t)

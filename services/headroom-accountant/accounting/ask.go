@@ -68,7 +68,7 @@ func (a *Accountant) updateAsk(t *tracked) {
 	k := a.newAsk(t)
 	if old != nil && old.asksTheSame(k) {
 		old.pod = k.pod
-		a.policy.Ledger.Close(k.book)
+		a.policy.Books.Close(k.book)
 		return
 	}
 	a.dropAsk(old)
@@ -82,7 +82,7 @@ func (a *Accountant) updateAsk(t *tracked) {
 
 // newAsk decides part 5 of the rule: whether signalling is on for the ask.
 func (a *Accountant) newAsk(t *tracked) *ask {
-	k := &ask{owner: t, pod: t.asking(), book: a.policy.Ledger.Open(t.attempt.Account), rights: t.attempt.Rights}
+	k := &ask{owner: t, pod: t.asking(), book: a.policy.Books.Open(t.attempt.Account), rights: t.attempt.Rights}
 	k.turn = quota.TurnToGrant(k.book, k.pod, t.attempt, t.timeouts())
 	k.signalOff = t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(k.book.Account.Queue)
 	if r := t.attempt.Reserves; r != nil && len(r.Quota) > 0 {
@@ -117,7 +117,7 @@ func (a *Accountant) dropAsk(k *ask) {
 	a.withdraw(k)
 	a.dequeue(k)
 	a.setReserved(k, false)
-	a.policy.Ledger.Close(k.book)
+	a.policy.Books.Close(k.book)
 	k.owner.ask = nil
 }
 

@@ -86,7 +86,7 @@ func (a *Accountant) updateWait(t *tracked) {
 			old.Book.Account.Equal(t.attempt.Account) && slices.Equal(old.Requests, w.Requests) {
 			return
 		}
-		w.Book = a.policy.Ledger.Open(t.attempt.Account)
+		w.Book = a.policy.Books.Open(t.attempt.Account)
 		t.wait = new(w)
 	case old == nil:
 		return
@@ -95,6 +95,6 @@ func (a *Accountant) updateWait(t *tracked) {
 	}
 	a.observer.WaitChanged(old, t.wait)
 	if old != nil {
-		a.policy.Ledger.Close(old.Book)
+		a.policy.Books.Close(old.Book)
 	}
 }

@@ -68,7 +68,7 @@ func (a *Accountant) updateUsage(t *tracked, freedAt uint64) {
 		t.usage = nil
 	}
 	if account != nil {
-		t.usage = &Usage{Load: load, Book: a.policy.Ledger.Open(*account), Bound: bound, owner: t}
+		t.usage = &Usage{Load: load, Book: a.policy.Books.Open(*account), Bound: bound, owner: t}
 		a.observer.Charged(t.usage)
 		a.charge(t.usage)
 	}
@@ -101,7 +101,7 @@ func (a *Accountant) refund(u *Usage, freedAt uint64) {
 	u.Book.Refund(u.Load)
 	a.reweigh(u.Book)
 	if len(u.Book.Meters) == 0 {
-		a.policy.Ledger.Close(u.Book)
+		a.policy.Books.Close(u.Book)
 		return
 	}
 	r := refund{sequence: freedAt, book: u.Book, placeholder: u.Load.Placeholder, amounts: make([]int64, len(u.Book.Meters))}
@@ -141,5 +141,5 @@ func (a *Accountant) clear(r refund) {
 		line.addUnseen(-r.amounts[i], r.placeholder)
 		a.loosen(line)
 	}
-	a.policy.Ledger.Close(r.book)
+	a.policy.Books.Close(r.book)
 }

@@ -77,7 +77,7 @@ func (r *Reporter) Recounting() {
 
 // Follow follows the accountant's. It forgets the limits that came and went, of which the leader has told.
 func (r *Reporter) Follow(now time.Time) {
-	if r.policy.Ledger == nil {
+	if r.policy.Books == nil {
 		return
 	}
 	r.sampler.catalog.Advance(now)
@@ -95,7 +95,7 @@ func (r *Reporter) Follow(now time.Time) {
 
 // Step follows the accountant's. It returns what has changed and is due.
 func (r *Reporter) Step(now time.Time) Effects {
-	if r.policy.Ledger == nil {
+	if r.policy.Books == nil {
 		return Effects{}
 	}
 	changes, changesDue := r.announceHeadroom(now, r.accountant)

@@ -50,7 +50,7 @@ func TestWhatElseKeepsANode(t *testing.T) {
 		}, false},
 		"a spent budget": {func(r *rig) {
 			r.pod("p", "last", 1, movable)
-			r.put(state.KindBudget, "hub/all", &cluster.Budget{Selector: &metav1.LabelSelector{}})
+			r.put(state.KindDisruptionBudget, "hub/all", &cluster.DisruptionBudget{Selector: &metav1.LabelSelector{}})
 		}, false},
 		"the node's annotation": {func(r *rig) { r.node("last", 10, func(n *cluster.Node) { n.ScaleDownDisabled = true }) }, false},
 		"a seat that can move":  {func(r *rig) { r.pod("p", "last", 2, placeholder) }, true},

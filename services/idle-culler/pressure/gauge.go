@@ -20,7 +20,7 @@ import (
 
 // Reads lists the kinds of record that a Gauge needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(placement.Reads, pools.Reads, []state.Kind{
-	state.KindPod, state.KindConfig, state.KindBudget, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindBufferStatus, state.KindGang,
+	state.KindPod, state.KindConfig, state.KindDisruptionBudget, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindBufferStatus, state.KindGang,
 	state.KindCharge,
 }))))
 
@@ -121,8 +121,8 @@ func (g *Gauge) Apply(record state.Record) {
 		state.Mirror(g.gangs, record)
 	case state.KindCharge:
 		state.Mirror(g.charges, record)
-	case state.KindBudget:
-		g.budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
+	case state.KindDisruptionBudget:
+		g.budgets.Set(record.Key, state.ValueOf[cluster.DisruptionBudget](record))
 	case state.KindNamespace:
 		g.policy.SetNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
 	case state.KindConfig:
@@ -162,7 +162,7 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 	}
 	g.followDevices(now)
 	isNew := func(c Candidate) bool { return g.pods[c.PodUID] != nil && !g.pods[c.PodUID].chosen }
-	if len(idle) == 0 || g.policy.Ledger == nil || slices.ContainsFunc(idle, isNew) && !g.settled(now) {
+	if len(idle) == 0 || g.policy.Books == nil || slices.ContainsFunc(idle, isNew) && !g.settled(now) {
 		return nil
 	}
 	r := g.newRound(idle, now)
@@ -226,8 +226,8 @@ func (g *Gauge) setPod(uid string, pod *cluster.Pod, sequence uint64) {
 
 func (g *Gauge) charge(t *tracked) {
 	t.book = nil
-	if t.pod.Managed && t.pod.Node != "" && !t.pod.Placeholder && g.policy.Ledger != nil {
-		t.book = g.policy.Ledger.Open(g.policy.Tree.AccountOf(t.pod))
+	if t.pod.Managed && t.pod.Node != "" && !t.pod.Placeholder && g.policy.Books != nil {
+		t.book = g.policy.Books.Open(g.policy.Tree.AccountOf(t.pod))
 		t.book.Charge(quota.LoadOf(t.pod))
 	}
 }
@@ -250,9 +250,9 @@ func (g *Gauge) unindex(t *tracked) {
 		g.cluster.Remove(pod, pod.Node)
 	}
 	g.devices.Leave(pod)
-	if t.book != nil && g.policy.Ledger != nil {
+	if t.book != nil && g.policy.Books != nil {
 		t.book.Refund(quota.LoadOf(pod))
-		g.policy.Ledger.Close(t.book)
+		g.policy.Books.Close(t.book)
 	}
 }
 

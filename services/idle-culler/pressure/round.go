@@ -109,7 +109,7 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 func (r *round) end() {
 	r.rewind(0)
 	for _, book := range r.books {
-		r.policy.Ledger.Close(book)
+		r.policy.Books.Close(book)
 	}
 	for _, shape := range r.shapes {
 		r.cluster.Release(shape)
@@ -119,7 +119,7 @@ func (r *round) end() {
 }
 
 func (r *round) open(account cluster.Account) *quota.Book {
-	r.books = append(r.books, r.policy.Ledger.Open(account))
+	r.books = append(r.books, r.policy.Books.Open(account))
 	return r.books[len(r.books)-1]
 }
 

@@ -99,7 +99,7 @@ func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Bo
 	g, known := s.waiting.groups[key]
 	if known {
 		s.cluster.Release(shape)
-		s.policy.Ledger.Close(book)
+		s.policy.Books.Close(book)
 	} else {
 		g = s.waiting.add(key)
 	}
@@ -148,7 +148,7 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 		s.waiting.remove(g)
 		s.cluster.Release(g.shape)
 		s.dropOptions(g)
-		s.policy.Ledger.Close(g.book)
+		s.policy.Books.Close(g.book)
 	} else if wasFirst {
 		g.Turn = g.turnOf(g.asks.First())
 		s.waiting.Reorder(g.Group)
@@ -175,7 +175,7 @@ func (s *Scheduler) move(t *tracked, j *joiningNode) { s.rejoin(t, s.cluster.Ret
 
 // rejoin takes over the caller's use of the shape.
 func (s *Scheduler) rejoin(t *tracked, shape *placement.Shape, j *joiningNode) {
-	book := s.policy.Ledger.Open(t.group.book.Account)
+	book := s.policy.Books.Open(t.group.book.Account)
 	old := t.group
 	_, watched := s.waiting.misses.groups[old]
 	s.leaveGroup(t)

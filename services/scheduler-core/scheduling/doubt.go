@@ -58,8 +58,8 @@ func (s *Scheduler) hasQuota(t *tracked) bool {
 	if t.state != withGang {
 		return t.group != nil && t.group.book.Fits(t.group.Ask())
 	}
-	book := s.policy.Ledger.Open(t.account())
-	defer s.policy.Ledger.Close(book)
+	book := s.policy.Books.Open(t.account())
+	defer s.policy.Books.Close(book)
 	return book.Fits(quota.Ask{Load: quota.LoadOf(t.Pod), Held: true, Granted: true})
 }
 

@@ -23,7 +23,7 @@ type launch struct {
 func (s *Scheduler) launchParty(n *gang, found seating, owes bool) {
 	p, account := n.party, n.account
 	// An application keeps its age only while some book of it is open.
-	defer s.policy.Ledger.Close(s.policy.Ledger.Open(account))
+	defer s.policy.Books.Close(s.policy.Books.Open(account))
 	s.endPurchase(n)
 	s.fillVacancies(n, found.vacated)
 	l := &launch{owes: owes, late: p.late}

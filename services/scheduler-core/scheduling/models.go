@@ -253,7 +253,7 @@ func (s *Scheduler) aimFirst(g *askGroup, count int64, model devices.Model) {
 
 func (s *Scheduler) setModel(t *tracked, model devices.Model) {
 	s.endReservation(t)
-	book := s.policy.Ledger.Open(t.group.book.Account)
+	book := s.policy.Books.Open(t.group.book.Account)
 	s.leaveGroup(t)
 	t.model = model
 	t.Pod = s.counted(t, t.Pod, "")

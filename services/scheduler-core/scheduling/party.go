@@ -91,7 +91,7 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 		old.needed = p.needed
 		return
 	}
-	book := s.policy.Ledger.Open(n.account)
+	book := s.policy.Books.Open(n.account)
 	if ask.state == inGroup && (ask.group.book != book || old.topology != p.topology || !slices.Equal(ask.Pod.Requests, standIn.Requests)) {
 		s.endReservation(ask)
 	}
@@ -110,7 +110,7 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 	}
 }
 
-// standIn returns the pod that the ledger and the order see for the party. Its requests are their charges.
+// standIn returns the pod that the books and the order see for the party. Its requests are their charges.
 func (s *Scheduler) standIn(n *gang, p *party) *cluster.Pod {
 	standIn := *p.pods[0]
 	var total, charges resources.Tally

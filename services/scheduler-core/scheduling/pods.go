@@ -122,7 +122,7 @@ func (s *Scheduler) updateOnNode(t *tracked, pod *cluster.Pod, account cluster.A
 	}
 	if t.Book != nil && s.counting() {
 		// An application keeps its age only while some book of it is open.
-		defer s.policy.Ledger.Close(s.policy.Ledger.Open(t.Book.Account))
+		defer s.policy.Books.Close(s.policy.Books.Open(t.Book.Account))
 	}
 	s.refund(t)
 	s.onNodes.Remove(&t.Resident)
@@ -139,7 +139,7 @@ func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 	if !t.Pod.Managed {
 		return
 	}
-	t.Book, t.Load = s.policy.Ledger.Open(account), quota.LoadOf(t.Pod)
+	t.Book, t.Load = s.policy.Books.Open(account), quota.LoadOf(t.Pod)
 	if t.mayDepart() {
 		t.Load.Phase = s.departures.Phase(t, t.Node)
 	}
@@ -161,7 +161,7 @@ func (s *Scheduler) refund(t *tracked) {
 		s.waiting.Reweigh(t.Book.Leaf)
 		s.nominees.debts.noteChange(t.Book.Meters...)
 		s.quotaFreed(t.Book.Meters...)
-		s.policy.Ledger.Close(t.Book)
+		s.policy.Books.Close(t.Book)
 	}
 	t.Book, t.Load = nil, quota.Load{}
 }
@@ -267,7 +267,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 		t.state, t.refusal = refused, "This pod is in a gang, which the watcher at work is too old to read. It waits for the upgrade to finish."
 	case s.awaitTemplate(t):
 	case t.gang == nil || t.ordinary:
-		s.joinGroup(t, s.cluster.AcquireShared(s.placeable(t)), s.policy.Ledger.Open(account), nil)
+		s.joinGroup(t, s.cluster.AcquireShared(s.placeable(t)), s.policy.Books.Open(account), nil)
 	case t.distrust.wasRefused():
 		// Its peers would be bound in vain again.
 		s.rehearse(t, account)

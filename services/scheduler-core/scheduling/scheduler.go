@@ -28,7 +28,7 @@ const workPerStep, attemptWork = 25_000, 25
 
 // Reads lists the kinds of record that a Scheduler needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
-	state.KindPod, state.KindBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindJournalPage,
+	state.KindPod, state.KindDisruptionBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindJournalPage,
 	state.KindGang, state.KindCompletion, state.KindAllocation, state.KindCharge,
 }, state.PodGroupKinds, placement.Reads, pools.Reads))))
 
@@ -136,8 +136,8 @@ func (s *Scheduler) Apply(record state.Record) error {
 	case state.KindNamespace:
 		s.cluster.Apply(record)
 		s.setNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
-	case state.KindBudget:
-		s.protections.Budgets.Set(record.Key, state.ValueOf[cluster.Budget](record))
+	case state.KindDisruptionBudget:
+		s.protections.Budgets.Set(record.Key, state.ValueOf[cluster.DisruptionBudget](record))
 	case state.KindPriorityClass:
 		s.protections.SetPriorityClass(record.Key, state.ValueOf[cluster.PriorityClass](record))
 	case state.KindConfig:
@@ -208,7 +208,7 @@ func (s *Scheduler) Step(now time.Time) Effects {
 		asks = s.takeOver()
 	}
 	s.resume(asks)
-	if resized := s.policy.Ledger.SetCapacity(s.cluster.Capacity()); resized {
+	if resized := s.policy.Books.SetCapacity(s.cluster.Capacity()); resized {
 		s.waiting.ReweighAll()
 	}
 	s.ringAlarms()
@@ -263,9 +263,9 @@ func (s *Scheduler) nextAlarm() time.Time {
 		s.waiting.Delays.Next(), s.waiting.misses.expiries.Next(), s.waiting.Searches.Next(s.now), s.lines.next(s.now))
 }
 
-// counting reports whether the ledger and the waitlist match the limits in force.
+// counting reports whether the books and the waitlist match the limits in force.
 // While they do not, pods are only noted, and recount catches up.
-func (s *Scheduler) counting() bool { return s.policy.Ledger != nil }
+func (s *Scheduler) counting() bool { return s.policy.Books != nil }
 
 func (s *Scheduler) attemptSome() {
 	for ; s.work < workPerStep; s.work += attemptWork {

@@ -50,7 +50,7 @@ func (s *standing) takeTell() (tell bool) {
 	return tell
 }
 
-// forgetLine drops what referred to the old ledger.
+// forgetLine drops what referred to the old books.
 func (s *standing) forgetLine() {
 	if s != nil {
 		s.line, s.entry, s.reservation = nil, nil, nil

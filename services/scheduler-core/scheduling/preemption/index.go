@@ -61,7 +61,7 @@ func (x *Index) Below(node string, priority int32) fitindex.Size { return x.on(n
 // HasPlaceholders reports whether any is on the node.
 func (x *Index) HasPlaceholders(node string) bool { return x.on(node).placeholders > 0 }
 
-// ForgetQueues is for a ledger that has been replaced.
+// ForgetQueues is for books that have been replaced.
 func (x *Index) ForgetQueues() { clear(x.byQueue) }
 
 var noPods nodePods

@@ -1,6 +1,6 @@
 // Package preemption finds whose room and quota an ask may have, and at what cost.
 //
-// It is pure, and changes nothing for good: a search takes pods out of the cluster and the ledger to see what would fit, and puts them back.
+// It is pure, and changes nothing for good: a search takes pods out of the cluster and the books to see what would fit, and puts them back.
 package preemption
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
-// trial takes victims out of the cluster and the ledger to see what would fit, and puts them back.
+// trial takes victims out of the cluster and the books to see what would fit, and puts them back.
 type trial struct {
 	onNodes *Index
 	Rights  *Rights

@@ -48,7 +48,7 @@ type Group struct {
 	searchedAsOf uint64
 }
 
-// Ask is any ask of the group, as the ledger sees it.
+// Ask is any ask of the group, as the books see it.
 func (g *Group) Ask() quota.Ask {
 	return quota.Ask{Load: quota.LoadOf(g.Turn.Pod), Turn: &g.Turn, Held: g.Held, Granted: g.Granted, Reservation: g.Reservation}
 }

@@ -141,7 +141,7 @@ func (r *reader) readPods(ctx context.Context) error {
 
 func (r *reader) readBudgets(ctx context.Context) error {
 	return each(ctx, r.client.PolicyV1().PodDisruptionBudgets(r.namespace).List, "", func(budget *policyv1.PodDisruptionBudget) {
-		r.Budgets.Set(budget.Namespace+"/"+budget.Name, trim.Budget(budget))
+		r.Budgets.Set(budget.Namespace+"/"+budget.Name, trim.DisruptionBudget(budget))
 	})
 }
 

@@ -25,11 +25,11 @@ func openPolicy(t *testing.T) *Policy {
 }
 
 func TestWhatComesAndGoesLeavesNothingBehind(t *testing.T) {
-	ledger, random := openPolicy(t).Ledger, rand.New(rand.NewPCG(1, 1))
-	anchor := ledger.Open(cluster.Account{Queue: "root.a", User: "u0"})
+	books, random := openPolicy(t).Books, rand.New(rand.NewPCG(1, 1))
+	anchor := books.Open(cluster.Account{Queue: "root.a", User: "u0"})
 	var undo []func()
 	for range 300 {
-		book := ledger.Open(cluster.Account{
+		book := books.Open(cluster.Account{
 			Queue: []string{"root.a", "root.dynamic"}[random.IntN(2)], User: fmt.Sprint("u", random.IntN(4)),
 			Application: []string{"", "ns/x", "ns/y"}[random.IntN(3)],
 		})
@@ -40,7 +40,7 @@ func TestWhatComesAndGoesLeavesNothingBehind(t *testing.T) {
 		book.Charge(load)
 		book.Hold(load)
 		book.Promise(load)
-		undo = append(undo, func() { book.Unpromise(load); book.Unhold(load); book.Refund(load); ledger.Close(book) })
+		undo = append(undo, func() { book.Unpromise(load); book.Unhold(load); book.Refund(load); books.Close(book) })
 	}
 	for _, i := range random.Perm(len(undo)) {
 		undo[i]()
@@ -54,11 +54,11 @@ func TestWhatComesAndGoesLeavesNothingBehind(t *testing.T) {
 	assert.Zero(t, anchor.Queue.Share())
 	assert.Empty(t, anchor.Queue.preemptible)
 	assert.Len(t, anchor.Queue.Parent.children, 1)
-	ledger.Close(anchor)
-	assert.Empty(t, ledger.applications)
-	assert.Empty(t, ledger.books)
-	assert.Empty(t, ledger.scopes)
-	assert.Empty(t, ledger.queues)
+	books.Close(anchor)
+	assert.Empty(t, books.applications)
+	assert.Empty(t, books.open)
+	assert.Empty(t, books.scopes)
+	assert.Empty(t, books.queues)
 }
 
 func TestOnlyALimitInUseCostsARecount(t *testing.T) {
@@ -69,7 +69,7 @@ func TestOnlyALimitInUseCostsARecount(t *testing.T) {
 	policy.SetNamespace("idle", limited("idle", "1"))
 	assert.False(t, policy.Reopen())
 
-	policy.Ledger.Open(cluster.Account{Queue: "root.busy"})
+	policy.Books.Open(cluster.Account{Queue: "root.busy"})
 	policy.SetNamespace("busy", limited("busy", "1"))
 	assert.True(t, policy.Reopen())
 

@@ -1,5 +1,5 @@
 // Package quota counts usage against the limits of queues, users and groups. The core and the
-// accountant each keep a ledger, so that what one enforces is what the other promises.
+// accountant each keep books, so that what one enforces is what the other promises.
 package quota
 
 import (
@@ -14,11 +14,11 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// Ledger holds the usage under one version of the limits. Everything in it lives only while a
+// Books holds the usage under one version of the limits. Everything in it lives only while a
 // book refers to it, so users and dynamic queues that come and go leave nothing behind.
-type Ledger struct {
+type Books struct {
 	tree         *queues.Tree
-	books        map[bookKey]*Book
+	open         map[bookKey]*Book
 	scopes       map[schemas.Limit]*Scope
 	queues       map[string]*Queue
 	applications map[string]*application
@@ -29,40 +29,40 @@ type Ledger struct {
 
 type bookKey struct{ queue, user, groups, application string }
 
-func newLedger(tree *queues.Tree) *Ledger {
-	return &Ledger{
-		tree: tree, books: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{},
+func newBooks(tree *queues.Tree) *Books {
+	return &Books{
+		tree: tree, open: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{},
 		applications: map[string]*application{}, resizes: 1,
 	}
 }
 
 // SetCapacity gives the cluster's size, which shares are measured against. It reports whether that changed.
-func (l *Ledger) SetCapacity(capacity resources.List) bool {
-	if slices.Equal(capacity, l.capacity) {
+func (b *Books) SetCapacity(capacity resources.List) bool {
+	if slices.Equal(capacity, b.capacity) {
 		return false
 	}
-	l.capacity = slices.Clone(capacity)
-	l.resizes++
+	b.capacity = slices.Clone(capacity)
+	b.resizes++
 	return true
 }
 
 // Open returns the account's book, the same one for as long as it is open. Each call needs a Close.
-func (l *Ledger) Open(account cluster.Account) *Book {
+func (b *Books) Open(account cluster.Account) *Book {
 	key := bookKey{account.Queue, account.User, strings.Join(account.Groups, "\x00"), account.Application}
-	book := l.books[key]
+	book := b.open[key]
 	if book == nil {
 		book = &Book{Account: account, key: key}
-		book.Leaf = l.acquireQueue(levelsUnder(l.tree.Queue(account.Queue), account))
+		book.Leaf = b.acquireQueue(levelsUnder(b.tree.Queue(account.Queue), account))
 		for book.Queue = book.Leaf; book.Queue.isLevel(); {
 			book.Queue = book.Queue.Parent
 		}
-		book.application = l.acquireApplication(account.Application)
-		for _, limit := range l.tree.Limits(account) {
-			scope := l.acquireScope(limit, book.Queue)
+		book.application = b.acquireApplication(account.Application)
+		for _, limit := range b.tree.Limits(account) {
+			scope := b.acquireScope(limit, book.Queue)
 			book.scopes = append(book.scopes, scope)
 			book.Meters = append(book.Meters, scope.Meters...)
 		}
-		l.books[key] = book
+		b.open[key] = book
 	}
 	book.opened++
 	return book
@@ -80,22 +80,22 @@ func levelsUnder(queue *queues.Queue, account cluster.Account) *queues.Queue {
 }
 
 // Close undoes one Open.
-func (l *Ledger) Close(book *Book) {
+func (b *Books) Close(book *Book) {
 	book.opened--
 	if book.opened > 0 {
 		return
 	}
-	delete(l.books, book.key)
+	delete(b.open, book.key)
 	for _, scope := range book.scopes {
 		scope.books--
 		if scope.books == 0 {
-			delete(l.scopes, scope.Limit)
+			delete(b.scopes, scope.Limit)
 		}
 	}
 	if a := book.application; a != nil {
 		a.books--
 		if a.books == 0 {
-			delete(l.applications, book.Account.Application)
+			delete(b.applications, book.Account.Application)
 		}
 	}
 	for queue := book.Leaf; queue != nil; queue = queue.Parent {
@@ -103,27 +103,27 @@ func (l *Ledger) Close(book *Book) {
 		if queue.refs > 0 {
 			break
 		}
-		delete(l.queues, queue.Settings.Path)
+		delete(b.queues, queue.Settings.Path)
 		if queue.Parent != nil {
 			delete(queue.Parent.children, queue)
 		}
 	}
 }
 
-func (l *Ledger) acquireApplication(name string) *application {
+func (b *Books) acquireApplication(name string) *application {
 	if name == "" {
 		return nil
 	}
-	if l.applications[name] == nil {
-		l.applications[name] = &application{}
+	if b.applications[name] == nil {
+		b.applications[name] = &application{}
 	}
-	l.applications[name].books++
-	return l.applications[name]
+	b.applications[name].books++
+	return b.applications[name]
 }
 
 // acquireScope is given a queue at or under the limit's.
-func (l *Ledger) acquireScope(limit queues.Limit, queue *Queue) *Scope {
-	scope := l.scopes[limit.Scope]
+func (b *Books) acquireScope(limit queues.Limit, queue *Queue) *Scope {
+	scope := b.scopes[limit.Scope]
 	if scope == nil {
 		for queue.Settings.Path != limit.Scope.Queue {
 			queue = queue.Parent
@@ -135,30 +135,30 @@ func (l *Ledger) acquireScope(limit queues.Limit, queue *Queue) *Scope {
 		if limit.MaxApplications > 0 {
 			scope.Meters = append(scope.Meters, &Meter{Scope: scope, Resource: Applications, Max: limit.MaxApplications, running: map[string]int{}})
 		}
-		l.scopes[limit.Scope] = scope
+		b.scopes[limit.Scope] = scope
 	}
 	scope.books++
 	return scope
 }
 
-func (l *Ledger) acquireQueue(settings *queues.Queue) *Queue {
-	queue := l.queues[settings.Path]
+func (b *Books) acquireQueue(settings *queues.Queue) *Queue {
+	queue := b.queues[settings.Path]
 	if queue == nil {
-		queue = &Queue{Settings: settings, ledger: l}
+		queue = &Queue{Settings: settings, books: b}
 		if settings.Parent != nil {
-			queue.attachTo(l.acquireQueue(settings.Parent))
+			queue.attachTo(b.acquireQueue(settings.Parent))
 		}
 		if !queue.isLevel() {
-			queue.max = l.tree.Max(settings.Path)
+			queue.max = b.tree.Max(settings.Path)
 		}
-		l.queues[settings.Path] = queue
+		b.queues[settings.Path] = queue
 	}
 	queue.refs++
 	return queue
 }
 
-func (l *Ledger) usesQueueNamed(name string) bool {
-	for path := range l.queues {
+func (b *Books) usesQueueNamed(name string) bool {
+	for path := range b.queues {
 		if strings.HasSuffix(path, "."+name) {
 			return true
 		}

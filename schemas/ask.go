@@ -16,6 +16,7 @@ const (
 	ReasonPoolAtMaximum        Reason = "PoolAtMaximum"
 	ReasonBlocked              Reason = "Blocked"
 	ReasonWaitingForGang       Reason = "WaitingForGang"
+	ReasonBudgetExhausted      Reason = "BudgetExhausted"
 	// ReasonDeleted appears in events only: the pod went away while it was marked.
 	ReasonDeleted Reason = "Deleted"
 )

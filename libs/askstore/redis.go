@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/tidemark-dev/tidemark/libs/outage"
+	"github.com/tidemark-dev/tidemark/libs/redisclient"
 )
 
 const (
@@ -22,9 +22,6 @@ const (
 
 	callTimeout = 2 * time.Second
 )
-
-// go-redis would log every failed dial to stderr; the store says it once.
-var silenceClient = sync.OnceFunc(logging.Disable)
 
 // Redis is a Store with one hash for each ask. Nothing waits for Redis, and whatever it loses is written again.
 type Redis struct {
@@ -41,8 +38,7 @@ type Redis struct {
 // OpenRedis takes a redis://, rediss:// or redis+sentinel://[user:password@]host1,host2/master URL.
 // It fails only if the URL is bad, and does not use the network.
 func OpenRedis(url string, log *slog.Logger) (*Redis, error) {
-	silenceClient()
-	client, address, err := newClient(url)
+	client, address, err := redisclient.New(url)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL is not valid: %w", err)
 	}

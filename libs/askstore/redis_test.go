@@ -3,7 +3,6 @@ package askstore
 import (
 	"log/slog"
 	"testing"
-	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
@@ -12,21 +11,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/link"
 )
-
-func TestEveryKindOfURLLimitsHowLongAConnectionIdles(t *testing.T) {
-	for url, want := range map[string]time.Duration{
-		"redis://127.0.0.1:1":                          maxIdle,
-		"rediss://127.0.0.1:1?conn_max_idle_time=1h":   maxIdle,
-		"redis://127.0.0.1:1?conn_max_idle_time=-1":    maxIdle,
-		"redis://127.0.0.1:1?conn_max_idle_time=200ms": 200 * time.Millisecond,
-		"redis+sentinel://127.0.0.1:1/master":          maxIdle,
-	} {
-		client, _, err := newClient(url)
-		require.NoError(t, err)
-		assert.Equal(t, want, client.Options().ConnMaxIdleTime, url)
-		require.NoError(t, client.Close())
-	}
-}
 
 func TestAPoolOfSilentConnectionsCostsOneCall(t *testing.T) {
 	t.Parallel()

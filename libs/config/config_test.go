@@ -32,7 +32,8 @@ func TestDefaults(t *testing.T) {
 	for _, empty := range []string{"", "\n", "# nothing yet\n", "---\n", "{}", "null", "\ufeff"} {
 		config := parseClean(t, empty, empty)
 		assert.Equal(t, Settings{
-			FormatVersion: 1, ScaleDown: ScaleDown{ProtectNotebooks: true},
+			FormatVersion: 1,
+			Ledger:        Ledger{Timezone: "UTC", Currency: "USD"}, ScaleDown: ScaleDown{ProtectNotebooks: true},
 			Signal:      Signal{Enabled: true, GrantTimeout: 15 * time.Minute, NodeTimeout: 10 * time.Minute},
 			Reservation: Reservation{After: 10 * time.Minute, Timeout: time.Hour},
 			Gangs:       Gangs{AdmitVolcanoGroups: true},
@@ -88,6 +89,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		Preemption:    Preemption{Delay: 3 * time.Second},
 		Reservation:   Reservation{After: 10 * time.Minute, Timeout: time.Hour},
 		Gangs:         Gangs{AdmitVolcanoGroups: true},
+		Ledger:        Ledger{Timezone: "UTC", Currency: "USD"},
 		Pools: []Pool{{
 			Name: "gpu", Min: 1, Max: new(12),
 			NodeSelector: map[string]string{"pool": "gpu"},

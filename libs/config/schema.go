@@ -37,6 +37,8 @@ func read(generic *yamlfile.Decoder, node *yaml.Node, address any, f yamlfile.Fi
 	switch into := address.(type) {
 	case *resources.List:
 		*into = d.readResources(node, f)
+	case *Hours:
+		*into = d.readHours(node, f)
 	case *Fraction:
 		*into = d.readFraction(node, f)
 	case *quota:
@@ -66,6 +68,7 @@ var textFormats = map[string]yamlfile.Format{
 	"labelValue":       {Keys: "labelKey", Valid: passes(validation.IsValidLabelValue), Wanted: "up to 63 letters and digits, with - _ or . between them"},
 	"word":             {Valid: regexp.MustCompile(`^[[:graph:]]{1,512}$`).MatchString, Wanted: "up to 512 ASCII characters without spaces"},
 	"queuePath":        {Valid: queuepath.IsFull, Wanted: "a queue's full path, such as root.students"},
+	"currency":         {Valid: regexp.MustCompile(`^[A-Z]{3}$`).MatchString, Wanted: "three capital letters, such as USD or EUR"},
 	"envName":          {Valid: regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString, Wanted: "the name of an environment variable, not its value", Secret: true},
 	"url":              {Valid: isPlainURL, Wanted: "an http:// or https:// URL without credentials, query or fragment", Secret: true},
 }

@@ -88,7 +88,7 @@ func (g generator) value(declared reflect.Type, f yamlfile.Field) schema {
 	switch declared {
 	case reflect.TypeFor[time.Duration]():
 		return schema{"type": []string{"string", "integer"}, "pattern": `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, "minimum": 0, "maximum": 0}
-	case reflect.TypeFor[resources.List]():
+	case reflect.TypeFor[resources.List](), reflect.TypeFor[Hours]():
 		return quantities(kubernetesQuantity.String())
 	case reflect.TypeFor[quota]():
 		return quantities(yunikornQuantity.String() + "|" + fractionText.String())

@@ -22,6 +22,10 @@ type Settings struct {
 	Pools         []Pool       `key:"pools" most:"1000" doc:"Groups of like nodes that an autoscaler can grow."`
 	Devices       []DeviceRule `key:"devices" most:"256" doc:"Which quota a device counts toward. The first rule that fits it holds."`
 	Flavors       []Flavor     `key:"flavors" most:"64" doc:"The models of a resource, each with a quota of its own. A pod that names none tries them in this order."`
+	Ledger        Ledger       `key:"ledger" doc:"How usage is kept."`
+	Prices        []Price      `key:"prices" most:"2000" doc:"What nodes cost. Reports split that among those who used them."`
+	Budgets       []Budget     `key:"budgets" most:"1000" doc:"The hours that queues and users may use. A spent budget admits nothing more of that resource, and stops nothing."`
+	FairShare     FairShare    `key:"fairShare" doc:"How much past use counts in the order of pods."`
 	Buffers       []Buffer     `key:"buffers" most:"1000" doc:"Warm capacity, held by placeholder pods."`
 	Placeholders  Placeholders `key:"placeholders" doc:"What the placeholder pods of every buffer share."`
 	Culling       Culling      `key:"culling" doc:"Which idle notebook servers are stopped."`
@@ -73,6 +77,8 @@ func (s *Settings) check(d *decoder) {
 	}
 	checkPools(d, s.Pools)
 	checkFlavors(d, s.Flavors)
+	checkPrices(d, s.Prices)
+	checkBudgets(d, s.Budgets)
 	checkBuffers(d, s.Buffers, s.Pools)
 }
 
@@ -97,6 +103,9 @@ func (s *Settings) QueueMentions() (mentions []QueueMention) {
 	}
 	for i := range s.Signal.DisabledQueues {
 		add("signal.disabledQueues", &s.Signal.DisabledQueues[i])
+	}
+	for i := range s.Budgets {
+		add("the budget "+s.Budgets[i].Name, &s.Budgets[i].Queue)
 	}
 	for i := range s.Buffers {
 		add("the buffer "+s.Buffers[i].Name, &s.Buffers[i].Queue)

@@ -48,7 +48,7 @@ type span struct{ start, end time.Time }
 // and one that it skips comes at the moment of the change.
 func (w Window) Next(after time.Time) time.Time {
 	c := w.calendar
-	wall := after.UTC().Add(c.offset(after))
+	wall := c.wall(after)
 	if wall.Before(c.period.start) {
 		wall = c.period.start.Add(-time.Second)
 	}
@@ -64,6 +64,8 @@ func (w Window) Next(after time.Time) time.Time {
 		}
 	}
 }
+
+func (c calendar) wall(at time.Time) time.Time { return at.UTC().Add(c.offset(at)) }
 
 func (c calendar) offset(at time.Time) time.Duration {
 	_, seconds := at.In(c.zone).Zone()

@@ -39,6 +39,7 @@ func Main(definition Definition) {
 			return err
 		}
 		defer asks.Close()
+		defer options.Ledger.Close()
 		return Run(ctx, options, asks, definition)
 	})
 	definition.AddFlags(command.Flags())

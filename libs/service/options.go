@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 )
 
 // Options are the settings of a process.
@@ -32,6 +33,8 @@ type Options struct {
 	Listen string
 
 	Log *slog.Logger
+	// Ledger is opened by the command, since only that knows where it is kept.
+	Ledger *ledger.Store
 	// Profiling adds /debug/pprof to Listen.
 	Profiling bool
 	// Mux, if set, holds further routes to serve on Listen.
@@ -48,9 +51,12 @@ func (o *Options) Connect(name string) (*kube.Client, error) {
 	return kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context, QPS: o.KubeQPS, UserAgent: name + "/" + Version()})
 }
 
-// OpenRedis returns the store of asks that the options name.
+// OpenRedis returns the store of asks in the Redis that the options name, and sets Ledger to the one there. The caller closes both.
 func (o *Options) OpenRedis() (askstore.Store, error) {
 	store, err := askstore.OpenRedis(o.RedisURL, o.Log)
+	if err == nil {
+		o.Ledger, err = ledger.OpenRedis(o.RedisURL)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("--redis-url: %w", err)
 	}

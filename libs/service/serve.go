@@ -27,7 +27,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 	defer r.health.setClocks(time.Time{}, time.Time{})
 
 	term := &Term{
-		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace,
+		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Ledger: r.options.Ledger,
 		Settles: lease.Settles(), Prepared: prepared, Epoch: session.Epoch(),
 		session: session, lease: lease, askField: r.definition.AskField, wake: make(chan struct{}, 1),
 		readsKubernetes: r.definition.ReadsKubernetes, writes: r.writes,

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
 )
@@ -26,6 +27,7 @@ type Term struct {
 	Kube      *kube.Client
 	Namespace string
 	Tracer    *telemetry.Tracer
+	Ledger    *ledger.Store
 	// Settles is when the binds of earlier terms can no longer land. It may be past.
 	Settles time.Time
 	// Follower is nil unless the service has a Definition.NewFollower.

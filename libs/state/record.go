@@ -55,6 +55,9 @@ const (
 	KindQueue Kind = "queue"
 	KindLimit Kind = "limit"
 
+	KindSpending  Kind = "spending"
+	KindRecentUse Kind = "recentuse"
+
 	KindWarmRequest  Kind = "warmrequest"
 	KindBufferStatus Kind = "bufferstatus"
 
@@ -131,6 +134,9 @@ var kinds = map[Kind]kindInfo{
 
 	KindQueue: kindOf[QueueStatus](Accountant),
 	KindLimit: kindOf[LimitStatus](Accountant),
+
+	KindSpending:  kindOf[cluster.Spending](Watcher),
+	KindRecentUse: kindOf[RecentUse](Accountant),
 
 	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
 	KindBufferStatus: kindOf[BufferStatus](Signaler),

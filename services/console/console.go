@@ -16,7 +16,7 @@ import (
 
 func apiOptions(options service.Options, asks askstore.Store) server.Options {
 	return server.Options{
-		NATS: options.NATS, Asks: asks, Listen: options.Listen, Log: options.Log,
+		NATS: options.NATS, Asks: asks, Ledger: options.Ledger, Listen: options.Listen, Log: options.Log,
 		Token: api.Token(), TraceURL: strings.TrimSpace(os.Getenv(server.TraceVariable)),
 	}
 }
@@ -37,6 +37,7 @@ func Serve(ctx context.Context, options service.Options) error {
 		return err
 	}
 	defer asks.Close()
+	defer options.Ledger.Close()
 	if apiOptions(options, asks).AdmitsNobody() {
 		return fmt.Errorf("--listen is %q, which is not loopback: set %s, since the console names users and their pods", options.Listen, api.TokenVariable)
 	}

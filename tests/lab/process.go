@@ -60,7 +60,7 @@ func (p *Process) Start() error {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "TIDEMARK_") || strings.HasPrefix(setting, "OTEL_") || strings.HasPrefix(setting, "ETCD_")
 	})
-	cmd.Env = append(append(cmd.Env, "GORACE=atexit_sleep_ms=0"), p.Env...)
+	cmd.Env = append(append(cmd.Env, "GORACE=atexit_sleep_ms=0", "XDG_STATE_HOME="+p.dir), p.Env...)
 
 	r, started := &run{done: make(chan struct{})}, make(chan error)
 	go func() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
@@ -26,8 +27,9 @@ const TraceVariable = "TIDEMARK_TRACE_URL"
 
 // Options say what the API reads and whom it answers.
 type Options struct {
-	NATS bus.Server
-	Asks askstore.Store
+	NATS   bus.Server
+	Asks   askstore.Store
+	Ledger ledger.Reader
 	// Listen is the address that the handler is served on.
 	Listen string
 	// Token, if set, is required of every request. Off loopback, nothing is served without one.

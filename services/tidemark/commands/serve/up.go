@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	signaler "github.com/tidemark-dev/tidemark/services/autoscale-signaler"
 	"github.com/tidemark-dev/tidemark/services/console"
@@ -36,23 +37,24 @@ func Services() []service.Definition {
 
 // Up returns `tidemark up`.
 func Up() *cobra.Command {
-	var natsListen string
+	var natsListen, dataDir string
 	services := Services()
-	command := service.Command("up", "Run every service in one process, by default with NATS embedded and ask state in memory",
+	command := service.Command("up", "Run every service in one process, by default with NATS embedded, ask state in memory and the ledger on disk",
 		service.Options{Listen: cli.DefaultListen},
 		func(ctx context.Context, options service.Options) error {
-			return up(ctx, options, natsListen, services)
+			return up(ctx, options, natsListen, dataDir, services)
 		})
 	for _, definition := range services {
 		definition.AddFlags(command.Flags())
 	}
-	command.Flags().Lookup("redis-url").Usage = "`URL` of Redis; without it, ask state is kept in the memory of this process"
+	command.Flags().Lookup("redis-url").Usage = "`URL` of Redis; without it, ask state is kept in the memory of this process, and the ledger in --data-dir"
+	command.Flags().StringVar(&dataDir, "data-dir", "", "`DIRECTORY` of the ledger, without --redis-url (default: one for each cluster under "+cli.DefaultDataDirs+")")
 	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can read CAPACITY from the embedded NATS: loopback only, unless "+
 		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\"")
 	return command
 }
 
-func up(ctx context.Context, options service.Options, natsListen string, services []service.Definition) error {
+func up(ctx context.Context, options service.Options, natsListen, dataDir string, services []service.Definition) error {
 	if options.NATS.URL != "" && natsListen != "" {
 		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one")
 	}
@@ -79,8 +81,12 @@ func up(ctx context.Context, options service.Options, natsListen string, service
 		if asks, err = options.OpenRedis(); err != nil {
 			return err
 		}
+	} else {
+		options.Ledger = ledger.OpenDir(cmp.Or(dataDir, cli.DataDir(fingerprint)))
+		options.Log.Info("the ledger is kept in " + options.Ledger.String())
 	}
 	defer asks.Close()
+	defer options.Ledger.Close()
 	mux, reader := console.Start(options, asks)
 	defer reader.Close()
 	options.Mux = mux

@@ -1,8 +1,8 @@
-package askstore
+package redisclient
 
 import (
-	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,8 +22,23 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"redis+sentinel://:hunter2@one", "redis+sentinel://:hunter2@one,/main",
 		"redis+sentinel://:hunter2%zz@one/main", "redis+sentinel://:hunter2@one:port/main",
 	} {
-		_, err := OpenRedis(url, slog.New(slog.DiscardHandler))
+		_, _, err := New(url)
 		require.Error(t, err, url)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestEveryKindOfURLLimitsHowLongAConnectionIdles(t *testing.T) {
+	for url, want := range map[string]time.Duration{
+		"redis://127.0.0.1:1":                          maxIdle,
+		"rediss://127.0.0.1:1?conn_max_idle_time=1h":   maxIdle,
+		"redis://127.0.0.1:1?conn_max_idle_time=-1":    maxIdle,
+		"redis://127.0.0.1:1?conn_max_idle_time=200ms": 200 * time.Millisecond,
+		"redis+sentinel://127.0.0.1:1/master":          maxIdle,
+	} {
+		client, _, err := New(url)
+		require.NoError(t, err)
+		assert.Equal(t, want, client.Options().ConnMaxIdleTime, url)
+		require.NoError(t, client.Close())
 	}
 }

@@ -1,13 +1,16 @@
-package askstore
+// Package redisclient makes clients of Redis that neither hang nor send anything twice.
+package redisclient
 
 import (
 	"errors"
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
@@ -17,8 +20,12 @@ const (
 	// noRetries is how go-redis spells it: 0 means three. A resent transaction could run twice.
 	noRetries = -1
 	// maxIdle is short because a pool's connections fall silent together, and each would cost a call its timeout.
-	maxIdle = 4 * time.Second
+	maxIdle     = 4 * time.Second
+	dialTimeout = 2 * time.Second
 )
+
+// go-redis would log every failed dial to stderr; its users say it once.
+var silence = sync.OnceFunc(logging.Disable)
 
 // The parsers' own errors quote the URL, or parts of a password that needed escaping.
 var (
@@ -26,16 +33,17 @@ var (
 	errSentinelURL = errors.New("want redis+sentinel://[user:password@]host[:port][,host[:port]…]/master, with special characters percent-encoded")
 )
 
-// newClient also returns an address that is safe to log. With its default settings a
-// client blocks for up to 40 s on a server that hangs, whatever the context says.
-func newClient(address string) (*redis.Client, string, error) {
+// New takes a redis://, rediss:// or redis+sentinel:// URL, and does not use the network. It also returns an address that
+// is safe to log. With its default settings a client blocks for up to 40 s on a server that hangs, whatever the context says.
+func New(address string) (*redis.Client, string, error) {
+	silence()
 	if rest, found := strings.CutPrefix(address, sentinelScheme); found {
 		options, err := parseSentinel(rest)
 		if err != nil {
 			return nil, "", err
 		}
 		options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
-		options.DialTimeout, options.DialerRetries = callTimeout, 1
+		options.DialTimeout, options.DialerRetries = dialTimeout, 1
 		options.ConnMaxIdleTime = maxIdle
 		return redis.NewFailoverClient(options), strings.Join(options.SentinelAddrs, ",") + "/" + options.MasterName, nil
 	}
@@ -45,7 +53,7 @@ func newClient(address string) (*redis.Client, string, error) {
 		return nil, "", errURL
 	}
 	options.ContextTimeoutEnabled, options.MaxRetries = true, noRetries
-	options.DialTimeout, options.DialerRetries = callTimeout, 1
+	options.DialTimeout, options.DialerRetries = dialTimeout, 1
 	if options.ConnMaxIdleTime <= 0 || options.ConnMaxIdleTime > maxIdle {
 		options.ConnMaxIdleTime = maxIdle
 	}

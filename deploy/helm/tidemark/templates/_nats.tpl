@@ -2,8 +2,8 @@
 {{- define "tidemark.events" -}}
 watcher: []
 scheduler-core: [ask, gang, events]
-headroom-accountant: [headroom, usage, events]
-autoscale-signaler: [scaleup, pool, buffer, events]
+headroom-accountant: [headroom, usage, budget, events]
+autoscale-signaler: [ask.waiting, scaleup, pool, buffer, events]
 idle-culler: [notebook, events]
 {{- end }}
 

@@ -28,7 +28,13 @@ scheduler-core:
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, patch, create, delete]}
     # From Kubernetes 1.36, a write of an allocation or a reservation needs the second as well.
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update, patch]}
-headroom-accountant: {}
+headroom-accountant:
+  cluster:
+    - {apiGroups: [""], resources: [events], verbs: [create]}
+  home:
+    # RBAC cannot limit a creation by name.
+    - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-spending], verbs: [get, update]}
 autoscale-signaler:
   cluster:
     - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

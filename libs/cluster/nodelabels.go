@@ -39,8 +39,22 @@ var (
 	gpuCountLabels = []string{
 		"nvidia.com/gpu.count", "karpenter.k8s.aws/instance-gpu-count", "eks.amazonaws.com/instance-gpu-count", "karpenter.azure.com/sku-gpu-count",
 	}
+	gpuNameLabels = slices.Concat(gpuModelLabels, []string{
+		"karpenter.k8s.aws/instance-gpu-name", "eks.amazonaws.com/instance-gpu-name", "karpenter.azure.com/sku-gpu-name", "nvidia.com/gpu.product", "amd.com/gpu.product-name",
+	})
 	gpuHintLabels = slices.Concat([]string{"nvidia.com/gpu.present"}, gpuCountLabels, gpuModelLabels)
 )
+
+// GPUModel is what the node's labels call its GPUs, or empty. The cloud's name comes first, since a node has it from the start.
+func (n *Node) GPUModel() string {
+	for _, key := range gpuNameLabels {
+		// AKS gives only the maker.
+		if name := n.Labels[key]; name != "" && name != "nvidia" {
+			return name
+		}
+	}
+	return ""
+}
 
 // HasAcceleratorLabel reports whether Cluster Autoscaler holds the node unready while it advertises no GPU.
 func (n *Node) HasAcceleratorLabel() bool {

@@ -9,6 +9,9 @@ const (
 	SpendingFormat = "1"
 )
 
+// MaxSpendingBytes bounds a Spending in JSON, which must fit one record.
+const MaxSpendingBytes = 1000 << 10
+
 // WarnAtPercent is how much of a budget is used when people are told.
 const WarnAtPercent = 80
 
@@ -27,6 +30,6 @@ type BudgetSpending struct {
 	// Start and End bound the period. The figures are void from End on.
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
-	// Seconds has what each user had used on reaching WarnAtPercent or the whole. A budget of the whole queue has only the user "".
+	// Seconds has what each user had used when it was last written, if that is WarnAtPercent or more. A budget of the whole queue has only the user "".
 	Seconds map[string]float64 `json:"seconds"`
 }

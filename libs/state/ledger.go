@@ -1,6 +1,17 @@
 package state
 
-import "github.com/tidemark-dev/tidemark/libs/resources"
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/resources"
+)
+
+// LedgerStatus says how the keeping of usage goes. It is republished only when it changes.
+type LedgerStatus struct {
+	// Since is when the ledger began, as last seen. By it a successor can tell that the ledger was lost.
+	Since    time.Time `json:"since,omitzero"`
+	Problems []Problem `json:"problems,omitempty"`
+}
 
 // RecentUsePages is the number of records over which recent use is spread. Each is keyed by its number.
 const RecentUsePages = 16

@@ -48,3 +48,13 @@ const (
 	// ProblemCullerSetting is a setting that has no effect.
 	ProblemCullerSetting = "culler-setting-unused"
 )
+
+// The codes of the headroom-accountant's problems.
+const (
+	// ProblemLedgerAway is a ledger that cannot be read or written.
+	ProblemLedgerAway = "ledger-unavailable"
+	// ProblemLedgerLost is a ledger that was found empty, and has been begun again.
+	ProblemLedgerLost = "ledger-lost"
+	// ProblemSpendingUnstored is a budget that is spent and not enforced, since its figures cannot be written.
+	ProblemSpendingUnstored = "budget-not-enforced"
+)

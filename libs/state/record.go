@@ -24,7 +24,7 @@ const (
 // Kind is a type of record. Each has one publisher.
 type Kind string
 
-// The kinds. Pods, completions, attempts, grants and signals are keyed by the pod's UID, other objects
+// The kinds. Pods, endings, completions, attempts, grants and signals are keyed by the pod's UID, other objects
 // by name or namespace/name, gangs by cluster.GangID.Key, journal pages by number, and the rest by Only.
 const (
 	KindPod              Kind = "pod"
@@ -55,6 +55,8 @@ const (
 	KindQueue Kind = "queue"
 	KindLimit Kind = "limit"
 
+	KindEnding    Kind = "ending"
+	KindLedger    Kind = "ledger"
 	KindSpending  Kind = "spending"
 	KindRecentUse Kind = "recentuse"
 
@@ -135,6 +137,8 @@ var kinds = map[Kind]kindInfo{
 	KindQueue: kindOf[QueueStatus](Accountant),
 	KindLimit: kindOf[LimitStatus](Accountant),
 
+	KindEnding:    kindOf[cluster.Ending](Watcher),
+	KindLedger:    kindOf[LedgerStatus](Accountant),
 	KindSpending:  kindOf[cluster.Spending](Watcher),
 	KindRecentUse: kindOf[RecentUse](Accountant),
 

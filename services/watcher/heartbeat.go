@@ -1,12 +1,14 @@
 package watcher
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -29,11 +31,14 @@ type heartbeat struct {
 	answers  map[string]string
 	answered string
 	last     state.WatcherHeartbeat
+	// endingsSince and endings, which may be nil, give the heartbeat's field of that name.
+	endingsSince time.Time
+	endings      *endings
 }
 
 // newHeartbeat disowns the previous term's heartbeat before anything else is published.
 func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
-	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}, answers: map[string]string{}}
+	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}, answers: map[string]string{}, endingsSince: now()}
 	h.publish(state.WatcherHeartbeat{})
 	return h
 }
@@ -77,8 +82,10 @@ func (h *heartbeat) answer(name, id string) {
 	})
 }
 
-// inherit repeats an earlier term's answer.
-func (h *heartbeat) inherit(answered string) { h.update(func() { h.answered = answered }) }
+// inherit repeats what an earlier term said.
+func (h *heartbeat) inherit(earlier *state.WatcherHeartbeat) {
+	h.update(func() { h.answered, h.endingsSince = earlier.Answered, cmp.Or(earlier.EndingsSince, h.endingsSince) })
+}
 
 func (h *heartbeat) update(change func()) {
 	h.mu.Lock()
@@ -130,5 +137,9 @@ func (h *heartbeat) current() state.WatcherHeartbeat {
 
 func (h *heartbeat) publish(current state.WatcherHeartbeat) {
 	h.last = current
+	if h.endings != nil {
+		h.endingsSince = alarms.Latest(h.endingsSince, *h.endings.forgotten.Load())
+	}
+	current.At, current.EndingsSince = h.now().UTC(), h.endingsSince.UTC()
 	h.stream.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &current})
 }

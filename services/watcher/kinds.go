@@ -35,15 +35,17 @@ func kindOf(record state.Kind, resource string, trim func(object) any, sources .
 // requiredKinds are those without which the view is not synced. Home is the namespace that Tidemark runs in.
 func requiredKinds(client kubernetes.Interface, home string) []kind {
 	core, storage := client.CoreV1(), client.StorageV1()
-	all, unfinished := selector{}, selector{fields: "status.phase!=Succeeded,status.phase!=Failed"}
+	all := selector{}
 	// The namespace tells Tidemark's placeholders from users' pods that carry their label.
 	trimPod := func(pod *corev1.Pod) *cluster.Pod { return trim.PodFor(home, pod) }
 	return []kind{
-		kindOf(state.KindPod, "pods", trimWith(trimPod), sourceOf(core.Pods(""), unfinished)),
+		// Finished pods are not published, but only they tell when they ended.
+		kindOf(state.KindPod, "pods", trimWith(trimPod), sourceOf(core.Pods(""), all)),
 		kindOf(state.KindNode, "nodes", trimWith(trim.Node), sourceOf(core.Nodes(), all)),
 		kindOf(state.KindNamespace, "namespaces", trimWith(trim.Namespace), sourceOf(core.Namespaces(), all)),
 		kindOf(state.KindWarmRequest, "warm requests", trimWith(trim.WarmRequest), sourceOf(core.ConfigMaps(home), selector{labels: cluster.WarmRequestLabel})),
 		kindOf(state.KindLessons, cluster.LessonsName, trimWith(trim.Lessons), sourceOf(core.ConfigMaps(home), selector{fields: "metadata.name=" + cluster.LessonsName})),
+		kindOf(state.KindSpending, cluster.SpendingName, trimWith(trim.Spending), sourceOf(core.ConfigMaps(home), selector{fields: "metadata.name=" + cluster.SpendingName})),
 		kindOf(state.KindDisruptionBudget, "poddisruptionbudgets", trimWith(trim.DisruptionBudget), sourceOf(client.PolicyV1().PodDisruptionBudgets(""), all)),
 		kindOf(state.KindPriorityClass, "priorityclasses", trimWith(trim.PriorityClass), sourceOf(client.SchedulingV1().PriorityClasses(), all)),
 		kindOf(state.KindClaim, "persistentvolumeclaims", trimWith(trim.Claim), sourceOf(core.PersistentVolumeClaims(""), all)),
@@ -117,10 +119,14 @@ func (k *kind) readable(ctx context.Context) (version int, err error) {
 
 // key is a pod's UID, since pods may share a name over time, as a notebook's do. Other objects go by name.
 func (k *kind) key(o object) string {
-	if k.record == state.KindPod || k.record == state.KindCompletion {
+	switch k.record {
+	case state.KindPod, state.KindCompletion:
 		return string(o.GetUID())
+	case state.KindSpending:
+		return state.Only
+	default:
+		return nameOf(o)
 	}
-	return nameOf(o)
 }
 
 // nameOf is "name" or "namespace/name".

@@ -120,11 +120,11 @@ func newRig(t *testing.T, objects ...runtime.Object) *rig {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		resource := action.GetResource().Resource
-		// Warm requests and lessons are ConfigMaps too.
+		// Warm requests, lessons and spending are ConfigMaps too.
 		if only := action.(clienttesting.WatchAction).GetWatchRestrictions(); only.Labels != nil && !only.Labels.Empty() {
 			resource += " by label"
-		} else if only.Fields != nil && only.Fields.String() == "metadata.name="+cluster.LessonsName {
-			resource = cluster.LessonsName
+		} else if name, named := only.Fields.RequiresExactMatch("metadata.name"); named && (name == cluster.LessonsName || name == cluster.SpendingName) {
+			resource = name
 		}
 		events := watch.NewRaceFreeFake()
 		// A watch without bookmarks only tries the permission.

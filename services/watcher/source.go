@@ -31,6 +31,8 @@ type object interface {
 type source struct {
 	page  func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	// listed, if set, sees each object of a list.
+	listed func(object)
 }
 
 // resourceClient is met by client-go's typed clients and by its dynamic one.
@@ -106,7 +108,13 @@ type page struct {
 // list hands over one page at a time, so that whole objects never pile up, and returns the
 // version to watch from. It names no version, which makes it a consistent read: a cached one
 // could come from a lagging API server and miss a bind.
-func (s source) list(ctx context.Context, take func(objects []object) error) (version string, err error) {
+func (s source) list(ctx context.Context, takePage func(objects []object) error) (version string, err error) {
+	take := func(objects []object) error {
+		for at := 0; s.listed != nil && at < len(objects); at++ {
+			s.listed(objects[at])
+		}
+		return takePage(objects)
+	}
 	current, err := s.fetch(ctx, metav1.ListOptions{Limit: pageSize})
 	for err == nil && current.next != "" {
 		// The server makes the next page while this one is taken.

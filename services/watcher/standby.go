@@ -16,6 +16,7 @@ import (
 type standby struct {
 	heartbeat *heartbeat
 	shadows   map[state.Kind]*shadow
+	endings   *endings
 }
 
 // nowhere is a standby's stream.
@@ -26,13 +27,15 @@ func (nowhere) Drain(ctx context.Context) error { return ctx.Err() }
 
 func newStandby(ctx context.Context, client *kube.Client, namespace string, log *slog.Logger) service.Prepared {
 	env := environment{log: log.With("standby", true), metrics: newMetrics(prometheus.NewRegistry())}
-	s := &standby{heartbeat: newHeartbeat(nowhere{}, time.Now), shadows: map[state.Kind]*shadow{}}
+	s := &standby{heartbeat: newHeartbeat(nowhere{}, time.Now), shadows: map[state.Kind]*shadow{}, endings: newEndings(nowhere{}, namespace, time.Now)}
 	for _, kind := range requiredKinds(client, namespace) {
 		// A term reviews every namespace against the configuration, so it lists those itself.
 		if kind.record != state.KindNamespace {
 			s.shadows[kind.record] = newShadow(env, kind, s.heartbeat)
 		}
 	}
+	pods := s.shadows[state.KindPod]
+	pods.feed.sink = s.endings.before(pods)
 	for _, shadow := range s.shadows {
 		shadow.stop = spawn(ctx, shadow.feed.run)
 	}

@@ -46,10 +46,14 @@ func Service() service.Definition {
 }
 
 func note(kind state.Kind, data bus.Encoded) any {
-	if kind == state.KindConfig {
+	switch kind {
+	case state.KindConfig:
 		return noteConfig(data)
+	case state.KindEnding:
+		return noteEnding(data)
+	default:
+		return noteRefinement(kind, data)
 	}
-	return noteRefinement(kind, data)
 }
 
 // stream is the part of a service.Term that the watcher publishes through.
@@ -101,6 +105,8 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 	w.tasks = append(w.tasks, every(heartbeatInterval, w.heartbeat.beat), every(reviewInterval, w.problems.reviewIfOutdated),
 		lastGood.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
 
+	endings := newEndings(env.stream, env.namespace, time.Now)
+	w.heartbeat.endings = endings
 	stores := map[state.Kind]*store{}
 	storeOf := func(kind kind) *store {
 		store := newStore(env, kind)
@@ -111,12 +117,15 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		store := storeOf(kind)
 		feed := newFeed(env, kind.resource, kind.sources[0], store, w.heartbeat)
 		if kind.record == state.KindPod {
-			w.pods, store.observer = feed, w.arrivals
+			w.pods, store.observer, feed.sink = feed, w.arrivals, endings.before(store)
 			w.heartbeat.expectAnswers(kind.resource)
 		}
 		w.tasks = append(w.tasks, func(ctx context.Context) {
 			if shadow := env.standby.shadowOf(kind.record); shadow != nil {
 				feed.succeed(ctx, shadow, store)
+				if kind.record == state.KindPod {
+					endings.adopt(env.standby.endings)
+				}
 			}
 			feed.run(ctx)
 		})
@@ -134,6 +143,8 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		switch store := stores[record.Kind]; {
 		case store != nil:
 			store.inherit(record.Key, record.Digest)
+		case record.Kind == state.KindEnding:
+			endings.inherit(record.Key, record.Note)
 		case record.Kind == state.KindConfig:
 			configuration.published = record.Digest
 			configuration.inherited, _ = record.Note.(*corev1.ConfigMap)
@@ -172,7 +183,7 @@ func (w *worker) Apply(record state.Record) {
 	switch value := record.Value.(type) {
 	case *state.WatcherHeartbeat: // the last term's
 		w.answered = value.Answered
-		w.heartbeat.inherit(value.Answered)
+		w.heartbeat.inherit(value)
 	case *state.SyncRequest:
 		if value.ID != w.answered {
 			w.devices.request(value.ID)

@@ -42,7 +42,7 @@ func TestHeartbeatsFrameTheFirstList(t *testing.T) {
 		assert.True(t, r.worker.Ready())
 
 		list := r.calls("list", "pods")[0].(clienttesting.ListActionImpl).ListOptions
-		assert.Equal(t, metav1.ListOptions{Limit: pageSize, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}, list)
+		assert.Equal(t, metav1.ListOptions{Limit: pageSize}, list)
 		assert.Nil(t, r.calls("watch", "pods")[0].(clienttesting.WatchActionImpl).ListOptions.SendInitialEvents)
 
 		time.Sleep(2 * time.Second)

@@ -24,7 +24,7 @@ const (
 func Pod(pod *corev1.Pod) *cluster.Pod { return trimPod(pod, isHubPlaceholder(pod)) }
 
 func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if hasFinished(pod) {
 		return nil
 	}
 	requests, excess := podRequests(pod)

@@ -7,8 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tidemark-dev/tidemark/libs/budgets"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -92,6 +94,17 @@ func (r *Registry) Models(pod *cluster.Pod) (models []Model) {
 	return models
 }
 
+// ModelsFor is Models, or nil if the model makes no difference to the pod's quota and to what its budgets admit.
+func (r *Registry) ModelsFor(pod *cluster.Pod, book *quota.Book, spent budgets.Spent) []Model {
+	models := r.Models(pod)
+	if !slices.ContainsFunc(models, func(m Model) bool {
+		return book.Names(m.Resource()) || len(book.Meters) > 0 && r.chargesParts(m) || spent.Names(budgets.AccountFor(pod, book.Account), m.Resource())
+	}) {
+		return nil
+	}
+	return models
+}
+
 // Confine returns the pod with constraints that keep it to the nodes of a model. A node is of the first flavor that fits it.
 func (r *Registry) Confine(pod *cluster.Pod, model Model) *cluster.Pod {
 	if model == AnyModel {
@@ -112,7 +125,7 @@ func (r *Registry) Confine(pod *cluster.Pod, model Model) *cluster.Pod {
 	return &confined
 }
 
-// ChargesParts reports whether what the model's nodes advertise is charged otherwise than one for one.
-func (r *Registry) ChargesParts(model Model) bool {
+// chargesParts reports whether what the model's nodes advertise is charged otherwise than one for one.
+func (r *Registry) chargesParts(model Model) bool {
 	return slices.ContainsFunc(r.rates.flavors, func(f config.Flavor) bool { return f.Name == string(model) && f.Charge != whole })
 }

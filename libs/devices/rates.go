@@ -11,7 +11,7 @@ import (
 type rates struct {
 	rules   []config.DeviceRule
 	flavors []config.Flavor
-	// configured reports whether a queue names a resource, and annotated has those that a namespace has named.
+	// configured reports whether a queue or a budget names a resource, and annotated has those that a namespace has named.
 	configured func(string) bool
 	annotated  map[string]bool
 }
@@ -21,7 +21,14 @@ func ratesOf(configured *config.Config, annotated map[string]bool) rates {
 		return rates{rules: config.WithDefaultRule(nil), configured: func(string) bool { return false }, annotated: annotated}
 	}
 	rules := config.WithDefaultRule(configured.Settings.Devices)
-	return rates{rules: rules, flavors: configured.Settings.Flavors, configured: configured.Limits, annotated: annotated}
+	budgeted := map[string]bool{}
+	for i := range configured.Settings.Budgets {
+		for resource := range configured.Settings.Budgets[i].Hours {
+			budgeted[resource] = true
+		}
+	}
+	named := func(resource string) bool { return configured.Limits(resource) || budgeted[resource] }
+	return rates{rules: rules, flavors: configured.Settings.Flavors, configured: named, annotated: annotated}
 }
 
 // NoteLimit takes in a resource that a namespace's annotations name. If that is news, every pod must be counted again, after Advance.
@@ -31,7 +38,7 @@ func (r *Registry) NoteLimit(resource string) {
 	}
 }
 
-// limits reports whether a queue or a namespace names a resource.
+// limits reports whether a queue, a budget or a namespace names a resource.
 func (r *rates) limits(resource string) bool { return r.configured(resource) || r.annotated[resource] }
 
 // bearOnRequests reports whether a rule or a flavor is about what containers request.

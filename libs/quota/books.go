@@ -22,9 +22,10 @@ type Books struct {
 	scopes       map[schemas.Limit]*Scope
 	queues       map[string]*Queue
 	applications map[string]*application
-	// capacity is the cluster's size, and resizes counts its changes.
+	// capacity is the cluster's size, and recent is nil unless past use counts. revision counts the changes to either.
 	capacity resources.List
-	resizes  uint64
+	recent   *recentUse
+	revision uint64
 }
 
 type bookKey struct{ queue, user, groups, application string }
@@ -32,7 +33,7 @@ type bookKey struct{ queue, user, groups, application string }
 func newBooks(tree *queues.Tree) *Books {
 	return &Books{
 		tree: tree, open: map[bookKey]*Book{}, scopes: map[schemas.Limit]*Scope{}, queues: map[string]*Queue{},
-		applications: map[string]*application{}, resizes: 1,
+		applications: map[string]*application{}, revision: 1,
 	}
 }
 
@@ -42,7 +43,7 @@ func (b *Books) SetCapacity(capacity resources.List) bool {
 		return false
 	}
 	b.capacity = slices.Clone(capacity)
-	b.resizes++
+	b.revision++
 	return true
 }
 
@@ -69,15 +70,18 @@ func (b *Books) Open(account cluster.Account) *Book {
 }
 
 // levelsUnder puts the user, and under that the application, below a queue that shares fairly.
-// The pods of one user that name no application count as one. No queue's name has a NUL in it.
+// The pods of one user that name no application count as one.
 func levelsUnder(queue *queues.Queue, account cluster.Account) *queues.Queue {
 	if queue.FairApplications {
 		for _, name := range []string{cmp.Or(account.User, queues.Nobody), account.Application} {
-			queue = &queues.Queue{Path: queue.Path + "\x00" + name, Parent: queue, Properties: config.Properties{IgnoresPriority: queue.IgnoresPriority}}
+			queue = &queues.Queue{Path: levelPath(queue.Path, name), Parent: queue, Properties: config.Properties{IgnoresPriority: queue.IgnoresPriority}}
 		}
 	}
 	return queue
 }
+
+// levelPath names a user or an application under its parent. No queue's name has a NUL in it.
+func levelPath(parent, name string) string { return parent + "\x00" + name }
 
 // Close undoes one Open.
 func (b *Books) Close(book *Book) {

@@ -82,7 +82,7 @@ func (k Key) IsZero() bool { return k.turn == nil }
 
 // Above turns a key inside a queue into the key that the queue's parent sees.
 func (k Key) Above(queue *Queue) Key {
-	return Key{k.turn, queue.PriorityInParent(k.priority), queue.Share()}
+	return Key{k.turn, queue.PriorityInParent(k.priority), queue.LastingShare()}
 }
 
 // AboveAtBest is Above for the lowest share that the queue could have.
@@ -163,11 +163,12 @@ func CompareRanks(a, b *Turn) int {
 // MayTakeGrant reports whether an ask may have the standing grant of another: it ranks higher, or its queue
 // has a lower share both of what runs and of what is granted besides. A grant never moves to a lower
 // priority, even where priorities are ignored, or three asks could hand one round for ever.
+// Recent use can only keep a grant where it is. It shifts all the time, and grants would follow it to and fro.
 func MayTakeGrant(taker, holder *Turn) bool {
 	m := meet(taker, holder)
 	if sign := m.queue.compareRanks(m.a, m.b); sign != 0 {
 		return sign < 0
 	}
 	return m.underA != nil && m.underB != nil && m.a.priority >= m.b.priority &&
-		m.underA.RunningShare() < m.underB.RunningShare() && m.a.share < m.b.share
+		m.underA.RunningShare() < m.underB.RunningShare() && m.underA.Share() < m.underB.Share() && m.a.share < m.b.share
 }

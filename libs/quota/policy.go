@@ -18,6 +18,7 @@ type Policy struct {
 	// Books is nil from a change of limits until Reopen.
 	Books      *Books
 	namespaces map[string]*cluster.Namespace
+	recent     recentUse
 }
 
 // SetConfig takes in a configuration. One that this build cannot read changes nothing.
@@ -53,6 +54,16 @@ func (p *Policy) SetNamespace(name string, namespace *cluster.Namespace) {
 	}
 }
 
+// SetRecentUse takes in a page of recent use, or its deletion. It reports whether that may have changed the order.
+func (p *Policy) SetRecentUse(key string, page *state.RecentUse) (reordered bool) {
+	p.recent.setPage(key, page)
+	if p.Books == nil || p.Books.recent == nil {
+		return false
+	}
+	p.Books.revision++
+	return true
+}
+
 // HasNamespace reports whether the namespace has been seen. Until then its quota is unknown.
 func (p *Policy) HasNamespace(name string) bool { return p.namespaces[name] != nil }
 
@@ -63,5 +74,8 @@ func (p *Policy) Reopen() bool {
 		return false
 	}
 	p.Books = newBooks(p.Tree)
+	if p.Config.Settings.FairShare.HalfLife > 0 {
+		p.Books.recent = &p.recent
+	}
 	return true
 }

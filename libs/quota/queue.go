@@ -25,8 +25,8 @@ type Queue struct {
 	preemptible map[int32]*resources.Tally
 	spareCache  map[reach]int64
 
-	share, runningShare float64
-	// sharesAsOf is the books' resizes when they were computed, or 0 after a change of usage.
+	share, runningShare, lastingShare float64
+	// sharesAsOf is the books' revision when they were computed, or 0 after a change of usage.
 	sharesAsOf uint64
 }
 
@@ -60,8 +60,8 @@ func (q *Queue) PriorityInParent(priority int64) int64 {
 	return priority + int64(q.Settings.PriorityOffset)
 }
 
-// Share orders siblings, lowest first. Under its guarantee, a queue's share is the largest fraction of it
-// that is taken. From there on it is 1 and the dominant share of what it takes beyond the guarantee, so that
+// Share is how much a queue has now. Under its guarantee, it is the largest fraction of that
+// which is taken. From there on it is 1 and the dominant share of what it takes beyond the guarantee, so that
 // a guarantee is never worse than none. Granted asks count as taken.
 func (q *Queue) Share() float64 {
 	q.weigh()
@@ -74,20 +74,29 @@ func (q *Queue) RunningShare() float64 {
 	return q.runningShare
 }
 
+// LastingShare orders siblings, lowest first. It is Share, unless recent use counts.
+func (q *Queue) LastingShare() float64 {
+	q.weigh()
+	return q.lastingShare
+}
+
 func (q *Queue) weigh() {
-	if q.sharesAsOf == q.books.resizes {
+	if q.sharesAsOf == q.books.revision {
 		return
 	}
-	q.sharesAsOf = q.books.resizes
+	q.sharesAsOf = q.books.revision
 	q.runningShare = q.shareOf(q.staying.View())
 	q.share = q.runningShare
 	if promised := q.promised.View(); len(promised) > 0 {
 		q.share = q.shareOf(promised.Plus(q.staying.View()))
 	}
+	if q.lastingShare = q.share; q.books.recent != nil {
+		q.lastingShare = withRecent(q.share, q.beyondGuarantee(q.books.recent.of(q)))
+	}
 }
 
 func (q *Queue) shareOf(taken resources.List) float64 {
-	var ofGuarantee, beyond float64
+	var ofGuarantee float64
 	guaranteed := false
 	for _, amount := range q.Settings.Guaranteed {
 		if amount.Value > 0 {
@@ -97,6 +106,11 @@ func (q *Queue) shareOf(taken resources.List) float64 {
 	if guaranteed && ofGuarantee < 1 {
 		return ofGuarantee
 	}
+	return 1 + q.beyondGuarantee(taken)
+}
+
+// beyondGuarantee is the dominant share of what exceeds the guarantee.
+func (q *Queue) beyondGuarantee(taken resources.List) (beyond float64) {
 	for _, amount := range taken {
 		if extra := amount.Value - q.Settings.Guaranteed.Get(amount.Name); extra > 0 {
 			if whole := q.shared(amount.Name); whole > 0 {
@@ -104,7 +118,7 @@ func (q *Queue) shareOf(taken resources.List) float64 {
 			}
 		}
 	}
-	return 1 + beyond
+	return beyond
 }
 
 // shared is how much of a resource there is for the queue and its siblings: the least of the cluster's size

@@ -30,6 +30,8 @@ const (
 	WaitingForGang Outcome = "WaitingForGang"
 	// NoMatchingPool means that no node and no pool could ever host the ask.
 	NoMatchingPool Outcome = "NoMatchingPool"
+	// BudgetExhausted means that a budget is spent for a resource that the ask would be charged.
+	BudgetExhausted Outcome = "BudgetExhausted"
 	// Blocked means that no node would help.
 	Blocked Outcome = "Blocked"
 )

@@ -147,6 +147,10 @@ func (w *world) do(verb, rest string) {
 		budget := cluster.DisruptionBudget{Namespace: "default", Name: name}
 		require.NoError(w.t, yaml.UnmarshalStrict([]byte(options), &budget))
 		w.api.set(state.KindDisruptionBudget, "default/"+name, &budget)
+	case "spent":
+		w.spend(name, options)
+	case "used":
+		w.publishRecentUse(rest)
 	case "daemonset":
 		w.api.set(state.KindDaemonSet, "default/"+name, &cluster.DaemonSet{
 			Namespace: "default", Name: name, Pods: &metav1.LabelSelector{MatchLabels: map[string]string{"daemon": name}},

@@ -58,6 +58,10 @@ var phrases = map[schemas.Reason]phrase{
 	schemas.ReasonWaitingForNode: {
 		"Its node has joined, and is not ready for it yet.", "began to wait for a node that is on its way", "Nothing, unless this lasts: then look at the node and its device plugin.",
 	},
+	schemas.ReasonBudgetExhausted: {
+		"Its budget is spent, so it is not started and no node is being added for it.", "found its budget spent",
+		"The budget renewing or ending, or more hours for it: see budgets in tidemark.yaml. Other pods ending would not help.",
+	},
 	schemas.ReasonNoMatchingPool: {
 		"No node and no pool could ever host it.", "matched no pool", "Change the pod as that says, or add a pool that fits it. Waiting will not help.",
 	},

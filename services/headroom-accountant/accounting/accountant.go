@@ -29,6 +29,7 @@ const coreFirst = 2 * time.Second
 // Reads lists the kinds of record that an Accountant needs.
 var Reads = []state.Kind{
 	state.KindPod, state.KindNode, state.KindNamespace, state.KindConfig, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindGang, state.KindCharge,
+	state.KindRecentUse,
 }
 
 // Effects is what a step wants published.
@@ -129,6 +130,12 @@ func (a *Accountant) Apply(record state.Record) error {
 		if progress := state.ValueOf[state.Progress](record); progress != nil {
 			a.setDevices(progress.Devices)
 			a.advance(progress.Sequence)
+		}
+	case state.KindRecentUse:
+		// No line is looked at again, so a page by itself moves no grant.
+		if reordered := a.policy.SetRecentUse(record.Key, state.ValueOf[state.RecentUse](record)); reordered {
+			a.incumbents.ReweighAll()
+			a.newcomers.ReweighAll()
 		}
 	case state.KindGrant:
 		a.adopt(a.track(record.Key), state.ValueOf[state.Grant](record))

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/tidemark-dev/tidemark/libs/budgets"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/order"
@@ -116,11 +117,19 @@ func (r *round) lineUp() (asks []*ask) {
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
 			a.served = a.is(state.NodeComing) || a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful) && !a.is(state.Paused)
 			r.aim(a)
-			asks = append(asks, a)
+			// Only the core can tell whether a budget spares a member of a gang.
+			if a.isTogether() || !r.isOutOfBudget(a) {
+				asks = append(asks, a)
+			}
 		}
 	}
 	slices.SortStableFunc(asks, inTurn)
 	return asks
+}
+
+// isOutOfBudget does not wait for the core to say so, since a server that is stopped in vain cannot be brought back.
+func (r *round) isOutOfBudget(a *ask) bool {
+	return r.spent.Stopping(budgets.AccountFor(a.pod, a.book.Account), a.pod.Charges()) != nil
 }
 
 // recount is for an ask whose claims one ahead of it may have been given meanwhile.

@@ -125,11 +125,11 @@ func (r *round) aim(a *ask) {
 		counted := r.devices.Count(pod, "", model)
 		return counted, kin{r.shapeOf(r.devices.Confine(counted, model)), a.book}
 	}
-	models, chosen := r.devices.Models(pod), devices.AnyModel
-	if !slices.ContainsFunc(models, func(m devices.Model) bool { return a.book.Names(m.Resource()) || r.devices.ChargesParts(m) }) {
-		models = nil
-	} else if chosen = devices.NoModel; r.charges[pod.UID] != nil {
-		chosen = cmp.Or(devices.ModelIn(r.charges[pod.UID].Amounts), chosen)
+	models, chosen := r.devices.ModelsFor(pod, a.book, r.spent), devices.AnyModel
+	if models != nil {
+		if chosen = devices.NoModel; r.charges[pod.UID] != nil {
+			chosen = cmp.Or(devices.ModelIn(r.charges[pod.UID].Amounts), chosen)
+		}
 	}
 	a.pod, a.kin = count(chosen)
 	a.options = []*ask{a}
@@ -138,7 +138,9 @@ func (r *round) aim(a *ask) {
 			option := *a
 			option.pod, option.kin = count(model)
 			option.served, option.options = false, []*ask{&option}
-			a.options = append(a.options, &option)
+			if !r.isOutOfBudget(&option) {
+				a.options = append(a.options, &option)
+			}
 		}
 	}
 }

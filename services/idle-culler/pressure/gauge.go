@@ -21,7 +21,7 @@ import (
 // Reads lists the kinds of record that a Gauge needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(placement.Reads, pools.Reads, []state.Kind{
 	state.KindPod, state.KindConfig, state.KindDisruptionBudget, state.KindAttempt, state.KindProgress, state.KindGrant, state.KindBufferStatus, state.KindGang,
-	state.KindCharge,
+	state.KindCharge, state.KindSpending, state.KindRecentUse,
 }))))
 
 // The causes of a Relief.
@@ -62,6 +62,8 @@ type Gauge struct {
 	devices *devices.Registry
 	catalog *pools.Catalog
 	budgets disruption.Budgets
+	// spending is nil until some budget of hours is nearly spent.
+	spending *cluster.Spending
 
 	nodes    map[string]*cluster.Node
 	pods     map[string]*tracked
@@ -121,6 +123,10 @@ func (g *Gauge) Apply(record state.Record) {
 		state.Mirror(g.gangs, record)
 	case state.KindCharge:
 		state.Mirror(g.charges, record)
+	case state.KindSpending:
+		g.spending = state.ValueOf[cluster.Spending](record)
+	case state.KindRecentUse:
+		g.policy.SetRecentUse(record.Key, state.ValueOf[state.RecentUse](record))
 	case state.KindDisruptionBudget:
 		g.budgets.Set(record.Key, state.ValueOf[cluster.DisruptionBudget](record))
 	case state.KindNamespace:

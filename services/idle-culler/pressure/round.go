@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/budgets"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
@@ -23,7 +24,8 @@ const (
 // round is one call of Choose: the cluster as it is going to be.
 type round struct {
 	*Gauge
-	now time.Time
+	now   time.Time
+	spent budgets.Spent
 	// servers is the candidates that are not in a relief, longest idle first.
 	servers []*server
 	idle    map[*tracked]*server
@@ -71,6 +73,7 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 	r := &round{
 		Gauge: g, now: now, idle: map[*tracked]*server{}, awaited: map[string]bool{},
 		assumed: map[string]*devices.Assumption{}, sharings: multimap.Lists[string, *sharing]{}, gone: map[string]bool{},
+		spent: budgets.SpentAt(&g.policy.Config.Settings, g.spending, now),
 	}
 	for _, t := range g.leaving.oldestFirst() {
 		if t.isLeaving(now) && !t.pod.Placeholder {

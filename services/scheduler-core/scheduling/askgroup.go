@@ -27,6 +27,8 @@ type groupKey struct {
 	charges string
 	// selector is their own node selector, which the shape no longer tells from that of their model.
 	selector string
+	// spent is what they are told of a budget that stops them, or "".
+	spent string
 	// An ask with any of these is in a group of its own.
 	gang        *gang
 	reservation *reservation
@@ -84,12 +86,16 @@ func (s *Scheduler) holdEnds(t *tracked) time.Time {
 }
 
 func (s *Scheduler) keyOf(t *tracked, shape *placement.Shape, book *quota.Book, j *joiningNode) groupKey {
-	return groupKey{
+	key := groupKey{
 		shape: shape, book: book, model: t.model, selector: selectorKey(t), charges: chargesKey(t.Pod),
 		placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
 		granted: t.granted() || t.grant == nil && t.Pod.ShowsGrant(), held: s.holdEnds(t).After(s.now), joining: j,
 		gang: t.standsFor, reservation: t.reservation(), distrust: t.distrust,
 	}
+	if key.spent = s.spentFor(t, book.Account, t.Pod.Charges()); key.spent != "" {
+		key.granted, key.held, key.joining = false, false, nil
+	}
+	return key
 }
 
 // joinGroup takes over the caller's use of the shape and of the book.
@@ -113,7 +119,7 @@ func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Bo
 		s.holds.Set(t, s.holdEnds(t))
 	}
 	s.noteModelGrant(g)
-	if j != nil {
+	if j := g.joining; j != nil {
 		j.asks[t] = struct{}{}
 		j.promised.Add(shape.Requests)
 	}

@@ -129,7 +129,7 @@ func (s *Scheduler) startBinds(e *Effects) {
 			e.ClaimReleases = append(e.ClaimReleases, *write.release)
 		case t.state == refused:
 			e.Binds = append(e.Binds, s.bindOf(write, t.distrust.node, t.distrust.account))
-		case !s.gangStillStands(t) || !s.nodeStillServes(t):
+		case !s.gangStillStands(t) || !s.nodeStillServes(t) || !s.budgetStillAdmits(t):
 			s.binds.done(write.tenant, write.patient)
 		case t.binding.volumes != nil:
 			t.state = writingVolumes

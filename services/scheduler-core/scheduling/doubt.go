@@ -53,10 +53,10 @@ func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
 	return t
 }
 
-// hasQuota reports whether a pending pod fits its quota by itself.
+// hasQuota reports whether a pending pod fits its quota by itself, and its budget unless it starts with a gang.
 func (s *Scheduler) hasQuota(t *tracked) bool {
 	if t.state != withGang {
-		return t.group != nil && t.group.book.Fits(t.group.Ask())
+		return t.group != nil && t.group.spent == "" && t.group.book.Fits(t.group.Ask())
 	}
 	book := s.policy.Books.Open(t.account())
 	defer s.policy.Books.Close(book)

@@ -55,6 +55,7 @@ func (s *Scheduler) squadOptions(n *gang, q *squad, beside resources.List) (opti
 		o := s.newOption(pod, n, model)
 		o.ask, options = g.Ask(), append(options, o)
 		o.ask.Requests = beside.Plus(o.pod.Charges().Times(int64(len(q.places)))).Positive()
+		o.spent = s.spentFor(&n.ask, g.book.Account, o.ask.Requests) != ""
 	}
 	return options
 }

@@ -13,7 +13,8 @@ import (
 // victim has gone and every volume is bound. If anything fails before then, they are all taken back.
 type launch struct {
 	members []*tracked
-	late    bool
+	// late and mends are as for its party.
+	late, mends bool
 	// awaited lists the pods that it counts on leaving.
 	awaited []*tracked
 	// owes is true if it counts on quota that leaving pods use, and waited once anything may have changed under it.
@@ -26,7 +27,7 @@ func (s *Scheduler) launchParty(n *gang, found seating, owes bool) {
 	defer s.policy.Books.Close(s.policy.Books.Open(account))
 	s.endPurchase(n)
 	s.fillVacancies(n, found.vacated)
-	l := &launch{owes: owes, late: p.late}
+	l := &launch{owes: owes, late: p.late, mends: p.mends}
 	stopsOthers := slices.ContainsFunc(found.victims, func(v *preemption.Victim) bool { return v.Harm == preemption.Stopped })
 	minimum := n.minimumAfter(&found)
 	for _, one := range found.seated {
@@ -114,7 +115,7 @@ func (s *Scheduler) reviewLaunch(n *gang) {
 	}
 	paid, payable := s.hasPaid(l)
 	switch {
-	case !payable:
+	case !payable, !l.mends && slices.ContainsFunc(l.members, s.outOfBudget):
 		s.takeBack(n, l.members)
 	case len(l.awaited) > 0 || !paid:
 		l.waited = true

@@ -37,7 +37,9 @@ type option struct {
 	ask quota.Ask
 	// grows is true if a known pool could add a node for it, and chosen for the one that the ask is aimed at.
 	grows, chosen bool
-	promise       promise
+	// spent is true if a budget stops it.
+	spent   bool
+	promise promise
 	// rightsGrow is when it may preempt more, or zero.
 	rightsGrow time.Time
 }
@@ -53,6 +55,7 @@ const (
 	poolLacksQuota
 	mayHavePool
 	nodeLacksQuota
+	beyondBudget
 	beyondQuota
 	unheardOf
 	mayHavePoolWithoutQuota
@@ -71,15 +74,8 @@ type aimer struct {
 	fits func(*option) bool
 }
 
-// modelsFor returns nil if the model makes no difference to the pod's quota.
 func (s *Scheduler) modelsFor(pod *cluster.Pod, book *quota.Book) []devices.Model {
-	models := s.devices.Models(pod)
-	if !slices.ContainsFunc(models, func(m devices.Model) bool {
-		return book.Names(m.Resource()) || len(book.Meters) > 0 && s.devices.ChargesParts(m)
-	}) {
-		return nil
-	}
-	return models
+	return s.devices.ModelsFor(pod, book, s.budgets.spent)
 }
 
 // isUnaimed reports whether the group's quota cannot be told yet.
@@ -96,7 +92,7 @@ func (s *Scheduler) newOption(pod *cluster.Pod, n *gang, model devices.Model) *o
 // choose returns the best option. Among equals it is one that the queue is owed, then the present one, then the operator's first.
 func (a *aimer) choose(options []*option, present devices.Model) (best *option) {
 	for _, o := range options {
-		if a.group.book.Fits(o.ask) && (o.model == present || !a.group.wouldJump(o)) && a.fits(o) && (best == nil || o.model == present) {
+		if !o.spent && a.group.book.Fits(o.ask) && (o.model == present || !a.group.wouldJump(o)) && a.fits(o) && (best == nil || o.model == present) {
 			if o.promise, best = fitsNow, o; present == devices.AnyModel {
 				break
 			}
@@ -107,6 +103,13 @@ func (a *aimer) choose(options []*option, present devices.Model) (best *option) 
 	}
 	for _, o := range options {
 		o.promise = a.weigh(o, o.model == present)
+	}
+	// A mark that rests on doubt alone would buy a node of the model that is spent.
+	buysSpent := slices.ContainsFunc(options, func(o *option) bool { return o.spent && o.grows })
+	for _, o := range options {
+		if buysSpent && o.promise == mayHavePool {
+			o.promise = unheardOf
+		}
 	}
 	return slices.MinFunc(options, func(x, y *option) int {
 		return cmp.Or(cmp.Compare(x.promise, y.promise), order.TrueFirst(a.isOwed(x), a.isOwed(y)), order.TrueFirst(x.model == present, y.model == present))
@@ -129,9 +132,11 @@ func (a *aimer) weigh(o *option, present bool) promise {
 	signals := a.policy.Config.Settings.Signal.OnFor(g.book.Account.Queue)
 	o.grows = signals && len(catalog.Grow(a.cluster, []pools.Demand{{Shape: o.shape, Count: a.count}}, pools.Site{}, nil).Left) == 0
 	outgrown := g.book.Outgrown(o.ask.Load) != nil
-	hasQuota := g.book.Fits(o.ask) && (present || !g.wouldJump(o)) && (g.granted && present || a.quotaFor(o, present) > 0)
+	hasQuota := !o.spent && g.book.Fits(o.ask) && (present || !g.wouldJump(o)) && (g.granted && present || a.quotaFor(o, present) > 0)
 	mayHave := signals && o.model != devices.NoModel && !selective && !catalog.Complete()
 	switch {
+	case o.spent && (hosted || o.grows):
+		return beyondBudget
 	case hasQuota && slices.ContainsFunc(a.joining.all, func(j *joiningNode) bool { return j == g.joining && present || j.WillFit(a.cluster, o.shape) }):
 		return fitsJoiningNode
 	case hasQuota && o.grows:
@@ -212,6 +217,7 @@ func (s *Scheduler) aim(g *askGroup) (moved bool) {
 		o := s.newOption(t.Pod, t.gang, model)
 		o.ask, g.options = g.Ask(), append(g.options, o)
 		o.ask.Load = quota.LoadOf(o.pod)
+		o.spent = s.spentFor(t, g.book.Account, o.ask.Requests) != ""
 	}
 	if g.options == nil {
 		if moved = g.model != devices.AnyModel; moved { // under another configuration
@@ -233,6 +239,8 @@ func (s *Scheduler) aim(g *askGroup) (moved bool) {
 		}
 	case best.promise == fitsJoiningNode:
 		s.aimFirst(g, 1, best.model)
+	case best.spent:
+		s.aimFirst(g, all, best.model)
 	default:
 		s.aimFirst(g, cmp.Or(a.quotaFor(best, false), all), best.model)
 	}
@@ -289,7 +297,7 @@ func (g *askGroup) otherOptions(yield func(*option) bool) {
 func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 	g, searches := t.group, &s.waiting.Searches
 	for o := range g.otherOptions {
-		if g.book.Fits(o.ask) && g.wouldJump(o) {
+		if o.spent || g.book.Fits(o.ask) && g.wouldJump(o) {
 			continue
 		}
 		other := g.as(o)
@@ -310,6 +318,9 @@ func (s *Scheduler) preemptOnOtherModel(t *tracked) bool {
 // watchOtherModels has a blocked group woken by what its other options lack too.
 func (s *Scheduler) watchOtherModels(g *askGroup) {
 	for o := range g.otherOptions {
+		if o.spent {
+			continue
+		}
 		// A party would need a trial for each pod that ends, so only its reminder tells it of room.
 		if g.gang == nil || !g.book.Fits(o.ask) {
 			s.waiting.BlockAlso(g.Group, g.as(o).Group)
@@ -333,7 +344,11 @@ func (g *askGroup) withinModels(v verdict) verdict {
 	}
 	for o := range g.otherOptions {
 		if o.grows && v.prospect == state.Doubtful {
-			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: need + " No pool can add a node of a model for which it has quota."}
+			lacked := "quota"
+			if o.spent {
+				lacked = "quota and budget"
+			}
+			return verdict{outcome: state.Waiting, prospect: state.AtMaximum, message: need + " No pool can add a node of a model for which it has " + lacked + "."}
 		}
 	}
 	switch {

@@ -120,7 +120,7 @@ func (s *Scheduler) reviewNominee(t *tracked) {
 		return
 	}
 	b := t.binding
-	if !t.Pod.IsAsk() || !b.shape.Class.Admits(b.node) || s.cluster.Obstacle(b.shape) != "" {
+	if !t.Pod.IsAsk() || !b.shape.Class.Admits(b.node) || s.cluster.Obstacle(b.shape) != "" || s.outOfBudget(t) {
 		s.requeue(t)
 		return
 	}
@@ -195,7 +195,7 @@ func (s *Scheduler) resumeNomination(t *tracked) {
 		return // it is nominated for the sake of its volumes or its devices
 	}
 	node := s.cluster.Node(name)
-	if node == nil || t.state != inGroup || t.Pod.Placeholder || s.cluster.Obstacle(t.group.shape) != "" || s.isUnaimed(t.group) {
+	if node == nil || t.state != inGroup || t.Pod.Placeholder || t.group.spent != "" || s.cluster.Obstacle(t.group.shape) != "" || s.isUnaimed(t.group) {
 		return
 	}
 	search := s.displacingSearch(t)

@@ -26,6 +26,8 @@ type party struct {
 	absent []muster.Absence
 	// late is true if the gang has started. Its members then go first, and each as soon as it fits.
 	late bool
+	// mends is true if the gang has started and cannot do without them. A higher minimum than it started with is not that.
+	mends bool
 	// topology and preferred are as the gang declared them.
 	topology  string
 	preferred []string
@@ -82,6 +84,7 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 	for _, pod := range n.call.Needed {
 		p.needed[s.pods[pod.UID]] = true
 	}
+	p.mends = p.late && (n.run.broken || n.vacancies.keepsDeclared())
 	if !p.late {
 		p.absent = n.vacancies.absent(roll.after(podsOf(members)))
 	}
@@ -92,7 +95,7 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 		return
 	}
 	book := s.policy.Books.Open(n.account)
-	if ask.state == inGroup && (ask.group.book != book || old.topology != p.topology || !slices.Equal(ask.Pod.Requests, standIn.Requests)) {
+	if ask.state == inGroup && (ask.group.book != book || old.topology != p.topology || old.mends && !p.mends || !slices.Equal(ask.Pod.Requests, standIn.Requests)) {
 		s.endReservation(ask)
 	}
 	s.formSquads(n, p)
@@ -131,7 +134,7 @@ func (s *Scheduler) standIn(n *gang, p *party) *cluster.Pod {
 }
 
 func (p *party) sameAs(other *party) bool {
-	return !p.split && p.late == other.late && p.topology == other.topology && slices.Equal(p.preferred, other.preferred) && reflect.DeepEqual(p.absent, other.absent) &&
+	return !p.split && p.late == other.late && p.mends == other.mends && p.topology == other.topology && slices.Equal(p.preferred, other.preferred) && reflect.DeepEqual(p.absent, other.absent) &&
 		slices.Equal(p.total, other.total) && slices.Equal(p.members, other.members) &&
 		slices.EqualFunc(p.pods, other.pods, func(a, b *cluster.Pod) bool { return a == b || asksTheSame(a, b) })
 }

@@ -29,6 +29,10 @@ func (s *Scheduler) attempt(g *askGroup) {
 	if moved := s.aim(g); moved {
 		return
 	}
+	if g.spent != "" {
+		s.awaitBudget(g)
+		return
+	}
 	withinQuota := g.book.Fits(g.Ask())
 	switch {
 	case withinQuota && s.placeNow(t):

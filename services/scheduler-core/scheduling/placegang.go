@@ -28,12 +28,17 @@ func (s *Scheduler) attemptParty(n *gang) {
 		return
 	}
 	// Trials that fail are as dear as searches for victims, and wait their turn with those.
-	if p.failed && !p.late && g.reservation == nil && !searches.Allows(g.Group) {
+	if p.failed && !p.late && g.reservation == nil && g.spent == "" && !searches.Allows(g.Group) {
 		s.waiting.SetAside(g.Group)
 		searches.Repeat(g.Group)
 		return
 	}
 	if changed := s.aimParty(n); changed {
+		return
+	}
+	if g.spent != "" {
+		s.endPurchase(n)
+		s.awaitBudget(g)
 		return
 	}
 	seater, withinQuota := s.newSeater(n), g.book.Fits(g.Ask())

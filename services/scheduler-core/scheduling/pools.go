@@ -138,6 +138,8 @@ func (s *Scheduler) followPools() {
 	slices.SortFunc(stale, func(a, b *askGroup) int { return oldestFirst(a.asks.First(), b.asks.First()) })
 	for _, g := range slices.Compact(stale) {
 		switch {
+		case g.spent != "" && g.options != nil:
+			s.waiting.Wake(g.Group)
 		case !g.Blocked() || g.verdict.outcome == "":
 		case g.gang != nil || g.options != nil:
 			s.waiting.Wake(g.Group)

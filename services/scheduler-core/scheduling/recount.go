@@ -97,7 +97,7 @@ func (s *Scheduler) resume(asks []*tracked) {
 // resumePreparation assumes an ask again whose volume is on its way, or whose claims are allocated, before anyone else is tried.
 func (s *Scheduler) resumePreparation(t *tracked) {
 	if g := t.group; t.state == inGroup && s.cluster.Obstacle(g.shape) == "" && (s.cluster.VolumeUnderway(g.shape) || s.devices.IsAllocated(t.Pod)) &&
-		!s.isUnaimed(g) && g.book.Fits(g.Ask()) {
+		!s.isUnaimed(g) && g.spent == "" && g.book.Fits(g.Ask()) {
 		s.placeNow(t)
 	}
 }

@@ -210,7 +210,7 @@ func (s *Scheduler) endReservation(t *tracked) {
 
 // resumeReservation takes up the reservation that the ask's attempt tells of, before anyone else is tried.
 func (s *Scheduler) resumeReservation(t *tracked) {
-	if t.state != inGroup || t.attempt == nil || t.attempt.Reserves == nil || t.group.book.Outgrown(quota.LoadOf(t.Pod)) != nil {
+	if t.state != inGroup || t.attempt == nil || t.attempt.Reserves == nil || t.group.spent != "" || t.group.book.Outgrown(quota.LoadOf(t.Pod)) != nil {
 		return
 	}
 	was := t.attempt.Reserves

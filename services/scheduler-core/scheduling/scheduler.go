@@ -29,7 +29,7 @@ const workPerStep, attemptWork = 25_000, 25
 // Reads lists the kinds of record that a Scheduler needs.
 var Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat([]state.Kind{
 	state.KindPod, state.KindDisruptionBudget, state.KindPriorityClass, state.KindConfig, state.KindAttempt, state.KindGrant, state.KindJournalPage,
-	state.KindGang, state.KindCompletion, state.KindAllocation, state.KindCharge,
+	state.KindGang, state.KindCompletion, state.KindAllocation, state.KindCharge, state.KindSpending, state.KindRecentUse,
 }, state.PodGroupKinds, placement.Reads, pools.Reads))))
 
 // Effects is what a step wants done. Records must be published in order.
@@ -58,6 +58,7 @@ type Notice struct {
 // its parts keep what each state needs.
 type Scheduler struct {
 	policy  quota.Policy
+	budgets budgetView
 	cluster *placement.Cluster
 	devices *devices.Registry
 	pools   poolView
@@ -142,6 +143,12 @@ func (s *Scheduler) Apply(record state.Record) error {
 		s.protections.SetPriorityClass(record.Key, state.ValueOf[cluster.PriorityClass](record))
 	case state.KindConfig:
 		return s.setConfig(state.ValueOf[state.Config](record))
+	case state.KindSpending:
+		s.budgets.spending, s.budgets.stale = state.ValueOf[cluster.Spending](record), true
+	case state.KindRecentUse:
+		if reordered := s.policy.SetRecentUse(record.Key, state.ValueOf[state.RecentUse](record)); reordered {
+			s.waiting.ReweighAll()
+		}
 	case state.KindCharge:
 		if charge := state.ValueOf[state.Charge](record); charge != nil {
 			s.pods.track(record.Key).charge = charge
@@ -173,6 +180,7 @@ func (s *Scheduler) setConfig(published *state.Config) error {
 	err := s.policy.SetConfig(published)
 	if s.policy.Config != before {
 		s.devices.Configure(s.policy.Config)
+		s.budgets.stale = true
 	}
 	return err
 }
@@ -181,6 +189,7 @@ func (s *Scheduler) setConfig(published *state.Config) error {
 func (s *Scheduler) advance(now time.Time) (recounted []*tracked) {
 	s.now = now
 	s.events.announceEnded(now)
+	s.followBudgets()
 	s.followDevices()
 	s.retryEvictions()
 	for _, t := range s.departures.Advance(now) {
@@ -259,7 +268,7 @@ func (s *Scheduler) ringAlarms() {
 
 func (s *Scheduler) nextAlarm() time.Time {
 	return alarms.Earliest(s.retries.Next(), s.evictions.retries.Next(), s.holds.Next(), s.pools.due, s.crowded, s.departures.Next(), s.gangs.alarms.Next(),
-		s.devices.Next(), s.releaseRetries.Next(),
+		s.devices.Next(), s.releaseRetries.Next(), s.budgets.due,
 		s.waiting.Delays.Next(), s.waiting.misses.expiries.Next(), s.waiting.Searches.Next(s.now), s.lines.next(s.now))
 }
 

@@ -61,7 +61,7 @@ func (s *standing) forgetLine() {
 func (s *Scheduler) lineFor(t *tracked) lineKey {
 	g := t.group
 	switch {
-	case t.grant == nil || t.attempt == nil || t.attempt.Outcome != state.Waiting || t.grant.Never || g.placeholder:
+	case t.grant == nil || t.attempt == nil || t.attempt.Outcome != state.Waiting || t.grant.Never || g.placeholder || g.spent != "":
 	case t.grant.Decision == state.Denied:
 		return lineKey{meter: deniedBy(t)}
 	case g.joining == nil:

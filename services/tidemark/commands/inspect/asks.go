@@ -29,6 +29,7 @@ var askReasons = []string{
 	string(schemas.ReasonUnschedulable), string(schemas.ReasonQuotaExceeded), string(schemas.ReasonWaitingForPreemption),
 	string(schemas.ReasonWaitingForVolume), string(schemas.ReasonWaitingForDevice), string(schemas.ReasonWaitingForNode), string(schemas.ReasonNoMatchingPool),
 	string(schemas.ReasonPoolAtMaximum), string(schemas.ReasonAutoscalingDisabled), string(schemas.ReasonBlocked), string(schemas.ReasonWaitingForGang),
+	string(schemas.ReasonBudgetExhausted),
 }
 
 // Asks returns `tidemark asks`.

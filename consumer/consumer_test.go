@@ -250,7 +250,7 @@ func TestOnlyADurableReaderOutlastsAnHourOfFailures(t *testing.T) {
 				return nil
 			})
 			require.NoError(t, err)
-			assert.True(t, r.deliver(t.Context(), []byte(`{"specversion":"1.0","source":"test","id":"a","type":"any"}`)))
+			assert.True(t, r.deliver(t.Context(), []byte(`{"specversion":"1.0","source":"test","id":"a","type":"any"}`), 1))
 			assert.Equal(t, wantHandled, handled)
 			require.Len(t, problems, 1)
 			assert.ErrorIs(t, problems[0], io.ErrClosedPipe)

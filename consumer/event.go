@@ -19,6 +19,8 @@ type Event struct {
 	Name schemas.Name
 	// Raw is the event as it was published, with the fields that this release does not know.
 	Raw json.RawMessage `json:"-"`
+	// Sequence is the event's place in the stream, or 0 if it comes from Parse. A recreated stream counts anew.
+	Sequence uint64 `json:"-"`
 
 	parsed cloudevents.Event
 }

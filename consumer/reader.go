@@ -124,7 +124,7 @@ func (r *reader) readStream(ctx context.Context, conn *nats.Conn, follow bool) e
 			if r.options.Durable == "" && meta.Sequence.Consumer != received {
 				return errLost
 			}
-			if err := r.handle(ctx, message); err != nil {
+			if err := r.handle(ctx, message, meta.Sequence.Stream); err != nil {
 				return err
 			}
 			r.next = meta.Sequence.Stream + 1
@@ -164,6 +164,7 @@ func (r *reader) open(ctx context.Context, stream jetstream.Stream) (jetstream.C
 		if existing, err := stream.Consumer(ctx, config.Durable); err == nil {
 			was := existing.CachedInfo().Config
 			config.DeliverPolicy, config.OptStartTime, config.OptStartSeq = was.DeliverPolicy, was.OptStartTime, was.OptStartSeq
+			config.Metadata = was.Metadata
 		} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return nil, err
 		}
@@ -180,9 +181,9 @@ func (r *reader) open(ctx context.Context, stream jetstream.Stream) (jetstream.C
 }
 
 // handle delivers a message and, for a durable reader, tells the server how that went.
-func (r *reader) handle(ctx context.Context, message jetstream.Msg) error {
+func (r *reader) handle(ctx context.Context, message jetstream.Msg, sequence uint64) error {
 	if r.options.Durable == "" {
-		if !r.deliver(ctx, message.Data()) {
+		if !r.deliver(ctx, message.Data(), sequence) {
 			return ctx.Err()
 		}
 		return nil
@@ -195,7 +196,7 @@ func (r *reader) handle(ctx context.Context, message jetstream.Msg) error {
 			_ = message.InProgress() // At worst the event is delivered again.
 		}
 	}()
-	if !r.deliver(ctx, message.Data()) {
+	if !r.deliver(ctx, message.Data(), sequence) {
 		_ = message.Nak() // It only spares the next reader the ackWait.
 		return ctx.Err()
 	}
@@ -205,8 +206,9 @@ func (r *reader) handle(ctx context.Context, message jetstream.Msg) error {
 }
 
 // deliver reports whether the message is done with, which it is unless the context ended first.
-func (r *reader) deliver(ctx context.Context, body []byte) bool {
+func (r *reader) deliver(ctx context.Context, body []byte, sequence uint64) bool {
 	event, err := Parse(body)
+	event.Sequence = sequence
 	if err != nil {
 		r.options.OnError(&SkipError{Event: event, Err: err})
 		return true

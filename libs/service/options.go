@@ -80,7 +80,7 @@ func (o *Options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Listen, "listen", o.Listen, "`HOST:PORT` for /healthz, /readyz and /metrics, and in tidemark up for the console and the API")
 }
 
-// validate refuses what no retry could mend. Only a command with no default for NATS runs without its URL.
+// validate refuses what no retry could mend. Only a command with no default for NATS, or for Listen, runs without it.
 func (o *Options) validate(defaults Options) error {
 	if o.KubeQPS < 0 || math.IsNaN(o.KubeQPS) || math.IsInf(o.KubeQPS, 0) {
 		return fmt.Errorf("--kube-qps is %v: want 0 or more", o.KubeQPS)
@@ -104,7 +104,7 @@ func (o *Options) validate(defaults Options) error {
 	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
 		return fmt.Errorf("--namespace is %q: %s", o.Namespace, problems[0])
 	}
-	if _, _, err := net.SplitHostPort(o.Listen); err != nil {
+	if _, _, err := net.SplitHostPort(o.Listen); err != nil && (o.Listen != "" || defaults.Listen != "") {
 		return fmt.Errorf("--listen is %q: want HOST:PORT", o.Listen)
 	}
 	return nil

@@ -9,8 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,7 +18,6 @@ import (
 
 	"github.com/tidemark-dev/tidemark/consumer"
 	"github.com/tidemark-dev/tidemark/libs/bus"
-	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/embedded"
 )
@@ -43,14 +40,14 @@ func Command() *cobra.Command {
 		Short: "Follow the public capacity events",
 		Long: `Show the capacity events of the last hour, and follow new ones. A NAME is one of these, or its first word:
 
-  ` + strings.Join(eventNames(), "\n  ") + `
+  ` + strings.Join(cli.EventNames(), "\n  ") + `
 
 The events are read from NATS, which ` + "`tidemark up`" + ` opens only with --nats-listen.
 If $` + embedded.ConsumerPasswordVariable + ` is set, it is the password of the user "` + embedded.ConsumerUser + `".`,
 		Example: `  tidemark events scaleup --queue root.students
   tidemark events --pod jhub/jupyter-ada --since all --no-follow
   tidemark events notebook.culled -o json`,
-		ValidArgs: eventNames(),
+		ValidArgs: cli.EventNames(),
 		RunE:      f.run,
 	}
 	set := command.Flags()
@@ -78,10 +75,10 @@ func (f *flags) run(command *cobra.Command, words []string) (err error) {
 			}
 		},
 	}
-	if options.Names, err = expandEventNames(words); err != nil {
+	if options.Names, err = cli.ExpandEventNames(words); err != nil {
 		return err
 	}
-	if options.Since, err = parseSince(f.since, time.Now()); err != nil {
+	if options.Since, err = cli.ParseSince(f.since, time.Now()); err != nil {
 		return err
 	}
 	if password := os.Getenv(embedded.ConsumerPasswordVariable); password != "" {
@@ -139,45 +136,4 @@ func adviseOnNATS(err error, url string) error {
 		return fmt.Errorf("%w: check that %s is the address of NATS, and not that of Tidemark's API", err, address)
 	}
 	return err
-}
-
-func eventNames() (names []string) {
-	for _, data := range schemas.All() {
-		names = append(names, string(data.EventName()))
-	}
-	return names
-}
-
-func expandEventNames(words []string) (names []schemas.Name, err error) {
-	for _, word := range words {
-		matches := slices.DeleteFunc(eventNames(), func(name string) bool { return !strings.HasPrefix(name+".", word+".") })
-		if len(matches) == 0 {
-			return nil, fmt.Errorf("there is no event %.80q: want one of %s", word, strings.Join(eventNames(), ", "))
-		}
-		for _, name := range matches {
-			names = append(names, schemas.Name(name))
-		}
-	}
-	return names, nil
-}
-
-// parseSince returns the zero time for the whole history.
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "all" {
-		return time.Time{}, nil
-	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		return now.Add(-age), nil
-	}
-	if count, inDays := strings.CutSuffix(text, "d"); inDays {
-		if days, err := strconv.ParseUint(count, 10, 12); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if start, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return start, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("--since is %.80q: want a duration such as 10m or 2d, a time such as 2026-01-02T15:04:05Z, or all", text)
 }

@@ -156,12 +156,12 @@ func TestEveryEventHasALine(t *testing.T) {
 func TestSince(t *testing.T) {
 	now := time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
 	for _, text := range []string{"24h", "1d", "2026-01-02", "2026-01-02 00:00:00", "2026-01-02T01:00:00+01:00"} {
-		since, err := parseSince(text, now)
+		since, err := cli.ParseSince(text, now)
 		require.NoError(t, err)
 		assert.Equal(t, 24*time.Hour, now.Sub(since), text)
 	}
 	for _, text := range []string{"", "-1h", "5", "d", "999999999999d", "yesterday"} {
-		_, err := parseSince(text, now)
+		_, err := cli.ParseSince(text, now)
 		assert.ErrorContains(t, err, "--since", text)
 	}
 }

@@ -1,5 +1,7 @@
 package schemas
 
+import "time"
+
 // Reason is the reason of a pod's PodScheduled=False condition.
 type Reason string
 
@@ -37,10 +39,29 @@ type Ask struct {
 	Requests Resources `json:"requests"`
 	// Gang names the pod's gang within its namespace, if it is in one.
 	Gang string `json:"gang,omitempty"`
+	// Placeholder is true for a pod that only keeps a seat warm: a buffer's, or one of Zero to JupyterHub's.
+	Placeholder bool `json:"placeholder,omitempty"`
+	// CreatorSpan is the W3C trace context in the pod's annotation tidemark.dev/traceparent, if that is valid.
+	CreatorSpan string `json:"creatorSpan,omitempty"`
 }
+
+// Creator returns the trace context of whoever created the pod, or nothing.
+func (a Ask) Creator() string { return a.CreatorSpan }
 
 // About returns the pod that an event is about.
 func (a Ask) About() Pod { return a.Pod }
+
+// AskWaiting says that a pod was given a new reason for waiting, which may be the mark.
+type AskWaiting struct {
+	Ask
+	Reason Reason `json:"reason"`
+	// Message is for people, and its wording may change.
+	Message string `json:"message"`
+	// PreviousReason is absent for the pod's first reason, and where it is not known.
+	PreviousReason Reason `json:"previousReason,omitempty"`
+	// Since is when the pod was given the reason.
+	Since time.Time `json:"since,omitzero"`
+}
 
 // AskPlaced says that a pod was bound to a node.
 type AskPlaced struct {
@@ -107,6 +128,9 @@ type ScaleUpFulfilled struct {
 	// WaitedSeconds runs from the mark.
 	WaitedSeconds float64 `json:"waitedSeconds"`
 }
+
+// EventName implements Data.
+func (AskWaiting) EventName() Name { return NameAskWaiting }
 
 // EventName implements Data.
 func (AskPlaced) EventName() Name { return NameAskPlaced }

@@ -37,6 +37,14 @@ channels:
     parameters:
       namespace:
         description: The namespace of the pod.
+  AskWaiting:
+    address: tidemark.capacity.ask.waiting.{namespace}
+    messages:
+      AskWaiting:
+        $ref: '#/components/messages/AskWaiting'
+    parameters:
+      namespace:
+        description: The namespace of the pod.
   BufferResized:
     address: tidemark.capacity.buffer.resized
     messages:
@@ -133,6 +141,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/AskPreempted'
+  sendAskWaiting:
+    action: send
+    channel:
+      $ref: '#/channels/AskWaiting'
   sendBufferResized:
     action: send
     channel:
@@ -202,6 +214,11 @@ components:
       payload:
         $ref: ./events/ask.preempted.json
       summary: AskPreempted says that a running pod was told to stop, to make room.
+    AskWaiting:
+      name: dev.tidemark.ask.waiting.v1
+      payload:
+        $ref: ./events/ask.waiting.json
+      summary: AskWaiting says that a pod was given a new reason for waiting, which may be the mark.
     BufferResized:
       name: dev.tidemark.buffer.resized.v1
       payload:

@@ -19,6 +19,7 @@ type Name string
 
 // The events.
 const (
+	NameAskWaiting       Name = "ask.waiting"
 	NameAskPlaced        Name = "ask.placed"
 	NameAskPreempted     Name = "ask.preempted"
 	NameAskEnded         Name = "ask.ended"
@@ -50,6 +51,7 @@ type Event[T any] struct {
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
 	// TraceParent is the W3C trace context. All events about one pod, or about one gang and its members, are in one trace.
+	// For a pod with the annotation tidemark.dev/traceparent, that is its creator's.
 	TraceParent string `json:"traceparent"`
 	Data        T      `json:"data"`
 }

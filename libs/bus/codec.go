@@ -98,13 +98,14 @@ func (e *encoder) announcement(announcement state.Announcement) (*nats.Msg, erro
 	if about != "" {
 		subject += "." + escapeToken(namespace)
 	}
+	lineage := telemetry.Lineage{Gang: telemetry.Gang{Namespace: namespace, Name: announcement.Gang()}, Creator: announcement.Creator()}
 	event := cloudevents.New(specVersion)
 	event.SetID(announcement.ID)
 	event.SetSource(e.source())
 	event.SetType(name.Type())
 	event.SetSubject(about)
 	event.SetTime(cmp.Or(announcement.Time.UTC(), time.Now()))
-	event.SetExtension("traceparent", telemetry.Gang{Namespace: namespace, Name: announcement.Gang()}.TraceParent(trace))
+	event.SetExtension("traceparent", lineage.TraceParent(trace))
 	event.SetExtension("epoch", e.epoch)
 	if err := event.SetData(cloudevents.ApplicationJSON, announcement.Data); err != nil {
 		return nil, err

@@ -76,9 +76,18 @@ func TestEveryMessageIsACloudEvent(t *testing.T) {
 	assert.Equal(t, "tidemark.capacity.gang.changed.ml", subject)
 	member := schemas.Ask{Pod: schemas.Pod{Namespace: "ml", Name: "train-0", UID: "uid-2"}, Gang: "train"}
 	_, public = parse(codec.announcement(state.Announcement{ID: "ended-2", Data: schemas.AskEnded{Ask: member}}))
-	shared := telemetry.Gang{Namespace: "ml", Name: "train"}
+	shared := telemetry.LineageOf(member)
 	assert.Equal(t, shared.TraceParent("uid-2"), public.Extensions()["traceparent"])
 	assert.Contains(t, changed.Extensions()["traceparent"], shared.TraceID("uid-2"))
+
+	member.CreatorSpan = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+	for _, created := range []state.Announcement{
+		{ID: "ended-3", Data: schemas.AskEnded{Ask: member}},
+		{ID: "gang-2", Data: gang.Announcement().Data, CreatorSpan: member.CreatorSpan},
+	} {
+		_, public = parse(codec.announcement(created))
+		assert.Equal(t, member.CreatorSpan, public.Extensions()["traceparent"])
+	}
 
 	subject, public = parse(codec.announcement(state.Announcement{ID: "headroom-1", Data: schemas.HeadroomChanged{}}))
 	assert.Equal(t, "tidemark.capacity.headroom.changed", subject)

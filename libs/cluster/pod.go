@@ -29,7 +29,13 @@ const (
 	// DeniedByAnnotation is the key of the limit that the pod's last QuotaExceeded condition named. It is
 	// written with that condition, so that a loss of the bus does not make the pod name another.
 	DeniedByAnnotation = "tidemark.dev/last-denied-by"
+	// ReasonsAnnotation counts the reasons that a pod has been given. It is written with each, and does for
+	// ask.waiting what MarksAnnotation does for the scale-up events.
+	ReasonsAnnotation = "tidemark.dev/reasons"
 )
+
+// TraceParentAnnotation is the W3C trace context of whoever created a pod.
+const TraceParentAnnotation = "tidemark.dev/traceparent"
 
 // Pod is a pod that has not finished. Small fields stand together, since padding would add a fifth to its size.
 type Pod struct {
@@ -59,6 +65,8 @@ type Pod struct {
 	// Jupyter is set for a bound pod that runs a notebook server.
 	Jupyter       *Jupyter `json:"jupyter,omitempty"`
 	PriorityClass string   `json:"priorityClass,omitempty"`
+	// CreatorSpan is the value of TraceParentAnnotation, if that is valid.
+	CreatorSpan string `json:"creatorSpan,omitempty"`
 	// DisruptAfter and Mobility are kept for a bound pod that is not PerNode.
 	DisruptAfter time.Time `json:"disruptAfter,omitzero"`
 	Priority     int32     `json:"priority,omitempty"`
@@ -98,8 +106,9 @@ type Pod struct {
 	Wanted Account `json:"wanted,omitzero"`
 	// ChargedTo is the account that the bind recorded. It is ignored until the pod is bound.
 	ChargedTo *Account `json:"stamp,omitempty"`
-	// Marks is the value of MarksAnnotation.
-	Marks int `json:"marks,omitempty"`
+	// Marks and Reasons are the values of MarksAnnotation and ReasonsAnnotation.
+	Marks   int `json:"marks,omitempty"`
+	Reasons int `json:"reasons,omitempty"`
 	// Version is the resourceVersion, kept only while the pod is unbound.
 	Version string `json:"version,omitempty"`
 	// Condition is PodScheduled while it is False and the pod is unbound.

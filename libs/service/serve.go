@@ -43,7 +43,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 	if read.origin != nil && (!read.current() || conn.CheckOrigin(term.ctx, *read.origin) != nil) {
 		read = newViews(r.definition)
 	}
-	term.Follower, term.Tracer = read.others.follower, r.tracer.Knowing(read.others.members)
+	term.Follower, term.members, term.Tracer = read.others.follower, read.others.members, r.tracer.Knowing(read.others.members)
 	defer r.watchOver(term)()
 
 	var worker Worker

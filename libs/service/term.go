@@ -42,6 +42,7 @@ type Term struct {
 	session *bus.Session
 	lease   leadership
 	writes  *writeMetrics
+	members *telemetry.Members
 	// asks is nil if the service has no askField.
 	asks            askstore.Writer
 	askField        state.Kind
@@ -68,7 +69,12 @@ func (t *Term) Publish(records ...state.Record) {
 }
 
 // Announce queues public events and returns at once. It still works during Worker.Close.
-func (t *Term) Announce(announcements ...state.Announcement) { t.session.Announce(announcements...) }
+func (t *Term) Announce(announcements ...state.Announcement) {
+	for i := range announcements {
+		noteCreator(t.members, &announcements[i])
+	}
+	t.session.Announce(announcements...)
+}
 
 // Drain waits until little is left in the outbox. Call it while publishing a long list, off the
 // worker's goroutine: an outbox that overflows ends the term.

@@ -15,6 +15,8 @@ type Announcement struct {
 	ID   string
 	Time time.Time
 	Data schemas.Data
+	// CreatorSpan is for an event whose data does not say who created its pod or gang. The shell sets it.
+	CreatorSpan string
 }
 
 // About says what the event concerns: the namespace to file it under, its CloudEvents subject, and
@@ -38,6 +40,14 @@ func (a Announcement) Gang() string {
 	return ""
 }
 
+// Creator returns the trace context under which the event falls, if any.
+func (a Announcement) Creator() string {
+	if data, ok := a.Data.(interface{ Creator() string }); ok {
+		return data.Creator()
+	}
+	return a.CreatorSpan
+}
+
 // Announcement says that the gang has come into its phase. The id has a digest of the name, which may be any text.
 func (g *Gang) Announcement() Announcement {
 	digest := sha256.Sum256([]byte(g.Key()))
@@ -57,7 +67,10 @@ func PodRef(pod *cluster.Pod) schemas.Pod {
 
 // DescribeAsk describes a pod in public events.
 func DescribeAsk(pod *cluster.Pod, account cluster.Account) schemas.Ask {
-	ask := schemas.Ask{Pod: PodRef(pod), Queue: account.Queue, User: account.User, Priority: pod.Priority, Requests: pod.Charges().Map()}
+	ask := schemas.Ask{
+		Pod: PodRef(pod), Queue: account.Queue, User: account.User, Priority: pod.Priority, Requests: pod.Charges().Map(),
+		Placeholder: pod.Placeholder, CreatorSpan: pod.CreatorSpan,
+	}
 	if pod.Member != nil {
 		ask.Gang = pod.Member.Gang
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -235,13 +236,62 @@ type Signal struct {
 	Message          string         `json:"message,omitempty"`
 	// Marks counts the times that the ask was marked.
 	Marks int `json:"marks,omitempty"`
-	// Since is when Reason was written.
-	Since time.Time `json:"since"`
+	// Since is when Reason was written, and Reasons counts those that the ask has had, with this one.
+	Since   time.Time `json:"since"`
+	Reasons int       `json:"reasons,omitempty"`
 	// Created is when the pod was, and Pools names those that could add a node for it.
 	Created time.Time `json:"created,omitzero"`
 	Pools   []string  `json:"pools,omitempty"`
 	// Earlier holds the reasons before this one, oldest first, up to MaxEarlier.
 	Earlier []EarlierReason `json:"earlier,omitempty"`
+	// Older has the seconds that were spent in each reason before those.
+	Older map[schemas.Reason]float64 `json:"older,omitempty"`
+}
+
+// Continue gives a new reason the history of the last signal. If reasons came between the two, all the
+// time from the one to the other is put down to none, since nothing says how it was divided.
+func (s *Signal) Continue(last *Signal) {
+	s.Earlier, s.Older = append(slices.Clone(last.Earlier), EarlierReason{last.Reason, last.Since}), last.Older
+	if s.Reasons > last.Reasons+1 {
+		s.Earlier = append(s.Earlier, EarlierReason{Since: last.Since})
+	}
+	if excess := len(s.Earlier) - MaxEarlier; excess > 0 {
+		s.Earlier, s.Older = s.Earlier[excess:], addSpells(s.Older, s.Earlier[:excess], s.Earlier[excess].Since)
+	}
+}
+
+// Previous returns the reason before this one, if that is known.
+func (s *Signal) Previous() schemas.Reason {
+	if len(s.Earlier) == 0 {
+		return ""
+	}
+	return s.Earlier[len(s.Earlier)-1].Reason
+}
+
+// Spells returns the earlier reasons, and then the present one.
+func (s *Signal) Spells() []EarlierReason {
+	return append(slices.Clone(s.Earlier), EarlierReason{s.Reason, s.Since})
+}
+
+// Spent returns the seconds that the ask has spent in each reason up to a time.
+func (s *Signal) Spent(until time.Time) map[schemas.Reason]float64 {
+	return addSpells(s.Older, s.Spells(), until)
+}
+
+// addSpells leaves the sums that it is given as they are. The times may be from different clocks, or cut to seconds.
+func addSpells(sums map[schemas.Reason]float64, spells []EarlierReason, until time.Time) map[schemas.Reason]float64 {
+	added := map[schemas.Reason]float64{}
+	maps.Copy(added, sums)
+	for _, spell := range slices.Backward(spells) {
+		if spell.Since.IsZero() || !spell.Since.Before(until) {
+			continue
+		}
+		if spell.Reason != "" {
+			added[spell.Reason] += until.Sub(spell.Since).Seconds()
+		}
+		until = spell.Since
+	}
+	return added
 }
 
 // Wanted is what the pod would count toward quota.
@@ -255,7 +305,7 @@ func (s *Signal) Wanted() resources.List {
 // MaxEarlier bounds a signal's history. The pod's trace has all of it.
 const MaxEarlier = 16
 
-// EarlierReason is a reason that a pod had from Since until the next one.
+// EarlierReason is a reason that a pod had from Since until the next one. An empty Reason stands for any that were not recorded.
 type EarlierReason struct {
 	Reason schemas.Reason `json:"reason"`
 	Since  time.Time      `json:"since"`

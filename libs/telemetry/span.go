@@ -12,8 +12,8 @@ import (
 // Span is a finished piece of work for one pod.
 type Span struct {
 	Pod schemas.Pod
-	// Gang may be left out if the Tracer's Members know the pod.
-	Gang Gang
+	// Lineage may be left out if the Tracer's Members know the pod.
+	Lineage Lineage
 	// Queue, User and Pools are what the span can be found by, besides its pod. Jaeger wants all
 	// the tags of a search on one span, so each span carries as many as are known.
 	Queue, User string
@@ -36,7 +36,7 @@ func (s *Span) attributes() []attribute.KeyValue {
 		attribute.String("k8s.namespace.name", s.Pod.Namespace),
 		attribute.String("k8s.pod.name", s.Pod.Name),
 		attribute.String("k8s.pod.uid", s.Pod.UID),
-		attribute.String("tidemark.gang", s.Gang.Name),
+		attribute.String("tidemark.gang", s.Lineage.Gang.Name),
 		attribute.String("tidemark.queue", s.Queue),
 		attribute.String("tidemark.user", s.User),
 	}, s.Attributes...)

@@ -19,7 +19,7 @@ const shutdownTimeout = 2 * time.Second
 type Tracer struct {
 	provider *sdktrace.TracerProvider
 	tracer   trace.Tracer
-	sampler  sdktrace.Sampler
+	sampler  *sampler
 	members  *Members
 }
 
@@ -45,11 +45,11 @@ func Start(ctx context.Context, serviceName, endpoint string, log *slog.Logger) 
 		sdktrace.WithIDGenerator(podIDs{}),
 		sdktrace.WithResource(describe(ctx, serviceName, log)),
 	)
-	processSampler.Store(&sampler)
+	processSampler.Store(sampler)
 	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/tidemark-dev/tidemark"), sampler: sampler}, nil
 }
 
-// Knowing returns a Tracer with the same exporter, which puts the spans of these members into the traces of their gangs.
+// Knowing returns a Tracer with the same exporter, which puts the spans of these members into the traces of their gangs and creators.
 func (t *Tracer) Knowing(members *Members) *Tracer {
 	if !t.Enabled() {
 		return t
@@ -77,20 +77,21 @@ func (t *Tracer) Record(span Span) {
 	if !t.Enabled() {
 		return
 	}
-	if span.Gang.Name == "" {
-		span.Gang = t.members.gangOf(span.Pod.UID)
+	if span.Lineage == (Lineage{}) {
+		span.Lineage = t.members.Of(span.Pod.UID)
 	}
-	root := t.rootOf(span.Gang, span.Pod.UID)
+	root, creator := t.rootOf(span.Lineage, span.Pod.UID)
 	if !root.IsSampled() {
 		return
 	}
 	ctx := trace.ContextWithRemoteSpanContext(context.Background(), root)
 	if span.Root {
-		ctx = context.WithValue(context.Background(), rootKey{}, root)
+		ctx = context.WithValue(trace.ContextWithRemoteSpanContext(context.Background(), creator), rootKey{}, root)
 	}
 	var links []trace.Link
 	if span.By.UID != "" {
-		links = []trace.Link{{SpanContext: t.rootOf(t.members.gangOf(span.By.UID), span.By.UID)}}
+		by, _ := t.rootOf(t.members.Of(span.By.UID), span.By.UID)
+		links = []trace.Link{{SpanContext: by}}
 	}
 	if span.Start.IsZero() {
 		span.Start = time.Now()
@@ -114,10 +115,10 @@ func (t *Tracer) Record(span Span) {
 	started.End(trace.WithTimestamp(span.End))
 }
 
-func (t *Tracer) rootOf(gang Gang, uid string) trace.SpanContext {
-	traceID, rootID := gang.identify(uid)
-	flags := trace.TraceFlags(0).WithSampled(samples(t.sampler, traceID))
-	return trace.NewSpanContext(trace.SpanContextConfig{TraceID: traceID, SpanID: rootID, TraceFlags: flags})
+func (t *Tracer) rootOf(lineage Lineage, uid string) (root, creator trace.SpanContext) {
+	traceID, rootID, creator := lineage.identify(uid)
+	flags := trace.TraceFlags(0).WithSampled(t.sampler.samples(traceID, creator))
+	return trace.NewSpanContext(trace.SpanContextConfig{TraceID: traceID, SpanID: rootID, TraceFlags: flags}), creator
 }
 
 type rootKey struct{}
@@ -130,7 +131,10 @@ func (podIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
 	return root.TraceID(), root.SpanID()
 }
 
-func (podIDs) NewSpanID(context.Context, trace.TraceID) (id trace.SpanID) {
+func (podIDs) NewSpanID(ctx context.Context, _ trace.TraceID) (id trace.SpanID) {
+	if root, underCreator := ctx.Value(rootKey{}).(trace.SpanContext); underCreator {
+		return root.SpanID()
+	}
 	binary.BigEndian.PutUint64(id[:], max(1, rand.Uint64()))
 	return id
 }

@@ -76,15 +76,15 @@ func TestMembersShareTheTraceOfTheirGang(t *testing.T) {
 	endpoint, received := startCollector(t)
 	started, err := Start(t.Context(), "core", endpoint, quiet)
 	require.NoError(t, err)
-	gang, members := Gang{"ml", "train"}, NewMembers()
+	gang, members := Lineage{Gang: Gang{"ml", "train"}}, NewMembers()
 	members.Set("a", gang)
 	members.Set("gone", gang)
 	members.Remove("gone")
-	members.Set("namesake", Gang{"other", "train"})
+	members.Set("namesake", Lineage{Gang: Gang{"other", "train"}})
 	tracer := started.Knowing(members)
 	tracer.Record(Span{Pod: schemas.Pod{UID: "a"}, Name: "a", Root: true})
 	tracer.Record(Span{Pod: schemas.Pod{UID: "a"}, Name: "child"})
-	tracer.Record(Span{Pod: schemas.Pod{UID: "told"}, Gang: gang, Name: "told", Root: true})
+	tracer.Record(Span{Pod: schemas.Pod{UID: "told"}, Lineage: gang, Name: "told", Root: true})
 	for _, uid := range []string{"gone", "namesake", "alone"} {
 		tracer.Record(Span{Pod: schemas.Pod{UID: uid}, Name: uid, By: schemas.Pod{UID: "a"}})
 	}
@@ -105,14 +105,60 @@ func TestMembersShareTheTraceOfTheirGang(t *testing.T) {
 	assert.Equal(t, root.TraceId, spans["alone"].Links[0].TraceId)
 }
 
-func TestDepartedMembersAreForgottenInTheEnd(t *testing.T) {
+const creatorSpan = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-"
+
+func TestAPodHangsFromItsCreatorsSpan(t *testing.T) {
+	for _, c := range []struct {
+		sampler, flags string
+		recorded       bool
+	}{
+		{"", "01", true}, {"", "00", false}, {"always_on", "00", true}, {"parentbased_always_off", "01", true}, {"always_off", "01", false},
+	} {
+		t.Setenv("OTEL_TRACES_SAMPLER", c.sampler)
+		endpoint, received := startCollector(t)
+		started, err := Start(t.Context(), "core", endpoint, quiet)
+		require.NoError(t, err)
+		lineage, members := Lineage{Gang{"ml", "train"}, creatorSpan + c.flags}, NewMembers()
+		members.Set("a", lineage)
+		started.Knowing(members).Record(Span{Pod: schemas.Pod{UID: "a"}, Name: "child"})
+		started.Record(Span{Pod: schemas.Pod{UID: "a"}, Lineage: lineage, Name: "root", Root: true})
+		require.NoError(t, started.provider.ForceFlush(t.Context()))
+		started.Shutdown(t.Context())
+		if !c.recorded {
+			assert.Empty(t, received(), c)
+			assert.Equal(t, lineage.Creator, lineage.TraceParent("a"), c)
+			continue
+		}
+		require.Len(t, received(), 2, c)
+		root, child := received()["root"], received()["child"]
+		assert.Equal(t, creatorSpan, fmt.Sprintf("00-%x-%x-", root.TraceId, root.ParentSpanId), c)
+		assert.Equal(t, lineage.TraceParent("a"), fmt.Sprintf("00-%x-%x-01", root.TraceId, root.SpanId), c)
+		assert.Equal(t, lineage.TraceParent("a"), fmt.Sprintf("00-%x-%x-01", child.TraceId, child.ParentSpanId), c)
+	}
+}
+
+func TestAGangHasTheCreatorThatMostOfItsMembersName(t *testing.T) {
 	gang, members := Gang{"ml", "train"}, NewMembers()
+	for uid, creator := range map[string]string{"a": "x", "b": "y", "c": "y", "d": ""} {
+		members.Set(uid, Lineage{gang, creator})
+	}
+	assert.Equal(t, "y", members.OfGang(gang).Creator)
+	members.Remove("c")
+	assert.Equal(t, "x", members.OfGang(gang).Creator)
+	members.Remove("b")
+	members.Set("a", Lineage{})
+	assert.Equal(t, Lineage{Gang: gang}, members.OfGang(gang))
+	assert.Empty(t, members.creators)
+}
+
+func TestDepartedMembersAreForgottenInTheEnd(t *testing.T) {
+	gang, members := Lineage{Gang: Gang{"ml", "train"}}, NewMembers()
 	for i := range maxDeparted + 1 {
 		members.Set(strconv.Itoa(i), gang)
 		members.Remove(strconv.Itoa(i))
 	}
-	assert.Zero(t, members.gangOf("0"))
-	assert.Equal(t, gang, members.gangOf(strconv.Itoa(maxDeparted/2)))
+	assert.Zero(t, members.Of("0"))
+	assert.Equal(t, gang, members.Of(strconv.Itoa(maxDeparted/2)))
 }
 
 func TestSampledFlagAgreesWithWhatIsExported(t *testing.T) {

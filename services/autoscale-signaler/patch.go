@@ -36,8 +36,8 @@ func (w *worker) patch(patch signaling.Patch) {
 // pod may have no room for them, or a policy may forbid them, and they are only aids to memory.
 func writeStatus(ctx context.Context, pods coreclient.PodInterface, patch signaling.Patch) (version string, err error) {
 	version, err = sendPatch(ctx, pods, patch)
-	if annotates := patch.Marks > 0 || patch.Condition.DeniedBy != ""; annotates && service.ResultOf(err) == state.Refused {
-		patch.Marks, patch.Condition.DeniedBy = 0, ""
+	if len(annotationsOf(patch)) > 0 && service.ResultOf(err) == state.Refused {
+		patch.Marks, patch.Reasons, patch.Condition.DeniedBy = 0, 0, ""
 		return sendPatch(ctx, pods, patch)
 	}
 	return version, err
@@ -58,10 +58,8 @@ func sendPatch(ctx context.Context, pods coreclient.PodInterface, patch signalin
 // statusPatch is a strategic merge patch. The UID and resourceVersion in it are preconditions.
 func statusPatch(patch signaling.Patch) map[string]any {
 	metadata := map[string]any{"uid": patch.Pod.UID, "resourceVersion": patch.Version}
-	if patch.Marks > 0 {
-		metadata["annotations"] = map[string]string{cluster.MarksAnnotation: strconv.Itoa(patch.Marks)}
-	} else if limit := patch.Condition.DeniedBy; limit != "" {
-		metadata["annotations"] = map[string]string{cluster.DeniedByAnnotation: limit}
+	if annotations := annotationsOf(patch); len(annotations) > 0 {
+		metadata["annotations"] = annotations
 	}
 	condition := corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: patch.Condition.Reason,
@@ -72,4 +70,18 @@ func statusPatch(patch signaling.Patch) map[string]any {
 		status["conditions"] = []corev1.PodCondition{condition}
 	}
 	return map[string]any{"metadata": metadata, "status": status}
+}
+
+func annotationsOf(patch signaling.Patch) map[string]string {
+	annotations := map[string]string{}
+	if patch.Marks > 0 {
+		annotations[cluster.MarksAnnotation] = strconv.Itoa(patch.Marks)
+	}
+	if patch.Reasons > 0 {
+		annotations[cluster.ReasonsAnnotation] = strconv.Itoa(patch.Reasons)
+	}
+	if limit := patch.Condition.DeniedBy; limit != "" {
+		annotations[cluster.DeniedByAnnotation] = limit
+	}
+	return annotations
 }

@@ -26,13 +26,14 @@ func TestTheWatcherReadsBackWhatAPatchWrites(t *testing.T) {
 	since := time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC)
 	for _, patch := range []signaling.Patch{
 		{Condition: cluster.Condition{Reason: "QuotaExceeded", Message: "No headroom.", Since: since, DeniedBy: "root.lab/ada/"}},
-		{Condition: cluster.Condition{Reason: "Unschedulable", Message: "No room.", Since: since}, Marks: 1},
+		{Condition: cluster.Condition{Reason: "Unschedulable", Message: "No room.", Since: since}, Marks: 1, Reasons: 2},
 	} {
 		body, err := json.Marshal(statusPatch(patch))
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(body, &pod))
 		assert.Equal(t, patch.Condition, trim.Pod(&pod).Condition)
 		assert.Equal(t, patch.Marks, trim.Pod(&pod).Marks)
+		assert.Equal(t, patch.Reasons, trim.Pod(&pod).Reasons)
 	}
 }
 
@@ -59,6 +60,7 @@ func TestAConditionLandsWithoutAnnotationsThatAreRefused(t *testing.T) {
 	for _, patch := range []signaling.Patch{
 		{Version: "7", Condition: cluster.Condition{Reason: "QuotaExceeded", DeniedBy: "root.lab/ada/"}},
 		{Version: "7", Condition: cluster.Condition{Reason: "Unschedulable"}, Marks: 1},
+		{Version: "7", Condition: cluster.Condition{Reason: "Blocked"}, Reasons: 1},
 	} {
 		for _, refusal := range []error{apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil), apierrors.NewForbidden(pods, "p", why), apierrors.NewBadRequest("denied")} {
 			server := &annotationRefuser{err: refusal}

@@ -22,6 +22,7 @@ var waitNames = map[schemas.Reason]string{
 	schemas.ReasonWaitingForGang:       "waiting for its gang",
 	schemas.ReasonAutoscalingDisabled:  "waiting for room",
 	schemas.ReasonPoolAtMaximum:        "waiting for room",
+	schemas.ReasonBudgetExhausted:      "waiting for a budget",
 	schemas.ReasonNoMatchingPool:       "waiting for a matching pool",
 }
 
@@ -32,7 +33,7 @@ func (w *worker) trace(effects signaling.Effects) {
 	}
 	for _, wait := range effects.Waits {
 		w.term.Tracer.Record(telemetry.Span{
-			Pod: wait.Ask.Pod, Gang: gangOf(wait.Ask), Queue: wait.Ask.Queue, User: wait.Ask.User, Pools: wait.Pools,
+			Pod: wait.Ask.Pod, Lineage: telemetry.LineageOf(wait.Ask), Queue: wait.Ask.Queue, User: wait.Ask.User, Pools: wait.Pools,
 			Name: cmp.Or(waitNames[wait.Reason], "blocked"), Start: wait.Since, End: wait.Until,
 			Attributes: explanation(string(wait.Reason), wait.Message),
 		})
@@ -43,18 +44,13 @@ func (w *worker) trace(effects signaling.Effects) {
 			outcome = "Deleted"
 		}
 		w.term.Tracer.Record(telemetry.Span{
-			Pod: ending.Ask.Pod, Gang: gangOf(ending.Ask), Queue: ending.Ask.Queue, User: ending.Ask.User, Pools: ending.Pools,
+			Pod: ending.Ask.Pod, Lineage: telemetry.LineageOf(ending.Ask), Queue: ending.Ask.Queue, User: ending.Ask.User, Pools: ending.Pools,
 			Name: "ask", Root: true, Start: ending.Created, End: ending.At,
 			Attributes: []attribute.KeyValue{
 				attribute.String("tidemark.outcome", outcome), attribute.String("k8s.node.name", ending.Node), attribute.Int("tidemark.marks", ending.Marks),
 			},
 		})
 	}
-}
-
-// gangOf also knows the gang of a pod that went before this term began.
-func gangOf(ask schemas.Ask) telemetry.Gang {
-	return telemetry.Gang{Namespace: ask.Pod.Namespace, Name: ask.Gang}
 }
 
 // tracePatch leaves out a write that lost a race, which is routine and is decided again.

@@ -61,7 +61,7 @@ func (a *arrivals) observe(_ string, value any, known, arrived bool) {
 	}
 	pod.Created = pod.Created.Add(a.offsets[pod.UID])
 	if isNew && pod.Managed {
-		a.tracer.Record(telemetry.Span{Pod: state.PodRef(pod), Gang: telemetry.GangOf(pod), Name: "seen", Start: pod.Created, End: a.now()})
+		a.tracer.Record(telemetry.Span{Pod: state.PodRef(pod), Lineage: telemetry.LineageOfPod(pod), Name: "seen", Start: pod.Created, End: a.now()})
 	}
 }
 

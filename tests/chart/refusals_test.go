@@ -165,7 +165,7 @@ func (r *release) checkTenants() {
 		_, err := ada.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, "waiting", types.MergePatchType, patch, dryRunPatch, subresources...)
 		return err
 	}
-	for _, key := range []string{cluster.ChargedQueueAnnotation, cluster.ChargedUserAnnotation, cluster.ChargedGroupsAnnotation, cluster.ChargedApplicationAnnotation, cluster.MarksAnnotation, cluster.DeniedByAnnotation} {
+	for _, key := range []string{cluster.ChargedQueueAnnotation, cluster.ChargedUserAnnotation, cluster.ChargedGroupsAnnotation, cluster.ChargedApplicationAnnotation, cluster.MarksAnnotation, cluster.ReasonsAnnotation, cluster.DeniedByAnnotation} {
 		assert.Regexp(t, refused, annotate(key, `"9"`), key)
 		assert.Regexp(t, refused, annotate(key, "null"), key)
 		assert.Regexp(t, refused, annotate(key, `"9"`, "status"), key)

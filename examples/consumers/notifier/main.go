@@ -47,9 +47,14 @@ func run(natsURL, webhook string) error {
 	return consumer.Subscribe(ctx, natsURL, options, func(ctx context.Context, event consumer.Event) error {
 		switch data := event.Data.(type) {
 		case schemas.ScaleUpRequested:
-			return post(ctx, webhook, event.ID, fmt.Sprintf("%s in %s needs a new node.", event.Subject, data.Queue))
+			// Nobody waits for a placeholder.
+			if !data.Placeholder {
+				return post(ctx, webhook, event.ID, fmt.Sprintf("%s in %s needs a new node.", event.Subject, data.Queue))
+			}
 		case schemas.ScaleUpRetracted:
-			return post(ctx, webhook, event.ID, fmt.Sprintf("%s no longer asks for a node: %s.", event.Subject, data.Reason))
+			if !data.Placeholder {
+				return post(ctx, webhook, event.ID, fmt.Sprintf("%s no longer asks for a node: %s.", event.Subject, data.Reason))
+			}
 		case schemas.NotebookIdle:
 			if !data.DryRun {
 				return post(ctx, webhook, event.ID, fmt.Sprintf("A notebook of %s stops at %s.", data.User, data.Stops.Format("15:04 MST")))

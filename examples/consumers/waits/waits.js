@@ -6,7 +6,7 @@ import { CloudEvent } from "cloudevents";
 
 /**
  * The fields used here, of schemas/events/ask.placed.json.
- * @typedef {{ queue: string, waitedSeconds: number }} AskPlaced
+ * @typedef {{ queue: string, waitedSeconds: number, placeholder?: boolean }} AskPlaced
  */
 
 const rememberedIds = 100_000;
@@ -19,6 +19,8 @@ const queues = new Map();
 function count({ id, type, subject, data }) {
   // Delivery is at least once, and a repeat has the same id.
   if (type !== "dev.tidemark.ask.placed.v1" || !data || seen.has(id)) return;
+  // Nobody waits for a placeholder.
+  if (data.placeholder) return;
   seen.add(id);
   if (seen.size > rememberedIds) {
     const [oldest] = seen;

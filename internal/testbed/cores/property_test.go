@@ -291,6 +291,24 @@ func (h *history) requireEventsTellTheMarks() {
 		}
 	}
 	require.Equal(h.t, want, standing, "the events do not tell which marks stand")
+	h.checkWaits()
+}
+
+// checkWaits requires that ask.waiting has told every pod's reason, and that no id stands for two.
+func (h *history) checkWaits() {
+	byID, last := map[string]schemas.Reason{}, map[string]schemas.Reason{}
+	for _, event := range h.events {
+		if waiting, is := event.Data.(schemas.AskWaiting); is && byID[event.ID] == "" {
+			byID[event.ID], last[waiting.Pod.UID] = waiting.Reason, waiting.Reason
+		} else if is {
+			require.Equal(h.t, byID[event.ID], waiting.Reason, event.ID)
+		}
+	}
+	for _, pod := range h.api.pods() {
+		if pod.IsAsk() && pod.Condition.Reason != "" {
+			require.EqualValues(h.t, pod.Condition.Reason, last[pod.UID], pod.Name)
+		}
+	}
 }
 
 // Few sizes, so that asks share groups, and pods that outlast reservations. The services must settle after

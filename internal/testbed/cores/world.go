@@ -346,6 +346,7 @@ func (w *world) patch(patch signaling.Patch) (version string) {
 	}
 	w.api.edit(patch.Pod.UID, func(pod *cluster.Pod) {
 		pod.Condition, pod.Nominated, pod.Marks = patch.Condition, patch.Nominated, max(pod.Marks, patch.Marks)
+		pod.Reasons = max(pod.Reasons, patch.Reasons)
 	})
 	require.False(w.t, patch.Nominated != "" && w.api.pod(patch.Pod.UID).Marked(), "autoscalers ignore a marked pod that is nominated")
 	w.logf("%s", strings.TrimSpace(patch.Pod.Name+" "+cmp.Or(patch.Condition.Reason, "nominated to")+" "+patch.Nominated))

@@ -2,9 +2,12 @@
 package trim
 
 import (
+	"context"
 	"maps"
 	"strconv"
+	"strings"
 
+	"go.opentelemetry.io/otel/propagation"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/utils/ptr"
 
@@ -49,6 +52,7 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 		AllowPreemption: allowPreemption(pod.Annotations),
 		Placeholder:     placeholder,
 		Jupyter:         jupyterOf(pod),
+		CreatorSpan:     creatorSpan(pod.Annotations[cluster.TraceParentAnnotation]),
 	}
 	// A pod that is blocked for its labels is on no node, where a selector would read them.
 	if len(pod.Labels) <= maxLabels || !awaitsTidemark(&pod.Spec) {
@@ -71,9 +75,7 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 	if !placeholder {
 		joinGang(trimmed, pod)
 	}
-	if marks, err := strconv.ParseInt(pod.Annotations[cluster.MarksAnnotation], 10, 32); err == nil {
-		trimmed.Marks = max(0, int(marks))
-	}
+	trimmed.Marks, trimmed.Reasons = countIn(pod.Annotations[cluster.MarksAnnotation]), countIn(pod.Annotations[cluster.ReasonsAnnotation])
 	if bound {
 		trimmed.ChargedTo = chargedAccount(pod.Annotations)
 	} else {
@@ -101,6 +103,29 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 		}
 	}
 	return trimmed
+}
+
+// countIn returns 0 for what is not a count.
+func countIn(annotation string) int {
+	if annotation == "" {
+		return 0 // Most pods have none, and an error is an allocation.
+	}
+	count, err := strconv.ParseInt(annotation, 10, 32)
+	if err != nil {
+		return 0
+	}
+	return max(0, int(count))
+}
+
+// creatorSpan returns a trace context in the form of version 00, or nothing for one that is malformed.
+func creatorSpan(annotation string) string {
+	if annotation == "" {
+		return ""
+	}
+	var format propagation.TraceContext
+	written := propagation.MapCarrier{}
+	format.Inject(format.Extract(context.Background(), propagation.MapCarrier{"traceparent": strings.TrimSpace(annotation)}), written)
+	return written["traceparent"]
 }
 
 // ownerPod prefers the controller where several pods own this one.

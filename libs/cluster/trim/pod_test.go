@@ -48,6 +48,18 @@ func TestTrimPodCountsRequestsAsTheKubeletDoes(t *testing.T) {
 	}
 }
 
+func TestOnlyAValidTraceParentIsKept(t *testing.T) {
+	const ids = "0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331"
+	for annotation, want := range map[string]string{
+		"00-" + ids + "-01": "00-" + ids + "-01", " 00-" + ids + "-00\n": "00-" + ids + "-00", "01-" + ids + "-01-later": "00-" + ids + "-01",
+		"": "", ids: "", "ff-" + ids + "-01": "", "00-" + ids + "-01-more": "", "00-" + strings.ToUpper(ids) + "-01": "",
+		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "", "00-0af7651916cd43dd8448eb211c80319c-0000000000000000-01": "",
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{cluster.TraceParentAnnotation: annotation}}}
+		assert.Equal(t, want, Pod(pod).CreatorSpan, annotation)
+	}
+}
+
 func TestTrimPodThroughItsLife(t *testing.T) {
 	pod := fromYAML[corev1.Pod](t, `
 metadata:

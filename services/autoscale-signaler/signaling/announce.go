@@ -60,7 +60,7 @@ func (s *Signaler) announceCondition(a *ask) {
 	now := state.Signal{
 		Ask: before.Ask, Charges: before.Charges, ScaleUpTriggered: a.pod.Marked(), Reason: schemas.Reason(condition.Reason),
 		Message: condition.Message, Marks: a.marks(), Since: condition.Since,
-		Created: a.pod.Created, Pools: before.Pools, Earlier: before.Earlier,
+		Created: a.pod.Created, Pools: before.Pools,
 	}
 	if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
 		now.Ask, now.Charges = s.describe(a.pod, a.attempt.Account)
@@ -68,16 +68,15 @@ func (s *Signaler) announceCondition(a *ask) {
 	if a.attempt != nil && len(a.attempt.Pools) > 0 {
 		now.Pools = a.attempt.Pools
 	}
-	if now.Reason == before.Reason && now.Marks == before.Marks {
-		if now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User &&
-			slices.Equal(now.Pools, before.Pools) && slices.Equal(now.Charges, before.Charges) {
-			return
-		}
-		now.Since = before.Since
-	} else if a.signal != nil {
-		s.effects.Waits = append(s.effects.Waits, Wait{before, now.Since})
-		kept := before.Earlier[max(0, len(before.Earlier)+1-state.MaxEarlier):]
-		now.Earlier = append(slices.Clone(kept), state.EarlierReason{Reason: before.Reason, Since: before.Since})
+	if a.signal == nil || !a.shows(a.signal) {
+		s.beginSpell(a, &now)
+		s.announceWaiting(a, &now)
+	} else if now.Marks == before.Marks && now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User &&
+		now.Ask.CreatorSpan == before.Ask.CreatorSpan && now.Ask.Placeholder == before.Ask.Placeholder &&
+		slices.Equal(now.Pools, before.Pools) && slices.Equal(now.Charges, before.Charges) {
+		return
+	} else {
+		keepSpell(&now, a.signal)
 	}
 	marked := s.announceNewMark(a, before, now)
 	if marked && !now.ScaleUpTriggered && a.share != nil {

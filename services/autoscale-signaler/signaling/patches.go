@@ -26,8 +26,8 @@ type Patch struct {
 	Condition cluster.Condition
 	// Nominated is the new status.nominatedNodeName; empty clears it.
 	Nominated string
-	// Marks is the new value of cluster.MarksAnnotation, or 0 to leave it.
-	Marks int
+	// Marks and Reasons are the new values of cluster.MarksAnnotation and cluster.ReasonsAnnotation, or 0 to leave them.
+	Marks, Reasons int
 	// Resets is true if the patch takes a mark back, and TakenBy is then the pod that took the headroom, if any.
 	Resets  bool
 	TakenBy schemas.Pod
@@ -80,7 +80,7 @@ func (s *Signaler) startPatches() {
 			Condition: cluster.Condition{Reason: string(v.reason), Message: v.message(), Since: a.pod.Condition.Since},
 		}
 		if patch.Condition.Reason != a.pod.Condition.Reason {
-			patch.Condition.Since = s.now
+			patch.Condition.Since, patch.Reasons = s.now, max(a.pod.Reasons, a.announced().Reasons)+1
 		}
 		if next.urgency == mark {
 			patch.Marks = a.marks() + 1
@@ -119,7 +119,7 @@ func (s *Signaler) PatchEnded(patch Patch, version string, now time.Time) {
 
 	written := *a.pod
 	written.Node, written.Version, written.Condition = "", version, patch.Condition
-	written.Nominated = patch.Nominated
+	written.Nominated, written.Reasons = patch.Nominated, max(written.Reasons, patch.Reasons)
 	if a.pod.Node == "" && !olderVersion(version, a.pod.Version) {
 		a.pod = &written
 		return

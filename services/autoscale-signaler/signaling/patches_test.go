@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // rig feeds a Signaler by hand, for what the scripts cannot stage.
@@ -18,8 +19,10 @@ type rig struct {
 	*Signaler
 	clock    time.Time
 	inFlight []Patch
-	ids      []string
-	records  []state.Record
+	// waits has the events ask.waiting, and ids those of the others.
+	waits   []state.Announcement
+	ids     []string
+	records []state.Record
 }
 
 func newRig() *rig { return &rig{Signaler: New(), clock: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC)} }
@@ -52,7 +55,11 @@ func (r *rig) step() (started []string) {
 		started = append(started, patch.Pod.Name)
 	}
 	for _, announcement := range effects.Announcements {
-		r.ids = append(r.ids, announcement.ID)
+		if _, waits := announcement.Data.(schemas.AskWaiting); waits {
+			r.waits = append(r.waits, announcement)
+		} else {
+			r.ids = append(r.ids, announcement.ID)
+		}
 	}
 	r.inFlight, r.records = append(r.inFlight, effects.Patches...), append(r.records, effects.Records...)
 	return started

@@ -143,9 +143,9 @@ type Explanation struct {
 	Incomplete string `json:"incomplete,omitempty"`
 }
 
-// SetTrace names the trace of the pod or its gang, and links to it if Jaeger's address is not empty.
+// SetTrace names the trace of the pod, its gang or its creator, and links to it if Jaeger's address is not empty.
 func (e *Explanation) SetTrace(jaeger string) {
-	e.TraceID = telemetry.Gang{Namespace: e.Pod.Namespace, Name: e.Gang}.TraceID(e.Pod.UID)
+	e.TraceID = telemetry.LineageOf(e.Ask).TraceID(e.Pod.UID)
 	if jaeger != "" {
 		e.TraceURL = jaeger + "/trace/" + e.TraceID
 	}

@@ -79,7 +79,7 @@ func (r *records) describeGang(gang *state.Gang) *api.Gang {
 		Namespace: gang.Namespace, Name: gang.Name, Form: string(gang.Form), Phase: gang.Phase, Since: gang.Since,
 		Queue: gang.Account.Queue, User: gang.Account.User, Size: gang.Size, Members: len(members), Message: gang.Message,
 		Kept: gang.Kept, Domain: gang.Domain, StopsAt: gang.StopsAt, AsksAt: gang.AsksAt,
-		TraceID: telemetry.Gang{Namespace: gang.Namespace, Name: gang.Name}.TraceID(""),
+		TraceID: r.members.lineages.OfGang(telemetry.Gang{Namespace: gang.Namespace, Name: gang.Name}).TraceID(""),
 	}
 	for _, count := range gang.Completed {
 		g.Succeeded += count

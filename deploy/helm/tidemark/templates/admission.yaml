@@ -91,10 +91,10 @@ spec:
     # The core writes its stamps in the binding, which does not pass here.
     - expression: >-
         variables.editedAnnotations.all(k,
-          !k.startsWith('tidemark.dev/charged-') && k != 'tidemark.dev/bound-as-gang' && (!(k in ['tidemark.dev/marks', 'tidemark.dev/last-denied-by']) || request.userInfo.username == '{{ $signaler }}'))
+          !k.startsWith('tidemark.dev/charged-') && k != 'tidemark.dev/bound-as-gang' && (!(k in ['tidemark.dev/marks', 'tidemark.dev/reasons', 'tidemark.dev/last-denied-by']) || request.userInfo.username == '{{ $signaler }}'))
         || variables.trusted
       reason: Forbidden
-      message: tidemark.dev/charged-*, tidemark.dev/bound-as-gang, tidemark.dev/marks and tidemark.dev/last-denied-by are written only by Tidemark
+      message: tidemark.dev/charged-*, tidemark.dev/bound-as-gang, tidemark.dev/marks, tidemark.dev/reasons and tidemark.dev/last-denied-by are written only by Tidemark
     # A running pod could otherwise join a gang to be a dearer victim, or have quota kept for members that it makes up.
     - expression: >-
         request.resource.resource != 'pods' || !variables.oldPods.exists(p, p.spec.?nodeName.orValue('') != '')

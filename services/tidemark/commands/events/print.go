@@ -40,6 +40,8 @@ func printEvent(to io.Writer, output cli.Output, event consumer.Event) error {
 
 func describeEvent(event consumer.Event) string {
 	switch data := event.Data.(type) {
+	case schemas.AskWaiting:
+		return fmt.Sprintf("%s %s%s%s", describeAsk(data.Ask), data.Reason, prefixed(", after ", string(data.PreviousReason)), prefixed(": ", data.Message))
 	case schemas.AskPlaced:
 		return fmt.Sprintf("%s on %s after %s", describeAsk(data.Ask), data.Node, describeWait(data.WaitedSeconds))
 	case schemas.AskPreempted:
@@ -97,10 +99,14 @@ func describeGap(gap schemas.EventsLost) string {
 }
 
 func describeAsk(ask schemas.Ask) string {
-	if ask.Queue == "" {
-		return describePod(ask.Pod)
+	pod := describePod(ask.Pod)
+	if ask.Placeholder {
+		pod = "placeholder " + pod
 	}
-	return fmt.Sprintf("%s (%s%s)", describePod(ask.Pod), ask.Queue, prefixed(", ", ask.User)+prefixed(", gang ", ask.Gang))
+	if ask.Queue == "" {
+		return pod
+	}
+	return fmt.Sprintf("%s (%s%s)", pod, ask.Queue, prefixed(", ", ask.User)+prefixed(", gang ", ask.Gang))
 }
 
 func describeGang(gang schemas.GangChanged) string {

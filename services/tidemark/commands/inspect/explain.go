@@ -206,12 +206,11 @@ func explainPod(pod *corev1.Pod) (e api.Explanation) {
 	if trimmed := trim.Pod(pod); trimmed != nil {
 		e.Requests, e.Priority = trimmed.Requests.Map(), trimmed.Priority
 	}
-	// A pod that has ended is trimmed to nothing, and its spans are still in the trace of its gang.
+	// A pod that has ended is trimmed to nothing, and its spans are still in the trace of its gang or its creator.
 	unfinished := *pod
 	unfinished.Status.Phase = corev1.PodPending
-	if trimmed := trim.Pod(&unfinished); trimmed != nil && trimmed.Member != nil {
-		e.Gang = trimmed.Member.Gang
-	}
+	described := state.DescribeAsk(trim.Pod(&unfinished), cluster.Account{})
+	e.Gang, e.CreatorSpan, e.Placeholder = described.Gang, described.CreatorSpan, described.Placeholder
 	managed, node := pod.Spec.SchedulerName == cluster.SchedulerName, pod.Spec.NodeName
 	if managed && node != "" {
 		e.Queue, e.User = pod.Annotations[cluster.ChargedQueueAnnotation], pod.Annotations[cluster.ChargedUserAnnotation]

@@ -1,0 +1,48 @@
+package signaling
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
+)
+
+// A spell is the time for which one reason stands.
+
+// gated is the API server's reason. It stays on the pod after its last gate has gone, until Tidemark gives another.
+const gated schemas.Reason = corev1.PodReasonSchedulingGated
+
+// shows reports whether the pod is still in a signal's spell. The API server keeps whole seconds, so only the
+// count tells a reason from the same one that came back at once.
+func (a *ask) shows(signal *state.Signal) bool {
+	condition := a.pod.Condition
+	return condition.Reason == string(signal.Reason) && condition.Since.Unix() == signal.Since.Unix() && a.pod.Reasons <= signal.Reasons
+}
+
+func keepSpell(now, last *state.Signal) {
+	now.Since, now.Reasons, now.Earlier, now.Older = last.Since, last.Reasons, last.Earlier, last.Older
+}
+
+// beginSpell numbers a new reason, and ends the one before. The pod's own count is behind if its annotation was refused.
+func (s *Signaler) beginSpell(a *ask, now *state.Signal) {
+	now.Reasons = max(a.pod.Reasons, a.announced().Reasons+1)
+	if a.signal != nil {
+		s.effects.Waits = append(s.effects.Waits, Wait{*a.signal, now.Since})
+		now.Continue(a.signal)
+	}
+}
+
+// announceWaiting makes the id of what the pod itself shows. The count alone would do, if it could always be written.
+func (s *Signaler) announceWaiting(a *ask, now *state.Signal) {
+	if now.Reason == gated {
+		return
+	}
+	waiting := schemas.AskWaiting{Ask: now.Ask, Reason: now.Reason, Message: now.Message, Since: now.Since.UTC()}
+	if now.Previous() != gated {
+		waiting.PreviousReason = now.Previous()
+	}
+	id := fmt.Sprintf("%s.%s.%d.%d", a.uid, schemas.NameAskWaiting, now.Reasons, now.Since.Unix())
+	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: id, Time: s.now, Data: waiting})
+}

@@ -3,7 +3,9 @@ package devices
 import (
 	"slices"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -31,10 +33,12 @@ func ratesOf(configured *config.Config, annotated map[string]bool) rates {
 	return rates{rules: rules, flavors: configured.Settings.Flavors, configured: named, annotated: annotated}
 }
 
-// NoteLimit takes in a resource that a namespace's annotations name. If that is news, every pod must be counted again, after Advance.
-func (r *Registry) NoteLimit(resource string) {
-	if resources.IsDevice(resource) && !r.rates.annotated[resource] {
-		r.rates.annotated[resource], r.ratesVersion, r.staleRates = true, r.ratesVersion+1, true
+// NoteLimits takes in the resources that a namespace's annotations name. If one is news, every pod must be counted again, after Advance.
+func (r *Registry) NoteLimits(namespace *cluster.Namespace) {
+	for _, amount := range queues.NamespaceResources(namespace) {
+		if resources.IsDevice(amount.Name) && !r.rates.annotated[amount.Name] {
+			r.rates.annotated[amount.Name], r.ratesVersion, r.staleRates = true, r.ratesVersion+1, true
+		}
 	}
 }
 

@@ -3,10 +3,12 @@ package pressure
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -147,4 +149,41 @@ flavors:
 	r.expect(CauseQuota, []string{"on-t4"})
 	r.idle = append(r.idle, Candidate{PodUID: "on-a100"})
 	r.expect(CauseQuota, []string{"on-a100"})
+}
+
+func TestAClaimIsChargedForWhatOnlyANamespaceLimits(t *testing.T) {
+	r, quota := newRig(t, config.UnlimitedQueues, fixedSize), fmt.Sprintf(`{%q: "1"}`, resources.ClassPrefix+gpuClass)
+	r.put(state.KindNamespace, "hub", &cluster.Namespace{Name: "hub", Annotations: map[string]string{"yunikorn.apache.org/namespace.quota": quota}})
+	r.gpuNode("n", 2)
+	r.server("ada", "n", 1, 60, r.holding("gpu-0", "ada"))
+	r.ask("new", 1, state.AtMaximum, state.Denied, in("root.hub"), r.claiming(claimNamed("own")))
+	r.expect(CauseQuota, []string{"ada"})
+}
+
+func TestNoServerIsStoppedForWhatABudgetRefuses(t *testing.T) {
+	r := newRig(t, roomy, fixedSize+`
+flavors: [{name: a100, resource: nvidia.com/gpu, nodeSelector: {model: a100}}, {name: t4, resource: nvidia.com/gpu, nodeSelector: {model: t4}}]
+budgets:
+  - {name: cores, queue: root.lab, per: user, period: day, hours: {cpu: 1}}
+  - {name: dear, queue: root.lab, period: day, hours: {flavor.tidemark.dev/a100: 0}}`)
+	for _, model := range []string{"a100", "t4"} {
+		r.node(model, 64, func(n *cluster.Node) {
+			n.Labels["model"], n.Allocatable = model, n.Allocatable.Plus(resources.List{{Name: cluster.DefaultGPU, Value: resources.Thousandths}})
+		})
+	}
+	r.server("on-a100", "a100", 1, 90, oneGPU)
+	r.pod("on-t4", "t4", 1, oneGPU)
+	r.put(state.KindCharge, "new", &state.Charge{Amounts: resources.List{{Name: resources.FlavorPrefix + "t4", Value: resources.Thousandths}}})
+	r.ask("new", 1, state.AtMaximum, state.Denied, oneGPU)
+	r.expectNothing()
+	r.idle = append(r.idle, Candidate{PodUID: "on-t4"})
+	r.expect(CauseRoom, []string{"on-t4"})
+
+	// The core has yet to change the attempt.
+	r.put(state.KindSpending, state.Only, &cluster.Spending{Budgets: []cluster.BudgetSpending{
+		{Queue: "root.lab", PerUser: true, Resource: resources.CPU, Start: noon.Add(-12 * time.Hour), Seconds: map[string]float64{"new": 3600}},
+	}})
+	r.expectNothing()
+	r.now = noon.Add(12 * time.Hour)
+	r.expect(CauseRoom, []string{"on-t4"})
 }

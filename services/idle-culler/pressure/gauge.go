@@ -131,6 +131,7 @@ func (g *Gauge) Apply(record state.Record) {
 		g.budgets.Set(record.Key, state.ValueOf[cluster.DisruptionBudget](record))
 	case state.KindNamespace:
 		g.policy.SetNamespace(record.Key, state.ValueOf[cluster.Namespace](record))
+		g.devices.NoteLimits(state.ValueOf[cluster.Namespace](record))
 	case state.KindConfig:
 		// The other services cannot read such a configuration either, and keep the last one too.
 		if before := g.policy.Config; g.policy.SetConfig(state.ValueOf[state.Config](record)) == nil && g.policy.Config != before {

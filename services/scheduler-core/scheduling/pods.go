@@ -7,7 +7,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
-	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -279,9 +278,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 
 func (s *Scheduler) setNamespace(name string, namespace *cluster.Namespace) {
 	s.policy.SetNamespace(name, namespace)
-	for _, amount := range queues.NamespaceResources(namespace) {
-		s.devices.NoteLimit(amount.Name)
-	}
+	s.devices.NoteLimits(namespace)
 	asks := s.byUnseenNamespace[name]
 	delete(s.byUnseenNamespace, name)
 	for _, t := range asks {

@@ -93,6 +93,9 @@ func (e *exam) deviceHosts(pod *snapshot.Pod) []*pool {
 // checkUncountedDevices goes by the devices, since one that is in several classes counts through any of them.
 func (e *exam) checkUncountedDevices() {
 	limited := e.Config.Limited()
+	for _, budget := range e.Config.Settings.Budgets {
+		limited = slices.AppendSeq(limited, maps.Keys(budget.Hours))
+	}
 	for _, namespace := range e.Namespaces {
 		for _, amount := range queues.NamespaceResources(namespace) {
 			limited = append(limited, amount.Name)
@@ -111,7 +114,7 @@ func (e *exam) checkUncountedDevices() {
 			Code: UncountedDevices, Severity: Warning, Subject: "class " + class,
 			Summary: "The class's devices count toward no quota, so a claim gets around the limits on GPUs.",
 			Evidence: []string{
-				fmt.Sprintf("Queues limit %s.", gpu),
+				fmt.Sprintf("Queues or budgets limit %s.", gpu),
 				fmt.Sprintf("No rule of devices in tidemark.yaml, and no extendedResourceName, covers %s.", amount),
 			},
 			Fix: []Step{{

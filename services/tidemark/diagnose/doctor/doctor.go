@@ -108,6 +108,7 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 	e.findPools()
 	e.findHubs()
 	e.reviewConfig()
+	e.noteSpentBudgets()
 	unread := maps.Clone(s.Unread)
 	if len(s.ConfigProblems.Errors()) > 0 && !s.LastGood {
 		unread[settingsInForce] = "the ConfigMap is invalid, and no last good copy could be read"

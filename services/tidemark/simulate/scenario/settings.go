@@ -75,6 +75,17 @@ func cloneValue(value any) any {
 	}
 }
 
+// Unplayed returns the keys of its tidemark.yaml that rest on the ledger, which the simulator does not keep.
+func (s *Scenario) Unplayed() (keys []string) {
+	if len(s.Tidemark.Value.Budgets) > 0 {
+		keys = append(keys, "budgets")
+	}
+	if s.Tidemark.Value.FairShare.HalfLife > 0 {
+		keys = append(keys, "fairShare")
+	}
+	return keys
+}
+
 // Config returns the configuration as the watcher would publish it, with the pools declared.
 func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 	settings, pools := s.Clone().Settings(), []Tree{}
@@ -85,6 +96,9 @@ func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 		})
 	}
 	settings["pools"] = pools
+	for _, key := range s.Unplayed() {
+		delete(settings, key)
+	}
 	for _, tree := range settings.Each("buffers") {
 		for _, buffer := range s.Tidemark.Value.Buffers {
 			if buffer.Name == tree["name"] && buffer.Pool == "" {

@@ -47,8 +47,11 @@ type Job struct {
 
 // Build returns all of a scenario's jobs in the order of their arrival. The file may be the zero File.
 // If it has dates and the scenario has no start, it sets that.
-// It warns of what in the file could make the results mislead.
+// It warns of what in the scenario and the file could make the results mislead.
 func Build(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err error) {
+	for _, key := range s.Unplayed() {
+		warn("the simulator keeps no ledger, so the results are those without tidemark." + key)
+	}
 	fileName := file.Name
 	if fileName != "" {
 		if jobs, err = readFile(s, file, warn); err != nil {

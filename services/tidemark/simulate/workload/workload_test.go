@@ -76,6 +76,13 @@ func TestADateWithTheYearFirstIsRead(t *testing.T) {
 	}
 }
 
+func TestSettingsThatAreNotPlayedAreWarnedOf(t *testing.T) {
+	var warnings []string
+	_, err := build(t, "tidemark: {fairShare: {halfLife: 1h}, budgets: [{name: b, queue: root, period: day, hours: {cpu: 0}}]}", "arrival,duration,cpu\n0,1,1\n", &warnings)
+	require.NoError(t, err)
+	assert.Regexp(t, `without tidemark.budgets\n.*without tidemark.fairShare$`, strings.Join(warnings, "\n"))
+}
+
 func TestWhatCouldMisleadIsWarnedOf(t *testing.T) {
 	var warnings []string
 	_, err := build(t, `workload: {batches: [{name: b, cron: "@daily", jobs: 1, runFor: 1s, requests: {cpu: 1}}]}`,

@@ -126,24 +126,35 @@ func (s Spent) Names(account cluster.Account, resource string) bool {
 	return slices.ContainsFunc(s, func(e *Exhaustion) bool { return e.Resource == resource && e.stops(account) })
 }
 
-// Equal reports whether every pod is told the same by both.
-func (s Spent) Equal(other Spent) bool {
-	return slices.EqualFunc(s, other, func(a, b *Exhaustion) bool {
-		return a.Message == b.Message && a.Budget.Queue == b.Budget.Queue && maps.Equal(a.users, b.users)
-	})
+// Bears reports whether any of them is spent for the account.
+func (s Spent) Bears(account cluster.Account) bool {
+	return slices.ContainsFunc(s, func(e *Exhaustion) bool { return e.stops(account) })
 }
 
-// of returns the part that bears on one account.
-func (s Spent) of(account cluster.Account) (own Spent) {
+// Difference returns what is spent in only one of the two, which must be of the same settings.
+func Difference(a, b Spent) Spent { return slices.Concat(a.without(b), b.without(a)) }
+
+func (s Spent) without(other Spent) (rest Spent) {
+	byMessage := make(map[string]*Exhaustion, len(other))
+	for _, e := range other {
+		byMessage[e.Message] = e
+	}
 	for _, e := range s {
-		if e.stops(account) {
-			own = append(own, e)
+		same := byMessage[e.Message]
+		if same == nil {
+			rest = append(rest, e)
+			continue
+		}
+		part := *e
+		part.users = map[string]bool{}
+		for user := range e.users {
+			if !same.users[user] {
+				part.users[user] = true
+			}
+		}
+		if len(part.users) > 0 {
+			rest = append(rest, &part)
 		}
 	}
-	return own
-}
-
-// SameFor reports whether the pods of one account are told the same by both.
-func (s Spent) SameFor(other Spent, account cluster.Account) bool {
-	return slices.EqualFunc(s.of(account), other.of(account), func(a, b *Exhaustion) bool { return a.Message == b.Message })
+	return rest
 }

@@ -116,7 +116,7 @@ func (h *gangHistory) requireNoRoom(name string, members []*cluster.Pod) {
 	}
 	account, err := rule.tree.Assign(pod)
 	sum := *pod
-	if sum.Requests = pod.Requests.Times(int64(size)); err != nil || !rule.fitsQuota(&sum, account, nobody) {
+	if sum.Requests = pod.Requests.Times(int64(size)); err != nil || !rule.fitsQuota(&sum, account, nobody) || !rule.hasBudget(&sum, account) {
 		return
 	}
 	slots := map[string]int{}
@@ -163,6 +163,8 @@ func TestEachChangeKeepsGangsWhole(t *testing.T) {
 			for name, members := range h.members() {
 				if bound := len(withNodes(members)); len(withNodes(before[name])) == 0 && bound > 0 {
 					require.GreaterOrEqual(h.t, bound, members[0].Member.Spec.Size, "%s started in part", name)
+					first := withNodes(members)[0]
+					require.True(h.t, h.rule().hasBudget(first, *first.ChargedTo), "%s started though its budget is spent", name)
 				}
 				h.requireOneAsk(name, members)
 				h.requireOneDomain(name, members)

@@ -30,7 +30,9 @@ type history struct {
 	eventful, preempts bool
 	// reservation is those settings, if the history has reservations.
 	reservation string
-	told        []string
+	// ledger is the settings of budgets and of fair sharing, in a history that has those.
+	ledger string
+	told   []string
 }
 
 func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
@@ -44,6 +46,9 @@ func forEachHistory(t *testing.T, eventful bool, check func(h *history)) {
 			}()
 			h.tell("queues", h.anyQueues())
 			h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: 99h}}")
+			if seed%3 == 1 {
+				h.ledger = "fairShare: {halfLife: 1h}"
+			}
 			h.run()
 			if h.fixedLimits {
 				h.beforeBind = h.requireRoomAndQuota
@@ -87,6 +92,8 @@ func (h *history) happen() {
 	pods, nodes := h.api.pods(), h.api.nodes()
 	h.names++
 	switch roll := h.random.IntN(100); {
+	case h.ledger != "" && roll%8 == 0:
+		h.changeLedger()
 	case roll < 45:
 		options := fmt.Sprintf("cpu=%d memory=%dGi priority=%d user=%s", 1+h.random.IntN(6), 1+h.random.IntN(6), pick(h, 0, 0, 0, 5, 9), pick(h, "ada", "bo", "cy"))
 		queue := pick(h, "p.x", "p.x", "p.y", "p.y", "p.y", "jobs", "open", "missing")
@@ -119,8 +126,26 @@ func (h *history) happen() {
 	default:
 		signal := pick(h, "", "", "enabled: false", "disabledQueues: [root.p.y]")
 		pools := pick(h, "[]", "[{name: a, nodeSelector: {pool: a}, allocatable: {cpu: 4, memory: 8Gi, pods: 3}}]")
-		h.tell("settings", fmt.Sprintf("{signal: {grantTimeout: 99h, poolsComplete: %t, %s}, pools: %s, reservation: {%s}}",
-			pools != "[]" && pick(h, true, false), signal, pools, cmp.Or(h.reservation, "after: 99h")))
+		h.tell("settings", fmt.Sprintf("{signal: {grantTimeout: 99h, poolsComplete: %t, %s}, pools: %s, reservation: {%s}, %s}",
+			pools != "[]" && pick(h, true, false), signal, pools, cmp.Or(h.reservation, "after: 99h"), h.ledger))
+	}
+}
+
+// changeLedger changes the budgets, what they have spent, or what was used lately.
+func (h *history) changeLedger() {
+	settings := string(h.api.config().Settings)
+	switch roll := h.random.IntN(8); {
+	case roll == 0 || !strings.Contains(settings, "budgets"):
+		rest, _, _ := strings.Cut(strings.TrimSuffix(settings, "}"), ", fairShare")
+		h.ledger = fmt.Sprintf(`fairShare: {halfLife: 1h}, budgets: [{name: each, queue: root.p, per: user, period: day, hours: {cpu: %d}},
+ {name: all, queue: root.%s, period: week, hours: {memory: %dGi}}]`, pick(h, 2, 2, 4), pick(h, "p.y", "jobs"), pick(h, 0, 1, 1, 1))
+		h.tell("settings", rest+", "+h.ledger+"}")
+	case roll < 4:
+		h.tell("spent", fmt.Sprint("each ", pick(h, 1, 2, 4), pick(h, " ada", " bo", " ada cy")))
+	case roll < 6:
+		h.tell("spent", fmt.Sprint("all ", pick(h, 1<<29, 1<<30)))
+	default:
+		h.tell("used", fmt.Sprintf("p.x ada cpu=%d, p.y bo cpu=%d, open cy cpu=1", h.random.IntN(4), h.random.IntN(4)))
 	}
 }
 
@@ -147,6 +172,11 @@ func (h *history) requireReasons(rule *rule) {
 // With the services settled before each change, the rule holds after each, and each pod is written at most once.
 func TestEachChangeFollowsTheRule(t *testing.T) {
 	forEachHistory(t, false, func(h *history) {
+		hasRoom := h.beforeBind
+		h.beforeBind = func(pod *cluster.Pod) {
+			hasRoom(pod)
+			require.True(h.t, h.ledger == "" || h.rule().hasBudget(pod, *pod.ChargedTo), "%s was bound though its budget is spent", pod.Name)
+		}
 		for range 100 {
 			before := h.marked()
 			h.log = nil

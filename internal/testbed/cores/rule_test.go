@@ -3,6 +3,7 @@ package cores
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 
@@ -81,6 +82,29 @@ func (r *rule) fitsQuota(pod *cluster.Pod, account cluster.Account, preempted fu
 	return true
 }
 
+// hasBudget comes before all parts of the rule: an ask without it does not run, and counts against nobody.
+func (r *rule) hasBudget(pod *cluster.Pod, account cluster.Account) bool {
+	for _, budget := range r.settings.Budgets {
+		period, holds := budget.PeriodAt(r.world.now, r.settings.Ledger.Zone())
+		user := ""
+		if budget.PerUser() && !pod.Placeholder {
+			user = account.User
+		}
+		for resource, hours := range budget.Hours {
+			var seconds float64
+			for _, stored := range r.world.api.spending().Budgets {
+				if stored.Queue == budget.Queue && stored.PerUser == budget.PerUser() && stored.Resource == resource && stored.Start.Equal(period.Start) {
+					seconds = stored.Seconds[user]
+				}
+			}
+			if holds && strings.HasPrefix(account.Queue+".", budget.Queue+".") && pod.Requests.Get(resource) > 0 && seconds >= hours*3600 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func (r *rule) hasRoom(pod *cluster.Pod, node *cluster.Node, gone func(*cluster.Pod) bool) bool {
 	free := node.Allocatable
 	for _, other := range r.world.api.pods() {
@@ -140,6 +164,10 @@ func (r *rule) candidates() ([]candidate, map[string]schemas.Reason) {
 		}
 		if err != nil {
 			reasons[pod.Name] = schemas.ReasonBlocked
+			continue
+		}
+		if !r.hasBudget(pod, account) {
+			reasons[pod.Name] = schemas.ReasonBudgetExhausted
 			continue
 		}
 		c := candidate{charge: charge{pod, account}, ifFits: schemas.ReasonUnschedulable}

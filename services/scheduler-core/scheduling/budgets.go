@@ -55,7 +55,7 @@ func (s *Scheduler) budgetStillAdmits(t *tracked) bool {
 	return false
 }
 
-// followBudgets takes in new figures, new hours and the start of a day. It looks at groups, and only at the pods of those that it bears on.
+// followBudgets takes in new figures, new hours and the start of a day.
 func (s *Scheduler) followBudgets() {
 	v := &s.budgets
 	if s.policy.Config == nil || !v.stale && (v.due.IsZero() || s.now.Before(v.due) && !s.now.Before(v.asOf)) {
@@ -64,12 +64,19 @@ func (s *Scheduler) followBudgets() {
 	before, settings := v.spent, &s.policy.Config.Settings
 	// Round drops the monotonic reading, so that a wall clock which is put back is noticed.
 	v.spent, v.asOf, v.due, v.stale = budgets.SpentAt(settings, v.spending, s.now), s.now.Round(0), budgets.NextChange(settings, s.now), false
-	if v.spent.Equal(before) || !s.counting() {
+	if !s.counting() { // new settings come with a recount
 		return
 	}
+	if news := budgets.Difference(before, v.spent); len(news) > 0 {
+		s.reviewBudgets(news)
+	}
+}
+
+// reviewBudgets looks at every group, and at the pods of only those that the news bears on.
+func (s *Scheduler) reviewBudgets(news budgets.Spent) {
 	var changed []*askGroup
 	for _, g := range s.waiting.groups {
-		if !v.spent.SameFor(before, budgets.AccountFor(g.Turn.Pod, g.book.Account)) {
+		if news.Bears(budgets.AccountFor(g.Turn.Pod, g.book.Account)) {
 			changed = append(changed, g)
 		}
 	}

@@ -84,3 +84,21 @@ interface Sample { time: string; activeUsers: number; cores: Record<string, numb
 interface Usage extends List<Sample> { instanceTypes: string[] | null; stepSeconds: number }
 
 interface Cull { time: string; user?: string; server?: string; cause: string; message: string; freed?: Resources }
+
+interface BudgetUse { user?: string; usedHours?: number; leftHours?: number; state: string; lastKnown?: boolean }
+
+interface Budget {
+  name: string;
+  queue: string;
+  per: string;
+  period?: string;
+  end: string;
+  renews: boolean;
+  resource: string;
+  hours: number;
+  use: BudgetUse[];
+  users?: number;
+  spentUsers?: number;
+}
+
+interface Budgets extends List<Budget> { timezone: string; notes: string[] }

@@ -10,6 +10,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/services/console/report"
 )
 
 //go:embed pages
@@ -37,6 +39,9 @@ func servePage(w http.ResponseWriter, request *http.Request) {
 	header.Set("Referrer-Policy", "no-referrer")
 	name := cmp.Or(strings.TrimPrefix(request.URL.Path, "/"), "index.html")
 	content, err := pages.ReadFile("pages/" + name)
+	if name == "report.css" {
+		content, err = []byte(report.Style), nil
+	}
 	switch {
 	case err != nil:
 		http.NotFound(w, request)

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/events"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/forward"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/inspect"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/serve"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/warm"
 )
@@ -51,7 +52,7 @@ func newRootCommand() *cobra.Command {
 	group("Before you install:", assess.Doctor(), assess.Simulate(), assess.Validate())
 	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command(), forward.Command())
 	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Gangs(), inspect.Queues(), inspect.Pools(),
-		inspect.Buffers(), inspect.Nodes(), events.Command())
+		inspect.Buffers(), inspect.Nodes(), report.Command(), report.Budgets(), events.Command())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	callTimeout    = 10 * time.Second
-	maxAnswerBytes = 64 << 20
+	maxAnswerBytes = 256 << 20
 )
 
 // ErrNotFound is in the error for something that the API does not have.
@@ -31,6 +31,8 @@ type Client struct {
 	// Token may be empty, and HTTP nil for the default client.
 	Token string
 	HTTP  *http.Client
+	// Timeout is that of one call, if it may take longer than most.
+	Timeout time.Duration
 }
 
 // GetAsks reads /asks page by page, up to a limit, or to the end for 0.
@@ -68,7 +70,7 @@ func Get[T any](ctx context.Context, client Client, path string) (answer T, err 
 	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "http" && base.Scheme != "https" {
 		return answer, errors.New("--server must be an http:// or https:// URL without credentials")
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(client.Timeout, callTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, client.URL+Prefix+path, nil)
 	if err != nil {

@@ -1,6 +1,8 @@
 // Reads the JSON API. The token travels only in a header, and is stored only for this tab.
 
 const timeoutMs = 8000;
+/** A long report takes its time. */
+const fileTimeoutMs = 90000;
 const tokenKey = "tidemark.token";
 
 /** An answer other than 200, or with status 0, none at all. */
@@ -36,21 +38,83 @@ export function setToken(value) {
   token = stored("sessionStorage", tokenKey, value);
 }
 
+/** A header holds bytes, and the server compares those of UTF-8. */
+const authorization = () => `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
+
+/**
+ * Relative, so that a proxy can serve the console under a path of its own.
+ * @param {string} path
+ * @param {Record<string, string>} query
+ */
+const urlOf = (path, query) => `api/v1${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+
+const silence = () => new Refusal(0, "Tidemark does not answer");
+
+/** @param {number} status @param {any} body */
+const refusalOf = (status, body) => new Refusal(status, body?.error ?? `something other than Tidemark answered, with status ${status}`);
+
 /**
  * @param {string} path under /api/v1
  * @param {Record<string, string>} query empty values are left out
+ * @param {AbortSignal} signal
+ */
+async function call(path, query, signal) {
+  const response = await fetch(urlOf(path, query), { headers: token ? { Authorization: authorization() } : {}, signal }).catch(() => {
+    throw silence();
+  });
+  if (response.ok) return response;
+  throw refusalOf(response.status, await response.json().catch(() => undefined));
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} query
  * @returns {Promise<any>}
  */
 export async function get(path, query = {}) {
-  const headers = new Headers();
-  // A header holds bytes, and the server compares those of UTF-8.
-  if (token) headers.set("Authorization", `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`);
-  // Relative, so that a proxy can serve the console under a path of its own.
-  const url = `api/v1${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(timeoutMs) }).catch(() => {
-    throw new Refusal(0, "Tidemark does not answer");
-  });
+  const response = await call(path, query, AbortSignal.timeout(timeoutMs));
   const body = await response.json().catch(() => undefined);
-  if (response.ok && body) return body;
-  throw new Refusal(response.status, body?.error ?? `something other than Tidemark answered, with status ${response.status}`);
+  if (body) return body;
+  throw refusalOf(response.status, body);
+}
+
+/**
+ * Reads a file, with the name that the server gives it.
+ * @param {string} path
+ * @param {Record<string, string>} query
+ */
+export async function getFile(path, query) {
+  const response = await call(path, query, AbortSignal.timeout(fileTimeoutMs));
+  const content = await response.blob().catch(() => {
+    throw silence();
+  });
+  return { content, name: response.headers.get("Content-Disposition")?.match(/filename="([^"]+)"/)?.[1] };
+}
+
+/**
+ * Reads an article that the server has written and escaped. The page's policy lets no string become markup,
+ * so the browser parses the answer itself, in a document where nothing runs.
+ * @param {string} path
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Element>}
+ */
+export async function getArticle(path, query, signal) {
+  const request = new XMLHttpRequest();
+  request.open("GET", urlOf(path, query));
+  if (token) request.setRequestHeader("Authorization", authorization());
+  request.timeout = fileTimeoutMs;
+  // A refusal is JSON, which a request for a document would drop.
+  request.addEventListener("readystatechange", () => {
+    if (request.readyState === request.HEADERS_RECEIVED) request.responseType = request.status === 200 ? "document" : "json";
+  });
+  signal.addEventListener("abort", () => request.abort());
+  await new Promise((resolve) => {
+    request.addEventListener("loadend", resolve);
+    request.send();
+  });
+  if (request.status === 0) throw silence();
+  const article = request.status === 200 && request.responseXML?.querySelector("article");
+  if (article) return article;
+  throw refusalOf(request.status, request.response);
 }

@@ -1,10 +1,12 @@
 // Keeps the page current, and says when it is not.
 
 import { get, hasToken, Refusal, setToken, stored } from "./api.js";
+import { readBudgets } from "./budgets.js";
 import { redraw, showTrend } from "./charts.js";
 import { badge, byId, el, field, show } from "./dom.js";
 import { dayAndTime } from "./format.js";
 import { maxGangs, showGangs } from "./gangs.js";
+import { forgetReport, isReportOpen, openReport, watchReport } from "./report.js";
 import { showBuffers, showCulls, showPools, showQueues, showTotals } from "./sections.js";
 import { trendOf } from "./trend.js";
 import { readExplanation, readWaiting, watchWaiting } from "./waiting.js";
@@ -32,7 +34,7 @@ function showState(state, tone, notice) {
   show(byId("connection"), badge(state, tone));
   show(byId("notice"), notice && el(`p.${tone}`, {}, notice));
   byId("board").classList.toggle("outdated", state === "Stale" || state === "Disconnected");
-  document.title = state === "Live" ? "Tidemark" : `${state} · Tidemark`;
+  document.title = state === "Live" || state === "Connected" ? "Tidemark" : `${state} · Tidemark`;
 }
 
 const shownSince = () => (asOf ? ` What you see is from ${dayAndTime(asOf)}.` : "");
@@ -47,13 +49,27 @@ async function readUsage() {
   showTrend(trend);
 }
 
+function showView() {
+  const report = isReportOpen();
+  byId("board").hidden = byId("pause").hidden = byId("skip").hidden = report;
+  byId("ledger").hidden = !report;
+  byId("to-board").ariaCurrent = report ? null : "page";
+  byId("to-report").ariaCurrent = report ? "page" : null;
+}
+
 /** Reads every section. One that fails keeps what it had, and stops no other. */
 async function readAll() {
   /** @type {Status} */
   const status = await get("/status");
   byId("login").hidden = true;
-  byId("board").hidden = false;
   show(byId("version"), status.version);
+  showView();
+  if (isReportOpen()) {
+    // It is read on demand, and says itself how far it reaches.
+    openReport();
+    showState("Connected", "good");
+    return;
+  }
   /** @type {WarmBuffer[] | undefined} */
   let buffers;
   const sections = {
@@ -65,6 +81,7 @@ async function readAll() {
     }),
     "waiting pods": readWaiting(),
     gangs: get("/gangs", { limit: String(maxGangs) }).then(showGangs),
+    budgets: readBudgets(),
     queues: get("/queues").then(showQueues),
     culls: get("/culls", { limit: "10" }).then(showCulls),
   };
@@ -83,7 +100,8 @@ function askForToken() {
   showState("Locked", "plain");
   show(byId("refusal"), hasToken() && "The server refused that token.");
   setToken("");
-  byId("board").hidden = true;
+  byId("board").hidden = byId("ledger").hidden = true;
+  forgetReport();
   byId("login").hidden = false;
   field("token").focus();
 }
@@ -136,6 +154,11 @@ byId("theme").addEventListener("change", () => useTheme(stored("localStorage", "
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden && !paused) refresh();
 });
+addEventListener("hashchange", () => {
+  if (byId("login").hidden) showView();
+  refresh();
+});
 watchWaiting(refresh);
+watchReport();
 useTheme(stored("localStorage", "tidemark.theme"));
 refresh();

@@ -43,22 +43,29 @@ func (h handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		answer(w, http.StatusOK, body)
 		return
 	}
-	status := http.StatusBadRequest
+	refuse(w, statusOf(err), err.Error())
+}
+
+func statusOf(err error) int {
 	if refused, is := errors.AsType[refusal](err); is {
-		status = refused.status
+		return refused.status
 	}
-	refuse(w, status, err.Error())
+	return http.StatusBadRequest
 }
 
 func refuse(w http.ResponseWriter, code int, why string) { answer(w, code, api.Failure{Error: why}) }
 
-func answer(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
+func begin(w http.ResponseWriter, code int, contentType string) {
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	// Either fails only for a client that has gone, or a writer that has no deadlines.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	w.WriteHeader(code)
+}
+
+func answer(w http.ResponseWriter, code int, body any) {
+	begin(w, code, "application/json")
 	// This writes as it goes. encoding/json would hold the whole answer for as long as the client takes.
 	if jsonv2.MarshalWrite(w, body, jsonv1.DefaultOptionsV1()) == nil {
 		_, _ = io.WriteString(w, "\n")

@@ -1,35 +1,167 @@
 package server
 
 import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/console/report"
 )
 
-func (s *API) report(request *http.Request) (any, error) {
-	if _, err := parameters(request, "by"); err != nil {
-		return nil, err
+const (
+	// maxReports bounds the reports in memory, from their reading until their last byte is sent.
+	maxReports = 2
+	// maxWaitingReports leaves most of maxConcurrent to the other paths.
+	maxWaitingReports, reportWait = 8, 10 * time.Second
+
+	formatJSON, formatArticle = "json", "article"
+)
+
+// reports serves /report.
+type reports struct {
+	ledger            ledger.Reader
+	mirror            *mirror
+	admitted, running chan struct{}
+}
+
+func newReports(store ledger.Reader, m *mirror) *reports {
+	return &reports{store, m, make(chan struct{}, maxReports+maxWaitingReports), make(chan struct{}, maxReports)}
+}
+
+// reportRequest is what a request asks for, and the settings that it is answered by.
+type reportRequest struct {
+	query    report.Query
+	file     report.File
+	settings *config.Settings
+	view     api.View
+}
+
+func (r *reportRequest) ledgerZone() *time.Location {
+	if r.settings == nil {
+		return time.UTC
 	}
-	year, month, _ := time.Now().UTC().Date()
-	start := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
-	var sum ledger.Table
-	coverage, err := s.ledger.Read(request.Context(), ledger.Query{Period: ledger.Period{Start: start, End: start.AddDate(0, 1, 0)}}, func(_ ledger.Period, table *ledger.Table) {
-		sum.Fold(table, 1, func(key ledger.Key) (ledger.Key, bool) { return ledger.Key{User: key.User}, key.Kind == ledger.Pods })
-	})
+	return r.settings.Ledger.Zone()
+}
+
+func (s *reports) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	asked, err := s.parse(request)
 	if err != nil {
-		return nil, refusal{http.StatusServiceUnavailable, err.Error()}
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
 	}
-	report := api.Report{Period: coverage.Period, Gaps: coverage.Gaps, Items: []api.ReportRow{}}
-	for key, row := range sum.All() {
-		item := api.ReportRow{User: key.User, ResourceSeconds: map[string]float64{}}
-		for column, value := range row.All() {
-			if column.Measure == ledger.Used {
-				item.ResourceSeconds[column.Name] = value
-			}
+	leave, entered := s.enter(request.Context())
+	if !entered {
+		w.Header().Set("Retry-After", "10")
+		refuse(w, http.StatusTooManyRequests, "too many reports are being made at once: try again shortly")
+		return
+	}
+	defer leave()
+	made, err := s.make(request.Context(), asked)
+	if err != nil {
+		refuse(w, statusOf(err), err.Error())
+		return
+	}
+	switch file := asked.file; file.Format {
+	case formatJSON:
+		answer(w, http.StatusOK, made)
+	case formatArticle:
+		send(w, "text/html", "article.html", func(to io.Writer) error { return report.WriteArticle(to, made) })
+	case report.HTML:
+		send(w, "text/html", file.Name(made), func(to io.Writer) error { return file.Write(to, made) })
+	default:
+		send(w, "text/csv", file.Name(made), func(to io.Writer) error { return file.Write(to, made) })
+	}
+}
+
+func (s *reports) parse(request *http.Request) (asked reportRequest, err error) {
+	values, err := parameters(request, append([]string{"format", "separator", "account"}, report.Parameters...)...)
+	if err != nil {
+		return asked, err
+	}
+	asked.file = report.File{Format: cmp.Or(values.Get("format"), formatJSON), Account: values.Get("account")}
+	switch asked.file.Format {
+	case formatJSON, formatArticle, report.CSV, report.FOCUS, report.HTML:
+	default:
+		return asked, fmt.Errorf("format cannot be %s: want json, csv, focus or html", wording.Quote(asked.file.Format))
+	}
+	if asked.file.Separator, err = report.ParseSeparator(values.Get("separator")); err != nil {
+		return asked, err
+	}
+	now := time.Now()
+	asked.view = s.mirror.read(now, func(r *records) {
+		if r.config != nil {
+			asked.settings = &r.config.Settings
 		}
-		report.Items = append(report.Items, item)
+	})
+	asked.query, err = report.ParseQuery(values, asked.ledgerZone(), now)
+	return asked, err
+}
+
+// enter waits for a turn, unless too many do.
+func (s *reports) enter(ctx context.Context) (leave func(), entered bool) {
+	select {
+	case s.admitted <- struct{}{}:
+	default:
+		return nil, false
 	}
-	return report, nil
+	select {
+	case s.running <- struct{}{}:
+		return func() { <-s.running; <-s.admitted }, true
+	case <-ctx.Done():
+	case <-time.After(reportWait):
+	}
+	<-s.admitted
+	return nil, false
+}
+
+var errSlowReport = fmt.Errorf("the report took over %s to read: take a shorter period", wording.Duration(api.ReportTimeout))
+
+func (s *reports) make(ctx context.Context, asked reportRequest) (*api.Report, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, api.ReportTimeout, errSlowReport)
+	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	builder := report.NewBuilder(asked.query, asked.settings)
+	coverage, err := s.ledger.Read(ctx, asked.query.Ledger(asked.ledgerZone()), func(period ledger.Period, table *ledger.Table) {
+		if err := builder.Add(period, table); err != nil {
+			giveUp(err)
+		}
+	})
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, report.ErrTooLarge):
+		return nil, refusal{http.StatusUnprocessableEntity, cause.Error()}
+	case cause != nil:
+		return nil, refusal{http.StatusServiceUnavailable, cause.Error()}
+	case err != nil:
+		return nil, refusal{http.StatusServiceUnavailable, "cannot read " + err.Error()}
+	}
+	made := builder.Finish(coverage, time.Now())
+	made.View = asked.view
+	if asked.file.Format == report.FOCUS {
+		if err := report.CheckFOCUS(made); err != nil {
+			return nil, refusal{http.StatusUnprocessableEntity, err.Error()}
+		}
+	}
+	return made, nil
+}
+
+// send answers with a file to save. A browser that shows it all the same runs nothing in it.
+func send(w http.ResponseWriter, contentType, name string, write func(io.Writer) error) {
+	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'")
+	begin(w, http.StatusOK, contentType+"; charset=utf-8")
+	buffered := bufio.NewWriter(w)
+	if write(buffered) != nil || buffered.Flush() != nil {
+		// Half a file must not pass for a whole one.
+		panic(http.ErrAbortHandler)
+	}
 }

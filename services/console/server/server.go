@@ -44,9 +44,9 @@ type API struct {
 	http.Handler
 	mirror   *mirror
 	asks     askstore.Store
-	ledger   ledger.Reader
 	stop     context.CancelFunc
 	history  history
+	tallies  tallies
 	traceURL string
 	readers  sync.WaitGroup
 }
@@ -54,7 +54,8 @@ type API struct {
 // Start begins to read STATE and CAPACITY.
 func Start(options Options) *API {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &API{mirror: newMirror(), asks: options.Asks, ledger: options.Ledger, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s := &API{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s.tallies.ledger, s.tallies.start = options.Ledger, func(read func(context.Context)) { s.readers.Go(func() { read(ctx) }) }
 	routes := http.NewServeMux()
 	routes.Handle(api.Prefix+"/status", handler(s.status))
 	routes.Handle(api.Prefix+"/pools", handler(s.pools))
@@ -67,9 +68,10 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/queues", handler(s.queues))
 	routes.Handle(api.Prefix+"/usage", handler(s.usage))
 	routes.Handle(api.Prefix+"/culls", handler(s.culls))
-	routes.Handle(api.Prefix+"/report", handler(s.report))
+	routes.Handle(api.Prefix+"/report", newReports(options.Ledger, s.mirror))
+	routes.Handle(api.Prefix+"/budgets", handler(s.budgets))
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /report, /gangs, /asks, /asks/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /report, /budgets, /gangs, /asks, /asks/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = guard(options, routes)
 	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })

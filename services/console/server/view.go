@@ -29,7 +29,7 @@ const (
 
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
+	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim, state.KindSpending,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -55,6 +55,7 @@ type records struct {
 	claims   claims
 
 	configProblems []state.Problem
+	spending       *cluster.Spending
 }
 
 func newRecords() *records {
@@ -94,6 +95,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.limits, record)
 	case state.KindCullSource:
 		state.Mirror(r.sources, record)
+	case state.KindSpending:
+		r.spending = state.ValueOf[cluster.Spending](record)
 	case state.KindProblems:
 		r.configProblems = nil
 		if problems := state.ValueOf[state.Problems](record); problems != nil {

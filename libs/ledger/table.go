@@ -146,8 +146,13 @@ func (t *Table) Fold(other *Table, factor float64, into func(Key) (Key, bool)) {
 			continue
 		}
 		row := t.Row(key)
-		for _, c := range other.rows[at] {
-			row.add(columns[c.column], factor*c.value)
+		for place, c := range other.rows[at] {
+			// Rows mostly have their cells in the same order, which saves the search.
+			if own := t.rows[row.at]; place < len(own) && own[place].column == columns[c.column] {
+				own[place].value += factor * c.value
+			} else {
+				row.add(columns[c.column], factor*c.value)
+			}
 		}
 	}
 }

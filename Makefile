@@ -41,16 +41,25 @@ generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
 	go run ./schemas/internal/generate
 	go test ./libs/config -run Schemas -update
 
+# The tests of these only compute: they read no clock and start no server, so they pass however little CPU they get.
+COMPUTING := internal/testbed/cores $(addprefix libs/,cloudmodel cluster config devices placement pools) \
+	services/tidemark/diagnose/doctor services/tidemark/simulate services/scheduler-core/scheduling services/headroom-accountant/reporting \
+	services/autoscale-signaler/warming services/idle-culler/culling services/idle-culler/pressure
+TEST := go test -race -vet=off -timeout 20m
+
 # Go's test cache cannot see the sources of the programs that tests/ runs, hence -count=1.
 # Its packages each start a control plane, so they take turns, beside the end-to-end tests, which mostly wait.
+# What only computes takes the CPU that those leave. Vet is part of lint.
 test: ## Run every test with the race detector, then name any that were skipped
 	@mkdir -p bin && rm -f "$(SKIPPED)"
 	@export LAB_SKIPPED="$(SKIPPED)"; status=0; \
-	go test -race ./... || status=1; \
-	GOWORK=off go test -C deploy/image -race . || status=1; \
-	LAB_UPPER_PORTS=1 go test -race -count=1 -timeout 20m ./tests/e2e & e2e=$$!; \
-	go test -race -count=1 -p 1 -timeout 20m $$(go list ./tests/... | grep -v '/e2e$$') || status=1; \
+	computing=$$(go list $(COMPUTING:%=./%/...)) || exit; \
+	$(TEST) $$(go list -e ./... | grep -vxF "$$computing") || status=1; \
+	{ GOWORK=off nice -n 19 go test -C deploy/image -race -vet=off .; image=$$?; nice -n 19 $(TEST) $$computing && exit $$image; } & spare=$$!; \
+	LAB_UPPER_PORTS=1 $(TEST) -count=1 ./tests/e2e & e2e=$$!; \
+	$(TEST) -count=1 -p 1 $$(go list ./tests/... | grep -v '/e2e$$') || status=1; \
 	wait $$e2e || status=1; \
+	wait $$spare || status=1; \
 	if [ -s "$(SKIPPED)" ]; then echo "Skipped:"; sed 's/^/  /' "$(SKIPPED)"; \
 	else echo "No test was skipped for want of a program."; fi; \
 	exit $$status

@@ -67,7 +67,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Redis cannot be written to.
-          description: Scheduling goes on, but tidemark explain shows less. The log of scheduler-core has the cause.
+          description: Scheduling goes on, but tidemark explain shows less, and usage may be waiting too. The log of scheduler-core has the cause.
       - alert: TidemarkPublicEventsParked
         expr: max by (service) (tidemark_bus_announcements_parked) > 0
         for: 10m
@@ -128,3 +128,67 @@ groups:
         annotations:
           summary: "The token for {{ $labels.source }} lacks the scope {{ $labels.scope }}."
           description: What the culler cannot see is kept. Add the scope to its role at the hub.
+
+  - name: tidemark.ledger
+    rules:
+      - alert: TidemarkLedgerBehind
+        expr: max(tidemark_ledger_lag_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Usage is not being stored.
+          description: It waits in the headroom-accountant's memory, and is lost if that restarts or fills. Check whether Redis is down, full or without a volume.
+      - alert: TidemarkLedgerFailing
+        expr: sum(increase(tidemark_ledger_failures_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Reads or writes of the ledger keep failing.
+          description: Budgets go by the last known figures. tidemark status and the headroom-accountant's log have the cause.
+      - alert: TidemarkLedgerGap
+        expr: sum by (cause) (increase(tidemark_ledger_gap_seconds_total[1h])) > 60
+        labels: {severity: warning}
+        annotations:
+          summary: "The ledger has a new gap: {{ $labels.cause }}."
+          description: Its figures are too low for that time. tidemark report lists the gaps.
+      - alert: TidemarkBudgetNearlySpent
+        expr: max by (budget, resource) (tidemark_budget_used_ratio) >= 0.8 < 1
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.resource }} in the budget {{ $labels.budget }} is used."
+          description: In a budget for each user, that is the user who has used most. The event budget.reached names them.
+      - alert: TidemarkBudgetSpent
+        expr: max by (budget, resource) (tidemark_budget_used_ratio) >= 1
+        labels: {severity: info}
+        annotations:
+          summary: "The {{ $labels.resource }} in the budget {{ $labels.budget }} is spent."
+          description: New pods that it covers wait until it renews, and running ones go on. tidemark asks -A --reason BudgetExhausted lists those that wait.
+      - alert: TidemarkPodsWaitForBudget
+        expr: max(tidemark_asks{reason="BudgetExhausted"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Pods have been waiting for a spent budget for an hour.
+          description: tidemark asks -A --reason BudgetExhausted lists them, and each pod says when its budget renews.
+
+  - name: tidemark.forwarding
+    rules:
+      - alert: TidemarkForwardingStuck
+        expr: max by (forwarder) (tidemark_forward_stuck_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "The receiver of {{ $labels.forwarder }} has not taken an event for five minutes."
+          description: All later events wait. The forwarder's log has the answer, and the ID to give to --skip if the event will never be taken.
+      - alert: TidemarkForwarderNotReading
+        expr: max by (forwarder) (tidemark_forward_reading) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The forwarder {{ $labels.forwarder }} cannot read from NATS."
+          description: No events are being posted. Its log has the cause.
+      - alert: TidemarkForwardedEventsExpired
+        expr: sum by (forwarder) (increase(tidemark_forward_gaps_total{cause="expired"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events left the stream before {{ $labels.forwarder }} could post them."
+          description: Its receiver was away for longer than the stream CAPACITY keeps events, or is too slow.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"regexp"
@@ -80,12 +82,19 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 	hub, err := c.StartHub()
 	require.NoError(t, err)
 	const flavors = "flavors: [{name: t4, resource: nvidia.com/gpu, nodeSelector: {model: t4}, charge: 1/4}]\n"
+	const budgets = "budgets: [{name: some, queue: root.a, period: month, hours: {cpu: 1000, nvidia.com/gpu: 0.0001}}, {name: none, queue: root.free, period: month, hours: {nvidia.com/gpu: 0}}]\n"
 	c.Create(
-		limited(8).Settings(flavors+measuredSettings+hub.Settings("timeout: 1h, every: 250ms, removeUsers: true, removeAfter: 2160h")),
+		limited(8).Settings(flavors+budgets+measuredSettings+hub.Settings("timeout: 1h, every: 250ms, removeUsers: true, removeAfter: 2160h")),
 		lab.Node("small").CPU(4).Label("model", "t4").Offer("nvidia.com/gpu", "4"), inA("slice", 0).Request("nvidia.com/gpu", "1"),
 	)
-	up := c.StartUp()
-	prometheus, err := lab.StartPrometheus(t.Context(), t.TempDir(), "../../deploy/alerts/tidemark.yaml", up)
+	up := c.StartUp("--data-dir", t.TempDir())
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	forwarder, err := lab.NewForwarder(t.Context(), t.TempDir(), up.NATS, receiver.URL)
+	require.NoError(t, err)
+	require.NoError(t, forwarder.Start())
+	t.Cleanup(forwarder.Kill)
+	prometheus, err := lab.StartPrometheus(t.Context(), t.TempDir(), "../../deploy/alerts/tidemark.yaml", up, forwarder)
 	labtest.Need(t, err)
 	t.Cleanup(prometheus.Kill)
 
@@ -104,13 +113,15 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 	awaitMetrics(t, up, map[string]float64{
 		"tidemark_asks": 1, "tidemark_buffer_warm_seats": 2, "tidemark_pool_cores": 8, "tidemark_node_wait_seconds_count": 2,
 	})
+	c.Create(lab.Pod("over-budget").Queue("root.free").Request("nvidia.com/gpu", "1"))
+	awaitMetrics(t, up, map[string]float64{`tidemark_asks{reason="BudgetExhausted"}`: 1})
 	c.Create(limited(8).Settings("pools: 7"))
-	c.Await("Prometheus has seen it all, and alerts only of the configuration and of the scopes to remove users", func() bool {
+	c.Await("Prometheus has seen it all, and alerts only of the configuration, the spent budget and the scopes to remove users", func() bool {
 		names := map[string]int{}
 		for _, alert := range labelsOf(t, prometheus, "ALERTS") {
 			names[alert["alertname"]]++
 		}
-		return maps.Equal(names, map[string]int{"TidemarkConfigurationRefused": 1, "TidemarkCullerLacksScope": 2}) &&
+		return maps.Equal(names, map[string]int{"TidemarkConfigurationRefused": 1, "TidemarkCullerLacksScope": 2, "TidemarkBudgetSpent": 1, "TidemarkPodsWaitForBudget": 1}) &&
 			len(labelsOf(t, prometheus, "tidemark_pool_boot_seconds and on () count_over_time(tidemark_pool_boot_seconds[1m]) > 1")) > 0
 	})
 

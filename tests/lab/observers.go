@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/tidemark-dev/tidemark/internal/testbed/loopback"
@@ -38,7 +39,7 @@ exporters:
 const prometheusConfig = `
 global: {scrape_interval: 2s, evaluation_interval: 500ms}
 rule_files: [%q]
-scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%q]}]}]
+scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%s]}]}]
 `
 
 // StartJaeger starts a Jaeger v2 that keeps traces in memory, and waits until it is at work.
@@ -54,16 +55,20 @@ func StartJaeger(ctx context.Context, dir, program string) (*Observer, error) {
 	return o, o.serve(ctx, "Everything is ready")
 }
 
-// StartPrometheus starts a Prometheus that scrapes one service and evaluates a file of rules.
+// StartPrometheus starts a Prometheus that scrapes services and evaluates a file of rules.
 // It fails if the rules are not valid.
-func StartPrometheus(ctx context.Context, dir, rules string, target *Service) (*Observer, error) {
+func StartPrometheus(ctx context.Context, dir, rules string, targets ...*Service) (*Observer, error) {
 	program, err := Program(ctx, "prometheus")
 	if err != nil {
 		return nil, err
 	}
 	address, addressErr := loopback.FreeAddress()
 	rules, rulesErr := filepath.Abs(rules)
-	config, text := filepath.Join(dir, "prometheus.yaml"), fmt.Appendf(nil, prometheusConfig, rules, strings.TrimPrefix(target.URL, "http://"))
+	var addresses []string
+	for _, target := range targets {
+		addresses = append(addresses, strconv.Quote(strings.TrimPrefix(target.URL, "http://")))
+	}
+	config, text := filepath.Join(dir, "prometheus.yaml"), fmt.Appendf(nil, prometheusConfig, rules, strings.Join(addresses, ", "))
 	if err := errors.Join(addressErr, rulesErr, os.WriteFile(config, text, 0o600)); err != nil {
 		return nil, err
 	}

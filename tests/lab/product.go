@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,6 +53,14 @@ func NewUp(ctx context.Context, dir string, wiring Wiring) (*Service, error) {
 		up.NATS = "nats://" + bus
 	}
 	return up, err
+}
+
+// NewForwarder describes `tidemark forward`. It starts nothing.
+func NewForwarder(ctx context.Context, dir, nats, to string) (*Service, error) {
+	address, addressErr := loopback.FreeAddress()
+	program, err := Binary(ctx, "tidemark")
+	process := NewProcess(dir, "forward", program, "forward", "--nats-url", nats, "--to", to, "--listen", address)
+	return &Service{Process: process, URL: "http://" + address, NATS: nats}, errors.Join(addressErr, err)
 }
 
 func newService(ctx context.Context, dir, name string, args []string, wiring Wiring) (*Service, error) {

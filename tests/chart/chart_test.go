@@ -60,21 +60,23 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.Create(lab.Raw(&corev1.ServiceAccount{
 		ObjectMeta: metav1.ObjectMeta{Name: "default", Namespace: lab.Namespace}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "second"}, {Name: "third"}},
 	}))
-	values, routes := r.write("install.yaml", []byte(installValues+routingValues)), lab.KubernetesMinor() >= routingFrom
+	values, routes := r.write("install.yaml", []byte(installValues+forwarderValues+routingValues)), lab.KubernetesMinor() >= routingFrom
 	if !routes {
 		said, err := r.tryHelm("install", "tidemark", chartDir, "--values", values)
 		require.Error(t, err)
 		assert.Contains(t, said, "needs MutatingAdmissionPolicy")
-		values = r.write("install.yaml", []byte(installValues))
+		values = r.write("install.yaml", []byte(installValues+forwarderValues))
 	}
-	r.helm("install", "tidemark", chartDir, "--values", values)
+	assert.Contains(t, r.helm("install", "tidemark", chartDir, "--values", values), noStorageNote)
 
-	broker, redis := r.start("nats", 0), r.start("redis", 0)
-	r.awaitReady(broker, redis)
+	// Redis comes late, as it does where its claim waits for a volume.
+	broker := r.start("nats", 0)
+	r.awaitReady(broker)
 	first, console := r.startServices(0), r.start("console", 0)
 	r.awaitReady(append(first, console)...)
 
 	r.markResetMarkBind()
+	r.awaitReady(r.start("redis", 0))
 	r.preempt()
 	r.Create(lab.Pod("huge").CPU(64))
 	r.AwaitState("huge", lab.Marked)
@@ -89,6 +91,7 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 		}
 	}
 
+	r.checkForwarder()
 	r.checkPodSecurity()
 	r.checkRBAC()
 	r.checkPlaceholderPolicy()

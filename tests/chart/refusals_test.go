@@ -97,7 +97,7 @@ func (r *release) checkRBAC() {
 
 func (r *release) checkPodSecurity() {
 	assert.ErrorContains(r.t, r.try(r.Client, &lab.Pod("plain").In(lab.Namespace).Pod), "violates PodSecurity")
-	require.Len(r.t, r.templates(), len(services)+3)
+	require.Len(r.t, r.templates(), len(services)+4)
 	for name, template := range r.templates() {
 		assert.NoError(r.t, r.try(r.Client, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: lab.Namespace}, Spec: template.Spec}))
 		assert.Equal(r.t, corev1.DefaultSchedulerName, template.Spec.SchedulerName)

@@ -74,10 +74,11 @@ func (r *release) tryHelm(args ...string) (said string, err error) {
 	}
 }
 
-func (r *release) helm(args ...string) {
+func (r *release) helm(args ...string) string {
 	r.t.Helper()
 	said, err := r.tryHelm(args...)
 	require.NoError(r.t, err, said)
+	return said
 }
 
 func (r *release) write(name string, content []byte) string {

@@ -54,7 +54,11 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"nats.enabled=false":                  "externalNats.url",
 		"redis.enabled=false":                 "externalRedis.url",
 		"externalRedis.url=redis://:secret@r": "url",
-		"routing.namespaces={kube-system}":    "routing.namespaces",
+		"forwarders[0].name=a":                "exactly one of url and urlFrom",
+		"forwarders[0].name=a,forwarders[0].url=https://me:secret@a":                                   "url",
+		"forwarders[0].name=a,forwarders[1].name=a":                                                    "twice",
+		"forwarders[0].name=a,forwarders[0].url=http://a,nats.enabled=false,externalNats.url=nats://n": "externalNats.consumer.url",
+		"routing.namespaces={kube-system}":                                                             "routing.namespaces",
 	} {
 		text, err := render(t, "--set", setting)
 		assert.Error(t, err, setting)

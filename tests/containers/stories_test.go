@@ -46,6 +46,7 @@ func TestTheImageArchiveIsAtMost50MiB(t *testing.T) {
 func TestFromInstallToUninstall(t *testing.T) {
 	s := newStory(t)
 	s.apply(notebookCRD)
+	s.provideVolume()
 	s.step("install over a hand-made configuration", story.installOverConfigMap)
 	s.step("helm test", func(s story) { assert.Contains(s.t, s.helm("test", "tidemark", "--logs"), "2 buffers") })
 	s.step("mark, reset and bind", story.markResetBind)

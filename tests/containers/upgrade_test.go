@@ -33,6 +33,7 @@ buffers:
 
 func TestUpgradeAndRollbackUnderLoadLoseNoMark(t *testing.T) {
 	s := newStory(t)
+	s.provideVolume()
 	values := []string{"--wait", "--set-file", "config.queues=" + s.write(queues), "--set-file", "config.settings=" + s.write(upgradeSettings)}
 	var plainSeat corev1.Pod
 	s.step("install the earlier release", func(s story) {
@@ -70,6 +71,7 @@ func TestUpgradeAndRollbackUnderLoadLoseNoMark(t *testing.T) {
 		s.helm(append([]string{"upgrade", "tidemark", s.pack(current())}, values...)...)
 		s.awaitPods(lab.Namespace, seatsOf("bare"), 1, ready)
 	})
+	s.step("Redis' pod is deleted", story.ledgerOutlastsRedis)
 	underLoad("rollback", earlier(), func(s story) { s.helm("rollback", "tidemark", "--wait") })
 }
 

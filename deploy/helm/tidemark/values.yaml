@@ -29,7 +29,7 @@ watcher:
 schedulerCore:
   resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 1Gi}}
 headroomAccountant:
-  resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 768Mi}}
+  resources: {requests: {cpu: 50m, memory: 192Mi}, limits: {memory: 1Gi}}
 autoscaleSignaler:
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}
 idleCuller:
@@ -54,7 +54,7 @@ secrets:
   # False: make the three Secrets yourself, as you must where Helm only renders (Argo CD).
   create: true
 
-# A Secret of CA certificates to trust besides the image's, for NATS, Redis, hubs and traces.
+# A Secret of CA certificates to trust besides the image's, for NATS, Redis, hubs, traces and forwarders.
 trustedCASecret: ""
 
 nats:
@@ -80,16 +80,43 @@ externalNats:
   # A kubernetes.io/tls Secret, if the server asks for a client certificate.
   tlsSecret: ""
   streamReplicas: 1
+  # The same three, of a user who may only read CAPACITY. The forwarders need it.
+  consumer: {url: "", existingSecret: "", tlsSecret: ""}
 
 redis:
   enabled: true
   image: {repository: docker.io/library/redis, tag: 8.8.0-alpine}
-  resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+  # Data may fill half of the memory limit. Redis then forgets the stories of pods, and at last refuses writes.
+  resources: {requests: {cpu: 20m, memory: 128Mi}, limits: {memory: 2Gi}}
+  # Keeps the ledger of usage, in the PersistentVolumeClaim tidemark-redis, which an uninstall leaves.
+  # Without it, the ledger is lost whenever Redis restarts.
+  persistence:
+    enabled: true
+    # At least twice the memory limit.
+    size: 5Gi
+    # Empty for the cluster's default, or "-" for a volume that has no class.
+    storageClass: ""
+    # A claim of your own, in place of the chart's.
+    existingClaim: ""
 
 # Used when redis.enabled is false: redis://, rediss:// or redis+sentinel://.
 externalRedis:
   url: ""
   existingSecret: ""
+
+# Each posts the public events to one URL with `tidemark forward`.
+forwarders: []
+#  - name: billing                # NATS keeps the position under this name
+#    url: https://billing.example/events
+#    urlFrom: {name: billing, key: url}          # a Secret's key, in place of a url that holds a secret
+#    tokenFrom: {name: billing, key: token}      # a bearer token
+#    headersFrom: {name: billing, key: headers}  # lines of "Name: value"
+#    events: [budget, ask.ended]  # by default, all
+#    since: all                   # where a new name starts; 0s for new events only
+#    structured: false
+#    timeout: 30s
+#    skip: []                     # IDs of events to pass over
+# It also takes replicaCount, and whatever console does.
 
 admissionPolicy:
   enabled: true

@@ -1,4 +1,4 @@
-# A standby for each service and three NATS servers. Redis stays single, since no decision needs it.
+# A standby for each service and three NATS servers. Redis stays single, since scheduling goes on without it and the ledger catches up.
 replicaCount: 2
 nats:
   replicaCount: 3

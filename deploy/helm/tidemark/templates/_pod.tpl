@@ -15,6 +15,18 @@ idle-culler: idleCuller
 console: console
 {{- end }}
 
+{{/* Each forwarder's values, by its component. */}}
+{{- define "tidemark.forwarders" -}}
+{{- $all := dict }}
+{{- range .Values.forwarders }}
+{{- if hasKey $all (print "forward-" .name) }}
+{{- fail (printf "forwarders has the name %s twice" .name) }}
+{{- end }}
+{{- $_ := set $all (print "forward-" .name) . }}
+{{- end }}
+{{- toYaml $all }}
+{{- end }}
+
 {{/* Takes a component. */}}
 {{- define "tidemark.selector" -}}
 app.kubernetes.io/name: tidemark
@@ -47,18 +59,22 @@ metadata:
 {{/* A pod template up to its containers. Takes the root, the component and further annotations. */}}
 {{- define "tidemark.pod" -}}
 {{- $values := (first .).Values }}
-{{- $component := index . 1 -}}
+{{- $component := index . 1 }}
+{{- $forwarder := get (include "tidemark.forwarders" (first .) | fromYaml) $component -}}
 metadata:
   labels:
     {{- include "tidemark.selector" $component | nindent 4 }}
     app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
-    {{- if hasKey (include "tidemark.services" . | fromYaml) $component }}
+    {{- if or $forwarder (hasKey (include "tidemark.services" . | fromYaml) $component) }}
     tidemark.dev/metrics: "true"
     {{- end }}
     {{- with get (include "tidemark.clients" . | fromYaml) $component }}
     {{- with (get $values .).podLabels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+    {{- end }}
+    {{- with and $forwarder $forwarder.podLabels }}
+    {{- toYaml . | nindent 4 }}
     {{- end }}
   {{- with merge (last .) $values.podAnnotations }}
   annotations: {{- toYaml . | nindent 4 }}

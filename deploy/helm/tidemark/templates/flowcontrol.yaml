@@ -1,4 +1,6 @@
-{{- if .Values.flowControl.enabled }}
+{{- /* An upgrade with --reuse-values may have no flowControl. */}}
+{{- $flowControl := default (dict "enabled" true "shares" 60) .Values.flowControl }}
+{{- if $flowControl.enabled }}
 {{- $services := include "tidemark.services" . | fromYaml | keys | sortAlpha }}
 {{- $all := list "*" }}
 # The services set no rate of their own, so this is the most of the API server that their writes can take.
@@ -8,7 +10,7 @@ kind: PriorityLevelConfiguration
 spec:
   type: Limited
   limited:
-    nominalConcurrencyShares: {{ .Values.flowControl.shares }}
+    nominalConcurrencyShares: {{ $flowControl.shares }}
     # Lent seats take up to ten seconds to come back, and binds that hang in a webhook would fill the rest.
     lendablePercent: 0
     borrowingLimitPercent: 0

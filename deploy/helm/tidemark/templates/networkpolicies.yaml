@@ -8,13 +8,14 @@ podSelector:
 {{- if .Values.networkPolicy.enabled }}
 {{- $services := include "tidemark.podsOf" (include "tidemark.services" . | fromYaml) }}
 {{- $clients := include "tidemark.podsOf" (include "tidemark.clients" . | fromYaml) }}
+{{- $forwarders := include "tidemark.forwarders" . | fromYaml }}
 {{- $nats := include "tidemark.podsOf" (dict "nats" true) }}
-# Their egress is open, since the chart cannot know where the API server and the hubs are.
+# Their egress is open, since the chart cannot know where the API server, the hubs and the receivers of events are.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ include "tidemark.metadata" (list . "services") }}
 spec:
-  {{- $services | nindent 2 }}
+  {{- include "tidemark.podsOf" (merge (include "tidemark.services" . | fromYaml) $forwarders) | nindent 2 }}
   policyTypes: [Ingress]
   {{- with .Values.networkPolicy.metricsFrom }}
   ingress:
@@ -50,7 +51,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: 4222}]
-      from: {{- prepend (default list .Values.networkPolicy.consumersFrom) (fromYaml $clients) | toYaml | nindent 8 }}
+      from: {{- prepend (default list .Values.networkPolicy.consumersFrom) (include "tidemark.podsOf" (merge (include "tidemark.clients" . | fromYaml) $forwarders) | fromYaml) | toYaml | nindent 8 }}
     - ports: [{port: 6222}]
       from: {{- list (fromYaml $nats) | toYaml | nindent 8 }}
 {{- end }}

@@ -5,6 +5,6 @@ func All() []Data {
 	return []Data{
 		AskPlaced{}, AskPreempted{}, AskEnded{}, ScaleUpRequested{}, ScaleUpRetracted{}, ScaleUpFulfilled{},
 		HeadroomChanged{}, PoolChanged{}, BufferResized{}, NotebookIdle{}, NotebookCulled{}, UsageSampled{},
-		EventsLost{}, GangChanged{}, AskWaiting{},
+		EventsLost{}, GangChanged{}, BudgetReached{}, AskWaiting{},
 	}
 }

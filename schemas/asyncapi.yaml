@@ -45,6 +45,11 @@ channels:
     parameters:
       namespace:
         description: The namespace of the pod.
+  BudgetReached:
+    address: tidemark.capacity.budget.reached
+    messages:
+      BudgetReached:
+        $ref: '#/components/messages/BudgetReached'
   BufferResized:
     address: tidemark.capacity.buffer.resized
     messages:
@@ -145,6 +150,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/AskWaiting'
+  sendBudgetReached:
+    action: send
+    channel:
+      $ref: '#/channels/BudgetReached'
   sendBufferResized:
     action: send
     channel:
@@ -219,6 +228,11 @@ components:
       payload:
         $ref: ./events/ask.waiting.json
       summary: AskWaiting says that a pod was given a new reason for waiting, which may be the mark.
+    BudgetReached:
+      name: dev.tidemark.budget.reached.v1
+      payload:
+        $ref: ./events/budget.reached.json
+      summary: BudgetReached says that a queue, or one of its users, has used 80% or all of a budget's hours of one resource.
     BufferResized:
       name: dev.tidemark.buffer.resized.v1
       payload:

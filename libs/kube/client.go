@@ -51,8 +51,9 @@ type Client struct {
 
 	leases coordinationclient.LeasesGetter
 	events coreclient.EventsGetter
-	// throttle is nil around a fake.
+	// throttle and clock are nil around a fake.
 	throttle *throttle
+	clock    *serverClock
 	// identity stays the same from one Lead to the next, so that a replica need not outwait its own Lease.
 	identity string
 	identify sync.Once
@@ -84,7 +85,8 @@ func Connect(options Options) (*Client, error) {
 
 	detectSilence(config)
 
-	client := &Client{Config: config, throttle: newThrottle(options.QPS)}
+	client := &Client{Config: config, throttle: newThrottle(options.QPS), clock: newServerClock()}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateWatch{next, client.clock} })
 	var leaseErr, eventErr, mainErr, dynamicErr error
 	client.leases, leaseErr = coordinationclient.NewForConfig(forLeases(config))
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {

@@ -15,6 +15,9 @@ const (
 	DaysKeptMonths = 25
 )
 
+// maxExpired is the most days that one new day pushes out, so that a clock which jumps ahead cannot empty the ledger.
+const maxExpired = 3
+
 // maxRows bounds a stored table, since whoever creates pods can make up users and groups.
 const maxRows = 100_000
 
@@ -43,9 +46,26 @@ type Batch struct {
 	Closed  bool
 }
 
+// GapsAfter returns the gaps that the batch adds to a ledger.
+func (b Batch) GapsAfter(head Head) (found []Gap) {
+	for _, entry := range b.Entries {
+		if !entry.End.After(head.Through) {
+			continue
+		}
+		if head.Begun() && head.Through.Before(entry.Start) {
+			found = append(found, Gap{Period: Period{head.Through, entry.Start}, Cause: Dropped})
+		}
+		found, head.Through = append(found, entry.Gaps...), entry.End
+	}
+	return found
+}
+
 // Append adds a batch to the ledger, provided that the head is still as it was read. It returns the new head.
 func (s *Store) Append(ctx context.Context, head Head, batch Batch) (Head, error) {
 	a := appending{store: s, head: head, zone: batch.Zone, tables: map[place]*Table{}}
+	for _, gap := range batch.GapsAfter(head) {
+		a.noteGap(gap)
+	}
 	for _, entry := range batch.Entries {
 		if err := a.add(ctx, entry); err != nil {
 			return head, err
@@ -62,8 +82,8 @@ func (s *Store) Append(ctx context.Context, head Head, batch Batch) (Head, error
 			return head, err
 		}
 	}
-	if batch.Runs != nil && len(batch.Entries) > 0 {
-		a.head.RunsAt = batch.Entries[len(batch.Entries)-1].End
+	if batch.Runs != nil {
+		a.head.RunsAt = a.head.Through
 		a.setRuns(batch.Runs, batch.AllRuns)
 	}
 	a.head.Closed = batch.Closed
@@ -91,9 +111,6 @@ func (a *appending) add(ctx context.Context, entry Entry) error {
 	table, err := Unpack(entry.Packed)
 	if err != nil {
 		return err
-	}
-	for _, gap := range append(slices.Clip(entry.Gaps), Gap{Period: Period{a.head.Through, entry.Start}, Cause: Dropped}) {
-		a.noteGap(gap)
 	}
 	if !a.head.Day.Contains(news.Start) {
 		a.head.Day = dayOf(news.Start, a.zone, a.head.Day)
@@ -150,15 +167,13 @@ func (a *appending) expire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var hoursFrom time.Time
-	for _, day := range allDays {
-		if day.Middle().Before(today.AddDate(0, 0, -HoursKeptDays)) {
-			hoursFrom = day.End
-		}
-		if day.Middle().Before(today.AddDate(0, -DaysKeptMonths, 0)) {
-			a.head.Since = alarms.Latest(a.head.Since, day.End)
-		}
+	allHours, err := a.store.periods(ctx, hours)
+	if err != nil {
+		return err
 	}
+	hourly := slices.DeleteFunc(slices.Clone(allDays), func(day Period) bool { return len(allHours) == 0 || !day.End.After(allHours[0].Start) })
+	hoursFrom := endOfExpired(hourly, today.AddDate(0, 0, -HoursKeptDays))
+	a.head.Since = alarms.Latest(a.head.Since, endOfExpired(allDays, today.AddDate(0, -DaysKeptMonths, 0)))
 	for in, from := range map[section]time.Time{hours: hoursFrom, days: a.head.Since, gaps: a.head.Since} {
 		fields, err := a.store.medium.fields(ctx, in)
 		if err != nil {
@@ -171,6 +186,15 @@ func (a *appending) expire(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func endOfExpired(days []Period, limit time.Time) (end time.Time) {
+	for _, day := range days[:min(len(days), maxExpired)] {
+		if day.Middle().Before(limit) {
+			end = day.End
+		}
+	}
+	return end
 }
 
 // setRuns goes in order, in which a file takes many keys much faster.

@@ -16,10 +16,16 @@ func (o *Options) addPasswords() (err error) {
 	if o.NATS.CopyURL, err = withNATSPassword(o.NATS.CopyURL, "TIDEMARK_NATS_COPY_PASSWORD"); err != nil {
 		return err
 	}
-	if password := os.Getenv("TIDEMARK_REDIS_PASSWORD"); password != "" && o.RedisURL != "" {
-		o.RedisURL = withPassword(o.RedisURL, password)
-	}
+	o.RedisURL = WithRedisPassword(o.RedisURL)
 	return nil
+}
+
+// WithRedisPassword completes a URL, unless it is empty, with TIDEMARK_REDIS_PASSWORD.
+func WithRedisPassword(address string) string {
+	if password := os.Getenv("TIDEMARK_REDIS_PASSWORD"); password != "" && address != "" {
+		return withPassword(address, password)
+	}
+	return address
 }
 
 func withNATSPassword(list, variable string) (string, error) {

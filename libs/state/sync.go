@@ -12,10 +12,12 @@ type WatcherHeartbeat struct {
 	Synced bool `json:"synced"`
 	// Answered is the last SyncRequest that no earlier write to a pod or a resource claim is missing for.
 	Answered string `json:"answered,omitempty"`
-	// At is the watcher's clock, by which usage is counted.
+	// At is the API server's clock, by which usage is counted. It is zero while counting must wait.
 	At time.Time `json:"at,omitzero"`
 	// EndingsSince is from when the stream has the ending of every pod that a watcher saw end.
 	EndingsSince time.Time `json:"endingsSince,omitzero"`
+	// PodsVersion is the resourceVersion from which the next watcher asks for the deletions that it has missed.
+	PodsVersion string `json:"podsVersion,omitempty"`
 }
 
 // Heartbeat says that a service is at work. It is for people, and no decision reads it.

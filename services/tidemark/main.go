@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/inspect"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/serve"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/upkeep"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/warm"
 )
 
@@ -53,6 +54,7 @@ func newRootCommand() *cobra.Command {
 	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command(), forward.Command())
 	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Gangs(), inspect.Queues(), inspect.Pools(),
 		inspect.Buffers(), inspect.Nodes(), report.Command(), report.Budgets(), events.Command())
+	group("Maintain:", upkeep.Command())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -1,13 +1,16 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
@@ -26,6 +29,11 @@ type endings struct {
 	home   string
 	now    func() time.Time
 
+	// version is that of the last change to a pod that was seen, or nil. It outlasts the term, and so a loss of the stream.
+	version *atomic.Pointer[string]
+	replays atomic.Int32
+
+	mu sync.Mutex
 	// kept is in the order of publication.
 	kept  []keptEnding
 	known map[string]bool
@@ -40,8 +48,8 @@ type keptEnding struct {
 	ending *cluster.Ending
 }
 
-func newEndings(stream stream, home string, now func() time.Time) *endings {
-	e := &endings{stream: stream, home: home, now: now, known: map[string]bool{}}
+func newEndings(stream stream, home string, now func() time.Time, version *atomic.Pointer[string]) *endings {
+	e := &endings{stream: stream, home: home, now: now, version: cmp.Or(version, new(atomic.Pointer[string])), known: map[string]bool{}}
 	e.forgotten.Store(new(time.Time))
 	return e
 }
@@ -62,20 +70,25 @@ func (e *endings) inherit(uid string, note any) {
 
 // adopt publishes what a standby saw and the last leader did not.
 func (e *endings) adopt(standby *endings) {
+	standby.mu.Lock()
+	defer standby.mu.Unlock()
 	for _, kept := range standby.kept {
 		e.publish(kept.ending)
 	}
 }
 
 func (e *endings) see(o object, deleted bool) {
-	if !e.known[string(o.GetUID())] {
-		e.publish(trim.Ending(e.home, o.(*corev1.Pod), deleted, e.now()))
-	}
+	e.publish(trim.Ending(e.home, o.(*corev1.Pod), deleted, e.now()))
 }
 
 // publish passes over a pod that finished before those that are kept, as when it is deleted much later.
 func (e *endings) publish(ending *cluster.Ending) {
-	if ending == nil || e.known[ending.Pod.UID] {
+	if ending == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.known[ending.Pod.UID] {
 		return
 	}
 	if len(e.kept) >= endingsKept && ending.Ended.Before(e.kept[0].ended) {
@@ -99,6 +112,14 @@ func (e *endings) forget(ended time.Time) {
 	e.forgotten.Store(new(alarms.Latest(*e.forgotten.Load(), ended)))
 }
 
+// stamp adds to a heartbeat what the counting of usage goes by. It has no time while endings may be missing that are yet to come.
+func (e *endings) stamp(beat *state.WatcherHeartbeat) {
+	beat.EndingsSince, beat.PodsVersion = alarms.Latest(beat.EndingsSince, *e.forgotten.Load()), ptr.Deref(e.version.Load(), "")
+	if e.replays.Load() == 0 {
+		beat.At = e.now().UTC()
+	}
+}
+
 // before returns a sink of pods that tells of each one's end ahead of its tombstone.
 func (e *endings) before(pods sink) sink { return endingsFirst{e, pods} }
 
@@ -109,11 +130,13 @@ type endingsFirst struct {
 
 func (s endingsFirst) put(o object, arrived bool) {
 	s.endings.see(o, false)
+	s.endings.version.Store(new(o.GetResourceVersion()))
 	s.sink.put(o, arrived)
 }
 
 func (s endingsFirst) remove(o object) {
 	s.endings.see(o, true)
+	s.endings.version.Store(new(o.GetResourceVersion()))
 	s.sink.remove(o)
 }
 
@@ -143,5 +166,15 @@ func (s endingsFirst) replace(ctx context.Context, from source) (string, error) 
 		}
 		_ = e.stream.Drain(ctx) // It fails only once the term is over.
 	}
-	return version, err
+	if err != nil {
+		return version, err
+	}
+	if last := ptr.Deref(e.version.Swap(&version), ""); last != "" && !reaches(last, version) {
+		e.replays.Add(1)
+		go func() {
+			defer e.replays.Add(-1)
+			e.replay(ctx, from, last, version)
+		}()
+	}
+	return version, nil
 }

@@ -1,14 +1,12 @@
 package watcher
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -31,14 +29,14 @@ type heartbeat struct {
 	answers  map[string]string
 	answered string
 	last     state.WatcherHeartbeat
-	// endingsSince and endings, which may be nil, give the heartbeat's field of that name.
-	endingsSince time.Time
+	// endings is nil for a standby.
 	endings      *endings
+	endingsSince time.Time
 }
 
 // newHeartbeat disowns the previous term's heartbeat before anything else is published.
 func newHeartbeat(stream stream, now func() time.Time) *heartbeat {
-	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}, answers: map[string]string{}, endingsSince: now()}
+	h := &heartbeat{stream: stream, now: now, behind: map[string]time.Time{}, answers: map[string]string{}}
 	h.publish(state.WatcherHeartbeat{})
 	return h
 }
@@ -84,7 +82,7 @@ func (h *heartbeat) answer(name, id string) {
 
 // inherit repeats what an earlier term said.
 func (h *heartbeat) inherit(earlier *state.WatcherHeartbeat) {
-	h.update(func() { h.answered, h.endingsSince = earlier.Answered, cmp.Or(earlier.EndingsSince, h.endingsSince) })
+	h.update(func() { h.answered, h.endingsSince = earlier.Answered, earlier.EndingsSince })
 }
 
 func (h *heartbeat) update(change func()) {
@@ -138,8 +136,15 @@ func (h *heartbeat) current() state.WatcherHeartbeat {
 func (h *heartbeat) publish(current state.WatcherHeartbeat) {
 	h.last = current
 	if h.endings != nil {
-		h.endingsSince = alarms.Latest(h.endingsSince, *h.endings.forgotten.Load())
+		// It is set only now, when the API server's clock is known.
+		if h.endingsSince.IsZero() && current.Synced {
+			h.endingsSince = h.endings.now().UTC()
+		}
+		current.EndingsSince = h.endingsSince
+		h.endings.stamp(&current)
+		if current.Synced {
+			h.endingsSince = current.EndingsSince
+		}
 	}
-	current.At, current.EndingsSince = h.now().UTC(), h.endingsSince.UTC()
 	h.stream.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &current})
 }

@@ -27,7 +27,7 @@ func (nowhere) Drain(ctx context.Context) error { return ctx.Err() }
 
 func newStandby(ctx context.Context, client *kube.Client, namespace string, log *slog.Logger) service.Prepared {
 	env := environment{log: log.With("standby", true), metrics: newMetrics(prometheus.NewRegistry())}
-	s := &standby{heartbeat: newHeartbeat(nowhere{}, time.Now), shadows: map[state.Kind]*shadow{}, endings: newEndings(nowhere{}, namespace, time.Now)}
+	s := &standby{heartbeat: newHeartbeat(nowhere{}, time.Now), shadows: map[state.Kind]*shadow{}, endings: newEndings(nowhere{}, namespace, client.Now, nil)}
 	for _, kind := range requiredKinds(client, namespace) {
 		// A term reviews every namespace against the configuration, so it lists those itself.
 		if kind.record != state.KindNamespace {

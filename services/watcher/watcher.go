@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,11 +33,11 @@ func Service() service.Definition {
 		Note:            note,
 		Prepare:         newStandby,
 		New: func(registerer prometheus.Registerer) service.StartFunc {
-			metrics := newMetrics(registerer)
+			metrics, podsVersion := newMetrics(registerer), new(atomic.Pointer[string])
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
 				env := environment{
 					stream: term, mayWrite: term.MayWrite, kube: term.Kube, namespace: term.Namespace,
-					log: term.Log, tracer: term.Tracer, metrics: metrics,
+					log: term.Log, tracer: term.Tracer, metrics: metrics, podsVersion: podsVersion,
 				}
 				env.standby, _ = term.Prepared.(*standby)
 				return newWorker(ctx, env, optionalKinds(term.Kube, term.Kube.Dynamic), term.TakeInherited()), nil
@@ -71,6 +72,8 @@ type environment struct {
 	log       *slog.Logger
 	tracer    *telemetry.Tracer
 	metrics   *metrics
+	// podsVersion, which may be nil, is kept from term to term.
+	podsVersion *atomic.Pointer[string]
 	// standby is nil unless the term follows a spell as one.
 	standby *standby
 }
@@ -105,7 +108,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 	w.tasks = append(w.tasks, every(heartbeatInterval, w.heartbeat.beat), every(reviewInterval, w.problems.reviewIfOutdated),
 		lastGood.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
 
-	endings := newEndings(env.stream, env.namespace, time.Now)
+	endings := newEndings(env.stream, env.namespace, env.kube.Now, env.podsVersion)
 	w.heartbeat.endings = endings
 	stores := map[state.Kind]*store{}
 	storeOf := func(kind kind) *store {
@@ -183,6 +186,9 @@ func (w *worker) Apply(record state.Record) {
 	switch value := record.Value.(type) {
 	case *state.WatcherHeartbeat: // the last term's
 		w.answered = value.Answered
+		if value.PodsVersion != "" {
+			w.heartbeat.endings.version.Store(&value.PodsVersion)
+		}
 		w.heartbeat.inherit(value)
 	case *state.SyncRequest:
 		if value.ID != w.answered {

@@ -174,7 +174,7 @@ func (d *deployment) storeFaults() []fault {
 			pause(ctx, b.upTo(2*briefOutage))
 			return nil
 		}},
-		{"wipe Redis", "redis", func(ctx context.Context, _ blow) error { return d.redis.Wipe(ctx) }},
+		{"wipe Redis", "redis", func(ctx context.Context, _ blow) error { return d.wipeRedis(ctx) }},
 	}
 }
 

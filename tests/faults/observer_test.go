@@ -34,6 +34,7 @@ type observer struct {
 	mixed      bool
 	violations []string
 	counts     activity
+	runs       map[types.UID]*run
 }
 
 // activity shows that the checks had something to check. PlainlyNeeded counts the preemptions
@@ -41,7 +42,7 @@ type observer struct {
 type activity struct{ Binds, Marks, Resets, Preemptions, PlainlyNeeded, Culls, MembersBound, MembersStopped int }
 
 func observe(t *testing.T, c *labtest.Case) *observer {
-	o := &observer{pods: map[types.UID]*corev1.Pod{}, waiters: map[types.UID]*waiter{}}
+	o := &observer{pods: map[types.UID]*corev1.Pod{}, waiters: map[types.UID]*waiter{}, runs: map[types.UID]*run{}}
 	empty, err := c.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.Empty(t, empty.Items)
@@ -74,6 +75,7 @@ func (o *observer) take(change watch.Event) {
 		before = &corev1.Pod{}
 	}
 	o.followWaiters()
+	o.followRun(pod, gone)
 	if before.Spec.NodeName == "" && pod.Spec.NodeName != "" {
 		o.counts.Binds++
 		o.checkBind(pod)

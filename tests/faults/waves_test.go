@@ -81,6 +81,7 @@ func (r *trial) suffer(t *testing.T, total int) {
 	}
 	took := time.Since(began)
 	r.finish(t)
+	r.checkLedger(t)
 	for _, name := range slices.Sorted(maps.Keys(o.injected)) {
 		t.Logf("%3d × %s", o.injected[name], name)
 	}

@@ -51,9 +51,9 @@ func (w *cullerWatch) restart(r *records, now time.Time) {
 	*w = cullerWatch{r.version, now, configured}
 }
 
-// problems joins the watcher's and the culler's, the failing ones first. It is never nil.
+// problems joins those of the services, the failing ones first. It is never nil.
 func (r *records) problems(culler *cullerWatch, now time.Time) []state.Problem {
-	problems := append([]state.Problem{}, r.configProblems...)
+	problems := append(append([]state.Problem{}, r.configProblems...), r.ledgerProblems...)
 	for _, source := range byKey(r.sources) {
 		problems = append(problems, source.Problems...)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/bus"
@@ -29,7 +30,8 @@ const (
 
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
-	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim, state.KindSpending,
+	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
+	state.KindSpending, state.KindLedger,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -56,6 +58,7 @@ type records struct {
 
 	configProblems []state.Problem
 	spending       *cluster.Spending
+	ledgerProblems []state.Problem
 }
 
 func newRecords() *records {
@@ -97,6 +100,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.sources, record)
 	case state.KindSpending:
 		r.spending = state.ValueOf[cluster.Spending](record)
+	case state.KindLedger:
+		r.ledgerProblems = ptr.Deref(state.ValueOf[state.LedgerStatus](record), state.LedgerStatus{}).Problems
 	case state.KindProblems:
 		r.configProblems = nil
 		if problems := state.ValueOf[state.Problems](record); problems != nil {

@@ -92,6 +92,13 @@ func (k *Timekeeper) Apply(record state.Record) {
 	}
 }
 
+// Follow keeps up with the pools and the devices, for a standby.
+func (k *Timekeeper) Follow(now time.Time) {
+	if k.policy.Config != nil {
+		k.nodes.review(k.policy.Config, now, false)
+	}
+}
+
 // Lead says that the records from here on are new. A standby never calls it.
 func (k *Timekeeper) Lead() { k.leading = true }
 
@@ -138,7 +145,7 @@ func (k *Timekeeper) open(at, endingsSince time.Time) {
 	w := window{Period: ledger.Period{Start: at, End: at}}
 	k.review(at, func(c course, _ *stint) *stint {
 		opening.courses[c.id] = c
-		if c.ended.IsZero() {
+		if c.ended.IsZero() && !c.gone {
 			return w.replace(c.id, nil, c.stint, at)
 		}
 		return nil

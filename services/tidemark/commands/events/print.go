@@ -56,6 +56,9 @@ func describeEvent(event consumer.Event) string {
 		return fmt.Sprintf("%s got %s, %s after its mark", describeAsk(data.Ask), data.Node, describeWait(data.WaitedSeconds))
 	case schemas.GangChanged:
 		return describeGang(data)
+	case schemas.BudgetReached:
+		return fmt.Sprintf("%s%s has used %d%% of its %s hours in the budget %s, until %s",
+			data.Queue, prefixed(" for ", data.User), data.Percent, data.Resource, data.Budget, data.PeriodEnd.Local().Format(time.DateTime))
 	case schemas.HeadroomChanged:
 		return fmt.Sprintf("%s has %s left of %s", data.Limit, describeAmounts(data.Headroom), describeAmounts(data.Max))
 	case schemas.PoolChanged:

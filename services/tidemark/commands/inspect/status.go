@@ -25,8 +25,8 @@ func Status() *cobra.Command {
 		Long: `Sum up what Tidemark sees, and list its problems.
 
 The exit status is 1 if it cannot be reached, if its view is stale, as it is while a service that
-scheduling needs is down, or if a problem is failing, such as a refused configuration or a culler
-that cannot see what it must.`,
+scheduling needs is down, or if a problem is failing, such as a refused configuration, a ledger
+that cannot be kept, or a culler that cannot see what it must.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			client, err := f.api.Client(command.Context())

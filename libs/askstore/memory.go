@@ -11,6 +11,7 @@ import (
 type Memory struct {
 	// writers holds the latest *memoryWriter of each field.
 	writers sync.Map
+	stories memoryShelves
 }
 
 // Get implements Store. Values are encoded only here, since few are ever read.
@@ -26,6 +27,21 @@ func (m *Memory) Get(_ context.Context, uid string) (map[string]json.RawMessage,
 		}
 	}
 	return fields, nil
+}
+
+// All implements Store.
+func (m *Memory) All(_ context.Context, field string) (map[string]json.RawMessage, error) {
+	all := map[string]json.RawMessage{}
+	if writer, found := m.writers.Load(field); found {
+		for uid, value := range writer.(*memoryWriter).all() {
+			data, err := json.Marshal(value)
+			if err != nil {
+				return all, err
+			}
+			all[uid] = data
+		}
+	}
+	return all, nil
 }
 
 // Writer implements Store.

@@ -29,7 +29,7 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 	term := &Term{
 		Log: r.log, Kube: r.kube, Namespace: r.options.Namespace, Ledger: r.options.Ledger,
 		Settles: lease.Settles(), Prepared: prepared, Epoch: session.Epoch(),
-		session: session, lease: lease, askField: r.definition.AskField, wake: make(chan struct{}, 1),
+		store: r.asks, session: session, lease: lease, askField: r.definition.AskField, wake: make(chan struct{}, 1),
 		readsKubernetes: r.definition.ReadsKubernetes, writes: r.writes,
 	}
 	term.ctx, term.end = context.WithCancelCause(ctx)
@@ -58,6 +58,9 @@ func (r *runner) serve(ctx context.Context, conn *bus.Conn, lease leadership, re
 			return fmt.Errorf("starting the worker: %w", err)
 		}
 		worker = started
+		if restorer, restores := worker.(Restorer); restores && term.LastAtWork == 0 {
+			r.restore(term, restorer, own)
+		}
 		for _, record := range own {
 			worker.Apply(record)
 		}
@@ -83,6 +86,9 @@ func (r *runner) inherit(term *Term, read *views) (own []state.Record, err error
 		term.inherited = append(term.inherited, *record.Value.(*Inherited))
 	}
 	return slices.DeleteFunc(read.own.drain(), func(record state.Record) bool {
+		if slices.Contains(state.Heartbeats, record.Kind) {
+			term.LastAtWork = record.Sequence
+		}
 		term.mirror(record)
 		return !slices.Contains(r.definition.Reads, record.Kind)
 	}), nil

@@ -36,6 +36,8 @@ type Term struct {
 	Prepared Prepared
 	// Epoch is the fence's place in the stream. It grows from term to term, also across a wipe.
 	Epoch uint64
+	// LastAtWork is the place of the last heartbeat of an earlier term, or 0 if this stream has none.
+	LastAtWork uint64
 
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -43,6 +45,7 @@ type Term struct {
 	lease   leadership
 	writes  *writeMetrics
 	members *telemetry.Members
+	store   askstore.Store
 	// asks is nil if the service has no askField.
 	asks            askstore.Writer
 	askField        state.Kind
@@ -72,8 +75,18 @@ func (t *Term) Publish(records ...state.Record) {
 func (t *Term) Announce(announcements ...state.Announcement) {
 	for i := range announcements {
 		noteCreator(t.members, &announcements[i])
+		if chapter, tells := announcements[i].Chapter(); tells {
+			t.Tell(chapter)
+		}
 	}
 	t.session.Announce(announcements...)
+}
+
+// Tell adds to the story of a pod, unless it is a placeholder, and returns at once. Announce does so for what its events tell.
+func (t *Term) Tell(chapter state.Chapter) {
+	if !chapter.Ask.Placeholder {
+		t.store.Tell(chapter)
+	}
 }
 
 // Drain waits until little is left in the outbox. Call it while publishing a long list, off the

@@ -50,6 +50,11 @@ func newViews(definition Definition) *views {
 			others = append(others, kind)
 		}
 	}
+	for _, kind := range state.Heartbeats {
+		if kind.Publisher() == definition.Name {
+			own = append(own, kind)
+		}
+	}
 	of := func(selection bus.Selection) *view {
 		return &view{rest: selection, records: map[subject]state.Record{}, note: definition.Note, leftHead: time.Now(), members: telemetry.NewMembers()}
 	}

@@ -34,7 +34,7 @@ func Service() service.Definition {
 		Summary:  "Tell the autoscaler which pending pods a new node would help",
 		Port:     8474,
 		AskField: state.KindSignal,
-		Reads:    slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads, groupstatus.Reads)))),
+		Reads:    slices.Compact(slices.Sorted(slices.Values(slices.Concat(signaling.Reads, pooling.Reads, warming.Reads, groupstatus.Reads, []state.Kind{state.KindEnding})))),
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringSliceVar(&pullSecrets, "placeholder-pull-secrets", nil, "`NAMES` of the Secrets with which placeholders pull images, besides those of the default service account")
 			flags.StringVar(&initImage, "placeholder-init-image", "", "Tidemark's own `IMAGE`, without which a placeholder that pulls images never shows as Ready")
@@ -97,6 +97,7 @@ func (w *worker) Apply(record state.Record) {
 	w.warmer.Apply(record)
 	w.podGroups.Apply(record)
 	w.metrics.follow(record)
+	w.tellEnding(record)
 }
 
 func (w *worker) Step(now time.Time) time.Time {
@@ -113,6 +114,9 @@ func (w *worker) stepSignaler(now time.Time) (next time.Time) {
 	w.publish(effects.Announcements, effects.Records)
 	for _, notice := range effects.Notices {
 		w.notify(notice.Notice, notice.Tenant)
+	}
+	for _, chapter := range effects.Chapters {
+		w.term.Tell(chapter)
 	}
 	w.metrics.observe(effects)
 	w.trace(effects)

@@ -70,6 +70,7 @@ interface Explanation extends Ask {
   charges?: Resources;
   claims?: { summary: string }[];
   reason?: string;
+  fate?: string;
   summary: string;
   details?: string[];
   help?: string[];

@@ -51,7 +51,7 @@ func TestTheCommandsExplainAMarkAndItsReset(t *testing.T) {
 	shows("asks -A --reason quotaexceeded", "default waiting QuotaExceeded", "default second")
 	shows("asks -n kube-system", "No waiting pods found in namespace kube-system")
 	shows("status", "View: current", "1 pod of 1 user", "2 pods: 2 QuotaExceeded")
-	shows("explain rival", "on node small", "User: bob")
+	shows("explain rival", "placed on node small", "User: bob")
 	shows("explain gated", "It is gated", "example.com/later")
 	shows("explain foreign", "the scheduler other")
 	shows("explain waiting -n kube-system", `there is no pod "waiting"`, "add -n default")
@@ -65,6 +65,8 @@ func TestTheCommandsExplainAMarkAndItsReset(t *testing.T) {
 		usage, err := api.Get[api.Usage](t.Context(), api.Client{URL: up.URL}, "/usage")
 		return err == nil && slices.ContainsFunc(usage.Items, func(s api.Sample) bool { return s.ActiveUsers == 1 && s.Cores["m5"] == 4 })
 	})
+	c.Delete(lab.Pod("second"))
+	shows("explain second", "It was deleted", "It never had a node", "for quota (QuotaExceeded)", "User: bob")
 	c.Stop(up)
 	shows("explain waiting", "The quota of queue root.lab", "only what the pod itself says")
 }

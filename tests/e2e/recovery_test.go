@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,10 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/askstore"
+	"github.com/tidemark-dev/tidemark/libs/state"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -76,7 +81,7 @@ func TestAWipedNATSIsRebuilt(t *testing.T) {
 	awaitEvent(c, c.Subscribe(product.NATS.URL), schemas.NameScaleUpFulfilled, "job-2")
 }
 
-func TestRedisHungAndThenWiped(t *testing.T) {
+func TestRedisHungAndThenWipedAndThenReadBack(t *testing.T) {
 	c := labtest.New(t)
 	c.Create(limited(8), lab.Node("small").CPU(4))
 	product := c.StartProduct()
@@ -110,9 +115,35 @@ func TestRedisHungAndThenWiped(t *testing.T) {
 	require.NoError(t, product.Redis.Wipe(t.Context()))
 	c.Await("Redis is rebuilt", complete)
 
+	asks, err := askstore.OpenRedis(product.Redis.URL, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	defer asks.Close()
+	awaitStory := func(name string, holds func(*state.Story) bool) (story *state.Story) {
+		c.Await("Redis has the story of "+name, func() bool {
+			uid, _ := asks.Latest(t.Context(), "default", name)
+			story, _ = asks.Story(t.Context(), uid)
+			return story != nil && holds(story)
+		})
+		return story
+	}
+
+	// With NATS empty, only Redis has the earlier reasons. Its decisions are made to be wrong.
+	c.Stop(product.Services...)
+	require.NoError(t, product.NATS.Wipe(t.Context()))
+	require.NoError(t, store.HSet(t.Context(), keys()[0], "attempt", `{"id":"1","outcome":"Preempting","node":"small"}`,
+		"grant", `{"decision":"Denied","attempt":"1","timeouts":3}`).Err())
+	c.Start(product.Services...)
+	c.Await("the grant is made afresh, with its timeouts", func() bool {
+		grant := store.HGet(t.Context(), keys()[0], "grant").Val()
+		return strings.Contains(grant, `"Granted"`) && strings.Contains(grant, `"timeouts":3`)
+	})
+
 	c.Create(lab.Node("big").CPU(8))
 	c.AwaitHistory("waiting", lab.Marked, lab.QuotaExceeded, lab.Marked, lab.Bound)
 	c.Await("the ask is removed from Redis", func() bool { return len(keys()) == 0 })
+	c.Delete(inA("waiting", 6))
+	story := awaitStory("waiting", func(story *state.Story) bool { return !story.Ended.IsZero() && len(story.Reasons) > 0 })
+	assert.Equal(t, []any{3, 2, 2, "big"}, []any{len(story.Reasons), len(story.Seconds), story.Marks, story.Node})
 }
 
 func TestAnUndecodableEventIsCountedAndSkipped(t *testing.T) {

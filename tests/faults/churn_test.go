@@ -83,7 +83,10 @@ func (r *trial) sample(t *testing.T, streams jetstream.JetStream) map[string]flo
 	defer client.Close()
 	keys, err := client.DBSize(t.Context()).Result()
 	require.NoError(t, err)
-	values["Redis keys"] = float64(keys)
+	// The pages of stories take long to fill, and have a fixed number.
+	stories, err := client.Keys(t.Context(), "tidemark:v1:stories:*").Result()
+	require.NoError(t, err)
+	values["Redis keys"] = float64(keys) - float64(len(stories))
 	return values
 }
 

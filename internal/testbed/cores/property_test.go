@@ -263,6 +263,9 @@ func (h *history) stumble() {
 		}
 	case roll < 196:
 		h.now = h.now.Add(time.Duration(h.random.IntN(2000)) * time.Millisecond)
+	case roll == 196:
+		h.tell("backup", "")
+		fallthrough
 	case roll < 199:
 		h.tell("restart", string(pick(h, services...)))
 	default:

@@ -228,8 +228,15 @@ func (w *world) do(verb, rest string) {
 		}
 	case "restart":
 		w.restart(state.Publisher(name))
+	case "backup":
+		w.backUp()
 	case "wipe":
+		backup := w.backup
+		if name == "forgetting" {
+			w.backup = nil
+		}
 		w.wipe()
+		w.backup = backup
 	default:
 		w.t.Fatalf("unknown command %q", verb)
 	}

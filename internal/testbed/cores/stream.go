@@ -32,13 +32,13 @@ func (s *stream) holds(record state.Record) bool {
 
 // reader is one service's term, fed as the shell feeds it.
 type reader struct {
-	name         state.Publisher
-	reads        []state.Kind
-	apply        func(state.Record)
-	step, follow func()
-	next         int
-	caughtUp     bool
-	frozen       bool
+	name           state.Publisher
+	reads          []state.Kind
+	apply, restore func(state.Record)
+	step, follow   func()
+	next           int
+	caughtUp       bool
+	frozen         bool
 }
 
 func (r *reader) inherit(s *stream) {

@@ -69,6 +69,9 @@ type world struct {
 	// send takes what a service publishes.
 	send func(by state.Publisher, records []state.Record, events []state.Announcement)
 
+	// backup is what the services find in Redis after a wipe, however old it is.
+	backup []state.Record
+
 	watcherFrozen bool
 	// claimsFrozen keeps the news of resource claims in lateClaims, while the rest goes on.
 	claimsFrozen bool
@@ -113,6 +116,15 @@ func (w *world) wipe() {
 	for _, name := range services {
 		w.restart(name)
 	}
+	for _, record := range w.backup {
+		w.readers[record.Kind.Publisher()].restore(record)
+	}
+}
+
+func (w *world) backUp() {
+	w.backup = slices.DeleteFunc(slices.Clone(w.stream.records), func(record state.Record) bool {
+		return record.Value == nil || !w.stream.holds(record) || !slices.Contains([]state.Kind{state.KindAttempt, state.KindGrant, state.KindSignal}, record.Kind)
+	})
 }
 
 func (w *world) replaceStream() {
@@ -198,6 +210,7 @@ func (w *world) logf(format string, args ...any) { w.log = append(w.log, fmt.Spr
 func (w *world) startCore(r *reader) {
 	scheduler := scheduling.New()
 	r.reads, r.apply = scheduling.Reads, func(record state.Record) { require.NoError(w.t, scheduler.Apply(record)) }
+	r.restore = func(record state.Record) { scheduler.RestoreMisses(record.Key, state.ValueOf[state.Attempt](record)) }
 	r.follow = func() { scheduler.Follow(w.clock(r.name)) }
 	r.step = func() {
 		effects := scheduler.Step(w.clock(r.name))
@@ -296,6 +309,9 @@ func (w *world) startAccountant(r *reader) {
 		require.NoError(w.t, accountant.Apply(record))
 		reporter.Apply(record)
 	}
+	r.restore = func(record state.Record) {
+		accountant.RestoreTimeouts(record.Key, state.ValueOf[state.Grant](record).Timeouts)
+	}
 	r.follow = func() {
 		accountant.Follow(w.clock(r.name))
 		reporter.Follow(w.clock(r.name))
@@ -314,6 +330,7 @@ func (w *world) startSignaler(r *reader) {
 		signaler.Apply(record)
 		tracker.Apply(record)
 	}
+	r.restore = func(record state.Record) { signaler.Restore(record.Key, state.ValueOf[state.Signal](record)) }
 	r.step = func() {
 		// Of the tracker's effects, only the lessons bear on what the cores decide.
 		learned := tracker.Step(w.clock(r.name))

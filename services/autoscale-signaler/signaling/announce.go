@@ -54,7 +54,9 @@ func (s *Signaler) describe(pod *cluster.Pod, account cluster.Account) (describe
 
 func (s *Signaler) announceCondition(a *ask) {
 	condition, before := a.pod.Condition, a.announced()
-	if condition.Reason == "" || a.pod.Gated() || a.attempt == nil && a.signal == nil {
+	// The store drops what has no signal, so a restored one that still holds does not wait for an attempt.
+	resumes := a.past != nil && a.shows(a.past)
+	if condition.Reason == "" || a.pod.Gated() || a.attempt == nil && a.signal == nil && !resumes {
 		return
 	}
 	now := state.Signal{
@@ -62,7 +64,9 @@ func (s *Signaler) announceCondition(a *ask) {
 		Message: condition.Message, Marks: a.marks(), Since: condition.Since,
 		Created: a.pod.Created, Pools: before.Pools,
 	}
-	if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
+	if a.attempt == nil && resumes {
+		now.Ask, now.Charges = s.describe(a.pod, cluster.Account{Queue: a.past.Ask.Queue, User: a.past.Ask.User})
+	} else if a.signal == nil || a.attempt != nil && a.attempt.Account.Queue != "" {
 		now.Ask, now.Charges = s.describe(a.pod, a.attempt.Account)
 	}
 	if a.attempt != nil && len(a.attempt.Pools) > 0 {
@@ -89,7 +93,7 @@ func (s *Signaler) announceCondition(a *ask) {
 			s.announceRetraction(a, now)
 		}
 	}
-	a.signal = &now
+	a.signal, a.past = &now, nil
 	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindSignal, Key: a.uid, Value: a.signal})
 }
 
@@ -149,6 +153,7 @@ func (s *Signaler) announceEnd(a *ask) {
 		// The pod went while no signaler was at work.
 		s.effects.Ended = append(s.effects.Ended, Ending{last.Ask, before.Created, ended, "", last.Marks, before.Pools})
 	}
+	s.tellWait(a, &last, node, ended)
 	if node != "" {
 		message := fmt.Sprintf("Successfully assigned %s/%s to %s", a.pod.Namespace, a.pod.Name, node)
 		tenant := fairqueue.Tenant{Queue: last.Ask.Queue, User: last.Ask.User}

@@ -20,9 +20,10 @@ type rig struct {
 	clock    time.Time
 	inFlight []Patch
 	// waits has the events ask.waiting, and ids those of the others.
-	waits   []state.Announcement
-	ids     []string
-	records []state.Record
+	waits    []state.Announcement
+	chapters []state.Chapter
+	ids      []string
+	records  []state.Record
 }
 
 func newRig() *rig { return &rig{Signaler: New(), clock: time.Date(2030, 1, 7, 8, 0, 0, 0, time.UTC)} }
@@ -62,6 +63,7 @@ func (r *rig) step() (started []string) {
 		}
 	}
 	r.inFlight, r.records = append(r.inFlight, effects.Patches...), append(r.records, effects.Records...)
+	r.chapters = append(r.chapters, effects.Chapters...)
 	return started
 }
 

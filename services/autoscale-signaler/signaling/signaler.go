@@ -30,7 +30,8 @@ type Effects struct {
 	Notices       []Notice
 	Waits         []Wait
 	// Ended lists the asks that were bound or deleted.
-	Ended []Ending
+	Ended    []Ending
+	Chapters []state.Chapter
 	// Next is when to step again though nothing arrives, or the zero time.
 	Next time.Time
 }
@@ -59,10 +60,12 @@ type Ending struct {
 
 // Signaler is the service's whole state. It keeps nothing about a pod that is bound but its charge, which may come before the pod.
 type Signaler struct {
-	config              string
-	asks                map[string]*ask
-	charges             map[string]*state.Charge
-	cards               cards
+	config  string
+	asks    map[string]*ask
+	charges map[string]*state.Charge
+	cards   cards
+	// restored is emptied by the first Step.
+	restored            map[string]*state.Signal
 	changed             []*ask
 	turns               turns
 	retries, briefWaits alarms.Set[*ask]
@@ -81,6 +84,9 @@ type ask struct {
 	grant   *state.Grant
 	// signal is the standing record on STATE.
 	signal *state.Signal
+	// past is what the store of asks had, until there is a signal again.
+	past       *state.Signal
+	gatedSince time.Time
 	// inheritedMarks is the count that a pod copied from another was created with.
 	inheritedMarks int
 	// markSent and markLanded number the last mark that this term tried to write, and that it knows it wrote.
@@ -101,7 +107,10 @@ type ask struct {
 
 // New returns a signaler that has seen nothing.
 func New() *Signaler {
-	return &Signaler{asks: map[string]*ask{}, charges: map[string]*state.Charge{}, cards: cards{groups: map[cardKey]*cardGroup{}}, turns: newTurns()}
+	return &Signaler{
+		asks: map[string]*ask{}, charges: map[string]*state.Charge{}, restored: map[string]*state.Signal{},
+		cards: cards{groups: map[cardKey]*cardGroup{}}, turns: newTurns(),
+	}
 }
 
 // Apply takes in a record.
@@ -139,6 +148,9 @@ func (s *Signaler) setConfig(version string) {
 }
 
 func (s *Signaler) setPod(uid string, pod *cluster.Pod) {
+	if pod != nil && pod.Node != "" {
+		s.recallBound(pod)
+	}
 	if a := s.asks[uid]; (a == nil || a.ended) && (pod == nil || !pod.Managed || pod.Node != "") {
 		return
 	}
@@ -189,6 +201,7 @@ func (s *Signaler) touch(uid string) *ask {
 // Step compares what changed with what should be, and returns what must be done.
 func (s *Signaler) Step(now time.Time) Effects {
 	s.now = now
+	s.recall()
 	for a := range s.retries.Due(now) {
 		s.touch(a.uid)
 	}
@@ -214,6 +227,7 @@ func (s *Signaler) review(a *ask) {
 		return // its result brings the ask back here
 	}
 	if a.pod != nil && a.pod.Node == "" && !a.gone {
+		a.noteGates()
 		s.announceCondition(a)
 		s.schedulePatch(a)
 		return
@@ -223,7 +237,7 @@ func (s *Signaler) review(a *ask) {
 	a.turn = nil
 	s.retries.Clear(a)
 	s.briefWaits.Clear(a)
-	a.pod, a.gone, a.ended = nil, false, a.ended || a.pod != nil
+	a.pod, a.past, a.gone, a.ended = nil, nil, false, a.ended || a.pod != nil
 	if a.attempt == nil && a.grant == nil {
 		delete(s.asks, a.uid)
 	}

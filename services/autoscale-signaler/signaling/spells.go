@@ -1,6 +1,7 @@
 package signaling
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +26,21 @@ func keepSpell(now, last *state.Signal) {
 	now.Since, now.Reasons, now.Earlier, now.Older = last.Since, last.Reasons, last.Earlier, last.Older
 }
 
-// beginSpell numbers a new reason, and ends the one before. The pod's own count is behind if its annotation was refused.
+// beginSpell numbers a new reason, and ends the one before, or resumes one that was restored.
+// The pod's own count is behind if its annotation was refused.
 func (s *Signaler) beginSpell(a *ask, now *state.Signal) {
-	now.Reasons = max(a.pod.Reasons, a.announced().Reasons+1)
+	switch last := cmp.Or(a.signal, a.past); {
+	case last == nil:
+		now.Reasons = max(a.pod.Reasons, 1)
+	case a.shows(last):
+		keepSpell(now, last)
+		now.Reasons = max(now.Reasons, 1)
+	default:
+		now.Reasons = max(a.pod.Reasons, last.Reasons+1)
+		now.Continue(last)
+	}
 	if a.signal != nil {
 		s.effects.Waits = append(s.effects.Waits, Wait{*a.signal, now.Since})
-		now.Continue(a.signal)
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 	Prefix = "/api/v1"
 	// MaxLimit is the most asks that one page holds.
 	MaxLimit = 10000
+	// StoriesAway ends the refusal for a pod that does not wait, and may have a story.
+	StoriesAway = "Redis, which keeps the stories of pods, does not answer"
 )
 
 // View is part of every answer, and says how far it can be trusted.
@@ -86,6 +88,8 @@ type Ask struct {
 	Attempt    json.RawMessage `json:"attempt,omitempty"`
 	Grant      json.RawMessage `json:"grant,omitempty"`
 	Incomplete string          `json:"incomplete,omitempty"`
+	// Story is set for a pod that no longer waits.
+	Story *state.Story `json:"story,omitempty"`
 }
 
 // Queue is an item of /queues. Parents come before their children, and siblings by name.
@@ -104,7 +108,7 @@ type Asks struct {
 	Next int `json:"next,omitempty"`
 }
 
-// Explanation answers /explain/{namespace}/{name}. Its sentences are for people, and their wording may change.
+// Explanation answers /explain/{namespace}/{name} and /explain/{uid}. Its sentences are for people, and their wording may change.
 type Explanation struct {
 	View View `json:"view"`
 	schemas.Ask
@@ -136,12 +140,33 @@ type Explanation struct {
 	Pools    []*state.PoolStatus `json:"pools,omitempty"`
 	Due      time.Time           `json:"due,omitzero"`
 	Timeline []Moment            `json:"timeline,omitempty"`
+	// Fate and Story are set for a pod that no longer waits, and PreemptedBy if the pod that it made way for is known.
+	Fate        Fate         `json:"fate,omitempty"`
+	Story       *state.Story `json:"story,omitempty"`
+	PreemptedBy schemas.Pod  `json:"preemptedBy,omitzero"`
 	// TraceURL is absent unless the server has TIDEMARK_TRACE_URL.
 	TraceID  string `json:"traceId,omitempty"`
 	TraceURL string `json:"traceUrl,omitempty"`
 	// Incomplete says what could not be found out.
 	Incomplete string `json:"incomplete,omitempty"`
 }
+
+// Fate is what became of a pod.
+type Fate string
+
+// The fates.
+const (
+	// Placed means that the pod has a node, and is not known to have ended.
+	Placed Fate = "Placed"
+	// Preempted means that it was told to stop.
+	Preempted Fate = "Preempted"
+	// Ended means that it had a node, and has finished or was deleted.
+	Ended Fate = "Ended"
+	// Deleted means that it went while it waited.
+	Deleted Fate = "Deleted"
+	// Unknown means that it was waiting when Tidemark last saw it, and is gone.
+	Unknown Fate = "Unknown"
+)
 
 // SetTrace names the trace of the pod, its gang or its creator, and links to it if Jaeger's address is not empty.
 func (e *Explanation) SetTrace(jaeger string) {

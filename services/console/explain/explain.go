@@ -1,10 +1,9 @@
-// Package explain puts into words why a pod waits, and what would help. It is pure.
+// Package explain puts into words why a pod waits, what would help, and what became of one that waited. It is pure.
 package explain
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -176,33 +175,19 @@ func (f Facts) explainMark(e *draft, now time.Time) {
 	}
 }
 
-func (f Facts) timeline() (moments []api.Moment) {
-	add := func(at time.Time, reason schemas.Reason, what string) {
-		if !at.IsZero() {
-			moments = append(moments, api.Moment{Time: at, Reason: reason, What: what})
-		}
-	}
-	add(f.Signal.Created, "", "created")
+func (f Facts) timeline() timeline {
+	var t timeline
+	t.add(f.Signal.Created, "", "created")
 	if f.Attempt != nil {
 		what := "last tried by the scheduler"
 		if f.Attempt.Node != "" {
 			what += ", which chose node " + f.Attempt.Node
 		}
-		add(f.Attempt.At, "", what)
+		t.add(f.Attempt.At, "", what)
 	}
 	if f.Grant != nil && f.Grant.Decision == state.Granted {
-		add(f.Grant.Since, "", "found to fit its quota")
+		t.add(f.Grant.Since, "", "found to fit its quota")
 	}
-	var before schemas.Reason
-	for _, spell := range append(slices.Clone(f.Signal.Earlier), state.EarlierReason{Reason: f.Signal.Reason, Since: f.Signal.Since}) {
-		what := cmp.Or(phrases[spell.Reason].step, "was given a new reason")
-		if before == schemas.ReasonUnschedulable && spell.Reason != before {
-			what += ", and stopped asking for a node"
-		}
-		add(spell.Since, spell.Reason, what)
-		before = spell.Reason
-	}
-	// Kubernetes keeps whole seconds, so within one the order above is the true one.
-	slices.SortStableFunc(moments, func(a, b api.Moment) int { return cmp.Compare(a.Time.Unix(), b.Time.Unix()) })
-	return moments
+	t.addSpells(f.Signal.Spells())
+	return t.sorted()
 }

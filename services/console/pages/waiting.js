@@ -1,4 +1,4 @@
-// The waiting pods, a page at a time, and the explanation of one.
+// The waiting pods, a page at a time, and the explanation of one, which may no longer wait.
 
 import { get, Refusal } from "./api.js";
 import { badge, byId, el, field, name, show, showRows } from "./dom.js";
@@ -10,13 +10,13 @@ const typingPauseMs = 200;
 /** @type {Record<string, string>} */
 const tones = {
   Unschedulable: "busy", WaitingForNode: "busy", WaitingForPreemption: "busy",
-  QuotaExceeded: "warn", PoolAtMaximum: "warn", NoMatchingPool: "bad", Blocked: "bad",
+  QuotaExceeded: "warn", PoolAtMaximum: "warn", NoMatchingPool: "bad", Blocked: "bad", Preempted: "warn",
 };
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("explanation"));
 const body = byId("explanation-body");
 let offset = 0;
-/** The namespace/name of the pod that is being explained. */
+/** The namespace/name or the UID of the pod that is being explained. */
 let chosen = "";
 
 /** @param {string} reason */
@@ -39,6 +39,11 @@ export async function readWaiting() {
     return readWaiting();
   }
   showRows("waiting", asks.items.map((signal) => row(signal, asks.folded?.[signal.ask.pod.uid])), asked.reason || asked.q ? "No waiting pod matches." : "No pod is waiting.");
+  const named = /^[a-z0-9-]+\/[a-z0-9.-]+$/.test(asked.q) || /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(asked.q);
+  const waits = asks.items.some(({ ask }) => `${ask.pod.namespace}/${ask.pod.name}` === asked.q);
+  byId("past").hidden = !asked.q || waits;
+  show(byId("past"), named ? el("button.link", { type: "button", value: asked.q, "aria-haspopup": "dialog" }, `What became of ${asked.q}?`)
+    : "For a pod that no longer waits, search for its namespace/name or its UID.");
   show(byId("page"), asks.total > 0 && `${number(offset + 1)}–${number(offset + asks.items.length)} of ${number(asks.total)}`);
   // A disabled button would drop the focus.
   byId("previous").ariaDisabled = String(offset === 0);
@@ -73,7 +78,7 @@ export async function readExplanation() {
   const answer = await get(`/explain/${pod.split("/").map(encodeURIComponent).join("/")}`).catch((error) => error);
   if (pod !== chosen) return;
   if (!(answer instanceof Error)) show(body, ...story(answer));
-  else if (answer instanceof Refusal && answer.status === 404) show(body, el("p.lead", {}, "This pod no longer waits."));
+  else if (answer instanceof Refusal && answer.status === 404) show(body, el("p.lead", {}, `There is nothing to tell: ${answer.message}.`));
   else show(body, el("p.lead.problem", {}, `Cannot explain this pod: ${answer.message}.`));
 }
 
@@ -86,9 +91,10 @@ function story(pod) {
   /** @param {string} term @param {Node | string} value */
   const fact = (term, value) => [el("dt", {}, term), el("dd", {}, value)];
   const link = /^https?:\/\//i.test(pod.traceUrl ?? "") && pod.traceUrl;
+  const standing = pod.reason ?? pod.fate;
   return [
-    el("div", {}, pod.reason && reasonBadge(pod.reason), el("p.lead", {}, pod.summary), pod.incomplete && el("p.problem", {}, pod.incomplete)),
-    part("Why", "ul", items(pod.details)),
+    el("div", {}, standing && reasonBadge(standing), el("p.lead", {}, pod.summary), pod.incomplete && el("p.problem", {}, pod.incomplete)),
+    part(pod.fate ? "What happened" : "Why", "ul", items(pod.details)),
     part("Resource claims", "ul", items(pod.claims?.map((claim) => claim.summary))),
     part("What would help", "ul", items(pod.help)),
     part("Timeline", "dl", (pod.timeline ?? []).flatMap((moment) => fact(clock(moment.time), moment.what))),

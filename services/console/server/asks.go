@@ -93,19 +93,25 @@ func byAge(a, b *state.Signal) int {
 }
 
 func (s *API) ask(request *http.Request) (any, error) {
-	uid := request.PathValue("uid")
-	if len(uid) > maxUIDLength {
-		return nil, errors.New("that is too long for a pod's UID")
+	uid, err := checkedUID(request)
+	if err != nil {
+		return nil, err
 	}
 	var ask api.Ask
 	ask.View = s.mirror.read(time.Now(), func(r *records) { ask.Signal = r.signals[uid] })
 	fields, err := s.asks.Get(request.Context(), uid)
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !json.Valid(value) })
 	ask.Attempt, ask.Grant = fields[string(state.KindAttempt)], fields[string(state.KindGrant)]
+	if err == nil && ask.Signal == nil {
+		ask.Story, err = s.asks.Story(request.Context(), uid)
+	}
 	if err != nil {
 		ask.Incomplete = withoutRedis
 	}
-	if ask.Signal == nil && ask.Attempt == nil && ask.Grant == nil {
+	if ask.Signal == nil && ask.Attempt == nil && ask.Grant == nil && ask.Story == nil {
+		if err != nil {
+			return nil, storiesAway(ask.View, "UID")
+		}
 		return nil, notWaiting(ask.View, "UID")
 	}
 	return ask, nil
@@ -116,5 +122,5 @@ func notWaiting(view api.View, by string) error {
 	if view.Stale {
 		return refusal{http.StatusServiceUnavailable, "cannot tell whether that pod waits: " + view.Reason}
 	}
-	return refusal{http.StatusNotFound, "no waiting pod has that " + by}
+	return refusal{http.StatusNotFound, "no waiting pod has that " + by + ", and no story is kept under it"}
 }

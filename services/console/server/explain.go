@@ -27,24 +27,36 @@ const (
 	withoutRedis  = "Redis does not answer, so the attempt and the grant are missing"
 )
 
+// explain tells of the pod that has the name, or else of the last that had it.
 func (s *API) explain(request *http.Request) (any, error) {
-	var f explain.Facts
-	now := time.Now()
-	view := s.mirror.read(now, func(r *records) { f = r.factsOf(request.PathValue("namespace"), request.PathValue("name")) })
-	if f.Signal == nil {
-		return nil, notWaiting(view, "name")
-	}
 	ctx, cancel := context.WithTimeout(request.Context(), redisPatience)
 	defer cancel()
+	var f explain.Facts
+	var uid string
+	name := podName{request.PathValue("namespace"), request.PathValue("name")}
+	view := s.mirror.read(time.Now(), func(r *records) { f, uid = r.factsOf(r.signalOf(name)), r.pods.uids[name] })
+	if f.Signal != nil {
+		return s.explainWaiting(ctx, f, view), nil
+	}
+	if uid == "" {
+		var err error
+		if uid, err = s.asks.Latest(ctx, name.namespace, name.name); err != nil {
+			return nil, storiesAway(view, "name")
+		}
+	}
+	return s.explainPast(ctx, uid, view, "name")
+}
+
+func (s *API) explainWaiting(ctx context.Context, f explain.Facts, view api.View) api.Explanation {
 	fields, err := s.asks.Get(ctx, f.Signal.Ask.Pod.UID)
 	f.Attempt, f.Grant = decoded[state.Attempt](fields[string(state.KindAttempt)]), decoded[state.Grant](fields[string(state.KindGrant)])
-	explanation := f.Explain(now)
+	explanation := f.Explain(time.Now())
 	explanation.View = view
 	if err != nil {
 		explanation.Incomplete = withoutRedis
 	}
 	explanation.SetTrace(s.traceURL)
-	return explanation, nil
+	return explanation
 }
 
 func decoded[T any](data json.RawMessage) (value *T) {
@@ -66,13 +78,18 @@ func checkedTraceURL(address string, log *slog.Logger) string {
 	return ""
 }
 
-func (r *records) factsOf(namespace, name string) (f explain.Facts) {
+func (r *records) signalOf(name podName) (found *state.Signal) {
 	for _, signal := range r.signals {
 		// For a moment, a pod and its successor of the same name may both be there.
-		if pod := signal.Ask.Pod; pod.Name == name && pod.Namespace == namespace && (f.Signal == nil || byAge(f.Signal, signal) < 0) {
-			f.Signal = signal
+		if pod := signal.Ask.Pod; name == (podName{pod.Namespace, pod.Name}) && (found == nil || byAge(found, signal) < 0) {
+			found = signal
 		}
 	}
+	return found
+}
+
+func (r *records) factsOf(signal *state.Signal) (f explain.Facts) {
+	f.Signal = signal
 	if f.Signal == nil {
 		return f
 	}

@@ -180,7 +180,7 @@ func TestAnExplanationNamesTheReservationsThatMatter(t *testing.T) {
 		r.apply(state.Record{Kind: state.KindAttempt, Key: name, Value: &state.Attempt{Reserves: reserves}})
 	}
 	reservers := func(name string) (names []string) {
-		for _, reservation := range r.factsOf("ns", name).Reservations {
+		for _, reservation := range r.factsOf(r.signalOf(podName{"ns", name})).Reservations {
 			names = append(names, reservation.Pod.Name)
 		}
 		return names
@@ -212,7 +212,7 @@ func TestAnExplanationHasThePodsChargeAndItsClaims(t *testing.T) {
 	} {
 		r.apply(record)
 	}
-	e := r.factsOf("ns", "p").Explain(noon)
+	e := r.factsOf(r.signalOf(podName{"ns", "p"})).Explain(noon)
 	assert.Contains(t, e.Details[0], "the model a100")
 	assert.Regexp(t, `^It asks for 0.25 .* leaves 0.1 `, e.Details[1])
 	var summaries []string

@@ -105,7 +105,7 @@ func TestAGangFoldsIntoOneAskForEachReason(t *testing.T) {
 func TestAMemberIsExplainedByWhatItsGangNeeds(t *testing.T) {
 	r := withGangs().mirror.records
 	story := func(name string) string {
-		e := r.factsOf("ns", name).Explain(noon.Add(time.Minute))
+		e := r.factsOf(r.signalOf(podName{"ns", name})).Explain(noon.Add(time.Minute))
 		return strings.Join(append(e.Details, e.Help...), "\n")
 	}
 	for _, want := range []string{

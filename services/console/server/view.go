@@ -52,6 +52,7 @@ type records struct {
 
 	gangs   map[string]*state.Gang
 	members members
+	pods    livePods
 	// together has the part of each attempt that says with whom its pod is tried.
 	together map[string]*state.GangAsk
 	claims   claims
@@ -67,7 +68,7 @@ func newRecords() *records {
 		signals: map[string]*state.Signal{}, servers: map[string]*state.Server{},
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
 		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
-		gangs: map[string]*state.Gang{}, members: newMembers(), together: map[string]*state.GangAsk{}, claims: newClaims(),
+		gangs: map[string]*state.Gang{}, members: newMembers(), pods: newLivePods(), together: map[string]*state.GangAsk{}, claims: newClaims(),
 	}
 }
 
@@ -87,6 +88,7 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.gangs, record)
 	case state.KindPod:
 		r.members.apply(record)
+		r.pods.apply(record)
 		r.claims.notePod(record)
 	case state.KindResourceClaim:
 		r.claims.set(record.Key, state.ValueOf[cluster.ResourceClaim](record))

@@ -68,6 +68,7 @@ type Accountant struct {
 	rebalances            alarms.Set[*line]
 
 	timeouts alarms.Set[*tracked]
+	restored []restoredTimeouts
 	changed  []*tracked
 	observer Observer
 	// leading is set by the first Step that could count.
@@ -190,6 +191,7 @@ func (a *Accountant) Step(now time.Time) Effects {
 		a.incumbents.ReweighAll()
 		a.newcomers.ReweighAll()
 	}
+	a.recall(now)
 	for t := range a.timeouts.Due(now) {
 		a.timeOut(t, now)
 	}

@@ -40,7 +40,7 @@ func (s *Scheduler) reviewMisses(g *askGroup) {
 		watch.groups[g] = struct{}{}
 		if t.attempt != nil {
 			g.misses = t.attempt.Misses
-		} else if t.Pod.Marks > 0 && g.shape.MayBeTurnedAway() { // the attempt was lost with the stream
+		} else if g.misses = append(g.misses, s.recallMisses(t.Pod)...); t.Pod.Marks > 0 && g.shape.MayBeTurnedAway() { // the attempt was lost with the stream
 			for node := range s.cluster.Nodes() {
 				s.noteNewNode(g, node.Object)
 			}

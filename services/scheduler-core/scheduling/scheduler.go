@@ -104,6 +104,8 @@ type Scheduler struct {
 	leading bool
 	// work is what this step has spent on attempts.
 	work int
+
+	restored map[string]restoredMisses
 }
 
 // New returns a scheduler that has seen nothing.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -29,6 +30,8 @@ import (
 
 const podLookupTimeout, completionTimeout = 10 * time.Second, 2 * time.Second
 
+var uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
 type explainFlags struct {
 	stateFlags
 	cluster cli.Cluster
@@ -39,9 +42,10 @@ func Explain() *cobra.Command {
 	var f explainFlags
 	command := &cobra.Command{
 		Use:   "explain POD",
-		Short: "Say why a pod is pending, and what would help",
+		Short: "Say why a pod is pending and what would help, or what became of it",
 		Long: `Say what a pod waits for, who holds that, its place in line, when its node is due, and what would help.
-POD is NAME, pod/NAME or NAMESPACE/NAME. A pod that is not waiting for Tidemark is looked up in Kubernetes.`,
+For a day after a pod was placed, preempted or deleted, say how long it waited for what, and what became of it.
+POD is NAME, pod/NAME, NAMESPACE/NAME or a UID. A pod that is not waiting for Tidemark is also looked up in Kubernetes.`,
 		Args: func(command *cobra.Command, names []string) error {
 			if len(names) != 1 {
 				return fmt.Errorf("give one pod: `%s asks` lists those that wait", command.Root().DisplayName())
@@ -88,16 +92,25 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 		return api.Explanation{}, err
 	}
 	known, apiErr := get[api.Explanation](ctx, &f.api, "/explain/"+namespace+"/"+name)
-	if apiErr == nil && !known.View.Stale {
+	if errors.Is(apiErr, api.ErrNotFound) && uidPattern.MatchString(text) {
+		if byUID, err := get[api.Explanation](ctx, &f.api, "/explain/"+text); err == nil {
+			return byUID, nil
+		}
+	}
+	if apiErr == nil && !known.View.Stale && known.Story == nil {
 		return known, nil
 	}
 	pod, err := f.lookUp(ctx, namespace, name)
 	answered := errors.Is(apiErr, api.ErrNotFound)
 	switch {
+	case known.Story != nil && err != nil:
+		return known, nil
+	case apierrors.IsNotFound(err) && apiErr != nil && (!answered || strings.Contains(apiErr.Error(), api.StoriesAway)):
+		return known, fmt.Errorf("there is no pod %q in namespace %s, and what became of it could not be asked: %w", name, namespace, apiErr)
 	case apierrors.IsNotFound(err):
 		return known, fmt.Errorf("there is no pod %q in namespace %s%s", name, namespace, f.elsewhere(ctx, name))
 	// A stale story is still the fullest, unless Kubernetes shows that it has ended.
-	case apiErr == nil && (err != nil || string(pod.UID) == known.Pod.UID && pod.Spec.NodeName == ""):
+	case apiErr == nil && known.Story == nil && (err != nil || string(pod.UID) == known.Pod.UID && pod.Spec.NodeName == ""):
 		return known, nil
 	case err != nil && answered:
 		return known, fmt.Errorf("%s/%s is not waiting for Tidemark%s, and Kubernetes could not be asked: %w", namespace, name, f.elsewhere(ctx, name), err)
@@ -116,6 +129,9 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 		status, _ = get[api.Status](ctx, &f.api, "/status") // Without it there is just no link.
 	}
 	explanation.SetTrace(status.TraceURL)
+	if known.Story != nil && known.Pod.UID == explanation.Pod.UID && pod.Spec.NodeName != "" {
+		addStory(&explanation, known)
+	}
 	switch reached := apiErr == nil || answered; {
 	case trimmed == nil:
 	case reached:
@@ -129,6 +145,20 @@ func (f *explainFlags) explain(ctx context.Context, text string) (api.Explanatio
 		explanation.Incomplete = "this is only what the pod itself says: " + apiErr.Error()
 	}
 	return explanation, nil
+}
+
+// addStory adds the past of a pod that Kubernetes still has. That knows better how it stands, unless it was preempted.
+func addStory(e *api.Explanation, past api.Explanation) {
+	e.Ask, e.Fate, e.Story, e.PreemptedBy, e.Timeline = past.Ask, past.Fate, past.Story, past.PreemptedBy, past.Timeline
+	switch past.Fate {
+	case api.Preempted:
+		e.Summary, e.Details = past.Summary, append(past.Details, e.Summary)
+		return
+	case api.Placed:
+		e.Details = append(e.Details, past.Summary)
+	default:
+	}
+	e.Details, e.Help = append(e.Details, past.Details...), append(e.Help, past.Help...)
 }
 
 // addSeat says so if a pod that has no reason is being bound.

@@ -109,6 +109,19 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.press("Escape")
 	b.awaitText("#gangs :focus", "default/train")
 
+	// A pod that is gone is found by its whole name.
+	c.Delete(lab.Pod("train-3"))
+	b.read(`document.querySelector("#search").select()`)
+	b.read(`document.querySelector("#search").focus()`)
+	b.enter("default/train-3")
+	b.awaitText("#past", "What became of default/train-3?")
+	b.tabTo("#past button")
+	b.press("Enter")
+	b.awaitText("dialog :focus", "Deleted", "It never had a node")
+	b.press("Escape")
+	b.awaitText("#past :focus", "default/train-3")
+	b.tabTo("#gangs tbody button")
+
 	c.Stop(up)
 	b.awaitText("#notice", "Disconnected", "What you see is from")
 	b.awaitText("#gangs :focus", "default/train")

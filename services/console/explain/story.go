@@ -64,7 +64,7 @@ func (p Past) Explain(now time.Time) api.Explanation {
 			e.Summary = "It finished or was deleted" + ago(s.Ended, now) + "."
 		}
 	case api.Deleted:
-		e.Summary = "It was deleted" + ago(s.Ended, now) + ", after waiting " + wording.Roughly(waited) + ". It never had a node."
+		e.Summary = "It was deleted" + ago(s.Ended, now) + ", after waiting " + briefly(waited) + ". It never had a node."
 	default:
 		e.Summary = "It went while Tidemark was away. When last seen, it was waiting."
 	}
@@ -126,7 +126,7 @@ func (p Past) placement() string {
 	case len(s.Reasons) == 0 && p.waited() < atOnce:
 		return text + " at once"
 	default:
-		return text + " after " + wording.Roughly(p.waited())
+		return text + " after " + briefly(p.waited())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -131,11 +132,19 @@ func (s *reports) make(ctx context.Context, asked reportRequest) (*api.Report, e
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	builder := report.NewBuilder(asked.query, asked.settings)
+	// Unpacking a table takes about as long as adding it, so the next is read meanwhile.
+	var adding sync.WaitGroup
 	coverage, err := s.ledger.Read(ctx, asked.query.Ledger(asked.ledgerZone()), func(period ledger.Period, table *ledger.Table) {
-		if err := builder.Add(period, table); err != nil {
-			giveUp(err)
+		if adding.Wait(); ctx.Err() != nil {
+			return
 		}
+		adding.Go(func() {
+			if err := builder.Add(period, table); err != nil {
+				giveUp(err)
+			}
+		})
 	})
+	adding.Wait()
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, report.ErrTooLarge):
 		return nil, refusal{http.StatusUnprocessableEntity, cause.Error()}

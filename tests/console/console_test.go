@@ -3,6 +3,8 @@ package console
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -21,7 +23,9 @@ const (
 	token    = "a-token-for-the-lab"
 	settings = `
 pools: [{name: general, nodeSelector: {pool: general}, max: 3}]
-buffers: [{name: spare, pool: general, requests: {cpu: 1}, replicas: 2}]`
+buffers: [{name: spare, pool: general, requests: {cpu: 1}, replicas: 2}]
+prices: [{pool: general, pricePerHour: 360}]
+budgets: [{name: lessons, queue: root.class, per: user, period: month, hours: {cpu: 1000}}]`
 )
 
 // await waits until an expression's value contains all the texts.
@@ -100,6 +104,18 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.press("Escape")
 	b.awaitText("#waiting :focus", "default/a-hostile")
 
+	// The report has the waiting time of the hostile name, and the holder's use.
+	b.awaitText("#budgets", "lessons root.class ada", "/ 1,000 CPU hours", "Open", "renews")
+	b.tabTo("#to-report")
+	b.press("Enter")
+	b.awaitText("#report-body", "Usage and cost", "root.class", "warm seats general")
+	b.tabTo("#by")
+	b.do("Input.dispatchKeyEvent", object{"type": "keyDown", "key": "u", "text": "u"})
+	b.await(`(document.querySelector("#report-body").ariaBusy === "true" || document.querySelector("#choices").requestSubmit(), document.querySelector("#report-body").innerText)`, "ada", hostile)
+	assert.Equal(t, "0", b.read(`document.querySelectorAll("#ledger img, #ledger b").length`), "a name became markup")
+	b.tabTo("#to-board")
+	b.press("Enter")
+
 	// A gang is one row, and opens the explanation of a member.
 	c.Create(lab.Pod("train").Label(cluster.GangLabel, "train").Annotate(cluster.GangSizeAnnotation, "4").Annotate(lab.UserLabel, hostile).Queue("root.class").Copies(3)...)
 	b.awaitText("#gangs", "default/train", "Incomplete", "0 of 4 3 waiting", hostile)
@@ -145,6 +161,23 @@ func TestTheConsoleAloneAsksForItsToken(t *testing.T) {
 	b.awaitText("#refusal", "refused")
 	b.enter(token)
 	b.awaitText("#waiting", "default/homeless")
+
+	// The report and its downloads carry the token too.
+	downloads := t.TempDir()
+	b.do("Page.setDownloadBehavior", object{"behavior": "allow", "downloadPath": downloads})
+	b.open(console.URL + "/#report?month=2020-01")
+	b.awaitText("#report-body", "January 2020", "does not mean that nothing was used")
+	b.tabTo("#downloads button")
+	b.press("Enter")
+	require.NoError(t, lab.Until(t.Context(), func() error {
+		_, err := os.Stat(filepath.Join(downloads, "tidemark-usage-2020-01.csv"))
+		return err
+	}))
+	b.tabTo("#downloads [value='format=focus']")
+	b.press("Enter")
+	b.awaitText("#report-state", "Nothing was downloaded", "no figures")
+	b.tabTo("#to-board")
+	b.press("Enter")
 	assert.NotContains(t, b.read(`JSON.stringify([location.href, localStorage, performance.getEntries()])`), token)
 
 	product.NATS.Kill()

@@ -22,8 +22,9 @@ function hours(resource, amount, limit) {
 
 /** @param {Budget} budget @param {string} timeZone */
 function period(budget, timeZone) {
-  const end = new Date(budget.end).toLocaleDateString("en-GB", { weekday: "short", day: "numeric", month: "short", year: "numeric", timeZone });
-  return budget.renews ? `renews ${end}` : `ends before ${end}`;
+  // The end is the first moment of the next day.
+  const day = new Date(Date.parse(budget.end) - (budget.renews ? 0 : 1)).toLocaleDateString("en-GB", { weekday: "short", day: "numeric", month: "short", year: "numeric", timeZone });
+  return budget.renews ? `renews ${day}` : `through ${day}`;
 }
 
 /** @param {Budget} budget @param {string} timeZone */

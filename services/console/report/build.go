@@ -59,7 +59,7 @@ func (b *Builder) Add(period ledger.Period, table *ledger.Table) error {
 	asked := period.Within(b.query.period)
 	b.overhang = max(b.overhang, b.span.Start.Sub(asked.Start), asked.End.Sub(b.span.End))
 	b.open.Fold(table, 1, func(key ledger.Key) (ledger.Key, bool) { return b.query.rowOf(key), b.query.wants(&key) })
-	if len(b.report.Items)+len(b.report.Overhead)+b.open.Len() > b.maxRows {
+	if b.Rows() > b.maxRows {
 		return ErrTooLarge
 	}
 	b.report.Timeline = append(b.report.Timeline, b.intervalOf(period, table))
@@ -68,6 +68,9 @@ func (b *Builder) Add(period ledger.Period, table *ledger.Table) error {
 	}
 	return nil
 }
+
+// Rows counts those that the report has so far.
+func (b *Builder) Rows() int { return len(b.report.Items) + len(b.report.Overhead) + b.open.Len() }
 
 func (b *Builder) intervalOf(period ledger.Period, table *ledger.Table) api.Interval {
 	var kinds ledger.Table

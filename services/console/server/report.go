@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -21,6 +22,8 @@ import (
 const (
 	// maxReports bounds the reports in memory, from their reading until their last byte is sent.
 	maxReports = 2
+	// Only one of them may have more than largeReport rows.
+	largeReport = report.MaxRows / 4
 	// maxWaitingReports leaves most of maxConcurrent to the other paths.
 	maxWaitingReports, reportWait = 8, 10 * time.Second
 
@@ -32,10 +35,11 @@ type reports struct {
 	ledger            ledger.Reader
 	mirror            *mirror
 	admitted, running chan struct{}
+	large             atomic.Pointer[http.Request]
 }
 
 func newReports(store ledger.Reader, m *mirror) *reports {
-	return &reports{store, m, make(chan struct{}, maxReports+maxWaitingReports), make(chan struct{}, maxReports)}
+	return &reports{ledger: store, mirror: m, admitted: make(chan struct{}, maxReports+maxWaitingReports), running: make(chan struct{}, maxReports)}
 }
 
 // reportRequest is what a request asks for, and the settings that it is answered by.
@@ -61,14 +65,14 @@ func (s *reports) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	leave, entered := s.enter(request.Context())
 	if !entered {
-		w.Header().Set("Retry-After", "10")
-		refuse(w, http.StatusTooManyRequests, "too many reports are being made at once: try again shortly")
+		refuseReport(w, errBusy)
 		return
 	}
 	defer leave()
-	made, err := s.make(request.Context(), asked)
+	defer s.large.CompareAndSwap(request, nil)
+	made, err := s.make(request, asked)
 	if err != nil {
-		refuse(w, statusOf(err), err.Error())
+		refuseReport(w, err)
 		return
 	}
 	switch file := asked.file; file.Format {
@@ -81,6 +85,15 @@ func (s *reports) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	default:
 		send(w, "text/csv", file.Name(made), func(to io.Writer) error { return file.Write(to, made) })
 	}
+}
+
+var errBusy = refusal{http.StatusTooManyRequests, "too many reports are being made at once: try again shortly"}
+
+func refuseReport(w http.ResponseWriter, err error) {
+	if errors.Is(err, errBusy) {
+		w.Header().Set("Retry-After", "10")
+	}
+	refuse(w, statusOf(err), err.Error())
 }
 
 func (s *reports) parse(request *http.Request) (asked reportRequest, err error) {
@@ -126,8 +139,8 @@ func (s *reports) enter(ctx context.Context) (leave func(), entered bool) {
 
 var errSlowReport = fmt.Errorf("the report took over %s to read: take a shorter period", wording.Duration(api.ReportTimeout))
 
-func (s *reports) make(ctx context.Context, asked reportRequest) (*api.Report, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, api.ReportTimeout, errSlowReport)
+func (s *reports) make(request *http.Request, asked reportRequest) (*api.Report, error) {
+	ctx, cancel := context.WithTimeoutCause(request.Context(), api.ReportTimeout, errSlowReport)
 	defer cancel()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -141,6 +154,8 @@ func (s *reports) make(ctx context.Context, asked reportRequest) (*api.Report, e
 		adding.Go(func() {
 			if err := builder.Add(period, table); err != nil {
 				giveUp(err)
+			} else if builder.Rows() > largeReport && !s.large.CompareAndSwap(nil, request) && s.large.Load() != request {
+				giveUp(errBusy)
 			}
 		})
 	})
@@ -148,6 +163,8 @@ func (s *reports) make(ctx context.Context, asked reportRequest) (*api.Report, e
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, report.ErrTooLarge):
 		return nil, refusal{http.StatusUnprocessableEntity, cause.Error()}
+	case errors.Is(cause, errBusy):
+		return nil, errBusy
 	case cause != nil:
 		return nil, refusal{http.StatusServiceUnavailable, cause.Error()}
 	case err != nil:

@@ -92,6 +92,17 @@ func TestReportsTakeTurnsAndEnd(t *testing.T) {
 	})
 }
 
+func TestOnlyOneReportIsLarge(t *testing.T) {
+	store := &fakeLedger{users: largeReport + 1}
+	s := newReports(store, newMirror())
+	s.large.Store(&http.Request{})
+	assert.Equal(t, "10", fetch(t, s, "by=user").Header().Get("Retry-After"))
+	assert.Equal(t, http.StatusOK, fetch(t, s, "by=queue").Code)
+	s.large.Store(nil)
+	assert.Equal(t, http.StatusOK, fetch(t, s, "by=user&format=article").Code)
+	assert.Nil(t, s.large.Load())
+}
+
 func TestBudgetsShareOneReadingAndOutlastASlowLedger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &fakeLedger{users: 3, delay: tallyWait + time.Second}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -12,11 +11,8 @@ import (
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
-// MaxRows bounds the memory of one report.
+// MaxRows bounds the memory of one report. Whoever feeds a Builder gives up once it has more.
 const MaxRows = 100_000
-
-// ErrTooLarge refuses a report of more than MaxRows.
-var ErrTooLarge = fmt.Errorf("the report would have over %s rows: take a shorter period, group by less, or add a filter", decimal(MaxRows, 0))
 
 // Builder makes one report. It holds its rows, and never more than one of the ledger's tables.
 type Builder struct {
@@ -24,7 +20,6 @@ type Builder struct {
 	// settings is nil if the configuration is not known, and biller is nil without prices.
 	settings *config.Settings
 	biller   *biller
-	maxRows  int
 	report   api.Report
 	// span is the day, month or whole period that open has the rows of.
 	span ledger.Period
@@ -35,7 +30,7 @@ type Builder struct {
 
 // NewBuilder takes nil for settings that are not known.
 func NewBuilder(query Query, settings *config.Settings) *Builder {
-	b := &Builder{query: query, settings: settings, maxRows: MaxRows, open: &ledger.Table{}, report: api.Report{
+	b := &Builder{query: query, settings: settings, open: &ledger.Table{}, report: api.Report{
 		Asked: query.period, Timezone: query.zone.String(), By: query.by, Filters: map[string][]string{},
 		Items: []api.ReportRow{}, Overhead: []api.ReportRow{}, Timeline: []api.Interval{},
 	}}
@@ -50,8 +45,8 @@ func NewBuilder(query Query, settings *config.Settings) *Builder {
 	return b
 }
 
-// Add takes the tables in order. After an error there is no report.
-func (b *Builder) Add(period ledger.Period, table *ledger.Table) error {
+// Add takes the tables in order.
+func (b *Builder) Add(period ledger.Period, table *ledger.Table) {
 	if !b.span.Contains(period.Middle()) {
 		b.closeSpan()
 		b.span = b.query.spanAt(period.Middle())
@@ -59,14 +54,10 @@ func (b *Builder) Add(period ledger.Period, table *ledger.Table) error {
 	asked := period.Within(b.query.period)
 	b.overhang = max(b.overhang, b.span.Start.Sub(asked.Start), asked.End.Sub(b.span.End))
 	b.open.Fold(table, 1, func(key ledger.Key) (ledger.Key, bool) { return b.query.rowOf(key), b.query.wants(&key) })
-	if b.Rows() > b.maxRows {
-		return ErrTooLarge
-	}
 	b.report.Timeline = append(b.report.Timeline, b.intervalOf(period, table))
 	if b.biller != nil {
 		b.biller.add(period.Middle(), table)
 	}
-	return nil
 }
 
 // Rows counts those that the report has so far.

@@ -78,9 +78,7 @@ func (r *rig) report(parameters string, adjust ...func(*Builder)) *api.Report {
 	for _, change := range adjust {
 		change(builder)
 	}
-	coverage, err := r.store.Read(r.t.Context(), query.Ledger(r.settings.Ledger.Zone()), func(period ledger.Period, table *ledger.Table) {
-		require.NoError(r.t, builder.Add(period, table))
-	})
+	coverage, err := r.store.Read(r.t.Context(), query.Ledger(r.settings.Ledger.Zone()), builder.Add)
 	require.NoError(r.t, err)
 	return builder.Finish(coverage, r.now)
 }

@@ -22,8 +22,6 @@ import (
 const (
 	// maxReports bounds the reports in memory, from their reading until their last byte is sent.
 	maxReports = 2
-	// Only one of them may have more than largeReport rows.
-	largeReport = report.MaxRows / 4
 	// maxWaitingReports leaves most of maxConcurrent to the other paths.
 	maxWaitingReports, reportWait = 8, 10 * time.Second
 
@@ -35,11 +33,13 @@ type reports struct {
 	ledger            ledger.Reader
 	mirror            *mirror
 	admitted, running chan struct{}
-	large             atomic.Pointer[http.Request]
+	maxRows           int
+	// large is the one request that may have over a quarter of maxRows.
+	large atomic.Pointer[http.Request]
 }
 
 func newReports(store ledger.Reader, m *mirror) *reports {
-	return &reports{ledger: store, mirror: m, admitted: make(chan struct{}, maxReports+maxWaitingReports), running: make(chan struct{}, maxReports)}
+	return &reports{ledger: store, mirror: m, maxRows: report.MaxRows, admitted: make(chan struct{}, maxReports+maxWaitingReports), running: make(chan struct{}, maxReports)}
 }
 
 // reportRequest is what a request asks for, and the settings that it is answered by.
@@ -137,7 +137,18 @@ func (s *reports) enter(ctx context.Context) (leave func(), entered bool) {
 	return nil, false
 }
 
-var errSlowReport = fmt.Errorf("the report took over %s to read: take a shorter period", wording.Duration(api.ReportTimeout))
+// allow says whether a report may grow to some rows.
+func (s *reports) allow(request *http.Request, rows int) error {
+	switch {
+	case rows > s.maxRows:
+		return refusal{http.StatusUnprocessableEntity, fmt.Sprintf("the report would have over %d rows: take a shorter period, group by less, or add a filter", s.maxRows)}
+	case rows > s.maxRows/4 && !s.large.CompareAndSwap(nil, request) && s.large.Load() != request:
+		return errBusy
+	}
+	return nil
+}
+
+var errSlowReport = refusal{http.StatusServiceUnavailable, "the report took over " + wording.Duration(api.ReportTimeout) + " to read: take a shorter period"}
 
 func (s *reports) make(request *http.Request, asked reportRequest) (*api.Report, error) {
 	ctx, cancel := context.WithTimeoutCause(request.Context(), api.ReportTimeout, errSlowReport)
@@ -152,22 +163,17 @@ func (s *reports) make(request *http.Request, asked reportRequest) (*api.Report,
 			return
 		}
 		adding.Go(func() {
-			if err := builder.Add(period, table); err != nil {
+			builder.Add(period, table)
+			if err := s.allow(request, builder.Rows()); err != nil {
 				giveUp(err)
-			} else if builder.Rows() > largeReport && !s.large.CompareAndSwap(nil, request) && s.large.Load() != request {
-				giveUp(errBusy)
 			}
 		})
 	})
 	adding.Wait()
-	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, report.ErrTooLarge):
-		return nil, refusal{http.StatusUnprocessableEntity, cause.Error()}
-	case errors.Is(cause, errBusy):
-		return nil, errBusy
-	case cause != nil:
-		return nil, refusal{http.StatusServiceUnavailable, cause.Error()}
-	case err != nil:
+	if cause := context.Cause(ctx); cause != nil {
+		return nil, cause
+	}
+	if err != nil {
 		return nil, refusal{http.StatusServiceUnavailable, "cannot read " + err.Error()}
 	}
 	made := builder.Finish(coverage, time.Now())

@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/console/api"
-	"github.com/tidemark-dev/tidemark/services/console/report"
 )
 
 // fakeLedger has one table for any period, after a delay.
@@ -62,7 +61,6 @@ func TestAnswersOfTheReport(t *testing.T) {
 		{&fakeLedger{users: 1}, "by=user&format=csv&separator=semicolon", 200, `pods;"=""0""";`},
 		{&fakeLedger{users: 1}, "format=focus", 422, "no prices"},
 		{&fakeLedger{users: 1, err: errors.New("the ledger in Redis: refused")}, "format=html", 503, "cannot read the ledger in Redis: refused"},
-		{&fakeLedger{users: report.MaxRows + 1}, "by=user", 422, "over 100,000 rows"},
 		{nil, "format=xml", 400, "format cannot be"},
 		{nil, "usr=a", 400, "unknown parameter"},
 	} {
@@ -92,15 +90,20 @@ func TestReportsTakeTurnsAndEnd(t *testing.T) {
 	})
 }
 
-func TestOnlyOneReportIsLarge(t *testing.T) {
-	store := &fakeLedger{users: largeReport + 1}
+func TestOnlyOneReportIsLargeAndNoneTooLarge(t *testing.T) {
+	store := &fakeLedger{users: 30}
 	s := newReports(store, newMirror())
+	s.maxRows = 100
 	s.large.Store(&http.Request{})
 	assert.Equal(t, "10", fetch(t, s, "by=user").Header().Get("Retry-After"))
 	assert.Equal(t, http.StatusOK, fetch(t, s, "by=queue").Code)
 	s.large.Store(nil)
 	assert.Equal(t, http.StatusOK, fetch(t, s, "by=user&format=article").Code)
 	assert.Nil(t, s.large.Load())
+	store.users = 101
+	refused := fetch(t, s, "by=user")
+	assert.Equal(t, http.StatusUnprocessableEntity, refused.Code)
+	assert.Contains(t, refused.Body.String(), "over 100 rows")
 }
 
 func TestBudgetsShareOneReadingAndOutlastASlowLedger(t *testing.T) {

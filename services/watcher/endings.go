@@ -100,7 +100,9 @@ func (e *endings) publish(ending *cluster.Ending) {
 		kept.ending = ending
 	}
 	e.kept, e.known[kept.uid] = append(e.kept, kept), true
-	e.stream.Publish(state.Record{Kind: state.KindEnding, Key: kept.uid, Value: ending})
+	if data, err := bus.Encode(ending); err == nil && len(data) <= bus.MaxValueBytes {
+		e.stream.Publish(state.Record{Kind: state.KindEnding, Key: kept.uid, Value: data})
+	}
 	for ; len(e.kept) > endingsKept; e.kept = e.kept[1:] {
 		e.forget(e.kept[0].ended)
 		delete(e.known, e.kept[0].uid)

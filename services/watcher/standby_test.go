@@ -98,7 +98,7 @@ func TestStandbyThatIsBehindNeverUnbindsAPod(t *testing.T) {
 				standbys.Delete(podAt("gone", "n", "12"))
 				standbys.Add(podAt("new", "", "13"))
 			}
-			assert.Equal(t, []string{"pod new", "delete pod gone", "synced"}, r.after(10*time.Second), name)
+			assert.Equal(t, []string{"pod new", "delete pod gone", "ending gone", "synced"}, r.after(10*time.Second), name)
 			assert.Equal(t, catchesUp, r.fullListsOfPods() == 2, name)
 			assert.Equal(t, "13", r.podsWatchedFrom(), name)
 		})

@@ -117,6 +117,11 @@ func namedResources(c *config.Config, namespaces []*cluster.Namespace) map[strin
 	for _, buffer := range c.Settings.Buffers {
 		note(config.SettingsFile+", the buffer "+buffer.Name, buffer.Requests)
 	}
+	for _, budget := range c.Settings.Budgets {
+		for name := range budget.Hours {
+			note(config.SettingsFile+", the budget "+budget.Name, resources.List{{Name: name}})
+		}
+	}
 	for _, namespace := range namespaces {
 		note("the namespace "+namespace.Name+", a quota annotation", queues.NamespaceResources(namespace))
 	}

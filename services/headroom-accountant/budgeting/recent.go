@@ -109,20 +109,22 @@ func (r *recent) adopt(page *state.RecentUse) {
 		for _, amount := range item.Mean {
 			means[amount.Name] = max(means[amount.Name], amount.Count())
 		}
+		// A mean of under half a pod was rounded to none, and must not pass for faded.
+		means[resources.Pods] = max(means[resources.Pods], 0.4)
 	}
 }
 
 // pages returns them by key, and forgets the users whose use has faded.
 func (r *recent) pages() map[string]*state.RecentUse {
-	pages := map[string]*state.RecentUse{}
+	// This is a tenth of what one pod adds from one page to the next, so that steady use can build up.
+	pages, faded := map[string]*state.RecentUse{}, (1-r.weight(r.step()))/10
 	for _, who := range slices.SortedFunc(maps.Keys(r.means), func(a, b userInQueue) int { return cmp.Or(cmp.Compare(a.queue, b.queue), cmp.Compare(a.user, b.user)) }) {
-		mean, faded := amountsOf(r.means[who])
-		if faded {
+		// Every pod counts as one of resources.Pods.
+		if r.means[who][resources.Pods] < faded {
 			delete(r.means, who)
-		}
-		if len(mean) == 0 {
 			continue
 		}
+		mean := amountsOf(r.means[who])
 		hash := fnv.New32a()
 		hash.Write([]byte(who.queue + "\x00" + who.user))
 		key := strconv.Itoa(int(hash.Sum32() % state.RecentUsePages))
@@ -140,14 +142,15 @@ func (r *recent) pages() map[string]*state.RecentUse {
 	return pages
 }
 
-// amountsOf also says whether so little is left that even a steady stream of use could not be building up.
-func amountsOf(means map[string]float64) (_ resources.List, faded bool) {
+// amountsOf rounds up what is counted in thousandths, so that a little use is more than none.
+func amountsOf(means map[string]float64) resources.List {
 	values := map[string]int64{}
 	for name, mean := range means {
-		if value := int64(math.Round(mean * float64(resources.Unit(name)))); value > 0 {
-			values[name] = value
+		if unit := resources.Unit(name); unit > 1 {
+			values[name] = int64(math.Ceil(mean * float64(unit)))
+		} else {
+			values[name] = int64(math.Round(mean))
 		}
 	}
-	// Every pod counts as one of resources.Pods, so this is the mean number of the user's pods.
-	return resources.FromValues(values), means[resources.Pods] < 1e-6 && len(values) <= 1
+	return resources.FromValues(values).Positive()
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
@@ -31,6 +33,9 @@ a queue, group or namespace of the same name is erased too. Backups that were ma
 			}
 			tables, err := store.Erase(ctx, ledger.Erasure{User: user, Names: also})
 			stories := 0
+			if err == nil && p.redisURL != "" {
+				stories, err = eraseStories(ctx, p.redisURL, user)
+			}
 			switch {
 			case err != nil:
 				return fmt.Errorf("%w; run this again to finish", err)
@@ -62,4 +67,13 @@ func checkGone(ctx context.Context, store *ledger.Store, user string) error {
 		return fmt.Errorf("the ledger is still counting %s of %s: erase the user once Tidemark has seen them all end", wording.Count(count, "pod"), wording.Quote(user))
 	}
 	return err
+}
+
+func eraseStories(ctx context.Context, url, user string) (int, error) {
+	asks, err := askstore.OpenRedis(url, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return 0, err
+	}
+	defer asks.Close()
+	return asks.EraseUser(ctx, user)
 }

@@ -40,7 +40,7 @@ func TestABackupGoesIntoAnEmptyLedgerOrInFrontOfANewOne(t *testing.T) {
 		for _, c := range []struct {
 			zone  string
 			later time.Duration
-		}{{"", 0}, {"UTC", 0}, {"UTC", 5 * time.Minute}, {"UTC", 48 * time.Hour}, {"Asia/Kolkata", time.Minute}, {"Atlantic/Azores", time.Minute}} {
+		}{{"", 0}, {"UTC", 0}, {"UTC", 5 * time.Minute}, {"UTC", 48 * time.Hour}, {"Asia/Kolkata", 48 * time.Hour}} {
 			store, begins := open(), backedUp.End.Add(c.later)
 			goOn := func(from, to time.Duration) { add(t, store, zone(t, c.zone), steady(begins.Add(from), begins.Add(to))) }
 			if c.zone != "" {
@@ -78,6 +78,10 @@ func TestABadBackupRestoresNothing(t *testing.T) {
 		sums, _ := read(t, store, Query{Period: always})
 		assert.Empty(t, sums)
 	}
-	_, err := inMiniredis(t).Backup(t.Context(), &bytes.Buffer{})
+	elsewhere := inMiniredis(t)
+	add(t, elsewhere, zone(t, "Asia/Kolkata"), steady(backedUp.End, backedUp.End.Add(time.Minute)))
+	_, err := elsewhere.Restore(t.Context(), strings.NewReader(backup))
+	assert.ErrorContains(t, err, "in another time zone")
+	_, err = inMiniredis(t).Backup(t.Context(), &bytes.Buffer{})
 	assert.ErrorIs(t, err, ErrEmpty)
 }

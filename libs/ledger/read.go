@@ -60,7 +60,7 @@ func (s *Store) Read(ctx context.Context, query Query, visit func(Period, *Table
 			visit(counted, table)
 		}
 	}
-	known, err := s.gapsIn(ctx, coverage.Period)
+	known, err := s.gapsIn(ctx, coverage.Within(head.counted()))
 	coverage.Gaps = joinGaps(append(known, missing(coverage.Period, head, read)...))
 	return coverage, err
 }

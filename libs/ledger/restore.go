@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -55,19 +56,28 @@ func (r *restoring) take(ctx context.Context, l line) error {
 	}
 	changes := r.changes
 	r.changes, r.bytes = nil, 0
-	return r.store.update(ctx, func(head *Head) ([]change, error) { return changes, r.check(*head) })
+	return r.store.update(ctx, func(head *Head) ([]change, error) { return changes, r.check(ctx, *head) })
 }
 
-func (r *restoring) check(head Head) error {
-	if head.Begun() && head.Since.Before(r.backup.Through) {
+func (r *restoring) check(ctx context.Context, head Head) error {
+	if !head.Begun() {
+		return nil
+	}
+	if head.Since.Before(r.backup.Through) {
 		return r.store.failure(fmt.Errorf("it has the usage since %s, and the backup runs to %s, so some would count twice",
 			head.Since.Format(time.RFC3339), r.backup.Through.Format(time.RFC3339)))
 	}
-	return nil
+	periods, err := r.store.periods(ctx, days)
+	if slices.ContainsFunc(periods, func(day Period) bool {
+		return day.Contains(head.Since) && day.Start.Before(r.backup.Day.End) && !day.Equal(r.backup.Day)
+	}) {
+		return r.store.failure(errors.New("it began on the backup's last day, in another time zone, so their days would overlap; restore to an empty ledger"))
+	}
+	return err
 }
 
 func (r *restoring) finish(ctx context.Context, head *Head) ([]change, error) {
-	if err := r.check(*head); err != nil {
+	if err := r.check(ctx, *head); err != nil {
 		return nil, err
 	}
 	changes := slices.Clone(r.changes)
@@ -88,21 +98,12 @@ func (r *restoring) finish(ctx context.Context, head *Head) ([]change, error) {
 	return changes, nil
 }
 
-// join adds one of the backup's last tables to the ledger's first, if they are of the same time. Where they
-// are of different zones and the backup's begins earlier, it ends where the other begins.
+// join adds to one of the backup's last tables what the ledger has for the same period.
 func (r *restoring) join(ctx context.Context, l line) (change, error) {
-	periods, err := r.store.periods(ctx, l.Section)
-	at := slices.IndexFunc(periods, func(p Period) bool { return p.End.After(r.backup.Through) && p.Overlaps(l.Period) })
-	if err != nil || at < 0 {
-		return change{l.Section, l.Period.field(), l.Packed}, err
-	}
-	if l.Period.Start.Before(periods[at].Start) {
-		return change{l.Section, Period{l.Period.Start, periods[at].Start}.field(), l.Packed}, nil
-	}
 	joined, _ := Unpack(l.Packed) // The reader has checked it.
-	stored, err := r.store.table(ctx, l.Section, periods[at])
+	stored, err := r.store.table(ctx, l.Section, l.Period)
 	if stored != nil {
 		joined.Fold(stored, 1, nil)
 	}
-	return change{l.Section, periods[at].field(), joined.Pack()}, err
+	return change{l.Section, l.Period.field(), joined.Pack()}, err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // deletionLag is how long after its deadline a pod may be seen to go before the news counts as old.
-const deletionLag = 2 * time.Second
+const deletionLag = 1500 * time.Millisecond
 
 func hasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

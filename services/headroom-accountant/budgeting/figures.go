@@ -102,7 +102,7 @@ func (f *Figures) Add(period ledger.Period, table *ledger.Table) {
 	for key, row := range table.All() {
 		for queue := key.Queue; queue != "" && key.Kind == ledger.Pods; queue = queuepath.Parent(queue) {
 			for _, s := range f.byQueue[queue] {
-				if seconds := row.Get(ledger.Column{Measure: ledger.Used, Name: s.resource}); seconds > 0 && middle >= s.start && (!s.perUser || isPerson(key.User)) {
+				if seconds := row.Get(ledger.Column{Measure: ledger.Used, Name: s.resource}); seconds != 0 && middle >= s.start && (!s.perUser || isPerson(key.User)) {
 					f.spent[s][s.userOf(key)] += seconds
 				}
 			}

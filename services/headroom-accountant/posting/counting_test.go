@@ -114,6 +114,24 @@ func TestWaitsPreemptionsAndIdleTimeAreCounted(t *testing.T) {
 	r.expect(map[string]float64{"ada": 2 * 60}, ledger.Idle, gpu)
 }
 
+func TestNewsThatComesLateIsPutRight(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 4, nil)
+	a := r.pod("a", "n", "root.lab.vision", "ada", 1)
+	r.pod("b", "", "root.lab.vision", "bob", 1)
+	r.start()
+	r.pass(30 * time.Second)
+	r.mustPost()
+	happened := r.now.Add(-10 * time.Second)
+	r.put(state.KindEnding, "a", &cluster.Ending{Pod: a, Ended: happened})
+	r.pod("b", "n", "root.lab.vision", "bob", 1, func(p *cluster.Pod) { p.Scheduled = happened })
+	r.pass(10 * time.Second)
+	r.mustPost()
+	r.expect(map[string]float64{"ada": 20, "bob": 19.5, "unrequested": 160 - 39.5}, ledger.Used, gpu)
+	r.expect(map[string]float64{"ada": 20, "bob": 19.5}, ledger.Guaranteed, gpu)
+	r.expect(map[string]float64{"bob": 20.5}, ledger.Waiting, "")
+}
+
 func TestAPodThatIsLostWithItsNodeStopsCounting(t *testing.T) {
 	r := newRig(t, groups, "")
 	r.node("deleted", 1, nil)

@@ -57,12 +57,11 @@ type guarantees map[guaranteeKey]*guarantee
 
 func (g *guarantee) covered() int64 { return min(g.own, max(0, g.amount-g.nested)) }
 
+func (g *guarantee) fraction() float64 { return float64(g.covered()) / float64(max(1, g.own)) }
+
 // coveredFor is the seconds for which one unit of own would have been covered, had it been there from the first.
 func (g *guarantee) coveredFor(now time.Time) float64 {
-	if g.own <= 0 {
-		return g.seconds
-	}
-	return g.seconds + now.Sub(g.since).Seconds()*float64(g.covered())/float64(g.own)
+	return g.seconds + now.Sub(g.since).Seconds()*g.fraction()
 }
 
 // use adds to what is used under a guarantor, which may be nil. It returns the guarantee that this is measured against, if any.

@@ -27,6 +27,8 @@ type pod struct {
 	// ended is zero without an ending, and idleSince unless it is a notebook server that is idle.
 	ended, idleSince time.Time
 	stint            *stint
+	// since is the heartbeat at which it got its stint.
+	since time.Time
 	// These say which records stand.
 	hasPod, hasEnding, hasCharge, hasServer bool
 	// closed is true once its end has been counted.
@@ -141,7 +143,7 @@ func (k *Timekeeper) settle(p *pod) {
 
 func (k *Timekeeper) courseOf(p *pod, now time.Time) course {
 	f, o := p.facts, p.facts.owner.Value()
-	c := course{id: p.uid, created: f.created, ended: p.ended, preempted: p.preempted, idleSince: p.idleSince, gone: !p.hasPod && p.ended.IsZero()}
+	c := course{id: p.uid, created: f.created, ended: p.ended, since: p.since, preempted: p.preempted, idleSince: p.idleSince, gone: !p.hasPod && p.ended.IsZero()}
 	s := &stint{Run: ledger.Run{Key: k.keyOf(o)}, kept: o.managed && f.node != ""}
 	if f.node == "" {
 		if f.isAsk && o.kind == ledger.Pods {

@@ -43,6 +43,11 @@ func (s *stint) placeOn(host *ledger.Run) {
 	}
 }
 
+// ofHost is what the pod takes from its node's row.
+func (s *stint) ofHost() *stint {
+	return &stint{Run: ledger.Run{Amounts: partOf(s.host, s.Amounts), InstanceType: s.InstanceType, Share: s.Share}}
+}
+
 // partOf returns what a pod takes of the resources that its node has.
 func partOf(host *ledger.Run, amounts resources.List) (part resources.List) {
 	for _, has := range host.Amounts {

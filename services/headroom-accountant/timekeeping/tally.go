@@ -74,8 +74,12 @@ func (t *tally) advance(to time.Time) {
 func quarterAfter(at time.Time) time.Time { return at.Truncate(ledger.Quarter).Add(ledger.Quarter) }
 
 func (t *tally) apply(c change) {
+	// What an earlier quarter has is left as it is, so that no stored figure is negative.
+	late := min(c.late, t.now.Sub(t.from.Truncate(ledger.Quarter))).Seconds()
+	t.amend(c.from, -late)
 	t.count(c.from, -1)
 	t.count(c.to, 1)
+	t.amend(c.to, late)
 	if c.to != nil && c.to.kept {
 		t.runs[c.id] = &c.to.Run
 	} else if c.from != nil && c.from.kept {
@@ -99,21 +103,37 @@ func (t *tally) count(s *stint, sign int64) {
 		return
 	}
 	t.edit(s.Key, func(r *row) {
-		if s.waiting {
-			r.add(rate{Column: ledger.Column{Measure: ledger.Waiting}, value: sign})
-		}
-		r.take(s.Amounts, s.InstanceType, s.Share, sign)
+		r.take(s, sign)
 		for _, amount := range s.Amounts {
-			if s.idle {
-				r.add(rate{Column: ledger.Column{Measure: ledger.Idle, Name: amount.Name}, value: sign * amount.Value})
-			}
 			if g := t.guarantees.use(s.guarantor, amount.Name, sign*amount.Value, t.now); g != nil {
 				r.add(rate{ledger.Column{Measure: ledger.Guaranteed, Name: amount.Name}, sign * amount.Value, g, g.coveredFor(t.now)})
 			}
 		}
 	})
 	if s.host != nil {
-		t.edit(s.host.Key, func(r *row) { r.take(partOf(s.host, s.Amounts), s.InstanceType, s.Share, -sign) })
+		t.edit(s.host.Key, func(r *row) { r.take(s.ofHost(), -sign) })
+	}
+}
+
+// amend enters so many more seconds of a stint that is among the rates.
+func (t *tally) amend(s *stint, seconds float64) {
+	if s == nil || seconds == 0 {
+		return
+	}
+	enter := func(key ledger.Key, s *stint, sign int64) {
+		var alone row
+		alone.take(s, sign)
+		for _, each := range alone.rates {
+			t.table.Row(key).Add(each.Column, float64(each.value)/unitOf(each.Column)*seconds)
+		}
+	}
+	if enter(s.Key, s, 1); s.host != nil {
+		enter(s.host.Key, s.ofHost(), -1)
+	}
+	for _, amount := range s.Amounts {
+		if g := t.guarantees.find(s.guarantor, amount.Name); g != nil {
+			t.table.Row(s.Key).Add(ledger.Column{Measure: ledger.Guaranteed, Name: amount.Name}, amount.Count()*g.fraction()*seconds)
+		}
 	}
 }
 
@@ -129,10 +149,17 @@ func (t *tally) edit(key ledger.Key, change func(*row)) {
 	}
 }
 
-func (r *row) take(amounts resources.List, instanceType string, share, sign int64) {
-	r.add(rate{Column: ledger.Column{Measure: ledger.NodeTime, Name: instanceType}, value: sign * share})
-	for _, amount := range amounts {
+// take adds all of a stint's rates but those of Guaranteed.
+func (r *row) take(s *stint, sign int64) {
+	if s.waiting {
+		r.add(rate{Column: ledger.Column{Measure: ledger.Waiting}, value: sign})
+	}
+	r.add(rate{Column: ledger.Column{Measure: ledger.NodeTime, Name: s.InstanceType}, value: sign * s.Share})
+	for _, amount := range s.Amounts {
 		r.add(rate{Column: ledger.Column{Measure: ledger.Used, Name: amount.Name}, value: sign * amount.Value})
+		if s.idle {
+			r.add(rate{Column: ledger.Column{Measure: ledger.Idle, Name: amount.Name}, value: sign * amount.Value})
+		}
 	}
 }
 

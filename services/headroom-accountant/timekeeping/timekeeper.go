@@ -144,6 +144,7 @@ func (k *Timekeeper) open(at, endingsSince time.Time) {
 	k.tally.cuts, k.tally.opening = earlier, opening
 	w := window{Period: ledger.Period{Start: at, End: at}}
 	k.review(at, func(c course, _ *stint) *stint {
+		c.since = time.Time{}
 		opening.courses[c.id] = c
 		if c.ended.IsZero() && !c.gone {
 			return w.replace(c.id, nil, c.stint, at)
@@ -173,7 +174,9 @@ func (k *Timekeeper) review(now time.Time, follow func(course, *stint) *stint) {
 	for _, p := range stale {
 		p.stale = false
 		if !p.closed && p.facts != nil {
-			p.stint = follow(k.courseOf(p, now), p.stint)
+			if next := follow(k.courseOf(p, now), p.stint); next != p.stint {
+				p.stint, p.since = next, now
+			}
 			k.settle(p)
 		}
 		k.forgetIfUnused(p)

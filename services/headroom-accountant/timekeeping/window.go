@@ -8,8 +8,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 )
 
-// startLag is how long a bind may take to be seen.
-const startLag = 2 * time.Second
+// startLag is how long a bind may take to be seen. News that is later than leastLate is put right, since whole seconds cannot explain that.
+const startLag, leastLate = 2 * time.Second, time.Second
 
 // course is what is known of a pod or a node at a heartbeat.
 type course struct {
@@ -18,12 +18,14 @@ type course struct {
 	stint *stint
 	// started is zero for a pod without a node. Like created it may have whole seconds.
 	created, started, ended, idleSince time.Time
+	// since is from when, at the latest, it has been counted as it is. It is zero if that was by another term.
+	since time.Time
 	// gone is true if it is over, and nothing says since when.
 	preempted, gone bool
 }
 
 // window is the time from one heartbeat to the next, and what happened in it. A time outside it counts as its nearer end,
-// so nothing is ever entered for time that has been counted.
+// so nothing is entered again for time that has been counted.
 type window struct {
 	ledger.Period
 	// unwatched is true if nobody was looking.
@@ -37,6 +39,8 @@ type change struct {
 	id       string
 	at       time.Time
 	from, to *stint
+	// late is how long before that it happened, as when a watch was silent. That time was counted for from, and is moved.
+	late time.Duration
 	// starts is true if a pod does. lost is how long a pod had run that is preempted, which is otherwise negative.
 	starts bool
 	lost   time.Duration
@@ -60,6 +64,13 @@ func (w *window) replace(id string, from, to *stint, at time.Time) *stint {
 	}
 	w.changes = append(w.changes, change{id: id, at: at, from: from, to: to, lost: -1})
 	return to
+}
+
+func (w *window) lateness(c course, happened time.Time) time.Duration {
+	if c.since.IsZero() || w.Start.Sub(happened) < leastLate {
+		return 0
+	}
+	return max(0, w.Start.Sub(alarms.Latest(happened, c.since)))
 }
 
 func (w *window) last() *change { return &w.changes[len(w.changes)-1] }
@@ -101,6 +112,9 @@ func (w *window) start(c course, old *stint) time.Time {
 	}
 	w.replace(c.id, old, c.stint, at)
 	w.last().starts = isPod && (waited || c.started.Add(startLag).After(w.Start))
+	if waited {
+		w.last().late = w.lateness(c, c.started.Add(cluster.HalfSecond))
+	}
 	return at
 }
 
@@ -110,6 +124,7 @@ func (w *window) end(c course, s *stint, earliest time.Time) *stint {
 		return s
 	}
 	w.replace(c.id, s, nil, alarms.Latest(earliest, w.clamp(c.ended)))
+	w.last().late = w.lateness(c, c.ended)
 	if c.preempted && s.Key.Kind == ledger.Pods {
 		w.last().lost = max(0, c.ended.Sub(c.started.Add(cluster.HalfSecond)))
 	}

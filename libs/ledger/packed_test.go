@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-dev/tidemark/libs/redisclient"
 )
 
 func figures(table *Table) map[Key]map[Column]float64 {
@@ -72,9 +75,27 @@ func BenchmarkSize(b *testing.B) {
 		row.Add(Column{Measure: Starts}, float64(1+random.IntN(3)))
 	}
 	table.round()
-	var size int
+	var packed []byte
 	for b.Loop() {
-		size = len(table.Pack())
+		packed = table.Pack()
 	}
-	b.ReportMetric(float64(size), "bytes/table")
+	b.ReportMetric(float64(len(packed)), "bytes/table")
+	if url := os.Getenv("BENCH_REDIS_URL"); url != "" {
+		reportMemory(b, url, packed)
+	}
+}
+
+// reportMemory has a Redis hold a year of such tables, under a key of its own.
+func reportMemory(b *testing.B, url string, packed []byte) {
+	const key = "tidemark:benchmark"
+	client, _, err := redisclient.New(url)
+	require.NoError(b, err)
+	defer client.Close()
+	defer client.Del(b.Context(), key)
+	for table := range (HoursKeptDays+1)*24 + 365 {
+		require.NoError(b, client.HSet(b.Context(), key, table, packed).Err())
+	}
+	used, err := client.MemoryUsage(b.Context(), key, 0).Result()
+	require.NoError(b, err)
+	b.ReportMetric(float64(used)/(1<<20), "MiB/year")
 }

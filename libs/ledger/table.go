@@ -137,6 +137,7 @@ func (t *Table) Fold(other *Table, factor float64, into func(Key) (Key, bool)) {
 	for at, column := range other.columns {
 		columns[at] = t.column(column)
 	}
+	row := Row{t, -1}
 	for at, key := range other.keys {
 		wanted := true
 		if into != nil {
@@ -145,7 +146,12 @@ func (t *Table) Fold(other *Table, factor float64, into func(Key) (Key, bool)) {
 		if !wanted {
 			continue
 		}
-		row := t.Row(key)
+		// Most rows go where the last one did or to the row after, which saves the lookup.
+		if row.at < 0 || t.keys[row.at] != key {
+			if row.at++; row.at == len(t.keys) || t.keys[row.at] != key {
+				row = t.Row(key)
+			}
+		}
 		for place, c := range other.rows[at] {
 			// Rows mostly have their cells in the same order, which saves the search.
 			if own := t.rows[row.at]; place < len(own) && own[place].column == columns[c.column] {

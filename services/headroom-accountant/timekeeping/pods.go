@@ -144,7 +144,8 @@ func (k *Timekeeper) settle(p *pod) {
 func (k *Timekeeper) courseOf(p *pod, now time.Time) course {
 	f, o := p.facts, p.facts.owner.Value()
 	c := course{id: p.uid, created: f.created, ended: p.ended, since: p.since, preempted: p.preempted, idleSince: p.idleSince, gone: !p.hasPod && p.ended.IsZero()}
-	s := &stint{Run: ledger.Run{Key: k.keyOf(o)}, kept: o.managed && f.node != ""}
+	account := k.accountOf(f.owner)
+	s := &stint{Run: ledger.Run{Key: account.key}, kept: o.managed && f.node != ""}
 	if f.node == "" {
 		if f.isAsk && o.kind == ledger.Pods {
 			s.waiting, c.stint = true, s
@@ -165,11 +166,25 @@ func (k *Timekeeper) courseOf(p *pod, now time.Time) course {
 	if n != nil && n.stint != nil {
 		s.placeOn(&n.stint.Run)
 	}
-	if o.kind == ledger.Pods {
-		s.guarantor = guarantorOf(k.policy.Tree.Queue(s.Key.Queue))
-	}
-	c.stint = s
+	s.guarantor, c.stint = account.guarantor, s
 	return c
+}
+
+// account is where an owner's pods are counted.
+type account struct {
+	key       ledger.Key
+	guarantor *guarantor
+}
+
+func (k *Timekeeper) accountOf(o unique.Handle[owner]) account {
+	a, known := k.accounts[o]
+	if !known {
+		if a.key = k.keyOf(o.Value()); a.key.Kind == ledger.Pods {
+			a.guarantor = guarantorOf(k.policy.Tree.Queue(a.key.Queue))
+		}
+		k.accounts[o] = a
+	}
+	return a
 }
 
 func (k *Timekeeper) keyOf(o owner) ledger.Key {

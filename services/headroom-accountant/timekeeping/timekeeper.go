@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
@@ -52,6 +53,8 @@ type Timekeeper struct {
 	// onNode has the pods that have a node and have not ended, and stale those that may have changed since the last heartbeat.
 	onNode multimap.Sets[string, *pod]
 	stale  []*pod
+	// accounts lasts for one review.
+	accounts map[unique.Handle[owner]]account
 	// names has the resources that are counted.
 	names map[string]bool
 
@@ -140,9 +143,10 @@ func (k *Timekeeper) count(beat *state.WatcherHeartbeat) {
 func (k *Timekeeper) open(at, endingsSince time.Time) {
 	earlier := k.Take(true)
 	k.tally, k.books, k.away = newTally(at), nil, false
-	opening := &Opening{at: at, endingsSince: endingsSince, courses: map[string]course{}}
+	size := len(k.pods) + len(k.nodes.byName)
+	opening := &Opening{at: at, endingsSince: endingsSince, courses: make(map[string]course, size)}
 	k.tally.cuts, k.tally.opening = earlier, opening
-	w := window{Period: ledger.Period{Start: at, End: at}}
+	w := window{Period: ledger.Period{Start: at, End: at}, changes: make([]change, 0, size)}
 	k.review(at, func(c course, _ *stint) *stint {
 		c.since = time.Time{}
 		opening.courses[c.id] = c
@@ -157,7 +161,7 @@ func (k *Timekeeper) open(at, endingsSince time.Time) {
 // review passes each node and pod that may have changed to follow, which returns how it is counted from then on.
 func (k *Timekeeper) review(now time.Time, follow func(course, *stint) *stint) {
 	all := k.books != k.policy.Books
-	k.books = k.policy.Books
+	k.books, k.accounts = k.policy.Books, map[unique.Handle[owner]]account{}
 	for _, n := range k.nodes.review(k.policy.Config, now, all) {
 		n.stint = follow(n.course(), n.stint)
 		for p := range k.onNode[n.name] {

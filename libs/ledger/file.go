@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -32,6 +34,25 @@ func (f *inFile) String() string { return f.path }
 
 func (f *inFile) close() {}
 
+// transact makes an error of the panic, or the fault in mapped memory, with which bbolt meets a damaged file.
+func (f *inFile) transact(writes bool, do func(*bbolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, cause)
+		}
+	}()
+	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{ReadOnly: !writes, Timeout: lockTimeout})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if writes {
+		return db.Update(do)
+	}
+	return db.View(do)
+}
+
 // view calls read unless the section does not exist.
 func (f *inFile) view(ctx context.Context, in section, read func(*bbolt.Bucket) error) error {
 	f.turn.RLock()
@@ -40,12 +61,7 @@ func (f *inFile) view(ctx context.Context, in section, read func(*bbolt.Bucket) 
 	if info, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	db, err := bbolt.Open(f.path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockTimeout})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
+	return f.transact(false, func(tx *bbolt.Tx) error {
 		if bucket := tx.Bucket([]byte(in)); bucket != nil {
 			return read(bucket)
 		}
@@ -81,12 +97,7 @@ func (f *inFile) swap(_ context.Context, head []byte, changes []change) error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
-	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: lockTimeout})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.Update(func(tx *bbolt.Tx) error {
+	return f.transact(true, func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(heads))
 		if err == nil && !bytes.Equal(bucket.Get([]byte(headField)), head) {
 			return ErrChanged

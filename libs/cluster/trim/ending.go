@@ -33,7 +33,7 @@ func Ending(home string, pod *corev1.Pod, deleted bool, now time.Time) *cluster.
 	ending := &cluster.Ending{Pod: last, Ended: now.UTC(), Preempted: slices.ContainsFunc(pod.Status.Conditions, isPreemption)}
 	var told time.Time
 	if hasFinished(pod) {
-		told = finishOf(pod)
+		told = alarms.Latest(finishOf(pod), last.Scheduled) // The kubelet's clock may be slow.
 	} else if now.Sub(last.Deadline) > deletionLag {
 		told = last.Deadline
 	}

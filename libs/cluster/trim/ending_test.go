@@ -17,7 +17,8 @@ func TestAPodEndsWhenItBestTells(t *testing.T) {
 		return corev1.ContainerStatus{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: at}}}
 	}
 	failed := func(containers ...corev1.ContainerStatus) corev1.PodStatus {
-		return corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: containers}
+		bound := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: second(10)}
+		return corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: containers, Conditions: []corev1.PodCondition{bound}}
 	}
 	for name, c := range map[string]struct {
 		status   corev1.PodStatus
@@ -28,6 +29,7 @@ func TestAPodEndsWhenItBestTells(t *testing.T) {
 		"lost with its node":               {failed(ended(second(20)), ended(metav1.Time{})), nil, 50.5},
 		"refused by the kubelet":           {failed(), nil, 50.5},
 		"by a kubelet whose clock is fast": {failed(ended(second(130))), nil, 100},
+		"by a kubelet whose clock is slow": {failed(ended(second(-300))), nil, 10.5},
 		"deleted just now":                 {corev1.PodStatus{}, new(second(99)), 100},
 		"deleted within its grace":         {corev1.PodStatus{}, new(second(120)), 100},
 		"deleted a while ago":              {corev1.PodStatus{}, new(second(60)), 60.5},

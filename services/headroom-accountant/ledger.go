@@ -85,6 +85,7 @@ func (p *poster) post(zone *time.Location, bursar *budgeting.Bursar) {
 				}
 				bursar.Read(figures)
 			}
+			bursar.NoteLedger(p.head.Since)
 		})
 	})
 }

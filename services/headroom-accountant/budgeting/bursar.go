@@ -36,7 +36,8 @@ type Bursar struct {
 	expires time.Time
 	// unread is true until the ledger has been read for these figures, and unseen from a cut until the next Step.
 	unread, unseen bool
-	now            time.Time
+	// now is the end of the last cut, and began when the ledger did, as last seen.
+	now, began time.Time
 
 	stored *cluster.Spending
 	told   map[string]levels
@@ -69,9 +70,11 @@ func (b *Bursar) raiseToStored() {
 
 // Add takes in a cut, under the settings in force.
 func (b *Bursar) Add(settings *config.Settings, period ledger.Period, table *ledger.Table) {
-	if old := b.figures; old == nil || old.settings != settings || !b.expires.IsZero() && !period.Start.Before(b.expires) || period.Start.Before(old.at) {
+	// The time between two cuts that do not touch is only in the ledger.
+	apart := !period.Start.Equal(b.now)
+	if old := b.figures; apart || old.settings != settings || !b.expires.IsZero() && !period.Start.Before(b.expires) {
 		b.figures, b.expires = newFigures(settings, period.Start), budgets.NextChange(settings, period.Start)
-		b.unread = old == nil || !b.figures.raise(old) || b.unread
+		b.unread = old == nil || !b.figures.raise(old) || apart || b.unread
 		b.raiseToStored()
 		for _, page := range b.pages {
 			if old == nil && b.figures.recent.halfLife > 0 {
@@ -83,6 +86,11 @@ func (b *Bursar) Add(settings *config.Settings, period ledger.Period, table *led
 	b.now, b.unseen = period.End, true
 }
 
+// NoteLedger takes in when the ledger began. If that is earlier than it was, a backup has been restored, which must be read.
+func (b *Bursar) NoteLedger(began time.Time) {
+	b.unread, b.began = b.unread || began.Before(b.began), began
+}
+
 // ToRead returns empty figures to be filled from the ledger and then given to Read, or nil if there is no need.
 func (b *Bursar) ToRead() *Figures {
 	if !b.unread || b.figures.Query().IsEmpty() {
@@ -91,9 +99,9 @@ func (b *Bursar) ToRead() *Figures {
 	return newFigures(b.figures.settings, b.figures.at)
 }
 
-// Read takes in figures that have all usage up to the last cut.
+// Read takes in figures from ToRead, with the cuts since. They are asked for again if its own were begun afresh meanwhile.
 func (b *Bursar) Read(read *Figures) {
-	b.unread, b.unseen = !b.figures.raise(read), true
+	b.unread, b.unseen = !b.figures.raise(read) || !read.at.Equal(b.figures.at), true
 	b.published = time.Time{}
 }
 

@@ -77,6 +77,9 @@ func (r *rig) use(hours int, gpus map[string]float64) {
 		}
 		r.now, r.ledger = cut.End, append(r.ledger, cut)
 		r.Add(r.settings, cut.Period, cut.table)
+		if !r.away {
+			r.NoteLedger(r.ledger[0].Start)
+		}
 		if figures := r.ToRead(); figures != nil && !r.away {
 			for _, stored := range r.ledger {
 				if figures.Query().Contains(stored.Middle()) {
@@ -223,4 +226,40 @@ func TestPeopleAreToldOnThePodsThatDrawOnTheBudget(t *testing.T) {
 		assert.Equal(t, `This pod's user has used 80% of the hours of nvidia.com/gpu in the budget "gpus". Once they are spent, no new pod gets any until 2026-11-09 00:00 (UTC). Running pods go on.`, notice.Message)
 	}
 	assert.Equal(t, []string{"train", "train", "train"}, told)
+}
+
+func TestTimeThatTheLedgerCaughtUpCounts(t *testing.T) {
+	r := newRig(t, weekly)
+	r.use(2, map[string]float64{"ada": 1})
+	// The watcher is away for hours, of which only the ledger is told.
+	waiting := r.Bursar
+	r.restart()
+	r.use(7, map[string]float64{"ada": 1})
+	r.Bursar, r.stored = waiting, nil
+	r.use(1, map[string]float64{"ada": 1})
+	assert.True(t, r.stopped("ada"))
+}
+
+func TestAReadFromBeforeASilenceIsMadeAgain(t *testing.T) {
+	r := newRig(t, weekly)
+	r.away = true
+	r.use(1, nil)
+	begun := r.ToRead()
+	r.now = r.now.Add(2 * time.Hour)
+	r.use(1, nil)
+	r.Read(begun)
+	assert.NotNil(t, r.ToRead())
+}
+
+func TestARestoredBackupCounts(t *testing.T) {
+	r := newRig(t, weekly)
+	r.use(7, map[string]float64{"ada": 1})
+	backup := r.ledger
+	r.ledger = nil
+	r.restart()
+	r.use(3, map[string]float64{"ada": 1})
+	assert.False(t, r.stopped("ada"))
+	r.ledger = append(backup, r.ledger...)
+	r.use(1, nil)
+	assert.True(t, r.stopped("ada"))
 }

@@ -209,3 +209,51 @@ func TestABacklogGrowsByQuartersAndNotByCuts(t *testing.T) {
 	r.mustPost()
 	r.expect(map[string]float64{"unrequested": 2400}, ledger.Used, gpu)
 }
+
+func TestABacklogThatIsGivenUpIsAGap(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 1, nil)
+	r.start()
+	r.pass(time.Second)
+	stored := r.mustPost().Through
+	p := r.pod("p", "n", "root.open", "ada", 1)
+	r.pass(time.Minute)
+	r.end(p, false)
+	r.pass(time.Second)
+	r.failToPost()
+	counted := r.now
+	r.now = r.now.Add(2 * time.Hour)
+	r.pass(0)
+	r.pass(time.Second)
+	r.mustPost()
+	assert.Equal(t, []ledger.Gap{{Period: ledger.Period{Start: stored, End: counted}, Cause: ledger.Vanished}}, r.clerk.TakeGaps())
+
+	r.now = r.now.Add(2 * time.Hour)
+	r.pass(0)
+	r.pass(time.Second)
+	r.mustPost()
+	assert.Empty(t, r.clerk.TakeGaps(), "all was stored before this silence")
+}
+
+func TestACatchUpThatIsCutOffCountsAPreemptionOnce(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 1, nil)
+	p := r.pod("p", "n", "root.open", "ada", 1)
+	r.start()
+	r.pass(10 * time.Second)
+	head := r.mustPost()
+	r.crash()
+	r.pass(10 * time.Second)
+	r.end(p, true)
+	r.pass(10 * time.Second)
+	r.start()
+	r.pass(time.Second)
+	r.failToPost()
+	_, err := r.clerk.catchUp(t.Context(), head, time.UTC)
+	require.NoError(t, err)
+	r.start()
+	r.pass(time.Second)
+	r.mustPost()
+	r.expect(map[string]float64{"ada": 1}, ledger.Preemptions, "")
+	r.expect(map[string]float64{"ada": 19.5}, ledger.Lost, gpu)
+}

@@ -145,3 +145,33 @@ func TestAPodThatIsLostWithItsNodeStopsCounting(t *testing.T) {
 	r.mustPost()
 	r.expect(map[string]float64{"ada": 20, "bob": 32}, ledger.Used, gpu)
 }
+
+func TestAPodIsChargedNoMoreThanItsNodeCanGive(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 4, nil)
+	r.node("unplugged", 0, nil)
+	r.pod("self-placed", "n", "root.open", "ada", 1_000_000, func(p *cluster.Pod) { p.ChargedTo = nil })
+	r.pod("resized", "n", "root.open", "bob", 0, func(p *cluster.Pod) { p.Requests = p.Requests.Times(1_000_000) })
+	r.pod("outlives its device plugin", "unplugged", "root.open", "cy", 2)
+	r.start()
+	r.pass(time.Second)
+	r.mustPost()
+	byName := func(key ledger.Key) string { return key.User }
+	gpus, _ := r.sums(ledger.Used, gpu, byName)
+	cores, _ := r.sums(ledger.Used, "cpu", byName)
+	assert.Equal(t, []float64{4, 64, 2}, []float64{gpus["ada"] + gpus["nobody"], cores["bob"], gpus["cy"]})
+}
+
+func TestGroupsStayWholeAndAreBounded(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 4, nil)
+	long := strings.Repeat("g", 250)
+	for user, names := range map[string][]string{"ada": {"ou=lab,dc=edu", "admins"}, "bob": {long + "5", long + "4", long + "3", long + "2", long + "1"}} {
+		r.pod(user, "n", "root.open", user, 1, func(p *cluster.Pod) { p.ChargedTo.Groups = names })
+	}
+	r.start()
+	r.pass(time.Second)
+	r.mustPost()
+	sums, _ := r.sums(ledger.Used, gpu, func(key ledger.Key) string { return strings.ReplaceAll(key.Group, long, "g") })
+	assert.Equal(t, map[string]float64{"admins,ou=lab,dc=edu": 1, "g1,g2,g3,g4,(too many)": 1, "": 2}, sums)
+}

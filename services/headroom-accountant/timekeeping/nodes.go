@@ -46,6 +46,8 @@ type node struct {
 	// wanted is how it is to be counted, or nil. It differs from stint only during a review.
 	wanted, stint *stint
 	notReady      bool
+	// size is what a pod would be charged that took all of it.
+	size resources.List
 }
 
 func newNodes() nodes {
@@ -128,21 +130,40 @@ func (all *nodes) stintOf(n *node) *stint {
 	if phase, _ := all.catalog.PhaseOf(n.name); n.object == nil || phase == pools.Standby {
 		return nil
 	}
-	size := all.devices.SizeOf(n.name)
-	for _, amount := range size {
+	n.size = all.devices.SizeOf(n.name)
+	for _, amount := range n.size {
 		all.names[amount.Name] = true
 	}
 	s := &stint{kept: true, Run: ledger.Run{
 		Key: ledger.Key{Kind: ledger.Unrequested}, InstanceType: n.object.Labels[corev1.LabelInstanceTypeStable], Share: ledger.WholeNode,
-		Amounts: slices.DeleteFunc(slices.Clone(size), func(a resources.Amount) bool {
+		Amounts: slices.DeleteFunc(slices.Clone(n.size), func(a resources.Amount) bool {
 			return a.Name != resources.CPU && a.Name != resources.Memory && !resources.IsDevice(a.Name)
 		}),
 	}}
 	if pool := all.catalog.PoolOf(n.name); pool != nil {
 		s.Key.Pool = pool.Name
 	}
-	s.Key.Model = cmp.Or(string(devices.ModelIn(size)), n.object.GPUModel())
+	s.Key.Model = cmp.Or(string(devices.ModelIn(n.size)), n.object.GPUModel())
 	return s
+}
+
+// limit keeps a request that no kubelet would grant from spending a whole queue's budget in a second. A pod that Tidemark
+// did not admit can ask for anything, and any pod can be resized. The node is nil if it is gone.
+func (n *node) limit(amounts, requests resources.List, admitted bool) resources.List {
+	var size resources.List
+	if n != nil && n.object != nil {
+		if size = n.size; requests.FitsIn(n.object.Allocatable) {
+			return amounts
+		}
+	}
+	limited := slices.Clone(amounts)
+	for at, amount := range amounts {
+		// An admitted pod keeps its devices, which may be on the network, or missing from the node while their plugin restarts.
+		if has := size.Get(amount.Name); !admitted || has > 0 && (amount.Name == resources.CPU || amount.Name == resources.Memory) {
+			limited[at].Value = min(amount.Value, has)
+		}
+	}
+	return limited.Positive()
 }
 
 func (n *node) course() course {

@@ -16,7 +16,9 @@ const longestCatchUp = ledger.HoursKeptDays * 24 * time.Hour
 // Opening is all that was known when counting began. It never changes, so it may be used from any goroutine.
 type Opening struct {
 	at, endingsSince time.Time
-	courses          map[string]course
+	// counted is how far this term had got before, or zero. The pods that had ended by then are forgotten.
+	counted time.Time
+	courses map[string]course
 }
 
 // CatchUp yields the usage from where a ledger has got to until the opening, a quarter of an hour at a time.
@@ -27,7 +29,7 @@ func (o *Opening) CatchUp(head ledger.Head, runs map[string]*ledger.Run) iter.Se
 		if !head.Begun() || w.IsEmpty() {
 			return
 		}
-		o.follow(&w, runs)
+		o.follow(&w, runs, head.RunsAt)
 		slices.SortStableFunc(w.changes, func(a, b change) int { return a.at.Compare(b.at) })
 		t, changes := newTally(w.Start), w.changes
 		for t.now.Before(w.End) {
@@ -44,7 +46,7 @@ func (o *Opening) CatchUp(head ledger.Head, runs map[string]*ledger.Run) iter.Se
 	}
 }
 
-func (o *Opening) follow(w *window, runs map[string]*ledger.Run) {
+func (o *Opening) follow(w *window, runs map[string]*ledger.Run, runsAt time.Time) {
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(runs)), maps.Keys(o.courses))
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
@@ -52,6 +54,8 @@ func (o *Opening) follow(w *window, runs map[string]*ledger.Run) {
 		if !known {
 			c = course{id: id, gone: true}
 		}
+		// The ledger is ahead of its runs after a catch-up that was cut off, and has the preemptions of that time.
+		c.preempted = c.preempted && (!c.ended.After(runsAt) || c.ended.After(w.Start))
 		var old *stint
 		if run := runs[id]; run != nil {
 			old = &stint{Run: *run, host: runs[ledger.NodeID(run.Node)], kept: true}
@@ -73,6 +77,10 @@ func (o *Opening) follow(w *window, runs map[string]*ledger.Run) {
 func (o *Opening) gaps(w *window, head ledger.Head) []ledger.Gap {
 	gap := ledger.Gap{Period: ledger.Period{Start: alarms.Earliest(head.RunsAt, w.Start), End: w.End}, Cause: ledger.Vanished, Pods: w.vanished.Pods, Nodes: w.vanished.Nodes}
 	if gap.Pods+gap.Nodes > 0 {
+		return []ledger.Gap{gap}
+	}
+	if o.counted.After(gap.Start) {
+		gap.End = alarms.Earliest(gap.End, alarms.Latest(o.counted, o.endingsSince))
 		return []ledger.Gap{gap}
 	}
 	gap.End = alarms.Earliest(gap.End, o.endingsSince)

@@ -18,6 +18,12 @@ import (
 // maxNames bounds the resources that are counted though no node has them. A pod that names its own node can request any.
 const maxNames = 256
 
+// maxGroupBytes bounds the groups in a row's key. Without it a few thousand pods could make a table too large to be read again.
+const maxGroupBytes = 1024
+
+// groupSeparator is not a comma, which an LDAP group has in its name.
+const groupSeparator = "\x00"
+
 // pod is what is known under one UID.
 type pod struct {
 	uid string
@@ -58,7 +64,7 @@ func factsOf(from *cluster.Pod) *facts {
 	if charged {
 		account = *from.ChargedTo
 	}
-	o := owner{ledger.Pods, from.Namespace, from.Buffer, account.Queue, account.User, strings.Join(account.Groups, ","), from.Managed, charged}
+	o := owner{ledger.Pods, from.Namespace, from.Buffer, account.Queue, account.User, strings.Join(account.Groups, groupSeparator), from.Managed, charged}
 	if from.Placeholder {
 		o.kind = ledger.Warm
 	} else if !from.Managed {
@@ -162,7 +168,7 @@ func (k *Timekeeper) courseOf(p *pod, now time.Time) course {
 	if s.Amounts = p.charge; s.Amounts == nil {
 		s.Amounts = k.nodes.devices.ChargesOn(f.requests, f.node)
 	}
-	s.Amounts, s.Node, s.Deadline, s.idle = k.countable(s.Amounts), f.node, f.deadline, !p.idleSince.IsZero()
+	s.Amounts, s.Node, s.Deadline, s.idle = k.countable(n.limit(s.Amounts, f.requests, o.charged)), f.node, f.deadline, !p.idleSince.IsZero()
 	if n != nil && n.stint != nil {
 		s.placeOn(&n.stint.Run)
 	}
@@ -194,16 +200,27 @@ func (k *Timekeeper) keyOf(o owner) ledger.Key {
 	}
 	asking := cluster.Pod{Namespace: o.namespace, Buffer: o.buffer, Wanted: cluster.Account{Queue: o.queue, User: o.user}}
 	if o.groups != "" {
-		asking.Wanted.Groups = strings.Split(o.groups, ",")
+		asking.Wanted.Groups = strings.Split(o.groups, groupSeparator)
 	}
 	if o.charged {
 		asking.ChargedTo = &asking.Wanted
 	}
 	account := k.policy.Tree.AccountOf(&asking)
 	if key.Queue = strings.ToLower(account.Queue); o.kind == ledger.Pods {
-		key.User, key.Group = account.User, strings.Join(slices.Sorted(slices.Values(account.Groups)), ",")
+		key.User, key.Group = account.User, joinGroups(account.Groups)
 	}
 	return key
+}
+
+func joinGroups(groups []string) string {
+	groups, size := slices.Sorted(slices.Values(groups)), 0
+	for at, group := range groups {
+		if size += len(group) + 1; size > maxGroupBytes {
+			groups = append(groups[:at], ledger.Overflow)
+			break
+		}
+	}
+	return strings.Join(groups, ",")
 }
 
 func (k *Timekeeper) countable(amounts resources.List) resources.List {

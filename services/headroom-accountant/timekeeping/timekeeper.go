@@ -141,10 +141,12 @@ func (k *Timekeeper) count(beat *state.WatcherHeartbeat) {
 
 // open starts counting. The time before is for the Opening, once it is known how far the ledger has got.
 func (k *Timekeeper) open(at, endingsSince time.Time) {
-	earlier := k.Take(true)
-	k.tally, k.books, k.away = newTally(at), nil, false
-	size := len(k.pods) + len(k.nodes.byName)
+	earlier, size := k.Take(true), len(k.pods)+len(k.nodes.byName)
 	opening := &Opening{at: at, endingsSince: endingsSince, courses: make(map[string]course, size)}
+	if k.tally != nil {
+		opening.counted = k.tally.now
+	}
+	k.tally, k.books, k.away = newTally(at), nil, false
 	k.tally.cuts, k.tally.opening = earlier, opening
 	w := window{Period: ledger.Period{Start: at, End: at}, changes: make([]change, 0, size)}
 	k.review(at, func(c course, _ *stint) *stint {

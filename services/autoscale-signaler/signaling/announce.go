@@ -2,7 +2,6 @@ package signaling
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
@@ -72,14 +71,13 @@ func (s *Signaler) announceCondition(a *ask) {
 	if a.attempt != nil && len(a.attempt.Pools) > 0 {
 		now.Pools = a.attempt.Pools
 	}
-	if a.signal == nil || !a.shows(a.signal) {
+	switch {
+	case a.signal == nil || !a.shows(a.signal):
 		s.beginSpell(a, &now)
 		s.announceWaiting(a, &now)
-	} else if now.Marks == before.Marks && now.Message == before.Message && now.Ask.Queue == before.Ask.Queue && now.Ask.User == before.Ask.User &&
-		now.Ask.CreatorSpan == before.Ask.CreatorSpan && now.Ask.Placeholder == before.Ask.Placeholder &&
-		slices.Equal(now.Pools, before.Pools) && slices.Equal(now.Charges, before.Charges) {
+	case saysTheSame(&now, a.signal):
 		return
-	} else {
+	default:
 		keepSpell(&now, a.signal)
 	}
 	marked := s.announceNewMark(a, before, now)

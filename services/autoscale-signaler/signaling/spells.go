@@ -3,6 +3,7 @@ package signaling
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,6 +21,12 @@ const gated schemas.Reason = corev1.PodReasonSchedulingGated
 func (a *ask) shows(signal *state.Signal) bool {
 	condition := a.pod.Condition
 	return condition.Reason == string(signal.Reason) && condition.Since.Unix() == signal.Since.Unix() && a.pod.Reasons <= signal.Reasons
+}
+
+// saysTheSame compares what may change within a spell.
+func saysTheSame(a, b *state.Signal) bool {
+	return a.Marks == b.Marks && a.Message == b.Message && a.Ask.Queue == b.Ask.Queue && a.Ask.User == b.Ask.User &&
+		a.Ask.CreatorSpan == b.Ask.CreatorSpan && a.Ask.Placeholder == b.Ask.Placeholder && slices.Equal(a.Pools, b.Pools) && slices.Equal(a.Charges, b.Charges)
 }
 
 func keepSpell(now, last *state.Signal) {

@@ -40,10 +40,8 @@ func (s *Scheduler) reviewMisses(g *askGroup) {
 		watch.groups[g] = struct{}{}
 		if t.attempt != nil {
 			g.misses = t.attempt.Misses
-		} else if g.misses = append(g.misses, s.recallMisses(t.Pod)...); t.Pod.Marks > 0 && g.shape.MayBeTurnedAway() { // the attempt was lost with the stream
-			for node := range s.cluster.Nodes() {
-				s.noteNewNode(g, node.Object)
-			}
+		} else {
+			s.recoverMisses(g)
 		}
 	}
 	g.misses = slices.DeleteFunc(slices.Clone(g.misses), func(miss state.Miss) bool {
@@ -53,6 +51,17 @@ func (s *Scheduler) reviewMisses(g *askGroup) {
 	})
 	if watch.expiries.Clear(g); len(g.misses) > 0 {
 		watch.expiries.Set(g, g.misses[0].Node.Created.Add(missLifetime))
+	}
+}
+
+// recoverMisses is for a group whose attempt may have been lost with the stream.
+func (s *Scheduler) recoverMisses(g *askGroup) {
+	pod := g.asks.First().Pod
+	g.misses = append(g.misses, s.recallMisses(pod)...)
+	if pod.Marks > 0 && g.shape.MayBeTurnedAway() {
+		for node := range s.cluster.Nodes() {
+			s.noteNewNode(g, node.Object)
+		}
 	}
 }
 

@@ -40,6 +40,19 @@ func (s *Scheduler) spentFor(t *tracked, account cluster.Account, charges resour
 	return s.budgets.stopping(t.Pod, account, charges)
 }
 
+// lacksMembers reports whether a gang that runs has lost or declared some. A higher minimum than it started with is not that.
+func (n *gang) lacksMembers() bool { return n.started && (n.run.broken || n.vacancies.keepsDeclared()) }
+
+// neededWithinBudget leaves out of a party that budgets spare those who are needed only for a raised minimum. They then ask by themselves.
+func (s *Scheduler) neededWithinBudget(n *gang) []*cluster.Pod {
+	call, floor := &n.call, n.run.floor
+	if floor == 0 || call.Minimum <= floor || !n.lacksMembers() || !s.budgets.spent.Bears(n.account) {
+		return call.Needed
+	}
+	has := call.Minimum + call.Spare
+	return call.Needed[:min(len(call.Needed), max(0, floor-has))]
+}
+
 // outOfBudget reports whether an assumed pod's budget has run out while it can still be taken back.
 func (s *Scheduler) outOfBudget(t *tracked) bool {
 	return len(s.budgets.spent) > 0 && t.Revocable() && s.budgets.stopping(t.Pod, t.binding.account, t.Pod.Charges()) != ""
@@ -104,6 +117,7 @@ func (s *Scheduler) reviewBudgets(news budgets.Spent) {
 
 func (s *Scheduler) reviewBudget(g *askGroup) {
 	first := g.asks.First()
+	s.gangs.touch(g.gang)
 	switch {
 	case s.spentFor(first, g.book.Account, first.Pod.Charges()) != g.spent:
 		for _, t := range slices.Collect(g.asks.All()) {

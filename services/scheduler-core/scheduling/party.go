@@ -26,7 +26,7 @@ type party struct {
 	absent []muster.Absence
 	// late is true if the gang has started. Its members then go first, and each as soon as it fits.
 	late bool
-	// mends is true if the gang has started and cannot do without them. A higher minimum than it started with is not that.
+	// mends is true if the gang lacksMembers, so that no budget stops them.
 	mends bool
 	// topology and preferred are as the gang declared them.
 	topology  string
@@ -84,7 +84,7 @@ func (s *Scheduler) setParty(n *gang, members []*tracked, roll *rollCall) {
 	for _, pod := range n.call.Needed {
 		p.needed[s.pods[pod.UID]] = true
 	}
-	p.mends = p.late && (n.run.broken || n.vacancies.keepsDeclared())
+	p.mends = n.lacksMembers()
 	if !p.late {
 		p.absent = n.vacancies.absent(roll.after(podsOf(members)))
 	}

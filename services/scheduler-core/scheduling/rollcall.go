@@ -193,7 +193,7 @@ func (s *Scheduler) chooseParty(n *gang, roll *rollCall) (party []*tracked) {
 	if !roll.understood {
 		return nil
 	}
-	chosen := n.call.Needed
+	chosen := s.neededWithinBudget(n)
 	if !n.started && n.call.Short > 0 && n.call.Complete() || n.vacancies.keepsDeclared() {
 		chosen = slices.Concat(chosen, roll.after(chosen).Expected())
 	}

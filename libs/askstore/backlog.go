@@ -36,7 +36,7 @@ type backlog struct {
 // Tell implements Store.
 func (s *Redis) Tell(chapter state.Chapter) {
 	s.backlog.started.Do(func() { s.writers.Go(s.writeStories) })
-	s.backlog.add(&chapter)
+	s.backlog.add(cut(chapter))
 }
 
 func (b *backlog) add(chapter *state.Chapter) {

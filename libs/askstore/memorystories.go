@@ -25,7 +25,7 @@ func (p *memoryPage) expired(now time.Time) bool { return now.Sub(p.written) > s
 
 // Tell implements Store.
 func (m *Memory) Tell(chapter state.Chapter) {
-	if e, fits := entryOf(&chapter); fits {
+	if e, fits := entryOf(cut(chapter)); fits {
 		m.stories.add(shelfOf(chapter.Kind), e, time.Now())
 	}
 }

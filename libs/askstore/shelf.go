@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // Stories lie on two shelves, so that a flood of pods that start at once pushes out none that had to wait or make way.
@@ -25,10 +26,12 @@ const (
 	pageBytes     = 512 << 10
 	pageOpenFor   = time.Hour
 	// fieldOverhead is about what Redis, or a map, takes for a field besides its name and value.
-	fieldOverhead = 96
-	// maxChapterBytes is passed only by a pod that requests hundreds of resources.
+	fieldOverhead   = 96
 	maxChapterBytes = 16 << 10
-	maxMessageBytes = 512
+	// maxRequestBytes is for the names of the resources.
+	maxMessageBytes, maxRequestBytes = 512, 512
+	// claimMargin allows for whole seconds, and for a core whose clock is ahead of the API server's.
+	claimMargin = time.Minute
 )
 
 func shelfOf(kind state.ChapterKind) shelf {
@@ -41,7 +44,7 @@ func shelfOf(kind state.ChapterKind) shelf {
 // entry is a chapter as it is stored, and its pod's claim to its name.
 type entry struct {
 	field, chapter string
-	// The claim of a later pod sorts higher. Both are empty for a chapter that does not say when its pod was created.
+	// The claim of a later pod sorts higher. Both are empty for a chapter that has no time to claim it by.
 	nameField, claim string
 }
 
@@ -60,22 +63,38 @@ func (e entry) size() int {
 	return len(e.field) + len(e.chapter) + len(e.nameField) + len(e.claim) + 2*fieldOverhead
 }
 
+// cut comes before a chapter is held anywhere, since its tenant chooses how large it is.
+func cut(chapter state.Chapter) *state.Chapter {
+	if len(chapter.Message) > maxMessageBytes {
+		chapter.Message = strings.ToValidUTF8(chapter.Message[:maxMessageBytes], "") + "…"
+	}
+	requestBytes := 0
+	for resource := range chapter.Ask.Requests {
+		requestBytes += len(resource)
+	}
+	if requestBytes > maxRequestBytes {
+		chapter.Ask.Requests = schemas.Resources{}
+	}
+	return &chapter
+}
+
 // entryOf reports false for a chapter that cannot be stored.
 func entryOf(chapter *state.Chapter) (entry, bool) {
-	story, pod := chapter.Story, chapter.Ask.Pod
-	if len(story.Message) > maxMessageBytes {
-		story.Message = strings.ToValidUTF8(story.Message[:maxMessageBytes], "") + "…"
-	}
-	data, err := json.Marshal(&story)
-	if len(data) > maxChapterBytes {
-		story.Ask.Requests = nil
-		data, err = json.Marshal(&story)
-	}
+	story, pod := &chapter.Story, chapter.Ask.Pod
+	data, err := json.Marshal(story)
 	e := entry{field: chapterField(pod.UID, chapter.Kind), chapter: string(data)}
-	if !story.Created.IsZero() {
-		e.nameField, e.claim = nameField(pod.Namespace, pod.Name), fmt.Sprintf("%016d %s", story.Created.UnixMicro(), pod.UID)
+	if at := claimTime(story); !at.IsZero() {
+		e.nameField, e.claim = nameField(pod.Namespace, pod.Name), fmt.Sprintf("%016d %s", at.UnixMicro(), pod.UID)
 	}
 	return e, err == nil && len(data) <= maxChapterBytes
+}
+
+// claimTime is before the next pod of the name was created. A preemption needs one too, since it may outlast its pod's other chapters.
+func claimTime(story *state.Story) time.Time {
+	if p := story.Preemption; story.Created.IsZero() && p != nil && !p.At.IsZero() {
+		return p.At.Add(-claimMargin)
+	}
+	return story.Created
 }
 
 // lookUp returns, for each of some fields, its values on all pages.

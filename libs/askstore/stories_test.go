@@ -146,9 +146,37 @@ func TestAHugeChapterIsCut(t *testing.T) {
 	for i := range 1000 {
 		huge.Ask.Requests[fmt.Sprint("example.com/resource-", i)] = 1
 	}
-	e, fits := entryOf(&huge)
+	e, fits := entryOf(cut(huge))
 	assert.True(t, fits)
 	assert.Less(t, e.size(), 2*maxMessageBytes)
+}
+
+func TestAPodTakesLittleMoreOfAShelfByRequestingMuch(t *testing.T) {
+	for count := range 64 {
+		wide := chapter(state.WaitChapter, "u", "p", "ada", noon)
+		wide.Ask.Requests = schemas.Resources{}
+		for i := range count {
+			wide.Ask.Requests[fmt.Sprint(strings.Repeat("x", 240), ".com/r", i)] = 1
+		}
+		e, fits := entryOf(cut(wide))
+		require.True(t, fits)
+		require.Less(t, e.size(), 1<<10, "with %d resources", count)
+		require.Equal(t, count == 1 || count == 2, strings.Contains(e.chapter, "xxx"))
+	}
+}
+
+func TestAPreemptionAloneIsFoundByName(t *testing.T) {
+	eachStore(t, func(t *testing.T, store Store) {
+		preempted := chapter(state.PreemptionChapter, "preempted", "p", "ada", time.Time{})
+		preempted.Preemption = &state.Preemption{At: noon.Add(time.Hour + 500*time.Millisecond)}
+		store.Tell(chapter(state.WaitChapter, "earlier", "p", "ada", noon))
+		store.Tell(preempted)
+		flush(t, store)
+		assert.Equal(t, "preempted", latest(t, store, "p"))
+		store.Tell(chapter(state.PlacementChapter, "later", "p", "ada", noon.Add(time.Hour)))
+		flush(t, store)
+		assert.Equal(t, "later", latest(t, store, "p"))
+	})
 }
 
 func TestAllReadsOneFieldOfEveryAsk(t *testing.T) {

@@ -9,10 +9,12 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
@@ -122,17 +124,23 @@ func (r *receiver) post(ctx context.Context, event consumer.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	for to, redirects := r.url, 0; ; redirects++ {
-		request, err := r.request(ctx, to, event)
+		var answered atomic.Bool
+		trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }}
+		request, err := r.request(httptrace.WithClientTrace(ctx, trace), to, event)
 		if err != nil {
 			return err
 		}
 		response, err := r.transport.RoundTrip(request)
-		if err != nil {
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				// HTTP/2 would go on using a connection that has fallen silent.
-				r.transport.CloseIdleConnections()
-				return fmt.Errorf("it did not answer within %s", wording.Duration(r.timeout))
-			}
+		switch {
+		case err == nil:
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			// HTTP/2 would go on using a connection that has fallen silent.
+			r.transport.CloseIdleConnections()
+			return fmt.Errorf("it did not answer within %s", wording.Duration(r.timeout))
+		case answered.Load():
+			// The transport's error quotes what it could not read.
+			return errors.New("its answer was cut off, or is not HTTP")
+		default:
 			return err
 		}
 		_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes) // The status alone decides.

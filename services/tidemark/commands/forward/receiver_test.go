@@ -105,6 +105,17 @@ func TestACallThatHangsIsGivenUp(t *testing.T) {
 	assert.EqualError(t, postOnce(t, flags{to: to + "/hunter2", timeout: 50 * time.Millisecond}), "it did not answer within 50ms")
 }
 
+func TestAnAnswerThatIsNotHTTPIsNotQuoted(t *testing.T) {
+	to := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); assert.NoError(t, err) {
+			_, _ = io.WriteString(conn, "POST "+request.RequestURI+" HTTP/1.1\r\n\r\n")
+			_ = conn.Close()
+		}
+	})
+	assert.EqualError(t, postOnce(t, flags{to: to + "/hunter2"}), "its answer was cut off, or is not HTTP")
+}
+
 func TestAPrivateCAIsTrustedOnlyIfItIsGiven(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()

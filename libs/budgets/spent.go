@@ -103,14 +103,6 @@ func NextChange(settings *config.Settings, now time.Time) time.Time {
 	return now.Truncate(time.Minute).Add(time.Minute)
 }
 
-// AccountFor is the account by which a pod's budgets are found. A placeholder keeps a seat for any user, so only what stops them all stops it.
-func AccountFor(pod *cluster.Pod, account cluster.Account) cluster.Account {
-	if pod.Placeholder {
-		account.User = ""
-	}
-	return account
-}
-
 // Stopping returns what keeps an account from starting a pod with these charges, or nil. Of several, it is the last to renew.
 func (s Spent) Stopping(account cluster.Account, charges resources.List) *Exhaustion {
 	for _, e := range s {

@@ -13,7 +13,7 @@ type Kind string
 const (
 	// Pods are Tidemark's real pods.
 	Pods Kind = "pods"
-	// Warm is placeholders, under any scheduler.
+	// Warm is placeholders, under any scheduler. Only a hub's that Tidemark has placed have a user.
 	Warm Kind = "warm"
 	// Others are the pods of other schedulers, DaemonSets' among them. They have a namespace and no queue or user.
 	Others Kind = "others"

@@ -57,14 +57,9 @@ type load struct {
 func furnish(t *testing.T, c *labtest.Case, seed uint64) *load {
 	hub, err := c.StartHub()
 	require.NoError(t, err)
-	// Either timer would change what a standing pod says in a long run.
-	settings := hub.Settings(fmt.Sprintf("timeout: %s, every: 1s", idleTimeout)) + "signal: {grantTimeout: 24h}\nreservation: {after: 24h}\n" +
-		fmt.Sprintf("buffers: [{name: warm, queue: root.open, requests: {cpu: 1}, replicas: %d}]\ngangs: {timeout: %s}\n", warmSeats, gangTimeout)
+	l := &load{c: c, hub: hub, random: rand.New(rand.NewPCG(seed, 1))}
 	c.Create(
-		lab.Config(
-			lab.Queue("a").MaxCPU(queueCores["root.a"]), lab.Queue("b").MaxCPU(queueCores["root.b"]).MaxCPUPerUser(userCores["root.b"]),
-			lab.Queue("still").MaxCPU(queueCores["root.still"]), lab.Queue("open"),
-		).Settings(settings),
+		l.config(false),
 		lab.Raw(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgent}, Value: 100}),
 		lab.Node(roomy).CPU(roomyCores).Label(roomy, "yes").Taint(roomy),
 	)
@@ -81,7 +76,21 @@ func furnish(t *testing.T, c *labtest.Case, seed uint64) *load {
 		require.NoError(t, hub.Spawn(t.Context(), onRoomy(lab.Server(user), working)))
 	}
 	hub.Set(lab.Computing, "computing")
-	return &load{c: c, hub: hub, random: rand.New(rand.NewPCG(seed, 1))}
+	return l
+}
+
+// config leaves out, for the last release, the keys that it would refuse.
+func (l *load) config(forLastRelease bool) *lab.ConfigBuilder {
+	// Either timer would change what a standing pod says in a long run.
+	settings := l.hub.Settings(fmt.Sprintf("timeout: %s, every: 1s", idleTimeout)) + "signal: {grantTimeout: 24h}\n" +
+		fmt.Sprintf("buffers: [{name: warm, queue: root.open, requests: {cpu: 1}, replicas: %d}]\n", warmSeats)
+	if !forLastRelease {
+		settings += fmt.Sprintf("reservation: {after: 24h}\ngangs: {timeout: %s}\n", gangTimeout)
+	}
+	return lab.Config(
+		lab.Queue("a").MaxCPU(queueCores["root.a"]), lab.Queue("b").MaxCPU(queueCores["root.b"]).MaxCPUPerUser(userCores["root.b"]),
+		lab.Queue("still").MaxCPU(queueCores["root.still"]), lab.Queue("open"),
+	).Settings(settings)
 }
 
 func onRoomy(pod *lab.PodBuilder, role string) *lab.PodBuilder {

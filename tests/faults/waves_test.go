@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,7 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
@@ -109,6 +112,7 @@ func (o *ordeal) rollBack(t *testing.T) {
 	require.NoError(t, err)
 	o.withdrawGangs(t)
 	o.observer.setMixed(true)
+	o.configure(t, true)
 	var rolling errgroup.Group
 	for _, i := range o.random.Perm(len(serviceNames))[:1+o.random.IntN(len(serviceNames))] {
 		pair, leads := roles[serviceNames[i]], o.random.IntN(4) > 0
@@ -124,6 +128,15 @@ func (o *ordeal) rollBack(t *testing.T) {
 	}
 	require.NoError(t, rolling.Wait())
 	o.work(t, 2)
+}
+
+// configure returns once the watcher has accepted the configuration.
+func (o *ordeal) configure(t *testing.T, forLastRelease bool) {
+	o.Create(o.load.config(forLastRelease))
+	o.Await("the configuration is in force", func() bool {
+		kept, err := o.Client.CoreV1().ConfigMaps(lab.Namespace).Get(t.Context(), config.LastGoodName, metav1.GetOptions{})
+		return err == nil && strings.Contains(kept.Data[config.SettingsFile]+string(kept.BinaryData[config.SettingsFile]), "gangs:") != forLastRelease
+	})
 }
 
 // strike returns once every fault of the wave is mended.
@@ -165,6 +178,7 @@ func (o *ordeal) recover(t *testing.T, lostState bool) {
 		o.noteRecovery(t, mended)
 		mended = time.Now()
 		require.NoError(t, o.upgrade(t.Context()))
+		o.configure(t, false)
 	}
 	o.awaitRule(t)
 	o.noteRecovery(t, mended)

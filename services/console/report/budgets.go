@@ -64,15 +64,13 @@ func (t *Tally) Fill(read func(ledger.Query, func(ledger.Period, *ledger.Table))
 
 func (b *tallied) add(table *ledger.Table) {
 	for key, row := range table.All() {
-		if key.Kind != ledger.Pods || !budgets.Covers(b.Budget, key.Queue) {
+		user, spends := budgets.Spender(key, b.PerUser())
+		if !spends || !budgets.Covers(b.Budget, key.Queue) {
 			continue
-		}
-		if !b.PerUser() {
-			key.User = ""
 		}
 		for column, seconds := range row.All() {
 			if column.Measure == ledger.Used && b.seconds[column.Name] != nil {
-				b.seconds[column.Name][key.User] += seconds
+				b.seconds[column.Name][user] += seconds
 			}
 		}
 	}

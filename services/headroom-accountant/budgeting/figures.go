@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/budgets"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
@@ -100,23 +101,15 @@ func (f *Figures) Add(period ledger.Period, table *ledger.Table) {
 	}
 	middle := period.Middle().Unix()
 	for key, row := range table.All() {
-		for queue := key.Queue; queue != "" && key.Kind == ledger.Pods; queue = queuepath.Parent(queue) {
+		for queue := key.Queue; queue != ""; queue = queuepath.Parent(queue) {
 			for _, s := range f.byQueue[queue] {
-				if seconds := row.Get(ledger.Column{Measure: ledger.Used, Name: s.resource}); seconds != 0 && middle >= s.start && (!s.perUser || isPerson(key.User)) {
-					f.spent[s][s.userOf(key)] += seconds
+				user, spends := budgets.Spender(key, s.perUser)
+				if seconds := row.Get(ledger.Column{Measure: ledger.Used, Name: s.resource}); spends && seconds != 0 && middle >= s.start {
+					f.spent[s][user] += seconds
 				}
 			}
 		}
 	}
-}
-
-func isPerson(user string) bool { return user != ledger.Erased && user != ledger.Overflow }
-
-func (s scope) userOf(key ledger.Key) string {
-	if s.perUser {
-		return key.User
-	}
-	return ""
 }
 
 // raise takes over what other figures know better, and reports whether they measure all that these do.

@@ -132,6 +132,20 @@ func TestNewsThatComesLateIsPutRight(t *testing.T) {
 	r.expect(map[string]float64{"bob": 20.5}, ledger.Waiting, "")
 }
 
+func TestLabelsHideNobodysUse(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 2, nil)
+	unstamped := func(p *cluster.Pod) { p.ChargedTo = nil }
+	r.pod("full", "n", "root.open", "ada", 1, unstamped)
+	r.pod("poser", "n", "root.open", "cy", 1, func(p *cluster.Pod) { p.Placeholder = true })
+	r.start()
+	r.pass(10 * time.Second)
+	r.pod("full", "n", "root.open", "bob", 1, unstamped)
+	r.pass(10 * time.Second)
+	r.mustPost()
+	r.expect(map[string]float64{"ada": 20, "cy": 20}, ledger.Used, gpu)
+}
+
 func TestAPodThatIsLostWithItsNodeStopsCounting(t *testing.T) {
 	r := newRig(t, groups, "")
 	r.node("deleted", 1, nil)

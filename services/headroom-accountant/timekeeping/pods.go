@@ -106,8 +106,13 @@ func (k *Timekeeper) forgetIfUnused(p *pod) {
 
 func (k *Timekeeper) setPod(p *pod, record *cluster.Pod) {
 	if p.hasPod = record != nil; record != nil && p.ended.IsZero() {
+		before := p.facts
 		// One that was taken for gone can only have been missing from a list.
 		p.facts, p.closed = factsOf(record), false
+		// A pod that had no room for its bind's annotations moves no usage by editing its labels.
+		if before != nil && before.node != "" && !p.facts.owner.Value().charged {
+			p.facts.owner = before.owner
+		}
 	}
 }
 
@@ -206,7 +211,7 @@ func (k *Timekeeper) keyOf(o owner) ledger.Key {
 		asking.ChargedTo = &asking.Wanted
 	}
 	account := k.policy.Tree.AccountOf(&asking)
-	if key.Queue = strings.ToLower(account.Queue); o.kind == ledger.Pods {
+	if key.Queue = strings.ToLower(account.Queue); o.buffer == "" {
 		key.User, key.Group = account.User, joinGroups(account.Groups)
 	}
 	return key

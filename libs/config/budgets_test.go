@@ -26,12 +26,13 @@ func TestBudgetsAndPricesThatCannotBeMeantAreRefused(t *testing.T) {
 		"prices: [{pool: a, pricePerHour: 1}, {pool: a, pricePerHour: 2}]": "two prices",
 		"prices: [{pool: a, pricePerHour: $3}]":                            "write a number",
 		"ledger: {timezone: Berlin}":                                       "unknown time zone",
-		"ledger: {currency: €}":                                            "three capital letters",
+		"ledger: {currency: €}":                                            "three letters",
 	} {
 		config, problems := ParseEdit(nil, []byte(settings))
 		assert.Nil(t, config, settings)
 		assert.Contains(t, problems.String(), want, settings)
 	}
+	assert.Equal(t, "EUR", parseClean(t, "", "ledger: {currency: eur}").Settings.Ledger.Currency)
 	assert.Equal(t, Hours{"cpu": 0.5, "memory": 100 << 30, "nvidia.com/gpu": 0},
 		parseClean(t, "", budget("period: Day, hours: {vcore: 0.5, memory: 100Gi, nvidia.com/gpu: 0}")).Settings.Budgets[0].Hours)
 }

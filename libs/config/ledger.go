@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/wording"
@@ -22,7 +23,9 @@ func (l *Ledger) Zone() *time.Location {
 	return l.zone
 }
 
-func (l *Ledger) check(d *decoder) { l.zone = ParseZone(d.Decoder, &l.Timezone) }
+func (l *Ledger) check(d *decoder) {
+	l.zone, l.Currency = ParseZone(d.Decoder, &l.Timezone), strings.ToUpper(l.Currency)
+}
 
 // FairShare says how much the past counts in the order of asks.
 type FairShare struct {

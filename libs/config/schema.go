@@ -68,7 +68,7 @@ var textFormats = map[string]yamlfile.Format{
 	"labelValue":       {Keys: "labelKey", Valid: passes(validation.IsValidLabelValue), Wanted: "up to 63 letters and digits, with - _ or . between them"},
 	"word":             {Valid: regexp.MustCompile(`^[[:graph:]]{1,512}$`).MatchString, Wanted: "up to 512 ASCII characters without spaces"},
 	"queuePath":        {Valid: queuepath.IsFull, Wanted: "a queue's full path, such as root.students"},
-	"currency":         {Valid: regexp.MustCompile(`^[A-Z]{3}$`).MatchString, Wanted: "three capital letters, such as USD or EUR"},
+	"currency":         {Valid: regexp.MustCompile(`^[A-Za-z]{3}$`).MatchString, Wanted: "three letters, such as USD or EUR"},
 	"envName":          {Valid: regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString, Wanted: "the name of an environment variable, not its value", Secret: true},
 	"url":              {Valid: isPlainURL, Wanted: "an http:// or https:// URL without credentials, query or fragment", Secret: true},
 }

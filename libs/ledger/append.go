@@ -43,7 +43,9 @@ type Batch struct {
 	// With AllRuns, it replaces those that are stored.
 	Runs    map[string]*Run
 	AllRuns bool
-	Closed  bool
+	// PodsVersion and Closed are for the head.
+	PodsVersion string
+	Closed      bool
 }
 
 // GapsAfter returns the gaps that the batch adds to a ledger.
@@ -83,7 +85,7 @@ func (s *Store) Append(ctx context.Context, head Head, batch Batch) (Head, error
 		}
 	}
 	if batch.Runs != nil {
-		a.head.RunsAt = a.head.Through
+		a.head.RunsAt, a.head.PodsVersion = a.head.Through, batch.PodsVersion
 		a.setRuns(batch.Runs, batch.AllRuns)
 	}
 	a.head.Closed = batch.Closed

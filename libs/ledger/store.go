@@ -73,8 +73,9 @@ type Head struct {
 	// Hour and Day are the periods that were last added to.
 	Hour Period `json:"hour"`
 	Day  Period `json:"day"`
-	// RunsAt is when the stored runs were under way.
-	RunsAt time.Time `json:"runsAt,omitzero"`
+	// RunsAt is when the stored runs were under way, and PodsVersion the resourceVersion of pods then.
+	RunsAt      time.Time `json:"runsAt,omitzero"`
+	PodsVersion string    `json:"podsVersion,omitempty"`
 	// Closed is true if the last writer stopped in good order.
 	Closed bool `json:"closed,omitempty"`
 	// Replaces is when an earlier ledger began, if that is known to have been lost.

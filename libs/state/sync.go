@@ -16,7 +16,7 @@ type WatcherHeartbeat struct {
 	At time.Time `json:"at,omitzero"`
 	// EndingsSince is from when the stream has the ending of every pod that a watcher saw end.
 	EndingsSince time.Time `json:"endingsSince,omitzero"`
-	// PodsVersion is the resourceVersion from which the next watcher asks for the deletions that it has missed.
+	// PodsVersion is the resourceVersion from which the next watcher asks for the deletions that it has missed. It is set along with At.
 	PodsVersion string `json:"podsVersion,omitempty"`
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -31,7 +32,11 @@ type endings struct {
 
 	// version is that of the last change to a pod that was seen, or nil. It outlasts the term, and so a loss of the stream.
 	version *atomic.Pointer[string]
-	replays atomic.Int32
+	// readHead is set until the first replay, if the stream does not say where the last watcher stopped. The ledger may.
+	readHead func(context.Context) (ledger.Head, error)
+	replays  atomic.Int32
+	// recovered is set once all endings since the ledger's last write have been published.
+	recovered atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// kept is in the order of publication.
@@ -116,10 +121,11 @@ func (e *endings) forget(ended time.Time) {
 
 // stamp adds to a heartbeat what the counting of usage goes by. It has no time while endings may be missing that are yet to come.
 func (e *endings) stamp(beat *state.WatcherHeartbeat) {
-	beat.EndingsSince, beat.PodsVersion = alarms.Latest(beat.EndingsSince, *e.forgotten.Load()), ptr.Deref(e.version.Load(), "")
 	if e.replays.Load() == 0 {
-		beat.At = e.now().UTC()
+		beat.At, beat.PodsVersion = e.now().UTC(), ptr.Deref(e.version.Load(), "")
 	}
+	since := alarms.Earliest(beat.EndingsSince, ptr.Deref(e.recovered.Load(), time.Time{}))
+	beat.EndingsSince = alarms.Latest(since, *e.forgotten.Load())
 }
 
 // before returns a sink of pods that tells of each one's end ahead of its tombstone.
@@ -168,15 +174,8 @@ func (s endingsFirst) replace(ctx context.Context, from source) (string, error) 
 		}
 		_ = e.stream.Drain(ctx) // It fails only once the term is over.
 	}
-	if err != nil {
-		return version, err
+	if err == nil {
+		e.goOnFrom(ctx, from, version)
 	}
-	if last := ptr.Deref(e.version.Swap(&version), ""); last != "" && !reaches(last, version) {
-		e.replays.Add(1)
-		go func() {
-			defer e.replays.Add(-1)
-			e.replay(ctx, from, last, version)
-		}()
-	}
-	return version, nil
+	return version, err
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -64,7 +65,8 @@ func TestDeletionsThatAListHidesAreAskedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, missed := newRig(t), watch.NewRaceFreeFake()
 		e := newEndings(r.stream, system, time.Now, nil)
-		e.version.Store(new("5"))
+		stored := time.Now().Add(-time.Hour)
+		e.readHead = func(context.Context) (ledger.Head, error) { return ledger.Head{PodsVersion: "5", RunsAt: stored}, nil }
 		_, err := e.before(newStore(r.env, requiredKinds(r.api, system)[0])).replace(t.Context(), source{
 			page: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "9"}}, nil
@@ -75,18 +77,18 @@ func TestDeletionsThatAListHidesAreAskedFor(t *testing.T) {
 			},
 		})
 		require.NoError(t, err)
-		counts := func() bool {
-			var beat state.WatcherHeartbeat
+		stamped := func() state.WatcherHeartbeat {
+			beat := state.WatcherHeartbeat{EndingsSince: time.Now()}
 			e.stamp(&beat)
-			return !beat.At.IsZero()
+			return beat
 		}
 		deleted, then := pod("p", "n"), time.Now().Add(-time.Minute).UTC()
 		deleted.ResourceVersion, deleted.DeletionTimestamp = "7", new(metav1.NewTime(then))
 		missed.Delete(deleted)
 		assert.Equal(t, []string{"ending p"}, r.after(0))
 		assert.Equal(t, then.Add(cluster.HalfSecond), held[cluster.Ending](r, state.KindEnding, "p").Ended)
-		assert.False(t, counts())
+		assert.Zero(t, stamped().At, "counting waits")
 		r.after(replayPause)
-		assert.True(t, counts())
+		assert.Equal(t, state.WatcherHeartbeat{At: time.Now().UTC(), EndingsSince: stored, PodsVersion: "9"}, stamped())
 	})
 }

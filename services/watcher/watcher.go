@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -37,7 +38,7 @@ func Service() service.Definition {
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
 				env := environment{
 					stream: term, mayWrite: term.MayWrite, kube: term.Kube, namespace: term.Namespace,
-					log: term.Log, tracer: term.Tracer, metrics: metrics, podsVersion: podsVersion,
+					log: term.Log, tracer: term.Tracer, metrics: metrics, podsVersion: podsVersion, readHead: term.Ledger.Head,
 				}
 				env.standby, _ = term.Prepared.(*standby)
 				return newWorker(ctx, env, optionalKinds(term.Kube, term.Kube.Dynamic), term.TakeInherited()), nil
@@ -72,7 +73,8 @@ type environment struct {
 	log       *slog.Logger
 	tracer    *telemetry.Tracer
 	metrics   *metrics
-	// podsVersion, which may be nil, is kept from term to term.
+	// These may be nil. podsVersion is kept from term to term.
+	readHead    func(context.Context) (ledger.Head, error)
 	podsVersion *atomic.Pointer[string]
 	// standby is nil unless the term follows a spell as one.
 	standby *standby
@@ -109,7 +111,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		lastGood.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
 
 	endings := newEndings(env.stream, env.namespace, env.kube.Now, env.podsVersion)
-	w.heartbeat.endings = endings
+	w.heartbeat.endings, endings.readHead = endings, env.readHead
 	stores := map[state.Kind]*store{}
 	storeOf := func(kind kind) *store {
 		store := newStore(env, kind)
@@ -128,6 +130,9 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 				feed.succeed(ctx, shadow, store)
 				if kind.record == state.KindPod {
 					endings.adopt(env.standby.endings)
+				}
+				if kind.record == state.KindPod && feed.whole {
+					endings.goOnFrom(ctx, feed.source, feed.reached)
 				}
 			}
 			feed.run(ctx)
@@ -188,6 +193,7 @@ func (w *worker) Apply(record state.Record) {
 		w.answered = value.Answered
 		if value.PodsVersion != "" {
 			w.heartbeat.endings.version.Store(&value.PodsVersion)
+			w.heartbeat.endings.readHead = nil
 		}
 		w.heartbeat.inherit(value)
 	case *state.SyncRequest:

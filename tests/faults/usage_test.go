@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,18 +38,16 @@ func (o *observer) followRun(pod *corev1.Pod, gone bool) {
 	}
 }
 
-// coreSeconds is by queue, with the total under "".
-func (o *observer) coreSeconds(from, to time.Time) map[string]float64 {
+// coreSeconds is by queue, with the total under "". It leaves out the runs that ended after a time, unless that is zero.
+func (o *observer) coreSeconds(period ledger.Period, endedBy time.Time) map[string]float64 {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	sums := map[string]float64{}
 	for _, r := range o.runs {
-		start, end := max(0, r.start.Sub(from)), to.Sub(from)
-		if !r.end.IsZero() {
-			end = min(end, r.end.Sub(from))
+		if end := cmp.Or(r.end, time.Now()); endedBy.IsZero() || end.Before(endedBy) {
+			seconds := r.cores * period.Within(ledger.Period{Start: r.start, End: end}).Duration().Seconds()
+			sums[r.queue], sums[""] = sums[r.queue]+seconds, sums[""]+seconds
 		}
-		seconds := r.cores * max(0, end-start).Seconds()
-		sums[r.queue], sums[""] = sums[r.queue]+seconds, sums[""]+seconds
 	}
 	return sums
 }
@@ -92,10 +91,13 @@ func (r *trial) checkLedger(t *testing.T) {
 		}
 	})
 	require.NoError(t, err)
+	// Only what the ledger itself calls missing may be.
+	var excused float64
 	for _, gap := range coverage.Gaps {
+		excused += r.observer.coreSeconds(gap.Period, map[ledger.Cause]time.Time{ledger.Vanished: gap.End}[gap.Cause])[""]
 		t.Logf("%s for %4.1f s: a gap, %s, of %d pods", gap.Start.Local().Format("15:04:05.000"), gap.Duration().Seconds(), gap.Cause, gap.Pods)
 	}
-	observed := r.observer.coreSeconds(head.Since, coverage.Through)
+	observed := r.observer.coreSeconds(ledger.Period{Start: head.Since, End: coverage.Through}, time.Time{})
 	for queue, seconds := range observed {
 		t.Logf("core-seconds in %q: the observer has %.0f and the ledger %.0f, %+.2f%%", queue, seconds, counted[queue], 100*(counted[queue]/seconds-1))
 	}
@@ -103,5 +105,7 @@ func (r *trial) checkLedger(t *testing.T) {
 	if isLong() {
 		tolerance = longTolerance
 	}
-	assert.InEpsilon(t, observed[""], counted[""], tolerance)
+	t.Logf("the gaps may hide %.0f core-seconds", excused)
+	assert.LessOrEqual(t, counted[""], observed[""]*(1+tolerance))
+	assert.GreaterOrEqual(t, counted[""], observed[""]*(1-tolerance)-excused)
 }

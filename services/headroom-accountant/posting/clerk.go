@@ -31,6 +31,7 @@ type Clerk struct {
 	// runs is as of the last cut, and changed is how that differs from what was stored under seal.
 	runs, changed map[string]*ledger.Run
 	seal          string
+	podsVersion   string
 	// since and stored bound what the ledger had when it was last seen.
 	since, stored time.Time
 	gaps          []ledger.Gap
@@ -57,6 +58,7 @@ func (c *Clerk) Take(cuts []timekeeping.Cut) {
 				delete(c.runs, id)
 			}
 		}
+		c.podsVersion = cut.PodsVersion
 		c.backlog.add(cut)
 	}
 	// While the ledger is away, the pods that come and go must not pile up.
@@ -106,7 +108,7 @@ func (c *Clerk) post(ctx context.Context, zone *time.Location, last bool) (ledge
 			return head, err
 		}
 	}
-	batch := ledger.Batch{Zone: zone, Entries: entries, Runs: c.changed, AllRuns: whole, Closed: last}
+	batch := ledger.Batch{Zone: zone, Entries: entries, Runs: c.changed, AllRuns: whole, PodsVersion: c.podsVersion, Closed: last}
 	if whole {
 		batch.Runs = c.runs
 	}

@@ -19,10 +19,11 @@ type tally struct {
 	guarantees guarantees
 
 	// These go into that cut.
-	table   *ledger.Table
-	gaps    []ledger.Gap
-	runs    map[string]*ledger.Run
-	opening *Opening
+	table       *ledger.Table
+	gaps        []ledger.Gap
+	runs        map[string]*ledger.Run
+	opening     *Opening
+	podsVersion string
 
 	cuts []Cut
 }
@@ -208,7 +209,7 @@ func (t *tally) cut() {
 	for _, r := range slices.SortedFunc(maps.Values(t.rows), byKey) {
 		t.enter(r)
 	}
-	t.cuts = append(t.cuts, Cut{Period: ledger.Period{Start: t.from, End: t.now}, Table: t.table, Gaps: t.gaps, Runs: t.runs, Opening: t.opening})
+	t.cuts = append(t.cuts, Cut{Period: ledger.Period{Start: t.from, End: t.now}, Table: t.table, Gaps: t.gaps, Runs: t.runs, PodsVersion: t.podsVersion, Opening: t.opening})
 	t.from, t.table, t.gaps, t.runs, t.opening = t.now, &ledger.Table{}, nil, map[string]*ledger.Run{}, nil
 }
 

@@ -39,6 +39,8 @@ type Cut struct {
 	Gaps  []ledger.Gap
 	// Runs is how the runs have changed up to the period's end. Nil ends one.
 	Runs map[string]*ledger.Run
+	// PodsVersion is that of a heartbeat no later than the period's end.
+	PodsVersion string
 	// Opening is set on the first cut. Its Runs are then all that there are.
 	Opening *Opening
 }
@@ -125,6 +127,7 @@ func (k *Timekeeper) count(beat *state.WatcherHeartbeat) {
 	to := beat.At.UTC().Truncate(time.Millisecond)
 	if k.tally == nil || to.Sub(k.tally.now).Abs() > longestSilence {
 		k.open(to, beat.EndingsSince)
+		k.tally.podsVersion = beat.PodsVersion
 		return
 	}
 	if !to.After(k.tally.now) {
@@ -133,7 +136,7 @@ func (k *Timekeeper) count(beat *state.WatcherHeartbeat) {
 	w := window{Period: ledger.Period{Start: k.tally.now, End: to}, unwatched: k.away || to.Sub(k.tally.now) > longestBeat}
 	k.review(to, w.follow)
 	k.tally.play(&w)
-	k.away = false
+	k.away, k.tally.podsVersion = false, beat.PodsVersion
 	if to.Sub(k.tally.from) >= min(max(shortestEntry, time.Duration(len(k.tally.rows))*entryPerRow), longestEntry) {
 		k.tally.cut()
 	}

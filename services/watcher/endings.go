@@ -129,9 +129,11 @@ func (e *endings) stamp(beat *state.WatcherHeartbeat) {
 }
 
 // before returns a sink of pods that tells of each one's end ahead of its tombstone.
-func (e *endings) before(pods sink) sink { return endingsFirst{e, pods} }
+func (e *endings) before(term context.Context, pods sink) sink { return endingsFirst{term, e, pods} }
 
 type endingsFirst struct {
+	// term bounds a replay, which must outlast its list: a sync request starts another.
+	term    context.Context
 	endings *endings
 	sink
 }
@@ -175,7 +177,7 @@ func (s endingsFirst) replace(ctx context.Context, from source) (string, error) 
 		_ = e.stream.Drain(ctx) // It fails only once the term is over.
 	}
 	if err == nil {
-		e.goOnFrom(ctx, from, version)
+		e.goOnFrom(s.term, from, version)
 	}
 	return version, err
 }

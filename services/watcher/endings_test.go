@@ -67,7 +67,8 @@ func TestDeletionsThatAListHidesAreAskedFor(t *testing.T) {
 		e := newEndings(r.stream, system, time.Now, nil)
 		stored := time.Now().Add(-time.Hour)
 		e.readHead = func(context.Context) (ledger.Head, error) { return ledger.Head{PodsVersion: "5", RunsAt: stored}, nil }
-		_, err := e.before(newStore(r.env, requiredKinds(r.api, system)[0])).replace(t.Context(), source{
+		listing, listed := context.WithCancel(t.Context())
+		_, err := e.before(t.Context(), newStore(r.env, requiredKinds(r.api, system)[0])).replace(listing, source{
 			page: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "9"}}, nil
 			},
@@ -77,6 +78,8 @@ func TestDeletionsThatAListHidesAreAskedFor(t *testing.T) {
 			},
 		})
 		require.NoError(t, err)
+		listed()
+		synctest.Wait()
 		stamped := func() state.WatcherHeartbeat {
 			beat := state.WatcherHeartbeat{EndingsSince: time.Now()}
 			e.stamp(&beat)

@@ -35,7 +35,7 @@ func newStandby(ctx context.Context, client *kube.Client, namespace string, log 
 		}
 	}
 	pods := s.shadows[state.KindPod]
-	pods.feed.sink = s.endings.before(pods)
+	pods.feed.sink = s.endings.before(ctx, pods)
 	for _, shadow := range s.shadows {
 		shadow.stop = spawn(ctx, shadow.feed.run)
 	}

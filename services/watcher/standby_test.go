@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,12 +94,14 @@ func TestStandbyThatIsBehindNeverUnbindsAPod(t *testing.T) {
 
 			r.podsAre("13", podAt("a", "n", "11"), podAt("new", "", "13"))
 			assert.Equal(t, []string{"unsynced"}, r.start(), name)
+			want := []string{"pod new", "delete pod gone", "synced"}
 			if catchesUp {
+				want = slices.Insert(want, 2, "ending gone")
 				standbys.Modify(podAt("a", "n", "11"))
 				standbys.Delete(podAt("gone", "n", "12"))
 				standbys.Add(podAt("new", "", "13"))
 			}
-			assert.Equal(t, []string{"pod new", "delete pod gone", "ending gone", "synced"}, r.after(10*time.Second), name)
+			assert.Equal(t, want, r.after(10*time.Second), name)
 			assert.Equal(t, catchesUp, r.fullListsOfPods() == 2, name)
 			assert.Equal(t, "13", r.podsWatchedFrom(), name)
 		})

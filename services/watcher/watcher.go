@@ -122,7 +122,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		store := storeOf(kind)
 		feed := newFeed(env, kind.resource, kind.sources[0], store, w.heartbeat)
 		if kind.record == state.KindPod {
-			w.pods, store.observer, feed.sink = feed, w.arrivals, endings.before(store)
+			w.pods, store.observer, feed.sink = feed, w.arrivals, endings.before(ctx, store)
 			w.heartbeat.expectAnswers(kind.resource)
 		}
 		w.tasks = append(w.tasks, func(ctx context.Context) {

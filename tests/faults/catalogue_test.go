@@ -67,7 +67,7 @@ func (d *deployment) catalogue() (faults []fault) {
 	for _, name := range serviceNames {
 		faults = append(faults, processFaults(name)...)
 		faults = append(append(faults, linkFaults(name, theAPIServer)...), linkFaults(name, theBus)...)
-		// The other two never call Redis.
+		// The other two hardly call Redis.
 		if d.sentinel == nil && (name == core || name == accountant || name == signaler) {
 			faults = append(faults, linkFaults(name, theStore)...)
 		}

@@ -91,6 +91,7 @@ func (r *restoring) finish(ctx context.Context, head *Head) ([]change, error) {
 	if !head.Begun() {
 		// A backup has no runs, so the next writer cannot know that nothing vanished.
 		head.Through, head.Hour, head.Day, head.Closed = r.backup.Through, r.backup.Hour, r.backup.Day, false
+		head.RunsAt, head.PodsVersion = r.backup.RunsAt, r.backup.PodsVersion
 	} else if between := (Gap{Period: Period{r.backup.Through, head.Since}, Cause: Dropped}); !between.IsEmpty() {
 		changes = append(changes, between.change())
 	}

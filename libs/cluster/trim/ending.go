@@ -10,9 +10,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 )
 
-// deletionLag is how long after its deadline a pod may be seen to go before the news counts as old.
-const deletionLag = 1500 * time.Millisecond
-
 func hasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
@@ -31,14 +28,13 @@ func Ending(home string, pod *corev1.Pod, deleted bool, now time.Time) *cluster.
 		last.Member.Spec = nil
 	}
 	ending := &cluster.Ending{Pod: last, Ended: now.UTC(), Preempted: slices.ContainsFunc(pod.Status.Conditions, isPreemption)}
-	var told time.Time
+	told := last.Deadline
 	if hasFinished(pod) {
 		told = alarms.Latest(finishOf(pod), last.Scheduled) // The kubelet's clock may be slow.
-	} else if now.Sub(last.Deadline) > deletionLag {
-		told = last.Deadline
 	}
-	if !told.IsZero() {
-		ending.Ended = alarms.Earliest(ending.Ended, told.UTC().Add(cluster.HalfSecond))
+	// News from within the second that the pod names is fresh. The later it comes, the less it says of when in that second.
+	if late := now.Sub(told.Add(time.Second)); !told.IsZero() && late > 0 {
+		ending.Ended = told.UTC().Add(time.Second - min(late, cluster.HalfSecond))
 	}
 	return ending
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 )
 
-// startLag is how long a bind may take to be seen. News that is later than leastLate is put right, since whole seconds cannot explain that.
-const startLag, leastLate = 2 * time.Second, time.Second
+// startLag is how long a bind may take to be seen.
+const startLag = 2 * time.Second
 
 // course is what is known of a pod or a node at a heartbeat.
 type course struct {
@@ -67,7 +67,7 @@ func (w *window) replace(id string, from, to *stint, at time.Time) *stint {
 }
 
 func (w *window) lateness(c course, happened time.Time) time.Duration {
-	if c.since.IsZero() || w.Start.Sub(happened) < leastLate {
+	if c.since.IsZero() {
 		return 0
 	}
 	return max(0, w.Start.Sub(alarms.Latest(happened, c.since)))
@@ -112,7 +112,7 @@ func (w *window) start(c course, old *stint) time.Time {
 	}
 	w.replace(c.id, old, c.stint, at)
 	w.last().starts = isPod && (waited || c.started.Add(startLag).After(w.Start))
-	if waited {
+	if waited && !c.started.Add(time.Second).After(w.Start) {
 		w.last().late = w.lateness(c, c.started.Add(cluster.HalfSecond))
 	}
 	return at

@@ -146,6 +146,23 @@ func TestLabelsHideNobodysUse(t *testing.T) {
 	r.expect(map[string]float64{"ada": 20, "cy": 20}, ledger.Used, gpu)
 }
 
+func TestWhatTheLastTermCountedTooLongIsPutRight(t *testing.T) {
+	r := newRig(t, groups, "")
+	r.node("n", 2, nil)
+	a, b := r.pod("a", "n", "root.open", "ada", 1), r.pod("b", "n", "root.open", "bob", 1)
+	r.start()
+	r.pass(30 * time.Second)
+	r.stop()
+	happened := r.now.Add(-10 * time.Second)
+	r.put(state.KindEnding, "a", &cluster.Ending{Pod: a, Ended: happened})
+	r.pass(5 * time.Second)
+	r.start()
+	r.put(state.KindEnding, "b", &cluster.Ending{Pod: b, Ended: happened})
+	r.pass(5 * time.Second)
+	r.mustPost()
+	r.expect(map[string]float64{"ada": 20, "bob": 20, "unrequested": 40}, ledger.Used, gpu)
+}
+
 func TestAPodThatIsLostWithItsNodeStopsCounting(t *testing.T) {
 	r := newRig(t, groups, "")
 	r.node("deleted", 1, nil)

@@ -58,6 +58,9 @@ func (o *Opening) follow(w *window, runs map[string]*ledger.Run, runsAt time.Tim
 		c.preempted = c.preempted && (!c.ended.After(runsAt) || c.ended.After(w.Start))
 		var old *stint
 		if run := runs[id]; run != nil {
+			if runsAt.Equal(w.Start) {
+				c.since = c.inherited(runsAt)
+			}
 			old = &stint{Run: *run, host: runs[ledger.NodeID(run.Node)], kept: true}
 			if c.stint != nil {
 				old.guarantor = c.stint.guarantor

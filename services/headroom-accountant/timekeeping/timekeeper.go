@@ -160,6 +160,11 @@ func (k *Timekeeper) open(at, endingsSince time.Time) {
 		}
 		return nil
 	})
+	for _, p := range k.pods {
+		if p.stint != nil && !p.stint.waiting {
+			p.since = opening.courses[p.uid].inherited(at)
+		}
+	}
 	k.tally.play(&w)
 }
 

@@ -11,6 +11,9 @@ import (
 // startLag is how long a bind may take to be seen.
 const startLag = 2 * time.Second
 
+// longestSilentWatch is more than a dead connection takes to be noticed.
+const longestSilentWatch = time.Minute
+
 // course is what is known of a pod or a node at a heartbeat.
 type course struct {
 	id string
@@ -18,10 +21,15 @@ type course struct {
 	stint *stint
 	// started is zero for a pod without a node. Like created it may have whole seconds.
 	created, started, ended, idleSince time.Time
-	// since is from when, at the latest, it has been counted as it is. It is zero if that was by another term.
+	// since is from when, at the latest, it has been counted as it is. It is zero if that is not known.
 	since time.Time
 	// gone is true if it is over, and nothing says since when.
 	preempted, gone bool
+}
+
+// inherited is since for a pod that another term has counted up to some time. That term's watch may have been silent at the end.
+func (c course) inherited(at time.Time) time.Time {
+	return alarms.Earliest(at, alarms.Latest(c.started.Add(time.Second), at.Add(-longestSilentWatch)))
 }
 
 // window is the time from one heartbeat to the next, and what happened in it. A time outside it counts as its nearer end,

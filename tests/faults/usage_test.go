@@ -17,8 +17,9 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
-// The ledger may differ from the observer by this much. In the short run one late heartbeat is a few percent.
-const longTolerance, shortTolerance = 0.005, 0.15
+// The ledger may differ from the observer by this much. Pods here live for seconds, and Kubernetes dates them to whole ones.
+// In the short run one late heartbeat is a few percent.
+const longTolerance, shortTolerance = 0.015, 0.15
 
 // run is when the observer saw a real pod hold its node. End is zero while it does.
 type run struct {

@@ -76,6 +76,7 @@ test-faults: ## Inject 200 faults under load and time failovers; FAULTS=N and SE
 test-schedules: ## Play 100,000 seeded schedules of faults on the pure cores; SCHEDULES=N and SEED=N change them
 	go test -count=1 -timeout 0 -v ./internal/testbed/cores -run Schedules -schedules $(or $(SCHEDULES),100000) -seed $(or $(SEED),0)
 	go test -count=1 -timeout 0 ./internal/testbed/cores -run ClaimsSurviveFaults -claim-histories 3000
+	go test -count=1 -timeout 0 ./internal/testbed/cores -seeds 200 -model-histories 100
 
 test-upgrade: ## Build the last release, and check that its scheduler-core binds no member of a gang
 	go test -count=1 -timeout 30m -v ./tests/e2e -run TestTheReleasedCore -upgrade

@@ -70,8 +70,8 @@ func (p *poster) post(zone *time.Location, bursar *budgeting.Bursar) {
 	p.running.Go(func() {
 		p.clerk.Take(cuts)
 		head, err := p.clerk.Post(p.ctx, zone, false)
-		gaps := p.clerk.TakeGaps()
-		p.term.Post(func() { p.posted(head, gaps, err) })
+		gaps, stored := p.clerk.TakeGaps(), err == nil
+		p.term.Post(func() { p.posted(head, gaps, stored) })
 		if err == nil && figures != nil {
 			_, err = p.term.Ledger.Read(p.ctx, figures.Query(), figures.Add)
 		}
@@ -90,12 +90,12 @@ func (p *poster) post(zone *time.Location, bursar *budgeting.Bursar) {
 	})
 }
 
-func (p *poster) posted(head ledger.Head, gaps []ledger.Gap, err error) {
+func (p *poster) posted(head ledger.Head, gaps []ledger.Gap, stored bool) {
 	for _, gap := range gaps {
 		p.metrics.gapSeconds.WithLabelValues(string(gap.Cause)).Add(gap.Duration().Seconds())
 		p.term.Log.Warn("the ledger has a gap", "cause", gap.Cause, "from", gap.Start, "until", gap.End, "pods", gap.Pods, "nodes", gap.Nodes)
 	}
-	if err == nil {
+	if stored {
 		p.head, p.unstored = head, time.Time{}
 	}
 }

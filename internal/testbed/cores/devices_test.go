@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-var claimHistories = flag.Int("claim-histories", 6, "how many random histories of claims to play")
+var claimHistories = flag.Int("claim-histories", 4, "how many random histories of claims to play")
 
 const (
 	gpuQuota, a100Quota = 4000, 2000

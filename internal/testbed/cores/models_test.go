@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
-var modelHistories = flag.Int("model-histories", 8, "how many random histories of flavors to play")
+var modelHistories = flag.Int("model-histories", 4, "how many random histories of flavors to play")
 
 const modelSettings = `settings {signal: {poolsComplete: true, holdHeadroom: %s}, reservation: {after: %s},
 	flavors: [{name: a100, resource: nvidia.com/gpu, nodeSelector: {pool: a100}}, {name: t4, resource: nvidia.com/gpu, nodeSelector: {pool: t4}}],

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-var seeds = flag.Int("seeds", 25, "how many random histories each property test plays")
+var seeds = flag.Int("seeds", 10, "how many random histories each property test plays")
 
 // history makes random things happen in a world.
 type history struct {

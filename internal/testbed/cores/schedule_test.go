@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	scheduleCount = flag.Int("schedules", 200, "how many schedules of faults to play")
+	scheduleCount = flag.Int("schedules", 80, "how many schedules of faults to play")
 	firstSeed     = flag.Uint64("seed", 0, "the seed of the first schedule")
 )
 

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxBacklogBytes is about two days of 10,000 users who are all at work. What is pushed out becomes a gap.
+	// maxBacklogBytes is about 30 hours of 10,000 users who are all at work. What is pushed out becomes a gap.
 	maxBacklogBytes = 64 << 20
 	// keptOnceStored covers the writes that Redis loses in a crash or a failover. They are then made again.
 	keptOnceStored = 2 * time.Minute

@@ -104,7 +104,7 @@ func (k *Timekeeper) forgetIfUnused(p *pod) {
 	}
 }
 
-func (k *Timekeeper) setPod(p *pod, record *cluster.Pod) {
+func (p *pod) setPod(record *cluster.Pod) {
 	if p.hasPod = record != nil; record != nil && p.ended.IsZero() {
 		before := p.facts
 		// One that was taken for gone can only have been missing from a list.
@@ -116,7 +116,7 @@ func (k *Timekeeper) setPod(p *pod, record *cluster.Pod) {
 	}
 }
 
-func (k *Timekeeper) setEnding(p *pod, ending *cluster.Ending) {
+func (p *pod) setEnding(ending *cluster.Ending) {
 	if p.hasEnding = ending != nil && ending.Pod != nil; p.hasEnding && p.ended.IsZero() {
 		p.facts, p.ended, p.preempted = factsOf(ending.Pod), ending.Ended, ending.Preempted
 	}

@@ -85,9 +85,9 @@ func (k *Timekeeper) Apply(record state.Record) {
 	case state.KindProgress:
 		k.charged = true
 	case state.KindPod:
-		k.edit(record.Key, func(p *pod) { k.setPod(p, state.ValueOf[cluster.Pod](record)) })
+		k.edit(record.Key, func(p *pod) { p.setPod(state.ValueOf[cluster.Pod](record)) })
 	case state.KindEnding:
-		k.edit(record.Key, func(p *pod) { k.setEnding(p, state.ValueOf[cluster.Ending](record)) })
+		k.edit(record.Key, func(p *pod) { p.setEnding(state.ValueOf[cluster.Ending](record)) })
 	case state.KindCharge:
 		k.edit(record.Key, func(p *pod) { p.setCharge(state.ValueOf[state.Charge](record)) })
 	case state.KindServer:

@@ -36,19 +36,6 @@ type Placeholders struct {
 	Image string `key:"image" is:"word" doc:"The image that holds a seat by doing nothing. If absent, Kubernetes' pause image."`
 }
 
-// Forecast lets a buffer follow the learned pattern of arrivals.
-type Forecast struct {
-	Max      int    `key:"max" required:"true" min:"1" doc:"The most seats that the forecast may keep warm."`
-	Timezone string `key:"timezone" longest:"64" default:"UTC" doc:"The IANA time zone by whose clocks people keep their week."`
-
-	zone *time.Location
-}
-
-// Zone is the location that Timezone names.
-func (f *Forecast) Zone() *time.Location { return f.zone }
-
-func (f *Forecast) check(d *decoder) { f.zone = ParseZone(d.Decoder, &f.Timezone) }
-
 func (b *Buffer) check(d *decoder) {
 	b.Queue = strings.ToLower(b.Queue)
 	takesRoom := len(b.ClaimTemplates) > 0 || slices.ContainsFunc(b.Requests, func(amount resources.Amount) bool { return amount.Value > 0 })

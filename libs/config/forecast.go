@@ -1,0 +1,16 @@
+package config
+
+import "time"
+
+// Forecast lets a buffer follow the learned pattern of arrivals.
+type Forecast struct {
+	Max      int    `key:"max" required:"true" min:"1" doc:"The most seats that the forecast may keep warm."`
+	Timezone string `key:"timezone" longest:"64" default:"UTC" doc:"The IANA time zone by whose clocks people keep their week."`
+
+	zone *time.Location
+}
+
+// Zone is the location that Timezone names.
+func (f *Forecast) Zone() *time.Location { return f.zone }
+
+func (f *Forecast) check(d *decoder) { f.zone = ParseZone(d.Decoder, &f.Timezone) }

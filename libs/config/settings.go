@@ -29,6 +29,8 @@ type Settings struct {
 	Buffers       []Buffer     `key:"buffers" most:"1000" doc:"Warm capacity, held by placeholder pods."`
 	Placeholders  Placeholders `key:"placeholders" doc:"What the placeholder pods of every buffer share."`
 	Culling       Culling      `key:"culling" doc:"Which idle notebook servers are stopped."`
+	// GPUUse is nil where the use of GPUs is not measured.
+	GPUUse *GPUUse `key:"gpuUse" doc:"Where to read how busy GPUs are."`
 }
 
 // Signal says when a pending pod may carry the mark.

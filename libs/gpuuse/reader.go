@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -58,7 +59,7 @@ func (r *Reader) Sample(ctx context.Context, over time.Duration) (map[string]Use
 		answer, warnings, _, err := prometheus.NewAPI(client).Query(ctx, query, time.Time{})
 		series, isVector := answer.(model.Vector)
 		switch {
-		case err != nil || !isVector:
+		case err != nil || !isVector || slices.Contains(series, nil):
 			return nil, explain(err, link.status, gauge.Selector)
 		case len(warnings) > 0:
 			// The part that is missing may hold the peak.

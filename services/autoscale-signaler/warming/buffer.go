@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/timetable"
-	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // replanEvery bounds how long a step of the wall clock can go unnoticed.
@@ -41,8 +40,8 @@ type buffer struct {
 	// arriving holds the UIDs of the pending pods that will take a seat that counts down.
 	arriving map[string]bool
 
-	// prediction is nil without a forecast or a history. It is made again at forecastAt.
-	prediction *forecast.Prediction
+	// prediction is nil without a forecast. It is made again at forecastAt.
+	prediction *prediction
 	forecastAt time.Time
 
 	// pods is by UID. A name has two while the watcher has yet to show that the first is gone.

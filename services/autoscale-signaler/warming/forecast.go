@@ -7,13 +7,55 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
+	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // forecastEvery is how often a forecast is made. Each looks that much further than the lead.
 const forecastEvery = time.Minute
+
+// forecasts is the part of a Warmer that follows arrivals.
+type forecasts struct {
+	// forecasting holds the buffers with a forecast, and news the changes of pods to show to them.
+	forecasting map[*buffer]*follower
+	news        []podNews
+	histories   forecast.Histories
+	load        load
+}
+
+func newForecasts() forecasts {
+	return forecasts{
+		forecasting: map[*buffer]*follower{}, histories: forecast.Histories{},
+		load: load{pods: map[string]boundPod{}, nodes: map[string]resources.List{}},
+	}
+}
+
+// follower follows the people of one buffer, for as long as its seat has this revision.
+type follower struct {
+	forecast.Forecaster
+	revision string
+	// sitting holds the node of each of them by UID.
+	sitting map[string]string
+	used    map[string]usedNode
+	// countedOn is the free room, by node, that stands in for the buffer's seats.
+	countedOn map[string]resources.List
+}
+
+// podNews is a real pod that is new, has got its node, or with a nil realPod has gone.
+type podNews struct {
+	uid string
+	*realPod
+	isNew bool
+}
+
+// prediction is a forecast's answer, and whether free room gives its seats.
+type prediction struct {
+	forecast.Answer
+	inFreeRoom bool
+}
 
 // Forecasts reports whether any buffer has a forecast.
 func (w *Warmer) Forecasts() bool { return len(w.forecasting) > 0 }
@@ -29,47 +71,71 @@ func (w *Warmer) Remember(stored forecast.Histories) {
 	}
 }
 
-// noteSeated keeps a pod that has just got its node. Those that a new term finds are old news.
-func (w *Warmer) noteSeated(uid string, before, after *realPod) {
-	if w.Forecasts() && after.node != "" && (before == nil || before.node == "") {
-		w.seated = append(w.seated, seatedPod{uid, after})
+// notePod follows any change of a pod. Those that a new term finds are old news.
+func (w *Warmer) notePod(uid string, before *realPod, pod *cluster.Pod) {
+	w.load.set(uid, pod)
+	after := w.realPods[uid]
+	if w.Forecasts() && ((before == nil) != (after == nil) || before != nil && before.node != after.node) {
+		w.news = append(w.news, podNews{uid, after, before == nil})
 	}
 }
 
-type seatedPod struct {
-	uid string
-	*realPod
-}
-
-// learn counts people by when they asked, and only once they have a node, which shows whose seat they took.
+// learn counts people by when they asked. The history takes them only once they have a node, which shows whose seat they took.
 // A pod that would fill the seats of several buffers counts for the largest.
 func (w *Warmer) learn() {
 	if !w.Forecasts() {
+		w.news = nil
 		return
 	}
-	uncounted := w.seated
-	for _, b := range slices.SortedFunc(maps.Keys(w.forecasting), largestSeatFirst) {
-		history := w.histories[b.name]
+	unclaimed := w.news
+	for _, b := range w.largestSeatFirst() {
+		f, history := w.forecasting[b], w.histories[b.name]
 		w.effects.Learned = history.Watch(w.now) || w.effects.Learned
-		uncounted = slices.DeleteFunc(uncounted, func(pod seatedPod) bool {
-			takes := w.takesSeat(b.seat, pod.uid, pod.realPod)
-			if takes {
+		unclaimed = slices.DeleteFunc(unclaimed, func(pod podNews) bool {
+			if pod.realPod == nil && f.leave(pod.uid) {
+				w.touch(b.name).forecastAt = time.Time{}
+			}
+			if pod.realPod == nil || !w.takesSeat(b.seat, pod.uid, pod.realPod) {
+				return false
+			}
+			if pod.isNew {
+				f.Ask(slices.MinFunc([]time.Time{pod.created, w.now}, time.Time.Compare))
+			}
+			if pod.node != "" {
+				f.Sit(w.now, f.sit(pod.uid, pod.realPod, b.lead()))
 				history.Arrive(pod.created)
 				w.effects.Learned = true
 			}
-			return takes
+			return true
 		})
 		w.histories[b.name] = history
 	}
-	w.seated = nil
+	w.news = nil
 }
 
-func largestSeatFirst(a, b *buffer) int {
-	x, y := a.seat.size(), b.seat.size()
+func (w *Warmer) largestSeatFirst() []*buffer {
+	return slices.SortedFunc(maps.Keys(w.forecasting), func(a, b *buffer) int {
+		return cmp.Or(largerSeatFirst(a.seat, b.seat), cmp.Compare(a.name, b.name))
+	})
+}
+
+func largerSeatFirst(a, b *seat) int {
+	x, y := a.size(), b.size()
 	return cmp.Or(
 		cmp.Compare(y.Accelerators(), x.Accelerators()), cmp.Compare(y.Devices(), x.Devices()), cmp.Compare(y.Get(resources.CPU), x.Get(resources.CPU)),
-		cmp.Compare(y.Get(resources.Memory), x.Get(resources.Memory)), cmp.Compare(len(b.seat.queue), len(a.seat.queue)), cmp.Compare(a.name, b.name),
+		cmp.Compare(y.Get(resources.Memory), x.Get(resources.Memory)), cmp.Compare(len(b.queue), len(a.queue)),
 	)
+}
+
+// follow is the one scan of the pods, when a buffer gets its forecast or another seat.
+func (w *Warmer) follow(b *buffer) *follower {
+	f := &follower{revision: b.seat.revision, sitting: map[string]string{}, used: map[string]usedNode{}}
+	for uid, r := range w.realPods {
+		if r.node != "" && w.takesSeat(b.seat, uid, r) {
+			f.sitting[uid], f.used[r.node] = r.node, usedNode{people: f.used[r.node].people + 1}
+		}
+	}
+	return f
 }
 
 // updateForecast sets the buffer's spare seats.
@@ -79,36 +145,58 @@ func (w *Warmer) updateForecast(b *buffer) {
 		b.prediction, b.forecastAt = nil, time.Time{}
 		return
 	}
-	w.forecasting[b] = true
+	f := w.forecasting[b]
+	if f == nil || f.revision != b.seat.revision {
+		f = w.follow(b)
+		w.forecasting[b] = f
+	}
 	if b.forecastAt.After(w.now) {
 		return
 	}
-	history, horizon := w.histories[b.name], b.plan.Lead(config.Window{Lead: b.config.Lead})+forecastEvery
-	b.prediction, b.forecastAt = nil, w.now.Truncate(forecastEvery).Add(forecastEvery)
-	if prediction, known := history.Predict(w.now, horizon, b.config.Forecast.Zone()); known {
-		b.prediction = &prediction
+	settings, history := b.config.Forecast, w.histories[b.name]
+	answer := f.Forecast(&history, forecast.Question{
+		Now: w.now, Horizon: b.lead() + forecastEvery, Zone: settings.Zone(), Windows: b.plan.Between,
+		MaxReserve: *cmp.Or(settings.MaxReserve, &settings.Max),
+	})
+	f.countedOn = nil
+	if answer.Seats > 0 {
+		f.countedOn = w.findRoom(b, min(answer.Seats, settings.Max))
 	}
+	b.prediction, b.forecastAt = &prediction{answer, f.countedOn != nil}, w.now.Truncate(forecastEvery).Add(forecastEvery)
 }
+
+func (b *buffer) lead() time.Duration { return b.plan.Lead(config.Window{Lead: b.plan.Buffer.Lead}) }
 
 // spare is the seats that the buffer keeps outside any window.
 func (b *buffer) spare() int {
 	switch {
 	case b.config == nil:
 		return 0
-	case b.prediction != nil:
-		return min(b.prediction.Seats, b.config.Forecast.Max)
-	default:
+	case b.prediction == nil:
 		return b.plan.Spare()
+	case b.prediction.Weekly:
+		return b.forecastSeats()
+	default:
+		return max(b.plan.Spare(), b.forecastSeats())
 	}
 }
 
+func (b *buffer) forecastSeats() int {
+	if b.prediction.inFreeRoom {
+		return 0
+	}
+	return min(b.prediction.Seats, b.config.Forecast.Max)
+}
+
 func (b *buffer) whyForecast() string {
-	switch {
-	case b.prediction == nil:
+	switch p := b.prediction; {
+	case p == nil || !p.Weekly && b.plan.Spare() > 0 && b.plan.Spare() >= b.forecastSeats():
 		return "spare seats, until the forecast has seen this time of the week"
-	case b.prediction.Seats > b.config.Forecast.Max:
-		return fmt.Sprint("forecast, at its max: ", b.prediction)
+	case p.inFreeRoom:
+		return fmt.Sprintf("forecast: %s; nodes in use have room for the %s", p.Why, wording.Count(min(p.Seats, b.config.Forecast.Max), "seat"))
+	case p.Seats > b.config.Forecast.Max:
+		return "forecast, at its max: " + p.Why
 	default:
-		return fmt.Sprint("forecast: ", b.prediction)
+		return "forecast: " + p.Why
 	}
 }

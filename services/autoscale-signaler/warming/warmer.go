@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // Reads lists the kinds of record that a Warmer needs.
@@ -57,10 +56,7 @@ type Warmer struct {
 	// counting holds the buffers with seats that count down, and moved the pods to show to them.
 	counting map[*buffer]bool
 	moved    []string
-	// forecasting holds the buffers with a forecast, and seated the pods to show to them.
-	forecasting map[*buffer]bool
-	seated      []seatedPod
-	histories   forecast.Histories
+	forecasts
 
 	changed  map[string]bool
 	alarms   alarms.Set[string]
@@ -75,7 +71,7 @@ func New(home string) *Warmer {
 		podSettings: podSettings{namespace: home, image: defaultImage},
 		buffers:     map[string]*buffer{}, nodes: map[string]*node{}, placeholders: map[string]*placeholder{},
 		realPods: map[string]*realPod{}, queues: map[string]string{}, counting: map[*buffer]bool{}, changed: map[string]bool{},
-		forecasting: map[*buffer]bool{}, histories: forecast.Histories{}, namespaces: map[string]bool{}, charges: map[string]*state.Charge{},
+		forecasts: newForecasts(), namespaces: map[string]bool{}, charges: map[string]*state.Charge{},
 	}
 }
 
@@ -207,9 +203,9 @@ func (w *Warmer) setPod(uid string, pod *cluster.Pod) {
 	case !pod.PerNode && !pod.Placeholder && !pod.Gated():
 		w.realPods[uid] = realPodOf(pod)
 		w.occupy(pod.Node, nil, 1)
-		w.noteSeated(uid, before, w.realPods[uid])
 		w.noteMove(uid)
 	}
+	w.notePod(uid, before, pod)
 }
 
 func (w *Warmer) noteMove(uid string) {

@@ -26,6 +26,15 @@ type History struct {
 
 func slotOf(at time.Time) int64 { return at.Unix() / int64(slotLength.Seconds()) }
 
+func startOf(slot int64) time.Time { return time.Unix(slot*int64(slotLength.Seconds()), 0) }
+
+func (h *History) count(slot int64) (arrivals float64, watched bool) {
+	if slot < h.first || slot >= h.end() || h.cells[slot-h.first] == 0 {
+		return 0, false
+	}
+	return float64(h.cells[slot-h.first] - 1), true
+}
+
 func (h *History) end() int64 { return h.first + int64(len(h.cells)) }
 
 // cell makes room for a slot. It returns nil for one that is too old to keep.

@@ -63,11 +63,11 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 		paces[i], _ = h.between(end.Add(-slotLength), end)
 	}
 	p.Steady = median(paces) * float64(horizon) / float64(slotLength)
-	expected := max(p.Usual*p.Trend, p.Steady)
+	expected := p.expected()
 	if p.Trend < 1 && expected < 0.5 {
 		return p, true // a holiday's stragglers are not worth a node
 	}
-	p.Seats = int(math.Round(expected + margin*deviation(expected)))
+	p.Seats = seatsFor(expected)
 	if around := h.scattered(now.Add((horizon - scatteredSpan) / 2).Truncate(slotLength)); around > 0 {
 		rate := around * float64(horizon) / float64(scatteredSpan)
 		if seats := int(math.Ceil(rate + margin*deviation(rate))); seats > p.Seats {
@@ -76,6 +76,10 @@ func (h *History) Predict(now time.Time, horizon time.Duration, zone *time.Locat
 	}
 	return p, true
 }
+
+func (p Prediction) expected() float64 { return max(p.Usual*p.Trend, p.Steady) }
+
+func seatsFor(expected float64) int { return int(math.Round(expected + margin*deviation(expected))) }
 
 // scattered is the usual arrivals of a scatteredSpan if they are few, and no small class that comes together.
 func (h *History) scattered(from time.Time) float64 {

@@ -4,7 +4,7 @@ package schemas
 func All() []Data {
 	return []Data{
 		AskPlaced{}, AskPreempted{}, AskEnded{}, ScaleUpRequested{}, ScaleUpRetracted{}, ScaleUpFulfilled{},
-		HeadroomChanged{}, PoolChanged{}, BufferResized{}, NotebookIdle{}, NotebookCulled{}, UsageSampled{},
+		HeadroomChanged{}, PoolChanged{}, BufferResized{}, NotebookIdle{}, NotebookResumed{}, NotebookCulled{}, UsageSampled{},
 		EventsLost{}, GangChanged{}, BudgetReached{}, AskWaiting{},
 	}
 }

@@ -99,6 +99,19 @@ channels:
     messages:
       NotebookIdle:
         $ref: '#/components/messages/NotebookIdle'
+  NotebookResumed:
+    address: tidemark.capacity.notebook.resumed.{namespace}
+    messages:
+      NotebookResumed:
+        $ref: '#/components/messages/NotebookResumed'
+    parameters:
+      namespace:
+        description: The namespace of the pod.
+  NotebookResumedWithoutPod:
+    address: tidemark.capacity.notebook.resumed
+    messages:
+      NotebookResumed:
+        $ref: '#/components/messages/NotebookResumed'
   PoolChanged:
     address: tidemark.capacity.pool.changed
     messages:
@@ -186,6 +199,14 @@ operations:
     action: send
     channel:
       $ref: '#/channels/NotebookIdleWithoutPod'
+  sendNotebookResumed:
+    action: send
+    channel:
+      $ref: '#/channels/NotebookResumed'
+  sendNotebookResumedWithoutPod:
+    action: send
+    channel:
+      $ref: '#/channels/NotebookResumedWithoutPod'
   sendPoolChanged:
     action: send
     channel:
@@ -262,7 +283,12 @@ components:
       name: dev.tidemark.notebook.idle.v1
       payload:
         $ref: ./events/notebook.idle.json
-      summary: NotebookIdle says that a server is going to be stopped. Using it averts that, except for CulledMaxAge.
+      summary: NotebookIdle says that a server is going to be stopped. A later one about the same run replaces it, and NotebookResumed withdraws it.
+    NotebookResumed:
+      name: dev.tidemark.notebook.resumed.v1
+      payload:
+        $ref: ./events/notebook.resumed.json
+      summary: NotebookResumed says that the stop which a NotebookIdle announced is off.
     PoolChanged:
       name: dev.tidemark.pool.changed.v1
       payload:

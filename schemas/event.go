@@ -29,6 +29,7 @@ const (
 	NameHeadroomChanged  Name = "headroom.changed"
 	NameBufferResized    Name = "buffer.resized"
 	NameNotebookIdle     Name = "notebook.idle"
+	NameNotebookResumed  Name = "notebook.resumed"
 	NameNotebookCulled   Name = "notebook.culled"
 )
 

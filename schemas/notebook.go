@@ -34,17 +34,33 @@ const (
 	CulledBusyTooLong CullCause = "BusyTooLong"
 	// CulledMaxAge means that it reached its maximum age.
 	CulledMaxAge CullCause = "MaxAge"
+	// CulledIdleGPU means that it did not use its GPUs, and showed no other work, for its gpuTimeout.
+	CulledIdleGPU CullCause = "IdleGPU"
 )
 
-// NotebookIdle says that a server is going to be stopped. Using it averts that, except for CulledMaxAge.
+// NotebookIdle says that a server is going to be stopped. A later one about the same run replaces it, and NotebookResumed withdraws it.
 type NotebookIdle struct {
 	Notebook
 	Cause CullCause `json:"cause"`
-	// Stops is when it is due. It is stopped in the first pass from then on.
+	// Stops is when it is due, which is never before the event. It is stopped in the first pass from then on.
 	Stops time.Time `json:"stops"`
 	// Message is for people, and its wording may change.
 	Message string `json:"message"`
 	// DryRun is true if nothing is really stopped.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// NotebookResumed says that the stop which a NotebookIdle announced is off.
+type NotebookResumed struct {
+	Notebook
+	// Cause and Stops are those of the warning that is withdrawn.
+	Cause CullCause `json:"cause"`
+	Stops time.Time `json:"stops"`
+	// Kept is true if its user chose to keep it running.
+	Kept bool `json:"kept,omitempty"`
+	// Message is for people, and its wording may change.
+	Message string `json:"message"`
+	// DryRun is true if nothing would really have been stopped.
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
@@ -62,6 +78,9 @@ type NotebookCulled struct {
 
 // EventName implements Data.
 func (NotebookIdle) EventName() Name { return NameNotebookIdle }
+
+// EventName implements Data.
+func (NotebookResumed) EventName() Name { return NameNotebookResumed }
 
 // EventName implements Data.
 func (NotebookCulled) EventName() Name { return NameNotebookCulled }

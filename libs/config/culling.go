@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,6 +15,17 @@ type Culling struct {
 	Hubs []Hub `key:"hubs" most:"1000" doc:"JupyterHubs whose idle servers are stopped."`
 	// Notebooks is nil where Notebook objects are left alone.
 	Notebooks *Notebooks `key:"notebooks" doc:"Stop idle Kubeflow and OpenShift AI Notebook objects."`
+}
+
+// Policies returns that of each hub, and that of the Notebook objects.
+func (c *Culling) Policies() (policies []*CullPolicy) {
+	for i := range c.Hubs {
+		policies = append(policies, &c.Hubs[i].CullPolicy)
+	}
+	if c.Notebooks != nil {
+		policies = append(policies, &c.Notebooks.CullPolicy)
+	}
+	return policies
 }
 
 // Notebooks says which Notebook objects are culled, and how. An empty condition takes all.
@@ -60,13 +72,23 @@ type CullPolicy struct {
 	KeepBusy        *time.Duration `key:"keepBusy" doc:"How long work that is not measured, or cannot be seen, keeps a server. If absent, there is no limit."`
 	DryRun          bool           `key:"dryRun" default:"false" doc:"Report what would be stopped, and stop nothing."`
 	// MaxAge is 0 where there is none.
-	MaxAge      time.Duration  `key:"maxAge" doc:"Stop a server at this age, even if it is working."`
+	MaxAge time.Duration `key:"maxAge" doc:"Stop a server at this age, even if it is working."`
+	// GPUTimeout is 0 where there is none.
+	GPUTimeout  time.Duration  `key:"gpuTimeout" doc:"Stop a server that has not used its GPUs, and has shown no other work, for this long. It needs gpuUse."`
+	KeepRunning KeepRunning    `key:"keepRunning" doc:"How far a user may put off a stop that they are warned of."`
 	BusyCPU     *float64       `key:"busyCpu" doc:"A pod that uses more cores than this is busy; 0 turns measuring off. If absent, 0.1 wherever there is a metrics API."`
-	WarnBefore  time.Duration  `key:"warnBefore" default:"10m" doc:"How long ahead a stop is announced, up to half of the timeout."`
+	WarnBefore  time.Duration  `key:"warnBefore" default:"10m" doc:"How long ahead every stop is announced, up to half of the limit that applies."`
 	MaxStops    int            `key:"maxStops" default:"100" min:"1" doc:"The most servers to stop in one pass."`
 	Concurrency int            `key:"concurrency" default:"10" min:"1" doc:"The most requests in flight."`
 	Overrides   []CullOverride `key:"overrides" most:"5000" doc:"Other limits for some servers. The first that matches applies."`
 	Exempt      CullExemption  `key:"exempt" doc:"Servers that are never stopped."`
+}
+
+// KeepRunning limits the button of that name in JupyterLab.
+type KeepRunning struct {
+	// For is 0 where it is the limit that was reached.
+	For   time.Duration `key:"for" min:"1s" doc:"How long one press puts the stop off. If absent, by the limit that was reached."`
+	Times int           `key:"times" default:"3" doc:"How often it may be pressed in one run of a server; 0 hides it."`
 }
 
 // CullOverride replaces the limits that it sets, for the servers that meet all of its conditions.
@@ -75,11 +97,24 @@ type CullOverride struct {
 	Group string `key:"group" doc:"Matches members of this group, at the hub or as the pod is charged."`
 	GPU   *bool  `key:"gpu" doc:"Matches pods that hold a GPU or another accelerator, or with false those that do not."`
 
+	From     string `key:"from" doc:"Matches from the start of this day, such as 2027-05-10."`
+	Until    string `key:"until" doc:"Matches until the end of this day."`
+	Timezone string `key:"timezone" longest:"64" default:"UTC" doc:"The IANA time zone of from and until."`
+
 	Timeout         *time.Duration `key:"timeout" min:"1s" doc:"Replaces timeout."`
 	PressureTimeout *time.Duration `key:"pressureTimeout" doc:"Replaces pressureTimeout; 0s turns it off."`
 	MaxAge          *time.Duration `key:"maxAge" doc:"Replaces maxAge; 0s turns it off."`
+	GPUTimeout      *time.Duration `key:"gpuTimeout" doc:"Replaces gpuTimeout; 0s turns it off."`
 	KeepBusy        *time.Duration `key:"keepBusy" doc:"Replaces keepBusy."`
 	RemoveAfter     *time.Duration `key:"removeAfter" min:"1s" doc:"Replaces a hub's removeAfter."`
+
+	// period is in UTC, and zero at an open end.
+	period span
+}
+
+// InForce reports whether a time is within the override's dates.
+func (o *CullOverride) InForce(at time.Time) bool {
+	return !at.Before(o.period.start) && (o.period.end.IsZero() || at.Before(o.period.end))
 }
 
 // CullExemption names servers by what their owners cannot edit.
@@ -94,6 +129,11 @@ func (p *CullPolicy) UsesPressure() bool {
 	return p.PressureTimeout > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool {
 		return o.PressureTimeout != nil && *o.PressureTimeout > 0
 	})
+}
+
+// UsesGPUs reports whether any server can have a gpuTimeout.
+func (p *CullPolicy) UsesGPUs() bool {
+	return p.GPUTimeout > 0 || slices.ContainsFunc(p.Overrides, func(o CullOverride) bool { return o.GPUTimeout != nil && *o.GPUTimeout > 0 })
 }
 
 // defaultBusyCPU is well above what an idle server with a few kernels uses.
@@ -148,6 +188,9 @@ func (h *Hub) check(d *decoder) {
 	if h.Namespace == "" && h.NeedsPods() {
 		d.ErrorAt(d.At(&h.URL), "busyCpu and overrides by queue or gpu need the servers' pods").Advise("set the hub's namespace")
 	}
+	if h.Namespace == "" && h.UsesGPUs() {
+		d.ErrorAt(d.At(&h.URL), "gpuTimeout needs the servers' pods").Advise("set the hub's namespace")
+	}
 	if h.Namespace == "" && h.UsesPressure() {
 		d.WarnAt(d.At(&h.URL), "pressureTimeout has no effect without the servers' pods").Advise("set the hub's namespace")
 	}
@@ -172,8 +215,22 @@ func (p *CullPolicy) check(d *decoder) {
 }
 
 func (o *CullOverride) check(d *decoder) {
-	if o.Queue == "" && o.Group == "" && o.GPU == nil {
-		d.ErrorAt(d.At(o), "an override needs a condition").Advise("give queue, group or gpu")
+	if o.Queue == "" && o.Group == "" && o.GPU == nil && o.From == "" && o.Until == "" {
+		d.ErrorAt(d.At(o), "an override needs a condition").Advise("give queue, group, gpu or dates")
+	}
+	zone := cmp.Or(ParseZone(d.Decoder, &o.Timezone), time.UTC)
+	midnight := func(day time.Time) time.Time {
+		if day.IsZero() {
+			return day
+		}
+		return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, zone).UTC()
+	}
+	if o.From != "" {
+		o.period.start = midnight(d.parseDay(&o.From, o.From).start)
+	}
+	if o.Until != "" {
+		o.period.end = midnight(d.parseDay(&o.Until, o.Until).end)
+		d.checkOrder(&o.Until, o.period)
 	}
 }
 

@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/tidemark-dev/tidemark/schemas"
+)
 
 // Server is what the idle-culler knows of a running notebook server. It is keyed by its pod's UID,
 // or, where it has no pod and there is something to remember, by its source, user and name.
@@ -14,7 +18,7 @@ type Server struct {
 	// IdleSince is zero while the server is in use, or if that is unknown.
 	IdleSince time.Time `json:"idleSince,omitzero"`
 	// Stops is when it is stopped if it stays as it is. It is zero where IdleSince is, unless
-	// maxAge or keepBusy sets a time.
+	// maxAge, keepBusy or gpuTimeout sets a time.
 	Stops time.Time `json:"stops,omitzero"`
 	// Status is one word, and Why a phrase such as "a kernel is busy".
 	Status ServerStatus `json:"status"`
@@ -37,8 +41,18 @@ type Server struct {
 	AskedUntil time.Time `json:"askedUntil,omitzero"`
 	// AskedKernel is true if the server will have too.
 	AskedKernel bool `json:"askedKernel,omitempty"`
-	// Warned is the stop that was last warned of.
-	Warned time.Time `json:"warned,omitzero"`
+	// UsedBefore is the last use before that question, whose time hides it at the hub.
+	UsedBefore time.Time `json:"usedBefore,omitzero"`
+	// NoAPI is true if it has answered as something other than Jupyter.
+	NoAPI bool `json:"noApi,omitempty"`
+	// GPUIdleSince is since when every sample has shown its GPUs idle.
+	GPUIdleSince time.Time `json:"gpuIdleSince,omitzero"`
+	// Warned is the stop that it stands warned of, and WarnedOf its cause.
+	Warned   time.Time         `json:"warned,omitzero"`
+	WarnedOf schemas.CullCause `json:"warnedOf,omitempty"`
+	// Extensions counts how often its user has chosen to keep it running, the last time until ExtendedUntil.
+	Extensions    int       `json:"extensions,omitempty"`
+	ExtendedUntil time.Time `json:"extendedUntil,omitzero"`
 }
 
 // WorkSign is how a server shows work.
@@ -106,4 +120,6 @@ type CullSource struct {
 	// Watched is since when CPU use has been sampled without a gap, and Sampled when it last was.
 	Watched time.Time `json:"watched,omitzero"`
 	Sampled time.Time `json:"sampled,omitzero"`
+	// GPUSampled is when the use of GPUs was last read.
+	GPUSampled time.Time `json:"gpuSampled,omitzero"`
 }

@@ -47,6 +47,8 @@ const (
 	ProblemCullerBlind = "culler-cannot-see"
 	// ProblemCullerSetting is a setting that has no effect.
 	ProblemCullerSetting = "culler-setting-unused"
+	// ProblemCullerForgotten is a user's pod whose hub lists no such server.
+	ProblemCullerForgotten = "culler-pod-forgotten"
 )
 
 // The codes of the headroom-accountant's problems.

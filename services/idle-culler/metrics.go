@@ -16,8 +16,8 @@ var statuses = []state.ServerStatus{
 }
 
 type metrics struct {
-	servers, users, scopes *prometheus.GaugeVec
-	culled, passes         *prometheus.CounterVec
+	servers, users, scopes, forgotten *prometheus.GaugeVec
+	culled, passes                    *prometheus.CounterVec
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -32,6 +32,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		scopes: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "tidemark_cull_missing_scope", Help: "1 for each scope that the policy needs and a hub's token lacks.",
 		}, []string{"source", "scope"}),
+		forgotten: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "tidemark_notebook_forgotten_pods", Help: "Users' pods for which their hub lists no server.",
+		}, []string{"source"}),
 		culled: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "tidemark_notebooks_culled_total", Help: "Notebook servers stopped, by source and cause.",
 		}, []string{"source", "cause"}),
@@ -46,6 +49,7 @@ func (m *metrics) summarize(summary culling.Summary) {
 		m.servers.WithLabelValues(summary.Name, string(status)).Set(float64(summary.Statuses[status]))
 	}
 	m.users.WithLabelValues(summary.Name).Set(float64(summary.ActiveUsers))
+	m.forgotten.WithLabelValues(summary.Name).Set(float64(summary.Forgotten))
 	for _, scope := range culling.Scopes {
 		if slices.Contains(summary.MissingScopes, scope) {
 			m.scopes.WithLabelValues(summary.Name, scope).Set(1)
@@ -55,7 +59,7 @@ func (m *metrics) summarize(summary culling.Summary) {
 	}
 	// A counter that first appears at 1 shows no increase.
 	m.passes.WithLabelValues(summary.Name, "failed")
-	for _, cause := range []schemas.CullCause{schemas.CulledIdle, schemas.CulledPressure, schemas.CulledBusyTooLong, schemas.CulledMaxAge} {
+	for _, cause := range []schemas.CullCause{schemas.CulledIdle, schemas.CulledPressure, schemas.CulledBusyTooLong, schemas.CulledMaxAge, schemas.CulledIdleGPU} {
 		m.culled.WithLabelValues(summary.Name, string(cause))
 	}
 	result := "done"
@@ -70,4 +74,5 @@ func (m *metrics) forget() {
 	m.servers.Reset()
 	m.users.Reset()
 	m.scopes.Reset()
+	m.forgotten.Reset()
 }

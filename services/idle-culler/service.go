@@ -29,10 +29,10 @@ func Service() service.Definition {
 		Port:    8475,
 		Reads:   []state.Kind{state.KindConfig, state.KindServer, state.KindCullSource, state.KindLastUse},
 		New: func(registerer prometheus.Registerer) service.StartFunc {
-			metrics, settings := newMetrics(registerer), new(config.Culling)
+			metrics, next := newMetrics(registerer), new(settings)
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
-				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *settings, next: settings, view: &sharedView{view: culling.NewView(settings.Notebooks)}}
-				if slices.ContainsFunc(policiesOf(w.settings), (*config.CullPolicy).UsesPressure) {
+				w := &worker{ctx: ctx, term: term, metrics: metrics, settings: *next, next: next, view: &sharedView{view: culling.NewView(next.Notebooks)}}
+				if slices.ContainsFunc(w.settings.Policies(), (*config.CullPolicy).UsesPressure) {
 					w.pressure = passes.NewPressure(pressure.New())
 				}
 				return w, nil
@@ -48,8 +48,8 @@ type worker struct {
 	term    *service.Term
 	metrics *metrics
 	// settings is this term's, and next is where the following term finds its own.
-	settings config.Culling
-	next     *config.Culling
+	settings settings
+	next     *settings
 	// current is true while settings is what the stream says.
 	current bool
 
@@ -61,14 +61,11 @@ type worker struct {
 	runners   sync.WaitGroup
 }
 
-func policiesOf(settings config.Culling) (policies []*config.CullPolicy) {
-	for i := range settings.Hubs {
-		policies = append(policies, &settings.Hubs[i].CullPolicy)
-	}
-	if settings.Notebooks != nil {
-		policies = append(policies, &settings.Notebooks.CullPolicy)
-	}
-	return policies
+// settings is the part of the configuration that a term serves.
+type settings struct {
+	config.Culling
+	// gpuUse is nil unless a policy needs it.
+	gpuUse *config.GPUUse
 }
 
 func (w *worker) Reads() []state.Kind {
@@ -84,14 +81,14 @@ func (w *worker) Reads() []state.Kind {
 	if w.settings.Notebooks != nil && len(w.settings.Notebooks.NodeSelector) > 0 {
 		kinds = append(kinds, state.KindNode)
 	}
-	if slices.ContainsFunc(policiesOf(w.settings), asksAfterGPUs) {
+	if slices.ContainsFunc(w.settings.Policies(), asksAfterGPUs) {
 		kinds = append(kinds, devices.Reads...)
 	}
 	return append(kinds, state.KindPod, state.KindCharge)
 }
 
 func asksAfterGPUs(policy *config.CullPolicy) bool {
-	return slices.ContainsFunc(policy.Overrides, func(o config.CullOverride) bool { return o.GPU != nil })
+	return policy.UsesGPUs() || slices.ContainsFunc(policy.Overrides, func(o config.CullOverride) bool { return o.GPU != nil })
 }
 
 func (w *worker) Apply(record state.Record) {
@@ -114,17 +111,20 @@ func (w *worker) configure(published *state.Config) {
 	if published == nil {
 		return
 	}
-	var settings config.Culling
+	var wanted settings
 	if parsed, problems := config.Parse(published.Queues, published.Settings); parsed != nil {
-		settings = parsed.Settings.Culling
+		wanted.Culling = parsed.Settings.Culling
+		if slices.ContainsFunc(wanted.Policies(), (*config.CullPolicy).UsesGPUs) {
+			wanted.gpuUse = parsed.Settings.GPUUse
+		}
 		w.view.Configure(parsed)
 	} else {
 		// A newer watcher has accepted it, and it may spare what the old one did not.
 		w.term.Log.Warn("this release cannot read the configuration, so nothing is culled", "problems", problems.String())
 	}
-	w.current = reflect.DeepEqual(settings, w.settings)
+	w.current = reflect.DeepEqual(wanted, w.settings)
 	if !w.current {
-		*w.next = settings
+		*w.next = wanted
 		w.term.Fail(service.ErrStartOver)
 	}
 }

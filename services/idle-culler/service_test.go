@@ -10,7 +10,9 @@ import (
 )
 
 func TestPodsAreReadOnlyWhereCullingNeedsThem(t *testing.T) {
-	reads := func(settings config.Culling) []state.Kind { return (&worker{settings: settings}).Reads() }
+	reads := func(culling config.Culling) []state.Kind {
+		return (&worker{settings: settings{Culling: culling}}).Reads()
+	}
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{}))
 	assert.Equal(t, []state.Kind{state.KindConfig}, reads(config.Culling{Hubs: []config.Hub{{}}}))
 	assert.Equal(t, []state.Kind{state.KindConfig, state.KindPod, state.KindCharge}, reads(config.Culling{Hubs: []config.Hub{{Namespace: "hub"}}}))
@@ -18,4 +20,5 @@ func TestPodsAreReadOnlyWhereCullingNeedsThem(t *testing.T) {
 	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{NodeSelector: map[string]string{"pool": "a"}}}), state.KindNode)
 	byGPU := config.CullPolicy{Overrides: []config.CullOverride{{GPU: new(true)}}}
 	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{CullPolicy: byGPU}}), state.KindResourceClaim)
+	assert.Contains(t, reads(config.Culling{Notebooks: &config.Notebooks{CullPolicy: config.CullPolicy{GPUTimeout: 1}}}), state.KindResourceClaim)
 }

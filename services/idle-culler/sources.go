@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/gpuuse"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
@@ -61,13 +63,21 @@ func (w *worker) hubOptions(settings config.Hub) passes.Options {
 	}
 	hub := jupyterhub.New(hubOptions, options.Log)
 	options.Platform, options.Accounts = hub, hub
+	// A pod does not say whose it is, so where hubs share a namespace none is taken for forgotten.
+	shared := slices.ContainsFunc(w.settings.Hubs, func(other config.Hub) bool { return other.Namespace == settings.Namespace && other.URL != settings.URL })
+	options.Pods = func() []*cluster.Pod {
+		if shared || !hub.ListsAll() {
+			return nil
+		}
+		return w.view.HubPods(settings.Namespace)
+	}
 	return options
 }
 
 func (w *worker) optionsOf(name string, policy config.CullPolicy, removal culling.Removal) passes.Options {
 	return passes.Options{
 		Source: culling.NewSource(name, policy, removal), Policy: policy, Log: w.term.Log.With("source", name),
-		Pressure: w.pressure, MayAct: w.term.MayWrite, Emit: w.emit, Summarize: w.metrics.summarize,
+		Pressure: w.pressure, GPUs: w.gpuReader(&policy), MayAct: w.term.MayWrite, Emit: w.emit, Summarize: w.metrics.summarize,
 	}
 }
 
@@ -78,6 +88,17 @@ func (w *worker) sampler(policy *config.CullPolicy, namespace, selector string) 
 	}
 	return func(ctx context.Context) culling.CPU {
 		return podmetrics.Sample(ctx, w.term.Kube.CoreV1().RESTClient(), namespace, selector)
+	}
+}
+
+func (w *worker) gpuReader(policy *config.CullPolicy) func(context.Context, time.Duration) culling.GPUs {
+	if !policy.UsesGPUs() || w.settings.gpuUse == nil {
+		return nil
+	}
+	reader := gpuuse.New(*w.settings.gpuUse)
+	return func(ctx context.Context, span time.Duration) culling.GPUs {
+		pods, err := reader.Sample(ctx, span)
+		return culling.GPUs{Pods: pods, Err: err}
 	}
 }
 

@@ -33,6 +33,12 @@ func (s *sharedView) Join(namespace string, server *culling.Server) {
 	s.view.Join(namespace, server)
 }
 
+func (s *sharedView) HubPods(namespace string) []*cluster.Pod {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.view.HubPods(namespace)
+}
+
 func (s *sharedView) Notebooks() []culling.Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -63,3 +63,12 @@ func (s *Server) hasGPU(wanted bool) match {
 		return no
 	}
 }
+
+// gpuCount is how many the pod requests, or is charged for through its claims.
+func (s *Server) gpuCount() float64 {
+	count := s.Pod.Requests.AcceleratorCount()
+	if s.charge != nil {
+		count = max(count, s.charge.Amounts.AcceleratorCount())
+	}
+	return count
+}

@@ -36,7 +36,7 @@ func TestAHubThatComesBackGetsTimeToHearOfActivity(t *testing.T) {
 	r.source.Unlisted(errors.New("the hub is down"))
 	r.now = r.now.Add(2 * time.Hour)
 	r.run(time.Hour)
-	assert.Equal(t, 2*time.Hour+maxInUse, r.stopped["ada"])
+	assert.Equal(t, 2*time.Hour+maxInUse+defaultNotice, r.stopped["ada"])
 }
 
 func TestTheGraceAfterAnOutageOutlivesRestarts(t *testing.T) {
@@ -50,7 +50,7 @@ func TestTheGraceAfterAnOutageOutlivesRestarts(t *testing.T) {
 	}
 	r.now = r.now.Add(2 * time.Hour)
 	r.run(time.Hour, r.restart)
-	assert.Equal(t, 2*time.Hour+maxInUse, r.stopped["ada"])
+	assert.Equal(t, 2*time.Hour+maxInUse+defaultNotice, r.stopped["ada"])
 }
 
 func TestADoubtKeepsAServerUntilAnExplicitKeepBusyRunsOut(t *testing.T) {
@@ -82,7 +82,7 @@ func TestADoubtKeepsAServerUntilAnExplicitKeepBusyRunsOut(t *testing.T) {
 		c.change(r, r.add("ada", c.reach, 0))
 		r.run(6 * time.Hour)
 		require.Contains(t, r.stopped, "ada", name)
-		assert.WithinRange(t, start.Add(r.stopped["ada"]), start.Add(c.from+5*time.Hour), start.Add(c.from+5*time.Hour+8*time.Minute), name)
+		assert.WithinRange(t, start.Add(r.stopped["ada"]), start.Add(c.from+5*time.Hour), start.Add(c.from+5*time.Hour+8*time.Minute+defaultNotice), name)
 		assert.Equal(t, schemas.CulledBusyTooLong, r.stops["ada"].Cause, name)
 	}
 }

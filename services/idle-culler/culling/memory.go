@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 type echo struct {
 	from, until time.Time
 	connected   bool
+	// hides is the last use before it.
+	hides time.Time
 }
 
 // memory is what has been learned about one run of a server.
@@ -51,13 +54,29 @@ type memory struct {
 	cpuDoubt  string
 	cpuUnseen time.Time
 
+	// noAPI is true if it has answered as something other than Jupyter.
+	noAPI bool
+	// gpuIdleSince is since when every sample has shown its GPUs idle, and gpuUnseen since when none has shown them all.
+	gpuIdleSince, gpuUnseen time.Time
+
 	// failure says why no question has been answered since unseen.
 	failure  string
 	unseen   time.Time
 	failures int
 	retryAt  time.Time
 
-	warned, stoppedAt time.Time
+	// warning is zero unless one stands. It has lapsed if its time passed while no pass was made.
+	warning warning
+	lapsed  bool
+	// wanted is true while stopping the server would relieve pressure.
+	wanted bool
+	// extensions counts how often its user has put a stop off, the last time until extendedUntil.
+	extensions    int
+	extendedUntil time.Time
+	// shown is the warning that the server has taken in, and ignored one that it had no way to show.
+	shown, ignored warning
+
+	stoppedAt time.Time
 	// dryRunReported is the due time of the stop that a dry run has reported.
 	dryRunReported time.Time
 	// unconfirmedStop is a stop whose reply was lost.
@@ -71,11 +90,15 @@ func newMemory(server Server) *memory { return &memory{Server: server, sessions:
 
 func (m *memory) adopt(key string, record state.Server) {
 	m.key, m.published = key, record
-	m.touched, m.worked = record.IdleSince, record.IdleSince
+	m.touched, m.worked = latest(record.IdleSince, record.UsedBefore), record.IdleSince
 	m.showsWork, m.sign, m.computing = record.Busy, record.Sign, record.Computing
-	m.busySince, m.lastBusy, m.warned = record.BusySince, record.LastBusy, record.Warned
+	m.busySince, m.lastBusy, m.noAPI, m.gpuIdleSince = record.BusySince, record.LastBusy, record.NoAPI, record.GPUIdleSince
+	m.extensions, m.extendedUntil = record.Extensions, record.ExtendedUntil
+	if record.WarnedOf != "" {
+		m.warning, m.wanted = warning{record.WarnedOf, record.Warned}, record.WarnedOf == schemas.CulledPressure
+	}
 	if !record.AskedUntil.IsZero() {
-		m.echoes = []echo{{record.AskedFrom, record.AskedUntil, record.AskedKernel}}
+		m.echoes = []echo{{record.AskedFrom, record.AskedUntil, record.AskedKernel, record.UsedBefore}}
 	}
 }
 
@@ -93,7 +116,15 @@ func (m *memory) noteListing(now time.Time) {
 	m.touched = latest(m.touched, m.genuine(m.LastActivity, true, now))
 }
 
+func (m *memory) noteEcho(from, until time.Time, connected bool) {
+	m.echoes = append(m.echoes[max(0, len(m.echoes)+1-maxEchoes):], echo{from, until, connected, m.touched})
+}
+
+// wasJupyter reports whether this run has ever answered as Jupyter does.
+func (m *memory) wasJupyter() bool { return !m.noAPI && (m.sessions >= 0 || m.showsWork) }
+
 func (m *memory) noteReading(reading Reading, now time.Time) {
+	m.noAPI = reading.NoAPI
 	worked := m.genuine(reading.Worked, false, now)
 	moved := worked.After(m.answeredAt)
 	m.worked, m.touched = latest(m.worked, worked), latest(m.touched, worked, m.genuine(reading.Touched, false, now))
@@ -145,6 +176,10 @@ func (m *memory) setComputing(computing bool, now time.Time) {
 
 // awaitsShell reports whether only asking a kernel itself can show that its work has ended.
 func (m *memory) awaitsShell() bool { return m.sign == state.SignShell && m.rule.keepBusy > 0 }
+
+func (m *memory) stopping(now time.Time) bool {
+	return m.Stopping || now.Before(m.stoppedAt.Add(stopPatience))
+}
 
 // busy reports whether there is work that keeps the server.
 func (m *memory) busy() bool { return m.computing || m.showsWork && m.rule.keepBusy > 0 }

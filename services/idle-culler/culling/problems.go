@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
@@ -28,9 +29,16 @@ type blindSpots struct {
 	// overdue counts the servers that some other doubt keeps past their timeout, and doubt is that of one.
 	overdue int
 	doubt   string
+	// unmeasured counts the servers whose GPUs have had no samples for their gpuTimeout, and pod is that of one.
+	unmeasured int
+	pod        *cluster.Pod
+	forgotten  []*cluster.Pod
 }
 
 func (s *Source) noteBlindSpot(spots *blindSpots, m *memory, v verdict, now time.Time) {
+	if !m.gpuUnseen.IsZero() && !m.rule.exempt && m.Pod != nil && now.Sub(m.gpuUnseen) >= m.rule.gpuTimeout {
+		spots.unmeasured, spots.pod = spots.unmeasured+1, cmp.Or(spots.pod, m.Pod)
+	}
 	switch {
 	case v.status == state.ServerExempt || s.catchingUp(now):
 	case m.rule.needsGroups:
@@ -60,7 +68,7 @@ func (s *Source) missingScopes(spots *blindSpots) []string {
 func (s *Source) problems(spots *blindSpots, missing []string) (problems []state.Problem) {
 	add := func(code, message, fix string) {
 		problems = append(problems, state.Problem{
-			Code: code, Message: "culling " + s.name + ": " + message, Fix: fix, Failing: code != state.ProblemCullerSetting,
+			Code: code, Message: "culling " + s.name + ": " + message, Fix: fix, Failing: code == state.ProblemCullerScope || code == state.ProblemCullerBlind,
 		})
 	}
 	if len(missing) > 0 {
@@ -80,6 +88,16 @@ func (s *Source) problems(spots *blindSpots, missing []string) (problems []state
 	if spots.overdue > 0 {
 		add(state.ProblemCullerBlind, fmt.Sprintf("servers that cannot be seen are kept past their timeout: %d; for one, %s", spots.overdue, spots.doubt),
 			"remove the cause, exempt them, or set keepBusy to limit how long they are kept")
+	}
+	if s.gpuFailure != "" {
+		add(state.ProblemCullerBlind, s.gpuFailure+", so gpuTimeout stops nothing", "")
+	} else if spots.unmeasured > 0 {
+		add(state.ProblemCullerBlind, fmt.Sprintf("servers whose GPUs have no samples in Prometheus are kept: %d; one is the pod %s/%s",
+			spots.unmeasured, spots.pod.Namespace, spots.pod.Name), "check the exporter on its node, and gpuUse.series")
+	}
+	if len(spots.forgotten) > 0 {
+		message, fix := describeForgotten(spots.forgotten)
+		add(state.ProblemCullerForgotten, message, fix)
 	}
 	if s.noMetrics && s.policy.WantsCPU() {
 		add(state.ProblemCullerSetting, "there is no metrics API for busyCpu, so a server with an open terminal is kept", "install metrics-server")

@@ -2,6 +2,7 @@ package culling
 
 import (
 	"cmp"
+	"errors"
 	"time"
 )
 
@@ -28,24 +29,27 @@ func (s *Source) question(m *memory, now time.Time) (question Question, needed b
 		return question, m.Reach == ReachOpen && (v.doubt != "" || m.computing)
 	}
 	// Had its work ended right after the last answer, it would be due now.
-	mayHaveEnded := m.busy() && now.Sub(latest(m.answeredAt, v.idleSince)) >= m.rule.timeout
+	mayHaveEnded := m.busy() && (now.Sub(latest(m.answeredAt, v.idleSince)) >= m.rule.timeout ||
+		!s.gpuExpiry(m).IsZero() && now.Sub(latest(m.answeredAt, m.gpuIdleSince)) >= m.rule.gpuTimeout)
 	question.AskShells = mayHaveEnded && m.awaitsShell() && !s.policy.DryRun
-	pressed := m.rule.pressureTimeout > 0 && now.Sub(v.idleSince) >= m.rule.pressureTimeout
-	near := !now.Before(s.warnAt(m, v))
+	near := !v.expires.IsZero() && !now.Before(s.warnAt(m, v))
+	// What is told to a server through the proxy hides from the hub whether its user has come back.
+	awaited := near && (s.awaitsAnswer(m, v, now) || m.failure != "") || m.shown.stands()
+	question.MayDisturb = awaited
 	switch {
 	case m.Reach == ReachOpen:
 		return question, true
 	case v.due(now):
 		return question, false // A dry run has reported it.
+	case m.noAPI:
+		return question, false // It has nothing to say, and might take a question for a visit.
 	case m.busy():
 		question.MayDisturb = true
-		return question, mayHaveEnded
-	case m.Reach == ReachDirect && !now.Before(m.proxyUntil) && (near || pressed):
+		return question, mayHaveEnded || awaited
+	case m.Reach == ReachDirect && !now.Before(m.proxyUntil) && (near || s.mayYield(m, v, now)):
 		return question, true
 	default:
-		// The hub's clock plays no part here, and a warning needs an answer.
-		question.MayDisturb = true
-		return question, s.byKernels() && near && m.answeredAt.Before(s.warnAt(m, v))
+		return question, awaited
 	}
 }
 
@@ -54,6 +58,9 @@ func (s *Source) Answered(question Question, answer Answer) {
 	m := s.servers[question.ID]
 	if m == nil || !m.Started.Equal(question.Started) {
 		return
+	}
+	if answer.NoAPI && m.wasJupyter() {
+		answer.Err = errors.New("it has stopped answering as Jupyter does")
 	}
 	switch {
 	case answer.Err == nil:
@@ -66,7 +73,7 @@ func (s *Source) Answered(question Question, answer Answer) {
 	}
 	// The reading was taken before its own echo, so nothing in it is discounted for that.
 	if answer.Disturbed || answer.Connected {
-		m.echoes = append(m.echoes[max(0, len(m.echoes)+1-maxEchoes):], echo{answer.From, answer.Until, answer.Connected})
+		m.noteEcho(answer.From, answer.Until, answer.Connected)
 	}
 	if answer.Connected {
 		// Echoes back to back would hide someone who is at work.

@@ -64,8 +64,8 @@ func (s *Source) Removes(now time.Time) bool {
 func (s *Source) Abandoned(account Account, hubGroups map[string]bool, now time.Time) (leftovers []Leftover) {
 	r := s.resolve(ID{User: account.User}, account.Groups, account.GroupsHidden, func(o *config.CullOverride) match {
 		// There is no pod to show its queue, its devices, or a group that only pods have.
-		switch member := slices.Contains(account.Groups, o.Group); {
-		case !member && hubGroups[o.Group] && !account.GroupsHidden:
+		switch member := o.Group == "" || slices.Contains(account.Groups, o.Group); {
+		case !o.InForce(now), !member && hubGroups[o.Group] && !account.GroupsHidden:
 			return no
 		case member && o.Queue == "" && o.GPU == nil:
 			return yes

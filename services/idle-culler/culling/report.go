@@ -31,6 +31,8 @@ type Summary struct {
 	// Doubt is why one of the unknown servers is.
 	Doubt         string
 	MissingScopes []string
+	// Forgotten counts the pods for which the hub lists no server.
+	Forgotten int
 }
 
 // TakeEffects returns what has accrued since it was last called.
@@ -44,14 +46,12 @@ func (s *Source) TakeEffects() Effects {
 func (s *Source) Review(now time.Time) Summary {
 	summary := Summary{Statuses: map[state.ServerStatus]int{}, CullSource: state.CullSource{
 		Name: s.name, LastPass: s.lastPass, Error: s.failure, DryRun: s.policy.DryRun,
-		Recovered: s.recovered, Watched: s.watched, Sampled: s.sampled,
+		Recovered: s.recovered, Watched: s.watched, Sampled: s.sampled, GPUSampled: s.gpuSampled,
 	}}
 	activeUsers, spots := map[string]bool{}, new(blindSpots)
 	for _, m := range s.sorted(func(*memory) (time.Time, bool) { return time.Time{}, true }) {
 		v := s.judge(m, now)
-		if s.mayWarn(m, v, now) {
-			s.warn(m, v.cause, v.idleSince, v.stops, now)
-		}
+		s.reviewWarning(m, v, now)
 		s.publish(m, v)
 		s.noteBlindSpot(spots, m, v, now)
 		summary.Servers++
@@ -73,49 +73,11 @@ func (s *Source) Review(now time.Time) Summary {
 	}
 	s.forgetLastUses(now)
 	summary.MissingScopes = s.missingScopes(spots)
-	summary.Problems = s.problems(spots, summary.MissingScopes)
+	spots.forgotten = s.forgottenPods()
+	summary.Problems, summary.Forgotten = s.problems(spots, summary.MissingScopes), len(spots.forgotten)
 	summary.ActiveUsers, summary.Unknown = len(activeUsers), summary.Statuses[state.ServerUnknown]
 	s.effects.Records = append(s.effects.Records, state.Record{Kind: state.KindCullSource, Key: s.name, Value: new(summary.CullSource)})
 	return summary
-}
-
-func (s *Source) mayWarn(m *memory, v verdict, now time.Time) bool {
-	switch {
-	case v.stops.IsZero() || now.Before(s.warnAt(m, v)):
-		return false
-	case v.cause == schemas.CulledMaxAge || v.doubt != "":
-		return true
-	case v.status == state.ServerUnknown:
-		return false
-	case s.asks(m) && (s.byKernels() || v.due(now)):
-		return !m.answeredAt.Before(s.warnAt(m, v))
-	default:
-		return true
-	}
-}
-
-func (s *Source) warn(m *memory, cause schemas.CullCause, idleSince, stops, now time.Time) {
-	if m.warned.Equal(stops) {
-		return
-	}
-	m.warned = stops
-	message := "it will be stopped at " + stops.UTC().Format(time.RFC3339)
-	switch cause {
-	case schemas.CulledMaxAge:
-		message = "The notebook server may run for " + brief(m.rule.maxAge) + ": " + message
-	case schemas.CulledBusyTooLong:
-		message = "The notebook server has long shown no output or other use: " + message + " unless it is used"
-	default:
-		message = "The notebook server seems idle: " + message + " unless it is used"
-	}
-	notebook := s.describe(&m.Server, idleSince)
-	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{
-		ID: fmt.Sprintf("%s/idle/%d", s.runID(&m.Server), stops.UnixMilli()), Time: now,
-		Data: schemas.NotebookIdle{Notebook: notebook, Cause: cause, Stops: stops, Message: message, DryRun: s.policy.DryRun},
-	})
-	if m.Pod != nil && !s.policy.DryRun {
-		s.effects.Notices = append(s.effects.Notices, Notice{notebook.Pod, true, "NotebookIdle", message})
-	}
 }
 
 func (s *Source) announceStop(stop Stop, now time.Time) {
@@ -150,22 +112,26 @@ func (s *Source) runID(server *Server) string {
 func (s *Source) publish(m *memory, v verdict) {
 	record := state.Server{
 		Source: s.name, User: m.User, Name: m.Name, Started: m.Started, Stops: v.ends, Status: v.status, Why: v.why, DryRun: s.policy.DryRun,
-		Busy: m.showsWork, Sign: m.sign, Computing: m.computing, BusySince: m.busySince, LastBusy: m.lastBusy, Warned: m.warned,
+		Busy: m.showsWork, Sign: m.sign, Computing: m.computing, BusySince: m.busySince, LastBusy: m.lastBusy, NoAPI: m.noAPI, GPUIdleSince: m.gpuIdleSince,
+		Warned: m.warning.stops, WarnedOf: m.warning.cause, Extensions: m.extensions, ExtendedUntil: m.extendedUntil,
 	}
 	switch {
 	case v.status == state.ServerIdle:
 		record.IdleSince, record.Stops = v.idleSince, v.stops
-	case v.status == state.ServerBusy || v.doubt != "":
+	case v.status == state.ServerBusy || v.doubt != "" || v.cause == schemas.CulledIdleGPU:
 		record.Stops = v.stops
+	}
+	if m.warning.stands() {
+		record.Stops = m.warning.stops
 	}
 	if len(m.echoes) > 0 {
 		last := m.echoes[len(m.echoes)-1]
-		record.AskedFrom, record.AskedUntil, record.AskedKernel = last.from, last.until, last.connected
+		record.AskedFrom, record.AskedUntil, record.AskedKernel, record.UsedBefore = last.from, last.until, last.connected, last.hides
 	}
 	var key string
 	if m.Pod != nil {
 		key = m.Pod.UID
-	} else if record.Busy || len(m.echoes) > 0 || !m.warned.IsZero() || !m.lastBusy.IsZero() {
+	} else if record.Busy || len(m.echoes) > 0 || m.warning.stands() || m.extensions > 0 || m.noAPI || !m.lastBusy.IsZero() {
 		key = s.runID(&m.Server)
 	}
 	if key != m.key {

@@ -78,7 +78,7 @@ func TestAFailedQuestionIsUnknownAndNeverIdle(t *testing.T) {
 		assert.Less(t, ada.asked, 30, "it backs off")
 
 		ada.err = nil
-		r.run(9 * time.Minute)
+		r.run(12 * time.Minute)
 		assert.Contains(t, r.stopped, "ada", "the failed questions were no activity")
 	}
 }

@@ -2,6 +2,7 @@ package culling
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -11,10 +12,13 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/gpuuse"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
+
+const defaultNotice = 10 * time.Minute
 
 var (
 	start        = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
@@ -30,6 +34,12 @@ type fakeServer struct {
 	err                         error
 	cores                       float64
 	asked, disturbed, connected int
+	// gpus is nil if Prometheus has no samples.
+	gpus *gpuuse.Use
+	// shows is the last bulletin, if it has the package. While keeps is true, its user answers every warning.
+	hasPackage, keeps bool
+	shows             Bulletin
+	told              int
 }
 
 type subject struct {
@@ -46,6 +56,9 @@ type rig struct {
 	servers map[string]*fakeServer
 	cpu     func(CPU) CPU
 	result  state.Result
+	gpuErr  error
+	// relief is the users whose going pressure wants, all together.
+	relief []string
 
 	stream  map[subject]state.Record
 	writes  int
@@ -121,33 +134,91 @@ func (r *rig) ask(question Question) {
 	r.source.Answered(question, answer)
 }
 
+func (r *rig) tell(bulletin Bulletin) (extended bool) {
+	s := r.servers[bulletin.User]
+	receipt := Receipt{Taken: s.hasPackage, Ignored: !s.hasPackage, From: r.now, Until: r.now, Disturbed: s.Reach == ReachProxy}
+	if s.told++; s.hasPackage {
+		s.shows = bulletin
+	}
+	if s.keeps {
+		receipt.Kept = bulletin.WarningID
+	}
+	if receipt.Disturbed && s.hasPackage {
+		s.LastActivity = r.now
+	}
+	return r.source.Told(bulletin, receipt)
+}
+
+func (r *rig) recheck(id ID, pressure bool) {
+	if question, needed := r.source.Looked(r.servers[id.User].Server, pressure, r.now); needed {
+		r.ask(question)
+	}
+	if question, needed := r.source.Verify(id, pressure, r.now); needed {
+		r.ask(question)
+	}
+}
+
+func (r *rig) stop(id ID, relief string) {
+	r.recheck(id, relief != "")
+	stop, confirmed := r.source.Confirm(id, relief, r.now)
+	if !confirmed {
+		return
+	}
+	if bulletin, needed := r.source.Farewell(stop); needed && r.tell(bulletin) {
+		return
+	}
+	r.source.Stopped(stop, r.result, r.now)
+	r.stops[id.User], r.stopped[id.User] = stop, r.now.Sub(start)
+	if !r.policy.DryRun {
+		delete(r.servers, id.User)
+	}
+}
+
+func (r *rig) relieve() {
+	var ids []ID
+	wanted := map[ID]bool{}
+	for _, candidate := range r.source.Candidates(r.now) {
+		if slices.Contains(r.relief, candidate.User) {
+			ids, wanted[candidate.ID] = append(ids, candidate.ID), true
+			if !candidate.Warned {
+				r.recheck(candidate.ID, true)
+			}
+		}
+	}
+	if len(ids) == 0 || len(ids) < len(r.relief) {
+		r.source.Wanted(nil)
+	} else if r.source.Wanted(wanted); r.source.Press(ids, r.now) {
+		for _, id := range ids {
+			r.stop(id, "it admits a pod")
+		}
+	}
+}
+
 func (r *rig) pass() {
 	var servers []Server
-	cpu := CPU{Cores: map[string]float64{}}
+	cpu, gpus := CPU{Cores: map[string]float64{}}, GPUs{Pods: map[string]gpuuse.Use{}, Err: r.gpuErr}
 	for _, user := range slices.Sorted(maps.Keys(r.servers)) {
-		servers = append(servers, r.servers[user].Server)
-		cpu.Cores["hub/"+user] = r.servers[user].cores
+		s := r.servers[user]
+		servers, cpu.Cores["hub/"+user] = append(servers, s.Server), s.cores
+		if s.gpus != nil {
+			gpus.Pods["hub/"+user] = *s.gpus
+		}
 	}
 	r.source.Listed(servers, r.cpu(cpu), r.now)
+	if r.policy.UsesGPUs() {
+		r.source.SampledGPUs(gpus, r.now)
+	}
 	for _, question := range r.source.Questions(r.now) {
 		r.ask(question)
 	}
 	for _, due := range r.source.Due(r.now) {
-		if question, needed := r.source.Looked(r.servers[due.User].Server, false, r.now); needed {
-			r.ask(question)
-		}
-		if question, needed := r.source.Verify(due.ID, false, r.now); needed {
-			r.ask(question)
-		}
-		if stop, confirmed := r.source.Confirm(due.ID, "", r.now); confirmed {
-			r.source.Stopped(stop, r.result, r.now)
-			r.stops[due.User], r.stopped[due.User] = stop, r.now.Sub(start)
-			if !r.policy.DryRun {
-				delete(r.servers, due.User)
-			}
-		}
+		r.stop(due.ID, "")
 	}
+	r.relieve()
 	r.summary = r.source.Review(r.now)
+	for _, bulletin := range r.source.Bulletins(r.now) {
+		r.tell(bulletin)
+	}
 	effects := r.source.TakeEffects()
 	r.events, r.notices = append(r.events, effects.Announcements...), append(r.notices, effects.Notices...)
 	for _, record := range effects.Records {
@@ -189,4 +260,24 @@ func (r *rig) eventNames() (names []schemas.Name) {
 		names = append(names, event.Data.EventName())
 	}
 	return names
+}
+
+// story tells a user's events by the minute, as "50 idle Idle 60".
+func (r *rig) story(user string) (lines []string) {
+	minute := func(at time.Time) int { return int(at.Sub(start).Minutes()) }
+	for _, event := range r.events {
+		var of, line string
+		switch data := event.Data.(type) {
+		case schemas.NotebookIdle:
+			of, line = data.User, fmt.Sprint("idle ", data.Cause, " ", minute(data.Stops))
+		case schemas.NotebookResumed:
+			of, line = data.User, "resumed: "+data.Message
+		case schemas.NotebookCulled:
+			of, line = data.User, fmt.Sprint("culled ", data.Cause)
+		}
+		if of == user {
+			lines = append(lines, fmt.Sprint(minute(event.Time), " ", line))
+		}
+	}
+	return lines
 }

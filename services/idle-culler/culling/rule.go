@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
 // forever is a limit that is never reached.
@@ -17,19 +18,36 @@ const forever = time.Duration(math.MaxInt64)
 
 // limits are the times of a policy, after its overrides.
 type limits struct {
-	timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration
+	timeout, pressureTimeout, gpuTimeout, maxAge, keepBusy, removeAfter time.Duration
 	// retention is how long storage outlives its last use. That is never just until its server times out.
 	retention time.Duration
 }
 
-func limitsOf(timeout, pressureTimeout, maxAge, keepBusy, removeAfter time.Duration) limits {
-	l := limits{timeout, pressureTimeout, maxAge, keepBusy, removeAfter, removeAfter}
-	if removeAfter == 0 {
+// retaining works out the retention.
+func (l limits) retaining() limits {
+	l.retention = l.removeAfter
+	if l.removeAfter == 0 {
 		l.retention = forever
-	} else if removeAfter <= timeout {
-		l.retention += timeout
+	} else if l.removeAfter <= l.timeout {
+		l.retention += l.timeout
 	}
 	return l
+}
+
+// of returns the limit that a stop enforces.
+func (l limits) of(cause schemas.CullCause) time.Duration {
+	switch cause {
+	case schemas.CulledPressure:
+		return l.pressureTimeout
+	case schemas.CulledIdleGPU:
+		return l.gpuTimeout
+	case schemas.CulledMaxAge:
+		return l.maxAge
+	case schemas.CulledBusyTooLong:
+		return max(l.keepBusy, l.timeout)
+	default:
+		return l.timeout
+	}
 }
 
 // rule is the policy as it applies to one server or account.
@@ -51,7 +69,7 @@ const (
 	yes
 )
 
-func (s *Source) ruleFor(server *Server) rule {
+func (s *Source) ruleFor(server *Server, now time.Time) rule {
 	podUnknown := server.Pod == nil && (server.Contested || !server.Started.IsZero() && s.policy.NeedsPods())
 	r := s.resolve(server.ID, server.Groups, server.GroupsHidden, func(o *config.CullOverride) match {
 		var charged cluster.Account
@@ -64,6 +82,7 @@ func (s *Source) ruleFor(server *Server) rule {
 			gpu = server.hasGPU(*o.GPU)
 		}
 		switch {
+		case !o.InForce(now):
 		case podUnknown && (!member || o.Queue != "" || o.GPU != nil):
 			return perhaps
 		case o.Queue != "" && !queuepath.IsUnder(charged.Queue, o.Queue):
@@ -89,7 +108,10 @@ func (s *Source) ruleFor(server *Server) rule {
 // resolve applies the first override that matches, softened by each before it that perhaps does.
 func (s *Source) resolve(id ID, groups []string, groupsHidden bool, matches func(*config.CullOverride) match) rule {
 	p := &s.policy
-	base := limitsOf(p.Timeout, p.PressureTimeout, p.MaxAge, *cmp.Or(p.KeepBusy, new(forever)), s.removal.After)
+	base := limits{
+		timeout: p.Timeout, pressureTimeout: p.PressureTimeout, gpuTimeout: p.GPUTimeout, maxAge: p.MaxAge,
+		keepBusy: *cmp.Or(p.KeepBusy, new(forever)), removeAfter: s.removal.After,
+	}.retaining()
 	r := rule{limits: base, exempt: isExempt(&p.Exempt, id, groups), mayBeExempt: groupsHidden && len(p.Exempt.Groups) > 0}
 	r.needsGroups = r.mayBeExempt
 	var possible []limits
@@ -111,10 +133,11 @@ func (s *Source) resolve(id ID, groups []string, groupsHidden bool, matches func
 }
 
 func (l limits) replaced(o *config.CullOverride) limits {
-	return limitsOf(
-		*cmp.Or(o.Timeout, &l.timeout), *cmp.Or(o.PressureTimeout, &l.pressureTimeout), *cmp.Or(o.MaxAge, &l.maxAge),
-		*cmp.Or(o.KeepBusy, &l.keepBusy), *cmp.Or(o.RemoveAfter, &l.removeAfter),
-	)
+	return limits{
+		timeout: *cmp.Or(o.Timeout, &l.timeout), pressureTimeout: *cmp.Or(o.PressureTimeout, &l.pressureTimeout),
+		gpuTimeout: *cmp.Or(o.GPUTimeout, &l.gpuTimeout), maxAge: *cmp.Or(o.MaxAge, &l.maxAge),
+		keepBusy: *cmp.Or(o.KeepBusy, &l.keepBusy), removeAfter: *cmp.Or(o.RemoveAfter, &l.removeAfter),
+	}.retaining()
 }
 
 func (l limits) lenient(other limits) limits {
@@ -126,7 +149,7 @@ func (l limits) lenient(other limits) limits {
 		return max(a, b)
 	}
 	return limits{
-		max(l.timeout, other.timeout), longer(l.pressureTimeout, other.pressureTimeout), longer(l.maxAge, other.maxAge),
+		max(l.timeout, other.timeout), longer(l.pressureTimeout, other.pressureTimeout), longer(l.gpuTimeout, other.gpuTimeout), longer(l.maxAge, other.maxAge),
 		max(l.keepBusy, other.keepBusy), longer(l.removeAfter, other.removeAfter), max(l.retention, other.retention),
 	}
 }

@@ -2,11 +2,15 @@
 //
 // A Source holds what is known of one hub's servers, or of the Notebook objects. One pass is:
 //
-//	source.Listed(servers, cpu, now)
+//	source.Listed(servers, cpu, now); source.SampledGPUs(gpus, now); source.Account(pods, now)
 //	for each of source.Questions(now):  source.Answered(question, answer)
 //	for each of source.Due(now):        look again; source.Looked; ask; source.Verify; ask;
-//	                                    if source.Confirm agrees, stop it; source.Stopped
-//	source.Review(now); source.TakeEffects()
+//	                                    if source.Confirm agrees, say source.Farewell;
+//	                                    unless source.Told calls it off, stop it; source.Stopped
+//	source.Wanted(those that pressure needs); source.Press(each set of them), which are then as if due
+//	source.Review(now)
+//	for each of source.Bulletins(now):  source.Told(bulletin, receipt)
+//	source.TakeEffects()
 //	for each of a hub's accounts:       source.Abandoned(account, now)
 //
 // Whatever is not known counts for the user.
@@ -100,6 +104,8 @@ type Reading struct {
 	Terminal bool
 	// Opaque is true if the server only imitates Jupyter, and so tells of its user but not of what runs in it.
 	Opaque bool
+	// NoAPI is true if a hub's server answers, but as something else, such as a dashboard. Nothing more is known then.
+	NoAPI bool
 	// Sessions counts kernels and terminals, and Worked is the newest activity among them.
 	Sessions int
 	Worked   time.Time

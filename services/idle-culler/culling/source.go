@@ -22,6 +22,8 @@ type Source struct {
 	name    string
 	policy  config.CullPolicy
 	servers map[ID]*memory
+	// waits is true if a stop is put off until its warning has stood for long enough.
+	waits bool
 	// inherited holds a predecessor's records, by key, until the first listing.
 	inherited map[string]state.Server
 
@@ -40,6 +42,11 @@ type Source struct {
 	// cpuFailure says why the last sample failed, and noMetrics is true where there is no API to ask.
 	cpuFailure string
 	noMetrics  bool
+	// gpuSampled is when the use of GPUs was last read, and gpuFailure why it could not be since.
+	gpuSampled time.Time
+	gpuFailure string
+	// forgotten holds, by UID, the pods that say they run a server which is not listed.
+	forgotten map[string]*stray
 
 	effects Effects
 }
@@ -47,10 +54,13 @@ type Source struct {
 // NewSource returns a source that knows nothing yet.
 func NewSource(name string, policy config.CullPolicy, removal Removal) *Source {
 	return &Source{
-		name: name, policy: policy, removal: removal,
+		name: name, policy: policy, removal: removal, waits: !policy.DryRun,
 		servers: map[ID]*memory{}, inherited: map[string]state.Server{}, lastUses: map[string]map[string]lastUse{},
 	}
 }
+
+// NeverWait has servers stopped as they fall due, however short their notice, as jupyterhub-idle-culler does.
+func (s *Source) NeverWait() { s.waits = false }
 
 // Adopt takes a record that a predecessor published, before the first listing. It reports whether
 // the record is this source's.
@@ -64,7 +74,7 @@ func (s *Source) Adopt(record state.Record) bool {
 		return true
 	}
 	if summary := state.ValueOf[state.CullSource](record); summary != nil && summary.Name == s.name {
-		s.lastPass, s.failure, s.recovered = summary.LastPass, summary.Error, summary.Recovered
+		s.lastPass, s.failure, s.recovered, s.gpuSampled = summary.LastPass, summary.Error, summary.Recovered, summary.GPUSampled
 		if s.policy.CPUThreshold() > 0 {
 			s.watched, s.sampled = summary.Watched, summary.Sampled
 		}
@@ -84,6 +94,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 	if s.failure != "" && !s.lastPass.IsZero() && now.Sub(s.lastPass) > minSamplingGap {
 		s.recovered = now
 	}
+	wasAway := now.Sub(s.lastPass) > s.longGap()
 	s.lastPass, s.failure = now, ""
 	for _, m := range s.servers {
 		m.missed++
@@ -106,6 +117,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 
 	var changed []*memory
 	for _, m := range s.servers {
+		m.lapsed = wasAway && now.After(m.warning.stops)
 		if m.missed > 0 || m.unconfirmedStop != nil {
 			changed = append(changed, m)
 		} else if (m.sign == state.SignTerminal || m.sign == state.SignOpaque) && m.measured {
@@ -144,7 +156,7 @@ func (s *Source) see(server Server, now time.Time) {
 	if !server.Stopping && now.Sub(m.stoppedAt) > stopPatience {
 		m.stoppedAt = time.Time{}
 	}
-	m.Server, m.rule, m.missed, m.rechecked = server, s.ruleFor(&server), 0, false
+	m.Server, m.rule, m.missed, m.rechecked = server, s.ruleFor(&server, now), 0, false
 	m.noteListing(now)
 }
 
@@ -157,7 +169,7 @@ func (s *Source) sample(cpu CPU, now time.Time) {
 	case cpu.Err != nil:
 		s.cpuFailure = "use of CPU cannot be read: " + cpu.Err.Error()
 	case cpu.Cores != nil:
-		if s.watched.IsZero() || now.Sub(s.sampled) > max(minSamplingGap, 3*s.policy.Every) {
+		if s.watched.IsZero() || now.Sub(s.sampled) > s.longGap() {
 			s.watched = now
 		}
 		s.sampled = now
@@ -192,6 +204,9 @@ func (s *Source) sample(cpu CPU, now time.Time) {
 		m.setComputing(cores > threshold, now)
 	}
 }
+
+// longGap is more time between passes than a restart of the culler explains.
+func (s *Source) longGap() time.Duration { return max(minSamplingGap, 3*s.policy.Every) }
 
 // sorted returns the listed servers that rank accepts, by their rank and then by name.
 func (s *Source) sorted(rank func(*memory) (time.Time, bool)) []*memory {

@@ -150,7 +150,7 @@ func TestOverridesAndAge(t *testing.T) {
 }
 
 func TestNoStopWithoutAFreshAnswerOrAListing(t *testing.T) {
-	r := newRig(t, "pressureTimeout: 10m")
+	r := newRig(t, "pressureTimeout: 10m, warnBefore: 0s")
 	ada := r.add("ada", ReachDirect, 2*time.Hour)
 	r.source.Listed([]Server{ada.Server}, CPU{}, start)
 	for _, relief := range []string{"", "it admits a pod"} {
@@ -168,7 +168,8 @@ func TestAStopWhoseReplyIsLostIsAnnouncedOnceItShows(t *testing.T) {
 	r := newRig(t, "")
 	r.add("ada", ReachDirect, 2*time.Hour)
 	r.result = state.Unknown
-	r.run(time.Minute)
+	r.run(defaultNotice + time.Minute)
+	require.Contains(t, r.stopped, "ada")
 	assert.Equal(t, []schemas.Name{schemas.NameNotebookIdle}, r.eventNames())
 	r.run(time.Hour)
 	assert.Equal(t, []schemas.Name{schemas.NameNotebookIdle, schemas.NameNotebookCulled}, r.eventNames())
@@ -243,8 +244,10 @@ func TestRandomDaysNeverStopWork(t *testing.T) {
 		for _, s := range r.servers {
 			s.Busy, s.silent, s.err = false, false, nil
 		}
-		r.run(75 * time.Minute)
-		require.Empty(t, r.servers, "seed %d", seed)
+		r.run(75*time.Minute + defaultNotice)
+		for user := range r.servers {
+			require.Fail(t, "a server runs on", "seed %d: %q", seed, r.story(user))
+		}
 		require.Len(t, r.stream, 1, "only the summary is left")
 	}
 }

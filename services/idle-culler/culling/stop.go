@@ -16,20 +16,14 @@ type Stop struct {
 	Cause schemas.CullCause
 	// Message may name other people's pods. Reason never does, and is what the owner is told.
 	Message, Reason string
+	// Rule is a sentence for the owner.
+	Rule string
 	// Removes is true if the server is to be deleted too.
 	Removes bool
 	// AtRest is true if it has just been seen to do no work.
 	AtRest bool
 
 	idleSince, due time.Time
-}
-
-// Candidate is a server that is past its pressureTimeout.
-type Candidate struct {
-	Server
-	IdleFor time.Duration
-	// DryRunReported is true if a dry run has already said that it would be stopped.
-	DryRunReported bool
 }
 
 // Due returns the servers that seem due, the most overdue first. Each has yet to be confirmed.
@@ -43,25 +37,6 @@ func (s *Source) Due(now time.Time) []Server {
 	}
 	return due
 }
-
-// Candidates returns the servers that may be stopped if that relieves pressure, longest idle first.
-func (s *Source) Candidates(now time.Time) []Candidate {
-	var candidates []Candidate
-	for _, m := range s.sorted(func(m *memory) (time.Time, bool) {
-		v := s.judge(m, now)
-		return v.idleSince, yields(m, v, now) && !now.Before(m.retryAt)
-	}) {
-		v := s.judge(m, now)
-		candidates = append(candidates, Candidate{m.Server, now.Sub(v.idleSince), m.dryRunReported.Equal(pressureDue(m, v)) || m.dryRunReported.Equal(v.stops)})
-	}
-	return candidates
-}
-
-func yields(m *memory, v verdict, now time.Time) bool {
-	return m.Pod != nil && m.rule.pressureTimeout > 0 && !v.idleSince.IsZero() && !m.busy() && !now.Before(pressureDue(m, v))
-}
-
-func pressureDue(m *memory, v verdict) time.Time { return v.idleSince.Add(m.rule.pressureTimeout) }
 
 // Looked takes a server that was looked up afresh because it may be stopped, for pressure or else
 // for being due. It returns the question, if any, that must be answered before Confirm can agree.
@@ -77,17 +52,18 @@ func (s *Source) Looked(server Server, pressure bool, now time.Time) (question Q
 func (s *Source) Verify(id ID, pressure bool, now time.Time) (question Question, needed bool) {
 	m := s.servers[id]
 	needed = !s.policy.DryRun && m.rechecked && m.unverified && !m.showsWork && (m.rule.keepBusy > 0 || s.removal.wanted())
-	return Question{Server: m.Server, MayDisturb: true, AskShells: true}, needed && s.hangsOnAnswer(m, pressure, now)
+	needed = needed && s.hangsOnAnswer(m, pressure, now) && (!pressure || s.yields(m, s.judge(m, now), now))
+	return Question{Server: m.Server, MayDisturb: true, AskShells: true}, needed
 }
 
-// hangsOnAnswer reports whether a server is about to be stopped, and its answer bears on that or on its storage.
+// hangsOnAnswer reports whether a server is about to be stopped or warned of pressure, and its answer bears on that or on its storage.
 func (s *Source) hangsOnAnswer(m *memory, pressure bool, now time.Time) bool {
 	v := s.judge(m, now)
 	switch {
 	case m.Reach == ReachNone || !s.needsAnswer(m) && !s.removal.wanted():
 		return false
 	case pressure:
-		return yields(m, v, now)
+		return s.mayYield(m, v, now)
 	default:
 		return v.due(now) && (v.cause != schemas.CulledMaxAge || s.removal.Stock && s.removal.wanted())
 	}
@@ -109,15 +85,15 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	}
 	v := s.judge(m, now)
 	stop := Stop{Server: m.Server, Cause: v.cause, idleSince: v.idleSince, due: v.stops}
-	stop.AtRest = m.rechecked && (!m.unverified || s.policy.DryRun) && !m.showsWork && !m.computing && v.doubt == ""
+	stop.AtRest = m.rechecked && (!m.unverified || s.policy.DryRun) && !m.showsWork && !m.computing && !m.noAPI && v.doubt == ""
 	answered := !s.asks(m) || m.rechecked && (!m.unverified || m.showsWork || m.rule.keepBusy == 0 || s.policy.DryRun)
 	idleFor := brief(now.Sub(v.idleSince))
 	switch {
 	case relief != "":
-		if !answered || !yields(m, v, now) {
+		if !answered || !s.yields(m, v, now) {
 			return Stop{}, false
 		}
-		stop.Cause, stop.due = schemas.CulledPressure, pressureDue(m, v)
+		stop.Cause, stop.due = schemas.CulledPressure, pressureExpiry(m, v)
 		stop.Message, stop.Reason = "idle for "+idleFor+"; "+relief, "idle for "+idleFor+", and its capacity was wanted"
 	case !v.due(now):
 		return Stop{}, false
@@ -129,6 +105,8 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 		return Stop{}, false
 	case v.cause == schemas.CulledBusyTooLong:
 		stop.Message = "busy for more than " + brief(m.rule.keepBusy) + " with no other activity"
+	case v.cause == schemas.CulledIdleGPU:
+		stop.Message = fmt.Sprintf("its GPU has been idle for %s, with no other work (the limit is %s)", brief(now.Sub(m.gpuIdleSince)), brief(m.rule.gpuTimeout))
 	default:
 		stop.Message = fmt.Sprintf("idle for %s (the timeout is %s)", idleFor, brief(m.rule.timeout))
 	}
@@ -139,7 +117,7 @@ func (s *Source) Confirm(id ID, relief string, now time.Time) (Stop, bool) {
 	if stop.Removes {
 		stop.Message += "; removing it deletes " + storageOf(m)
 	}
-	stop.Reason = cmp.Or(stop.Reason, stop.Message)
+	stop.Reason, stop.Rule = cmp.Or(stop.Reason, stop.Message), m.rule.inWords(stop.Cause)
 	return stop, true
 }
 
@@ -162,8 +140,9 @@ func (s *Source) Stopped(stop Stop, result state.Result, now time.Time) {
 	if m == nil {
 		return
 	}
-	if result == state.Done || result == state.Unknown {
-		s.warn(m, stop.Cause, stop.idleSince, stop.due, now)
+	// Where nothing waits, the warning comes with the stop.
+	if (result == state.Done || result == state.Unknown) && !m.warnedOf(stop.Cause, stop.due) {
+		s.warn(m, warning{stop.Cause, now}, stop.idleSince, now)
 	}
 	switch {
 	case s.policy.DryRun:

@@ -27,20 +27,24 @@ var signs = map[state.WorkSign]string{
 type verdict struct {
 	status state.ServerStatus
 	why    string
-	// idleSince is zero if idleness cannot be judged, and stops if nothing would stop it.
-	idleSince, stops time.Time
-	cause            schemas.CullCause
+	// idleSince is zero if idleness cannot be judged.
+	idleSince time.Time
+	// expires is when the limit of cause is reached, and stops when its notice has run out too. They are zero if nothing would stop it.
+	expires, stops time.Time
+	cause          schemas.CullCause
 	// ends is when it reaches its maximum age.
 	ends time.Time
 	// doubt says why work could go unseen. Only keepBusy or maxAge then stops it.
 	doubt string
 }
 
+func (v verdict) expired(now time.Time) bool { return !v.expires.IsZero() && !now.Before(v.expires) }
+
 func (v verdict) due(now time.Time) bool { return !v.stops.IsZero() && !now.Before(v.stops) }
 
 func (s *Source) judge(m *memory, now time.Time) verdict {
 	switch {
-	case m.Stopping || now.Before(m.stoppedAt.Add(stopPatience)):
+	case m.stopping(now):
 		return verdict{status: state.ServerStopping, why: "it is stopping"}
 	case m.Starting:
 		return verdict{status: state.ServerPending, why: "it is starting"}
@@ -50,11 +54,17 @@ func (s *Source) judge(m *memory, now time.Time) verdict {
 		return verdict{status: state.ServerUnknown, why: cmp.Or(m.Doubt, m.rule.doubt)}
 	}
 	v := s.judgeUse(m, now)
+	if !v.expires.IsZero() {
+		v.expires = latest(v.expires, m.extendedUntil)
+	}
 	if m.rule.maxAge > 0 && !m.Started.IsZero() {
 		v.ends = m.Started.Add(m.rule.maxAge)
-		if v.stops.IsZero() || !v.ends.After(latest(v.stops, now)) {
-			v.stops, v.cause = v.ends, schemas.CulledMaxAge
+		if v.expires.IsZero() || !v.ends.After(latest(v.expires, now)) {
+			v.expires, v.cause = v.ends, schemas.CulledMaxAge
 		}
+	}
+	if !v.expires.IsZero() {
+		v.stops = s.afterNotice(m, v.cause, v.expires, now)
 	}
 	return v
 }
@@ -81,7 +91,7 @@ func (s *Source) judgeUse(m *memory, now time.Time) verdict {
 	case doubt != "" && now.Sub(latest(m.Started, m.touched)) < inUse:
 		return verdict{status: state.ServerActive, why: "it is in use", doubt: doubt}
 	case doubt != "":
-		return verdict{status: state.ServerUnknown, why: doubt, doubt: doubt, stops: kept, cause: schemas.CulledBusyTooLong}
+		return verdict{status: state.ServerUnknown, why: doubt, doubt: doubt, expires: kept, cause: schemas.CulledBusyTooLong}
 	case used.IsZero():
 		return verdict{status: state.ServerUnknown, why: "it has neither a start time nor any activity"}
 	}
@@ -91,15 +101,18 @@ func (s *Source) judgeUse(m *memory, now time.Time) verdict {
 		// What a pod computed before sampling began has left no trace.
 		v.idleSince = latest(v.idleSince, s.watched)
 	}
-	v.stops = v.idleSince.Add(m.rule.timeout)
+	v.expires = v.idleSince.Add(m.rule.timeout)
+	if unused := s.gpuExpiry(m); !unused.IsZero() && unused.Before(v.expires) {
+		v.expires, v.cause = unused, schemas.CulledIdleGPU
+	}
 	if m.busy() {
-		v = verdict{status: state.ServerBusy, why: signs[m.sign], cause: schemas.CulledBusyTooLong, idleSince: used, stops: kept}
+		v = verdict{status: state.ServerBusy, why: signs[m.sign], cause: schemas.CulledBusyTooLong, idleSince: used, expires: kept}
 		if m.measured && !kept.IsZero() {
-			v.stops = latest(kept, s.watched.Add(m.rule.timeout))
+			v.expires = latest(kept, s.watched.Add(m.rule.timeout))
 		}
 	}
 	// Behind an open tab, only an answer shows that the kernels are idle.
-	unverified := s.byKernels() && !m.busy() && now.Sub(m.touched) < inUse && m.answeredAt.Sub(v.idleSince) < inUse
+	unverified := s.byKernels() && !m.noAPI && !m.busy() && now.Sub(m.touched) < inUse && m.answeredAt.Sub(v.idleSince) < inUse
 	if now.Sub(v.idleSince) < inUse || unverified && m.failure == "" {
 		v.status, v.why = state.ServerActive, "it is in use"
 	} else if m.failure != "" {
@@ -110,7 +123,7 @@ func (s *Source) judgeUse(m *memory, now time.Time) verdict {
 
 // lastUsed is the newest sign of what the policy takes for use.
 func (s *Source) lastUsed(m *memory) time.Time {
-	if s.byKernels() && m.Reach != ReachNone {
+	if s.byKernels() && m.Reach != ReachNone && !m.noAPI {
 		return latest(m.Started, m.worked)
 	}
 	return latest(m.Started, m.touched)
@@ -144,7 +157,3 @@ func (s *Source) needsAnswer(m *memory) bool {
 func (s *Source) asks(m *memory) bool { return m.Reach != ReachNone && s.needsAnswer(m) }
 
 func (s *Source) lacksScopes(m *memory) bool { return m.Reach == ReachNone && s.needsAnswer(m) }
-
-func (s *Source) warnAt(m *memory, v verdict) time.Time {
-	return v.stops.Add(-min(s.policy.WarnBefore, m.rule.timeout/2))
-}

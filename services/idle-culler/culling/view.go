@@ -102,6 +102,17 @@ func (v *View) join(c serverKey, server *Server) {
 	}
 }
 
+// HubPods returns the pods of a namespace that say they run a hub's server, oldest first.
+func (v *View) HubPods(namespace string) (pods []*cluster.Pod) {
+	for _, pod := range v.pods {
+		if pod.Namespace == namespace && pod.Jupyter.User != "" {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortFunc(pods, cluster.CompareAge)
+	return pods
+}
+
 // Notebooks returns a server for each selected Notebook object that is not stopped.
 func (v *View) Notebooks() []Server {
 	servers := make([]Server, 0, len(v.notebooks))

@@ -86,7 +86,7 @@ func TestACellThatJupyterListsAsIdleIsFoundJustBeforeTheStop(t *testing.T) {
 
 		ada.silent, ada.Worked = false, r.now
 		r.run(3 * time.Hour)
-		assert.Equal(t, 390*time.Minute, r.stopped["ada"], "reach %d", reach)
+		assert.WithinRange(t, start.Add(r.stopped["ada"]), start.Add(390*time.Minute), start.Add(390*time.Minute+defaultNotice), "reach %d", reach)
 	}
 }
 
@@ -109,7 +109,7 @@ func TestAskingAKernelIsNoActivity(t *testing.T) {
 }
 
 func TestNoStopOnJupytersWordAlone(t *testing.T) {
-	r := newRig(t, "pressureTimeout: 10m")
+	r := newRig(t, "pressureTimeout: 10m, warnBefore: 0s")
 	ada := r.add("ada", ReachDirect, 2*time.Hour)
 	r.source.Listed([]Server{ada.Server}, CPU{}, start)
 	question, _ := r.source.Looked(ada.Server, true, start)
@@ -147,4 +147,38 @@ func TestAServerWhosePodIsNotFoundIsKeptWhereCPUIsMeasured(t *testing.T) {
 	r.run(3 * time.Hour)
 	assert.Empty(t, r.stops)
 	assert.Contains(t, r.problems(true), "namespace")
+}
+
+func TestADashboardGoesByWhatTheHubKnows(t *testing.T) {
+	for _, activity := range []string{"hub", "kernels"} {
+		r := newRig(t, "activity: "+activity)
+		board := r.add("board", ReachProxy, 0)
+		board.Reading = Reading{NoAPI: true}
+		r.run(3*time.Hour, func() {
+			board.LastActivity = latest(board.LastActivity, r.now.Truncate(20*time.Minute).Add(-time.Second*30))
+		}, r.restart)
+		assert.Empty(t, r.events, activity)
+		r.run(3 * time.Hour)
+		assert.Equal(t, 220*time.Minute, r.stopped["board"], activity)
+		assert.False(t, r.stops["board"].AtRest, "nothing shows that its storage is not in use")
+		assert.LessOrEqual(t, board.asked, 2, activity)
+	}
+}
+
+func TestADashboardThatComputesIsKept(t *testing.T) {
+	r := newRig(t, "busyCpu: 0.1")
+	board := r.add("board", ReachDirect, 5*time.Hour)
+	board.Reading, board.cores = Reading{NoAPI: true}, 1
+	r.run(5 * time.Hour)
+	assert.Empty(t, r.events)
+}
+
+func TestAJupyterServerDoesNotTurnIntoADashboard(t *testing.T) {
+	r := newRig(t, "")
+	ada := r.add("ada", ReachDirect, 0)
+	r.run(55 * time.Minute)
+	ada.Reading = Reading{NoAPI: true}
+	r.run(5 * time.Hour)
+	assert.Empty(t, r.stopped)
+	assert.Contains(t, r.problems(true), "stopped answering as Jupyter does")
 }

@@ -3,6 +3,7 @@
 package jupyter
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -36,7 +38,13 @@ var (
 	// ErrWantsHTTPS is a redirect from http to https, which is another origin.
 	ErrWantsHTTPS = errors.New("a redirect to https, which is not followed")
 	errMalformed  = errors.New("the reply is not what Jupyter sends")
+	errPage       = fmt.Errorf("%w, but a page", errMalformed)
+	// ErrNoAPI is a server that answers for neither its status nor its kernels but with 404, or with a page that is no login.
+	ErrNoAPI = errors.New("it has no Jupyter API")
 )
+
+// login errs toward taking a page for one, since Jupyter may be behind it.
+var login = regexp.MustCompile(`(?i)type=.?password|\b(log|sign)[ -]?(in|on)\b`)
 
 // NewClient returns a client that follows no redirect. It uses the environment's proxy for HTTPS
 // only, so that none is shown a token.
@@ -110,14 +118,20 @@ func (e Endpoint) read(ctx context.Context) (reading culling.Reading, kernels []
 	var status session
 	var terminals []session
 	// A server may lack the first two. Kernels come last, since that answer must be the freshest.
-	if err := e.getIfServed(ctx, "api/status", &status); err != nil {
-		return reading, nil, err
+	statusErr := e.get(ctx, "api/status", &status)
+	if !mayLack(statusErr) {
+		return reading, nil, statusErr
 	}
-	if err := e.getIfServed(ctx, "api/terminals", &terminals); err != nil {
-		return reading, nil, err
+	terminalsErr := e.get(ctx, "api/terminals", &terminals)
+	if !mayLack(terminalsErr) {
+		return reading, nil, terminalsErr
 	}
-	err = e.get(ctx, "api/kernels", &kernels)
-	if errors.Is(err, errMoved) {
+	switch err = e.get(ctx, "api/kernels", &kernels); {
+	case isForeign(statusErr) && isForeign(terminalsErr) && isForeign(err):
+		err = fmt.Errorf("%w (%w)", ErrNoAPI, err)
+	case errors.Is(statusErr, errPage) || errors.Is(terminalsErr, errPage):
+		err = fmt.Errorf("api/status or api/terminals: %w", errPage)
+	case errors.Is(err, errMoved):
 		reading.Opaque = true
 		kernels, err = e.readImitation(ctx)
 	}
@@ -140,17 +154,23 @@ func (e Endpoint) read(ctx context.Context) (reading culling.Reading, kernels []
 	return reading, kernels, nil
 }
 
-func (e Endpoint) getIfServed(ctx context.Context, path string, into any) error {
-	if err := e.get(ctx, path, into); !errors.Is(err, errAbsent) && !errors.Is(err, errMoved) {
-		return err
-	}
-	return nil
-}
+func isForeign(err error) bool { return errors.Is(err, errAbsent) || errors.Is(err, errPage) }
+
+func mayLack(err error) bool { return err == nil || isForeign(err) || errors.Is(err, errMoved) }
 
 func (e Endpoint) get(ctx context.Context, path string, into any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.Base+path+"?no_track_activity=1", nil)
+	_, err := e.call(ctx, http.MethodGet, path, nil, into)
+	return err
+}
+
+// call also returns the status of the reply, or 0 if there was none.
+func (e Endpoint) call(ctx context.Context, method, path string, content []byte, into any) (int, error) {
+	request, err := http.NewRequestWithContext(ctx, method, e.Base+path+"?no_track_activity=1", bytes.NewReader(content))
 	if err != nil {
-		return errors.New("its address is not a valid URL")
+		return 0, errors.New("its address is not a valid URL")
+	}
+	if content != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	if e.Host != "" {
 		request.Host = e.Host
@@ -158,9 +178,13 @@ func (e Endpoint) get(ctx context.Context, path string, into any) error {
 	e.authorize(request.Header)
 	response, err := e.Client.Do(request)
 	if err != nil {
-		return unanswered(err)
+		return 0, unanswered(err)
 	}
 	defer response.Body.Close()
+	return response.StatusCode, decode(response, path, into)
+}
+
+func decode(response *http.Response, path string, into any) error {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	switch code := response.StatusCode; {
 	case code == http.StatusNotFound:
@@ -173,10 +197,19 @@ func (e Endpoint) get(ctx context.Context, path string, into any) error {
 		return unanswered(err)
 	case len(body) > maxReply:
 		return fmt.Errorf("%s: the reply is larger than %d MiB", path, maxReply>>20)
-	case json.Unmarshal(body, into) != nil:
+	case json.Unmarshal(body, into) == nil:
+		return nil
+	case isPage(body):
+		return fmt.Errorf("%s: %w", path, errPage)
+	default:
 		return fmt.Errorf("%s: %w", path, errMalformed)
 	}
-	return nil
+}
+
+// isPage is false for JSON, whole or cut short.
+func isPage(body []byte) bool {
+	body = bytes.TrimSpace(body)
+	return len(body) > 0 && body[0] != '[' && body[0] != '{' && !login.Match(body)
 }
 
 func redirectOf(response *http.Response) error {

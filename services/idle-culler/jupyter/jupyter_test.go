@@ -1,6 +1,7 @@
 package jupyter
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -74,4 +75,25 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 		http.Redirect(w, r, "/login", http.StatusFound)
 	})
 	require.ErrorContains(t, err, "302")
+}
+
+func TestAServerWithNoJupyterAPIIsToldFromOneThatDoesNotAnswer(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		body   string
+		noAPI  bool
+	}{
+		{404, "", true}, {200, "<!doctype html><title>Sales</title>", true}, {200, "ok", true},
+		{200, `<form><input type="password"></form>`, false}, {200, "<html>Sign in</html>", false}, {200, "", false}, {200, `[{"id":`, false},
+		{403, "<html>", false}, {424, "<html>", false}, {500, "<html>", false}, {503, "<html>", false}, {302, "", false},
+	} {
+		_, err := read(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		})
+		require.Error(t, err)
+		assert.Equal(t, c.noAPI, errors.Is(err, ErrNoAPI), "%v: %v", c, err)
+	}
+	_, err := read(t, replying(t, map[string]string{"status": `{"last_activity": "2026-03-02T12:00:00Z"}`}))
+	assert.NotErrorIs(t, err, ErrNoAPI, "it has a status")
 }

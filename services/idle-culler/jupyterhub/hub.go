@@ -113,6 +113,9 @@ func (h *Hub) Lacks() []string {
 	return slices.DeleteFunc(slices.Clone(culling.Scopes), h.identity.hasAny)
 }
 
+// ListsAll reports whether the token could see everyone's servers at the last List.
+func (h *Hub) ListsAll() bool { return h.identity.has("list:users") && h.identity.has("read:servers") }
+
 func (h *Hub) eachUser(ctx context.Context, query url.Values, visit func(*userModel)) error {
 	seen := map[string]bool{}
 	return eachPage(ctx, h, "/users", query, func(items []json.RawMessage) {
@@ -190,5 +193,18 @@ func (h *Hub) Stop(ctx context.Context, s culling.Stop) (state.Result, error) {
 		body = map[string]bool{"remove": true}
 	}
 	err := h.call(ctx, http.MethodDelete, path, body, nil)
+	if err == nil && !s.Removes {
+		h.explain(ctx, s)
+	}
 	return resultOf(err), err
+}
+
+// explain tells the hub why a server was stopped. Only a hub that has the package in deploy/jupyter takes that in.
+func (h *Hub) explain(ctx context.Context, s culling.Stop) {
+	ctx, cancel := context.WithTimeout(ctx, h.patience.quiet)
+	defer cancel()
+	stop := map[string]any{"user": s.User, "server": s.Name, "started": s.Started, "at": time.Now().UTC(), "cause": s.Cause, "reason": s.Rule}
+	if err := h.call(ctx, http.MethodPut, "/tidemark/stops", stop, nil); err != nil {
+		h.log.Debug("the hub did not take the reason for a stop", "error", err)
+	}
 }

@@ -72,8 +72,19 @@ func (n *Notebooks) Ask(ctx context.Context, question culling.Question) culling.
 	if question.Pod == nil {
 		return culling.Answer{Err: errors.New("it has no pod of its own"), Until: time.Now().UTC()}
 	}
-	server := jupyter.Endpoint{Client: n.client, Base: jupyter.Origin(question.Pod) + "/notebook/" + question.Name + "/"}
-	return server.Ask(ctx, question.AskShells)
+	return n.endpoint(&question.Server).Ask(ctx, question.AskShells)
+}
+
+// Tell gives a bulletin to the server at the pod's IP.
+func (n *Notebooks) Tell(ctx context.Context, bulletin culling.Bulletin) culling.Receipt {
+	if bulletin.Pod == nil {
+		return culling.Receipt{}
+	}
+	return n.endpoint(&bulletin.Server).Tell(ctx, bulletin)
+}
+
+func (n *Notebooks) endpoint(server *culling.Server) jupyter.Endpoint {
+	return jupyter.Endpoint{Client: n.client, Base: jupyter.Origin(server.Pod) + "/notebook/" + server.Name + "/"}
 }
 
 // Stop writes the stop annotation on a Notebook that Look returned, unless it has changed since.

@@ -15,6 +15,7 @@ import (
 // Gauge knows which stops would achieve something, as pressure.Gauge does.
 type Gauge interface {
 	Apply(record state.Record)
+	Settled(now time.Time) bool
 	Choose(idle []pressure.Candidate, now time.Time) []pressure.Relief
 	Stopping(podUID string, now time.Time)
 }
@@ -40,11 +41,17 @@ func (p *Pressure) Apply(record state.Record) {
 func (p *Pressure) choose(candidates []culling.Candidate, now time.Time) []pressure.Relief {
 	idle := make([]pressure.Candidate, len(candidates))
 	for i, candidate := range candidates {
-		idle[i] = pressure.Candidate{PodUID: candidate.Pod.UID, IdleFor: candidate.IdleFor}
+		idle[i] = pressure.Candidate{PodUID: candidate.Pod.UID, IdleFor: candidate.IdleFor, Warned: candidate.Warned}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.gauge.Choose(idle, now)
+}
+
+func (p *Pressure) settled(now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.gauge.Settled(now)
 }
 
 func (p *Pressure) stopping(podUID string, now time.Time) {
@@ -53,41 +60,68 @@ func (p *Pressure) stopping(podUID string, now time.Time) {
 	p.gauge.Stopping(podUID, now)
 }
 
-// relieve carries out one relief after another, since each changes what the next would achieve.
+// relieve warns the servers whose going is wanted, and stops those that have had their notice. It
+// takes one relief after another, since each changes what the next would achieve.
 func (r *Runner) relieve(ctx context.Context) {
 	r.Pressure.turn.Lock()
 	defer r.Pressure.turn.Unlock()
-	candidates := r.Source.Candidates(r.Now())
-	if len(candidates) == 0 {
+	// Until the last stops have taken effect nothing can be chosen, and the warnings stand.
+	if !r.Pressure.settled(r.Now()) {
 		return
 	}
-	end := r.Now().Add(max(minStage, r.Policy.Every))
+	candidates := r.Source.Candidates(r.Now())
+	if len(candidates) == 0 {
+		r.Source.Wanted(nil)
+		return
+	}
+	var reliefs [][]culling.Candidate
+	wanted := map[culling.ID]bool{}
 	for _, relief := range r.Pressure.choose(candidates, r.Now()) {
 		chosen := slices.DeleteFunc(slices.Clone(candidates), func(c culling.Candidate) bool { return !slices.Contains(relief.PodUIDs, c.Pod.UID) })
+		reliefs = append(reliefs, chosen)
+		for _, candidate := range chosen {
+			wanted[candidate.ID] = true
+		}
+	}
+	r.Source.Wanted(wanted)
+	end := r.Now().Add(max(minStage, r.Policy.Every))
+	for _, chosen := range reliefs {
 		isNew := slices.ContainsFunc(chosen, func(c culling.Candidate) bool { return !c.DryRunReported })
-		if !isNew || r.Now().After(end) || !r.reserve(len(chosen)) {
+		if !isNew || r.Now().After(end) || !r.press(ctx, chosen) || !r.reserve(len(chosen)) {
 			continue
 		}
 		stops := r.confirmAll(ctx, chosen)
-		var spent atomic.Int64
-		r.each(ctx, len(stops), func(i int) {
-			if r.stop(ctx, stops[i]) {
-				spent.Add(1)
-			}
-		})
-		r.settle(len(chosen), int(spent.Load()))
+		if r.count(ctx, len(stops), func(i int) bool { return r.takeLeave(ctx, stops[i]) }) < len(stops) {
+			stops = nil
+		}
+		r.settle(len(chosen), r.count(ctx, len(stops), func(i int) bool { return r.stop(ctx, stops[i]) }))
 	}
+}
+
+// press warns those that prove idle, and reports whether all have had their notice.
+func (r *Runner) press(ctx context.Context, chosen []culling.Candidate) bool {
+	ids := make([]culling.ID, len(chosen))
+	for i, candidate := range chosen {
+		ids[i] = candidate.ID
+	}
+	rechecked := r.count(ctx, len(chosen), func(i int) bool { return chosen[i].Warned || r.recheck(ctx, ids[i], true) })
+	return rechecked == len(chosen) && r.Source.Press(ids, r.Now())
+}
+
+// count is each for jobs that can fail, and returns how many did not.
+func (r *Runner) count(ctx context.Context, jobs int, job func(i int) bool) int {
+	var done atomic.Int64
+	r.each(ctx, jobs, func(i int) {
+		if job(i) {
+			done.Add(1)
+		}
+	})
+	return int(done.Load())
 }
 
 // confirmAll returns a stop for each server, or none: only all of them together achieve anything.
 func (r *Runner) confirmAll(ctx context.Context, chosen []culling.Candidate) (stops []culling.Stop) {
-	var rechecked atomic.Int64
-	r.each(ctx, len(chosen), func(i int) {
-		if r.recheck(ctx, chosen[i].ID, true) {
-			rechecked.Add(1)
-		}
-	})
-	if int(rechecked.Load()) < len(chosen) {
+	if r.count(ctx, len(chosen), func(i int) bool { return r.recheck(ctx, chosen[i].ID, true) }) < len(chosen) {
 		return nil
 	}
 	// The need may have passed while they were asked.

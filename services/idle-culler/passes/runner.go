@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/outage"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -34,6 +35,8 @@ type Platform interface {
 	// Look returns a server as it is now, and whether it still runs.
 	Look(ctx context.Context, id culling.ID) (culling.Server, bool, error)
 	Ask(ctx context.Context, question culling.Question) culling.Answer
+	// Tell gives a server something to show its user.
+	Tell(ctx context.Context, bulletin culling.Bulletin) culling.Receipt
 	// Stop stops a server that Look returned.
 	Stop(ctx context.Context, stop culling.Stop) (state.Result, error)
 	Close()
@@ -52,6 +55,10 @@ type Options struct {
 	// MayAct says whether the view is fresh and this process the leader.
 	MayAct func() bool
 	CPU    func(context.Context) culling.CPU
+	// GPUs reads their use over the last span of time.
+	GPUs func(context.Context, time.Duration) culling.GPUs
+	// Pods returns those that say they run a listed server, if the listing is of everyone's.
+	Pods func() []*cluster.Pod
 	// Accounts is the platform again, if that is one.
 	Accounts Accounts
 	// Emit and Summarize are called in order, and must not block.
@@ -138,6 +145,13 @@ func (r *Runner) Pass(ctx context.Context) error {
 		return err
 	}
 	r.Source.Listed(servers, cpu, r.Now())
+	if r.GPUs != nil {
+		now := r.Now()
+		r.Source.SampledGPUs(r.GPUs(ctx, r.Source.GPUSpan(now)), now)
+	}
+	if r.Pods != nil {
+		r.Source.Account(r.Pods(), r.Now())
+	}
 
 	r.stopsLeft, r.failuresLeft, r.failure, r.capped = r.Policy.MaxStops, maxFailures, nil, false
 	questions := r.Source.Questions(r.Now())
@@ -155,6 +169,8 @@ func (r *Runner) Pass(ctx context.Context) error {
 		return ctx.Err()
 	}
 	r.review()
+	bulletins := r.Source.Bulletins(r.Now())
+	r.each(ctx, len(bulletins), func(i int) { r.tell(ctx, bulletins[i]) })
 	if r.Accounts != nil && r.Source.Removes(r.Now()) {
 		r.removing.Report(r.removeAbandoned(ctx))
 	}
@@ -172,6 +188,17 @@ func (r *Runner) ask(ctx context.Context, question culling.Question) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.Source.Answered(question, answer)
+}
+
+// tell reports whether the user has put the stop off.
+func (r *Runner) tell(ctx context.Context, bulletin culling.Bulletin) (extended bool) {
+	receipt := r.Platform.Tell(ctx, bulletin)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if extended = r.Source.Told(bulletin, receipt); extended {
+		r.flush()
+	}
+	return extended
 }
 
 func (r *Runner) review() {

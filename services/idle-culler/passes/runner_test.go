@@ -1,7 +1,9 @@
 package passes
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -15,6 +17,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,12 +40,12 @@ func write(t testing.TB, path, text string) string {
 	return path
 }
 
-// runnerOf starts the hub if need be, and returns a runner with a timeout of an hour.
+// runnerOf starts the hub if need be, and returns a runner with a timeout of an hour and no notice.
 func runnerOf(t testing.TB, hub *hubtest.Hub, changes ...func(*jupyterhub.Options)) *Runner {
 	if hub.URL == "" {
 		hub.Start()
 	}
-	parsed, problems := config.Parse(nil, fmt.Appendf(nil, "culling: {hubs: [{url: %q, tokenFile: %q}]}",
+	parsed, problems := config.Parse(nil, fmt.Appendf(nil, "culling: {hubs: [{url: %q, tokenFile: %q, warnBefore: 0s}]}",
 		hub.URL+"/hub/api", write(t, filepath.Join(t.TempDir(), "token"), "\ufeff"+hubtest.Token+"\r\n")))
 	require.Empty(t, problems.String())
 	options, log := jupyterhub.Options{Hub: parsed.Settings.Culling.Hubs[0]}, slog.New(slog.DiscardHandler)
@@ -307,6 +310,8 @@ type pairGauge struct {
 
 func (g *pairGauge) Apply(state.Record) {}
 
+func (g *pairGauge) Settled(time.Time) bool { return true }
+
 func (g *pairGauge) Stopping(uid string, _ time.Time) { g.stopping = append(g.stopping, uid) }
 
 func (g *pairGauge) Choose([]pressure.Candidate, time.Time) []pressure.Relief {
@@ -356,5 +361,81 @@ func BenchmarkPass(b *testing.B) {
 			runtime.ReadMemStats(&memory)
 			b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB-reserved")
 		})
+	}
+}
+
+func TestADashboardIsStoppedOnlyIfTheProxyIsTheHubs(t *testing.T) {
+	page := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sales</html>") }
+	wrong := httptest.NewServer(http.HandlerFunc(page))
+	defer wrong.Close()
+	for proxy, left := range map[string]int{"": 0, wrong.URL: 1} {
+		hub := hubtest.New(t)
+		hub.Add("board", "", long)
+		hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/hub/api/" {
+				_, _ = io.WriteString(w, `{"version": "5.4.3"}`)
+			} else if strings.HasPrefix(r.URL.Path, "/user/") {
+				page(w, r)
+			} else {
+				return false
+			}
+			return true
+		}
+		require.NoError(t, runnerOf(t, hub, func(o *jupyterhub.Options) { o.ProxyURL = cmp.Or(proxy, o.ProxyURL) }).Pass(t.Context()))
+		assert.Len(t, hub.Running(), left)
+	}
+}
+
+func TestAUserIsToldMayAnswerAndHasDocumentsSavedBeforeTheStop(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("ada", "", long)
+	var told []string
+	hub.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodPut {
+			return false
+		}
+		var body struct {
+			Notice struct {
+				ID        string
+				KeepsLeft int
+			}
+			Stopping bool
+			Reason   string
+		}
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&body))
+		told = append(told, fmt.Sprint(r.URL.Path, " ", body.Notice.ID != "", body.Notice.KeepsLeft, body.Stopping, " ", body.Reason))
+		assert.NoError(t, json.NewEncoder(w).Encode(map[string]string{"kept": body.Notice.ID}))
+		return true
+	}
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) {
+		o.WarnBefore, o.KeepRunning = time.Minute, config.KeepRunning{For: 2 * time.Minute, Times: 1}
+	})
+	now := time.Now()
+	s.Now = func() time.Time { return now }
+	for range 4 {
+		require.Len(t, hub.Running(), 1)
+		require.NoError(t, s.Pass(t.Context()))
+		now = now.Add(time.Minute)
+	}
+	assert.Empty(t, hub.Running())
+	assert.Equal(t, []string{
+		"/user/ada/tidemark/notice true 1 false ", "/user/ada/tidemark/notice false 0 false ", "/user/ada/tidemark/notice true 0 false ",
+		"/user/ada/tidemark/notice true 0 true ", "/hub/api/tidemark/stops false 0 false Servers are stopped after 1h without use.",
+	}, told)
+}
+
+func TestAReliefWarnsAllOfItsServersAndWaits(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("a", "", 30*time.Minute)
+	hub.Add("b", "", 20*time.Minute)
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) {
+		o.WarnBefore, o.PressureTimeout, o.Join = 10*time.Minute, 4*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
+	})
+	now := time.Now()
+	s.Now, s.Pressure = func() time.Time { return now }, NewPressure(&pairGauge{needed: func() bool { return true }})
+	for _, left := range []int{2, 2, 0} {
+		require.NoError(t, s.Pass(t.Context()))
+		assert.Len(t, hub.Running(), left)
+		now = now.Add(time.Minute)
 	}
 }

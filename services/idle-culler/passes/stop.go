@@ -24,7 +24,7 @@ func (r *Runner) stopDue(ctx context.Context, id culling.ID) {
 	if !r.recheck(ctx, id, false) {
 		return
 	}
-	if stop, confirmed := r.confirm(id, ""); confirmed && r.stop(ctx, stop) {
+	if stop, confirmed := r.confirm(id, ""); confirmed && r.takeLeave(ctx, stop) && r.stop(ctx, stop) {
 		spent = 1
 	}
 }
@@ -95,6 +95,18 @@ func (r *Runner) confirm(id culling.ID, relief string) (culling.Stop, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.Source.Confirm(id, relief, r.Now())
+}
+
+// takeLeave has open documents saved. It returns false if the user has just put the stop off.
+func (r *Runner) takeLeave(ctx context.Context, stop culling.Stop) bool {
+	bulletin, needed := r.farewell(stop)
+	return !needed || r.MayAct() && !r.tell(ctx, bulletin)
+}
+
+func (r *Runner) farewell(stop culling.Stop) (culling.Bulletin, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.Source.Farewell(stop)
 }
 
 // stop reports whether it spent one of the reserved stops.

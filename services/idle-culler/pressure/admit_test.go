@@ -170,7 +170,7 @@ func TestEachReliefOfARoundCanBeCheckedAgainBeforeItsStop(t *testing.T) {
 	r.ask("eve", 2, "", state.Denied)
 	r.expect(CauseQuota, []string{"bo"}, []string{"cy"})
 	r.Stopping("bo", r.now)
-	r.idle = []Candidate{{"cy", time.Hour}}
+	r.idle = []Candidate{{PodUID: "cy", IdleFor: time.Hour}}
 	r.expect(CauseQuota, []string{"cy"})
 	r.put(state.KindPod, "eve", nil)
 	r.expectNothing()

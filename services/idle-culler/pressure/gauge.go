@@ -44,11 +44,13 @@ const (
 type Candidate struct {
 	PodUID  string
 	IdleFor time.Duration
+	// Warned servers are chosen first, so that one need does not alarm one user after another.
+	Warned bool
 }
 
 // Relief is servers that achieve something only if all of them are stopped.
 type Relief struct {
-	// PodUIDs is ordered longest idle first.
+	// PodUIDs is ordered warned first, and then longest idle first.
 	PodUIDs []string
 	Cause   string
 	// Message is a clause on why their going is wanted.
@@ -169,7 +171,7 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 	}
 	g.followDevices(now)
 	isNew := func(c Candidate) bool { return g.pods[c.PodUID] != nil && !g.pods[c.PodUID].chosen }
-	if len(idle) == 0 || g.policy.Books == nil || slices.ContainsFunc(idle, isNew) && !g.settled(now) {
+	if len(idle) == 0 || g.policy.Books == nil || slices.ContainsFunc(idle, isNew) && !g.Settled(now) {
 		return nil
 	}
 	r := g.newRound(idle, now)
@@ -181,7 +183,8 @@ func (g *Gauge) Choose(idle []Candidate, now time.Time) []Relief {
 	return r.reliefs
 }
 
-func (g *Gauge) settled(now time.Time) bool {
+// Settled reports whether the last round has taken effect, so that a new one can start.
+func (g *Gauge) Settled(now time.Time) bool {
 	for t := range g.leaving {
 		if t.chosen && !t.stopped.IsZero() && t.isLeaving(now) {
 			return false

@@ -53,7 +53,7 @@ func newWorld(t *testing.T, seed uint64, asks int) *world {
 			}
 			pod.Node, w.running = node, append(w.running, pod)
 			if random.IntN(4) > 0 {
-				w.idle = append(w.idle, Candidate{pod.UID, time.Duration(random.Int64N(1 << 40))})
+				w.idle = append(w.idle, Candidate{PodUID: pod.UID, IdleFor: time.Duration(random.Int64N(1 << 40))})
 			}
 		case w.admits(pod, nil):
 			w.granted = append(w.granted, pod)

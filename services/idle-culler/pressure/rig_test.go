@@ -99,7 +99,7 @@ func (r *rig) pod(name, node string, cores int64, edits ...edit) *cluster.Pod {
 }
 
 func (r *rig) server(name, node string, cores int64, idleMinutes int, edits ...edit) *cluster.Pod {
-	r.idle = append(r.idle, Candidate{name, time.Duration(idleMinutes) * time.Minute})
+	r.idle = append(r.idle, Candidate{PodUID: name, IdleFor: time.Duration(idleMinutes) * time.Minute})
 	return r.pod(name, node, cores, edits...)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/devices"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/placement"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 )
@@ -83,7 +84,7 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 	}
 	r.chargeKept()
 	for _, candidate := range slices.SortedFunc(slices.Values(idle), func(a, b Candidate) int {
-		return cmp.Or(cmp.Compare(b.IdleFor, a.IdleFor), cmp.Compare(a.PodUID, b.PodUID))
+		return cmp.Or(order.TrueFirst(a.Warned, b.Warned), cmp.Compare(b.IdleFor, a.IdleFor), cmp.Compare(a.PodUID, b.PodUID))
 	}) {
 		t := g.pods[candidate.PodUID]
 		// To stop a member would break its gang.

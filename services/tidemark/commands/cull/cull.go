@@ -68,6 +68,7 @@ func cull(ctx context.Context, hubOptions jupyterhub.Options, flags *cullFlags, 
 			}
 		},
 	}
+	options.Source.NeverWait()
 	if flags.cullUsers {
 		sparing, err := newSparing(hub, hubOptions.URL, flags.stateFile)
 		if err != nil {

@@ -38,7 +38,7 @@ var refusedCullFlags = map[string]string{
 type cullFlags struct {
 	url, proxyURL, certificates, activity, logLevel, stateFile string
 	timeout, every, maxAge, keepBusy                           seconds
-	concurrency, pageSize, maxStops                            int
+	concurrency, pageSize, maxStops, keepRunning               int
 
 	cullDefault, cullNamed, removeNamed, cullUsers, cullAdmins, ssl, dryRun, once bool
 
@@ -66,6 +66,7 @@ func (f *cullFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.proxyURL, "proxy-url", "", "`URL` of the hub's proxy, through which kernels are read (default the origin of --url)")
 	flags.StringVar(&f.stateFile, "state-file", "tidemark-cull.json", "`FILE` in which --cull-users notes whom to keep because their work was cut short")
 	flags.IntVar(&f.maxStops, "max-stops", 100, "the most servers to stop in one pass")
+	flags.IntVar(&f.keepRunning, "keep-running", 3, "how often a user may put off the stop of one server from JupyterLab, by --timeout each time")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be stopped or deleted, and do neither")
 	flags.BoolVar(&f.once, "once", false, "make one pass and exit")
 	flags.StringVar(&f.logLevel, "log-level", "info", "least `LEVEL` to log: debug, info, warning or error")
@@ -96,7 +97,8 @@ func (f *cullFlags) parse(flags *pflag.FlagSet, arguments []string) (options jup
 			CullPolicy: config.CullPolicy{
 				Timeout: time.Duration(f.timeout), Every: max(time.Duration(cmp.Or(f.every, f.timeout/2)), 100*time.Millisecond),
 				MaxAge: time.Duration(f.maxAge), Activity: config.Activity(f.activity),
-				WarnBefore: 10 * time.Minute, MaxStops: f.maxStops, Concurrency: cmp.Or(f.concurrency, unlimitedRequests), DryRun: f.dryRun,
+				WarnBefore: 10 * time.Minute, KeepRunning: config.KeepRunning{Times: f.keepRunning},
+				MaxStops: f.maxStops, Concurrency: cmp.Or(f.concurrency, unlimitedRequests), DryRun: f.dryRun,
 			},
 		},
 	}
@@ -144,6 +146,8 @@ func (f *cullFlags) check() error {
 		return errors.New("--concurrency and --api-page-size cannot be negative")
 	case f.maxStops < 1:
 		return errors.New("--max-stops must be at least 1")
+	case f.keepRunning < 0:
+		return errors.New("--keep-running cannot be negative")
 	case f.activity != string(config.ActivityHub) && f.activity != string(config.ActivityKernels):
 		return fmt.Errorf("--activity is %q: write hub or kernels", f.activity)
 	case !known:

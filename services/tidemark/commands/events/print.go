@@ -75,6 +75,8 @@ func describeEvent(event consumer.Event) string {
 			verb = "would stop"
 		}
 		return fmt.Sprintf("%s %s at %s: %s", describeNotebook(data.Notebook), verb, data.Stops.Local().Format(time.DateTime), data.Message)
+	case schemas.NotebookResumed:
+		return fmt.Sprintf("%s runs on: %s", describeNotebook(data.Notebook), data.Message)
 	case schemas.NotebookCulled:
 		return fmt.Sprintf("%s was stopped, freeing %s: %s", describeNotebook(data.Notebook), describeRequests(data.Freed), data.Message)
 	case schemas.UsageSampled:

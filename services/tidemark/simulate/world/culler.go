@@ -17,7 +17,7 @@ import (
 type culler struct {
 	*world
 	// listed holds the notebooks that have been idle for leastIdle or are leastAge old. Nothing
-	// could stop the others, and leaving them out makes a pass cheap.
+	// could warn or stop the others, and leaving them out makes a pass cheap.
 	listed              []*pod
 	leastIdle, leastAge time.Duration
 }
@@ -44,7 +44,9 @@ func (w *world) startCuller(settings config.Culling) {
 	for _, override := range rules.Overrides {
 		idle, age = append(idle, override.Timeout, override.PressureTimeout), append(age, override.MaxAge)
 	}
-	c.leastIdle, c.leastAge = least(idle), least(age)
+	// A server must be seen in time for its notice.
+	ahead := func(limit time.Duration) time.Duration { return limit - min(rules.WarnBefore, limit/2) }
+	c.leastIdle, c.leastAge = ahead(least(idle)), ahead(least(age))
 	if rules.UsesPressure() {
 		options.Pressure = passes.NewPressure(pressure.New())
 		w.cores = append(w.cores, &core{reads: pressure.Reads, apply: options.Pressure.Apply})
@@ -112,6 +114,11 @@ func (c *culler) Look(_ context.Context, id culling.ID) (culling.Server, bool, e
 func (c *culler) Ask(_ context.Context, question culling.Question) culling.Answer {
 	last, busy := c.activity(c.pods[question.Name])
 	return culling.Answer{Reading: culling.Reading{Busy: busy, Sessions: 1, Worked: last}, From: c.now, Until: c.now}
+}
+
+// Tell reaches nobody: no simulated user puts a stop off.
+func (*culler) Tell(context.Context, culling.Bulletin) culling.Receipt {
+	return culling.Receipt{Ignored: true}
 }
 
 func (c *culler) Stop(_ context.Context, stop culling.Stop) (state.Result, error) {

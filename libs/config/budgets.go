@@ -41,7 +41,7 @@ type BudgetPeriod struct {
 
 // PeriodAt returns the period that holds a time, in UTC, or false outside the budget's days.
 func (b *Budget) PeriodAt(at time.Time, zone *time.Location) (BudgetPeriod, bool) {
-	c := calendar{zone: zone}
+	c := wallClock{zone: zone}
 	today := c.wall(at).Truncate(day)
 	if today.Before(b.days.start) || !b.days.end.IsZero() && !today.Before(b.days.end) {
 		return BudgetPeriod{}, false
@@ -69,7 +69,7 @@ func (b *Budget) PeriodAt(at time.Time, zone *time.Location) (BudgetPeriod, bool
 
 // Midnight returns the moment at which a day begins in a zone, also where a clock change skips or repeats 00:00.
 func Midnight(year int, month time.Month, dayOfMonth int, zone *time.Location) time.Time {
-	return calendar{zone: zone}.instant(time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC))
+	return wallClock{zone: zone}.instant(time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC))
 }
 
 func (b *Budget) check(d *decoder) {

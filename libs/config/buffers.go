@@ -26,9 +26,12 @@ type Buffer struct {
 	Replicas       int            `key:"replicas" default:"0" doc:"Spare seats, refilled as they are taken."`
 	Nodes          int            `key:"nodes" doc:"Spare seats, as many as fill this many new nodes of the pool."`
 	// Lead is nil where the pool's measured boot time is to be used.
-	Lead     *time.Duration `key:"lead" doc:"How long before people arrive warming starts. If absent, the pool's measured boot time."`
-	Schedule []Window       `key:"schedule" most:"5000" doc:"Times at which more seats are wanted."`
-	Forecast *Forecast      `key:"forecast" doc:"Follow the learned pattern of arrivals."`
+	Lead            *time.Duration `key:"lead" doc:"How long before people arrive warming starts. If absent, the pool's measured boot time."`
+	Timezone        string         `key:"timezone" longest:"64" doc:"The IANA time zone of its windows and its forecast. If absent, UTC."`
+	Holidays        []string       `key:"holidays" most:"10000" doc:"Days on which no recurring window opens, such as 2027-02-15 or 2027-03-22..2027-03-26."`
+	HolidayCalendar CalendarSource `key:"holidayCalendar" longest:"4096" is:"calendar" doc:"An iCalendar file whose all-day events are holidays: another key of the ConfigMap, or a URL."`
+	Schedule        []Window       `key:"schedule" most:"5000" doc:"Times at which more seats are wanted."`
+	Forecast        *Forecast      `key:"forecast" doc:"Follow the learned pattern of arrivals."`
 }
 
 // Placeholders holds what the pods of every buffer share.
@@ -55,12 +58,17 @@ func (b *Buffer) check(d *decoder) {
 		d.ErrorAt(d.At(&b.Nodes), "a buffer takes only one of replicas and nodes").Advise("remove one")
 	}
 	b.checkSize(d, &b.Nodes, &b.Replicas)
+	zone, holidays := ParseZone(d.Decoder, &b.Timezone), d.parseDays(b.Holidays)
+	if b.Forecast != nil && b.Timezone != "" && !d.Written(&b.Forecast.Timezone) {
+		b.Forecast.Timezone, b.Forecast.zone = b.Timezone, zone
+	}
+	if len(b.Schedule) == 0 && (len(holidays) > 0 || b.HolidayCalendar != "") {
+		d.WarnAt(d.At(&b.Holidays, &b.HolidayCalendar), "holidays close only windows, and the buffer has none").Advise("move its spare seats into a window")
+	}
 	for i := range b.Schedule {
 		window := &b.Schedule[i]
 		b.checkSize(d, &window.Nodes, &window.Replicas, &window.Seats)
-		if window.Lead == nil {
-			window.Lead = b.Lead
-		}
+		window.inherit(b, zone, holidays)
 	}
 }
 

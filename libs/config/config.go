@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
@@ -31,6 +32,8 @@ const MaxBytes = 640 << 10
 type Config struct {
 	Partition Partition
 	Settings  Settings
+	// Calendars holds, by their keys, those that came with the two files. Parse and ParseEdit see none.
+	Calendars map[string]CalendarFile
 
 	// These are false for a file that is absent or says nothing.
 	hasQueues, hasSettings bool
@@ -52,7 +55,7 @@ const strict, lenient reading = false, true
 // Parse reads a configuration that was accepted before, perhaps by an earlier release. It is like
 // ParseEdit, but a mistake that leaves the rest usable is only a warning.
 func Parse(queues, settings []byte) (*Config, yamlfile.Problems) {
-	return parse(queues, settings, lenient)
+	return parse(queues, settings, lenient, surroundings{})
 }
 
 // withByteOrderMark opens what format 1 could store and an edit cannot: UTF-16 that does not say so.
@@ -70,10 +73,17 @@ func withByteOrderMark(stored []byte) []byte {
 // ParseEdit validates both files, either of which may be empty. It returns every problem that
 // it finds, and a nil Config if any of them is an error.
 func ParseEdit(queues, settings []byte) (*Config, yamlfile.Problems) {
-	return parse(queues, settings, strict)
+	return parse(queues, settings, strict, surroundings{})
 }
 
-func parse(queues, settings []byte, how reading) (*Config, yamlfile.Problems) {
+// surroundings is what is known besides the two files. Any of it may be zero.
+type surroundings struct {
+	now      time.Time
+	beside   Beside
+	ifAbsent yamlfile.Severity
+}
+
+func parse(queues, settings []byte, how reading, around surroundings) (*Config, yamlfile.Problems) {
 	if size := len(queues) + len(settings); size > MaxBytes {
 		larger := yamlfile.Report{File: QueuesFile}
 		if len(settings) > len(queues) {
@@ -112,7 +122,13 @@ func parse(queues, settings []byte, how reading) (*Config, yamlfile.Problems) {
 		}
 	}
 
-	problems := append(queuesDecoder.Problems(), settingsDecoder.Problems()...)
+	var inCalendars yamlfile.Problems
+	config.Calendars, inCalendars = config.Settings.ReadCalendars(settingsDecoder, around.beside, around.ifAbsent)
+	if !around.now.IsZero() && !settingsDecoder.Failed() {
+		config.checkExpiry(&decoder{settingsDecoder}, around.now)
+	}
+
+	problems := slices.Concat(queuesDecoder.Problems(), settingsDecoder.Problems(), inCalendars)
 	if queuesDecoder.Failed() || settingsDecoder.Failed() {
 		return nil, problems
 	}

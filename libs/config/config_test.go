@@ -78,7 +78,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	friday := time.Date(2026, time.March, 27, 12, 0, 0, 0, time.UTC)
 	assert.Equal(t, time.Date(2026, time.March, 30, 6, 30, 0, 0, time.UTC), windows[0].Next(friday), "Berlin is on summer time by Monday")
 	assert.Equal(t, friday.Add(12*time.Hour), windows[1].Next(friday.In(time.FixedZone("", 3600))).UTC())
-	windows[0].calendar, windows[1].calendar = calendar{}, calendar{}
+	windows[0].opening, windows[1].opening = opening{}, opening{}
 
 	policy := CullPolicy{Timeout: time.Hour, Every: time.Minute, Activity: ActivityHub, WarnBefore: 10 * time.Minute, MaxStops: 100, Concurrency: 10}
 	patient := policy

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -25,25 +26,37 @@ const (
 // files is the text of both files. Either may be empty.
 type files struct{ queues, settings []byte }
 
+// contents holds every key of a ConfigMap.
+type contents map[string][]byte
+
+func contentsOf(configMap *corev1.ConfigMap) contents {
+	all := make(contents, len(configMap.Data)+len(configMap.BinaryData))
+	for key, text := range configMap.Data {
+		all[key] = []byte(text)
+	}
+	maps.Copy(all, configMap.BinaryData)
+	return all
+}
+
+func (c contents) read(key string) ([]byte, error) {
+	if content, present := c[key]; present {
+		return content, nil
+	}
+	return nil, fs.ErrNotExist
+}
+
 // filesOf takes the two files out of a ConfigMap. Each may be text, binary (where kubectl
 // puts UTF-16) or, with ".gz" after its name, compressed. If a problem is an error, the files
 // are incomplete and the configuration must be refused.
-func filesOf(configMap *corev1.ConfigMap, how reading) (files, yamlfile.Problems) {
-	contents := make(map[string][]byte, len(configMap.Data)+len(configMap.BinaryData))
-	for key, text := range configMap.Data {
-		contents[key] = []byte(text)
-	}
-	maps.Copy(contents, configMap.BinaryData)
-
+func filesOf(configMap *corev1.ConfigMap) (files, yamlfile.Problems) {
+	contents := contentsOf(configMap)
 	var problems yamlfile.Problems
-	var strays []string
 	found := map[string][]byte{}
 	for _, key := range slices.Sorted(maps.Keys(contents)) {
 		r := yamlfile.Report{File: key}
 		name, compressed := strings.CutSuffix(key, gzipSuffix)
 		switch _, repeated := found[name]; {
 		case name != QueuesFile && name != SettingsFile:
-			strays = append(strays, key)
 		case repeated:
 			r.ErrorAt(yamlfile.Position{}, "the ConfigMap also has %s", name).Advise("keep one of the two")
 		case compressed:
@@ -53,12 +66,22 @@ func filesOf(configMap *corev1.ConfigMap, how reading) (files, yamlfile.Problems
 		}
 		problems = append(problems, r.Problems()...)
 	}
-	problems = append(problems, checkStrays(strays, contents, found, how)...)
 	return files{found[QueuesFile], found[SettingsFile]}, problems
 }
 
 // checkStrays looks inside the other keys only while a file is missing, which one of them may be meant as.
-func checkStrays(keys []string, contents, found map[string][]byte, how reading) (problems yamlfile.Problems) {
+// Without a valid configuration to say which keys are calendars, their names do.
+func checkStrays(contents contents, text files, valid *Config, how reading) (problems yamlfile.Problems) {
+	found := map[string][]byte{QueuesFile: text.queues, SettingsFile: text.settings}
+	var calendars []CalendarUse
+	if valid != nil {
+		calendars = valid.Settings.Calendars()
+	}
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(contents)), func(key string) bool {
+		name := strings.TrimSuffix(key, gzipSuffix)
+		return name == QueuesFile || name == SettingsFile || valid == nil && strings.HasSuffix(name, ".ics") ||
+			slices.ContainsFunc(calendars, func(use CalendarUse) bool { return string(use.Source) == key || string(use.Source) == name })
+	})
 	if len(keys) == 0 {
 		return nil
 	}
@@ -90,17 +113,17 @@ func checkStrays(keys []string, contents, found map[string][]byte, how reading) 
 	return problems
 }
 
-// checkStray tells a misnamed file from a key that has another use, such as a calendar or a backup.
+// checkStray tells a misnamed file from a key that has another use, such as a backup.
 func checkStray(r *yamlfile.Report, name string, inside, missing []string) {
 	for _, file := range []string{QueuesFile, SettingsFile} {
 		stem := strings.TrimSuffix(file, ".yaml")
 		misspelt := wording.Resembles(name, file) || wording.Resembles(name, stem) || wording.Resembles(name, stem+".json")
-		if misspelt || slices.Contains(missing, file) && looksLike(inside, file) {
+		if misspelt && !strings.HasSuffix(name, ".ics") || slices.Contains(missing, file) && looksLike(inside, file) {
 			r.MistakeAt(yamlfile.Position{}, "this key of the ConfigMap is not read, and seems to be meant as %s", file).Advise("name it %s, or remove it", file)
 			return
 		}
 	}
-	r.WarnAt(yamlfile.Position{}, "this key of the ConfigMap is not read").Advise("only %s and %s are", QueuesFile, SettingsFile)
+	r.WarnAt(yamlfile.Position{}, "this key of the ConfigMap is not read").Advise("only %s and %s are, and the calendars that a buffer names", QueuesFile, SettingsFile)
 }
 
 func looksLike(keys []string, file string) bool {

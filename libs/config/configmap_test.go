@@ -22,7 +22,7 @@ func gzipped(t *testing.T, text string) []byte {
 }
 
 func TestFilesAreTakenFromEitherSection(t *testing.T) {
-	text, problems := filesOf(&corev1.ConfigMap{BinaryData: map[string][]byte{"queues.yaml.gz": gzipped(t, "q"), "tidemark.yaml": []byte("s")}}, strict)
+	text, problems := filesOf(&corev1.ConfigMap{BinaryData: map[string][]byte{"queues.yaml.gz": gzipped(t, "q"), "tidemark.yaml": []byte("s")}})
 	assert.Equal(t, files{[]byte("q"), []byte("s")}, text)
 	assert.Empty(t, problems)
 
@@ -32,7 +32,7 @@ func TestFilesAreTakenFromEitherSection(t *testing.T) {
 		"unexpected EOF":       {"queues.yaml.gz": gzipped(t, "partitions: []")[:20]},
 		"larger than 640 KiB":  {"queues.yaml.gz": gzipped(t, strings.Repeat("#", MaxBytes+1))},
 	} {
-		_, problems := filesOf(&corev1.ConfigMap{BinaryData: binary}, strict)
+		_, problems := filesOf(&corev1.ConfigMap{BinaryData: binary})
 		assert.Contains(t, problems.Errors().String(), text)
 	}
 }

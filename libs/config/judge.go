@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,8 +37,11 @@ func (v Verdict) Refused() bool { return len(v.Problems.Errors()) > 0 }
 
 // Judge decides between the ConfigMap and the last good one. Either is nil if it does not exist.
 // A file that goes missing is taken for an accident, so it lifts nothing.
-func Judge(current, lastGood *corev1.ConfigMap) Verdict {
-	config, text, problems := open(current, strict)
+func Judge(current, lastGood *corev1.ConfigMap) Verdict { return judge(current, lastGood, time.Time{}) }
+
+// judge also warns of what has expired, unless the time is zero.
+func judge(current, lastGood *corev1.ConfigMap, now time.Time) Verdict {
+	config, text, problems := open(current, strict, now)
 	saved, savedText, err := openLastGood(lastGood)
 	if config != nil && lastGood != nil {
 		problems = append(problems, missingFiles(config, saved, savedText, current == nil)...)
@@ -54,15 +58,19 @@ func Judge(current, lastGood *corev1.ConfigMap) Verdict {
 // Complete reports whether both files say something, so that no last good configuration could outrank it.
 func (c *Config) Complete() bool { return c.hasQueues && c.hasSettings }
 
-func open(configMap *corev1.ConfigMap, how reading) (*Config, files, yamlfile.Problems) {
+func open(configMap *corev1.ConfigMap, how reading, now time.Time) (*Config, files, yamlfile.Problems) {
 	if configMap == nil {
 		configMap = new(corev1.ConfigMap)
 	}
-	text, problems := filesOf(configMap, how)
+	text, problems := filesOf(configMap)
 	if len(problems.Errors()) > 0 {
 		return nil, text, problems
 	}
-	config, more := parse(text.queues, text.settings, how)
+	contents := contentsOf(configMap)
+	config, more := parse(text.queues, text.settings, how, surroundings{now: now, beside: contents.read})
+	if problems = append(problems, checkStrays(contents, text, config, how)...); len(problems.Errors()) > 0 {
+		return nil, text, problems
+	}
 	return config, text, append(problems, more...)
 }
 
@@ -70,7 +78,7 @@ func openLastGood(lastGood *corev1.ConfigMap) (*Config, files, error) {
 	if lastGood == nil {
 		return nil, files{}, errors.New("none was ever saved")
 	}
-	config, text, problems := open(lastGood, lenient)
+	config, text, problems := open(lastGood, lenient, time.Time{})
 	if err := CheckFormat(lastGood, LastGoodFormat); err != nil {
 		return nil, text, err
 	}

@@ -55,7 +55,7 @@ func (p *Price) narrowness() int { return 2*min(1, len(p.InstanceType)) + min(1,
 // PriceOf returns what a node cost for an hour at some time: the narrowest price that held then, and of those the latest.
 func (s *Settings) PriceOf(pool, instanceType string, at time.Time) (perHour float64, known bool) {
 	var best *Price
-	wall := calendar{zone: s.Ledger.Zone()}.wall(at)
+	wall := wallClock{zone: s.Ledger.Zone()}.wall(at)
 	for i := range s.Prices {
 		p := &s.Prices[i]
 		if p.Pool != "" && p.Pool != pool || p.InstanceType != "" && p.InstanceType != instanceType || wall.Before(p.from) {

@@ -70,6 +70,7 @@ var textFormats = map[string]yamlfile.Format{
 	"queuePath":        {Valid: queuepath.IsFull, Wanted: "a queue's full path, such as root.students"},
 	"currency":         {Valid: regexp.MustCompile(`^[A-Za-z]{3}$`).MatchString, Wanted: "three letters, such as USD or EUR"},
 	"envName":          {Valid: regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString, Wanted: "the name of an environment variable, not its value", Secret: true},
+	"calendar":         {Valid: isCalendarSource, Wanted: "a key of the ConfigMap, such as term.ics, or an https://, http:// or webcal:// URL", Secret: true},
 	"url":              {Valid: isPlainURL, Wanted: "an http:// or https:// URL without credentials, query or fragment", Secret: true},
 }
 

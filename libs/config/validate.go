@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -26,34 +27,49 @@ const Manifest Format = "ConfigMap"
 // Validate checks a queues.yaml, a tidemark.yaml or a ConfigMap, which it tells apart by
 // content. The problems carry the given file name.
 func Validate(name string, raw []byte) (Format, yamlfile.Problems) {
-	return ValidateAfter(nil, name, raw)
+	format, _, problems := Examine(name, raw, Circumstances{})
+	return format, problems
 }
 
-// ValidateAfter is like Validate, and judges a ConfigMap as the one that follows a last good one.
-func ValidateAfter(lastGood *corev1.ConfigMap, name string, raw []byte) (Format, yamlfile.Problems) {
+// Circumstances is what Examine may know besides the file. Any of it may be zero.
+type Circumstances struct {
+	// LastGood makes a ConfigMap the one that follows it.
+	LastGood *corev1.ConfigMap
+	// Now brings warnings of what has expired.
+	Now time.Time
+	// Beside finds the calendars of a tidemark.yaml.
+	Beside Beside
+}
+
+// Examine is like Validate, and also returns the configuration, or nil if it is invalid or empty.
+func Examine(name string, raw []byte, known Circumstances) (Format, *Config, yamlfile.Problems) {
 	r := yamlfile.Report{File: name}
 	text, document := ReadManifest(&r, raw)
 	if document == nil {
 		if !r.Failed() {
 			r.WarnAt(yamlfile.Position{}, "the file is empty, so it sets no quota and cannot replace one that is in force")
 		}
-		return SettingsFile, r.Problems()
+		return SettingsFile, nil, r.Problems()
 	}
 
+	var config *Config
 	var problems yamlfile.Problems
 	format := formatOf(document)
 	switch format {
 	case Manifest:
-		return format, validateManifest(&r, document, strings.Split(string(text), "\n"), lastGood)
+		config, problems = validateManifest(&r, document, strings.Split(string(text), "\n"), known)
+		return format, config, problems
 	case QueuesFile:
-		_, problems = ParseEdit(raw, nil)
+		config, problems = ParseEdit(raw, nil)
 	default:
-		_, problems = ParseEdit(nil, raw)
+		config, problems = parse(nil, raw, strict, surroundings{known.Now, known.Beside, yamlfile.Warning})
 	}
 	for i := range problems {
-		problems[i].File = name
+		if problems[i].File == string(format) {
+			problems[i].File = name
+		}
 	}
-	return format, problems
+	return format, config, problems
 }
 
 // ReadManifest returns the text and the document of a file that may be as large as a ConfigMap.
@@ -101,13 +117,16 @@ type manifest struct {
 	name *yaml.Node
 }
 
-func validateManifest(r *yamlfile.Report, document *yaml.Node, lines []string, lastGood *corev1.ConfigMap) yamlfile.Problems {
+func validateManifest(r *yamlfile.Report, document *yaml.Node, lines []string, known Circumstances) (*Config, yamlfile.Problems) {
 	m := readManifest(r, document)
 	checkYuniKorn(r, m)
-	inner := Judge(&corev1.ConfigMap{Data: m.data, BinaryData: m.binary}, lastGood).Problems
+	verdict := judge(&corev1.ConfigMap{Data: m.data, BinaryData: m.binary}, known.LastGood, known.Now)
 	problems := r.Problems()
-	innerLines := map[string][]string{QueuesFile: strings.Split(m.data[QueuesFile], "\n"), SettingsFile: strings.Split(m.data[SettingsFile], "\n")}
-	for _, problem := range inner {
+	innerLines := map[string][]string{}
+	for _, problem := range verdict.Problems {
+		if innerLines[problem.File] == nil {
+			innerLines[problem.File] = strings.Split(m.data[problem.File], "\n")
+		}
 		source, present := m.entries[problem.File]
 		switch {
 		case present && problem.Line == 0:
@@ -126,7 +145,10 @@ func validateManifest(r *yamlfile.Report, document *yaml.Node, lines []string, l
 		}
 		return yamlfile.ByPosition(a, b)
 	})
-	return problems
+	if len(problems.Errors()) > 0 {
+		return nil, problems
+	}
+	return verdict.Config, problems
 }
 
 // moveOutward turns a position within a literal block (|) into one in the file around it.

@@ -68,4 +68,23 @@ type Window struct {
 	Refilled bool `json:"refilled,omitempty"`
 	// Taken counts the seats that people have taken so far, whether or not they have left.
 	Taken int `json:"taken,omitempty"`
+	// Event is the title of a calendar's event.
+	Event string `json:"event,omitempty"`
 }
+
+// Calendar is one that the configuration names. It is keyed by config.CalendarSource.Key, and never holds a feed's URL.
+type Calendar struct {
+	// Packed is what calendar.Pack made of the file, or of a feed's last good copy. It is empty until there is one.
+	Packed []byte `json:"packed,omitempty"`
+	// Failure is why a feed could not be read the last time, and FailingSince when it first could not.
+	Failure      string    `json:"failure,omitempty"`
+	FailingSince time.Time `json:"failingSince,omitzero"`
+}
+
+// The codes of a calendar's problems.
+const (
+	// ProblemCalendarFeed is a feed that cannot be read.
+	ProblemCalendarFeed = "calendar-feed-failing"
+	// ProblemCalendarEvent is an event that is skipped.
+	ProblemCalendarEvent = "calendar-event-skipped"
+)

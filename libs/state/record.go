@@ -62,6 +62,7 @@ const (
 
 	KindWarmRequest  Kind = "warmrequest"
 	KindBufferStatus Kind = "bufferstatus"
+	KindCalendar     Kind = "calendar"
 
 	KindNotebook   Kind = "notebook"
 	KindServer     Kind = "server"
@@ -144,6 +145,7 @@ var kinds = map[Kind]kindInfo{
 
 	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
 	KindBufferStatus: kindOf[BufferStatus](Signaler),
+	KindCalendar:     kindOf[Calendar](Watcher),
 
 	KindNotebook:   kindOf[cluster.Notebook](Watcher),
 	KindServer:     kindOf[Server](Culler),

@@ -20,6 +20,11 @@ const (
 	PullTime = 5 * time.Minute
 	// MaxWindows bounds the windows of one entry of a schedule that are looked at together.
 	MaxWindows = 200
+	// maxLessons does so for a calendar, which stands for many entries.
+	maxLessons = 2000
+	// horizon bounds the search for the next lesson, and for the end of a calendar's holidays.
+	horizon = 2 * 366 * day
+	day     = 24 * time.Hour
 )
 
 // Plan is a buffer with what is known of its pool.
@@ -29,6 +34,8 @@ type Plan struct {
 	Boot time.Duration
 	// SeatsPerNode is zero if unknown, and a node then counts as one seat.
 	SeatsPerNode int
+	// Calendars may lack any that the buffer names, which then has no events.
+	Calendars Calendars
 }
 
 // SeatsPerNode is how many seats fit the room on a new node. Room that names no pod slots has enough.
@@ -62,23 +69,49 @@ func (p Plan) Lead(entry config.Window) time.Duration {
 	return lead
 }
 
-// Windows yields, in order, up to MaxWindows of an entry's windows that end after a time.
+// Windows yields, by their start, a bounded number of an entry's windows that end after a time.
 func (p Plan) Windows(entry config.Window, after time.Time) iter.Seq[state.Window] {
 	return func(yield func(state.Window) bool) {
-		window := state.Window{
-			Start: after.Add(-entry.For), Timezone: entry.Timezone,
-			Seats: entry.Seats + entry.Replicas + p.seatsOn(entry.Nodes), Refilled: entry.Seats == 0,
+		left := MaxWindows
+		if entry.Calendar != "" {
+			left = maxLessons
 		}
-		for range MaxWindows {
-			window.Start = entry.Next(window.Start)
-			if window.Start.IsZero() {
-				return
-			}
-			window.WarmFrom, window.End = window.Start.Add(-p.Lead(entry)), window.Start.Add(entry.For)
-			if !yield(window) {
+		for window := range p.all(entry, after) {
+			if left--; !yield(window) || left == 0 {
 				return
 			}
 		}
+	}
+}
+
+// all is Windows without its bound.
+func (p Plan) all(entry config.Window, after time.Time) iter.Seq[state.Window] {
+	if entry.Calendar != "" {
+		return p.lessons(entry, after)
+	}
+	return func(yield func(state.Window) bool) {
+		holidays, last := p.holidays(), after
+		for start := entry.Next(after.Add(-entry.For)); !start.IsZero(); start = entry.Next(start) {
+			if local := start.In(entry.Zone()); entry.At == "" && holidays.has(local) {
+				if start.Sub(last) > horizon {
+					return
+				}
+				// A day may be an hour short, so the last hour is looked at one time after another.
+				hour, minute, _ := local.Clock()
+				start = start.Add(max(0, time.Duration((22-hour)*60-minute)*time.Minute))
+				continue
+			}
+			if last = start; !yield(p.window(entry, start, start.Add(entry.For))) {
+				return
+			}
+		}
+	}
+}
+
+func (p Plan) window(entry config.Window, start, end time.Time) state.Window {
+	return state.Window{
+		WarmFrom: start.Add(-p.Lead(entry)), Start: start, End: end, Timezone: entry.Timezone,
+		Seats: entry.Seats + entry.Replicas + p.seatsOn(entry.Nodes), Refilled: entry.Seats == 0,
 	}
 }
 

@@ -21,7 +21,7 @@ func parse(window string) (*config.Config, yamlfile.Problems) {
 
 func planOf(t *testing.T, window string) Plan {
 	parsed, problems := parse("seats: 10, " + window)
-	require.Empty(t, problems)
+	require.Empty(t, problems.Errors())
 	return Plan{Buffer: &parsed.Settings.Buffers[0]}
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/calendarfeed"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -19,7 +20,7 @@ import (
 // configInForce is what the heartbeat waits for besides the feeds.
 const configInForce = "configuration"
 
-// configuration is the sink of the ConfigMap and of its last good copy.
+// configuration is the sink of the ConfigMap, of its last good copy, and of the copies of its feeds.
 type configuration struct {
 	namespace string
 	stream    stream
@@ -27,6 +28,7 @@ type configuration struct {
 	invalid   prometheus.Gauge
 	heartbeat *heartbeat
 	lastGood  *lastGood
+	calendars *calendars
 	problems  *problems
 	events    *kube.Events
 
@@ -37,11 +39,11 @@ type configuration struct {
 	published          bus.Digest
 }
 
-func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, problems *problems, events *kube.Events) *configuration {
+func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, calendars *calendars, problems *problems, events *kube.Events) *configuration {
 	beat.expect(configInForce)
 	return &configuration{
 		namespace: env.namespace, stream: env.stream, log: env.log, invalid: env.metrics.configInvalid,
-		heartbeat: beat, lastGood: lastGood, problems: problems, events: events,
+		heartbeat: beat, lastGood: lastGood, calendars: calendars, problems: problems, events: events,
 	}
 }
 
@@ -55,7 +57,7 @@ func noteConfig(data bus.Encoded) any {
 }
 
 func (c *configuration) replace(ctx context.Context, from source) (string, error) {
-	var current, saved *corev1.ConfigMap
+	var current, saved, copies *corev1.ConfigMap
 	version, err := from.list(ctx, func(page []object) error {
 		for _, o := range page {
 			switch o.GetName() {
@@ -63,11 +65,14 @@ func (c *configuration) replace(ctx context.Context, from source) (string, error
 				current = o.(*corev1.ConfigMap)
 			case config.LastGoodName:
 				saved = o.(*corev1.ConfigMap)
+			case calendarfeed.CopiesName:
+				copies = o.(*corev1.ConfigMap)
 			}
 		}
 		return nil
 	})
 	if err == nil {
+		c.calendars.seeStored(copies)
 		c.take(current, saved)
 	}
 	return version, err
@@ -83,6 +88,8 @@ func (c *configuration) change(name string, to *corev1.ConfigMap) {
 		c.take(to, c.saved)
 	case config.LastGoodName:
 		c.take(c.current, to)
+	case calendarfeed.CopiesName:
+		c.calendars.seeStored(to)
 	}
 }
 
@@ -92,7 +99,7 @@ func (c *configuration) take(current, saved *corev1.ConfigMap) {
 	if edited || c.inForce == nil {
 		c.judge()
 	}
-	if c.inForce != nil && !isCopy(saved, c.inForce) {
+	if c.inForce != nil && !c.lastGood.isCopy(saved, c.inForce) {
 		c.lastGood.save(c.inForce)
 	}
 }
@@ -136,10 +143,12 @@ func (c *configuration) putInForce(configMap *corev1.ConfigMap, verdict config.V
 		c.log.Warn(problem.String(), "version", record.Version)
 	}
 	data, _ := bus.Encode(record) // Text and bytes always encode.
-	if digest := data.Digest(); digest != c.published {
-		c.published = digest
-		c.stream.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: data})
-	}
+	c.calendars.configure(verdict.Config, func() {
+		if digest := data.Digest(); digest != c.published {
+			c.published = digest
+			c.stream.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: data})
+		}
+	})
 	c.inForce = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
 	// Even if the copy already has this, a write of an earlier edit may be under way.
 	c.lastGood.save(c.inForce)

@@ -21,19 +21,21 @@ const saveRetryDelay = time.Second
 
 var errMayNotSave = errors.New("the Lease was not renewed in time")
 
-// lastGood keeps a copy of the last valid ConfigMap, key for key, so that it always fits.
+// lastGood keeps the last good copy of something in a ConfigMap. That of the configuration is key for key, so that it always fits.
 type lastGood struct {
-	configMaps coreclient.ConfigMapInterface
-	mayWrite   func() bool
-	trouble    *kube.Trouble
-	wanted     latest[*corev1.ConfigMap]
+	name, format string
+	configMaps   coreclient.ConfigMapInterface
+	mayWrite     func() bool
+	trouble      *kube.Trouble
+	wanted       latest[*corev1.ConfigMap]
 }
 
-func newLastGood(env environment) *lastGood {
+func newLastGood(env environment, what, name, format string) *lastGood {
 	return &lastGood{
+		name: name, format: format,
 		configMaps: env.kube.CoreV1().ConfigMaps(env.namespace),
 		mayWrite:   env.mayWrite,
-		trouble:    kube.NewTrouble(env.log, "save the configuration in the ConfigMap "+config.LastGoodName),
+		trouble:    kube.NewTrouble(env.log, "save "+what+" in the ConfigMap "+name),
 		wanted:     newLatest[*corev1.ConfigMap](),
 	}
 }
@@ -63,20 +65,20 @@ func (l *lastGood) run(ctx context.Context) {
 func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 	ctx, cancel := context.WithTimeout(ctx, state.PatientTimeout)
 	defer cancel()
-	saved, err := l.configMaps.Get(ctx, config.LastGoodName, metav1.GetOptions{})
+	saved, err := l.configMaps.Get(ctx, l.name, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	switch {
 	case missing:
-		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.LastGoodName}}
+		saved = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: l.name}}
 	case err != nil:
 		return err
-	case isCopy(saved, wanted):
+	case l.isCopy(saved, wanted):
 		return nil
 	}
 	if !l.mayWrite() {
 		return errMayNotSave
 	}
-	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, config.FormatAnnotation, config.LastGoodFormat)
+	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, config.FormatAnnotation, l.format)
 	saved.Data, saved.BinaryData = wanted.Data, wanted.BinaryData
 	if missing {
 		_, err = l.configMaps.Create(ctx, saved, metav1.CreateOptions{})
@@ -86,8 +88,8 @@ func (l *lastGood) write(ctx context.Context, wanted *corev1.ConfigMap) error {
 	return err
 }
 
-func isCopy(saved, of *corev1.ConfigMap) bool {
-	return saved != nil && saved.Annotations[config.FormatAnnotation] == config.LastGoodFormat && sameContent(saved, of)
+func (l *lastGood) isCopy(saved, of *corev1.ConfigMap) bool {
+	return saved != nil && saved.Annotations[config.FormatAnnotation] == l.format && sameContent(saved, of)
 }
 
 func sameContent(a, b *corev1.ConfigMap) bool {

@@ -19,13 +19,14 @@ import (
 // reviewInterval is how often, at most, a change in the cluster has the configuration reviewed.
 const reviewInterval = time.Second
 
-// problems publishes what is wrong with the configuration, and what cannot be read of the devices. Every feed tells it what it sees.
+// problems publishes what is wrong with the configuration and its calendars, and what cannot be read of the devices. Every feed tells it what it sees.
 type problems struct {
 	stream stream
 	synced func() bool
 
-	mu      sync.Mutex
-	verdict config.Verdict
+	mu          sync.Mutex
+	verdict     config.Verdict
+	ofCalendars []state.Problem
 	// uses holds the resources of each object that has any but the universal ones, and users counts their objects.
 	uses       multimap.Lists[objectKey, string]
 	users      map[string]int
@@ -58,6 +59,15 @@ func (p *problems) setVerdict(verdict config.Verdict) {
 	defer p.mu.Unlock()
 	p.verdict = verdict
 	p.publish()
+}
+
+func (p *problems) setCalendars(found []state.Problem) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Equal(p.ofCalendars, found) {
+		p.ofCalendars = found
+		p.publish()
+	}
 }
 
 func specialResources(value any) (names []string) {
@@ -164,7 +174,7 @@ func (p *problems) publish() {
 		seen = &review.Cluster{Resources: slices.Collect(maps.Keys(p.users)), Namespaces: slices.Collect(maps.Values(p.namespaces))}
 	}
 	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, bus.Digest{}
-	if found := append(review.Problems(p.verdict, seen), p.ofDevices()...); len(found) > 0 {
+	if found := slices.Concat(review.Problems(p.verdict, seen), p.ofCalendars, p.ofDevices()); len(found) > 0 {
 		data, _ := bus.Encode(&state.Problems{Items: found}) // Text always encodes.
 		record.Value, digest = data, data.Digest()
 	}

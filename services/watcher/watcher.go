@@ -5,6 +5,7 @@ package watcher
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/service"
@@ -51,6 +53,8 @@ func note(kind state.Kind, data bus.Encoded) any {
 	switch kind {
 	case state.KindConfig:
 		return noteConfig(data)
+	case state.KindCalendar:
+		return noteCalendar(data)
 	case state.KindEnding:
 		return noteEnding(data)
 	default:
@@ -74,8 +78,9 @@ type environment struct {
 	tracer    *telemetry.Tracer
 	metrics   *metrics
 	// These may be nil. podsVersion is kept from term to term.
-	readHead    func(context.Context) (ledger.Head, error)
-	podsVersion *atomic.Pointer[string]
+	readHead      func(context.Context) (ledger.Head, error)
+	podsVersion   *atomic.Pointer[string]
+	feedTransport http.RoundTripper
 	// standby is nil unless the term follows a spell as one.
 	standby *standby
 }
@@ -103,12 +108,12 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		arrivals:  newArrivals(time.Now, env.tracer),
 	}
 	w.problems = newProblems(env.stream, w.heartbeat.synced)
-	lastGood := newLastGood(env)
-	configuration := newConfiguration(env, w.heartbeat, lastGood, w.problems, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
+	lastGood, calendars := newLastGood(env, "the configuration", config.LastGoodName, config.LastGoodFormat), newCalendars(env, w.problems)
+	configuration := newConfiguration(env, w.heartbeat, lastGood, calendars, w.problems, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
 	// One list of the whole namespace shows the ConfigMap and its last good copy together.
 	configMaps := sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), selector{})
 	w.tasks = append(w.tasks, every(heartbeatInterval, w.heartbeat.beat), every(reviewInterval, w.problems.reviewIfOutdated),
-		lastGood.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
+		lastGood.run, calendars.run, calendars.copies.run, newFeed(env, "configmaps", configMaps, configuration, w.heartbeat).run)
 
 	endings := newEndings(env.stream, env.namespace, env.kube.Now, env.podsVersion)
 	w.heartbeat.endings, endings.readHead = endings, env.readHead
@@ -156,6 +161,8 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		case record.Kind == state.KindConfig:
 			configuration.published = record.Digest
 			configuration.inherited, _ = record.Note.(*corev1.ConfigMap)
+		case record.Kind == state.KindCalendar:
+			calendars.inherit(record.Key, record.Digest, record.Note)
 		case record.Kind == state.KindProblems:
 			w.problems.published = record.Digest
 		}
@@ -163,6 +170,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 			w.arrivals.offsets[record.Key], stores[state.KindPod].unrefined[record.Key] = refined.offset, refined.unrefined
 		}
 	}
+	calendars.addFilesTo(configuration.inherited)
 	return w
 }
 

@@ -17,6 +17,8 @@ config:
   queues: null
   # tidemark.yaml
   settings: null
+  # The iCalendar files that its buffers name, such as --set-file 'config.calendars.term\.ics=term.ics'.
+  calendars: {}
 
 # Of each service and of the console. One replica of a service works, and the others stand by.
 replicaCount: 1

@@ -33,6 +33,9 @@ type buffer struct {
 	// queueMissing means that the obstacle is a queue that does not exist, so that no seat may stay.
 	queueMissing bool
 	plan         timetable.Plan
+	// troubles are those of its calendars.
+	troubles []string
+	inNodes  bool
 	// usualBoot is zero if unknown.
 	usualBoot time.Duration
 	open      []*window
@@ -122,6 +125,7 @@ func (b *buffer) windows() (open []state.Window) {
 func (w *Warmer) replan(b *buffer) {
 	before, wasSeat, queueWasMissing := slices.Clone(b.open), b.seat, b.queueMissing
 	b.replanAt, b.seat, b.obstacle, b.queueMissing, b.open, b.next = w.now.Add(replanEvery), nil, "", false, nil, nil
+	b.troubles, b.inNodes = nil, false
 	switch {
 	case b.config != nil:
 		c := b.config
@@ -130,6 +134,7 @@ func (w *Warmer) replan(b *buffer) {
 			tolerations: c.Tolerations, images: c.Images,
 		})
 		w.openWindows(b, &before)
+		b.troubles, b.inNodes = b.plan.Troubles(), b.plan.CountsInNodes()
 	case b.request != nil && b.request.Problem != "":
 		b.obstacle = b.request.Problem
 	case b.request != nil:
@@ -165,7 +170,7 @@ func (w *Warmer) replan(b *buffer) {
 
 // completeSeat completes a seat with what its pool, or the pools that could host it, have to say.
 func (w *Warmer) completeSeat(b *buffer, was *seat, s seat) {
-	b.plan, b.usualBoot = timetable.Plan{Buffer: b.config}, 0
+	b.plan, b.usualBoot = timetable.Plan{Buffer: b.config, Calendars: w.calendars}, 0
 	var err error
 	s.queue, err = ResolveQueue(w.partition, s.queue, func(name string) bool { return w.namespaces[name] })
 	if err != nil {
@@ -201,7 +206,7 @@ func (w *Warmer) completeSeat(b *buffer, was *seat, s seat) {
 	if was != nil && was.revision == s.revision {
 		s.charges = was.charges
 	}
-	if s.pool != "" {
+	if len(hosts) == 1 {
 		b.plan.SeatsPerNode = s.perNode(hosts[0].Room, w.deviceRules)
 	}
 	b.seat = &s

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
@@ -78,6 +78,7 @@ func (b *buffer) describe() state.BufferStatus {
 	if stuck := b.census.hindered.First(); status.Problem == "" && stuck != nil {
 		status.Problem = stuck.Hindrance()
 	}
+	status.Problem = strings.TrimPrefix(strings.Join(append([]string{status.Problem}, b.troubles...), "; "), "; ")
 	return status
 }
 
@@ -90,12 +91,14 @@ func (b *buffer) unmet(status state.BufferStatus) string {
 }
 
 func (b *buffer) sizeProblem() string {
-	if b.config == nil || b.plan.SeatsPerNode > 0 ||
-		b.config.Nodes == 0 && !slices.ContainsFunc(b.config.Schedule, func(w config.Window) bool { return w.Nodes > 0 }) {
+	if !b.inNodes || b.plan.SeatsPerNode > 0 {
 		return ""
 	}
 	if b.seat != nil && b.seat.awaitsCharges() {
 		return ""
+	}
+	if b.config.Pool == "" {
+		return "an event counts in nodes and the buffer names no pool, so each node counts as one seat"
 	}
 	return fmt.Sprintf("no node of pool %q is known to fit a seat, so each node counts as one seat", b.config.Pool)
 }

@@ -17,12 +17,13 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/timetable"
 )
 
 // Reads lists the kinds of record that a Warmer needs.
 var Reads = []state.Kind{
 	state.KindPod, state.KindNode, state.KindNamespace, state.KindPriorityClass, state.KindConfig,
-	state.KindAttempt, state.KindCharge, state.KindWarmRequest, state.KindBufferStatus,
+	state.KindAttempt, state.KindCharge, state.KindWarmRequest, state.KindBufferStatus, state.KindCalendar,
 }
 
 // Effects is what a step wants done. Each write must be answered with Ended. Announcements must be
@@ -45,6 +46,7 @@ type Warmer struct {
 	deviceRules []config.DeviceRule
 	namespaces  map[string]bool
 	pools       []Pool
+	calendars   timetable.Calendars
 	buffers     map[string]*buffer
 	nodes       map[string]*node
 	// placeholders holds Tidemark's own, and realPods every other pod that is worth a thought.
@@ -99,6 +101,9 @@ func (w *Warmer) Apply(record state.Record) {
 		}
 	case state.KindConfig:
 		w.setConfig(state.ValueOf[state.Config](record))
+	case state.KindCalendar:
+		w.calendars = w.calendars.With(record.Key, state.ValueOf[state.Calendar](record))
+		w.replanAll()
 	case state.KindWarmRequest:
 		w.setRequest(record.Key, state.ValueOf[cluster.WarmRequest](record))
 	case state.KindBufferStatus:

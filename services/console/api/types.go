@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/telemetry"
+	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/schemas"
 )
 
@@ -61,6 +62,8 @@ type Buffer struct {
 	state.BufferStatus
 	// Week holds the windows of the next seven days.
 	Week []state.Window `json:"week"`
+	// Term is there if it was asked for, and the buffer is no warm request.
+	Term *timetable.Term `json:"term,omitempty"`
 }
 
 // Notebook is an item of /servers: a notebook server as the idle-culler last saw it.

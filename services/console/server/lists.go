@@ -8,11 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
-	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
@@ -37,27 +35,6 @@ func (s *API) pools(*http.Request) (any, error) {
 	var pools []*state.PoolStatus
 	view := s.mirror.read(time.Now(), func(r *records) { pools = byKey(r.pools) })
 	return listOf(view, pools), nil
-}
-
-func (s *API) buffers(*http.Request) (any, error) {
-	var statuses []*state.BufferStatus
-	var configured []config.Buffer
-	now := time.Now()
-	view := s.mirror.read(now, func(r *records) {
-		statuses = byKey(r.buffers)
-		if r.config != nil {
-			configured = r.config.Settings.Buffers
-		}
-	})
-	buffers := make([]api.Buffer, len(statuses))
-	for i, status := range statuses {
-		buffers[i] = api.Buffer{BufferStatus: *status, Week: []state.Window{}}
-		if at := slices.IndexFunc(configured, func(b config.Buffer) bool { return b.Name == status.Name }); at >= 0 {
-			plan := timetable.Plan{Buffer: &configured[at], Boot: time.Duration(status.BootSeconds) * time.Second, SeatsPerNode: status.SeatsPerNode}
-			buffers[i].Week = append(buffers[i].Week, plan.Between(now, now.Add(week))...)
-		}
-	}
-	return listOf(view, buffers), nil
 }
 
 func (s *API) queues(*http.Request) (any, error) {

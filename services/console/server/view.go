@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 )
 
@@ -31,18 +32,19 @@ const (
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
 	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
-	state.KindSpending, state.KindLedger,
+	state.KindSpending, state.KindLedger, state.KindCalendar,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
 type records struct {
 	version string
 	// config is nil if there is none that this release can read.
-	config  *config.Config
-	pools   map[string]*state.PoolStatus
-	buffers map[string]*state.BufferStatus
-	signals map[string]*state.Signal
-	grants  map[string]*state.Grant
+	config    *config.Config
+	pools     map[string]*state.PoolStatus
+	buffers   map[string]*state.BufferStatus
+	calendars timetable.Calendars
+	signals   map[string]*state.Signal
+	grants    map[string]*state.Grant
 	// reserving has the attempts that have a reservation or are behind one.
 	reserving map[string]*state.Attempt
 	servers   map[string]*state.Server
@@ -78,6 +80,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.pools, record)
 	case state.KindBufferStatus:
 		state.Mirror(r.buffers, record)
+	case state.KindCalendar:
+		r.calendars = r.calendars.With(record.Key, state.ValueOf[state.Calendar](record))
 	case state.KindSignal:
 		state.Mirror(r.signals, record)
 	case state.KindGrant:

@@ -16,7 +16,7 @@ watcher:
     - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [list, watch]}
   home:
     - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create]}
-    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-last-good-config], verbs: [get, update]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-last-good-config, tidemark-calendars], verbs: [get, update]}
     - {apiGroups: [""], resources: [events], verbs: [create]}
 scheduler-core:
   cluster:

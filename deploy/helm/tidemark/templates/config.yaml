@@ -25,4 +25,9 @@ kind: ConfigMap
 {{- $_ := set $files $file (ternary $content (toYaml $content) (kindIs "string" $content)) }}
 {{- end }}
 {{- end }}
+{{- range $file, $content := .Values.config.calendars }}
+{{- if $content }}
+{{- $_ := set $files $file $content }}
+{{- end }}
+{{- end }}
 data: {{- toYaml $files | nindent 2 }}

@@ -4,6 +4,7 @@ package assess
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
 // Validate returns `tidemark validate`.
@@ -21,6 +23,7 @@ func Validate() *cobra.Command {
 		Short: "Check a queues.yaml, a tidemark.yaml or their ConfigMap",
 		Long: `Check a queues.yaml, a tidemark.yaml or the whole ConfigMap, as Tidemark would on loading it.
 The content tells which it is. FILE may be - for standard input. No cluster is needed.
+The calendars that a tidemark.yaml names are read from beside it. No URL is fetched.
 
 Every error and warning is printed with its position. The exit status is 0 if there
 is no error, whatever the warnings.
@@ -48,17 +51,19 @@ give its last good ConfigMap with --last-good.`,
 
 func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, output io.Writer) (err error) {
 	var content []byte
+	known := config.Circumstances{LastGood: lastGood, Now: time.Now()}
 	if name == "-" {
 		name = "stdin"
 		content, err = io.ReadAll(io.LimitReader(input, config.MaxManifestBytes+1))
 	} else {
 		content, err = readUpTo(name, config.MaxManifestBytes)
+		known.Beside = cli.Beside(name)
 	}
 	if err != nil {
 		return err
 	}
 
-	format, problems := config.ValidateAfter(lastGood, name, content)
+	format, _, problems := config.Examine(name, content, known)
 	for _, problem := range problems {
 		fmt.Fprintln(output, problem)
 	}

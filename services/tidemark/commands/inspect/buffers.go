@@ -3,11 +3,13 @@ package inspect
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
@@ -15,18 +17,61 @@ import (
 // maxPreviewRows keeps an hourly window from burying the others.
 const maxPreviewRows = 28
 
+type buffersFlags struct {
+	stateFlags
+	term              bool
+	from, until, file string
+}
+
 // Buffers returns `tidemark buffers`.
 func Buffers() *cobra.Command {
-	var f stateFlags
+	var f buffersFlags
 	command := &cobra.Command{
 		Use:   "buffers [NAME...]",
-		Short: "Show the seats that are wanted and really warm, and the week ahead",
+		Short: "Show the seats that are wanted and really warm, and the term ahead",
 		Long: `Show each buffer and warm request: the seats that it wants and why, and how many are really warm,
-which means on a ready node that has their images. The windows of the next seven days follow.`,
-		RunE: showList(&f, "buffer", func(b api.Buffer, name string) bool { return b.Name == name }, printBuffers),
+which means on a ready node that has their images. The windows of the next seven days follow,
+and what the whole term comes to in node-hours.
+
+The term goes on to the last window of a schedule that ends within a year, or else for 16 weeks.`,
+		Example: `  tidemark buffers labs --term
+  tidemark buffers --file tidemark.yaml --from 2027-01-18 --until 2027-04-30`,
+		RunE: f.run,
 	}
 	f.add(command)
+	command.Flags().BoolVar(&f.term, "term", false, "list each window and week of the term")
+	command.Flags().StringVar(&f.from, "from", "", "the first `DAY` of the term, such as 2027-01-18 (default now); implies --term")
+	command.Flags().StringVar(&f.until, "until", "", "the last `DAY` of the term; implies --term")
+	command.Flags().StringVarP(&f.file, "file", "f", "", "preview the term of the tidemark.yaml or ConfigMap at `PATH`, without a cluster; its calendars' URLs are fetched")
 	return command
+}
+
+func (f *buffersFlags) run(command *cobra.Command, names []string) error {
+	now := time.Now()
+	days, err := timetable.ParseDays(f.from, f.until, now)
+	if err != nil {
+		return err
+	}
+	var list api.List[api.Buffer]
+	if f.file != "" {
+		list, err = draftBuffers(command, f.file, days, now)
+	} else {
+		list, err = get[api.List[api.Buffer]](command.Context(), &f.api, "/buffers?"+url.Values{"from": {f.from}, "until": {f.until}}.Encode())
+	}
+	if err != nil {
+		return err
+	}
+	inDetail := f.term || f.from != "" || f.until != "" || f.file != ""
+	matches := func(b api.Buffer, name string) bool { return b.Name == name }
+	return printList(command, &f.stateFlags, "buffer", list, names, matches, func(p *cli.Printer, buffers []api.Buffer, now time.Time) {
+		if f.file == "" || len(buffers) == 0 {
+			printBuffers(p, buffers, now)
+		}
+		if !inDetail {
+			printWeek(p, buffers)
+		}
+		printTerms(p, buffers, inDetail)
+	})
 }
 
 func printBuffers(p *cli.Printer, buffers []api.Buffer, now time.Time) {
@@ -47,7 +92,6 @@ func printBuffers(p *cli.Printer, buffers []api.Buffer, now time.Time) {
 			p.Line("\n%s: %s", cli.Styled{Style: cli.Yellow, Text: b.Name}, b.Problem)
 		}
 	}
-	printWeek(p, buffers)
 }
 
 func printWeek(p *cli.Printer, buffers []api.Buffer) {
@@ -55,15 +99,7 @@ func printWeek(p *cli.Printer, buffers []api.Buffer) {
 	var later []string
 	for _, b := range buffers {
 		for _, o := range b.Week[:min(len(b.Week), maxPreviewRows)] {
-			zone := zoneOf(o.Timezone)
-			seats := strconv.Itoa(o.Seats) + ", counting down"
-			if o.Refilled {
-				seats = strconv.Itoa(o.Seats) + ", refilled"
-			}
-			start := o.Start.In(zone)
-			rows = append(rows, []string{
-				b.Name, start.Format(cli.DayAndTime), cli.TimeNear(o.End, start), cli.TimeNear(o.WarmFrom, start), zone.String(), seats,
-			})
+			rows = append(rows, windowCells(b.Name, o))
 		}
 		if hidden := len(b.Week) - maxPreviewRows; hidden > 0 {
 			later = append(later, fmt.Sprintf("%s has more windows, which -o json shows.", b.Name))
@@ -73,7 +109,7 @@ func printWeek(p *cli.Printer, buffers []api.Buffer) {
 	}
 	if len(rows) > 0 {
 		p.Line("\nThe week ahead:")
-		p.Table([]string{"NAME", "OPENS", "CLOSES", "WARMS FROM", "ZONE", "SEATS"}, rows)
+		printWindows(p, rows)
 	}
 	for _, line := range later {
 		p.Line("\n%s", line)

@@ -54,18 +54,24 @@ func showList[T any](f *stateFlags, noun string, matches func(item T, name strin
 		if err != nil {
 			return err
 		}
-		warnIfStale(command, list.View)
-		for _, name := range names {
-			if !slices.ContainsFunc(list.Items, func(item T) bool { return matches(item, name) }) {
-				return fmt.Errorf("there is no %s %.200q", noun, name)
-			}
-		}
-		list.Items = slices.DeleteFunc(list.Items, func(item T) bool {
-			return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
-		})
-		list.Total = len(list.Items)
-		return f.output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { text(p, list.Items, time.Now()) })
+		return printList(command, f, noun, list, names, matches, text)
 	}
+}
+
+func printList[T any](
+	command *cobra.Command, f *stateFlags, noun string, list api.List[T], names []string, matches func(T, string) bool, text func(*cli.Printer, []T, time.Time),
+) error {
+	warnIfStale(command, list.View)
+	for _, name := range names {
+		if !slices.ContainsFunc(list.Items, func(item T) bool { return matches(item, name) }) {
+			return fmt.Errorf("there is no %s %.200q", noun, name)
+		}
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(item T) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
+	})
+	list.Total = len(list.Items)
+	return f.output.Print(command.OutOrStdout(), list, func(p *cli.Printer) { text(p, list.Items, time.Now()) })
 }
 
 // completeFrom completes the names in one of the API's lists.

@@ -79,6 +79,7 @@ func (s *Scenario) check(c checks) {
 	s.checkPools(c)
 	s.checkSettings(c)
 	s.checkWorkload(c)
+	s.checkHistory(c)
 }
 
 func readDay(c checks, address *string, text string, zone *time.Location) time.Time {

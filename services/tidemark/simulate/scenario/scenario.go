@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
+	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming/forecast"
 )
 
 // Scenario is the file, with defaults filled in. The tags are those of package yamlfile.
@@ -29,9 +30,12 @@ type Scenario struct {
 	// Placeholders is what the baseline keeps of each buffer, by its name.
 	Placeholders map[string]int `key:"fixedPlaceholders"`
 	Workload     Workload       `key:"workload"`
+	History      History        `key:"history"`
 
 	// Start is the first midnight, in the scenario's zone.
 	Start time.Time
+	// Imported is what History comes to, once package workload has read it.
+	Imported forecast.Histories
 }
 
 // Target is the share of pods that should start within a time.

@@ -20,6 +20,7 @@ const (
 	// maxPreamble is how many lines may stand above the header.
 	maxPreamble = 20
 	maxBadRows  = 10
+	delimiters  = ",;\t|"
 )
 
 // table is a CSV whose header has been found.
@@ -50,7 +51,7 @@ func openTable(file File, renamed map[string]string) (*table, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		for _, delimiter := range ",;\t|" {
+		for _, delimiter := range delimiters {
 			if bytes.Count(line, []byte{byte(delimiter)}) >= maxColumns {
 				return nil, fmt.Errorf("%s:%d: the line has more than %d columns: keep those that are read", file.Name, text.number, maxColumns)
 			}

@@ -17,6 +17,13 @@ type File struct {
 	Content *io.SectionReader
 }
 
+func (f File) checkSize() error {
+	if f.Content.Size() > MaxFileBytes {
+		return fmt.Errorf("%s is larger than %d MiB: keep a shorter period", f.Name, MaxFileBytes>>20)
+	}
+	return nil
+}
+
 // lines gives a file's text, and never more than a line in one Read. So it knows where a buffered reader above it stands.
 type lines struct {
 	name string

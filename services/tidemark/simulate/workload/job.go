@@ -96,8 +96,8 @@ func Build(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err 
 }
 
 func readFile(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err error) {
-	if file.Content.Size() > MaxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB: keep a shorter period", file.Name, MaxFileBytes>>20)
+	if err := file.checkSize(); err != nil {
+		return nil, err
 	}
 	dated := true
 	if file.holdsEvents() {

@@ -72,10 +72,14 @@ func (r *row) number(column string) string {
 	return zeros.ReplaceAllString(text, "")
 }
 
-func (r *row) job() Job {
+func (r *row) checkWidth() {
 	if len(r.cells) > r.width && strings.TrimSpace(strings.Join(r.cells[r.width:], "")) != "" {
 		r.err = fmt.Errorf("the row has %d cells and the header %d: quote a cell that holds %q", len(r.cells), r.width, r.Comma)
 	}
+}
+
+func (r *row) job() Job {
+	r.checkWidth()
 	job := Job{
 		Name: cmp.Or(r.name("name"), "job"), Namespace: cmp.Or(r.name("namespace"), "default"), User: r.name("user"), Pool: r.name("pool"),
 		Queue: strings.ToLower(r.name("queue")), Requests: r.requests(), Notebook: r.text("idle") != "", GangName: r.name("gang"),

@@ -112,6 +112,7 @@ func (w *world) startSignaler() {
 
 func (w *world) startWarmer() {
 	tracker, warmer := pooling.New(), warming.New(home)
+	warmer.Remember(w.Imported)
 	// Only shapes and boot times are wanted of the tracker, and only nodes and marks change those.
 	poolsMoved := true
 	w.cores = append(w.cores, &core{

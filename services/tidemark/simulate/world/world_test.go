@@ -20,6 +20,8 @@ func play(t testing.TB, policy, text, csv string) Result {
 	file := workload.File{Name: map[bool]string{true: "jobs.csv"}[csv != ""], Content: io.NewSectionReader(strings.NewReader(csv), 0, int64(len(csv)))}
 	jobs, err := workload.Build(s, file, func(warning string) { t.Error(warning) })
 	require.NoError(t, err)
+	s.Imported, err = workload.History(s, workload.File{}, func(warning string) { t.Error(warning) })
+	require.NoError(t, err)
 	result, err := Play(t.Context(), s, Policies[slices.IndexFunc(Policies, func(p Policy) bool { return p.Name == policy })], jobs, func(float64) {})
 	require.NoError(t, err)
 	return result

@@ -59,8 +59,7 @@ func (f *Forecaster) Forecast(h *History, q Question) Answer {
 		}
 	}
 	f.coverEarlyComers(&a, h, q)
-	f.followSurge(&a, h, q)
-	f.keepReserve(&a, h, q)
+	f.followSurge(&a, h, q, f.keepReserve(&a, h, q))
 	return a
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const (
@@ -13,7 +15,8 @@ const (
 	// A burst is a crowd within burstSpan, against the aroundSpan around it.
 	burstSpan, aroundSpan = 15 * time.Minute, 2 * time.Hour
 	// maxDrift is how far from its time in another week a burst can still be taken for the same one.
-	maxDrift = 4 * time.Hour
+	maxDrift      = 4 * time.Hour
+	shortestNight = 8 * time.Hour
 	// quietSpan is how long a day must be quieter than the others to be taken for a day off.
 	quietSpan = 3 * time.Hour
 )
@@ -31,22 +34,20 @@ type survey struct {
 	// first is the need for the last week's bursts that came at a time without history, or that it did not
 	// foretell. Later is the need for the second kind alone.
 	first, later need
-	// pace is the last week's mean arrivals in an aroundSpan.
+	// pace is the last week's mean arrivals in an aroundSpan, without those bursts.
 	pace float64
 }
 
 // need is the reserve that would have seated all but the missable share of people.
 type need struct {
 	bursts, seats int
+	usualSize     float64
 	// drift is how far the bursts were from those of earlier weeks, or zero if they keep to no time of the week.
 	drift time.Duration
 }
 
-// keepReserve holds seats for bursts that come unannounced, since no node boots as fast as they do.
-func (f *Forecaster) keepReserve(a *Answer, h *History, q Question) {
-	if q.MaxReserve == 0 {
-		return
-	}
+// keepReserve holds seats for bursts that come unannounced, since no node boots as fast as they do. It returns how many.
+func (f *Forecaster) keepReserve(a *Answer, h *History, q Question) (seats int) {
 	if q.Now.Sub(f.survey.at).Abs() >= surveyEvery {
 		f.survey = h.survey(q)
 	}
@@ -61,11 +62,13 @@ func (f *Forecaster) keepReserve(a *Answer, h *History, q Question) {
 	case n.drift > 0:
 		likely = s.distance(q.Now) <= n.drift+q.Horizon
 	default:
-		likely = h.peopleAreAbout(q.Now, s.pace)
+		likely = s.peopleAreAbout(h, q.Now)
 	}
 	if likely {
-		a.atLeast(min(n.seats, q.MaxReserve), "a reserve, since the last week had %d unannounced %s", n.bursts, map[bool]string{true: "burst", false: "bursts"}[n.bursts == 1])
+		seats = min(n.seats, q.MaxReserve)
 	}
+	a.atLeast(seats, "a reserve, since the last week had %s", wording.Count(n.bursts, "unannounced burst"))
+	return seats
 }
 
 func (h *History) survey(q Question) survey {
@@ -76,33 +79,38 @@ func (h *History) survey(q Question) survey {
 			people, slots = people+count, slots+1
 		}
 	}
-	s.pace = people / max(1, slots) * float64(aroundSpan/slotLength)
 	var first, later []burst
+	calm := people
 	for _, b := range s.bursts {
 		if q.Now.Sub(b.at) > week {
 			continue
 		}
+		calm -= b.size
 		if usual, weeks := h.usual(b.at.Add(-burstSpan/2), burstSpan); 2*usual < b.size {
 			if first = append(first, b); weeks > 0 {
 				later = append(later, b)
 			}
 		}
 	}
+	s.pace = max(0, calm) / max(1, slots) * float64(aroundSpan/slotLength)
 	s.first, s.later = s.need(first, people), s.need(later, people)
 	return s
 }
 
 func (s *survey) need(bursts []burst, people float64) need {
 	n := need{bursts: len(bursts)}
-	n.seats = sort.Search(int(people), func(seats int) bool {
+	// The fewer bursts there were, the likelier it is that the next is larger than all of them.
+	growth := 1 + 1/float64(1+len(s.bursts))
+	n.seats = sort.Search(int(growth*people), func(seats int) bool {
 		var waiting float64
 		for _, b := range bursts {
-			waiting += max(0, b.size-float64(seats))
+			waiting += max(0, growth*b.size-float64(seats))
 		}
 		return waiting <= missable*people
 	})
 	var drifts []time.Duration
 	for _, b := range bursts {
+		n.usualSize += b.size / float64(len(bursts))
 		if distance := s.distance(b.at); distance <= maxDrift {
 			drifts = append(drifts, distance)
 		}
@@ -117,10 +125,16 @@ func (s *survey) need(bursts []burst, people float64) need {
 func (s *survey) distance(at time.Time) time.Duration {
 	nearest := week
 	for back := 1; back <= weeks; back++ {
-		then := at.AddDate(0, 0, -7*back)
-		for _, b := range s.bursts {
-			nearest = min(nearest, b.at.Sub(then).Abs())
-		}
+		nearest = min(nearest, s.nearest(at.AddDate(0, 0, -7*back)))
+	}
+	return nearest
+}
+
+func (s *survey) nearest(at time.Time) time.Duration {
+	nearest := week
+	next, _ := slices.BinarySearchFunc(s.bursts, at, func(b burst, at time.Time) int { return b.at.Compare(at) })
+	for _, b := range s.bursts[max(0, next-1):min(next+1, len(s.bursts))] {
+		nearest = min(nearest, b.at.Sub(at).Abs())
 	}
 	return nearest
 }
@@ -155,21 +169,36 @@ func (h *History) bursts(q Question) (found []burst) {
 	return found
 }
 
-// peopleAreAbout reports whether this time of day had at least half the mean pace on the last days, and today is no day off.
-func (h *History) peopleAreAbout(now time.Time, pace float64) bool {
-	var sum float64
+// isNight reports whether a time of day lies well within a long part of the day that has had no burst.
+func (s *survey) isNight(now time.Time) bool {
+	since, until := day, day
+	for _, b := range s.bursts {
+		gap := (clockOf(now) - clockOf(b.at) + day) % day
+		since, until = min(since, gap), min(until, day-gap)
+	}
+	return since+until >= shortestNight && min(since, until) > aroundSpan
+}
+
+func clockOf(at time.Time) time.Duration {
+	return time.Duration(at.Hour())*time.Hour + time.Duration(at.Minute())*time.Minute
+}
+
+// peopleAreAbout reports whether this time of day had a burst or at least half the mean pace on the last days, and today is no day off.
+func (s *survey) peopleAreAbout(h *History, now time.Time) bool {
+	var around float64
 	var before []float64
+	nearBurst := !s.isNight(now)
 	for back := 1; back <= 7; back++ {
 		then := now.AddDate(0, 0, -back)
-		if count, watched := h.between(then.Add(-aroundSpan/2), then.Add(aroundSpan/2)); watched {
-			sum, before = sum+count, append(before, h.background(then.Add(-quietSpan), quietSpan))
+		if _, watched := h.count(slotOf(then)); watched {
+			around += h.background(then.Add(-aroundSpan/2), aroundSpan)
+			before = append(before, h.background(then.Add(-quietSpan), quietSpan))
 		}
 	}
 	if len(before) == 0 {
-		lately, _ := h.between(now.Add(-aroundSpan), now)
-		return 2*lately >= pace
+		return nearBurst || 2*h.background(now.Add(-aroundSpan), aroundSpan) >= s.pace
 	}
 	usually, lately := median(before), h.background(now.Add(-quietSpan), quietSpan)
-	dayOff := 2*lately < usually && usually-lately > unusual*deviation(usually)
-	return 2*sum >= pace*float64(len(before)) && !dayOff
+	dayOff := len(before) > 2 && 2*lately < usually && usually-lately > unusual*deviation(usually)
+	return !dayOff && (nearBurst || around > 0 && 2*around >= s.pace*float64(len(before)))
 }

@@ -49,10 +49,10 @@ func (a *asks) since(from time.Time) (count float64) {
 }
 
 // followSurge expects a crowd that nothing foretold to go on coming at its pace, for as long as that does not fall.
-func (f *Forecaster) followSurge(a *Answer, h *History, q Question) {
+func (f *Forecaster) followSurge(a *Answer, h *History, q Question, reserve int) {
 	from := q.Now.Add(-surgeSpan)
 	count := f.asks.since(from)
-	if count < fewestInCrowd || !standsOut(count, h.background(q.Now.Add(-paceSpan), paceSpan)*float64(surgeSpan)/float64(paceSpan)) {
+	if count < fewestInCrowd || count <= float64(reserve) || !standsOut(count, h.background(q.Now.Add(-paceSpan), paceSpan)*float64(surgeSpan)/float64(paceSpan)) {
 		return
 	}
 	// A class that comes a little off its time has had its seats.
@@ -60,7 +60,12 @@ func (f *Forecaster) followSurge(a *Answer, h *History, q Question) {
 		return
 	}
 	perMinute := min(count/surgeSpan.Minutes(), f.asks.since(q.Now.Add(-time.Minute)))
-	a.atLeast(int(math.Round(perMinute*q.Horizon.Minutes())), "%.0f arrived in the last %.0f min, which nothing foretold", count, surgeSpan.Minutes())
+	seats := perMinute * q.Horizon.Minutes()
+	if perMinute >= count/surgeSpan.Minutes() {
+		// Its first minutes do not show how large it will be, and only nodes that are ordered now can come in time.
+		seats = max(seats, f.survey.first.usualSize-count)
+	}
+	a.atLeast(int(math.Round(seats)), "%.0f arrived in the last %.0f min, which nothing foretold", count, surgeSpan.Minutes())
 }
 
 // background is the arrivals of a span without its crowds, by the slots that have closed.

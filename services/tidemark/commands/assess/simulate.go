@@ -131,20 +131,31 @@ func (f *simulateFlags) checkPage() error {
 	return err
 }
 
-func (f *simulateFlags) jobs(s *scenario.Scenario, dir string, warn func(string)) ([]workload.Job, error) {
-	path := cmp.Or(f.workload, s.Workload.File)
-	if path == "" {
-		return workload.Build(s, workload.File{}, warn)
+// jobs also gives the scenario its imported history.
+func (f *simulateFlags) jobs(s *scenario.Scenario, dir string, warn func(string)) (jobs []workload.Job, err error) {
+	var files [2]workload.File
+	for i, path := range []string{cmp.Or(f.workload, beside(dir, s.Workload.File)), beside(dir, s.History.File)} {
+		if path == "" {
+			continue
+		}
+		file, closer, err := workload.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("reading the %s: %w", []string{"workload", "history"}[i], err)
+		}
+		defer closer.Close()
+		files[i] = file
 	}
-	if f.workload == "" && !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+	if jobs, err = workload.Build(s, files[0], warn); err == nil {
+		s.Imported, err = workload.History(s, files[1], warn)
 	}
-	file, size, err := openToReread(path, workload.MaxFileBytes)
-	if err != nil {
-		return nil, fmt.Errorf("reading the workload: %w", err)
+	return jobs, err
+}
+
+func beside(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
 	}
-	defer file.Close()
-	return workload.Build(s, workload.File{Name: path, Content: io.NewSectionReader(file, 0, size)}, warn)
+	return filepath.Join(dir, path)
 }
 
 type play struct {

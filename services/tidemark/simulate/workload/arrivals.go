@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ var arrivalHeaders = []string{
 	"arrival", "arrival_time", "created", "created_at", "creation_time", "creationTimestamp", "start", "started", "started_at", "start_time",
 	"timestamp", "datetime", "time", "date",
 }
+
+// looksLikeTime tells the first of a list of times, also one that will be refused, from a title.
+var looksLikeTime = regexp.MustCompile(`^\s*(\d.*\d:\d\d|\d{10})`)
 
 // Log says how to read a file of arrivals.
 type Log struct {
@@ -144,6 +148,9 @@ func (l Log) open() (t logTable, first []string, err error) {
 		}
 		t = logTable{table: &table{Reader: newReader(text, delimiter), text: text, above: text.number, width: len(header), columns: map[string]int{}}, day: -1}
 		if at := slices.IndexFunc(wanted, func(name string) bool { return find(name) >= 0 }); at >= 0 {
+			if err := checkHeader(header, wanted[at]); err != nil {
+				return t, nil, fmt.Errorf("%s:%d: %w", l.Name, text.number, err)
+			}
 			for _, column := range []string{"cpu", "cpu_milli", "memory", "memory_mib", "gpu", "queue", "pool"} {
 				if find(column) >= 0 {
 					t.columns[column] = find(column)
@@ -157,12 +164,26 @@ func (l Log) open() (t logTable, first []string, err error) {
 			return t, nil, nil
 		}
 		t.columns["arrival"], t.arrival = 0, "the time"
-		r := row{table: t.table, cells: header, scenario: &scenario.Scenario{}}
-		if _, dated := r.time("arrival"); dated && l.Column == "" && len(header) == 1 {
+		if l.Column == "" && len(header) == 1 && looksLikeTime.MatchString(header[0]) {
 			return t, header, nil
 		}
 	}
 	return t, nil, fmt.Errorf("%s has no header with a column %s: add one, or name the column of the times", l.Name, wording.Quote(wanted[0]))
+}
+
+func checkHeader(header []string, arrival string) error {
+	seen := false
+	for _, cell := range header {
+		switch name := fold(cell); {
+		case name == fold(arrival) && seen:
+			return fmt.Errorf("the column %s is there twice", wording.Quote(cell))
+		case name == fold(arrival):
+			seen = true
+		case name == "count" || name == "arrivals":
+			return fmt.Errorf("the column %s looks like totals: write one row for each arrival, or remove the column", wording.Quote(cell))
+		}
+	}
+	return nil
 }
 
 // widestSplit reads a line with the delimiter that gives it the most cells.

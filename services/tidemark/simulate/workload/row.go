@@ -175,13 +175,15 @@ func (r *row) couldBeSerialDate() bool {
 	return err == nil && days >= 43831 && days < 54789
 }
 
-// time reads a date, Unix seconds, or a duration since the scenario's start.
+// time reads a date, Unix seconds or milliseconds, or a duration since the scenario's start.
 func (r *row) time(column string) (at time.Time, dated bool) {
 	if offset, valid := r.parseDuration(column); valid {
 		return r.scenario.Start.Add(offset), false
 	}
 	if seconds, err := strconv.ParseFloat(r.number(column), 64); err == nil && seconds > Forever.Seconds() && seconds < 1e10 {
 		return time.UnixMilli(int64(seconds * 1000)), true
+	} else if err == nil && seconds >= 1e12 && seconds < 1e13 { // as Grafana exports them
+		return time.UnixMilli(int64(seconds)), true
 	}
 	text := plainDate.Replace(namedOffset.ReplaceAllString(r.text(column), "$1"))
 	for _, layout := range dateLayouts {

@@ -29,7 +29,7 @@ var fixedSizes = []int{0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 48, 56, 64, 72, 
 
 const (
 	// The clocks change on the day before the measured week.
-	thirdWeek, firstWeek = "start: 2027-10-18\nwarmUp: 336h\n", "start: 2027-11-01\n"
+	thirdWeek, firstWeek = "start: 2027-10-18\nwarmUp: 337h\n", "start: 2027-11-01\n"
 	// A fixed buffer learns nothing, so a day's warm-up gives it the same week.
 	thirdWeekAlone = "start: 2027-10-31\nwarmUp: 25h\n"
 
@@ -70,6 +70,7 @@ func TestCompareTheForecast(t *testing.T) {
 		{name: "late", load: late, week: thirdWeek, buffer: forecasting, bursts: true},
 		{name: "late-no-reserve", load: late, week: thirdWeek, buffer: noReserve},
 		{name: "any-time", load: anyTime, week: thirdWeek, buffer: forecasting, bursts: true},
+		{name: "slow-no-reserve", load: regexp.MustCompile(`over: 1.m`).ReplaceAllString(anyTime, "over: 1h"), week: firstWeek, buffer: noReserve},
 		{name: "office", week: thirdWeek, buffer: forecasting,
 			load: top + `workload: {officeHours: [{name: a, cron: "0 8 * * MON-FRI", users: 25, over: 10h, stay: 1h, forgotten: 0, requests: *seat}]}`},
 		{name: "steady", week: thirdWeek, buffer: forecasting,
@@ -113,7 +114,7 @@ func TestCompareTheForecast(t *testing.T) {
 }
 
 func figures(r Result) string {
-	return fmt.Sprintf("%6.2f%% in time, %4.0f node-hours, %4.0f idle", 100*r.OnTime, r.NodeHours, r.Idle)
+	return fmt.Sprintf("%6.2f%% in time, mean wait %3.0f s, %4.0f node-hours", 100*r.OnTime, r.WaitsByDevices[0].Total/float64(r.Pods), r.NodeHours)
 }
 
 // toldAtOnce is the best that a reaction could do: a buffer of 16 that is told how large each class

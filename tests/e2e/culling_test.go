@@ -167,6 +167,11 @@ func TestCullingARealHub(t *testing.T) {
 		told, err := c.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: "reason=NotebookIdle"})
 		return err == nil && len(told.Items) > 0
 	})
+	// Nothing deletes that pod with its server, so it is one that the hub has forgotten.
+	c.Await("the pod that is left is pointed out", func() bool {
+		output, _ := command(t, c, up, "doctor").Output() // It fails for any finding.
+		return strings.Contains(string(output), "kubectl -n default delete pod jupyter-idle")
+	})
 	c.Await("the hub's own service stops the visitor", func() bool { return strings.Contains(hub.Log(), `msg="stopped a server" user=visitor`) })
 	c.Await("each kind of work is found", func() bool {
 		servers := c.Page(up, "/api/v1/servers")

@@ -41,7 +41,7 @@ func run(natsURL, webhook string) error {
 		// The first run starts a minute back. Later ones go on where the last one stopped.
 		Durable: "notifier",
 		Since:   time.Now().Add(-time.Minute),
-		Names:   []schemas.Name{schemas.NameScaleUpRequested, schemas.NameScaleUpRetracted, schemas.NameNotebookIdle},
+		Names:   []schemas.Name{schemas.NameScaleUpRequested, schemas.NameScaleUpRetracted, schemas.NameNotebookIdle, schemas.NameNotebookResumed},
 		NATS:    []nats.Option{nats.UserInfo(os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD"))},
 	}
 	return consumer.Subscribe(ctx, natsURL, options, func(ctx context.Context, event consumer.Event) error {
@@ -58,6 +58,10 @@ func run(natsURL, webhook string) error {
 		case schemas.NotebookIdle:
 			if !data.DryRun {
 				return post(ctx, webhook, event.ID, fmt.Sprintf("A notebook of %s stops at %s.", data.User, data.Stops.Format("15:04 MST")))
+			}
+		case schemas.NotebookResumed:
+			if !data.DryRun {
+				return post(ctx, webhook, event.ID, fmt.Sprintf("A notebook of %s runs on after all.", data.User))
 			}
 		}
 		return nil

@@ -154,6 +154,7 @@ func TestSizes(t *testing.T) {
 		`Graph nodes: many\nseats: 12`:  {Seats: 12, Given: true},
 		`seats: 30\n101 is the room`:    {Seats: 30, Given: true},
 		`<ul><li>Replicas: 4</li></ul>`: {Replicas: 4, Given: true},
+		`Graph nodes: an introduction`:  {},
 		`seats: 0`:                      {Given: true},
 		`loveseats: 3 and no seats`:     {},
 	} {

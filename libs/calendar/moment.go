@@ -24,10 +24,12 @@ type moment struct {
 	isDate bool
 }
 
+// People who write a calendar by hand put in the separators that other formats have.
+var withoutSeparators = strings.NewReplacer("-", "", ":", "")
+
 // parseMoment leaves the zone of a local time to the caller.
 func parseMoment(text string) (m moment, ok bool) {
-	// People who write a calendar by hand put in the separators that other formats have.
-	text, isUTC := strings.CutSuffix(strings.NewReplacer("-", "", ":", "").Replace(strings.ToUpper(strings.TrimSpace(text))), "Z")
+	text, isUTC := strings.CutSuffix(withoutSeparators.Replace(strings.ToUpper(strings.TrimSpace(text))), "Z")
 	for _, layout := range []string{"20060102T150405", "20060102T1504", "20060102"} {
 		if wall, err := time.Parse(layout, text); err == nil {
 			m = moment{wall: wall, isDate: !strings.Contains(layout, "T")}

@@ -96,6 +96,10 @@ func (s *series) complete(e *event) {
 
 // appendLessons adds those that are under way at some time in a span. Times without a zone are read in the given one.
 func (s *series) appendLessons(lessons []Lesson, from, until time.Time, zone *time.Location) []Lesson {
+	// Most events of a large calendar are single ones that are long past.
+	if len(s.rules)+len(s.added)+len(s.changes) == 0 && (s.start.wall.After(until.Add(day)) || s.start.wall.Add(s.length.roughly()+day).Before(from)) {
+		return lessons
+	}
 	zone = cmp.Or(s.start.zone, zone)
 	// Each part of the series takes its looks from one event, and is shifted as that was.
 	looks, begins, shift := s.event, time.Time{}, time.Duration(0)

@@ -45,7 +45,8 @@ func readSize(event *component) (Size, *fault) {
 			count *int
 		}{{"seats", &size.Seats}, {"replicas", &size.Replicas}, {"nodes", &size.Nodes}} {
 			for _, phrase := range phrases {
-				if !strings.EqualFold(phrase[1], unit.name) {
+				isProse := unit.count != &size.Seats && !strings.ContainsAny(phrase[2], "0123456789")
+				if isProse || !strings.EqualFold(phrase[1], unit.name) {
 					continue
 				}
 				count, err := strconv.Atoi(phrase[2])

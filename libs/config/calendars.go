@@ -73,8 +73,8 @@ type CalendarUse struct {
 	Buffers []string
 	// Refresh is the shortest that any of them asks for.
 	Refresh time.Duration
-	// at is the first place that names it.
-	at *CalendarSource
+	// At is the first place that names it.
+	At *CalendarSource
 }
 
 // Calendars returns each calendar once, in the order of the file.
@@ -85,7 +85,7 @@ func (s *Settings) Calendars() (uses []CalendarUse) {
 			return
 		}
 		if _, known := places[*source]; !known {
-			places[*source], uses = len(uses), append(uses, CalendarUse{Source: *source, Refresh: refresh, at: source})
+			places[*source], uses = len(uses), append(uses, CalendarUse{Source: *source, Refresh: refresh, At: source})
 		}
 		use := &uses[places[*source]]
 		use.Refresh, use.Buffers = min(use.Refresh, refresh), slices.Compact(append(use.Buffers, b.Name))
@@ -115,22 +115,22 @@ type Beside func(name string) ([]byte, error)
 func (s *Settings) ReadCalendars(generic *yamlfile.Decoder, beside Beside, ifAbsent yamlfile.Severity) (map[string]CalendarFile, yamlfile.Problems) {
 	d, files, uses := &decoder{generic}, map[string]CalendarFile{}, s.Calendars()
 	if len(uses) > maxCalendars {
-		d.ErrorAt(d.At(uses[maxCalendars].at), "the file names more than %d calendars", maxCalendars).Advise("join some")
+		d.ErrorAt(d.At(uses[maxCalendars].At), "the file names more than %d calendars", maxCalendars).Advise("join some")
 		return nil, nil
 	}
 	var problems yamlfile.Problems
 	for _, use := range uses {
-		if beside == nil || use.Source.URL() != nil || !d.Sound(use.at) {
+		if beside == nil || use.Source.URL() != nil || !d.Sound(use.At) {
 			continue
 		}
 		name, file, err := readCalendar(beside, string(use.Source))
 		switch absent := errors.Is(err, fs.ErrNotExist); {
 		case absent && ifAbsent == yamlfile.Warning:
-			d.WarnAt(d.At(use.at), "the calendar %s is not beside this file, so it is not checked", use.Source).Advise("it must be a key of the ConfigMap")
+			d.WarnAt(d.At(use.At), "the calendar %s is not beside this file, so it is not checked", use.Source).Advise("it must be a key of the ConfigMap")
 		case absent:
-			d.MistakeAt(d.At(use.at), "there is no calendar %s", use.Source).Advise("add it beside %s under exactly this name, or write a URL", SettingsFile)
+			d.MistakeAt(d.At(use.At), "there is no calendar %s", use.Source).Advise("put it beside this file, under exactly this name")
 		case err != nil:
-			d.MistakeAt(d.At(use.at), "the calendar %s cannot be used: %v", use.Source, err).Advise("export it again as an iCalendar (.ics) file, of this term only if it is large")
+			d.MistakeAt(d.At(use.At), "the calendar %s cannot be used: %v", use.Source, err).Advise("export it again as an iCalendar (.ics) file, of this term only if it is large")
 		default:
 			files[use.Source.Key()] = file
 			r := yamlfile.Report{File: name}

@@ -15,6 +15,20 @@ func (c *Config) checkExpiry(d *decoder, now time.Time) {
 			schedule[j].checkExpiry(d, now, c.Calendars[schedule[j].Calendar.Key()].Calendar)
 		}
 	}
+	for i := range c.Settings.Culling.Hubs {
+		checkOverrideExpiry(d, now, c.Settings.Culling.Hubs[i].Overrides)
+	}
+	if notebooks := c.Settings.Culling.Notebooks; notebooks != nil {
+		checkOverrideExpiry(d, now, notebooks.Overrides)
+	}
+}
+
+func checkOverrideExpiry(d *decoder, now time.Time, overrides []CullOverride) {
+	for i := range overrides {
+		if o := &overrides[i]; o.Until != "" && !now.Before(o.period.end) {
+			d.WarnAt(d.At(&o.Until), "the override has expired: its last day was %s", o.Until).Advise("check the year, or remove the override")
+		}
+	}
 }
 
 func (w *Window) checkExpiry(d *decoder, now time.Time, lessons *calendar.Calendar) {

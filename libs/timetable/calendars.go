@@ -87,11 +87,11 @@ func (p Plan) CountsInNodes() bool {
 }
 
 // lessons yields, by their start, the windows of a calendar that end after a time.
-func (p Plan) lessons(entry config.Window, after time.Time) iter.Seq[state.Window] {
+func (p Plan) lessons(entry config.Window, after, searchUntil time.Time) iter.Seq[state.Window] {
 	return func(yield func(state.Window) bool) {
 		events, holidays, passedOver := p.Calendars[entry.Calendar.Key()].Events, p.holidays(), 0
 		first := after.Add(-cmp.Or(entry.For, defaultLength))
-		for from, step := first, day; from.Sub(after) < horizon && passedOver < maxPassedOver; from, step = from.Add(step), min(2*step, longestStep) {
+		for from, step := first, day; events != nil && from.Before(searchUntil) && passedOver < maxPassedOver; from, step = from.Add(step), min(2*step, longestStep) {
 			for _, lesson := range events.Between(from, from.Add(step), entry.Zone()) {
 				window := p.lessonWindow(entry, lesson)
 				// A lesson that lasts into this step came with an earlier one.

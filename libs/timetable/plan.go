@@ -71,12 +71,17 @@ func (p Plan) Lead(entry config.Window) time.Duration {
 
 // Windows yields, by their start, a bounded number of an entry's windows that end after a time.
 func (p Plan) Windows(entry config.Window, after time.Time) iter.Seq[state.Window] {
+	return p.first(entry, after, after.Add(horizon))
+}
+
+// first is all with the bound of Windows.
+func (p Plan) first(entry config.Window, after, searchUntil time.Time) iter.Seq[state.Window] {
 	return func(yield func(state.Window) bool) {
 		left := MaxWindows
 		if entry.Calendar != "" {
 			left = maxLessons
 		}
-		for window := range p.all(entry, after) {
+		for window := range p.all(entry, after, searchUntil) {
 			if left--; !yield(window) || left == 0 {
 				return
 			}
@@ -84,25 +89,24 @@ func (p Plan) Windows(entry config.Window, after time.Time) iter.Seq[state.Windo
 	}
 }
 
-// all is Windows without its bound.
-func (p Plan) all(entry config.Window, after time.Time) iter.Seq[state.Window] {
+// all yields the windows that end after a time. No calendar is searched for those that start after searchUntil.
+func (p Plan) all(entry config.Window, after, searchUntil time.Time) iter.Seq[state.Window] {
 	if entry.Calendar != "" {
-		return p.lessons(entry, after)
+		return p.lessons(entry, after, searchUntil)
 	}
 	return func(yield func(state.Window) bool) {
-		holidays, last := p.holidays(), after
+		holidays := p.holidays()
 		for start := entry.Next(after.Add(-entry.For)); !start.IsZero(); start = entry.Next(start) {
-			if local := start.In(entry.Zone()); entry.At == "" && holidays.has(local) {
-				if start.Sub(last) > horizon {
+			switch local := start.In(entry.Zone()); {
+			case entry.At != "" || !holidays.has(local):
+				if !yield(p.window(entry, start, start.Add(entry.For))) {
 					return
 				}
-				// A day may be an hour short, so the last hour is looked at one time after another.
-				hour, minute, _ := local.Clock()
-				start = start.Add(max(0, time.Duration((22-hour)*60-minute)*time.Minute))
-				continue
-			}
-			if last = start; !yield(p.window(entry, start, start.Add(entry.For))) {
+			case start.After(searchUntil):
 				return
+			default:
+				// This skips to the last hour of the day, which may be an hour short.
+				start = start.Add(max(0, time.Duration((22-local.Hour())*60-local.Minute())*time.Minute))
 			}
 		}
 	}
@@ -119,7 +123,7 @@ func (p Plan) window(entry config.Window, start, end time.Time) state.Window {
 func (p Plan) Between(from, until time.Time) []state.Window {
 	var windows []state.Window
 	for _, entry := range p.Buffer.Schedule {
-		for window := range p.Windows(entry, from) {
+		for window := range p.first(entry, from, until.Add(p.Lead(entry))) {
 			if !window.WarmFrom.Before(until) {
 				break
 			}

@@ -106,7 +106,7 @@ func (p Plan) zone(now time.Time) *time.Location {
 		if name != "" {
 			break
 		}
-		for window := range p.all(entry, now) {
+		for window := range p.Windows(entry, now) {
 			name = window.Timezone
 			break
 		}
@@ -130,7 +130,7 @@ func (p Plan) endOf(entry config.Window, from time.Time, left *int) (end time.Ti
 	if entry.Cron != "" && entry.Until == "" {
 		return end
 	}
-	for window := range p.all(entry, from) {
+	for window := range p.all(entry, from, from.Add(horizon)) {
 		if *left--; *left < 0 || window.End.Sub(from) > longestTerm {
 			return time.Time{}
 		}
@@ -145,7 +145,7 @@ func (p Plan) endOf(entry config.Window, from time.Time, left *int) (end time.Ti
 func (p Plan) gather(term *Term) {
 	term.Windows = []state.Window{}
 	for _, entry := range p.Buffer.Schedule {
-		for window := range p.all(entry, term.From) {
+		for window := range p.all(entry, term.From, term.Until.Add(p.Lead(entry))) {
 			if !window.WarmFrom.Before(term.Until) {
 				break
 			}

@@ -82,7 +82,7 @@ func (f *simulateFlags) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	s, problems := scenario.Read(path, raw)
+	s, problems := scenario.ReadBeside(path, raw, cli.Beside(path))
 	for _, problem := range problems {
 		command.PrintErrln(problem)
 	}

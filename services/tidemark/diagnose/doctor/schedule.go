@@ -31,7 +31,7 @@ type peak struct {
 }
 
 func (e *exam) peakOf(buffer config.Buffer) peak {
-	plan := timetable.Plan{Buffer: &buffer}
+	plan := timetable.Plan{Buffer: &buffer, Calendars: timetable.CalendarsOf(e.Config.Calendars)}
 	if hosts := e.poolsOf(buffer); buffer.Pool != "" && len(hosts) > 0 {
 		plan.SeatsPerNode, _ = hosts[0].seatsPerNode(buffer)
 	}

@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -38,18 +39,25 @@ var Columns = []string{
 
 // Read validates a scenario. It returns nil if any problem is an error.
 func Read(name string, raw []byte) (*Scenario, yamlfile.Problems) {
+	return ReadBeside(name, raw, func(string) ([]byte, error) { return nil, fs.ErrNotExist })
+}
+
+// ReadBeside is Read for a scenario whose buffers may name calendars.
+func ReadBeside(name string, raw []byte, beside config.Beside) (*Scenario, yamlfile.Problems) {
 	if len(raw) > config.MaxBytes {
 		return nil, yamlfile.Problems{{File: name, Severity: yamlfile.Error, Message: "the file is larger than 640 KiB"}}
 	}
 	s := &Scenario{}
 	d := yamlfile.Decode(config.Schema, yamlfile.Report{File: name}, raw, s)
+	var inCalendars yamlfile.Problems
 	if !d.Failed() {
 		s.check(checks{d})
+		inCalendars = s.readCalendars(checks{d}, beside)
 	}
 	if d.Failed() {
 		return nil, d.Problems()
 	}
-	return s, d.Problems()
+	return s, append(d.Problems(), inCalendars...)
 }
 
 // checks reports errors at the place where a value was written.

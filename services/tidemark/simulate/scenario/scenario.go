@@ -32,6 +32,8 @@ type Scenario struct {
 	Workload     Workload       `key:"workload"`
 	History      History        `key:"history"`
 
+	// Calendars holds those that its buffers name, by their keys.
+	Calendars map[string]config.CalendarFile
 	// Start is the first midnight, in the scenario's zone.
 	Start time.Time
 	// Imported is what History comes to, once package workload has read it.

@@ -54,6 +54,7 @@ func Play(ctx context.Context, s *scenario.Scenario, policy Policy, jobs []workl
 		gangs: map[*workload.Gang]*gang{},
 	}
 	w.startCores(parsed)
+	w.publish(nil, s.CalendarRecords()...)
 	w.publish(nil, state.Record{Kind: state.KindConfig, Key: state.Only, Value: text})
 	w.ensureNamespace(home)
 	w.startCloud()

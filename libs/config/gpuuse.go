@@ -24,8 +24,9 @@ type GPUSeries struct {
 	FullScale float64 `key:"fullScale" default:"100" doc:"Its value for a GPU that is fully used: 100 for percent, 1 for a ratio."`
 }
 
-// dcgmSeries are both among dcgm-exporter's defaults. A MIG instance has only the second, and a GPU older than Volta only the first.
-var dcgmSeries = []GPUSeries{{"DCGM_FI_DEV_GPU_UTIL", 100}, {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", 1}}
+// dcgmSeries are both among dcgm-exporter's defaults. A GPU older than Volta has only the first.
+// A MIG instance has only the second, though some releases give it the first too, as 0 however busy it is.
+var dcgmSeries = []GPUSeries{{`DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=""}`, 100}, {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", 1}}
 
 // Gauges returns the series to read.
 func (g *GPUUse) Gauges() []GPUSeries {

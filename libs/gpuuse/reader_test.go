@@ -74,7 +74,7 @@ func TestADoubtfulAnswerIsAnErrorThatRepeatsNothingOfIt(t *testing.T) {
 		{200, `{"status":"success","data":{"resultType":"vector","result":[null]}}`, "is not that of Prometheus' API"},
 		{200, `{}`, "is not that of Prometheus' API"},
 		{302, "", "302 Found, is not that of Prometheus' API"},
-		{400, `{"status":"error","errorType":"bad_data","error":"s3cret"}`, `"DCGM_FI_DEV_GPU_UTIL" is refused`},
+		{400, `{"status":"error","errorType":"bad_data","error":"s3cret"}`, "is refused by Prometheus"},
 		{400, "Client sent an HTTP request to an HTTPS server.", "check the scheme"},
 		{401, "s3cret", "401 Unauthorized: check gpuUse.tokenFile"},
 		{503, "s3cret", "503 Service Unavailable"},

@@ -151,6 +151,13 @@ groups:
         annotations:
           summary: "The ledger has a new gap: {{ $labels.cause }}."
           description: Its figures are too low for that time. tidemark report lists the gaps.
+      - alert: TidemarkGPUUseUnknown
+        expr: max(tidemark_gpu_use_unknown) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark cannot see how busy GPUs are.
+          description: No GPU counts as idle meanwhile, and the ledger does not catch up on that time. tidemark status has the cause.
       - alert: TidemarkBudgetNearlySpent
         expr: max by (budget, resource) (tidemark_budget_used_ratio) >= 0.8 < 1
         labels: {severity: info}

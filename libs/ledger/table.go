@@ -37,7 +37,7 @@ type Key struct {
 // Measure is a kind of figure. The values are stored, so none is ever reused.
 type Measure uint8
 
-// The measures. The first four are by resource, in seconds of one core, byte or device.
+// The measures. The first four and the last two are by resource, in seconds of one core, byte or device.
 const (
 	// Used is what pods were charged while they had a node.
 	Used Measure = 1
@@ -54,6 +54,9 @@ const (
 	// Starts and Preemptions count pods.
 	Starts      Measure = 7
 	Preemptions Measure = 8
+	// GPUMeasured is the part of an accelerator's Used for which it is known how busy it was, and GPUIdle the part of that in which it was idle.
+	GPUMeasured Measure = 9
+	GPUIdle     Measure = 10
 )
 
 // Column is a measure, of a resource or an instance type if it is by one.

@@ -59,4 +59,8 @@ const (
 	ProblemLedgerLost = "ledger-lost"
 	// ProblemSpendingUnstored is a budget that is spent and not enforced, since its figures cannot be written.
 	ProblemSpendingUnstored = "budget-not-enforced"
+	// ProblemGPUUseUnreadable is a Prometheus that cannot be asked how busy GPUs are.
+	ProblemGPUUseUnreadable = "gpu-use-unreadable"
+	// ProblemGPUUseMissing is pods that hold GPUs, of which Prometheus has no series.
+	ProblemGPUUseMissing = "gpu-use-missing"
 )

@@ -34,6 +34,7 @@ type metrics struct {
 	ledgerLag      prometheus.Gauge
 	ledgerFailures prometheus.Counter
 	gapSeconds     *prometheus.CounterVec
+	gpusBlind      prometheus.Gauge
 	// dynamicQueues is false unless the operator wants labels that name users and namespaces.
 	dynamicQueues bool
 }
@@ -48,6 +49,7 @@ func newMetrics(registerer prometheus.Registerer, dynamicQueues bool) *metrics {
 		ledgerLag:      factory.NewGauge(prometheus.GaugeOpts{Name: "tidemark_ledger_lag_seconds", Help: "How long the oldest usage that is not in the ledger has waited to be stored."}),
 		ledgerFailures: factory.NewCounter(prometheus.CounterOpts{Name: "tidemark_ledger_failures_total", Help: "Tries to write or read the ledger that failed."}),
 		gapSeconds:     factory.NewCounterVec(prometheus.CounterOpts{Name: "tidemark_ledger_gap_seconds_total", Help: "Time for which the ledger's figures are too low, by cause."}, []string{"cause"}),
+		gpusBlind:      factory.NewGauge(prometheus.GaugeOpts{Name: "tidemark_gpu_use_unknown", Help: "1 while gpuUse is set and Prometheus fails, or has no series of any pod that holds a GPU."}),
 		dynamicQueues:  dynamicQueues,
 	}
 	// A counter that first appears at 1 shows no increase.
@@ -64,6 +66,7 @@ func (m *metrics) reset() {
 	m.queues.Reset()
 	m.budgets.Reset()
 	m.ledgerLag.Set(0)
+	m.gpusBlind.Set(0)
 }
 
 func (m *metrics) setBudgets(ratios map[string]map[string]float64) {

@@ -40,6 +40,7 @@ func Service() service.Definition {
 			return func(ctx context.Context, term *service.Term) (service.Worker, error) {
 				return &worker{
 					term: term, cores: term.Follower.(*cores), metrics: metrics, poster: newPoster(ctx, term, metrics), spending: newSpendingWriter(term),
+					gpus:   newGPUSampler(ctx, term, metrics),
 					events: kube.NewEvents(ctx, term.Kube, "tidemark-"+string(state.Accountant), term.Log),
 				}, nil
 			}
@@ -79,6 +80,7 @@ type worker struct {
 	metrics  *metrics
 	poster   *poster
 	spending *spendingWriter
+	gpus     *gpuSampler
 	events   *kube.Events
 	// ledgerStatus is the record that this term last published.
 	ledgerStatus *state.LedgerStatus
@@ -88,6 +90,7 @@ func (w *worker) Apply(record state.Record) {
 	w.metrics.follow(record)
 	if status := state.ValueOf[state.LedgerStatus](record); status != nil {
 		w.poster.inherit(status.Since)
+		w.gpus.inherit(status, w.timekeeper)
 	}
 	if err := w.cores.Apply(record); err != nil {
 		w.term.Log.Error("ignoring a record", "kind", record.Kind, "error", err)

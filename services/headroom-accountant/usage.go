@@ -36,6 +36,7 @@ func (w *worker) keepUsage(now time.Time) {
 		w.metrics.setBudgets(w.bursar.Ratios())
 	}
 	w.poster.post(settings.Ledger.Zone(), w.bursar)
+	w.gpus.step(settings.GPUUse, w.timekeeper, now)
 	w.publishLedgerStatus(now)
 }
 
@@ -57,7 +58,9 @@ func (w *worker) tell(reached []schemas.BudgetReached, zone *time.Location, now 
 // publishLedgerStatus lets a predecessor's stand until the ledger has been tried.
 func (w *worker) publishLedgerStatus(now time.Time) {
 	w.metrics.ledgerLag.Set(w.poster.lag(now).Seconds())
-	status := &state.LedgerStatus{Since: w.poster.head.Since, Problems: slices.Concat(w.poster.problems(now), w.spending.problems(now))}
+	status := &state.LedgerStatus{
+		Since: w.poster.head.Since, IdleGPUs: w.gpus.idle, Problems: slices.Concat(w.poster.problems(now), w.spending.problems(now), w.gpus.problems),
+	}
 	if (w.poster.head.Begun() || len(status.Problems) > 0) && !reflect.DeepEqual(status, w.ledgerStatus) {
 		w.ledgerStatus = status
 		w.term.Publish(state.Record{Kind: state.KindLedger, Key: state.Only, Value: status})

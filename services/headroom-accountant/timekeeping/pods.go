@@ -177,7 +177,7 @@ func (k *Timekeeper) courseOf(p *pod, now time.Time) course {
 	if n != nil && n.stint != nil {
 		s.placeOn(&n.stint.Run)
 	}
-	s.guarantor, c.stint = account.guarantor, s
+	s.guarantor, s.use, c.stint = account.guarantor, k.gauging.uses[p.uid], s
 	return c
 }
 

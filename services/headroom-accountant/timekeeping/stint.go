@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/devices"
+	"github.com/tidemark-dev/tidemark/libs/gpuuse"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
@@ -18,6 +19,8 @@ type stint struct {
 	// host is the run of the pod's node, or nil.
 	host      *ledger.Run
 	guarantor *guarantor
+	// use is zero unless the GPUs are measured.
+	use gpuuse.Use
 	// kept is true for a run that the ledger keeps: a node, or a pod of Tidemark's that has one.
 	waiting, idle, kept bool
 }
@@ -30,7 +33,7 @@ func (s *stint) equal(other *stint) bool {
 		return s == other
 	}
 	return s.Key == other.Key && slices.Equal(s.Amounts, other.Amounts) && s.InstanceType == other.InstanceType && s.Share == other.Share &&
-		s.Deadline.Equal(other.Deadline) && s.host == other.host && s.guarantor.equal(other.guarantor) && s.waiting == other.waiting && s.idle == other.idle
+		s.Deadline.Equal(other.Deadline) && s.host == other.host && s.guarantor.equal(other.guarantor) && s.waiting == other.waiting && s.idle == other.idle && s.use == other.use
 }
 
 func (s *stint) placeOn(host *ledger.Run) {

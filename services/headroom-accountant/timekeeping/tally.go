@@ -161,6 +161,10 @@ func (r *row) take(s *stint, sign int64) {
 		if s.idle {
 			r.add(rate{Column: ledger.Column{Measure: ledger.Idle, Name: amount.Name}, value: sign * amount.Value})
 		}
+		if measured, idle := gaugedPart(amount, s.use); measured > 0 {
+			r.add(rate{Column: ledger.Column{Measure: ledger.GPUMeasured, Name: amount.Name}, value: sign * measured})
+			r.add(rate{Column: ledger.Column{Measure: ledger.GPUIdle, Name: amount.Name}, value: sign * idle})
+		}
 	}
 }
 

@@ -65,7 +65,8 @@ type Timekeeper struct {
 	// away is true if the watcher has been out of sync since the last heartbeat that counted.
 	away bool
 	// tally is nil until counting starts.
-	tally *tally
+	tally   *tally
+	gauging gauging
 }
 
 // New returns a timekeeper that reads the limits in force from a policy.
@@ -134,6 +135,7 @@ func (k *Timekeeper) count(beat *state.WatcherHeartbeat) {
 		return
 	}
 	w := window{Period: ledger.Period{Start: k.tally.now, End: to}, unwatched: k.away || to.Sub(k.tally.now) > longestBeat}
+	k.expireGauging(&w)
 	k.review(to, w.follow)
 	k.tally.play(&w)
 	k.away, k.tally.podsVersion = false, beat.PodsVersion
@@ -148,6 +150,7 @@ func (k *Timekeeper) open(at, endingsSince time.Time) {
 	opening := &Opening{at: at, endingsSince: endingsSince, courses: make(map[string]course, size)}
 	if k.tally != nil {
 		opening.counted = k.tally.now
+		k.endGauging(k.tally.now)
 	}
 	k.tally, k.books, k.away = newTally(at), nil, false
 	k.tally.cuts, k.tally.opening = earlier, opening

@@ -72,6 +72,10 @@ type Figures struct {
 	Starts            float64 `json:"starts"`
 	Preemptions       float64 `json:"preemptions"`
 	Cost              *Cost   `json:"cost,omitzero"`
+	// GPUMeasuredSeconds is the part of ResourceSeconds for which it is known how busy an accelerator was, and GPUIdleSeconds
+	// the part of that in which it was idle. A resource is in both or, if it was never measured, in neither.
+	GPUMeasuredSeconds Seconds `json:"gpuMeasuredSeconds,omitempty"`
+	GPUIdleSeconds     Seconds `json:"gpuIdleSeconds,omitempty"`
 }
 
 // Cost is a row's part of the bill.

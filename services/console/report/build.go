@@ -168,6 +168,11 @@ func figuresOf(kind ledger.Kind, row ledger.Row) api.Figures {
 			addTo(&f.IdleSeconds, column.Name, value)
 		case ledger.Lost:
 			addTo(&f.LostSeconds, column.Name, value)
+		case ledger.GPUMeasured:
+			addTo(&f.GPUMeasuredSeconds, column.Name, value)
+			addTo(&f.GPUIdleSeconds, column.Name, 0)
+		case ledger.GPUIdle:
+			addTo(&f.GPUIdleSeconds, column.Name, value)
 		case ledger.NodeTime:
 			f.NodeSeconds = thousandths(f.NodeSeconds + value)
 		case ledger.Waiting:
@@ -202,10 +207,12 @@ const (
 	borrowed
 	idle
 	lost
+	gpuMeasured
+	gpuIdle
 )
 
-func secondsOf(f *api.Figures) [5]*api.Seconds {
-	return [...]*api.Seconds{&f.ResourceSeconds, &f.GuaranteedSeconds, &f.BorrowedSeconds, &f.IdleSeconds, &f.LostSeconds}
+func secondsOf(f *api.Figures) [7]*api.Seconds {
+	return [...]*api.Seconds{&f.ResourceSeconds, &f.GuaranteedSeconds, &f.BorrowedSeconds, &f.IdleSeconds, &f.LostSeconds, &f.GPUMeasuredSeconds, &f.GPUIdleSeconds}
 }
 
 func sumOf(rows []api.ReportRow, priced bool) *api.Figures {

@@ -96,9 +96,10 @@ func barsOf(r *api.Report, title string, legend []series, parts func(*api.Report
 			names = append(names, cmp.Or(nameOf(row, dimension), NoName))
 		}
 		b, x := bar{Name: strings.Join(names, " · "), Value: format(s.size, row)}, 0.0
-		for at, part := range parts(row) {
+		for at, layer := range legend {
+			part := parts(row)[at]
 			width := 100 * part / rows[0].size
-			b.Blocks, x = append(b.Blocks, block{legend[at].Class, legend[at].Title + ": " + format(part, row), x, 0, width, 100}), x+width
+			b.Blocks, x = append(b.Blocks, block{layer.Class, layer.Title + ": " + format(part, row), x, 0, width, 100}), x+width
 		}
 		chart.Bars = append(chart.Bars, b)
 	}

@@ -45,7 +45,7 @@ func WriteCSV(to io.Writer, r *api.Report, separator rune) error {
 	out.Comma, out.UseCRLF = separator, true
 	fields := nameFields(r)
 	numbersFrom := len(fields)
-	fields = append(fields, figureFields(r)...)
+	fields = slices.Concat(fields, figureFields(r), gpuUseFields(r))
 	// A failed write fails all later ones, and Error returns it.
 	cells := make([]string, len(fields)+1)
 	for at, f := range fields {

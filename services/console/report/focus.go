@@ -82,7 +82,7 @@ func focusFields(r *api.Report, account string) []field {
 		return func(row *api.ReportRow) string {
 			byResource := map[string]json.Number{}
 			for _, u := range units {
-				if hours := u.hours(*secondsOf(&row.Figures)[measure]); hours > 0 {
+				if hours := u.hours(*secondsOf(&row.Figures)[measure]); hours > 0 || measure == gpuIdle && row.GPUMeasuredSeconds[u.resource] > 0 {
 					byResource[u.resource] = json.Number(exact(hours))
 				}
 			}
@@ -128,6 +128,8 @@ func focusFields(r *api.Report, account string) []field {
 		{"x_LostHours", hours(lost)},
 		{"x_WaitingHours", func(row *api.ReportRow) string { return exact(row.WaitingSeconds / secondsPerHour) }},
 		{"x_Complete", always(strconv.FormatBool(r.Complete))},
+		{"x_GpuMeasuredHours", hours(gpuMeasured)},
+		{"x_GpuIdleHours", hours(gpuIdle)},
 	}
 }
 

@@ -101,6 +101,9 @@ func (b *Builder) writeNotes(now time.Time) {
 	if b.overhang > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s, in its own time zone. So the days or months of some rows begin up to %s early or late.", kept, wording.Duration(b.overhang.Round(time.Second))))
 	}
+	if b.settings != nil && b.settings.GPUUse != nil && lacksGPUUse(r) {
+		r.Notes = append(r.Notes, "The use of GPUs was not measured for these rows in this period, so it is not known how long they were idle.")
+	}
 	if len(r.Filters) > 0 && !r.Unknown() && len(r.Items)+len(r.Overhead) == 0 {
 		r.Notes = append(r.Notes, "Nothing in this period matches the filters.")
 	}

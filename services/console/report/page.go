@@ -40,6 +40,8 @@ type page struct {
 	Bars  []barChart
 	// Cut says how many rows are shown, if not all.
 	Cut string
+	// Measured is true if the use of some GPU was.
+	Measured bool
 }
 
 // WritePage writes one HTML file that needs no other, and has no script.
@@ -67,6 +69,10 @@ func pageOf(r *api.Report, maxRows int) page {
 		if chart := useChart(r, u); len(chart.Bars) > 0 {
 			p.Bars = append(p.Bars, chart)
 		}
+		if chart := gpuUseChart(r, u); len(chart.Bars) > 0 {
+			p.Bars = append(p.Bars, chart)
+		}
+		p.Measured = p.Measured || isMeasured(r, u)
 	}
 	if r.Bill != nil && r.Sum.Cost.Total > 0 {
 		p.Bars = append(p.Bars, costChart(r))
@@ -82,6 +88,9 @@ func tilesOf(r *api.Report, overhead *api.Figures, units []unit) (tiles []tile) 
 		all := u.hours(r.Sum.ResourceSeconds)
 		tiles = append(tiles, tile{capitalized(u.title()) + " used", hours(all),
 			fmt.Sprintf("%s borrowed, %s in idle notebooks", share(u.hours(r.Sum.BorrowedSeconds), all), share(u.hours(r.Sum.IdleSeconds), all))})
+		if measured, idle := u.hours(r.Sum.GPUMeasuredSeconds), u.hours(r.Sum.GPUIdleSeconds); measured > 0 {
+			tiles = append(tiles, tile{capitalized(u.title()) + " left idle", hours(idle), fmt.Sprintf("%s of the %s that were measured", share(idle, measured), hours(measured))})
+		}
 	}
 	if len(units) > 0 && len(r.Overhead) > 0 {
 		u := units[0]

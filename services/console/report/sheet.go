@@ -43,7 +43,7 @@ type Layout struct {
 	Title, Scope string
 	// Use has the items, and Rest the overhead.
 	Use, Rest Sheet
-	// Summary has sentences on waiting, preemption and the bill.
+	// Summary has sentences on waiting, preemption, the bill and idle GPUs.
 	Summary []string
 }
 
@@ -73,7 +73,7 @@ func Lay(r *api.Report, width Width, maxRows int) Layout {
 	}
 	l.Use = sheetOf(r.Items[:min(len(r.Items), maxRows)], r.Sum, r.By, useColumns(r, units, width))
 	l.Rest = sheetOf(r.Overhead[:min(len(r.Overhead), maxRows)], overhead, overheadNames(r), overheadColumns(r, overhead, units))
-	l.Summary = summaryOf(r, overhead, upTo(cores, units))
+	l.Summary = append(summaryOf(r, overhead, upTo(cores, units)), gpuUseSummary(r, upTo(accelerators, units))...)
 	return l
 }
 
@@ -146,6 +146,9 @@ func useColumns(r *api.Report, units []unit, width Width) (columns []column) {
 			add(Heading{"borrowed", true}, borrowed)
 			add(Heading{"idle", true}, idle)
 		}
+		if isMeasured(r, u) {
+			columns = append(columns, gpuUseColumns(u, u.hours(r.Sum.ResourceSeconds)/rows, "?")...)
+		}
 		if width == Wide && u.rank <= memory || width == Printed && u == units[0] {
 			add(Heading{"lost", true}, lost)
 		}
@@ -168,6 +171,10 @@ func overheadColumns(r *api.Report, sum *api.Figures, units []unit) (columns []c
 	rows := float64(max(1, len(r.Overhead)))
 	for _, u := range units {
 		columns = append(columns, hoursColumn(Heading{Title: u.title()}, u.hours(sum.ResourceSeconds)/rows, func(f *api.Figures) float64 { return u.hours(f.ResourceSeconds) }))
+		if isMeasuredInOverhead(r, u) {
+			// Most overhead has no pod that could use a GPU, so nothing is in question.
+			columns = append(columns, gpuUseColumns(u, u.hours(sum.ResourceSeconds)/rows, "-")...)
+		}
 	}
 	columns = append(columns, hoursColumn(Heading{Title: "node-hours"}, sum.NodeSeconds/secondsPerHour/rows, func(f *api.Figures) float64 { return f.NodeSeconds / secondsPerHour }))
 	if r.Bill == nil {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/gpuuse"
+	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
@@ -42,6 +44,7 @@ func TestGPUUseIsReadFromARealPrometheus(t *testing.T) {
 	metrics.SetLines("b/mig",
 		`DCGM_FI_PROF_GR_ENGINE_ACTIVE{UUID="GPU-m",GPU_I_ID="1",namespace="b",pod="mig"} 0.4`,
 		`DCGM_FI_PROF_GR_ENGINE_ACTIVE{UUID="GPU-m",GPU_I_ID="2",namespace="b",pod="mig"} 0.00002`)
+	metrics.SetLines("b/unprofiled", `DCGM_FI_DEV_GPU_UTIL{UUID="GPU-u",GPU_I_ID="1",namespace="b",pod="unprofiled"} 0`)
 	metrics.SetLines("b/both",
 		`DCGM_FI_DEV_GPU_UTIL{UUID="GPU-b",namespace="b",pod="both"} 0`,
 		`DCGM_FI_PROF_GR_ENGINE_ACTIVE{UUID="GPU-b",namespace="b",pod="both"} 0.2`)
@@ -64,4 +67,72 @@ func TestGPUUseIsReadFromARealPrometheus(t *testing.T) {
 	settings.Prometheus += "/graph"
 	_, err = gpuuse.New(settings).Sample(ctx, 0)
 	assert.ErrorContains(t, err, "404 Not Found, is not that of Prometheus' API")
+}
+
+func TestIdleGPUsAreReportedThroughARestartAndNothingIsStopped(t *testing.T) {
+	const gpu = "nvidia.com/gpu"
+	c := labtest.New(t)
+	metrics := c.StartGPUMetrics()
+	metrics.Set("default/half", 0, 90)
+	metrics.Set("default/busy", 80)
+	metrics.Set("default/foreign", 0)
+	c.Create(limited(100).Settings(metrics.Settings()), lab.Node("n").CPU(16).Offer(gpu, "8"),
+		inA("half", 1).User("ada").Request(gpu, "2"), inA("busy", 1).User("bob").Request(gpu, "1"), inA("unseen", 1).User("cy").Request(gpu, "1"),
+		lab.Pod("foreign").Scheduler("other").Request(gpu, "1").On("n"))
+	nats, err := lab.NewNATS(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(nats.Kill)
+	require.NoError(t, nats.Serve(t.Context()))
+	up := c.StartUpWith(lab.Wiring{NATS: nats.URL})
+	shows := showing(t, c, up)
+	figures := func() map[string]api.Figures {
+		var report api.Report
+		require.NoError(t, json.Unmarshal([]byte(c.Page(up, "/api/v1/report?by=user&from=yesterday")), &report))
+		byUser := map[string]api.Figures{}
+		for _, row := range report.Items {
+			byUser[*row.User] = row.Figures
+		}
+		return byUser
+	}
+	shows("doctor --idle-gpu 1s", "WARNING gpu-idle", "default/half (ada in root.a)", "with 1 of 2 idle now", "default/foreign (another scheduler's)",
+		"WARNING gpu-use-missing", "1 pod (default/unseen)")
+	shows("report --by user --from yesterday", "MEASURED GPU IDLE", "were not measured", "Other schedulers' pods left")
+	require.NoError(t, command(t, c, up, "status").Run(), "one pod without series is only a warning")
+
+	// worst is how long the worst pod has been idle, or 0 while that is not known.
+	worst := func() float64 {
+		var status api.Status
+		require.NoError(t, json.Unmarshal([]byte(c.Page(up, "/api/v1/status")), &status))
+		if status.IdleGPUs == nil || len(status.IdleGPUs.Pods) == 0 {
+			return 0
+		}
+		return status.IdleGPUs.Pods[0].Seconds
+	}
+	c.Await("a pod has been idle for a while", func() bool { return worst() >= 2 })
+	before := figures()["ada"].GPUIdleSeconds[gpu]
+	c.Stop(up)
+	c.Start(up)
+	c.AwaitReady(up)
+	c.Await("measuring goes on", func() bool {
+		seconds := worst()
+		require.False(t, seconds > 0 && seconds < 2, "the pod's time has started again")
+		return seconds > 0 && figures()["ada"].GPUIdleSeconds[gpu] > before+3
+	})
+	metrics.Kill()
+	shows("status", "Failing: The use of GPUs cannot be read: no connection to Prometheus")
+	shows("doctor", "ERROR gpu-use-unreadable")
+	assert.Equal(t, 1.0, c.Metric(up, "tidemark_gpu_use_unknown"))
+	c.Create(inA("later", 1))
+	c.AwaitState("later", lab.Bound)
+
+	users := figures()
+	ada := users["ada"]
+	assert.InDelta(t, ada.GPUMeasuredSeconds[gpu]/2, ada.GPUIdleSeconds[gpu], 0.01)
+	assert.Less(t, ada.GPUMeasuredSeconds[gpu], ada.ResourceSeconds[gpu])
+	assert.Equal(t, api.Seconds{gpu: 0}, users["bob"].GPUIdleSeconds)
+	assert.Nil(t, users["cy"].GPUIdleSeconds)
+	c.AwaitHistory("half", lab.Bound)
+
+	c.Create(limited(100).Settings("formatVersion: 1"))
+	c.Await("status passes without gpuUse", func() bool { return command(t, c, up, "status").Run() == nil })
 }

@@ -45,6 +45,8 @@ type Status struct {
 	ActiveUsers int `json:"activeUsers"`
 	// Problems has what an operator must put right, the failing ones first.
 	Problems []state.Problem `json:"problems"`
+	// IdleGPUs is absent without gpuUse, and while Prometheus cannot be read.
+	IdleGPUs *state.IdleGPUs `json:"idleGpus,omitempty"`
 	// TraceURL is the base address of Jaeger, if the server has one.
 	TraceURL string `json:"traceUrl,omitempty"`
 }

@@ -20,7 +20,7 @@ func (s *API) status(*http.Request) (any, error) {
 	status.View = s.mirror.read(now, func(r *records) {
 		status.Problems = r.problems(&s.mirror.culler, now)
 		status.Config, status.Pools, status.Buffers = r.version, len(r.pools), len(r.buffers)
-		status.Queues = len(r.queues)
+		status.Queues, status.IdleGPUs = len(r.queues), r.ledger.IdleGPUs
 		if root := r.queues[queuepath.Root]; root != nil {
 			status.Running, status.ActiveUsers = root.Running, root.ActiveUsers
 		}

@@ -53,7 +53,7 @@ func (w *cullerWatch) restart(r *records, now time.Time) {
 
 // problems joins those of the services, the failing ones first. It is never nil.
 func (r *records) problems(culler *cullerWatch, now time.Time) []state.Problem {
-	problems := append(append([]state.Problem{}, r.configProblems...), r.ledgerProblems...)
+	problems := append(append([]state.Problem{}, r.configProblems...), r.ledger.Problems...)
 	for _, source := range byKey(r.sources) {
 		problems = append(problems, source.Problems...)
 	}

@@ -61,7 +61,7 @@ type records struct {
 
 	configProblems []state.Problem
 	spending       *cluster.Spending
-	ledgerProblems []state.Problem
+	ledger         state.LedgerStatus
 }
 
 func newRecords() *records {
@@ -107,7 +107,7 @@ func (r *records) apply(record state.Record) {
 	case state.KindSpending:
 		r.spending = state.ValueOf[cluster.Spending](record)
 	case state.KindLedger:
-		r.ledgerProblems = ptr.Deref(state.ValueOf[state.LedgerStatus](record), state.LedgerStatus{}).Problems
+		r.ledger = ptr.Deref(state.ValueOf[state.LedgerStatus](record), state.LedgerStatus{})
 	case state.KindProblems:
 		r.configProblems = nil
 		if problems := state.ValueOf[state.Problems](record); problems != nil {

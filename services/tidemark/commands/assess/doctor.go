@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/service"
-	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/doctor"
@@ -31,9 +30,9 @@ type doctorFlags struct {
 	api     cli.API
 	output  cli.Output
 
-	timeout, startTimeout, slowBoot  time.Duration
-	spawnLimit, failureLimit, cutoff int32
-	ignore                           []string
+	timeout, startTimeout, slowBoot, idleGPU time.Duration
+	spawnLimit, failureLimit, cutoff         int32
+	ignore                                   []string
 }
 
 // Doctor returns `tidemark doctor`.
@@ -45,9 +44,9 @@ func Doctor() *cobra.Command {
 		Long: `Check placeholders, pools, schedules and hubs, and print each mistake with its evidence and its fix.
 
 It needs only a kubeconfig and read access, so it works before Tidemark is installed. It changes
-nothing. Where culling is configured, it also asks the running Tidemark what its culler cannot see,
-with the token that the command status uses. It reads no other Secret. What it cannot read or ask is
-listed as not checked.
+nothing. Where culling or gpuUse is configured, it also asks the running Tidemark what its culler
+cannot see and which GPUs are idle, with the token that the command status uses. It reads no other
+Secret. What it cannot read or ask is listed as not checked.
 
 The exit status is 0 if the cluster is healthy, 1 if there are findings, and 2 if there are none
 but something could not be checked.`,
@@ -77,6 +76,7 @@ but something could not be checked.`,
 	flags.Int32Var(&f.failureLimit, "hub-failure-limit", 0, "the hubs' hub.consecutiveFailureLimit, where it cannot be read; a `NUMBER`, or 0 for none (assumed: 5)")
 	flags.Int32Var(&f.cutoff, "priority-cutoff", 0, "`PRIORITY` below which Cluster Autoscaler ignores a pod, where it cannot be read (assumed: -10)")
 	flags.DurationVar(&f.slowBoot, "slow-boot", 5*time.Minute, "`DURATION` of the median boot from which a pool counts as slow")
+	flags.DurationVar(&f.idleGPU, "idle-gpu", doctor.DefaultIdleGPU, "`DURATION` from which a pod's idle GPU is a finding")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "`CODE` of a finding that you accept; may be repeated")
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "`DURATION` after which reading the cluster stops")
 	f.cluster.AddFlags(command)
@@ -116,10 +116,12 @@ func (f *doctorFlags) options(given func(flag string) bool) (options doctor.Opti
 		}
 		options.Ignore = append(options.Ignore, doctor.Code(code))
 	}
-	options.SlowBoot = f.slowBoot
+	options.SlowBoot, options.IdleGPU = f.slowBoot, f.idleGPU
 	switch {
 	case f.slowBoot <= 0:
 		return options, errors.New("--slow-boot must be above zero")
+	case f.idleGPU <= 0:
+		return options, errors.New("--idle-gpu must be above zero")
 	case f.spawnLimit < 0:
 		return options, errors.New("--hub-spawn-limit must be 0 or more")
 	case f.failureLimit < 0:
@@ -145,31 +147,33 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 	if err != nil {
 		return report, err
 	}
-	if doctor.Culls(taken) {
-		taken.Reported, err = f.askTidemark(ctx)
-		if err != nil {
-			taken.Unread[snapshot.CullerReport] = err.Error()
+	if parts := doctor.PartsToAsk(taken); len(parts) > 0 {
+		if err := f.askTidemark(ctx, taken); err != nil {
+			for _, part := range parts {
+				taken.Unread[part] = err.Error()
+			}
 		}
 	}
 	report = doctor.Examine(taken, options)
 	return report, f.output.Print(command.OutOrStdout(), report, func(p *cli.Printer) { printDoctorReport(p, report) })
 }
 
-func (f *doctorFlags) askTidemark(ctx context.Context) ([]state.Problem, error) {
+func (f *doctorFlags) askTidemark(ctx context.Context, taken *snapshot.Snapshot) error {
 	client, err := f.api.Client(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	status, err := api.Get[api.Status](ctx, client, "/status")
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case status.View.Stale:
-		return nil, errors.New("the running Tidemark's view is stale: " + status.View.Reason)
+		return errors.New("the running Tidemark's view is stale: " + status.View.Reason)
 	case status.Problems == nil:
-		return nil, errors.New("the running Tidemark does not report problems: upgrade it")
+		return errors.New("the running Tidemark does not report problems: upgrade it")
 	default:
-		return status.Problems, nil
+		taken.Reported, taken.IdleGPUs = status.Problems, status.IdleGPUs
+		return nil
 	}
 }
 

@@ -21,6 +21,8 @@ type Options struct {
 	PriorityCutoff  *int32
 	// SlowBoot is the median from which a pool counts as slow. Zero means five minutes.
 	SlowBoot time.Duration
+	// IdleGPU is how long a pod may leave a GPU idle. Zero means DefaultIdleGPU.
+	IdleGPU time.Duration
 	// Ignore lists the codes whose findings become notes, and whose checks are not missed.
 	Ignore []Code
 }
@@ -53,6 +55,7 @@ var checks = []check{
 	{[]Code{UnknownQueue}, queueParts, (*exam).checkQueueNames},
 	{[]Code{NamespaceQuota}, queueParts, (*exam).checkNamespaceQuotas},
 	{[]Code{CullerScope, CullerBlind, CullerSetting}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.CullerReport}, (*exam).checkCuller},
+	{[]Code{IdleGPU, GPUUseUnreadable, GPUUseMissing}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.GPUReport}, (*exam).checkGPUUse},
 	{[]Code{UnreadableStatus}, []snapshot.Part{snapshot.AutoscalerStatus}, (*exam).checkStatus},
 	{[]Code{UnreadablePool}, []snapshot.Part{snapshot.PoolObjects}, (*exam).checkPoolObjects},
 	{[]Code{PriorityInverted, PriorityAbsent, PriorityStale, BelowCutoff}, needs(hubParts, snapshot.PriorityClasses), (*exam).checkPriorities},
@@ -113,8 +116,11 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 	if len(s.ConfigProblems.Errors()) > 0 && !s.LastGood {
 		unread[settingsInForce] = "the ConfigMap is invalid, and no last good copy could be read"
 	}
-	if s.Reported == nil && Culls(s) {
+	if s.Reported == nil && culls(s) {
 		unread[snapshot.CullerReport] = cmp.Or(unread[snapshot.CullerReport], "Tidemark was not asked")
+	}
+	if measuresGPUs(s) && s.IdleGPUs == nil && len(e.reported(GPUUseUnreadable)) == 0 {
+		unread[snapshot.GPUReport] = cmp.Or(unread[snapshot.GPUReport], "Tidemark has taken none yet")
 	}
 	missed := map[snapshot.Part][]Code{}
 	for _, c := range checks {
@@ -135,8 +141,18 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 	return e.conclude()
 }
 
-// Culls reports whether culling is configured. Only the running Tidemark knows what its culler can see.
-func Culls(s *snapshot.Snapshot) bool {
+// PartsToAsk returns the parts that the checks need and only the running Tidemark has.
+func PartsToAsk(s *snapshot.Snapshot) (parts []snapshot.Part) {
+	if culls(s) {
+		parts = append(parts, snapshot.CullerReport)
+	}
+	if measuresGPUs(s) {
+		parts = append(parts, snapshot.GPUReport)
+	}
+	return parts
+}
+
+func culls(s *snapshot.Snapshot) bool {
 	return len(s.Config.Settings.Culling.Hubs) > 0 || s.Config.Settings.Culling.Notebooks != nil
 }
 

@@ -47,6 +47,11 @@ func (e *exam) problemsOf(code Code) []state.Problem {
 	return filter(e.problems, func(problem state.Problem) bool { return Code(problem.Code) == code })
 }
 
+// reported returns some of the running Tidemark's problems.
+func (e *exam) reported(codes ...Code) []state.Problem {
+	return filter(e.Reported, func(problem state.Problem) bool { return slices.Contains(codes, Code(problem.Code)) })
+}
+
 func (e *exam) configSubject() string { return "configmap " + e.Home + "/" + config.ConfigMapName }
 
 func (e *exam) checkConfig() {

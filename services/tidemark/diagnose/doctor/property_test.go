@@ -64,6 +64,10 @@ var faults = map[Code]func(*campus){
 		})
 	},
 
+	IdleGPU:          withIdleGPUs(state.IdleGPUPod{Seconds: 3600}),
+	GPUUseUnreadable: gpuProblem(GPUUseUnreadable),
+	GPUUseMissing:    gpuProblem(GPUUseMissing),
+
 	StartTimeout: func(c *campus) { c.labBoot += 5 * time.Minute },
 	SpawnLimit:   func(c *campus) { c.spawnLimit = c.class - 1 },
 
@@ -181,7 +185,7 @@ func TestWhatWasNotReadIsNeverHealthy(t *testing.T) {
 	for _, part := range []snapshot.Part{
 		snapshot.Nodes, snapshot.Namespaces, snapshot.Pods, snapshot.Workloads, snapshot.DaemonSets, snapshot.PriorityClasses,
 		snapshot.OtherNamespaces, snapshot.Configuration, snapshot.BootTimes, snapshot.AutoscalerStatus, snapshot.PoolObjects, snapshot.CullerReport,
-		snapshot.Version, snapshot.Devices,
+		snapshot.Version, snapshot.Devices, snapshot.GPUReport,
 	} {
 		for code, plant := range faults {
 			c := fixedCampus()
@@ -203,7 +207,7 @@ func TestTheManualHasEveryCodeAndValidExamples(t *testing.T) {
 	for _, code := range Codes() {
 		assert.Contains(t, string(page), "| `"+string(code)+"` |")
 	}
-	for _, guide := range []string{"jupyterhub", "gpu-rollouts", "autoscalers", "openshift-notebooks", "../scale-down"} {
+	for _, guide := range []string{"jupyterhub", "gpu-rollouts", "autoscalers", "openshift-notebooks", "../scale-down", "../idle-gpus"} {
 		page, err := os.ReadFile("../../../../docs/guides/" + guide + ".md")
 		require.NoError(t, err)
 		examples := strings.Split(string(page), "```yaml\n# tidemark.yaml\n")[1:]

@@ -48,6 +48,10 @@ const (
 	CullerBlind   Code = state.ProblemCullerBlind
 	CullerSetting Code = state.ProblemCullerSetting
 
+	IdleGPU          Code = "gpu-idle"
+	GPUUseUnreadable Code = state.ProblemGPUUseUnreadable
+	GPUUseMissing    Code = state.ProblemGPUUseMissing
+
 	UnreadableStatus Code = "autoscaler-status-unreadable"
 	UnreadablePool   Code = "pool-object-unreadable"
 

@@ -34,6 +34,7 @@ const (
 	AutoscalerStatus Part = "Cluster Autoscaler's status"
 	PoolObjects      Part = "NodePools and MachineSets"
 	CullerReport     Part = "the running culler's report"
+	GPUReport        Part = "the running Tidemark's sample of GPU use"
 	Version          Part = "the version of Kubernetes"
 )
 
@@ -71,6 +72,8 @@ type Snapshot struct {
 	NoLastGood error
 	// Reported has the problems of the running Tidemark. Read leaves it nil, which means not asked.
 	Reported []state.Problem
+	// IdleGPUs is its last sample of GPU use, or nil.
+	IdleGPUs *state.IdleGPUs
 
 	Boots      pools.History
 	Lessons    *cluster.Lessons

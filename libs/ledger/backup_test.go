@@ -85,3 +85,14 @@ func TestABadBackupRestoresNothing(t *testing.T) {
 	_, err = inMiniredis(t).Backup(t.Context(), &bytes.Buffer{})
 	assert.ErrorIs(t, err, ErrEmpty)
 }
+
+// So it is too where the last table has just filled a write of its own.
+func TestARestoreThatHasNoTableLeftToWriteStillMovesTheHead(t *testing.T) {
+	first, _, _ := strings.Cut(string(backUp(t, inMiniredis(t))), "\n")
+	store := inMiniredis(t)
+	_, err := store.Restore(t.Context(), strings.NewReader(first+"\n"+`{"lines":1}`))
+	require.NoError(t, err)
+	head, err := store.Head(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, backedUp, head.counted())
+}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -121,6 +122,7 @@ func (s *Store) commit(ctx context.Context, head Head, changes []change) (Head, 
 }
 
 // update commits what edit makes of the head, and starts again if another writer came first.
+// An edit that returns no changes and leaves the head alone commits nothing.
 func (s *Store) update(ctx context.Context, edit func(*Head) ([]change, error)) (err error) {
 	for range maxConflicts {
 		var head Head
@@ -128,7 +130,8 @@ func (s *Store) update(ctx context.Context, edit func(*Head) ([]change, error)) 
 		if head, err = s.Head(ctx); err != nil {
 			return err
 		}
-		if changes, err = edit(&head); err != nil || len(changes) == 0 {
+		before := encode(head)
+		if changes, err = edit(&head); err != nil || len(changes) == 0 && bytes.Equal(before, encode(head)) {
 			return err
 		}
 		if _, err = s.commit(ctx, head, changes); !errors.Is(err, ErrChanged) {

@@ -115,7 +115,9 @@ func (a *appending) add(ctx context.Context, entry Entry) error {
 		return err
 	}
 	if !a.head.Day.Contains(news.Start) {
-		a.head.Day = dayOf(news.Start, a.zone, a.head.Day)
+		// After a change of zone, a day starts where the last one ended.
+		day := DayOf(news.Start.In(a.zone), a.zone)
+		a.head.Day = Period{alarms.Latest(day.Start, a.head.Day.End), day.End}
 	}
 	a.head.Hour = hourOf(news.Start, a.head.Day)
 	for _, at := range []place{{hours, a.head.Hour}, {days, a.head.Day}} {

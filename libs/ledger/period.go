@@ -45,10 +45,10 @@ func (p Period) Within(other Period) Period {
 	return Period{alarms.Latest(p.Start, other.Start), p.End}
 }
 
-// dayOf returns the day that holds a time. After a change of zone it starts where the last one ended.
-func dayOf(at time.Time, zone *time.Location, last Period) Period {
-	year, month, day := at.In(zone).Date()
-	return Period{alarms.Latest(config.Midnight(year, month, day, zone), last.End), config.Midnight(year, month, day+1, zone)}
+// DayOf returns the day in a zone that has the date of a time.
+func DayOf(date time.Time, zone *time.Location) Period {
+	year, month, day := date.Date()
+	return Period{config.Midnight(year, month, day, zone), config.Midnight(year, month, day+1, zone)}
 }
 
 // hourOf returns the hour of a day that holds a time.

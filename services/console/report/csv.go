@@ -103,7 +103,7 @@ func periodOf(r *api.Report, row *api.ReportRow, zone *time.Location) ledger.Per
 	period := r.Within(ledger.Period{End: r.Through})
 	if row.Day != nil {
 		date, _ := time.Parse(time.DateOnly, *row.Day)
-		return period.Within(dayOf(date, zone))
+		return period.Within(ledger.DayOf(date, zone))
 	}
 	if row.Month != nil {
 		date, _ := time.Parse(monthLayout, *row.Month)

@@ -26,13 +26,7 @@ var (
 	clockLayouts = []string{"15:04", "15:04:05", "15:04Z07:00", "15:04:05Z07:00", "15:04:05Z0700"}
 )
 
-func dayAt(at time.Time) ledger.Period { return dayOf(at, at.Location()) }
-
-// dayOf returns the day in a zone that has the date of a time.
-func dayOf(date time.Time, zone *time.Location) ledger.Period {
-	year, month, day := date.Date()
-	return ledger.Period{Start: config.Midnight(year, month, day, zone), End: config.Midnight(year, month, day+1, zone)}
-}
+func dayAt(at time.Time) ledger.Period { return ledger.DayOf(at, at.Location()) }
 
 // monthAt returns the month of a time, or one that is some months later.
 func monthAt(at time.Time, later time.Month) ledger.Period {
@@ -119,7 +113,7 @@ func parseMoment(text string, now time.Time) (ledger.Period, bool) {
 		return dayAt(dayAt(now).Start.Add(-time.Second).In(zone)), true
 	}
 	if date, valid := parseAny(text, dayLayouts...); valid {
-		return dayOf(date, zone), true
+		return ledger.DayOf(date, zone), true
 	}
 	for _, day := range dayLayouts {
 		for _, clock := range clockLayouts {

@@ -82,8 +82,9 @@ type worker struct {
 	spending *spendingWriter
 	gpus     *gpuSampler
 	events   *kube.Events
-	// ledgerStatus is the record that this term last published.
+	// ledgerStatus is the record that this term last published, and statusDue when it is next compared.
 	ledgerStatus *state.LedgerStatus
+	statusDue    time.Time
 }
 
 func (w *worker) Apply(record state.Record) {

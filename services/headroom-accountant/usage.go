@@ -12,6 +12,9 @@ import (
 	"github.com/tidemark-dev/tidemark/services/headroom-accountant/budgeting"
 )
 
+// statusInterval keeps the ledger's status out of most steps of a burst. It is shorter than a heartbeat.
+const statusInterval = state.HeartbeatInterval / 4
+
 // keepUsage passes the timekeeper's cuts to the ledger and the budgets. The watcher's heartbeats see to it that it is called.
 func (w *worker) keepUsage(now time.Time) {
 	w.timekeeper.Lead()
@@ -57,6 +60,10 @@ func (w *worker) tell(reached []schemas.BudgetReached, zone *time.Location, now 
 
 // publishLedgerStatus lets a predecessor's stand until the ledger has been tried.
 func (w *worker) publishLedgerStatus(now time.Time) {
+	if now.Before(w.statusDue) {
+		return
+	}
+	w.statusDue = now.Add(statusInterval)
 	w.metrics.ledgerLag.Set(w.poster.lag(now).Seconds())
 	status := &state.LedgerStatus{
 		Since: w.poster.head.Since, IdleGPUs: w.gpus.idle, Problems: slices.Concat(w.poster.problems(now), w.spending.problems(now), w.gpus.problems),

@@ -29,6 +29,11 @@ func Seconds(spending *cluster.Spending, budget *config.Budget, resource string,
 // Reached reports whether so many seconds use up the hours.
 func Reached(seconds, hours float64) bool { return seconds >= hours*3600 }
 
+// NearlyReached reports whether so many seconds are the part of the hours at which people are told.
+func NearlyReached(seconds, hours float64) bool {
+	return Reached(seconds, hours*cluster.WarnAtPercent/100)
+}
+
 // figures goes by what was measured and not by a budget's name, so that renaming one does not refill it.
 func figures(spending *cluster.Spending, budget *config.Budget, resource string, period config.BudgetPeriod) iter.Seq[map[string]float64] {
 	return func(yield func(map[string]float64) bool) {

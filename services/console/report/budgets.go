@@ -19,13 +19,14 @@ import (
 type Tally struct {
 	zone     *time.Location
 	budgets  []*tallied
+	sums     budgets.Sums
 	coverage ledger.Coverage
 }
 
 type tallied struct {
 	*config.Budget
 	period config.BudgetPeriod
-	// seconds is by resource and then by user. A budget of the whole queue has only the user "".
+	// seconds is its part of the tally's sums, by resource and then by user. A budget of the whole queue has only the user "".
 	seconds map[string]map[string]float64
 }
 
@@ -34,13 +35,16 @@ func NewTally(settings *config.Settings, now time.Time) *Tally {
 	t := &Tally{zone: settings.Ledger.Zone()}
 	for at := range settings.Budgets {
 		b := &tallied{Budget: &settings.Budgets[at], seconds: map[string]map[string]float64{}}
-		for resource := range b.Hours {
-			b.seconds[resource] = map[string]float64{}
-		}
 		var holds bool
-		if b.period, holds = b.PeriodAt(now, t.zone); holds {
-			t.budgets = append(t.budgets, b)
+		if b.period, holds = b.PeriodAt(now, t.zone); !holds {
+			continue
 		}
+		for resource := range b.Hours {
+			scope := budgets.ScopeOf(b.Budget, resource, b.period)
+			t.sums.Include(scope)
+			b.seconds[resource] = t.sums.Seconds[scope]
+		}
+		t.budgets = append(t.budgets, b)
 	}
 	return t
 }
@@ -52,28 +56,8 @@ func (t *Tally) Fill(read func(ledger.Query, func(ledger.Period, *ledger.Table))
 	}
 	first := slices.MinFunc(t.budgets, func(a, b *tallied) int { return a.period.Start.Compare(b.period.Start) })
 	last := slices.MaxFunc(t.budgets, func(a, b *tallied) int { return a.period.End.Compare(b.period.End) })
-	t.coverage, err = read(ledger.Query{Period: ledger.Period{Start: first.period.Start, End: last.period.End}}, func(period ledger.Period, table *ledger.Table) {
-		for _, b := range t.budgets {
-			if (ledger.Period{Start: b.period.Start, End: b.period.End}).Contains(period.Middle()) {
-				b.add(table)
-			}
-		}
-	})
+	t.coverage, err = read(ledger.Query{Period: ledger.Period{Start: first.period.Start, End: last.period.End}}, t.sums.Add)
 	return err
-}
-
-func (b *tallied) add(table *ledger.Table) {
-	for key, row := range table.All() {
-		user, spends := budgets.Spender(key, b.PerUser())
-		if !spends || !budgets.Covers(b.Budget, key.Queue) {
-			continue
-		}
-		for column, seconds := range row.All() {
-			if column.Measure == ledger.Used && b.seconds[column.Name] != nil {
-				b.seconds[column.Name][user] += seconds
-			}
-		}
-	}
 }
 
 // BudgetQuery says whose use of the budgets per user is wanted: that of some users, or else of those who have used most.
@@ -154,7 +138,7 @@ func budgetUse(user string, counted, stored, hours float64, readable bool) api.B
 	switch {
 	case budgets.Reached(seconds, hours):
 		use.State = api.BudgetSpent
-	case budgets.Reached(seconds, hours*cluster.WarnAtPercent/100):
+	case budgets.NearlyReached(seconds, hours):
 		use.State = api.BudgetNearlySpent
 	case !readable && stored == 0:
 		use.State = api.BudgetUnknown

@@ -62,8 +62,8 @@ func (b *Bursar) Apply(record state.Record) {
 
 func (b *Bursar) raiseToStored() {
 	for i := 0; b.stored != nil && b.figures != nil && i < len(b.stored.Budgets); i++ {
-		if own := b.figures.spent[scopeOfStored(&b.stored.Budgets[i])]; own != nil {
-			own.raise(b.stored.Budgets[i].Seconds)
+		if own := b.figures.sums.Seconds[scopeOfStored(&b.stored.Budgets[i])]; own != nil {
+			spent(own).raise(b.stored.Budgets[i].Seconds)
 		}
 	}
 }
@@ -143,10 +143,10 @@ func (b *Bursar) Ratios() map[string]map[string]float64 {
 			ratios[a.budget.Name] = map[string]float64{}
 		}
 		most := 0.0
-		for _, seconds := range b.figures.spent[a.scope] {
+		for _, seconds := range b.figures.sums.Seconds[a.Scope] {
 			most = max(most, seconds)
 		}
-		ratios[a.budget.Name][a.resource] = most / time.Hour.Seconds() / a.hours()
+		ratios[a.budget.Name][a.Resource] = most / time.Hour.Seconds() / a.hours()
 	}
 	return ratios
 }

@@ -11,24 +11,10 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/ledger"
-	"github.com/tidemark-dev/tidemark/libs/multimap"
-	"github.com/tidemark-dev/tidemark/libs/queuepath"
 )
 
-// scope is what a budget measures. Budgets that differ only in name or hours share one.
-type scope struct {
-	queue, resource string
-	perUser         bool
-	// start is the period's, in Unix seconds.
-	start int64
-}
-
-func scopeOf(budget *config.Budget, resource string, period config.BudgetPeriod) scope {
-	return scope{strings.ToLower(budget.Queue), resource, budget.PerUser(), period.Start.Unix()}
-}
-
-func scopeOfStored(stored *cluster.BudgetSpending) scope {
-	return scope{strings.ToLower(stored.Queue), stored.Resource, stored.PerUser, stored.Start.Unix()}
+func scopeOfStored(stored *cluster.BudgetSpending) budgets.Scope {
+	return budgets.Scope{Queue: strings.ToLower(stored.Queue), Resource: stored.Resource, PerUser: stored.PerUser, Start: stored.Start.Unix()}
 }
 
 // spent is the seconds under one scope, by user, or under "" for a whole queue.
@@ -43,25 +29,24 @@ func (s spent) raise(other map[string]float64) {
 
 // allowance is one resource of one budget, in its current period.
 type allowance struct {
-	scope
+	budgets.Scope
 	budget *config.Budget
 	period config.BudgetPeriod
 }
 
-func (a allowance) hours() float64 { return a.budget.Hours[a.resource] }
+func (a allowance) hours() float64 { return a.budget.Hours[a.Resource] }
 
 // Figures sums tables, for the budgets in force at one time and for fair sharing.
 type Figures struct {
 	settings   *config.Settings
 	at         time.Time
 	allowances []allowance
-	spent      map[scope]spent
-	byQueue    multimap.Lists[string, scope]
+	sums       budgets.Sums
 	recent     recent
 }
 
 func newFigures(settings *config.Settings, at time.Time) *Figures {
-	f := &Figures{settings: settings, at: at, spent: map[scope]spent{}, byQueue: multimap.Lists[string, scope]{}, recent: newRecent(settings.FairShare.HalfLife)}
+	f := &Figures{settings: settings, at: at, recent: newRecent(settings.FairShare.HalfLife)}
 	for i := range settings.Budgets {
 		budget := &settings.Budgets[i]
 		period, holds := budget.PeriodAt(at, settings.Ledger.Zone())
@@ -69,12 +54,9 @@ func newFigures(settings *config.Settings, at time.Time) *Figures {
 			continue
 		}
 		for _, resource := range slices.Sorted(maps.Keys(budget.Hours)) {
-			s := scopeOf(budget, resource, period)
+			s := budgets.ScopeOf(budget, resource, period)
 			f.allowances = append(f.allowances, allowance{s, budget, period})
-			if f.spent[s] == nil {
-				f.spent[s] = spent{}
-				f.byQueue.Add(s.queue, s)
-			}
+			f.sums.Include(s)
 		}
 	}
 	return f
@@ -96,29 +78,16 @@ func (f *Figures) Query() ledger.Query {
 // Add takes in the usage of a period. Periods must come in order.
 func (f *Figures) Add(period ledger.Period, table *ledger.Table) {
 	f.recent.add(period, table)
-	if len(f.spent) == 0 {
-		return
-	}
-	middle := period.Middle().Unix()
-	for key, row := range table.All() {
-		for queue := key.Queue; queue != ""; queue = queuepath.Parent(queue) {
-			for _, s := range f.byQueue[queue] {
-				user, spends := budgets.Spender(key, s.perUser)
-				if seconds := row.Get(ledger.Column{Measure: ledger.Used, Name: s.resource}); spends && seconds != 0 && middle >= s.start {
-					f.spent[s][user] += seconds
-				}
-			}
-		}
-	}
+	f.sums.Add(period, table)
 }
 
 // raise takes over what other figures know better, and reports whether they measure all that these do.
 func (f *Figures) raise(other *Figures) (complete bool) {
 	complete = f.recent.halfLife == other.recent.halfLife || f.recent.halfLife == 0
 	f.recent.raise(&other.recent)
-	for s, own := range f.spent {
-		own.raise(other.spent[s])
-		complete = complete && other.spent[s] != nil
+	for s, own := range f.sums.Seconds {
+		spent(own).raise(other.sums.Seconds[s])
+		complete = complete && other.sums.Seconds[s] != nil
 	}
 	return complete
 }

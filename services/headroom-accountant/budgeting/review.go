@@ -28,7 +28,7 @@ func (a allowance) level(seconds float64) int {
 		return 0
 	case budgets.Reached(seconds, a.hours()):
 		return wholePercent
-	case budgets.Reached(seconds, a.hours()*cluster.WarnAtPercent/wholePercent):
+	case budgets.NearlyReached(seconds, a.hours()):
 		return cluster.WarnAtPercent
 	default:
 		return 0
@@ -37,10 +37,10 @@ func (a allowance) level(seconds float64) int {
 
 // review finds who has reached a level, and whether what is stored says so.
 func (b *Bursar) review() (reached []schemas.BudgetReached, _ *cluster.Spending) {
-	stored, outdated := map[scope]cluster.BudgetSpending{}, false
+	stored, outdated := map[budgets.Scope]cluster.BudgetSpending{}, false
 	for i := 0; b.stored != nil && i < len(b.stored.Budgets); i++ {
 		// The figures of a budget that was removed stay to the end of its period, in case it comes back.
-		if entry := b.stored.Budgets[i]; entry.End.After(b.figures.at) || b.figures.spent[scopeOfStored(&entry)] != nil {
+		if entry := b.stored.Budgets[i]; entry.End.After(b.figures.at) || b.figures.sums.Seconds[scopeOfStored(&entry)] != nil {
 			stored[scopeOfStored(&entry)] = entry
 		} else {
 			outdated = true
@@ -48,15 +48,15 @@ func (b *Bursar) review() (reached []schemas.BudgetReached, _ *cluster.Spending)
 	}
 	wanted, told := maps.Clone(stored), map[string]levels{}
 	for _, a := range b.figures.allowances {
-		key := fmt.Sprint(a.budget.Name, a.scope)
+		key := fmt.Sprint(a.budget.Name, a.Scope)
 		before, known := b.told[key]
 		entry := cluster.BudgetSpending{
-			Name: a.budget.Name, Queue: a.queue, PerUser: a.perUser, Resource: a.resource, Start: a.period.Start, End: a.period.End, Seconds: map[string]float64{},
+			Name: a.budget.Name, Queue: a.Queue, PerUser: a.PerUser, Resource: a.Resource, Start: a.period.Start, End: a.period.End, Seconds: map[string]float64{},
 		}
-		maps.Copy(entry.Seconds, wanted[a.scope].Seconds)
+		maps.Copy(entry.Seconds, wanted[a.Scope].Seconds)
 		told[key] = levels{}
 		for user, seconds := range b.near(a) {
-			level, storedLevel := a.level(seconds), a.level(stored[a.scope].Seconds[user])
+			level, storedLevel := a.level(seconds), a.level(stored[a.Scope].Seconds[user])
 			entry.Seconds[user], told[key][user], outdated = seconds, level, outdated || level > storedLevel
 			if known {
 				storedLevel = before[user]
@@ -68,7 +68,7 @@ func (b *Bursar) review() (reached []schemas.BudgetReached, _ *cluster.Spending)
 			}
 		}
 		if len(entry.Seconds) > 0 {
-			wanted[a.scope] = entry
+			wanted[a.Scope] = entry
 		}
 	}
 	if b.told = told; !outdated {
@@ -82,7 +82,7 @@ func (b *Bursar) review() (reached []schemas.BudgetReached, _ *cluster.Spending)
 // near yields, in order, the users who have reached a level, with their seconds as they are stored.
 func (b *Bursar) near(a allowance) iter.Seq2[string, float64] {
 	near := map[string]float64{}
-	for user, seconds := range b.figures.spent[a.scope] {
+	for user, seconds := range b.figures.sums.Seconds[a.Scope] {
 		if seconds = math.Floor(seconds*10) / 10; a.level(seconds) > 0 {
 			near[user] = seconds
 		}
@@ -98,7 +98,7 @@ func (b *Bursar) near(a allowance) iter.Seq2[string, float64] {
 
 func (a allowance) event(user string, seconds float64, percent int) schemas.BudgetReached {
 	return schemas.BudgetReached{
-		Budget: a.budget.Name, Queue: a.queue, User: user, Resource: a.resource, Percent: percent,
+		Budget: a.budget.Name, Queue: a.Queue, User: user, Resource: a.Resource, Percent: percent,
 		Hours: a.hours(), UsedHours: seconds / time.Hour.Seconds(), PeriodStart: a.period.Start, PeriodEnd: a.period.End, Renews: a.period.Renews,
 	}
 }

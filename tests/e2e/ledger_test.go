@@ -66,6 +66,7 @@ func TestABudgetHoldsThroughTheLossOfBothStoresAndABackupBringsTheUsageBack(t *t
 	c.AwaitState("bobs", lab.Bound)
 	c.AwaitState("second", lab.State(schemas.ReasonBudgetExhausted))
 	shows("status", "Failing: Usage is not being stored")
+	shows("doctor --server "+up.URL, "ERROR ledger-unavailable", "Usage is not being stored")
 
 	require.NoError(t, redis.Wipe(ctx))
 	c.Await("the ledger catches up", func() bool { return coreSeconds(t, c, up)["bob"] >= 2 })

@@ -44,9 +44,9 @@ func Doctor() *cobra.Command {
 		Long: `Check placeholders, pools, schedules and hubs, and print each mistake with its evidence and its fix.
 
 It needs only a kubeconfig and read access, so it works before Tidemark is installed. It changes
-nothing. Where culling or gpuUse is configured, it also asks the running Tidemark what its culler
-cannot see and which GPUs are idle, with the token that the command status uses. It reads no other
-Secret. What it cannot read or ask is listed as not checked.
+nothing. Where Tidemark is installed, or culling or gpuUse is configured, it also asks the running
+Tidemark about its culler, its ledger and idle GPUs, with the token that the command status uses. It
+reads no other Secret. What it cannot read or ask is listed as not checked.
 
 The exit status is 0 if the cluster is healthy, 1 if there are findings, and 2 if there are none
 but something could not be checked.`,
@@ -147,7 +147,7 @@ func (f *doctorFlags) run(command *cobra.Command) (report doctor.Report, err err
 	if err != nil {
 		return report, err
 	}
-	if parts := doctor.PartsToAsk(taken); len(parts) > 0 {
+	if parts := doctor.PartsToAsk(taken, command.Flags().Changed("server")); len(parts) > 0 {
 		if err := f.askTidemark(ctx, taken); err != nil {
 			for _, part := range parts {
 				taken.Unread[part] = err.Error()

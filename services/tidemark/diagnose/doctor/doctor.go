@@ -56,6 +56,7 @@ var checks = []check{
 	{[]Code{NamespaceQuota}, queueParts, (*exam).checkNamespaceQuotas},
 	{[]Code{CullerScope, CullerBlind, CullerSetting}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.CullerReport}, (*exam).checkCuller},
 	{[]Code{IdleGPU, GPUUseUnreadable, GPUUseMissing}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.GPUReport}, (*exam).checkGPUUse},
+	{[]Code{LedgerAway, LedgerLost, SpendingUnstored}, nil, (*exam).checkLedger},
 	{[]Code{UnreadableStatus}, []snapshot.Part{snapshot.AutoscalerStatus}, (*exam).checkStatus},
 	{[]Code{UnreadablePool}, []snapshot.Part{snapshot.PoolObjects}, (*exam).checkPoolObjects},
 	{[]Code{PriorityInverted, PriorityAbsent, PriorityStale, BelowCutoff}, needs(hubParts, snapshot.PriorityClasses), (*exam).checkPriorities},
@@ -141,13 +142,16 @@ func Examine(s *snapshot.Snapshot, options Options) Report {
 	return e.conclude()
 }
 
-// PartsToAsk returns the parts that the checks need and only the running Tidemark has.
-func PartsToAsk(s *snapshot.Snapshot) (parts []snapshot.Part) {
+// PartsToAsk returns the parts that the checks need and only the running Tidemark has. It is located if the user has said where it is.
+func PartsToAsk(s *snapshot.Snapshot, located bool) (parts []snapshot.Part) {
 	if culls(s) {
 		parts = append(parts, snapshot.CullerReport)
 	}
 	if measuresGPUs(s) {
 		parts = append(parts, snapshot.GPUReport)
+	}
+	if len(parts) > 0 || located || isInstalled(s) {
+		parts = append(parts, snapshot.LedgerReport)
 	}
 	return parts
 }

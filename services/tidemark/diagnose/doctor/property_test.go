@@ -68,6 +68,10 @@ var faults = map[Code]func(*campus){
 	GPUUseUnreadable: gpuProblem(GPUUseUnreadable),
 	GPUUseMissing:    gpuProblem(GPUUseMissing),
 
+	LedgerAway:       reported(LedgerAway),
+	LedgerLost:       reported(LedgerLost),
+	SpendingUnstored: reported(SpendingUnstored),
+
 	StartTimeout: func(c *campus) { c.labBoot += 5 * time.Minute },
 	SpawnLimit:   func(c *campus) { c.spawnLimit = c.class - 1 },
 

@@ -52,6 +52,10 @@ const (
 	GPUUseUnreadable Code = state.ProblemGPUUseUnreadable
 	GPUUseMissing    Code = state.ProblemGPUUseMissing
 
+	LedgerAway       Code = state.ProblemLedgerAway
+	LedgerLost       Code = state.ProblemLedgerLost
+	SpendingUnstored Code = state.ProblemSpendingUnstored
+
 	UnreadableStatus Code = "autoscaler-status-unreadable"
 	UnreadablePool   Code = "pool-object-unreadable"
 

@@ -35,6 +35,7 @@ const (
 	PoolObjects      Part = "NodePools and MachineSets"
 	CullerReport     Part = "the running culler's report"
 	GPUReport        Part = "the running Tidemark's sample of GPU use"
+	LedgerReport     Part = "the running Tidemark's report on its ledger"
 	Version          Part = "the version of Kubernetes"
 )
 

@@ -82,10 +82,12 @@ func (f *Forecaster) coverEarlyComers(a *Answer, h *History, q Question) {
 	a.atLeast(seats, "the class at %s has no history, and its people may come early", first.In(q.Zone).Format("15:04"))
 }
 
-// scheduled is the seats of the windows that are open at some time in a span.
-func (q Question) scheduled(from, until time.Time) (seats float64) {
-	for _, window := range q.Windows(from, until.Add(early)) {
-		seats += float64(window.Seats)
+// scheduled is the seats of those windows whose people may come at some time in a span.
+func scheduled(windows []state.Window, from, until time.Time) (seats float64) {
+	for _, window := range windows {
+		if window.End.After(from) && window.WarmFrom.Before(until.Add(early)) {
+			seats += float64(window.Seats)
+		}
 	}
 	return seats
 }

@@ -5,6 +5,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
@@ -115,7 +116,8 @@ func (s *survey) need(bursts []burst, people float64) need {
 			drifts = append(drifts, distance)
 		}
 	}
-	if len(drifts) > 0 && 4*len(drifts) >= 3*len(bursts) {
+	// By chance alone, half of them would be near another.
+	if len(drifts) > 0 && 10*len(drifts) >= 9*len(bursts) {
 		n.drift = slices.Max(drifts) + burstSpan
 	}
 	return n
@@ -142,6 +144,9 @@ func (s *survey) nearest(at time.Time) time.Duration {
 // bursts returns those of the whole history, in order.
 func (h *History) bursts(q Question) (found []burst) {
 	const spanSlots = int64(burstSpan / slotLength)
+	// A long schedule is slow to list, so that is done for a day of bursts at once.
+	var windows []state.Window
+	var listedUntil time.Time
 	for slot := h.first; slot < min(h.end(), slotOf(q.Now)+1); slot++ {
 		if count, _ := h.count(slot); count < fewestInCrowd {
 			continue
@@ -161,7 +166,11 @@ func (h *History) bursts(q Question) (found []burst) {
 			count, _ := h.between(start, start.Add(q.Horizon))
 			b.size = max(b.size, min(count, people))
 		}
-		if 2*q.scheduled(from, startOf(end)) < b.size {
+		if startOf(end).After(listedUntil) {
+			listedUntil = startOf(end).Add(day)
+			windows = q.Windows(from, listedUntil.Add(early))
+		}
+		if 2*scheduled(windows, from, startOf(end)) < b.size {
 			found = append(found, b)
 		}
 		slot = end

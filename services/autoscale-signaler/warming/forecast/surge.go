@@ -56,7 +56,7 @@ func (f *Forecaster) followSurge(a *Answer, h *History, q Question, reserve int)
 		return
 	}
 	// A class that comes a little off its time has had its seats.
-	if usual, _ := h.usual(from.Add(-slotLength), surgeSpan+2*slotLength); count <= 2*max(usual, q.scheduled(from, q.Now)) {
+	if usual, _ := h.usual(from.Add(-slotLength), surgeSpan+2*slotLength); count <= max(2*usual, scheduled(q.Windows(from, q.Now.Add(early)), from, q.Now)) {
 		return
 	}
 	perMinute := min(count/surgeSpan.Minutes(), f.asks.since(q.Now.Add(-time.Minute)))

@@ -74,7 +74,7 @@ func (l Log) readRows() (arrivals []warming.Arrival, err error) {
 	}
 	s := &scenario.Scenario{Start: l.Start.In(l.Zone), Workload: scenario.Workload{Columns: map[string]string{"arrival": t.arrival}}}
 	var problems []error
-	timeOfDay := false
+	timeOfDay, serialDates := false, true
 	for cells, line := first, t.above; len(problems) < maxBadRows; cells = nil {
 		if cells == nil {
 			if cells, err = t.next(); errors.Is(err, io.EOF) {
@@ -87,6 +87,7 @@ func (l Log) readRows() (arrivals []warming.Arrival, err error) {
 		r := row{table: t.table, cells: cells, scenario: s, err: err}
 		a := l.arrival(&r, t.day)
 		timeOfDay = timeOfDay || !r.dated || strings.Contains(r.text("arrival"), ":") || a.At.In(l.Zone).Format(time.TimeOnly) != "00:00:00"
+		serialDates = serialDates && r.couldBeSerialDate()
 		if r.err != nil {
 			problems = append(problems, fmt.Errorf("%s:%d: %w", l.Name, line, r.err))
 		} else if arrivals = append(arrivals, a); len(arrivals) > maxJobs {
@@ -95,6 +96,9 @@ func (l Log) readRows() (arrivals []warming.Arrival, err error) {
 	}
 	if len(arrivals) > 0 && !timeOfDay {
 		problems = append(problems, fmt.Errorf("%s: %s has days without a time: name the column that has the times", l.Name, wording.Quote(t.arrival)))
+	}
+	if len(arrivals) > 0 && serialDates {
+		problems = append(problems, errSerialDates(l.Name))
 	}
 	return arrivals, errors.Join(problems...)
 }

@@ -80,4 +80,6 @@ history: {file: log.csv}`))
 		at, _ := new(histories["b"]).Busiest()
 		assert.Equal(t, "2027-02-23 09:00:00", at.UTC().Format(time.DateTime), text)
 	}
+	_, err := History(s, logOf("start\n46447.375\n").File, nil)
+	assert.ErrorContains(t, err, "spreadsheet's number")
 }

@@ -183,7 +183,11 @@ func readCSV(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, da
 		jobs, dated = append(jobs, job), r.dated
 	}
 	if serialDates && len(jobs) > 0 {
-		problems = append(problems, fmt.Errorf("%s: every arrival could be a spreadsheet's number for a date: format them as dates, or add the unit s", name))
+		problems = append(problems, errSerialDates(name))
 	}
 	return jobs, dated, errors.Join(problems...)
+}
+
+func errSerialDates(file string) error {
+	return fmt.Errorf("%s: every arrival could be a spreadsheet's number for a date: format them as dates, or add the unit s", file)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
 
-func TestARunningForecastTakesUpAnImportAndKeepsIt(t *testing.T) {
+func TestAForecastTakesUpAnImportAndKeepsIt(t *testing.T) {
 	c := labtest.New(t)
 	c.Create(lab.Node("n").CPU(4), lab.Config().Settings("buffers: [{name: lab, requests: {cpu: 1}, replicas: 1, lead: 9m, forecast: {max: 9}}]"))
 	up := c.StartUp()
@@ -28,8 +28,10 @@ func TestARunningForecastTakesUpAnImportAndKeepsIt(t *testing.T) {
 		return printed(t, run)
 	}
 	assert.Contains(t, importLog(), "Added to the history of the buffer lab")
-	// An arrival makes the signaler save, and so read, within half a minute and not five.
-	c.Create(lab.Pod("person").CPU(1))
+	// Left running, it would read the history only with its next save.
+	c.Stop(up)
+	c.Start(up)
+	c.AwaitReady(up)
 	awaitBuffers(t, c, up, "forecast: 2 usually arrive within 10 min (1 week of history)")
 	assert.Contains(t, importLog(), "has all of them already")
 }

@@ -106,7 +106,7 @@ func TestLessons(t *testing.T) {
 		"until before it":      {[]string{monday + "RRULE:FREQ=DAILY;UNTIL=20270103T225959Z"}, ""},
 		"since long ago":       {[]string{"DTSTART:19700131T090000Z|RRULE:FREQ=MONTHLY;UNTIL=20270501"}, "Jan 31 09:00 0, Mar 31 09:00 0"},
 		"exceptions count":     {[]string{four + "|EXDATE:20270104T080000Z|EXDATE;VALUE=DATE:20270111|EXDATE:20270118T090000"}, "Jan 25 08:00 60"},
-		"another zone's":       {[]string{four + "|EXDATE;TZID=Tokyo Standard Time:20270104T170000,20270111T170000,20270118T090000"}, "Jan 18 08:00 60, Jan 25 08:00 60"},
+		"another zone's":       {[]string{four + "|EXDATE;TZID=Tokyo\u00a0Standard Time:20270104T170000,20270111T170000,20270118T090000"}, "Jan 18 08:00 60, Jan 25 08:00 60"},
 		"added dates":          {[]string{monday + "RDATE:20270104T080000Z,20270105T120000Z|RDATE;VALUE=DATE:20270701"}, "Jan 4 08:00 60, Jan 5 12:00 60, Jul 1 07:00 60"},
 		"added periods":        {[]string{monday + "RDATE;VALUE=PERIOD:20270105T120000Z/PT2H,20270106T120000Z/20270106T123000Z"}, "Jan 4 08:00 60, Jan 5 12:00 120, Jan 6 12:00 30"},
 		"one cancelled":        {[]string{second + "STATUS:CANCELLED", four}, "Jan 4 08:00 60, Jan 18 08:00 60, Jan 25 08:00 60"},

@@ -29,7 +29,7 @@ type zones struct {
 // lookup prefers the zone database to the calendar's own definition, which may be years old.
 // A bare name such as EST means what the calendar says, if it says anything.
 func (z *zones) lookup(name string) *time.Location {
-	name = strings.Trim(name, `" `)
+	name = plainName(name)
 	if zone, known := z.found[name]; known || len(z.found) == maxZones || len(name) > maxZoneNameBytes {
 		return zone
 	}
@@ -37,7 +37,7 @@ func (z *zones) lookup(name string) *time.Location {
 	if zone == nil && strings.Contains(name, "/") {
 		zone = loadZone(name)
 	}
-	if i := slices.IndexFunc(z.defined, func(c *component) bool { return strings.EqualFold(strings.Trim(c.first("TZID").value, `" `), name) }); zone == nil && i >= 0 {
+	if i := slices.IndexFunc(z.defined, func(c *component) bool { return strings.EqualFold(plainName(c.first("TZID").value), name) }); zone == nil && i >= 0 {
 		zone = z.build(z.defined[i])
 	}
 	if zone == nil {
@@ -46,6 +46,9 @@ func (z *zones) lookup(name string) *time.Location {
 	z.found[name] = zone
 	return zone
 }
+
+// plainName drops quotes, and makes every kind of space a plain one.
+func plainName(name string) string { return strings.Join(strings.Fields(strings.Trim(name, `"`)), " ") }
 
 // loadZone also finds an IANA name behind a prefix, as in /mozilla.org/20050126_1/Europe/Paris.
 func loadZone(name string) *time.Location {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
 	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
@@ -33,7 +34,7 @@ func TestCalendarsWarmSeatsAndAFeedOutlastsARestart(t *testing.T) {
 
 	page.Store("<html>Sign in</html>")
 	awaitBuffers(t, c, up, "its last good copy stays in force: it is a web page")
-	up.Stop()
+	require.NoError(t, up.Stop())
 	up = c.StartUp()
 	awaitBuffers(t, c, up, "nb nb 1 cpu 3 3 0 0 0 - window, 0 of 3 taken nb: the calendar feed/")
 	status := printed(t, command(t, c, up, "status"))

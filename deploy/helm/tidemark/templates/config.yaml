@@ -8,6 +8,8 @@ The ConfigMap tidemark-config exists, and Helm did not make it. The chart writes
        kubectl -n {{ . }} delete configmap tidemark-config
   3. Install again, adding:
        --set-file config.queues=queues.yaml --set-file config.settings=tidemark.yaml
+     and for each calendar:
+       --set-file 'config.calendars.term\.ics=term.ics'
 {{- end }}
 {{- if .Release.IsInstall }}
 {{- with lookup "v1" "ConfigMap" .Release.Namespace "tidemark-config" }}

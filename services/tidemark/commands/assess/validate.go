@@ -4,6 +4,7 @@ package assess
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,7 +54,7 @@ func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, outp
 	var content []byte
 	known := config.Circumstances{LastGood: lastGood, Now: time.Now()}
 	if name == "-" {
-		name = "stdin"
+		name, known.Beside = "stdin", func(string) ([]byte, error) { return nil, fs.ErrNotExist }
 		content, err = io.ReadAll(io.LimitReader(input, config.MaxManifestBytes+1))
 	} else {
 		content, err = readUpTo(name, config.MaxManifestBytes)

@@ -104,6 +104,8 @@ type Attempt struct {
 	// Reserves is the ask's own reservation, and Behind is one that keeps it waiting.
 	Reserves *Reservation `json:"reserves,omitempty"`
 	Behind   Behind       `json:"behind,omitzero"`
+	// Never means that the ask is Blocked by what it is: it may use no queue, or needs something unsupported. Other blocks pass.
+	Never bool `json:"never,omitempty"`
 	// Message says what is short and what would help, with no count or time that drifts.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
@@ -313,6 +315,9 @@ type EarlierReason struct {
 
 // SharesCard starts the message of an ask that has a grant and needs no mark of its own.
 const SharesCard = "This pod will share a GPU with others, and one of them asks for the node."
+
+// NoNodeCouldHold starts the message of an ask that may not ask for a node, and suits none of those in service.
+const NoNodeCouldHold = "No node that exists could hold this pod even if empty, so it can never run until one is added."
 
 // QuotaHeadline starts the message of an ask that this limit denied. The condition is rewritten
 // only when its headline changes.

@@ -56,16 +56,20 @@ func (s *API) budgets(request *http.Request) (any, error) {
 	if query.Limit, err = number(values, "limit", defaultBudgetUsers, 1, api.MaxLimit); err != nil {
 		return nil, err
 	}
+	return s.budgetsFor(request.Context(), query)
+}
+
+func (s *API) budgetsFor(ctx context.Context, query report.BudgetQuery) (api.Budgets, error) {
 	var current *config.Config
 	var spending *cluster.Spending
 	now := time.Now()
 	view := s.mirror.read(now, func(r *records) { current, spending = r.config, r.spending })
 	if current == nil {
-		return nil, refusal{http.StatusServiceUnavailable, "the budgets are not known, since the configuration has not been read"}
+		return api.Budgets{}, refusal{http.StatusServiceUnavailable, "the budgets are not known, since the configuration has not been read"}
 	}
 	tally, err := report.NewTally(&current.Settings, now), error(nil)
 	if len(current.Settings.Budgets) > 0 {
-		tally, err = s.tallies.await(request.Context(), current, now, tally)
+		tally, err = s.tallies.await(ctx, current, now, tally)
 	}
 	answer := tally.Budgets(query, spending, err, now)
 	answer.View = view

@@ -65,6 +65,7 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/asks/{uid}", handler(s.ask))
 	routes.Handle(api.Prefix+"/explain/{namespace}/{name}", handler(s.explain))
 	routes.Handle(api.Prefix+"/explain/{uid}", handler(s.explainByUID))
+	routes.Handle(api.Prefix+"/waits/{uid}", handler(s.wait))
 	routes.Handle(api.Prefix+"/gangs", handler(s.listGangs))
 	routes.Handle(api.Prefix+"/queues", handler(s.queues))
 	routes.Handle(api.Prefix+"/usage", handler(s.usage))
@@ -72,7 +73,7 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/report", newReports(options.Ledger, s.mirror))
 	routes.Handle(api.Prefix+"/budgets", handler(s.budgets))
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /report, /budgets, /gangs, /asks, /asks/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = guard(options, routes)
 	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })

@@ -32,7 +32,7 @@ const (
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
 	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
-	state.KindSpending, state.KindLedger, state.KindCalendar,
+	state.KindSpending, state.KindLedger, state.KindCalendar, state.KindNode,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -58,6 +58,9 @@ type records struct {
 	// together has the part of each attempt that says with whom its pod is tried.
 	together map[string]*state.GangAsk
 	claims   claims
+	// barred has the message of each attempt that is blocked for good.
+	barred map[string]string
+	nodes  nodes
 
 	configProblems []state.Problem
 	spending       *cluster.Spending
@@ -71,6 +74,7 @@ func newRecords() *records {
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
 		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
 		gangs: map[string]*state.Gang{}, members: newMembers(), pods: newLivePods(), together: map[string]*state.GangAsk{}, claims: newClaims(),
+		barred: map[string]string{}, nodes: nodes{},
 	}
 }
 
@@ -88,6 +92,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.grants, record)
 	case state.KindAttempt:
 		r.noteAttempt(record.Key, state.ValueOf[state.Attempt](record))
+	case state.KindNode:
+		r.nodes.set(record.Key, state.ValueOf[cluster.Node](record))
 	case state.KindGang:
 		state.Mirror(r.gangs, record)
 	case state.KindPod:
@@ -124,8 +130,12 @@ func (r *records) apply(record state.Record) {
 func (r *records) noteAttempt(uid string, attempt *state.Attempt) {
 	delete(r.reserving, uid)
 	delete(r.together, uid)
+	delete(r.barred, uid)
 	if attempt == nil {
 		return
+	}
+	if attempt.Never {
+		r.barred[uid] = attempt.Message
 	}
 	if attempt.Reserves != nil || attempt.Behind != (state.Behind{}) {
 		r.reserving[uid] = attempt

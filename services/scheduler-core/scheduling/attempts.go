@@ -94,7 +94,7 @@ func (s *Scheduler) publishStale(busy bool) {
 		switch {
 		case t.state.assumed(): // its attempt was published with its placement
 		case t.state == refused:
-			blocked := state.Attempt{Outcome: state.Blocked, Message: t.refusal}
+			blocked := state.Attempt{Outcome: state.Blocked, Message: t.refusal, Never: t.queueless}
 			if t.distrust.wasRefused() {
 				blocked.Node = t.distrust.node
 			}
@@ -128,6 +128,7 @@ func (s *Scheduler) publishWaiting(t *tracked) {
 	attempt := state.Attempt{
 		Outcome: v.outcome, Prospect: v.prospect, Node: v.node, Message: v.message, Pools: v.pools, Account: g.book.Account, Application: g.book.Since(),
 	}
+	attempt.Never = v.outcome == state.Blocked && t.Pod.Constraints != nil && t.Pod.Constraints.Unsupported != ""
 	if g.gang != nil {
 		attempt.Gang = g.gang.describe(t)
 	}
@@ -145,7 +146,8 @@ func (s *Scheduler) publishWaiting(t *tracked) {
 
 func saysTheSame(old, attempt *state.Attempt) bool {
 	return old != nil && verdictOf(old).equal(verdictOf(attempt)) && old.Account.Equal(attempt.Account) && old.Application.Equal(attempt.Application) &&
-		old.Gang.Equal(attempt.Gang) && old.Reserves.Equal(attempt.Reserves) && old.Behind == attempt.Behind && slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0
+		old.Gang.Equal(attempt.Gang) && old.Reserves.Equal(attempt.Reserves) && old.Behind == attempt.Behind && old.Never == attempt.Never &&
+		slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0
 }
 
 // publish does nothing if the standing record says the same.

@@ -232,7 +232,7 @@ func (s *Scheduler) release(t *tracked) {
 		s.review(t.awaitedBy...)
 		t.Node, t.Footprint, t.awaitedBy = "", nil, nil
 	}
-	t.state, t.refusal, t.wanted = idle, "", nil
+	t.state, t.refusal, t.queueless, t.wanted = idle, "", false, nil
 	if t.eviction != nil { // its own bind failed, so there is nothing to stop
 		t.Pod = s.evictions.cancel(t)
 	}
@@ -261,7 +261,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 	s.gangs.touch(t.gang)
 	switch account, err := s.policy.Tree.Assign(t.Pod); {
 	case err != nil:
-		t.state, t.refusal = refused, err.Error()
+		t.state, t.refusal, t.queueless = refused, err.Error(), true
 	case t.Pod.AwaitsMember():
 		t.state, t.refusal = refused, "This pod is in a gang, which the watcher at work is too old to read. It waits for the upgrade to finish."
 	case s.awaitTemplate(t):

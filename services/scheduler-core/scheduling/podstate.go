@@ -95,9 +95,10 @@ type tracked struct {
 	// failures counts the pod's writes that have failed.
 	failures int
 
-	// refusal says why the pod is refused.
-	refusal  string
-	distrust *distrust
+	// refusal says why the pod is refused, and queueless whether that is because it may use no queue.
+	refusal   string
+	queueless bool
+	distrust  *distrust
 	// queued is its next write, while that waits for a slot.
 	queued *fairqueue.Entry[queuedWrite]
 

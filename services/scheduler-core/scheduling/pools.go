@@ -97,7 +97,7 @@ func (p *poolView) outlookFor(g *askGroup, signals bool, poolless map[*askGroup]
 		}
 		if !signals {
 			if poolless[g] = p.anyHost(g.shape); poolless[g] == "" {
-				v.message = "No node that exists could hold this pod even if empty, so it can never run until one is added. " + v.message
+				v.message = state.NoNodeCouldHold + " " + v.message
 			}
 		}
 		return v

@@ -1,4 +1,4 @@
-package console
+package labtest
 
 import (
 	"bufio"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,16 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/tests/lab"
-	"github.com/tidemark-dev/tidemark/tests/lab/labtest"
 )
 
 const browserTimeout = time.Minute
 
-type object = map[string]any
-
-// browser drives one tab of Chromium. The DevTools protocol over a pipe is JSON between NUL bytes,
+// Browser drives Chromium, one tab at a time. The DevTools protocol over a pipe is JSON between NUL bytes,
 // so it needs no port, and none of the generated bindings that take minutes to compile.
-type browser struct {
+type Browser struct {
 	t                 *testing.T
 	commands, replies *os.File
 	reader            *bufio.Reader
@@ -41,17 +39,17 @@ func findChromium() (string, error) {
 	return "", fmt.Errorf("%w chromium: it is not on PATH", lab.ErrMissingProgram)
 }
 
-// startBrowser does not wait, so that the lab can start meanwhile.
-func startBrowser(t *testing.T) *browser {
+// StartBrowser does not wait, so that the lab can start meanwhile.
+func StartBrowser(t *testing.T) *Browser {
 	program, err := findChromium()
-	labtest.Need(t, err)
+	Need(t, err)
 	command := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--no-first-run",
 		"--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
 		"--disable-extensions", "--no-startup-window", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		command.Args = append(command.Args, "--no-sandbox")
 	}
-	b := &browser{t: t}
+	b := &Browser{t: t}
 	input, commands, err := os.Pipe()
 	require.NoError(t, err)
 	defer input.Close()
@@ -85,11 +83,11 @@ func (l *logTail) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// call returns the protocol's own error, and fails the test on any other.
-func (b *browser) call(method string, params object, result any) error {
+// Call returns the protocol's own error, and fails the test on any other.
+func (b *Browser) Call(method string, params map[string]any, result any) error {
 	b.t.Helper()
 	b.calls++
-	request := object{"id": b.calls, "method": method, "params": params}
+	request := map[string]any{"id": b.calls, "method": method, "params": params}
 	if b.tab != "" {
 		request["sessionId"] = b.tab
 	}
@@ -122,45 +120,97 @@ func (b *browser) call(method string, params object, result any) error {
 	}
 }
 
-func (b *browser) do(method string, params object) {
+// Do calls a method of the protocol that must succeed.
+func (b *Browser) Do(method string, params map[string]any) {
 	b.t.Helper()
-	require.NoError(b.t, b.call(method, params, nil))
+	require.NoError(b.t, b.Call(method, params, nil))
 }
 
-func (b *browser) open(url string) {
+// Open loads a page in the tab.
+func (b *Browser) Open(url string) {
 	b.t.Helper()
 	if b.tab == "" {
 		var tab struct{ TargetID, SessionID string }
-		require.NoError(b.t, b.call("Target.createTarget", object{"url": "about:blank"}, &tab))
-		require.NoError(b.t, b.call("Target.attachToTarget", object{"targetId": tab.TargetID, "flatten": true}, &tab))
+		require.NoError(b.t, b.Call("Target.createTarget", map[string]any{"url": "about:blank"}, &tab))
+		require.NoError(b.t, b.Call("Target.attachToTarget", map[string]any{"targetId": tab.TargetID, "flatten": true}, &tab))
 		b.tab = tab.SessionID
-		b.do("Runtime.enable", object{})
-		b.do("Log.enable", object{})
-		b.do("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+		b.Do("Runtime.enable", map[string]any{})
+		b.Do("Log.enable", map[string]any{})
+		b.Do("Emulation.setFocusEmulationEnabled", map[string]any{"enabled": true})
 	}
-	b.do("Page.navigate", object{"url": url})
+	b.Do("Page.navigate", map[string]any{"url": url})
 }
 
-// read returns the value of an expression as text, or else what went wrong with it.
-func (b *browser) read(expression string) string {
+// Switch turns to another tab, and returns the one that it leaves. After "", Open makes a new one.
+func (b *Browser) Switch(tab string) (left string) {
+	left, b.tab = b.tab, tab
+	return left
+}
+
+// Faults returns the faults so far, which then no longer fail the test.
+func (b *Browser) Faults() (faults []string) {
+	faults, b.faults = b.faults, nil
+	return faults
+}
+
+// Read returns the awaited value of an expression as text, or else what went wrong with it.
+func (b *Browser) Read(expression string) string {
 	b.t.Helper()
 	var reply struct {
 		Result struct{ Value, Description string }
 	}
-	if err := b.call("Runtime.evaluate", object{"expression": "String(" + expression + ")"}, &reply); err != nil {
+	if err := b.Call("Runtime.evaluate", map[string]any{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &reply); err != nil {
 		return err.Error()
 	}
 	return reply.Result.Value + reply.Result.Description
 }
 
-// press sends a key as the keyboard would.
-func (b *browser) press(key string) {
+// Press sends a key as the keyboard would.
+func (b *Browser) Press(key string) {
 	b.t.Helper()
 	code := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27}[key]
-	down := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code}
+	down := map[string]any{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code}
 	if key == "Enter" {
 		down["text"] = "\r"
 	}
-	b.do("Input.dispatchKeyEvent", down)
-	b.do("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key, "windowsVirtualKeyCode": code})
+	b.Do("Input.dispatchKeyEvent", down)
+	b.Do("Input.dispatchKeyEvent", map[string]any{"type": "keyUp", "key": key, "windowsVirtualKeyCode": code})
+}
+
+// Await waits until an expression's value contains all the texts.
+func (b *Browser) Await(expression string, texts ...string) {
+	b.t.Helper()
+	require.NoError(b.t, lab.Until(b.t.Context(), func() error {
+		got := b.Read(expression)
+		for _, text := range texts {
+			if !strings.Contains(got, text) {
+				return fmt.Errorf("%s is %q, which lacks %q", expression, got, text)
+			}
+		}
+		return nil
+	}))
+}
+
+// AwaitText waits until an element is visible and shows all the texts.
+func (b *Browser) AwaitText(selector string, texts ...string) {
+	b.t.Helper()
+	b.Await(fmt.Sprintf(`(e => e.checkVisibility() ? e.innerText.replace(/\s+/g, " ") : "(hidden)")(document.querySelector(%q))`, selector), texts...)
+}
+
+// TabTo presses Tab until the focus is on an element.
+func (b *Browser) TabTo(selector string) {
+	b.t.Helper()
+	for range 40 {
+		if b.Press("Tab"); b.Read(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+			return
+		}
+	}
+	require.Fail(b.t, "the keyboard does not reach "+selector)
+}
+
+// Enter types a line.
+func (b *Browser) Enter(text string) {
+	b.t.Helper()
+	b.Do("Input.insertText", map[string]any{"text": text})
+	b.Press("Enter")
 }

@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-claims test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-claims bench-packing lint demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
+.PHONY: help build dist images generate test test-differential test-claims test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-claims bench-packing lint lint-python demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -167,12 +167,26 @@ bench-claims: ## Measure pods with resource claims against kube-scheduler, and w
 bin/lab/vc-scheduler: tests/tools/volcano/go.mod
 	GOWORK=off go build -C tests/tools/volcano -o "$(CURDIR)/$@" volcano.sh/volcano/cmd/scheduler
 
-lint: ## Run go vet and golangci-lint, and type-check the JavaScript
+# mypy needs the libraries that the package builds on. The folder is named after its packages, so that a change installs them anew.
+PYTHON_LINTERS := ruff=0.16.9 mypy=2.3.0 jupyterhub-base=5.4.3 jupyter_server=2.21.1
+PYTHON_PREFIX  := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidemark/python-linters-$(firstword $(shell echo '$(PYTHON_LINTERS)' | cksum))
+
+$(PYTHON_PREFIX)/installed:
+	micromamba create --yes --quiet --prefix "$(@D)" --override-channels --channel conda-forge $(PYTHON_LINTERS)
+	touch "$@"
+
+lint-python: $(PYTHON_PREFIX)/installed ## Run ruff and mypy; needs micromamba
+	"$(PYTHON_PREFIX)/bin/ruff" check --no-cache --config deploy/jupyter/pyproject.toml deploy/jupyter tests/jupyter
+	"$(PYTHON_PREFIX)/bin/ruff" format --check --no-cache --config deploy/jupyter/pyproject.toml deploy/jupyter tests/jupyter
+	cd deploy/jupyter && "$(PYTHON_PREFIX)/bin/mypy" --cache-dir "$(PYTHON_PREFIX)/mypy-cache"
+
+lint: lint-python ## Run go vet and golangci-lint, lint the Python, and type-check the JavaScript
 	go vet $(MODULES)
 	golangci-lint run $(MODULES)
 	cd deploy/image && GOWORK=off go vet . && GOWORK=off golangci-lint run .
 	cd examples/consumers/waits && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund && npm run lint
 	examples/consumers/waits/node_modules/.bin/tsc --project services/console
+	examples/consumers/waits/node_modules/.bin/tsc --project deploy/jupyter
 
 demo: build ## Play the stories on a local control plane; STORY=N plays one, AUTOSCALER=karpenter or both changes the model, KEEP=1 stays up
 	go build -o bin/lab/ ./tests/demo

@@ -23,6 +23,9 @@ import (
 // setupToken is the lab's own. A server runs code as the developer, so no other local user may guess it.
 var setupToken = rand.Text()
 
+// HubPassword logs any user in to a hub of the lab.
+var HubPassword = rand.Text()
+
 // Jupyter is a Jupyter server, or a hub's API.
 type Jupyter struct {
 	// URL ends in a slash.
@@ -30,11 +33,22 @@ type Jupyter struct {
 	token string
 }
 
+// As returns the same API for another token.
+func (j Jupyter) As(token string) Jupyter { return Jupyter{j.URL, token} }
+
+// At returns another API for the same token.
+func (j Jupyter) At(url string) Jupyter { return Jupyter{url, j.token} }
+
 // Call sends a request, and decodes the reply if there is somewhere to put it.
 func (j Jupyter) Call(ctx context.Context, method, path string, into any) error {
+	return j.Send(ctx, method, path, "", into)
+}
+
+// Send is Call with a body.
+func (j Jupyter) Send(ctx context.Context, method, path, content string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, j.URL+path, http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, method, j.URL+path, strings.NewReader(content))
 	if err != nil {
 		return err
 	}
@@ -129,12 +143,8 @@ type JupyterProcess struct {
 	homes string
 }
 
-// startJupyter runs a program of JupyterHub's installation, and waits until its API answers.
-func startJupyter(ctx context.Context, dir, program, base, probe string, settings func(address, homes string) jsonMap) (*JupyterProcess, error) {
-	hub, err := Program(ctx, "jupyterhub")
-	if err != nil {
-		return nil, err
-	}
+// start runs a program of the installation, and waits until its API answers.
+func (i Installation) start(ctx context.Context, dir, program, base, probe string, settings func(address, homes string) jsonMap) (*JupyterProcess, error) {
 	address, err := loopback.FreeAddress()
 	if err != nil {
 		return nil, err
@@ -144,15 +154,16 @@ func startJupyter(ctx context.Context, dir, program, base, probe string, setting
 	if err != nil {
 		return nil, err
 	}
-	bin, name := filepath.Dir(hub), program+"-"+portOf(address)
-	file := filepath.Join(dir, name+".json")
+	name := program + "-" + portOf(address)
+	script := filepath.Join(dir, name+".py")
 	p := &JupyterProcess{
-		Process: NewProcess(dir, name, filepath.Join(bin, program), "--config", file),
+		Process: NewProcess(dir, name, filepath.Join(i.bin, program), "--config", script),
 		Jupyter: Jupyter{"http://" + address + base, setupToken}, Port: portOf(address), homes: homes,
 	}
-	p.Env = []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + homes}
+	p.Env = append(i.environment(), "HOME="+homes)
 	text, err := json.Marshal(settings(address, homes))
-	if err = errors.Join(err, os.WriteFile(file, text, 0o600)); err == nil {
+	code := fmt.Appendf(nil, "import json\nc.merge(type(c)(json.loads(%q)))\n%s\n", text, i.Config)
+	if err = errors.Join(err, os.WriteFile(script, code, 0o600)); err == nil {
 		err = p.Start()
 	}
 	if err == nil {
@@ -167,10 +178,30 @@ func startJupyter(ctx context.Context, dir, program, base, probe string, setting
 // Close stops the program and removes its users' files.
 func (p *JupyterProcess) Close() error { return errors.Join(p.Stop(), os.RemoveAll(p.homes)) }
 
+// Restart stops the program and starts it again, with the files that it had.
+func (p *JupyterProcess) Restart(ctx context.Context) error {
+	if err := errors.Join(p.Stop(), p.Start()); err != nil {
+		return err
+	}
+	return p.await(ctx, func() error { return p.Call(ctx, http.MethodGet, "", nil) })
+}
+
+// Home returns the folder that a hub's user works in.
+func (p *JupyterProcess) Home(user string) string { return filepath.Join(p.homes, user) }
+
 // StartNotebookServer starts a server as Kubeflow does: below the Notebook's path, and with no token.
 func StartNotebookServer(ctx context.Context, dir, namespace, name string) (*JupyterProcess, error) {
+	plain, err := installationOf(ctx, "jupyterhub")
+	if err != nil {
+		return nil, err
+	}
+	return plain.StartNotebookServer(ctx, dir, namespace, name)
+}
+
+// StartNotebookServer is like the function of that name.
+func (i Installation) StartNotebookServer(ctx context.Context, dir, namespace, name string) (*JupyterProcess, error) {
 	base := "/notebook/" + namespace + "/" + name + "/"
-	return startJupyter(ctx, dir, "jupyter-server", base, "api/status", func(address, homes string) jsonMap {
+	return i.start(ctx, dir, "jupyter-server", base, "api/status", func(address, homes string) jsonMap {
 		return jsonMap{
 			"ServerApp": jsonMap{
 				"ip": "127.0.0.1", "port": json.Number(portOf(address)), "port_retries": 0, "base_url": base,
@@ -192,6 +223,15 @@ type JupyterHub struct{ *JupyterProcess }
 
 // StartJupyterHub starts a hub with these users, none of whom has a server yet.
 func StartJupyterHub(ctx context.Context, dir string, users []string, services ...HubService) (JupyterHub, error) {
+	plain, err := installationOf(ctx, "jupyterhub")
+	if err != nil {
+		return JupyterHub{}, err
+	}
+	return plain.StartJupyterHub(ctx, dir, users, services...)
+}
+
+// StartJupyterHub is like the function of that name.
+func (i Installation) StartJupyterHub(ctx context.Context, dir string, users []string, services ...HubService) (JupyterHub, error) {
 	internal, internalErr := loopback.FreeAddress()
 	proxyAPI, proxyErr := loopback.FreeAddress()
 	if err := errors.Join(internalErr, proxyErr); err != nil {
@@ -206,14 +246,14 @@ func StartJupyterHub(ctx context.Context, dir string, users []string, services .
 		}
 		roles = append(roles, jsonMap{"name": s.Name, "services": []string{s.Name}, "scopes": s.Scopes})
 	}
-	process, err := startJupyter(ctx, dir, "jupyterhub", "/hub/api/", "user", func(address, homes string) jsonMap {
+	process, err := i.start(ctx, dir, "jupyterhub", "/hub/api/", "user", func(address, homes string) jsonMap {
 		return jsonMap{
 			"JupyterHub": jsonMap{
 				"bind_url": "http://" + address, "hub_bind_url": "http://" + internal, "authenticator_class": "dummy", "spawner_class": "simple",
 				"allow_named_servers": true, "last_activity_interval": 1, "activity_resolution": 1, "services": declared, "load_roles": roles,
 			},
 			"ConfigurableHTTPProxy": jsonMap{"api_url": "http://" + proxyAPI},
-			"DummyAuthenticator":    jsonMap{"password": rand.Text()},
+			"DummyAuthenticator":    jsonMap{"password": HubPassword},
 			"Authenticator":         jsonMap{"allowed_users": users},
 			"Spawner": jsonMap{
 				"ip": "127.0.0.1", "args": []string{"--allow-root", "--KernelManager.transport=ipc"}, "http_timeout": int(Patience.Seconds()),

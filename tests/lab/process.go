@@ -175,9 +175,9 @@ func output(ctx context.Context, dir, name string, args ...string) (string, erro
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = dir, &complaints, childAttributes(), time.Second
 	text, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w %s", name, args[0], err, bytes.TrimSpace(complaints.Bytes()))
+		err = fmt.Errorf("%s %s: %w %s", name, args[0], err, bytes.TrimSpace(complaints.Bytes()))
 	}
-	return strings.TrimSpace(string(text)), nil
+	return strings.TrimSpace(string(text)), err
 }
 
 // PID returns the id of the running process.

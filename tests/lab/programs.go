@@ -34,6 +34,7 @@ var sources = map[string]struct {
 	"kube-scheduler":          {"kubernetes-server=1.34.3", false},
 	"kubectl":                 {"kubernetes-client=1.34.3", true},
 	"jupyterhub":              {"jupyterhub=5.4.3 jupyter_server ipykernel", false},
+	"jupyter-lab":             {"jupyterlab=4.6.4 notebook=7.6.3 jupyterhub=5.4.3 ipykernel pip setuptools pytest", false},
 	"prometheus":              {"prometheus=2.34.0", false},
 	"redis-server":            {"redis-server=8.8.0", false},
 }

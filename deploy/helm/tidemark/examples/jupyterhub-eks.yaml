@@ -4,6 +4,7 @@ admissionPolicy:
   trustedUsers: ["system:serviceaccount:jhub:hub"]
 
 # The hub's own values need the network rules of docs/guides/culling.md, and hub.consecutiveFailureLimit: 0.
+# To tell users why they wait and before a stop, give the hub the token in the Secret tidemark-console: see docs/guides/notices.md.
 idleCuller:
   extraVolumes: [{name: hub, secret: {secretName: jupyterhub}}]
   extraVolumeMounts: [{name: hub, mountPath: /etc/jupyterhub, readOnly: true}]

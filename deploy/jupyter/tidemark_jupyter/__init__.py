@@ -1,0 +1,1 @@
+"""Tidemark for Jupyter. `hub` needs only JupyterHub, and `server` only Jupyter Server."""

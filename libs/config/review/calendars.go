@@ -32,6 +32,7 @@ func Calendars(settings *config.Settings, calendars timetable.Calendars, now tim
 		for _, skipped := range calendar.Events.Skipped[:min(len(calendar.Events.Skipped), maxOfAKind+1)] {
 			events = append(events, state.Problem{
 				Code: state.ProblemCalendarEvent, Message: fmt.Sprintf("On line %d of the calendar %s, %s", skipped.Line, use.Source, skipped),
+				Fix: "correct the event in the calendar",
 			})
 		}
 	}

@@ -178,22 +178,16 @@ func (r *round) relieve(a *ask) bool {
 	}
 	admits := func(servers []*server) bool { return r.without(servers, func() bool { return r.admits(a) }) }
 
-	var best, helpers []*server
-	if short != nil {
-		helpers = r.helpers(a, needs)
-		best = r.fewest(helpers, needs, len(helpers), func(servers []*server) bool { return r.without(servers, a.hasQuota) })
-		if best == nil {
-			return false
-		}
+	// To exchange those who are warned, even for fewer, would alarm someone else and start the notice again.
+	var best []*server
+	if len(r.servers) > 0 && r.servers[0].warned {
+		best = r.fewestToAdmit(a, needs, admits, warnedOf)
 	}
-	if best == nil || !admits(best) {
-		best = r.fewestForRoom(a, helpers, needs, admits)
-		if best == nil {
-			return false
-		}
+	if best == nil {
+		best = r.fewestToAdmit(a, needs, admits, func(all []*server) []*server { return all })
 	}
 	// A costly claim may have been turned down only for lack of time, and need fewer stops or none.
-	if !r.standsAlone(best, admits) || r.cluster.Undecided(a.shape) {
+	if best == nil || !r.standsAlone(best, admits) || r.cluster.Undecided(a.shape) {
 		return false
 	}
 
@@ -213,6 +207,27 @@ func (r *round) relieve(a *ask) bool {
 	r.relieved = append(r.relieved, r.changes[from:]...)
 	r.offer(best, cause, fmt.Sprintf("pod %s/%s is waiting, as %s", a.pod.Namespace, a.pod.Name, message))
 	return true
+}
+
+// warnedOf takes servers in the order of their places.
+func warnedOf(servers []*server) []*server {
+	if end := slices.IndexFunc(servers, func(s *server) bool { return !s.warned }); end >= 0 {
+		return servers[:end]
+	}
+	return servers
+}
+
+// fewestToAdmit looks only at the servers that narrow leaves of each list.
+func (r *round) fewestToAdmit(a *ask, quotaNeeds []need, admits func([]*server) bool, narrow func([]*server) []*server) []*server {
+	var helpers []*server
+	if len(quotaNeeds) > 0 {
+		helpers = narrow(r.helpers(a, quotaNeeds))
+		best := r.fewest(helpers, quotaNeeds, len(helpers), func(servers []*server) bool { return r.without(servers, a.hasQuota) })
+		if best == nil || admits(best) {
+			return best
+		}
+	}
+	return r.fewestForRoom(a, helpers, quotaNeeds, admits, narrow)
 }
 
 // standsAlone reports whether a set would work even if the round's other reliefs were not carried out.
@@ -255,14 +270,14 @@ func (r *round) helpers(a *ask, needs []need) []*server {
 }
 
 // fewestForRoom returns the fewest servers that free both the quota and room on one node.
-func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admits func([]*server) bool) (best []*server) {
+func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admits func([]*server) bool, narrow func([]*server) []*server) (best []*server) {
 	for _, name := range r.hosting {
-		node := r.cluster.Node(name)
-		if node == nil || len(r.byNode[name]) == 0 || !a.shape.Class.Admits(node) || !r.mayMakeRoom(a, name) {
+		node, hosted := r.cluster.Node(name), narrow(r.byNode[name])
+		if node == nil || len(hosted) == 0 || !a.shape.Class.Admits(node) || !r.mayMakeRoom(a, name) {
 			continue
 		}
 		limit := cmp.Or(len(best), len(r.servers))
-		if best != nil && len(helpers) == 0 && r.byNode[name][0].place > best[0].place {
+		if best != nil && len(helpers) == 0 && hosted[0].place > best[0].place {
 			// These have been idle for less long, so they win only by being fewer.
 			limit--
 			if limit == 0 {
@@ -275,7 +290,7 @@ func (r *round) fewestForRoom(a *ask, helpers []*server, quotaNeeds []need, admi
 				needs = append(needs, roomNeed(name, amount.Name, lack))
 			}
 		}
-		from := slices.Concat(helpers, r.byNode[name])
+		from := slices.Concat(helpers, hosted)
 		slices.SortFunc(from, byPlace)
 		found := r.fewest(slices.Compact(from), needs, limit, admits)
 		if found != nil && (best == nil || cmp.Or(cmp.Compare(len(found), len(best)), slices.CompareFunc(found, best, byPlace)) < 0) {

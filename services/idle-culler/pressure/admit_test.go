@@ -217,3 +217,19 @@ func BenchmarkChoose(b *testing.B) {
 		require.Len(b, r.Choose(r.idle, r.now), 100)
 	}
 }
+
+func TestThoseWhoAreWarnedAreNotExchangedForFewer(t *testing.T) {
+	for cause, queues := range map[string]string{CauseQuota: limits(100, 100, 8, 100), CauseRoom: roomy} {
+		r := newRig(t, queues, fixedSize)
+		r.node("n", 8)
+		r.server("ada", "n", 2, 40)
+		r.server("bo", "n", 2, 30)
+		r.server("large", "n", 4, 10)
+		r.ask("dee", 4, "", state.Denied)
+		r.expect(cause, []string{"large"})
+		r.idle[0].Warned = true
+		r.expect(cause, []string{"large"})
+		r.idle[1].Warned = true
+		r.expect(cause, []string{"ada", "bo"})
+	}
+}

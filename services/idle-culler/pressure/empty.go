@@ -70,9 +70,10 @@ func (r *round) shrink(pool *pools.Pool, names []string) {
 	for i, name := range names {
 		hosts[i] = r.survey(r.nodes[name])
 	}
-	// Nodes that go anyway come first, since they too count against the pool's minimum.
+	// Nodes that go anyway come first, since they too count against the pool's minimum, and then those with the fewest users yet to warn.
+	unwarned := func(h *host) int { return len(h.servers) - len(warnedOf(h.servers)) }
 	slices.SortStableFunc(hosts, func(a, b *host) int {
-		if order := cmp.Compare(len(a.servers), len(b.servers)); order != 0 || len(a.servers) == 0 {
+		if order := cmp.Or(cmp.Compare(unwarned(a), unwarned(b)), cmp.Compare(len(a.servers), len(b.servers))); order != 0 || len(a.servers) == 0 {
 			return cmp.Or(order, cmp.Compare(len(a.movers), len(b.movers)))
 		}
 		return byPlace(a.servers[len(a.servers)-1], b.servers[len(b.servers)-1])

@@ -88,3 +88,13 @@ func TestThePoolsMinimumGoesToTheNodesWithFewestServers(t *testing.T) {
 	r.put(state.KindPod, "ada", nil)
 	r.expectNothing()
 }
+
+func TestTheNodeWhoseUsersAreWarnedIsEmptiedFirst(t *testing.T) {
+	r := lastUser(t, roomy, fmt.Sprintf(onePool, 2, 9))
+	r.node("pair", 10)
+	r.server("bo", "pair", 1, 40)
+	r.server("cy", "pair", 1, 30)
+	r.expect(CauseNode, []string{"ada"})
+	r.idle[2].Warned, r.idle[3].Warned = true, true
+	r.expect(CauseNode, []string{"bo", "cy"})
+}

@@ -52,10 +52,11 @@ type round struct {
 	reliefs         []Relief
 }
 
-// server is a candidate. The longer it has been idle, the lower its place.
+// server is a candidate. The warned have the lowest places, and then those that have been idle longest.
 type server struct {
 	*tracked
-	place int
+	place  int
+	warned bool
 }
 
 func byPlace(a, b *server) int { return cmp.Compare(a.place, b.place) }
@@ -90,7 +91,7 @@ func (g *Gauge) newRound(idle []Candidate, now time.Time) *round {
 		// To stop a member would break its gang.
 		if t != nil && t.pod.Node != "" && t.pod.Member == nil && !t.pod.Placeholder && !t.pod.Terminating && !t.isLeaving(now) && r.idle[t] == nil {
 			r.noteSharing(t)
-			r.idle[t] = &server{t, len(r.servers)}
+			r.idle[t] = &server{t, len(r.servers), candidate.Warned}
 			r.servers = append(r.servers, r.idle[t])
 		}
 	}

@@ -43,8 +43,11 @@ type Server struct {
 	AskedKernel bool `json:"askedKernel,omitempty"`
 	// UsedBefore is the last use before that question, whose time hides it at the hub.
 	UsedBefore time.Time `json:"usedBefore,omitzero"`
-	// NoAPI is true if it has answered as something other than Jupyter.
-	NoAPI bool `json:"noApi,omitempty"`
+	// Discounted is a last_activity at the hub that was put down to such a question.
+	Discounted time.Time `json:"discounted,omitzero"`
+	// Jupyter is true if it has answered as Jupyter does, and NoAPI if as something else.
+	Jupyter bool `json:"jupyter,omitempty"`
+	NoAPI   bool `json:"noApi,omitempty"`
 	// GPUIdleSince is since when every sample has shown its GPUs idle.
 	GPUIdleSince time.Time `json:"gpuIdleSince,omitzero"`
 	// Warned is the stop that it stands warned of, and WarnedOf its cause.

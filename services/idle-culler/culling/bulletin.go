@@ -42,8 +42,8 @@ type Receipt struct {
 func (s *Source) Bulletins(now time.Time) []Bulletin {
 	var bulletins []Bulletin
 	for _, m := range s.sorted(func(m *memory) (time.Time, bool) {
-		// What the user has not been shown yet goes first.
-		return m.shown.stops, s.listens(m) && (m.warning.stands() || m.shown.stands()) && !m.stopping(now)
+		// A new warning goes first. The rest take turns, so that silent servers cannot fill every pass.
+		return m.toldAt, s.listens(m) && (m.warning.stands() || m.shown.stands()) && !m.stopping(now)
 	}) {
 		bulletins = append(bulletins, s.bulletin(m, m.warning))
 	}
@@ -63,7 +63,7 @@ func (s *Source) Farewell(stop Stop) (bulletin Bulletin, needed bool) {
 }
 
 func (s *Source) listens(m *memory) bool {
-	return !s.policy.DryRun && m.Reach != ReachNone && !m.noAPI && !(m.warning.stands() && m.ignored.equal(m.warning))
+	return !s.policy.DryRun && m.Reach != ReachNone && !m.noAPI && (!m.warning.stands() || !m.ignored.equal(m.warning))
 }
 
 func (s *Source) bulletin(m *memory, w warning) Bulletin {
@@ -85,22 +85,26 @@ func (s *Source) Told(bulletin Bulletin, receipt Receipt) (extended bool) {
 	if m == nil || !m.Started.Equal(bulletin.Started) {
 		return false
 	}
+	m.toldAt = receipt.Until
 	if receipt.Disturbed {
 		m.noteEcho(receipt.From, receipt.Until, false)
 	}
 	// A withdrawal is tried once, since what the server shows lapses by itself.
 	if receipt.Taken || !bulletin.warning.stands() {
 		m.shown = bulletin.warning
-	} else if receipt.Ignored {
-		m.shown, m.ignored = warning{}, bulletin.warning
+	} else if receipt.Ignored && !m.shown.stands() {
+		m.ignored = bulletin.warning
 	}
-	if bulletin.ExtensionsLeft == 0 || receipt.Kept != bulletin.WarningID || !m.warning.equal(bulletin.warning) {
-		return false
+	m.masked = m.masked || receipt.Disturbed && m.warning.stands() && s.listens(m)
+	extended = bulletin.ExtensionsLeft > 0 && receipt.Kept == bulletin.WarningID && m.warning.equal(bulletin.warning)
+	if extended {
+		m.extensions, m.extendedUntil = m.extensions+1, latest(m.warning.stops, receipt.Until).Add(bulletin.Extension)
+		s.resume(m, "its user chose to keep it running for another "+brief(bulletin.Extension), true, receipt.Until)
 	}
-	m.extensions, m.extendedUntil = m.extensions+1, latest(m.warning.stops, receipt.Until).Add(bulletin.Extension)
-	s.resume(m, "its user chose to keep it running for another "+brief(bulletin.Extension), true, receipt.Until)
-	s.publish(m, s.judge(m, receipt.Until))
-	return true
+	if extended || receipt.Disturbed {
+		s.publish(m, s.judge(m, receipt.Until))
+	}
+	return extended
 }
 
 // inWords is as true after the stop as before it.

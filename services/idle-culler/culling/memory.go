@@ -37,6 +37,10 @@ type memory struct {
 	sessions   int
 	answeredAt time.Time
 	echoes     []echo
+	// discounted is a time that an echo explained. A hub may go on giving it for longer than the echo is kept.
+	discounted time.Time
+	// masked is true if a warning has gone through the proxy since it was last asked. The hub may then miss its user's return.
+	masked bool
 	// rechecked is true if it has answered since it was last listed or looked up.
 	rechecked bool
 	// unverified is true if that answer was only Jupyter's word that its kernels are idle.
@@ -54,8 +58,8 @@ type memory struct {
 	cpuDoubt  string
 	cpuUnseen time.Time
 
-	// noAPI is true if it has answered as something other than Jupyter.
-	noAPI bool
+	// jupyter is true if it has answered as Jupyter does, and noAPI if as something else.
+	jupyter, noAPI bool
 	// gpuIdleSince is since when every sample has shown its GPUs idle, and gpuUnseen since when none has shown them all.
 	gpuIdleSince, gpuUnseen time.Time
 
@@ -75,6 +79,8 @@ type memory struct {
 	extendedUntil time.Time
 	// shown is the warning that the server has taken in, and ignored one that it had no way to show.
 	shown, ignored warning
+	// toldAt is when it was last sent a bulletin, and zero if a warning has been given since.
+	toldAt time.Time
 
 	stoppedAt time.Time
 	// dryRunReported is the due time of the stop that a dry run has reported.
@@ -88,13 +94,15 @@ type memory struct {
 
 func newMemory(server Server) *memory { return &memory{Server: server, sessions: -1} }
 
-func (m *memory) adopt(key string, record state.Server) {
+func (m *memory) adopt(key string, record state.Server, dryRun bool) {
 	m.key, m.published = key, record
 	m.touched, m.worked = latest(record.IdleSince, record.UsedBefore), record.IdleSince
 	m.showsWork, m.sign, m.computing = record.Busy, record.Sign, record.Computing
 	m.busySince, m.lastBusy, m.noAPI, m.gpuIdleSince = record.BusySince, record.LastBusy, record.NoAPI, record.GPUIdleSince
-	m.extensions, m.extendedUntil = record.Extensions, record.ExtendedUntil
-	if record.WarnedOf != "" {
+	m.extensions, m.extendedUntil, m.discounted = record.Extensions, record.ExtendedUntil, record.Discounted
+	m.jupyter = record.Jupyter || record.Busy
+	// No user saw the warning of a dry run.
+	if record.WarnedOf != "" && (dryRun || !record.DryRun) {
 		m.warning, m.wanted = warning{record.WarnedOf, record.Warned}, record.WarnedOf == schemas.CulledPressure
 	}
 	if !record.AskedUntil.IsZero() {
@@ -113,18 +121,19 @@ func (m *memory) genuine(at time.Time, byHub bool, now time.Time) time.Time {
 }
 
 func (m *memory) noteListing(now time.Time) {
-	m.touched = latest(m.touched, m.genuine(m.LastActivity, true, now))
+	if used := m.genuine(m.LastActivity, true, now); used.IsZero() {
+		m.discounted = m.LastActivity
+	} else if !m.LastActivity.Equal(m.discounted) {
+		m.touched = latest(m.touched, used)
+	}
 }
 
 func (m *memory) noteEcho(from, until time.Time, connected bool) {
 	m.echoes = append(m.echoes[max(0, len(m.echoes)+1-maxEchoes):], echo{from, until, connected, m.touched})
 }
 
-// wasJupyter reports whether this run has ever answered as Jupyter does.
-func (m *memory) wasJupyter() bool { return !m.noAPI && (m.sessions >= 0 || m.showsWork) }
-
 func (m *memory) noteReading(reading Reading, now time.Time) {
-	m.noAPI = reading.NoAPI
+	m.jupyter, m.noAPI = !reading.NoAPI, reading.NoAPI
 	worked := m.genuine(reading.Worked, false, now)
 	moved := worked.After(m.answeredAt)
 	m.worked, m.touched = latest(m.worked, worked), latest(m.touched, worked, m.genuine(reading.Touched, false, now))

@@ -21,7 +21,8 @@ func (s *Source) Candidates(now time.Time) []Candidate {
 	var candidates []Candidate
 	for _, m := range s.sorted(func(m *memory) (time.Time, bool) {
 		v := s.judge(m, now)
-		return v.idleSince, s.mayYield(m, v, now) && !now.Before(m.retryAt)
+		// One that does not answer could not be stopped, and would only displace those who are warned instead.
+		return v.idleSince, s.mayYield(m, v, now) && !now.Before(m.retryAt) && (m.failure == "" || !s.asks(m))
 	}) {
 		v := s.judge(m, now)
 		expires := pressureExpiry(m, v)
@@ -68,10 +69,15 @@ func (s *Source) Press(ids []ID, now time.Time) (due bool) {
 func (s *Source) pressureStop(m *memory, v verdict, now time.Time) time.Time {
 	expires := pressureExpiry(m, v)
 	stops := s.afterNotice(m, schemas.CulledPressure, expires, now)
-	if !v.expires.IsZero() && m.warnedOf(v.cause, v.expires) {
+	switch {
+	case v.expires.IsZero() || !m.warnedOf(v.cause, v.expires):
+		return stops
+	case s.waits && v.expired(now):
+		// Were this warning replaced too, pressure that comes and goes would start its notice again for ever.
+		return latest(expires, m.warning.stops)
+	default:
 		return latest(expires, notAfter(stops, m.warning.stops))
 	}
-	return stops
 }
 
 // mayYield reports whether a server has been idle for long enough to be warned of pressure.

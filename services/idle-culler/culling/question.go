@@ -10,7 +10,7 @@ import (
 // A server is shown a token only when the answer could change what happens to it.
 func (s *Source) Questions(now time.Time) []Question {
 	var questions []Question
-	for _, m := range s.sorted(func(m *memory) (time.Time, bool) { return latest(m.answeredAt, m.retryAt), s.asks(m) }) {
+	for _, m := range s.sorted(func(m *memory) (time.Time, bool) { return latest(m.answeredAt, m.retryAt), s.asks(m) || m.masked }) {
 		if question, needed := s.question(m, now); needed && !now.Before(m.retryAt) {
 			questions = append(questions, question)
 		}
@@ -31,17 +31,16 @@ func (s *Source) question(m *memory, now time.Time) (question Question, needed b
 	// Had its work ended right after the last answer, it would be due now.
 	mayHaveEnded := m.busy() && (now.Sub(latest(m.answeredAt, v.idleSince)) >= m.rule.timeout ||
 		!s.gpuExpiry(m).IsZero() && now.Sub(latest(m.answeredAt, m.gpuIdleSince)) >= m.rule.gpuTimeout)
-	question.AskShells = mayHaveEnded && m.awaitsShell() && !s.policy.DryRun
 	near := !v.expires.IsZero() && !now.Before(s.warnAt(m, v))
-	// What is told to a server through the proxy hides from the hub whether its user has come back.
-	awaited := near && (s.awaitsAnswer(m, v, now) || m.failure != "") || m.shown.stands()
-	question.MayDisturb = awaited
+	holdsUpWarning := near && s.awaitsAnswer(m, v, now)
+	awaited := holdsUpWarning || m.masked || m.failure != "" && (near || s.mayYield(m, v, now))
+	question.MayDisturb, question.AskShells = awaited, (mayHaveEnded || holdsUpWarning) && m.awaitsShell() && !s.policy.DryRun
 	switch {
 	case m.Reach == ReachOpen:
 		return question, true
 	case v.due(now):
 		return question, false // A dry run has reported it.
-	case m.noAPI:
+	case m.noAPI && m.failure == "":
 		return question, false // It has nothing to say, and might take a question for a visit.
 	case m.busy():
 		question.MayDisturb = true
@@ -59,10 +58,14 @@ func (s *Source) Answered(question Question, answer Answer) {
 	if m == nil || !m.Started.Equal(question.Started) {
 		return
 	}
-	if answer.NoAPI && m.wasJupyter() {
+	m.masked = false
+	if answer.NoAPI && m.jupyter {
 		answer.Err = errors.New("it has stopped answering as Jupyter does")
 	}
 	switch {
+	case !s.needsAnswer(m) && !s.removal.wanted():
+		// It was asked only for the use that a bulletin may have hidden from the hub.
+		m.touched, m.noAPI = latest(m.touched, m.genuine(answer.Touched, false, answer.Until)), answer.NoAPI && answer.Err == nil
 	case answer.Err == nil:
 		m.noteReading(answer.Reading, answer.Until)
 	case m.Reach == ReachDirect && !question.MayDisturb:

@@ -114,6 +114,7 @@ func (s *Source) publish(m *memory, v verdict) {
 		Source: s.name, User: m.User, Name: m.Name, Started: m.Started, Stops: v.ends, Status: v.status, Why: v.why, DryRun: s.policy.DryRun,
 		Busy: m.showsWork, Sign: m.sign, Computing: m.computing, BusySince: m.busySince, LastBusy: m.lastBusy, NoAPI: m.noAPI, GPUIdleSince: m.gpuIdleSince,
 		Warned: m.warning.stops, WarnedOf: m.warning.cause, Extensions: m.extensions, ExtendedUntil: m.extendedUntil,
+		Jupyter: m.jupyter, Discounted: m.discounted,
 	}
 	switch {
 	case v.status == state.ServerIdle:

@@ -1,6 +1,7 @@
 package culling
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,6 +41,17 @@ type fakeServer struct {
 	hasPackage, keeps bool
 	shows             Bulletin
 	told              int
+	// tellFails stands in for the outcome of each bulletin.
+	tellFails *Receipt
+	// heard is what a hub that lags knows of its activity.
+	heard time.Time
+}
+
+// listed is the server as its hub gives it.
+func (s *fakeServer) listed() Server {
+	server := s.Server
+	server.LastActivity = cmp.Or(s.heard, s.LastActivity)
+	return server
 }
 
 type subject struct {
@@ -137,20 +149,22 @@ func (r *rig) ask(question Question) {
 func (r *rig) tell(bulletin Bulletin) (extended bool) {
 	s := r.servers[bulletin.User]
 	receipt := Receipt{Taken: s.hasPackage, Ignored: !s.hasPackage, From: r.now, Until: r.now, Disturbed: s.Reach == ReachProxy}
-	if s.told++; s.hasPackage {
+	if s.told++; s.tellFails != nil {
+		receipt.Taken, receipt.Ignored = false, s.tellFails.Ignored
+	} else if s.hasPackage {
 		s.shows = bulletin
 	}
-	if s.keeps {
+	if s.keeps && receipt.Taken {
 		receipt.Kept = bulletin.WarningID
 	}
-	if receipt.Disturbed && s.hasPackage {
+	if receipt.Disturbed {
 		s.LastActivity = r.now
 	}
 	return r.source.Told(bulletin, receipt)
 }
 
 func (r *rig) recheck(id ID, pressure bool) {
-	if question, needed := r.source.Looked(r.servers[id.User].Server, pressure, r.now); needed {
+	if question, needed := r.source.Looked(r.servers[id.User].listed(), pressure, r.now); needed {
 		r.ask(question)
 	}
 	if question, needed := r.source.Verify(id, pressure, r.now); needed {
@@ -199,7 +213,7 @@ func (r *rig) pass() {
 	cpu, gpus := CPU{Cores: map[string]float64{}}, GPUs{Pods: map[string]gpuuse.Use{}, Err: r.gpuErr}
 	for _, user := range slices.Sorted(maps.Keys(r.servers)) {
 		s := r.servers[user]
-		servers, cpu.Cores["hub/"+user] = append(servers, s.Server), s.cores
+		servers, cpu.Cores["hub/"+user] = append(servers, s.listed()), s.cores
 		if s.gpus != nil {
 			gpus.Pods["hub/"+user] = *s.gpus
 		}

@@ -105,7 +105,7 @@ func (s *Source) Listed(servers []Server, cpu CPU, now time.Time) {
 	for _, key := range slices.Sorted(maps.Keys(s.inherited)) {
 		record := s.inherited[key]
 		if m := s.servers[ID{record.User, record.Name}]; m != nil && m.key == "" && m.Started.Equal(record.Started) {
-			m.adopt(key, record)
+			m.adopt(key, record, s.policy.DryRun)
 			m.noteListing(now)
 		} else {
 			s.bury(key)

@@ -57,10 +57,11 @@ func (s *Source) Verify(id ID, pressure bool, now time.Time) (question Question,
 }
 
 // hangsOnAnswer reports whether a server is about to be stopped or warned of pressure, and its answer bears on that or on its storage.
+// It always does once an echo may have hidden its user from the hub.
 func (s *Source) hangsOnAnswer(m *memory, pressure bool, now time.Time) bool {
 	v := s.judge(m, now)
 	switch {
-	case m.Reach == ReachNone || !s.needsAnswer(m) && !s.removal.wanted():
+	case m.Reach == ReachNone || !s.needsAnswer(m) && !s.removal.wanted() && len(m.echoes) == 0:
 		return false
 	case pressure:
 		return s.mayYield(m, v, now)

@@ -48,7 +48,7 @@ func (s *Source) afterNotice(m *memory, cause schemas.CullCause, expires, now ti
 func (s *Source) reviewWarning(m *memory, v verdict, now time.Time) {
 	pressed := m.wanted && s.mayYield(m, v, now) && m.warnedOf(schemas.CulledPressure, pressureExpiry(m, v))
 	// It may come back into sight at any time, and must not then be stopped on a warning that is long past.
-	unseen := v.status == state.ServerUnknown && v.doubt == "" && now.Sub(m.warning.stops) > s.longGap()
+	unseen := m.failure != "" && v.doubt == "" && now.Sub(m.warning.stops) > s.longGap()
 	switch {
 	case v.status == state.ServerStopping:
 	case !v.expires.IsZero() && m.warnedOf(v.cause, v.expires) && (!unseen || v.cause == schemas.CulledMaxAge):
@@ -66,7 +66,7 @@ func (s *Source) mayWarn(m *memory, v verdict, now time.Time) bool {
 	case v.cause == schemas.CulledMaxAge || v.doubt != "":
 		return true
 	default:
-		return v.status != state.ServerUnknown && !s.awaitsAnswer(m, v, now)
+		return m.failure == "" && !s.awaitsAnswer(m, v, now)
 	}
 }
 
@@ -77,7 +77,7 @@ func (s *Source) awaitsAnswer(m *memory, v verdict, now time.Time) bool {
 }
 
 func (s *Source) warn(m *memory, w warning, idleSince, now time.Time) {
-	m.warning, m.lapsed = w, false
+	m.warning, m.lapsed, m.toldAt = w, false, time.Time{}
 	// The time is rounded up, so that it is never one that has passed.
 	message := "it will be stopped at " + w.stops.Add(time.Second-1).UTC().Format(time.RFC3339)
 	switch w.cause {
@@ -105,9 +105,13 @@ func (s *Source) warn(m *memory, w warning, idleSince, now time.Time) {
 func whyResumed(m *memory, v verdict) string {
 	switch {
 	case m.lapsed:
-		return "its time passed while the culler was away"
+		return "its time passed while the servers were not being watched"
 	case v.status != state.ServerActive && v.status != state.ServerIdle:
 		return v.why
+	case m.failure != "" && !v.expires.IsZero() && m.warnedOf(v.cause, v.expires):
+		return m.failure
+	case m.busy() && m.warning.cause != schemas.CulledBusyTooLong:
+		return "it is at work"
 	case m.warning.cause == schemas.CulledPressure && !pressureExpiry(m, v).After(m.warning.stops):
 		return "its capacity is no longer wanted"
 	case m.warning.cause == schemas.CulledIdleGPU:

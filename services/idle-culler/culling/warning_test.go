@@ -224,3 +224,61 @@ func TestRandomDaysGiveEveryStopItsNotice(t *testing.T) {
 	}
 	assert.Len(t, causes, 5)
 }
+
+func TestTheWarningOfADryRunIsNoNotice(t *testing.T) {
+	r := newRig(t, "dryRun: true")
+	r.add("ada", ReachDirect, 0)
+	r.run(2 * time.Hour)
+	r.policy.DryRun, r.events = false, nil
+	r.restart()
+	r.run(time.Hour)
+	assert.Equal(t, []string{"120 idle Idle 130", "130 culled Idle"}, r.story("ada"))
+}
+
+func TestPressureThatComesAndGoesDoesNotKeepAServerPastItsTimeout(t *testing.T) {
+	r := newRig(t, "pressureTimeout: 6m")
+	r.add("ada", ReachDirect, 0)
+	r.run(3*time.Hour, func() {
+		if r.relief = nil; r.now.Minute()%4 == 0 {
+			r.relief = []string{"ada"}
+		}
+	})
+	assert.WithinRange(t, start.Add(r.stopped["ada"]), start.Add(time.Hour), start.Add(time.Hour+defaultNotice))
+}
+
+func TestAServerThatDoesNotAnswerIsNoCandidateUntilItDoes(t *testing.T) {
+	for _, reach := range []Reach{ReachDirect, ReachProxy} {
+		r := newRig(t, "timeout: 9h, pressureTimeout: 10m")
+		ada := r.add("ada", ReachDirect, time.Hour)
+		ada.Reach, ada.err, r.relief = reach, errForbidden, []string{"ada"}
+		r.pass()
+		// The gauge would choose it over those who have been warned in its place.
+		r.run(30*time.Minute, func() { require.Empty(t, r.source.Candidates(r.now)) })
+		ada.err = nil
+		r.run(30 * time.Minute)
+		assert.Equal(t, schemas.CulledPressure, r.stops["ada"].Cause)
+	}
+}
+
+func TestAWarningIsWithdrawnWhenAServerInUseGoesOutOfSight(t *testing.T) {
+	r := newRig(t, "gpuTimeout: 30m")
+	ada := r.add("ada", ReachDirect, 0).withGPUs(1)
+	typing := func() { ada.use(r.now.Add(-20 * time.Second)) }
+	r.run(25*time.Minute, typing)
+	ada.err = errForbidden
+	r.run(2*time.Hour, typing)
+	ada.err = nil
+	r.run(time.Hour, typing)
+	assert.Equal(t, []string{
+		"20 idle IdleGPU 30", "36 resumed: its kernels cannot be read: 403 Forbidden", "149 idle IdleGPU 159", "159 culled IdleGPU",
+	}, r.story("ada"))
+}
+
+func TestWorkOnTheCPUIsNotCalledUseOfTheGPU(t *testing.T) {
+	r := newRig(t, "gpuTimeout: 30m")
+	ada := r.add("ada", ReachDirect, 0).withGPUs(1)
+	r.run(25 * time.Minute)
+	ada.Busy = true
+	r.run(time.Minute, func() { ada.use(r.now) })
+	assert.Equal(t, []string{"20 idle IdleGPU 30", "25 resumed: it is at work"}, r.story("ada"))
+}

@@ -178,7 +178,27 @@ func TestAJupyterServerDoesNotTurnIntoADashboard(t *testing.T) {
 	ada := r.add("ada", ReachDirect, 0)
 	r.run(55 * time.Minute)
 	ada.Reading = Reading{NoAPI: true}
+	r.restart()
 	r.run(5 * time.Hour)
 	assert.Empty(t, r.stopped)
 	assert.Contains(t, r.problems(true), "stopped answering as Jupyter does")
+}
+
+func TestADashboardThatWasDownIsAskedAgain(t *testing.T) {
+	r := newRig(t, "")
+	board := r.add("board", ReachProxy, 5*time.Hour)
+	board.Reading = Reading{NoAPI: true}
+	r.run(5 * time.Minute)
+	board.err = errForbidden
+	r.run(time.Hour)
+	board.err = nil
+	r.run(time.Hour)
+	assert.Contains(t, r.stopped, "board")
+}
+
+func TestKeepBusyEndsASilentCellInTime(t *testing.T) {
+	r := newRig(t, "activity: kernels, keepBusy: 90m")
+	r.add("ada", ReachDirect, 0).silent = true
+	r.run(6 * time.Hour)
+	assert.Equal(t, 150*time.Minute, r.stopped["ada"])
 }

@@ -97,3 +97,13 @@ func TestAServerWithNoJupyterAPIIsToldFromOneThatDoesNotAnswer(t *testing.T) {
 	_, err := read(t, replying(t, map[string]string{"status": `{"last_activity": "2026-03-02T12:00:00Z"}`}))
 	assert.NotErrorIs(t, err, ErrNoAPI, "it has a status")
 }
+
+func TestAServerInTroubleIsNotTakenToLackThePackage(t *testing.T) {
+	for status, ignored := range map[int]bool{200: true, 403: true, 404: true, 405: true, 501: true, 429: false, 500: false, 503: false, 599: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		receipt := Endpoint{Client: server.Client(), Base: server.URL + "/"}.Tell(t.Context(), culling.Bulletin{})
+		server.Close()
+		assert.False(t, receipt.Taken, status)
+		assert.Equal(t, ignored, receipt.Ignored, status)
+	}
+}

@@ -45,8 +45,9 @@ func (e Endpoint) Tell(ctx context.Context, bulletin culling.Bulletin) (receipt 
 	if status, err := e.call(ctx, http.MethodPut, noticePath, content, &reply); err == nil && reply.Kept != nil {
 		receipt.Taken, receipt.Kept = true, *reply.Kept
 	} else {
-		// A proxy gives 502 to 504 for a server that it cannot reach.
-		receipt.Ignored = status != 0 && status < http.StatusBadGateway
+		// Trouble at the server or at a proxy may pass.
+		troubled := status == 0 || status == http.StatusTooManyRequests || status/100 == 5 && status != http.StatusNotImplemented
+		receipt.Ignored = !troubled
 	}
 	return receipt
 }

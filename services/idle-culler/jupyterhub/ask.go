@@ -100,7 +100,7 @@ func (h *Hub) Tell(ctx context.Context, bulletin culling.Bulletin) culling.Recei
 	to, err := h.waysTo(ctx, &bulletin.Server)
 	if err != nil {
 		h.log.Debug("cannot tell a server of its stop", "user", bulletin.User, "server", bulletin.Name, "error", err)
-		return culling.Receipt{}
+		return culling.Receipt{Until: time.Now().UTC()}
 	}
 	if to.direct.Base != "" {
 		if direct := to.direct.Tell(ctx, bulletin); direct.Taken || direct.Ignored {

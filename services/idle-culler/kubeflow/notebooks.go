@@ -78,7 +78,7 @@ func (n *Notebooks) Ask(ctx context.Context, question culling.Question) culling.
 // Tell gives a bulletin to the server at the pod's IP.
 func (n *Notebooks) Tell(ctx context.Context, bulletin culling.Bulletin) culling.Receipt {
 	if bulletin.Pod == nil {
-		return culling.Receipt{}
+		return culling.Receipt{Until: time.Now().UTC()}
 	}
 	return n.endpoint(&bulletin.Server).Tell(ctx, bulletin)
 }

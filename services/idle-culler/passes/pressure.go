@@ -75,17 +75,24 @@ func (r *Runner) relieve(ctx context.Context) {
 		return
 	}
 	var reliefs [][]culling.Candidate
-	wanted := map[culling.ID]bool{}
+	wanted, byPod := map[culling.ID]bool{}, make(map[string]*culling.Candidate, len(candidates))
+	for i := range candidates {
+		byPod[candidates[i].Pod.UID] = &candidates[i]
+	}
 	for _, relief := range r.Pressure.choose(candidates, r.Now()) {
-		chosen := slices.DeleteFunc(slices.Clone(candidates), func(c culling.Candidate) bool { return !slices.Contains(relief.PodUIDs, c.Pod.UID) })
-		reliefs = append(reliefs, chosen)
-		for _, candidate := range chosen {
-			wanted[candidate.ID] = true
+		var chosen []culling.Candidate
+		for _, uid := range relief.PodUIDs {
+			chosen, wanted[byPod[uid].ID] = append(chosen, *byPod[uid]), true
 		}
+		reliefs = append(reliefs, chosen)
 	}
 	r.Source.Wanted(wanted)
 	end := r.Now().Add(max(minStage, r.Policy.Every))
 	for _, chosen := range reliefs {
+		if len(chosen) > r.Policy.MaxStops && !r.Policy.DryRun {
+			r.capped = true // No pass could stop them all, so none is warned.
+			continue
+		}
 		isNew := slices.ContainsFunc(chosen, func(c culling.Candidate) bool { return !c.DryRunReported })
 		if !isNew || r.Now().After(end) || !r.press(ctx, chosen) || !r.reserve(len(chosen)) {
 			continue

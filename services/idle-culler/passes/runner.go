@@ -195,10 +195,8 @@ func (r *Runner) tell(ctx context.Context, bulletin culling.Bulletin) (extended 
 	receipt := r.Platform.Tell(ctx, bulletin)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if extended = r.Source.Told(bulletin, receipt); extended {
-		r.flush()
-	}
-	return extended
+	defer r.flush()
+	return r.Source.Told(bulletin, receipt)
 }
 
 func (r *Runner) review() {

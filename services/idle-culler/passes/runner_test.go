@@ -439,3 +439,18 @@ func TestAReliefWarnsAllOfItsServersAndWaits(t *testing.T) {
 		now = now.Add(time.Minute)
 	}
 }
+
+func TestNobodyIsWarnedOfAReliefThatNoPassMayCarryOut(t *testing.T) {
+	hub := hubtest.New(t)
+	hub.Add("a", "", 30*time.Minute)
+	hub.Add("b", "", 20*time.Minute)
+	s := runnerOf(t, hub, func(o *jupyterhub.Options) {
+		o.WarnBefore, o.PressureTimeout, o.Join = 10*time.Minute, 4*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
+		o.MaxStops = 1
+	})
+	announced := 0
+	s.Emit = func(effects culling.Effects) { announced += len(effects.Announcements) }
+	s.Pressure = NewPressure(&pairGauge{needed: func() bool { return true }})
+	require.NoError(t, s.Pass(t.Context()))
+	assert.Zero(t, announced)
+}

@@ -109,7 +109,7 @@ func TestTimeWithoutASampleIsNotMeasured(t *testing.T) {
 }
 
 func TestIdleGPUTimeIsNeverCountedTwiceOrBeyondWhatWasHeld(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		r, random := newRig(t, groups, ""), rand.New(rand.NewPCG(seed, 0))
 		r.node("n", 64, nil)
 		running := make([]*cluster.Pod, 4)

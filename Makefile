@@ -5,7 +5,7 @@ VERSION  ?= $(shell awk '/^appVersion:/ { print $$2 }' deploy/helm/tidemark/Char
 ARCHS    ?= amd64 arm64
 SYSTEMS  ?= linux darwin
 
-.PHONY: help build dist images generate test test-differential test-claims test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-claims bench-packing lint lint-python demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
+.PHONY: help build dist images generate test test-differential test-claims test-faults test-churn test-release test-traces fuzz bench bench-gangs bench-claims bench-packing bench-forecast lint lint-python demo test-schedules test-upgrade test-outages test-containers test-versions test-oldest test-newest FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -159,6 +159,9 @@ bench-gangs: bin/lab/vc-scheduler ## Measure gangs against single pods and Volca
 
 bench-packing: ## Fill a cluster from the GPU trace in TRACE=DIR, beside other ways of choosing nodes; ARGS=-h lists options
 	go run ./tests/replay -trace '$(TRACE)' $(ARGS)
+
+bench-forecast: ## Simulate the forecast beside fixed buffers, in about ten minutes; SEEDS=1,2 picks others
+	go test ./services/tidemark/simulate/world -run CompareTheForecast -v -timeout 1h -forecast-seeds $${SEEDS:-9101,9102,9103}
 
 bench-claims: ## Measure pods with resource claims against kube-scheduler, and what a costly claim does to others
 	go build -o bin/lab/ ./tests/bench

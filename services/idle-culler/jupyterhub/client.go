@@ -3,28 +3,24 @@ package jupyterhub
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
-	"github.com/tidemark-dev/tidemark/libs/plaintext"
+	"github.com/tidemark-dev/tidemark/libs/credentials"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 const (
-	maxReply      = 64 << 20
-	maxPages      = 10_000
-	maxTokenBytes = 16 << 10
-	maxMessage    = 200
+	maxReply   = 64 << 20
+	maxPages   = 10_000
+	maxMessage = 200
 	// maxClockLag is how far the hub's clock may be behind. All that it lags by would pass for idle time.
 	maxClockLag = time.Minute
 )
@@ -55,43 +51,18 @@ func resultOf(err error) state.Result {
 
 // token is read for each request, so that a rotated file takes effect at once.
 func (h *Hub) token() (string, error) {
-	text, where := os.Getenv(h.options.TokenEnv), "$"+h.options.TokenEnv
 	if h.options.TokenFile != "" {
-		file, err := os.Open(h.options.TokenFile)
-		if err != nil {
-			return "", fmt.Errorf("reading the token: %w", err)
-		}
-		defer file.Close()
-		content, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
-		if err != nil {
-			return "", fmt.Errorf("reading the token: %w", err)
-		}
-		text, where = string(content), h.options.TokenFile
+		return credentials.Token(h.options.TokenFile)
 	}
-	token := strings.TrimSpace(plaintext.Of(text))
-	if token == "" {
-		return "", fmt.Errorf("there is no API token in %s", where)
-	}
-	if len(text) > maxTokenBytes || strings.ContainsFunc(token, unicode.IsControl) {
-		return "", fmt.Errorf("%s holds more than an API token", where)
-	}
-	return token, nil
+	return credentials.TokenIn(os.Getenv(h.options.TokenEnv), "$"+h.options.TokenEnv)
 }
 
 func (h *Hub) loadTLS() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if h.options.CAFile != "" {
-		authorities, err := os.ReadFile(h.options.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading the certificate authority: %w", err)
-		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM(plaintext.Of(authorities)) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", h.options.CAFile)
-		}
+	authorities, err := credentials.Authorities(h.options.CAFile)
+	if err != nil {
+		return nil, err
 	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	if h.options.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(h.options.CertFile, h.options.KeyFile)
 		if err != nil {

@@ -2,9 +2,7 @@ package warm
 
 import (
 	"context"
-	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -14,6 +12,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/services/autoscale-signaler/warming"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
 // queueRules answers for queues as the running Tidemark would.
@@ -23,20 +22,8 @@ type queueRules struct {
 }
 
 func readQueueRules(ctx context.Context, client kubernetes.Interface, home string) (queueRules, error) {
-	var found [2]*corev1.ConfigMap
-	for i, name := range []string{config.ConfigMapName, config.LastGoodName} {
-		switch object, err := client.CoreV1().ConfigMaps(home).Get(ctx, name, metav1.GetOptions{}); {
-		case err == nil:
-			found[i] = object
-		case !apierrors.IsNotFound(err):
-			return queueRules{}, fmt.Errorf("reading the queues: %w", kubeError(err))
-		}
-	}
-	verdict := config.Judge(found[0], found[1])
-	if verdict.Config == nil {
-		return queueRules{}, fmt.Errorf("no configuration is in force: %s", verdict.Problems.Errors()[0])
-	}
-	return queueRules{client, verdict.Config}, nil
+	inForce, err := cli.ConfigInForce(ctx, client.CoreV1().ConfigMaps(home))
+	return queueRules{client, inForce}, err
 }
 
 // resolve takes the word of someone who may not read namespaces. The signaler checks again.

@@ -162,6 +162,12 @@ func (c *Culling) check(d *decoder) {
 	}
 }
 
+func checkGPUTimeouts(d *decoder, culling *Culling, use *GPUUse) {
+	if use == nil && slices.ContainsFunc(culling.Policies(), (*CullPolicy).UsesGPUs) {
+		d.ErrorAt(d.At(culling), "gpuTimeout needs to know how busy GPUs are").Advise("set gpuUse.prometheus")
+	}
+}
+
 func (n *Notebooks) check(d *decoder) {
 	n.CullPolicy.check(d)
 	if len(n.Exempt.Users)+len(n.Exempt.Groups) > 0 {

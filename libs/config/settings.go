@@ -82,6 +82,7 @@ func (s *Settings) check(d *decoder) {
 	checkPrices(d, s.Prices)
 	checkBudgets(d, s.Budgets)
 	checkBuffers(d, s.Buffers, s.Pools)
+	checkGPUTimeouts(d, &s.Culling, s.GPUUse)
 }
 
 // QueueMention is a place in tidemark.yaml that names a queue.

@@ -92,7 +92,7 @@ func (w *worker) sampler(policy *config.CullPolicy, namespace, selector string) 
 }
 
 func (w *worker) gpuReader(policy *config.CullPolicy) func(context.Context, time.Duration) culling.GPUs {
-	if !policy.UsesGPUs() || w.settings.gpuUse == nil {
+	if !policy.UsesGPUs() {
 		return nil
 	}
 	reader := gpuuse.New(*w.settings.gpuUse)

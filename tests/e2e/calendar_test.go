@@ -39,7 +39,9 @@ func TestCalendarsWarmSeatsAndAFeedOutlastsARestart(t *testing.T) {
 	awaitBuffers(t, c, up, "nb nb 1 cpu 3 3 0 0 0 - window, 0 of 3 taken nb: the calendar feed/")
 	status := printed(t, command(t, c, up, "status"))
 	assert.Contains(t, status, "its last good copy stays in force")
-	assert.NotContains(t, status+printed(t, command(t, c, up, "buffers", "-o", "json")), "s3cret")
+	diagnosis, _ := command(t, c, up, "doctor").Output() // It fails for what it finds.
+	assert.Contains(t, string(diagnosis), "calendar-feed-failing")
+	assert.NotContains(t, status+string(diagnosis)+printed(t, command(t, c, up, "buffers", "-o", "json")), "s3cret")
 
 	page.Store(lesson("Physics", 1))
 	awaitSeats(c, lab.Bound, lab.Bound)

@@ -83,7 +83,7 @@ type rig struct {
 
 func newRig(t *testing.T, policy string) *rig {
 	t.Helper()
-	parsed, problems := config.Parse(nil, []byte("culling: {hubs: [{url: 'http://hub', namespace: hub, "+policy+"}]}"))
+	parsed, problems := config.Parse(nil, []byte("gpuUse: {prometheus: 'http://prometheus'}\nculling: {hubs: [{url: 'http://hub', namespace: hub, "+policy+"}]}"))
 	require.NotNil(t, parsed, problems.String())
 	hub := &parsed.Settings.Culling.Hubs[0]
 	// There is a metrics API only where the test names busyCpu, or asks for one.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/timetable"
 	"github.com/tidemark-dev/tidemark/services/tidemark/diagnose/snapshot"
 )
 
@@ -81,6 +82,7 @@ var checks = []check{
 	{[]Code{BufferTooSmall, BufferWrongNodes}, needs(allPods, snapshot.Nodes, snapshot.Namespaces, snapshot.Configuration, settingsInForce), (*exam).checkBufferUsers},
 	{[]Code{OverQuota}, queueParts, (*exam).checkQuotas},
 	{[]Code{OverPoolMaximum}, needs(poolParts, snapshot.DaemonSets), (*exam).checkPoolRoom},
+	{[]Code{CalendarFeed, CalendarEvent}, []snapshot.Part{snapshot.Configuration, settingsInForce, snapshot.Feeds}, (*exam).checkCalendars},
 }
 
 // Codes returns every code, sorted.
@@ -98,10 +100,11 @@ type exam struct {
 	options Options
 	report  Report
 
-	pools    []*pool
-	poolOf   map[string]*pool
-	hubs     []*hub
-	problems []state.Problem
+	pools     []*pool
+	poolOf    map[string]*pool
+	hubs      []*hub
+	problems  []state.Problem
+	calendars timetable.Calendars
 	// withoutNamespaces holds the problems that remain if no namespace is looked at.
 	withoutNamespaces []state.Problem
 }

@@ -41,6 +41,8 @@ var faults = map[Code]func(*campus){
 	BufferUnknownPool: func(c *campus) { c.bufferPool = "bacth" },
 	OverQuota:         func(c *campus) { c.quotaCores = c.class - 1 },
 	OverPoolMaximum:   func(c *campus) { c.class, c.spawnLimit = 8*c.reportedMax+1, 0 },
+	CalendarFeed:      withFeed("", "it answers with status 404"),
+	CalendarEvent:     withFeed("SUMMARY:no start", ""),
 
 	NotTolerated: func(c *campus) {
 		c.then(func(s *snapshot.Snapshot) {

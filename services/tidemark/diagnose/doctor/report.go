@@ -56,6 +56,9 @@ const (
 	LedgerLost       Code = state.ProblemLedgerLost
 	SpendingUnstored Code = state.ProblemSpendingUnstored
 
+	CalendarFeed  Code = state.ProblemCalendarFeed
+	CalendarEvent Code = state.ProblemCalendarEvent
+
 	UnreadableStatus Code = "autoscaler-status-unreadable"
 	UnreadablePool   Code = "pool-object-unreadable"
 

@@ -31,7 +31,7 @@ type peak struct {
 }
 
 func (e *exam) peakOf(buffer config.Buffer) peak {
-	plan := timetable.Plan{Buffer: &buffer, Calendars: timetable.CalendarsOf(e.Config.Calendars)}
+	plan := timetable.Plan{Buffer: &buffer, Calendars: e.readCalendars()}
 	if hosts := e.poolsOf(buffer); buffer.Pool != "" && len(hosts) > 0 {
 		plan.SeatsPerNode, _ = hosts[0].seatsPerNode(buffer)
 	}

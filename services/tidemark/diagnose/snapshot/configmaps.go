@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/calendarfeed"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -52,6 +53,17 @@ func (r *reader) readConfig(ctx context.Context) error {
 	}
 	r.Config = cmp.Or(verdict.Config, r.Config)
 	return nil
+}
+
+func (r *reader) readFeeds(ctx context.Context) error {
+	if !slices.ContainsFunc(r.Config.Settings.Calendars(), func(use config.CalendarUse) bool { return use.Source.URL() != nil }) {
+		return nil
+	}
+	object, err := r.configMap(ctx, r.Home, calendarfeed.CopiesName)
+	if err == nil {
+		r.Feeds, err = calendarfeed.ReadCopies(object)
+	}
+	return err
 }
 
 func (r *reader) readBoots(ctx context.Context) error {

@@ -5,6 +5,7 @@ package snapshot
 import (
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/calendarfeed"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/disruption"
@@ -30,6 +31,7 @@ const (
 	// OtherNamespaces is unread where pods and workloads were asked for in one namespace only.
 	OtherNamespaces  Part = "other namespaces"
 	Configuration    Part = "Tidemark's configuration"
+	Feeds            Part = "the copies of calendar feeds"
 	BootTimes        Part = "measured boot times"
 	AutoscalerStatus Part = "Cluster Autoscaler's status"
 	PoolObjects      Part = "NodePools and MachineSets"
@@ -71,6 +73,8 @@ type Snapshot struct {
 	LastGood       bool
 	// NoLastGood says why none does, if the ConfigMap is refused.
 	NoLastGood error
+	// Feeds is read only if the configuration names one.
+	Feeds calendarfeed.Copies
 	// Reported has the problems of the running Tidemark. Read leaves it nil, which means not asked.
 	Reported []state.Problem
 	// IdleGPUs is its last sample of GPU use, or nil.

@@ -32,6 +32,14 @@ type Buffer struct {
 	HolidayCalendar CalendarSource `key:"holidayCalendar" longest:"4096" is:"calendar" doc:"An iCalendar file whose all-day events are holidays: another key of the ConfigMap, or a URL."`
 	Schedule        []Window       `key:"schedule" most:"5000" doc:"Times at which more seats are wanted."`
 	Forecast        *Forecast      `key:"forecast" doc:"Follow the learned pattern of arrivals."`
+
+	holidays []span
+}
+
+// ListsHoliday reports whether Holidays has the day that a time's own clock shows.
+func (b *Buffer) ListsHoliday(local time.Time) bool {
+	noon := time.Date(local.Year(), local.Month(), local.Day(), 12, 0, 0, 0, time.UTC)
+	return !opening{holidays: b.holidays}.breakEnd(noon).IsZero()
 }
 
 // Placeholders holds what the pods of every buffer share.
@@ -62,7 +70,8 @@ func (b *Buffer) check(d *decoder) {
 	if b.Forecast != nil && b.Timezone != "" && !d.Written(&b.Forecast.Timezone) {
 		b.Forecast.Timezone, b.Forecast.zone = b.Timezone, zone
 	}
-	if len(b.Schedule) == 0 && (len(holidays) > 0 || b.HolidayCalendar != "") {
+	b.holidays = holidays
+	if len(b.Schedule) == 0 && b.Forecast == nil && (len(holidays) > 0 || b.HolidayCalendar != "") {
 		d.WarnAt(d.At(&b.Holidays, &b.HolidayCalendar), "holidays close only windows, and the buffer has none").Advise("move its spare seats into a window")
 	}
 	for i := range b.Schedule {

@@ -156,7 +156,7 @@ func (w *Warmer) updateForecast(b *buffer) {
 	settings, history := b.config.Forecast, w.histories[b.name]
 	answer := f.Forecast(&history, forecast.Question{
 		Now: w.now, Horizon: b.lead() + forecastEvery, Zone: settings.Zone(), Windows: b.plan.Between,
-		MaxReserve: *cmp.Or(settings.MaxReserve, &settings.Max),
+		MaxReserve: *cmp.Or(settings.MaxReserve, &settings.Max), Holiday: b.plan.IsHoliday(w.now.Add(b.lead()).In(settings.Zone())),
 	})
 	f.countedOn = nil
 	if answer.Seats > 0 {

@@ -62,6 +62,15 @@ func TestFreeRoomStandsInForSeatsOnlyWhereItWillStay(t *testing.T) {
 	assert.Len(t, w.seats(), 4, "at once, before an autoscaler takes the node")
 }
 
+func TestAForecastExpectsNobodyOnItsBuffersHoliday(t *testing.T) {
+	w := expectingFour(t)
+	for day, want := range map[string]int{"2027-02-02": 0, "2027-02-03": 4} {
+		w.configure("buffers: [{name: lab, pool: lab, requests: {cpu: 1}, holidays: [" + day + "], forecast: {max: 4}}]")
+		w.settle()
+		assert.Len(t, w.seats(), want, day)
+	}
+}
+
 func TestPeopleWhoStillWaitAreACrowd(t *testing.T) {
 	w := newWorld(t, "buffers: [{name: lab, pool: lab, requests: {cpu: 1}, forecast: {max: 99}}]")
 	w.settle()

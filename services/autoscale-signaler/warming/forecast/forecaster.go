@@ -16,6 +16,8 @@ type Question struct {
 	// Windows returns the windows of the buffer's schedule that hold seats at some time in a span.
 	Windows    func(from, until time.Time) []state.Window
 	MaxReserve int
+	// Holiday is true on a day for which the history does not speak.
+	Holiday bool
 }
 
 // Answer is the seats that should be free, and why.
@@ -46,11 +48,11 @@ func (f *Forecaster) Forecast(h *History, q Question) Answer {
 	weekly, known := h.Predict(q.Now, q.Horizon, q.Zone)
 	a := Answer{Seats: weekly.Seats, Weekly: known}
 	expected := weekly.expected()
-	if known {
+	if known && !q.Holiday {
 		a.Why = weekly.String()
 	} else {
 		expected = h.background(q.Now.Add(-paceSpan), paceSpan) * float64(q.Horizon) / float64(paceSpan)
-		a.Why = "nobody has arrived lately"
+		a.Seats, a.Why = 0, "nobody has arrived lately"
 		a.atLeast(seatsFor(expected), "%.1f will arrive within %.0f min at the pace of the last hour", expected, q.Horizon.Minutes())
 	}
 	if share, suffices := f.turnover.suffices(q.Now); suffices {

@@ -59,7 +59,7 @@ func (f *Forecaster) keepReserve(a *Answer, h *History, q Question) (seats int) 
 	}
 	var likely bool
 	switch {
-	case n.seats == 0, a.Weekly && n.bursts < 2: // once is no habit
+	case n.seats == 0, q.Holiday, a.Weekly && n.bursts < 2: // once is no habit
 	case n.drift > 0:
 		likely = s.distance(q.Now) <= n.drift+q.Horizon
 	default:

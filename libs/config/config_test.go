@@ -80,7 +80,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	assert.Equal(t, friday.Add(12*time.Hour), windows[1].Next(friday.In(time.FixedZone("", 3600))).UTC())
 	windows[0].opening, windows[1].opening = opening{}, opening{}
 
-	policy := CullPolicy{Timeout: time.Hour, Every: time.Minute, Activity: ActivityHub, WarnBefore: 10 * time.Minute, MaxStops: 100, Concurrency: 10}
+	policy := CullPolicy{Timeout: time.Hour, Every: time.Minute, Activity: ActivityHub, WarnBefore: 10 * time.Minute, KeepRunning: KeepRunning{Times: 3}, MaxStops: 100, Concurrency: 10}
 	patient := policy
 	patient.Timeout = 4 * time.Hour
 	assert.Equal(t, Settings{
@@ -112,7 +112,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		Culling: Culling{
 			Hubs: []Hub{{
 				URL: "http://hub.example:8081/hub/api", TokenFile: "/var/run/hub/token", Namespace: "hub", ProxyURL: "https://proxy.example",
-				CullPolicy: CullPolicy{Timeout: 2 * time.Hour, PressureTimeout: 20 * time.Minute, Every: 30 * time.Second, Activity: ActivityKernels, KeepBusy: new(12 * time.Hour), DryRun: true, WarnBefore: 10 * time.Minute, MaxStops: 100, Concurrency: 10},
+				CullPolicy: CullPolicy{Timeout: 2 * time.Hour, PressureTimeout: 20 * time.Minute, Every: 30 * time.Second, Activity: ActivityKernels, KeepBusy: new(12 * time.Hour), DryRun: true, WarnBefore: 10 * time.Minute, KeepRunning: KeepRunning{Times: 3}, MaxStops: 100, Concurrency: 10},
 			}, {
 				URL: "http://other.example/hub/api", TokenEnv: "JUPYTERHUB_API_TOKEN", ProxyURL: "http://other.example", CullPolicy: policy,
 			}},

@@ -80,6 +80,8 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	// A gang is one row, and opens the explanation of a member.
 	c.Create(lab.Pod("train").Label(cluster.GangLabel, "train").Annotate(cluster.GangSizeAnnotation, "4").Annotate(lab.UserLabel, hostile).Queue("root.class").Copies(3)...)
 	b.AwaitText("#gangs", "default/train", "Incomplete", "0 of 4 3 waiting", hostile)
+	// The button comes once a member has its reason.
+	b.AwaitText("#gangs tbody button", "default/train")
 	b.TabTo("#gangs tbody button")
 	b.Press("Enter")
 	b.AwaitText("dialog :focus", "WaitingForGang", "Its minimum is 4, and it has 3 members")
@@ -97,6 +99,8 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.AwaitText("dialog :focus", "Deleted", "It never had a node")
 	b.Press("Escape")
 	b.AwaitText("#past :focus", "default/train-3")
+	// The button comes once a member has its reason.
+	b.AwaitText("#gangs tbody button", "default/train")
 	b.TabTo("#gangs tbody button")
 
 	c.Stop(up)

@@ -45,6 +45,8 @@ def choose(spawner):
         "greedy": ("class", 4), "huge": ("open", 64), "lost": ("nowhere", 1), "spent": ("closed", 1), "early": ("open", 1), "late": ("open", 4),
     }.get(spawner.user.name, ("class", 2))
     spawner.extra_labels = {"tidemark.dev/queue": "root." + queue}
+    if spawner.user.name == "odd":
+        spawner.extra_labels.update({f"label-{n}": "" for n in range(512)})
     if spawner.user.name == "early":
         spawner.volumes = [{"name": "home", "persistentVolumeClaim": {"claimName": "to-come"}}]
 
@@ -84,9 +86,10 @@ func TestTheSpawnPageSaysWhy(t *testing.T) {
 		"greedy": {"cannot start, because it asks for more CPU than your own limit allows at all"},
 		"huge":   {"cannot start, because no machine here suits it", "pool users"},
 		"lost":   {"cannot start, because it is not allowed here", "root.nowhere"},
+		"odd":    {"cannot start, because it is not allowed here", "labels"},
 		"spent":  {"cannot start, because its budget is used up", "no CPU-hours at all"},
 	}
-	hub, err := installation.StartJupyterHub(ctx, t.TempDir(), []string{"ada", "broken", "early", "late", "greedy", "huge", "lost", "spent"})
+	hub, err := installation.StartJupyterHub(ctx, t.TempDir(), []string{"ada", "broken", "early", "late", "greedy", "huge", "lost", "odd", "spent"})
 	require.NoError(t, err)
 	closeWithTest(t, hub.JupyterProcess)
 	spawn := func(user string) error { return hub.Call(ctx, http.MethodPost, "users/"+user+"/server", nil) }

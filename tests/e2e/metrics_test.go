@@ -122,7 +122,9 @@ func TestTheDashboardAlertsAndManualUseTheMetricsThatExist(t *testing.T) {
 			names[alert["alertname"]]++
 		}
 		return maps.Equal(names, map[string]int{"TidemarkConfigurationRefused": 1, "TidemarkCullerLacksScope": 2, "TidemarkBudgetSpent": 1, "TidemarkPodsWaitForBudget": 1}) &&
-			len(labelsOf(t, prometheus, "tidemark_pool_boot_seconds and on () count_over_time(tidemark_pool_boot_seconds[1m]) > 1")) > 0
+			len(labelsOf(t, prometheus, "tidemark_pool_boot_seconds and on () count_over_time(tidemark_pool_boot_seconds[1m]) > 1")) > 0 &&
+			// A rate needs two scrapes, of the forwarder too.
+			len(labelsOf(t, prometheus, `count_over_time(tidemark_forward_events_total[1m]) > 1`)) > 0
 	})
 
 	t.Run("alerts", func(t *testing.T) {

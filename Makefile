@@ -45,7 +45,8 @@ generate: ## Write the JSON Schemas and the AsyncAPI document from the Go types
 COMPUTING := internal/testbed/cores $(addprefix libs/,cloudmodel cluster config devices placement pools) \
 	services/tidemark/diagnose/doctor services/tidemark/simulate services/scheduler-core/scheduling services/headroom-accountant/reporting \
 	services/autoscale-signaler/warming services/idle-culler/culling services/idle-culler/pressure
-TEST := go test -race -vet=off -timeout 20m
+# Otherwise each program that is built with -race sleeps for a second as it exits.
+TEST := GORACE=atexit_sleep_ms=0 go test -race -vet=off -timeout 20m
 
 # Go's test cache cannot see the sources of the programs that tests/ runs, hence -count=1.
 # Its packages each start a control plane, so they take turns, beside the end-to-end tests, which mostly wait.
@@ -55,7 +56,7 @@ test: ## Run every test with the race detector, then name any that were skipped
 	@export LAB_SKIPPED="$(SKIPPED)"; status=0; \
 	computing=$$(go list $(COMPUTING:%=./%/...)) || exit; \
 	$(TEST) $$(go list -e ./... | grep -vxF "$$computing") || status=1; \
-	{ GOWORK=off nice -n 19 go test -C deploy/image -race -vet=off .; image=$$?; nice -n 19 $(TEST) $$computing && exit $$image; } & spare=$$!; \
+	{ GOWORK=off nice -n 19 go test -C deploy/image -race -vet=off .; image=$$?; nice -n 19 env $(TEST) $$computing && exit $$image; } & spare=$$!; \
 	LAB_UPPER_PORTS=1 $(TEST) -count=1 ./tests/e2e & e2e=$$!; \
 	$(TEST) -count=1 -p 1 $$(go list ./tests/... | grep -v '/e2e$$') || status=1; \
 	wait $$e2e || status=1; \

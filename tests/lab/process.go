@@ -56,9 +56,9 @@ func (p *Process) Start() error {
 	defer log.Close()
 	cmd := exec.Command(p.command[0], p.command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.dir, log, log, childAttributes()
-	// The caller's own settings could point the product at something outside the lab.
+	// The caller's own settings could point the product at something outside the lab, or change how it collects garbage.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "TIDEMARK_") || strings.HasPrefix(setting, "OTEL_") || strings.HasPrefix(setting, "ETCD_")
+		return slices.ContainsFunc([]string{"TIDEMARK_", "OTEL_", "ETCD_", "GOGC=", "GOMEMLIMIT="}, func(prefix string) bool { return strings.HasPrefix(setting, prefix) })
 	})
 	cmd.Env = append(append(cmd.Env, "GORACE=atexit_sleep_ms=0", "XDG_STATE_HOME="+p.dir), p.Env...)
 

@@ -28,7 +28,17 @@ def test_a_press_outlasts_a_lapse_and_calls_off_that_stop_only():
     assert board.keep("a", 1)
     assert not board.post(posting(stopping=True), 500)
     assert board.kept == "a"
-    assert board.post(posting("b", stopping=True), 501)
+    assert board.post(posting("b", keeps=0, stopping=True), 501)
+    assert board.kept == ""
+
+
+def test_a_press_that_was_not_counted_holds_for_the_notice_that_replaces_its_own():
+    board = Board()
+    board.post(posting(keeps=2), 0)
+    assert board.keep("a", 1)
+    board.post(posting("b", keeps=2), 2)
+    assert board.kept == "b"
+    board.post(posting("c", keeps=1), 3)
     assert board.kept == ""
 
 
@@ -47,7 +57,7 @@ def test_a_press_counts_only_where_the_culler_will_hear_of_it(seed):
         name = dice.choice("ab")
         if dice.random() < 0.5:
             last = dice.choice([Posting(), posting(name, dice.randrange(2), dice.random() < 0.3)])
-            promised = promised if last.notice and last.notice.id == promised else ""
+            promised = last.notice.id if promised and last.notice and last.notice.keeps_left else ""
             assert board.post(last, now) == (last.stopping and not promised)
             board.close()
         elif board.keep(name, now):

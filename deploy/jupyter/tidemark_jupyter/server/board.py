@@ -53,9 +53,10 @@ class Board:
 
     def post(self, posting: Posting, now: float) -> bool:
         """Returns whether the tabs must now save."""
-        self._notice, self._posted, self._final = posting.notice, now, False
-        if not posting.notice or posting.notice.id != self.kept:
-            self.kept = ""
+        before, notice = self._notice, posting.notice
+        # A press that the culler has yet to count holds for a notice that replaces its own.
+        self.kept = notice.id if self.kept and notice and before and notice.keeps_left == before.keeps_left else ""
+        self._notice, self._posted, self._final = notice, now, False
         self._stopping = posting.stopping and not self.kept
         self.lapses = now + (STOPPING_SECONDS if self._stopping else posting.valid_seconds)
         return self._stopping

@@ -39,8 +39,8 @@ func (s *Source) Account(pods []*cluster.Pod, now time.Time) {
 		lost.listings++
 		if !lost.certain && lost.listings >= maxMissed && now.Sub(lost.since) >= min(s.policy.Timeout, minSamplingGap) {
 			lost.certain = true
-			s.effects.Notices = append(s.effects.Notices, Notice{
-				state.PodRef(pod), true, "NotebookForgotten", "The hub lists no server for this pod, so nothing will stop it",
+			s.effects.Notices = append(s.effects.Notices, state.Notice{
+				Pod: state.PodRef(pod), Warning: true, Reason: "NotebookForgotten", Message: "The hub lists no server for this pod, so nothing will stop it",
 			})
 		}
 	}

@@ -83,7 +83,7 @@ func (s *Source) pressureStop(m *memory, v verdict, now time.Time) time.Time {
 // mayYield reports whether a server has been idle for long enough to be warned of pressure.
 func (s *Source) mayYield(m *memory, v verdict, now time.Time) bool {
 	if s.waits {
-		now = now.Add(s.notice(m, schemas.CulledPressure))
+		now = now.Add(s.noticePeriod(m, schemas.CulledPressure))
 	}
 	return m.Pod != nil && m.rule.pressureTimeout > 0 && !v.idleSince.IsZero() && !m.busy() && !now.Before(pressureExpiry(m, v))
 }

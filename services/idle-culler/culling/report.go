@@ -14,14 +14,7 @@ import (
 type Effects struct {
 	Records       []state.Record
 	Announcements []state.Announcement
-	Notices       []Notice
-}
-
-// Notice is a Kubernetes Event about a pod.
-type Notice struct {
-	Pod             schemas.Pod
-	Warning         bool
-	Reason, Message string
+	Notices       []state.Notice
 }
 
 // Summary is the state of a source after a pass.
@@ -86,7 +79,7 @@ func (s *Source) announceStop(stop Stop, now time.Time) {
 		if culled.Freed = stop.Pod.Requests.Map(); stop.charge != nil {
 			culled.Freed = stop.charge.Amounts.Map()
 		}
-		s.effects.Notices = append(s.effects.Notices, Notice{culled.Pod, false, "NotebookCulled", "The notebook server was stopped: " + stop.Reason})
+		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: culled.Pod, Reason: "NotebookCulled", Message: "The notebook server was stopped: " + stop.Reason})
 	}
 	s.effects.Announcements = append(s.effects.Announcements, state.Announcement{ID: s.runID(&stop.Server) + "/culled", Time: now, Data: culled})
 }

@@ -75,7 +75,7 @@ type rig struct {
 	stream  map[subject]state.Record
 	writes  int
 	events  []state.Announcement
-	notices []Notice
+	notices []state.Notice
 	stops   map[string]Stop
 	stopped map[string]time.Duration
 	summary Summary

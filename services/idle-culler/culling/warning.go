@@ -25,12 +25,14 @@ func (m *memory) warnedOf(cause schemas.CullCause, expires time.Time) bool {
 	return m.warning.cause == cause && !expires.After(m.warning.stops) && !m.lapsed
 }
 
-// notice is how long a warning comes ahead of its stop.
-func (s *Source) notice(m *memory, cause schemas.CullCause) time.Duration {
+// noticePeriod is how long a warning comes ahead of its stop.
+func (s *Source) noticePeriod(m *memory, cause schemas.CullCause) time.Duration {
 	return min(s.policy.WarnBefore, m.rule.of(cause)/2)
 }
 
-func (s *Source) warnAt(m *memory, v verdict) time.Time { return v.expires.Add(-s.notice(m, v.cause)) }
+func (s *Source) warnAt(m *memory, v verdict) time.Time {
+	return v.expires.Add(-s.noticePeriod(m, v.cause))
+}
 
 // afterNotice is when a limit can stop a server: at the time that it was warned of, or else as if it were warned now.
 func (s *Source) afterNotice(m *memory, cause schemas.CullCause, expires, now time.Time) time.Time {
@@ -40,7 +42,7 @@ func (s *Source) afterNotice(m *memory, cause schemas.CullCause, expires, now ti
 	case m.warnedOf(cause, expires):
 		return m.warning.stops
 	default:
-		return latest(expires, now.Add(s.notice(m, cause)))
+		return latest(expires, now.Add(s.noticePeriod(m, cause)))
 	}
 }
 
@@ -98,7 +100,7 @@ func (s *Source) warn(m *memory, w warning, idleSince, now time.Time) {
 		Data: schemas.NotebookIdle{Notebook: notebook, Cause: w.cause, Stops: w.stops, Message: message, DryRun: s.policy.DryRun},
 	})
 	if m.Pod != nil && !s.policy.DryRun {
-		s.effects.Notices = append(s.effects.Notices, Notice{notebook.Pod, true, "NotebookIdle", message})
+		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: notebook.Pod, Warning: true, Reason: "NotebookIdle", Message: message})
 	}
 }
 
@@ -129,7 +131,7 @@ func (s *Source) resume(m *memory, why string, kept bool, now time.Time) {
 		Data: schemas.NotebookResumed{Notebook: notebook, Cause: w.cause, Stops: w.stops, Kept: kept, Message: why, DryRun: s.policy.DryRun},
 	})
 	if m.Pod != nil && !s.policy.DryRun {
-		s.effects.Notices = append(s.effects.Notices, Notice{notebook.Pod, false, "NotebookResumed", "The notebook server runs on: " + why})
+		s.effects.Notices = append(s.effects.Notices, state.Notice{Pod: notebook.Pod, Reason: "NotebookResumed", Message: "The notebook server runs on: " + why})
 	}
 }
 

@@ -156,3 +156,36 @@ func TestIdleGPUTimeIsNeverCountedTwiceOrBeyondWhatWasHeld(t *testing.T) {
 		}
 	}
 }
+
+func TestEachSeriesCountsAsOneGPUWhateverElseThePodHolds(t *testing.T) {
+	const small, large, fpga, gaudi = "nvidia.com/mig-1g.5gb", "nvidia.com/mig-2g.10gb", "intel.com/fpga", "habana.ai/gaudi"
+	type counts = map[string]int64
+	for name, c := range map[string]struct {
+		held, measured, idle counts
+		use                  gpuuse.Use
+	}{
+		"MIG instances":           {counts{small: 3}, counts{small: 3}, counts{small: 2}, gpuuse.Use{GPUs: 3, Idle: 2}},
+		"two kinds, one series":   {counts{small: 1, large: 1}, counts{small: 1}, counts{small: 1}, gpuuse.Use{GPUs: 1, Idle: 1}},
+		"two kinds, one idle":     {counts{small: 1, large: 1}, counts{small: 1, large: 1}, counts{large: 1}, gpuuse.Use{GPUs: 2, Idle: 1}},
+		"a GPU and an FPGA":       {counts{gpu: 1, fpga: 1}, counts{gpu: 1}, counts{gpu: 1}, gpuuse.Use{GPUs: 1, Idle: 1}},
+		"another chip on its own": {counts{gaudi: 2}, counts{gaudi: 2}, counts{gaudi: 1}, gpuuse.Use{GPUs: 2, Idle: 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, groups, "")
+			r.put(state.KindNode, "n", &cluster.Node{Name: "n", Created: r.now, Allocatable: resources.FromMap(c.held)})
+			r.pod("p", "n", "root.lab.vision", "ada", 0, func(p *cluster.Pod) { p.Requests = resources.FromMap(c.held) })
+			r.pass(2 * time.Minute)
+			r.start()
+			survey := r.gauge(uses{"default/p": c.use})
+			r.pass(time.Second)
+			r.mustPost()
+			assert.Equal(t, []float64{float64(c.use.GPUs), float64(c.use.Idle)}, []float64{survey.Measured, survey.Idle})
+			for resource := range c.held {
+				for measure, want := range map[ledger.Measure]counts{ledger.GPUMeasured: c.measured, ledger.GPUIdle: c.idle} {
+					sums, _ := r.sums(measure, resource, byUser)
+					assert.InDelta(t, want[resource], sums["ada"], 0.01, "measure %d of %s", measure, resource)
+				}
+			}
+		})
+	}
+}

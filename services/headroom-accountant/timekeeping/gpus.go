@@ -44,14 +44,25 @@ type gauging struct {
 	spells map[string]state.IdleGPUPod
 }
 
-// gaugedPart returns how much of a charge was measured, and how much of that was idle. Only as many GPUs count as have series,
-// and a slice that is charged as a fraction counts as that fraction.
-func gaugedPart(amount resources.Amount, use gpuuse.Use) (measured, idle int64) {
-	if use.GPUs == 0 || !resources.IsAccelerator(amount.Name) {
-		return 0, 0
+// gaugedParts returns how much of a charge was measured, and how much of that was idle. Each series stands for one GPU at most,
+// and for another kind of accelerator only in a pod that has no GPU. A slice that is charged as a fraction counts as that fraction.
+func gaugedParts(charge resources.List, use gpuuse.Use) (measured, idle resources.List) {
+	if use.GPUs == 0 {
+		return nil, nil
 	}
-	measured = min(amount.Value, int64(use.GPUs)*resources.Unit(amount.Name))
-	return measured, measured * int64(use.Idle) / int64(use.GPUs)
+	hasGPU, series := slices.ContainsFunc(charge, isGPU), int64(use.GPUs)
+	for _, amount := range charge {
+		if series == 0 || !resources.IsAccelerator(amount.Name) || hasGPU && !isGPU(amount) {
+			continue
+		}
+		unit := resources.Unit(amount.Name)
+		value := min(amount.Value, series*unit)
+		measured, series = append(measured, resources.Amount{Name: amount.Name, Value: value}), series-(value+unit-1)/unit
+		// No series says of which resource it is. What a whole device cannot take of the idle share goes to the next.
+		due := measured.Accelerators()*int64(use.Idle)/int64(use.GPUs) - idle.Accelerators()
+		idle = append(idle, resources.Amount{Name: amount.Name, Value: min(value, due*unit/resources.Thousandths)})
+	}
+	return measured, idle
 }
 
 // Counting reports whether samples are of any use yet.
@@ -87,12 +98,9 @@ func (k *Timekeeper) Gauge(sample GPUSample) (survey GPUSurvey) {
 		if next.uses[p.uid] != before[p.uid] {
 			k.touch(p)
 		}
-		var ownIdle int64
-		for _, amount := range p.stint.Amounts {
-			m, i := gaugedPart(amount, next.uses[p.uid])
-			measured, ownIdle = measured+m, ownIdle+i
-		}
-		held, idle = held+p.stint.Amounts.Accelerators(), idle+ownIdle
+		measuredPart, idlePart := gaugedParts(p.stint.Amounts, next.uses[p.uid])
+		ownIdle := idlePart.Accelerators()
+		held, measured, idle = held+p.stint.Amounts.Accelerators(), measured+measuredPart.Accelerators(), idle+ownIdle
 		switch spell, had := k.gauging.spells[p.uid]; {
 		case ownIdle > 0:
 			spell.Pod = schemas.Pod{Namespace: p.stint.Key.Namespace, Name: p.facts.name, UID: p.uid}

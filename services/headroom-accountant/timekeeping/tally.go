@@ -161,10 +161,11 @@ func (r *row) take(s *stint, sign int64) {
 		if s.idle {
 			r.add(rate{Column: ledger.Column{Measure: ledger.Idle, Name: amount.Name}, value: sign * amount.Value})
 		}
-		if measured, idle := gaugedPart(amount, s.use); measured > 0 {
-			r.add(rate{Column: ledger.Column{Measure: ledger.GPUMeasured, Name: amount.Name}, value: sign * measured})
-			r.add(rate{Column: ledger.Column{Measure: ledger.GPUIdle, Name: amount.Name}, value: sign * idle})
-		}
+	}
+	measured, idle := gaugedParts(s.Amounts, s.use)
+	for at, amount := range measured {
+		r.add(rate{Column: ledger.Column{Measure: ledger.GPUMeasured, Name: amount.Name}, value: sign * amount.Value})
+		r.add(rate{Column: ledger.Column{Measure: ledger.GPUIdle, Name: amount.Name}, value: sign * idle[at].Value})
 	}
 }
 

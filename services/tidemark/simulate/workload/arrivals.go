@@ -24,6 +24,9 @@ var arrivalHeaders = []string{
 // looksLikeTime tells the first of a list of times, also one that will be refused, from a title.
 var looksLikeTime = regexp.MustCompile(`^\s*(\d.*\d:\d\d|\d{10})`)
 
+// startsWithClock matches a time whose day stands in another column.
+var startsWithClock = regexp.MustCompile(`^\s*\d\d?:\d\d`)
+
 // Log says how to read a file of arrivals.
 type Log struct {
 	File
@@ -105,7 +108,7 @@ func (l Log) readRows() (arrivals []warming.Arrival, err error) {
 
 func (l Log) arrival(r *row, dayColumn int) warming.Arrival {
 	r.checkWidth()
-	if at := r.columns["arrival"]; dayColumn >= 0 && max(dayColumn, at) < len(r.cells) && !strings.ContainsAny(r.cells[at], "-/") {
+	if at := r.columns["arrival"]; dayColumn >= 0 && max(dayColumn, at) < len(r.cells) && startsWithClock.MatchString(r.cells[at]) {
 		r.cells[at] = strings.TrimSpace(r.cells[dayColumn]) + " " + strings.TrimSpace(r.cells[at])
 	}
 	job := Job{Queue: strings.ToLower(r.name("queue")), Pool: r.name("pool")}

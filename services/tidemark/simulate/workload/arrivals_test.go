@@ -24,6 +24,9 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"User;Started\n\"Lee, Ann\";1.3.2027 09:01\n;\nbob;01.03.2027 09:30:00\n",
 		"Date\tTime\tUser\n2027-03-01\t09:01\tann\n2027/03/01\t9:30:00\tbob\n",
 		"timestamp\n1803888060\n1803889800.0\n",
+		"date,timestamp\n2027-03-01,1803888060\n2027-03-01,1803889800\n",
+		"date;start\n1.3.2027;1.3.2027 09:01\n1.3.2027;1.3.2027 09:30\n",
+		"date,time\n2027-03-01,04:01:00-04:00\n2027-03-01,09:30:00+01:00\n",
 		"timestamp\n1803888060000\n1803889800000\n",
 		"start,arrival,duration,cpu\n2027-03-01 09:09,2027-03-01 09:01,1h,1\n,2027-03-01 09:30,1h,\n",
 	} {
@@ -45,6 +48,7 @@ func TestALogThatCouldMisleadIsRefused(t *testing.T) {
 		"date,user\n2027-03-01,ann\n":              "days without a time",
 		"start\n\n2027-03-01 09:00\n1/3/27 9:00":   `log.csv:4: start cannot be "1/3/27 9:00"`,
 		"1/3/27 9:00\n2027-03-01 09:00\n":          `log.csv:1: the time cannot be "1/3/27 9:00"`,
+		"date,time\n2027-03-01,9:00\n2027-03-01,":  "log.csv:3:",
 		"time\n09:00:00\n":                         "write a date",
 		"start\n46447.375\n":                       "spreadsheet's number",
 		"start\n\"2027-03-01 09:00\n":              "log.csv:2:",

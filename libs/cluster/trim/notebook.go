@@ -37,6 +37,11 @@ func isHubComponent(pod *corev1.Pod, component string) bool {
 	return pod.Labels["component"] == component || pod.Labels["app.kubernetes.io/component"] == component
 }
 
+// LabelsServer reports whether labels are those of a hub's user server or of a Notebook's pod, also while it is pending.
+func LabelsServer(labels cluster.Labels) bool {
+	return labels.Get("component") == hubUserComponent || labels.Get("app.kubernetes.io/component") == hubUserComponent || labels.Has(notebookNameLabel)
+}
+
 // runsNotebook tells a Notebook's own pod from others that carry its label.
 func runsNotebook(pod *corev1.Pod, notebook string) bool {
 	if pod.Name == notebook+"-0" {

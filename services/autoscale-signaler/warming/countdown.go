@@ -52,6 +52,9 @@ type realPod struct {
 	created                      time.Time
 	managed, terminating, claims bool
 	requests                     resources.List
+	// user and inApplication tell which pods are of one batch.
+	user          string
+	inApplication bool
 	// constraints is kept while the pod is pending.
 	constraints *cluster.Constraints
 }
@@ -61,6 +64,7 @@ func realPodOf(pod *cluster.Pod) *realPod {
 		namespace: pod.Namespace, name: pod.Name, node: pod.Node, queue: pod.Wanted.Queue, labels: pod.Labels,
 		created: pod.Created, managed: pod.Managed, terminating: pod.Terminating, requests: pod.Requests,
 		claims: pod.Devices != nil || pod.Requests.NamesClass(),
+		user:   pod.Wanted.User, inApplication: pod.Wanted.Application != "" || pod.OwnerPod != "" || pod.InGang,
 	}
 	if pod.Node == "" {
 		r.constraints = pod.Constraints

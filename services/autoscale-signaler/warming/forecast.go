@@ -42,6 +42,8 @@ type follower struct {
 	used    map[string]usedNode
 	// countedOn is the free room, by node, that stands in for the buffer's seats.
 	countedOn map[string]resources.List
+	// asking follows pods as they are created, and seated as they get a node.
+	asking, seated batches
 }
 
 // podNews is a real pod that is new, has got its node, or with a nil realPod has gone.
@@ -90,7 +92,11 @@ func (w *Warmer) learn() {
 	unclaimed := w.news
 	for _, b := range w.largestSeatFirst() {
 		f, history := w.forecasting[b], w.histories[b.name]
-		w.effects.Learned = history.Watch(w.now) || w.effects.Learned
+		if history.Watch(w.now) {
+			w.effects.Learned = true
+			f.asking.forget(w.now)
+			f.seated.forget(w.now)
+		}
 		unclaimed = slices.DeleteFunc(unclaimed, func(pod podNews) bool {
 			if pod.realPod == nil && f.leave(pod.uid) {
 				w.touch(b.name).forecastAt = time.Time{}
@@ -98,12 +104,15 @@ func (w *Warmer) learn() {
 			if pod.realPod == nil || !w.takesSeat(b.seat, pod.uid, pod.realPod) {
 				return false
 			}
-			if pod.isNew {
+			if pod.isNew && !f.asking.joins(pod.realPod) {
 				f.Ask(slices.MinFunc([]time.Time{pod.created, w.now}, time.Time.Compare))
 			}
 			if pod.node != "" {
 				f.Sit(w.now, f.sit(pod.uid, pod.realPod, b.lead()))
 				history.Arrive(pod.created)
+				if f.seated.joins(pod.realPod) {
+					w.histories.NoteBatched(b.name, pod.created)
+				}
 				w.effects.Learned = true
 			}
 			return true
@@ -129,7 +138,7 @@ func largerSeatFirst(a, b *seat) int {
 
 // follow is the one scan of the pods, when a buffer gets its forecast or another seat.
 func (w *Warmer) follow(b *buffer) *follower {
-	f := &follower{revision: b.seat.revision, sitting: map[string]string{}, used: map[string]usedNode{}}
+	f := &follower{revision: b.seat.revision, sitting: map[string]string{}, used: map[string]usedNode{}, asking: batches{}, seated: batches{}}
 	for uid, r := range w.realPods {
 		if r.node != "" && w.takesSeat(b.seat, uid, r) {
 			f.sitting[uid], f.used[r.node] = r.node, usedNode{people: f.used[r.node].people + 1}
@@ -155,7 +164,7 @@ func (w *Warmer) updateForecast(b *buffer) {
 	}
 	settings, history := b.config.Forecast, w.histories[b.name]
 	answer := f.Forecast(&history, forecast.Question{
-		Now: w.now, Horizon: b.lead() + forecastEvery, Zone: settings.Zone(), Windows: b.plan.Between,
+		Now: w.now, Horizon: b.lead() + forecastEvery, Zone: settings.Zone(), Windows: b.plan.Between, Batched: w.histories.Batched(b.name),
 		MaxReserve: *cmp.Or(settings.MaxReserve, &settings.Max), Holiday: b.plan.IsHoliday(w.now.Add(b.lead()).In(settings.Zone())),
 	})
 	f.countedOn = nil

@@ -16,6 +16,8 @@ type Question struct {
 	// Windows returns the windows of the buffer's schedule that hold seats at some time in a span.
 	Windows    func(from, until time.Time) []state.Window
 	MaxReserve int
+	// Batched is a part of the history. It counts toward the usual arrivals, but makes no pace and no burst.
+	Batched History
 	// Holiday is true on a day for which the history does not speak.
 	Holiday bool
 }
@@ -47,11 +49,11 @@ func (f *Forecaster) Forecast(h *History, q Question) Answer {
 	q.Now = q.Now.In(q.Zone)
 	weekly, known := h.Predict(q.Now, q.Horizon, q.Zone)
 	a := Answer{Seats: weekly.Seats, Weekly: known}
-	expected := weekly.expected()
+	expected, people := weekly.expected(), h.without(q.Batched)
 	if known && !q.Holiday {
 		a.Why = weekly.String()
 	} else {
-		expected = h.background(q.Now.Add(-paceSpan), paceSpan) * float64(q.Horizon) / float64(paceSpan)
+		expected = people.background(q.Now.Add(-paceSpan), paceSpan) * float64(q.Horizon) / float64(paceSpan)
 		a.Seats, a.Why = 0, "nobody has arrived lately"
 		a.atLeast(seatsFor(expected), "%.1f will arrive within %.0f min at the pace of the last hour", expected, q.Horizon.Minutes())
 	}
@@ -61,7 +63,7 @@ func (f *Forecaster) Forecast(h *History, q Question) Answer {
 		}
 	}
 	f.coverEarlyComers(&a, h, q)
-	f.followSurge(&a, h, q, f.keepReserve(&a, h, q))
+	f.followSurge(&a, h, q, f.keepReserve(&a, people, q))
 	return a
 }
 

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -140,4 +141,14 @@ func TestAGapInALogIsNotTakenForQuiet(t *testing.T) {
 		_, watched := h.count(slotOf(when))
 		assert.Equal(t, want, watched, when)
 	}
+}
+
+func TestBatchesTakeNoBuffersPlaceInTheStore(t *testing.T) {
+	all := Histories{}
+	for i := range MaxBuffers {
+		all[fmt.Sprint("b", i)] = *watched(at(0, 1, 0), crowds())
+	}
+	full := all.Merge(nil)
+	all.NoteBatched("b0", at(0, 2, 0))
+	assert.Equal(t, full, all.Merge(nil))
 }

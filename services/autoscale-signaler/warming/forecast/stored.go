@@ -76,7 +76,7 @@ func (all Histories) WriteTo(configMap *corev1.ConfigMap) error {
 }
 
 // Merge returns all that either has seen, and shares no memory with them. Past MaxBuffers it
-// drops the histories that ended longest ago, which are those of removed buffers.
+// drops those of batches, and then those that ended longest ago, which are those of removed buffers.
 func (all Histories) Merge(other Histories) Histories {
 	merged := Histories{}
 	for _, histories := range []Histories{all, other} {
@@ -85,7 +85,7 @@ func (all Histories) Merge(other Histories) Histories {
 		}
 	}
 	newestFirst := slices.SortedFunc(maps.Keys(merged), func(a, b string) int {
-		return cmp.Or(cmp.Compare(new(merged[b]).end(), new(merged[a]).end()), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(lastIfBatched(a), lastIfBatched(b)), cmp.Compare(new(merged[b]).end(), new(merged[a]).end()), cmp.Compare(a, b))
 	})
 	for _, name := range newestFirst[min(len(merged), MaxBuffers):] {
 		delete(merged, name)

@@ -19,6 +19,9 @@ import (
 
 var podSlot = resources.List{{Name: resources.Pods, Value: 1}}
 
+// serverLabels make a forecast take each notebook for a person, as it does a hub's servers.
+var serverLabels = cluster.LabelsOf(map[string]string{"component": "singleuser-server"})
+
 // pod is a pod as the API server holds it. Pod is replaced on each change, since the cores keep it.
 type pod struct {
 	*cluster.Pod
@@ -52,6 +55,9 @@ func (w *world) arrive(job *workload.Job, first bool) {
 		UID: uid, Namespace: job.Namespace, Name: uid, Managed: true, Priority: job.Priority,
 		Requests: job.Requests.Plus(podSlot), Wanted: cluster.Account{Queue: job.Queue, User: job.User},
 	}}
+	if job.Notebook {
+		p.Labels = serverLabels
+	}
 	if selector := w.NodeSelector(job.Pool, job.Requests); selector != nil {
 		p.Constraints = &cluster.Constraints{NodeSelector: selector}
 	}

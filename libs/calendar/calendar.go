@@ -25,6 +25,9 @@ type Calendar struct {
 	// zone is that of X-WR-TIMEZONE, or nil.
 	zone   *time.Location
 	series []*series
+	// These are parts of series, so that a search for them does not play every other rule.
+	sized, allDay []*series
+	census        Census
 }
 
 // Skipped is an event that cannot be read. Line is that of the cause.
@@ -59,7 +62,10 @@ func Parse(file []byte) (*Calendar, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := eventReader{zones: zones{defined: d.zones, found: map[string]*time.Location{}}}
+	reader := eventReader{zones: zones{defined: d.zones, found: map[string]*time.Location{}}, withUID: map[string]int{}}
+	for _, component := range d.events {
+		reader.withUID[component.first("UID").value]++
+	}
 	c := &Calendar{zone: reader.zones.lookup(d.calendar.first("X-WR-TIMEZONE").value)}
 	if strings.EqualFold(d.calendar.first("METHOD").value, "CANCEL") {
 		return c, nil
@@ -73,10 +79,27 @@ func Parse(file []byte) (*Calendar, error) {
 		}
 	}
 	c.series, events = join(events)
+	for _, s := range c.series {
+		if s.size.Given || slices.ContainsFunc(s.changes, func(e *event) bool { return e.size.Given }) {
+			c.sized = append(c.sized, s)
+		}
+		if s.allDay {
+			c.allDay = append(c.allDay, s)
+		}
+	}
+	c.census = c.count()
 	for _, e := range events {
 		c.Skipped = append(c.Skipped, Skipped{e.line, e.summary, fmt.Sprintf("its series is changed from a lesson on more than %d times", maxChanges)})
 	}
 	return c, nil
+}
+
+// Sized returns a calendar of those events that give a size for any of their lessons. It has no census.
+func (c *Calendar) Sized() *Calendar {
+	if c == nil || len(c.sized) == 0 {
+		return nil
+	}
+	return &Calendar{zone: c.zone, series: c.sized}
 }
 
 // Between returns, by their start, the lessons that are under way at some time in a span of up to ten years.
@@ -100,7 +123,11 @@ func (c *Calendar) Between(from, until time.Time, zone *time.Location) (lessons 
 
 // Covers reports whether an event of whole days lies on a date, which is given as its midnight in UTC.
 func (c *Calendar) Covers(date time.Time) bool {
-	return slices.ContainsFunc(c.Between(date.Add(-day), date.Add(2*day), time.UTC), func(l Lesson) bool {
+	if c == nil {
+		return false
+	}
+	allDay := Calendar{zone: c.zone, series: c.allDay}
+	return slices.ContainsFunc(allDay.Between(date.Add(-day), date.Add(2*day), time.UTC), func(l Lesson) bool {
 		first := l.Start.Add(offsetAt(l.Start, l.Zone)).Truncate(day)
 		return !date.Before(first) && date.Before(first.AddDate(0, 0, l.Days))
 	})
@@ -117,10 +144,14 @@ type Census struct {
 }
 
 // Census counts the calendar's events.
-func (c *Calendar) Census() (census Census) {
+func (c *Calendar) Census() Census {
 	if c == nil {
-		return census
+		return Census{}
 	}
+	return c.census
+}
+
+func (c *Calendar) count() (census Census) {
 	for _, s := range c.series {
 		census.Events++
 		switch {

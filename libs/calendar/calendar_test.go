@@ -122,14 +122,21 @@ func TestLessons(t *testing.T) {
 			[]string{four + "|EXDATE:20270118T080000Z", onwards + "DTSTART;TZID=Europe/Paris:20270112T100000|DURATION:PT2H|DESCRIPTION:seats: 9"},
 			"Jan 4 08:00 60, Jan 12 09:00 120 9/0/0, Jan 26 09:00 120 9/0/0",
 		},
-		"cancelled from then on": {[]string{four, onwards + "STATUS:CANCELLED"}, "Jan 4 08:00 60"},
-		"an event given twice":   {[]string{monday, monday}, "Jan 4 08:00 60"},
-		"one UID for all":        {[]string{monday, "UID:a|DTSTART:20270105T080000Z"}, "Jan 4 08:00 60, Jan 5 08:00 0"},
-		"whole days":             {[]string{"DTSTART;VALUE=DATE:20270104|DTEND;VALUE=DATE:20270106", "DTSTART:20270201"}, "Jan 4 00:00 2880, Feb 1 00:00 1440"},
-		"a short day":            {[]string{"DTSTART;TZID=Europe/Paris:20270327T120000|DURATION:P1D"}, "Mar 27 11:00 1380"},
-		"a skipped time":         {[]string{"DTSTART;TZID=America/New_York:20270313T023000|RRULE:FREQ=DAILY;COUNT=3"}, "Mar 13 07:30 0, Mar 14 07:30 0, Mar 15 06:30 0"},
-		"a repeated time":        {[]string{"DTSTART;TZID=/mozilla.org/20050126_1/Europe/Paris:20271031T023000"}, "Oct 31 00:30 0"},
-		"an END is missing":      {[]string{"DTSTART:20270104T080000Z|stray text|BEGIN:VEVENT|DTSTART:2027-01-05T08:00:00Z"}, "Jan 4 08:00 0, Jan 5 08:00 0"},
+		"moved twice in one version": {[]string{monday, "UID:a|RECURRENCE-ID:20270104T080000Z|DTSTART:20270105T080000Z", "UID:a|RECURRENCE-ID:20270104T080000Z|DTSTART:20270106T080000Z"}, "Jan 6 08:00 60"},
+		"left out by its midnight":   {[]string{four + "|EXDATE;TZID=Europe/Paris:20270111T000000|EXDATE:20270118T000000"}, "Jan 4 08:00 60, Jan 25 08:00 60"},
+		"one of two a day left out":  {[]string{"DTSTART:20270104T000000Z|RRULE:FREQ=DAILY;BYHOUR=0,9;COUNT=2|EXDATE:20270104T000000Z"}, "Jan 4 09:00 0"},
+		"a copy of a lesson repeats": {[]string{second + "DTSTART:20270112T080000Z|RRULE:FREQ=WEEKLY;COUNT=2"}, "Jan 12 08:00 0, Jan 19 08:00 0"},
+		"a moved lesson does not":    {[]string{monday, "UID:a|RECURRENCE-ID:20270104T080000Z|DTSTART:20270105T080000Z|RRULE:FREQ=WEEKLY"}, "Jan 5 08:00 60"},
+		"called off in German":       {[]string{monday + "SUMMARY:Abgesagt: Labor", "DTSTART:20270105T080000Z|SUMMARY:Annulé\u00a0: TP"}, ""},
+		"a zone with a colon":        {[]string{"DTSTART;TZID=tzone://Microsoft/Utc:20270104T090000|DTEND;TZID=\"tzone://Microsoft/Utc\":20270104T100000"}, "Jan 4 09:00 60"},
+		"cancelled from then on":     {[]string{four, onwards + "STATUS:CANCELLED"}, "Jan 4 08:00 60"},
+		"an event given twice":       {[]string{monday, monday}, "Jan 4 08:00 60"},
+		"one UID for all":            {[]string{monday, "UID:a|DTSTART:20270105T080000Z"}, "Jan 4 08:00 60, Jan 5 08:00 0"},
+		"whole days":                 {[]string{"DTSTART;VALUE=DATE:20270104|DTEND;VALUE=DATE:20270106", "DTSTART:20270201"}, "Jan 4 00:00 2880, Feb 1 00:00 1440"},
+		"a short day":                {[]string{"DTSTART;TZID=Europe/Paris:20270327T120000|DURATION:P1D"}, "Mar 27 11:00 1380"},
+		"a skipped time":             {[]string{"DTSTART;TZID=America/New_York:20270313T023000|RRULE:FREQ=DAILY;COUNT=3"}, "Mar 13 07:30 0, Mar 14 07:30 0, Mar 15 06:30 0"},
+		"a repeated time":            {[]string{"DTSTART;TZID=/mozilla.org/20050126_1/Europe/Paris:20271031T023000"}, "Oct 31 00:30 0"},
+		"an END is missing":          {[]string{"DTSTART:20270104T080000Z|stray text|BEGIN:VEVENT|DTSTART:2027-01-05T08:00:00Z"}, "Jan 4 08:00 0, Jan 5 08:00 0"},
 	} {
 		c := read(t, file(test.events...))
 		assert.Empty(t, c.Skipped, name)
@@ -232,6 +239,37 @@ func TestHolidaysAreDatesInEveryZone(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []int{1, 4, 5}, covered)
+}
+
+// Outlook names the days of such a series by their midnights, and Google Calendar may end it with a day's last second.
+func TestASeriesOfDatesHasTheSameDaysWhereverItWasWrittenAndIsRead(t *testing.T) {
+	for _, name := range []string{"Europe/Berlin", "America/Denver", "Pacific/Auckland", "Pacific/Honolulu", "Asia/Kolkata", "UTC"} {
+		inUTC := func(date int, earlier time.Duration) string {
+			return time.Date(2027, 1, date, 0, 0, 0, 0, loadZone(name)).Add(-earlier).UTC().Format("20060102T150405Z")
+		}
+		for _, until := range []string{inUTC(9, 0), inUTC(10, time.Second)} {
+			c := read(t, file(
+				"UID:a|DTSTART;VALUE=DATE:20270104|RRULE:FREQ=DAILY;UNTIL="+until+"|EXDATE;TZID="+name+":20270105T000000|EXDATE:"+inUTC(8, 0),
+				"UID:a|RECURRENCE-ID;TZID="+name+":20270107T000000|DTSTART;VALUE=DATE:20270120",
+			))
+			for _, reader := range []*time.Location{time.UTC, loadZone("America/Lima"), loadZone("Asia/Tokyo")} {
+				var dates []int
+				for _, lesson := range c.Between(newYear, newYear.AddDate(0, 1, 0), reader) {
+					dates = append(dates, lesson.Start.In(reader).Day())
+				}
+				assert.Equal(t, []int{4, 6, 9, 20}, dates, "written in %s until %s, and read in %s", name, until, reader)
+			}
+		}
+	}
+}
+
+func TestAHolidayIsFoundWithoutPlayingTheLessons(t *testing.T) {
+	work := func(lessons int) float64 {
+		c, err := Parse(file(append(slices.Repeat([]string{"DTSTART:20260101T090000Z|RRULE:FREQ=DAILY"}, lessons), "DTSTART:20270101")...))
+		require.NoError(t, err)
+		return testing.AllocsPerRun(1, func() { require.True(t, c.Covers(newYear)) })
+	}
+	assert.Less(t, work(50), work(0)+50)
 }
 
 func TestADefinedZoneKeepsTheTimeOfTheRealOne(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -166,6 +167,9 @@ func (d *document) enter(within *component, begins bool, c *component) *componen
 	return c
 }
 
+// Exchange may not quote a zone such as "(UTC+01:00) Amsterdam" or "tzone://Microsoft/Utc", whose end then seems to start the value.
+var restOfZone = regexp.MustCompile(`^(.*):(\d{8}[^:]*)$`)
+
 func (p *property) parse() {
 	var parsed *ics.BaseProperty
 	if countParameters(p.text) <= maxParameters {
@@ -179,10 +183,9 @@ func (p *property) parse() {
 	for name, values := range parsed.ICalParameters {
 		p.parameters[strings.ToUpper(name)] = strings.Join(values, ",")
 	}
-	// Some versions of Exchange do not quote a name such as "(UTC+01:00) Amsterdam".
-	if zone := p.parameters["TZID"]; strings.HasPrefix(zone, "(") && !strings.Contains(zone, ")") {
-		if i := strings.LastIndex(p.value, ":"); i >= 0 {
-			p.parameters["TZID"], p.value = zone+":"+p.value[:i], p.value[i+1:]
+	if zone, named := p.parameters["TZID"]; named {
+		if parts := restOfZone.FindStringSubmatch(p.value); parts != nil {
+			p.parameters["TZID"], p.value = zone+":"+parts[1], parts[2]
 		}
 	}
 }

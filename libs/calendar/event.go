@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,12 +51,14 @@ type period struct {
 
 // eventReader holds what the events of a calendar share.
 type eventReader struct {
-	zones       zones
+	zones zones
+	// withUID counts the events that have each UID.
+	withUID     map[string]int
 	work, dates int
 }
 
-// Outlook marks a meeting that its organiser called off only in the title.
-var calledOff = regexp.MustCompile(`(?i)^cancell?ed:`)
+// Outlook marks a meeting that its organiser called off only in the title, and in the organiser's language.
+var calledOff = regexp.MustCompile(`(?i)^(cancell?ed|abgesagt|annulée?|annullat[ao]|cancelad[ao]|geannuleerd)\pZ?:`)
 
 // read returns the event's name even with a fault.
 func (r *eventReader) read(c *component) (*event, *fault) {
@@ -68,7 +71,9 @@ func (r *eventReader) read(c *component) (*event, *fault) {
 		}
 	}
 	var f *fault
-	if id := c.first("RECURRENCE-ID"); id.name != "" {
+	// Outlook leaves the RECURRENCE-ID on a series that began as the copy of a lesson.
+	isCopy := r.withUID[e.uid] == 1 && c.first("RRULE").value != ""
+	if id := c.first("RECURRENCE-ID"); id.name != "" && !isCopy {
 		e.andFutureOnes = strings.EqualFold(id.parameters["RANGE"], "THISANDFUTURE")
 		if e.replaces, f = r.moment(id, id.value); f != nil {
 			return e, f
@@ -159,6 +164,9 @@ func (r *eventReader) readRules(c *component, e *event) *fault {
 		if err != nil {
 			return &fault{p.line, "its RRULE is not read: " + wording.Escape(err.Error())}
 		}
+		if e.start.isDate && parsed.until.zone != nil {
+			parsed.until = parsed.until.date()
+		}
 		// A search for the lessons that are under way goes back as far as one lasts.
 		work := parsed.timesADay*(1+int(e.length.roughly()/week)) + parsed.count/100
 		if r.work+work > maxWork {
@@ -190,13 +198,24 @@ func (r *eventReader) readDates(c *component, e *event) *fault {
 			case f != nil:
 				return f
 			case p.name == "EXDATE":
-				e.excluded = append(e.excluded, start)
+				e.excluded = append(e.excluded, e.lessonNamed(start))
 			default:
 				e.added = append(e.added, period{e.atUsualTime(start), l})
 			}
 		}
 	}
 	return nil
+}
+
+// lessonNamed reads an EXDATE or a RECURRENCE-ID. Outlook may name a lesson by the midnight of its day.
+func (e *event) lessonNamed(m moment) moment {
+	switch {
+	case e.start.isDate:
+		return m.date()
+	case timeOfDay(m.wall) != 0, m.zone != nil && m.zone != e.start.zone, slices.ContainsFunc(e.rules, func(r rule) bool { return r.timesADay > 1 }):
+		return m
+	}
+	return moment{wall: m.wall, isDate: true}
 }
 
 // atUsualTime gives a date the event's time of day.

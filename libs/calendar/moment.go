@@ -61,6 +61,17 @@ func (m moment) wallIn(zone *time.Location) time.Time {
 	return instant.Add(offsetAt(instant, zone))
 }
 
+// date reads a time that stands where a date is due. In UTC, it is the first or the last second of a day
+// by the writer's clocks, which are taken to be from 10 hours behind to 13 ahead.
+func (m moment) date() moment {
+	if m.zone == time.UTC && m.wall.Second() == 59 {
+		m.wall = m.wall.Add(time.Second - 11*time.Hour)
+	} else if m.zone == time.UTC {
+		m.wall = m.wall.Add(13 * time.Hour)
+	}
+	return moment{wall: m.wall.Truncate(day), isDate: true}
+}
+
 func offsetAt(at time.Time, zone *time.Location) time.Duration {
 	_, seconds := at.In(zone).Zone()
 	return time.Duration(seconds) * time.Second

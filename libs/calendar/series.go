@@ -19,7 +19,7 @@ type series struct {
 const maxChanges = 16
 
 // latest drops each event that a later version, or its own repeat, stands for. Some programs give
-// every event the same UID, so those of one version that start at different times all stay.
+// every event the same UID, so those of one version that start at different times all stay, unless they stand for one lesson.
 func latest(events []*event) []*event {
 	type identity struct {
 		uid      string
@@ -31,7 +31,12 @@ func latest(events []*event) []*event {
 		summary string
 	}
 	identityOf := func(e *event) identity { return identity{e.uid, e.replaces.instant(time.UTC)} }
-	versionOf := func(e *event) version { return version{identityOf(e), e.start.wall, e.summary} }
+	versionOf := func(e *event) version {
+		if !e.replaces.wall.IsZero() {
+			return version{identity: identityOf(e)}
+		}
+		return version{identityOf(e), e.start.wall, e.summary}
+	}
 	newest, last := map[identity]int{}, map[version]*event{}
 	for _, e := range events {
 		if e.sequence >= newest[identityOf(e)] {
@@ -88,10 +93,7 @@ func (s *series) complete(e *event) {
 	if !e.allDay {
 		e.start.zone = cmp.Or(e.start.zone, s.start.zone)
 	}
-	// It also names a lesson by the midnight of its day.
-	if e.replaces.zone == s.start.zone && timeOfDay(e.replaces.wall) == 0 && !slices.ContainsFunc(s.rules, func(r rule) bool { return r.timesADay > 1 }) {
-		e.replaces = moment{wall: e.replaces.wall, isDate: true}
-	}
+	e.replaces = s.lessonNamed(e.replaces)
 }
 
 // appendLessons adds those that are under way at some time in a span. Times without a zone are read in the given one.

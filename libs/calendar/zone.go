@@ -53,6 +53,9 @@ func plainName(name string) string { return strings.Join(strings.Fields(strings.
 // loadZone also finds an IANA name behind a prefix, as in /mozilla.org/20050126_1/Europe/Paris.
 func loadZone(name string) *time.Location {
 	for ; name != ""; _, name, _ = strings.Cut(name, "/") {
+		if strings.EqualFold(name, "UTC") {
+			return time.UTC
+		}
 		if zone, err := time.LoadLocation(name); err == nil && zone != time.Local {
 			return zone
 		}

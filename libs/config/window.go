@@ -97,6 +97,9 @@ func (w Window) Next(after time.Time) time.Time {
 // Zone is the location that Timezone names.
 func (w Window) Zone() *time.Location { return w.opening.zone }
 
+// Sized reports whether the window asks for any seats of its own.
+func (w Window) Sized() bool { return w.Seats+w.Replicas+w.Nodes > 0 }
+
 // Zoned reports whether the window or its buffer names a zone.
 func (w Window) Zoned() bool { return w.opening.zoned }
 
@@ -114,6 +117,18 @@ func (w Window) Includes(lesson calendar.Lesson) bool {
 	c.zone = w.ZoneOf(lesson)
 	wall := c.wall(lesson.Start)
 	return !wall.Before(c.period.start) && !c.isOver(wall) && c.breakEnd(wall).IsZero()
+}
+
+// Narrow cuts a span down to what From and Until leave of it in any zone.
+func (w Window) Narrow(from, until time.Time) (time.Time, time.Time) {
+	period := w.opening.period
+	if earliest := period.start.Add(-day); earliest.After(from) {
+		from = earliest
+	}
+	if latest := period.end.Add(day); !period.end.IsZero() && latest.Before(until) {
+		until = latest
+	}
+	return from, until
 }
 
 func (c opening) isOver(wall time.Time) bool {

@@ -90,8 +90,12 @@ func (p Plan) CountsInNodes() bool {
 func (p Plan) lessons(entry config.Window, after, searchUntil time.Time) iter.Seq[state.Window] {
 	return func(yield func(state.Window) bool) {
 		events, holidays, passedOver := p.Calendars[entry.Calendar.Key()].Events, p.holidays(), 0
-		first := after.Add(-cmp.Or(entry.For, defaultLength))
-		for from, step := first, day; events != nil && from.Before(searchUntil) && passedOver < maxPassedOver; from, step = from.Add(step), min(2*step, longestStep) {
+		if !entry.Sized() {
+			events = events.Sized()
+		}
+		first, last := entry.Narrow(after.Add(-cmp.Or(entry.For, defaultLength)), searchUntil)
+		// The first step is always taken, since a lesson may last beyond the entry's last day.
+		for from, step := first, day; events != nil && (from.Equal(first) || from.Before(last)) && passedOver < maxPassedOver; from, step = from.Add(step), min(2*step, longestStep) {
 			for _, lesson := range events.Between(from, from.Add(step), entry.Zone()) {
 				window := p.lessonWindow(entry, lesson)
 				// A lesson that lasts into this step came with an earlier one.

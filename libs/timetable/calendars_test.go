@@ -3,6 +3,7 @@ package timetable
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +47,28 @@ func TestEndlessHolidaysEndTheSearch(t *testing.T) {
 	for window := range plan.Windows(plan.Buffer.Schedule[0], monday) {
 		t.Fatal(window)
 	}
+}
+
+func TestACalendarIsSearchedOnlyWhereItCanGiveAWindow(t *testing.T) {
+	const hourly = "DTSTART:20260101T000000Z|RRULE:FREQ=HOURLY"
+	for keys, want := range map[string]int{"seats: 1, until: 2026-12-01": 0, "seats: 1, from: 2028-06-01, until: 2028-06-01": 24, "for: 1h": 0} {
+		plan := bufferOf(t, "schedule: [{calendar: c.ics, "+keys+"}]", hourly)
+		work := testing.AllocsPerRun(1, func() {
+			assert.Len(t, slices.Collect(plan.Windows(plan.Buffer.Schedule[0], monday)), want, keys)
+		})
+		assert.Less(t, work, 500.0, keys)
+	}
+}
+
+func TestALessonOutlastsItsEntrysLastDay(t *testing.T) {
+	plan := bufferOf(t, "schedule: [{calendar: c.ics, seats: 1, until: 2027-01-04}]", "DTSTART:20270104T090000Z|DURATION:P1W")
+	assert.Equal(t, []string{"Jan 4 09:00"}, starts(plan, "2027-01-09", 1))
+}
+
+func TestAnEntrysDaysAreThoseOfEachLessonsZone(t *testing.T) {
+	plan := bufferOf(t, "schedule: [{calendar: c.ics, seats: 1, from: 2027-02-01, until: 2027-02-01}]",
+		"DTSTART;TZID=Pacific/Auckland:20270101T000000|RRULE:FREQ=DAILY", "DTSTART;TZID=Pacific/Honolulu:20270101T233000|RRULE:FREQ=DAILY")
+	assert.Equal(t, []string{"Jan 31 11:00", "Feb 2 09:30"}, starts(plan, "2027-01-03", 60))
 }
 
 func TestAnEntryGivesEventsWhatTheyLack(t *testing.T) {

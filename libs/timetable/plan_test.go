@@ -106,9 +106,11 @@ func TestADailyWindowOpensOnceEachDayInEveryZone(t *testing.T) {
 			next := window.Next(last)
 			local := next.In(zone)
 			change, _ := local.ZoneBounds()
-			require.Equal(t, (last.In(zone).Weekday()+1)%7, local.Weekday(), "seed %d: %s", seed, local)
-			require.True(t, local.Hour() == hour && local.Minute() == minute || next.Equal(change), "seed %d: %s", seed, local)
-			require.Equal(t, next, window.Next(last.Add(time.Duration(random.Int64N(int64(2*time.Hour))))), "seed %d: asked later", seed)
+			nextDay, onTime := local.Weekday() == (last.In(zone).Weekday()+1)%7, local.Hour() == hour && local.Minute() == minute || next.Equal(change)
+			askedLater := window.Next(last.Add(time.Duration(random.Int64N(int64(2 * time.Hour)))))
+			if !nextDay || !onTime || askedLater != next {
+				t.Fatalf("seed %d: after %s comes %s, or %s if asked later", seed, last.In(zone), local, askedLater.In(zone))
+			}
 			last = next
 		}
 	}

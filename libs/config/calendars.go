@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
+	"regexp"
 	"slices"
 	"time"
 
@@ -60,6 +62,17 @@ func (s CalendarSource) String() string {
 		return s.Key() + " at " + feed.Host
 	}
 	return string(s)
+}
+
+// quotedURL matches the start of a quotation up to a URL's scheme, and its host.
+var quotedURL = regexp.MustCompile(`("[^"]*?://)(?:[^/\s"]*@)?([^/?#\s"]*)[^\s"]*`)
+
+// hideURLs leaves only the host of each URL that a problem quotes. A feed's may stand under the wrong key, and problems reach logs and events.
+func hideURLs(problems yamlfile.Problems) yamlfile.Problems {
+	for i := range problems {
+		problems[i].Message = quotedURL.ReplaceAllString(problems[i].Message, "$1$2/...")
+	}
+	return problems
 }
 
 func isCalendarSource(text string) bool {
@@ -141,7 +154,9 @@ func (s *Settings) ReadCalendars(generic *yamlfile.Decoder, beside Beside, ifAbs
 		}
 	}
 	for i := range s.Buffers {
-		s.Buffers[i].checkCalendars(d, files)
+		for _, doubt := range s.Buffers[i].Doubts(func(source CalendarSource) *calendar.Calendar { return files[source.Key()].Calendar }) {
+			d.WarnAt(d.At(doubt.at), "%s", doubt.Message).Advise("%s", doubt.Fix)
+		}
 	}
 	return files, problems
 }
@@ -164,30 +179,40 @@ func readCalendar(beside Beside, key string) (name string, file CalendarFile, er
 	return name, file, err
 }
 
-// checkCalendars warns where a calendar will not do what the buffer seems to expect of it.
-func (b *Buffer) checkCalendars(d *decoder, files map[string]CalendarFile) {
-	if file, read := files[b.HolidayCalendar.Key()]; read && file.Census().AllDay == 0 {
-		d.WarnAt(d.At(&b.HolidayCalendar), "%s has no all-day event, so it makes no day a holiday", b.HolidayCalendar)
+// Doubt says how a calendar will not do what a buffer seems to expect of it.
+type Doubt struct {
+	Message, Fix string
+	at           *CalendarSource
+}
+
+// Doubts passes over the calendars for which eventsOf returns nil.
+func (b *Buffer) Doubts(eventsOf func(CalendarSource) *calendar.Calendar) (doubts []Doubt) {
+	add := func(at *CalendarSource, fix, format string, args ...any) {
+		doubts = append(doubts, Doubt{fmt.Sprintf(format, args...), fix, at})
+	}
+	if events := eventsOf(b.HolidayCalendar); events != nil && events.Census().AllDay == 0 {
+		add(&b.HolidayCalendar, "enter each holiday as an all-day event", "%s has no all-day event, so it makes no day a holiday", b.HolidayCalendar)
 	}
 	for i := range b.Schedule {
 		w := &b.Schedule[i]
-		file, read := files[w.Calendar.Key()]
-		if !read {
+		events := eventsOf(w.Calendar)
+		if events == nil {
 			continue
 		}
-		census, at := file.Census(), d.At(&w.Calendar)
-		if census.Events == 0 {
-			d.WarnAt(at, "%s has no event", w.Calendar)
+		census := events.Census()
+		if census.Events+len(events.Skipped) == 0 {
+			add(&w.Calendar, "check that it is the right calendar", "%s has no event", w.Calendar)
 		}
-		if census.Unsized > 0 && w.Seats+w.Replicas+w.Nodes == 0 {
-			d.WarnAt(at, "no seat is warmed for %s of %s without a size, the first on line %d", wording.Count(census.Unsized, "event"), w.Calendar, census.FirstUnsized).
-				Advise(`write "seats: 30" in an event's description, or give this entry seats for all such events`)
+		if census.Unsized > 0 && !w.Sized() {
+			add(&w.Calendar, `write "seats: 30" in an event's description and export all details, or give the calendar's entry seats for all such events`,
+				"no seat is warmed for %s of %s without a size, the first on line %d", wording.Count(census.Unsized, "event"), w.Calendar, census.FirstUnsized)
 		}
 		if census.InNodes > 0 && b.Pool == "" {
-			d.WarnAt(at, "%s counts in nodes, and without the buffer's pool each may count as one seat", w.Calendar).Advise("name the pool, or count in seats")
+			add(&w.Calendar, "name the pool, or count in seats", "%s counts in nodes, and without the buffer's pool each may count as one seat", w.Calendar)
 		}
 		if census.Floating > 0 && !w.Zoned() {
-			d.WarnAt(at, "%s has times without a zone, which are read as UTC", w.Calendar).Advise("give the buffer a timezone")
+			add(&w.Calendar, "give the buffer a timezone", "%s has times without a zone, which are read as UTC", w.Calendar)
 		}
 	}
+	return doubts
 }

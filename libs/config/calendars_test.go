@@ -86,6 +86,12 @@ func TestNoMessageShowsAFeedsURL(t *testing.T) {
 		assert.Contains(t, problems, "error: calendar is not valid")
 		assert.NotContains(t, problems, "s3cret")
 	}
+	const feed = "https://user:s3cret@calendar.invalid/s3cret.ics"
+	for _, misplaced := range []string{"calendar:" + feed, "cron: " + feed, "at: " + feed, "except: [" + feed + "]", "refresh: " + feed, "timezone: " + feed} {
+		problems := examined(scheduled(misplaced), "")
+		assert.Contains(t, problems, `https://calendar.invalid/..."`, misplaced)
+		assert.NotContains(t, problems, "s3cret")
+	}
 }
 
 func TestWhatHasExpiredIsWarnedOf(t *testing.T) {

@@ -128,7 +128,7 @@ func parse(queues, settings []byte, how reading, around surroundings) (*Config, 
 		config.checkExpiry(&decoder{settingsDecoder}, around.now)
 	}
 
-	problems := slices.Concat(queuesDecoder.Problems(), settingsDecoder.Problems(), inCalendars)
+	problems := slices.Concat(queuesDecoder.Problems(), hideURLs(settingsDecoder.Problems()), inCalendars)
 	if queuesDecoder.Failed() || settingsDecoder.Failed() {
 		return nil, problems
 	}

@@ -85,6 +85,6 @@ type Calendar struct {
 const (
 	// ProblemCalendarFeed is a feed that cannot be read.
 	ProblemCalendarFeed = "calendar-feed-failing"
-	// ProblemCalendarEvent is an event that is skipped.
+	// ProblemCalendarEvent is an event that is skipped, or a feed whose events do not suit their buffer.
 	ProblemCalendarEvent = "calendar-event-skipped"
 )

@@ -23,5 +23,5 @@ func (e *exam) checkCalendars() {
 		return filter(problems, func(problem state.Problem) bool { return Code(problem.Code) == code })
 	}
 	e.findEach(of(CalendarFeed), "calendars", "A feed cannot be read, so its buffers follow no change to it.")
-	e.findEach(of(CalendarEvent), "calendars", "An event cannot be read, so no seat is warmed for it.")
+	e.findEach(of(CalendarEvent), "calendars", "An event cannot be used as it is, so its class may find no warm seat.")
 }

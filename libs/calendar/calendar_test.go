@@ -205,14 +205,17 @@ func TestABadEventIsNamedAndCostsNoOther(t *testing.T) {
 func TestWhatIsNoWholeCalendarIsRefused(t *testing.T) {
 	whole := string(file("DTSTART:20270105T080000Z"))
 	for text, want := range map[string]string{
-		"":                       "empty",
-		"\n<!DOCTYPE html>":      "web page",
-		"PK\x03\x04\x00":         "zip",
-		"B\x00E\x00":             "UTF-16",
-		"Subject,Start Date":     "does not start with",
-		whole[:len(whole)-5]:     "cut short",
-		whole + whole[:30]:       "cut short",
-		strings.Repeat(" ", 9e6): "larger than 8 MiB",
+		"":                                      "empty",
+		"\n<!DOCTYPE html>":                     "web page",
+		"PK\x03\x04\x00":                        "zip",
+		"B\x00E\x00":                            "UTF-16",
+		"Subject,Start Date":                    "does not start with",
+		strings.ReplaceAll(whole, "\n", " "):    "line of its own",
+		strings.ReplaceAll(whole, "\n", "\n  "): "line of its own",
+		strings.Replace(whole, "\n", "", 1):     "line of its own",
+		whole[:len(whole)-5]:                    "cut short",
+		whole + whole[:30]:                      "cut short",
+		strings.Repeat(" ", 9e6):                "larger than 8 MiB",
 		"BEGIN:VCALENDAR\n" + strings.Repeat("BEGIN:VEVENT\n", MaxEvents+1): "more than 10000 events",
 	} {
 		_, err := Parse([]byte(text))

@@ -16,6 +16,8 @@ import (
 // maxParameters bounds those of one property, for each of which the parser copies the line.
 const maxParameters = 32
 
+const begin = "BEGIN:VCALENDAR"
+
 // used lists, by component, the properties that are read. All else is passed over.
 var used = map[string][]string{
 	"VCALENDAR": {"X-WR-TIMEZONE", "METHOD"},
@@ -103,6 +105,9 @@ func readDocument(file []byte) (*document, error) {
 	var within *component
 	var ignoring string
 	for number, line := range unfold(text) {
+		if first := strings.TrimRight(line, " \t"); len(d.lines) == 0 && first != "" && !strings.EqualFold(first, begin) {
+			return nil, errors.New(begin + " is not on a line of its own, so the lines may have been joined or indented")
+		}
 		p := property{line: number, text: line, name: strings.ToUpper(line[:max(0, strings.IndexAny(line, ":;"))])}
 		if p.name != "BEGIN" && p.name != "END" {
 			if within != nil && ignoring == "" && slices.Contains(used[within.name], p.name) {
@@ -133,7 +138,6 @@ func readDocument(file []byte) (*document, error) {
 }
 
 func checkKind(text string) error {
-	const begin = "BEGIN:VCALENDAR"
 	switch text = strings.TrimSpace(text); {
 	case strings.EqualFold(text[:min(len(text), len(begin))], begin):
 		return nil

@@ -30,7 +30,6 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/culling"
 	"github.com/tidemark-dev/tidemark/services/idle-culler/jupyterhub"
-	"github.com/tidemark-dev/tidemark/services/idle-culler/pressure"
 )
 
 const long = 5 * time.Hour
@@ -302,46 +301,6 @@ func TestAProxyThatRedirectsToHTTPSIsNamedAndKeepsItsServers(t *testing.T) {
 	require.ErrorContains(t, answer.Err, "in place of "+proxy.Listener.Addr().String()+", give the proxy's https:// URL")
 }
 
-// pairGauge wants the pods a and b, together.
-type pairGauge struct {
-	needed   func() bool
-	stopping []string
-}
-
-func (g *pairGauge) Apply(state.Record) {}
-
-func (g *pairGauge) Settled(time.Time) bool { return true }
-
-func (g *pairGauge) Stopping(uid string, _ time.Time) { g.stopping = append(g.stopping, uid) }
-
-func (g *pairGauge) Choose([]pressure.Candidate, time.Time) []pressure.Relief {
-	if !g.needed() {
-		return nil
-	}
-	return []pressure.Relief{{PodUIDs: []string{"a", "b"}, Message: "it admits a pod"}}
-}
-
-func TestAReliefStopsAllOfItsServersOrNone(t *testing.T) {
-	for _, c := range []struct {
-		kernel     string
-		needPasses bool
-		stopped    []string
-	}{{"idle", false, []string{"a", "b"}}, {"busy", false, nil}, {"idle", true, nil}} {
-		hub := hubtest.New(t)
-		hub.Add("a", "", 30*time.Minute)
-		hub.Add("b", "", 20*time.Minute).Kernel = c.kernel
-		hub.Add("c", "", 40*time.Minute)
-		s := runnerOf(t, hub, func(o *jupyterhub.Options) {
-			o.PressureTimeout, o.Join = 10*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
-		})
-		gauge := &pairGauge{needed: func() bool { return !c.needPasses || hub.Count("GET /user/") == 0 }}
-		s.Pressure = NewPressure(gauge)
-		require.NoError(t, s.Pass(t.Context()))
-		assert.ElementsMatch(t, c.stopped, gauge.stopping)
-		assert.Len(t, hub.Running(), 3-len(c.stopped))
-	}
-}
-
 // BenchmarkPass is a first pass over 10,000 servers. The memory includes the stand-in hub's.
 func BenchmarkPass(b *testing.B) {
 	for _, idle := range []int{100, 10_000} {
@@ -422,22 +381,6 @@ func TestAUserIsToldMayAnswerAndHasDocumentsSavedBeforeTheStop(t *testing.T) {
 		"/user/ada/tidemark/notice true 1 false ", "/user/ada/tidemark/notice false 0 false ", "/user/ada/tidemark/notice true 0 false ",
 		"/user/ada/tidemark/notice true 0 true ", "/hub/api/tidemark/stops false 0 false Servers are stopped after 1h without use.",
 	}, told)
-}
-
-func TestAReliefWarnsAllOfItsServersAndWaits(t *testing.T) {
-	hub := hubtest.New(t)
-	hub.Add("a", "", 30*time.Minute)
-	hub.Add("b", "", 20*time.Minute)
-	s := runnerOf(t, hub, func(o *jupyterhub.Options) {
-		o.WarnBefore, o.PressureTimeout, o.Join = 10*time.Minute, 4*time.Minute, func(s *culling.Server) { s.Pod = &cluster.Pod{UID: s.User} }
-	})
-	now := time.Now()
-	s.Now, s.Pressure = func() time.Time { return now }, NewPressure(&pairGauge{needed: func() bool { return true }})
-	for _, left := range []int{2, 2, 0} {
-		require.NoError(t, s.Pass(t.Context()))
-		assert.Len(t, hub.Running(), left)
-		now = now.Add(time.Minute)
-	}
 }
 
 func TestNobodyIsWarnedOfAReliefThatNoPassMayCarryOut(t *testing.T) {

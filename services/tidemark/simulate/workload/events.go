@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func readEvents(file File, warn func(string)) (jobs []Job, err error) {
 	numberRuns(order)
 	warned := 0
 	for _, pod := range order {
-		if !pod.placed.IsZero() && pod.User != queues.Buffers {
+		if !pod.placed.IsZero() && !pod.keepsSeat() {
 			jobs = append(jobs, pod.job())
 			if !pod.idleSince.IsZero() && !pod.culled {
 				warned++
@@ -64,6 +65,14 @@ func readEvents(file File, warn func(string)) (jobs []Job, err error) {
 		warn(fmt.Sprintf("%s: %d notebooks count as idle from a dry run's last warning on, though their owners may have come back", file.Name, warned))
 	}
 	return jobs, nil
+}
+
+// hubPlaceholder matches the names that Zero to JupyterHub gives its placeholders.
+var hubPlaceholder = regexp.MustCompile(`(^|-)user-placeholder-\d+$`)
+
+// keepsSeat tells a placeholder, which is no work and has no end. Older recordings lack the field that says so.
+func (r *recorded) keepsSeat() bool {
+	return r.Placeholder || r.User == queues.Buffers || hubPlaceholder.MatchString(r.Pod.Name)
 }
 
 // boundTogether is longer than the binds of one gang take.

@@ -154,6 +154,8 @@ func TestRecordedEventsGiveArrivalsEndsAndIdleness(t *testing.T) {
 	record(35, schemas.AskEnded{Ask: ask("job", "ada")})
 	record(5, schemas.AskPlaced{Ask: ask("job", "ada"), WaitedSeconds: 300})
 	record(6, schemas.AskPlaced{Ask: ask("seat", queues.Buffers)})
+	record(6, schemas.AskPlaced{Ask: schemas.Ask{Pod: schemas.Pod{UID: "marked", Name: "spare"}, Placeholder: true}})
+	record(6, schemas.AskPlaced{Ask: ask("user-placeholder-3", "")})
 	record(7, schemas.AskEnded{Ask: ask("older", "ada")})
 	record(10, schemas.AskPlaced{Ask: ask("lab", "bob")})
 	record(20, schemas.AskPlaced{Ask: ask("server", "eve")})

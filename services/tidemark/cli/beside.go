@@ -9,10 +9,13 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
-// Beside reads calendars from the folder of a file, each up to one byte past their limit.
+// Beside reads the files that another names, from its folder. Each is read up to one byte past the limit of calendars, which are the largest.
 func Beside(path string) config.Beside {
 	return func(name string) ([]byte, error) {
-		file, err := os.Open(filepath.Join(filepath.Dir(path), name))
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		file, err := os.Open(name)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tidemark-dev/tidemark/libs/resources"
@@ -9,9 +10,9 @@ import (
 
 const (
 	// PoolLabel names a simulated node's pool.
-	PoolLabel = "pool"
+	PoolLabel = "simulate.tidemark.dev/pool"
 	// plainLabel marks the nodes without accelerators. Selecting it stands for the taint that real GPU nodes have.
-	plainLabel = "plain"
+	plainLabel = "simulate.tidemark.dev/plain"
 )
 
 // PoolNames lists the pools in order.
@@ -26,7 +27,9 @@ func (p *Pool) isPlain() bool { return p.Allocatable.Accelerators() == 0 }
 
 // Labels are those of the pool's nodes.
 func (p *Pool) Labels() map[string]string {
-	labels := map[string]string{PoolLabel: p.Name}
+	labels := map[string]string{}
+	maps.Copy(labels, p.NodeLabels)
+	labels[PoolLabel] = p.Name
 	if p.isPlain() {
 		labels[plainLabel] = "true"
 	}

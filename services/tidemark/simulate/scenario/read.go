@@ -31,40 +31,72 @@ const (
 	maxScans = 5_000_000
 )
 
-// Columns lists the standard headers of a CSV.
-var Columns = []string{
-	"name", "arrival", "start", "end", "duration", "idle", "cpu", "cpu_milli", "memory", "memory_mib", "gpu",
-	"queue", "user", "namespace", "priority", "pool", "gang",
-}
-
 // Read validates a scenario. It returns nil if any problem is an error.
 func Read(name string, raw []byte) (*Scenario, yamlfile.Problems) {
 	return ReadBeside(name, raw, func(string) ([]byte, error) { return nil, fs.ErrNotExist })
 }
 
-// ReadBeside is Read for a scenario whose buffers may name calendars.
+// ReadBeside is Read for a scenario that may name other files: a configuration, and calendars.
 func ReadBeside(name string, raw []byte, beside config.Beside) (*Scenario, yamlfile.Problems) {
 	if len(raw) > config.MaxBytes {
 		return nil, yamlfile.Problems{{File: name, Severity: yamlfile.Error, Message: "the file is larger than 640 KiB"}}
 	}
-	s := &Scenario{}
-	d := yamlfile.Decode(config.Schema, yamlfile.Report{File: name}, raw, s)
-	var inCalendars yamlfile.Problems
-	if !d.Failed() {
-		s.check(checks{d})
-		inCalendars = s.readCalendars(checks{d}, beside)
+	s, c := decode(name, raw)
+	var elsewhere yamlfile.Problems
+	if !c.Failed() {
+		elsewhere = s.complete(c, beside)
 	}
-	if d.Failed() {
-		return nil, d.Problems()
+	if c.Failed() {
+		return nil, append(elsewhere.Errors(), c.Problems()...)
 	}
-	return s, append(d.Problems(), inCalendars...)
+	return s, append(c.Problems(), elsewhere...)
+}
+
+// decode reads the file twice, since its time zone may stand below what takes it.
+func decode(name string, raw []byte) (s *Scenario, c checks) {
+	zone := time.UTC
+	for range 2 {
+		s = &Scenario{Calendars: map[string]config.CalendarFile{}}
+		c = checks{Decoder: yamlfile.Decode(schemaIn(zone), yamlfile.Report{File: name}, raw, s)}
+		if !c.Failed() {
+			zone = config.ParseZone(c.Decoder, &s.Timezone)
+		}
+		if c.Failed() {
+			return s, c
+		}
+	}
+	s.Start = readDay(c, &s.FirstDay, cmp.Or(s.FirstDay, defaultDay), zone)
+	return s, c
+}
+
+// complete checks a scenario with the files that it names, and returns the problems that have a place in those.
+func (s *Scenario) complete(c checks, beside config.Beside) yamlfile.Problems {
+	p := s.readProduction(c, beside)
+	if s.inheritPools(c, &p.settings); c.Failed() {
+		return p.problems
+	}
+	s.check(c)
+	problems := append(p.problems, s.readCalendars(c, beside)...)
+	if len(s.Configuration) > 0 && !c.Failed() {
+		s.adopt(c, p)
+	}
+	if !c.Failed() {
+		s.readFeeds(c, beside)
+		s.checkBufferUses(c)
+	}
+	return problems
 }
 
 // checks reports errors at the place where a value was written.
-type checks struct{ *yamlfile.Decoder }
+type checks struct {
+	*yamlfile.Decoder
+	// A value from another file is reported at elsewhere, after a subject that says which it is.
+	elsewhere yamlfile.Position
+	subject   string
+}
 
 func (c checks) refuse(address any, cause, fix string) {
-	c.ErrorAt(c.At(address), "%s", cause).Advise("%s", fix)
+	c.ErrorAt(cmp.Or(c.At(address), c.elsewhere), "%s%s", c.subject, cause).Advise("%s", fix)
 }
 
 // choose refuses a word that is none of the choices.
@@ -78,16 +110,14 @@ func (s *Scenario) check(c checks) {
 	if s.FormatVersion > formatVersion {
 		c.refuse(&s.FormatVersion, "this release reads formatVersion 1", "upgrade Tidemark")
 	}
-	zone := cmp.Or(config.ParseZone(c.Decoder, &s.Timezone), time.UTC)
-	s.Start = readDay(c, &s.FirstDay, cmp.Or(s.FirstDay, defaultDay), zone)
 	if whole := s.WarmUp + s.Duration; whole > maxDuration || whole/s.Autoscaler.ScanInterval > maxScans {
 		c.refuse(&s.Duration, "the scenario is too long", fmt.Sprintf("play at most 400 days, and at most %d scans of the autoscaler", maxScans))
 	}
 	checkShares(c, &s.Target.Share, &s.Autoscaler.Utilization)
 	s.checkPools(c)
+	s.Observed.check(c, s)
 	s.checkSettings(c)
 	s.checkWorkload(c)
-	s.checkHistory(c)
 }
 
 func readDay(c checks, address *string, text string, zone *time.Location) time.Time {
@@ -118,12 +148,16 @@ func (s *Scenario) checkPools(c checks) {
 		if pool.Min > pool.Max || pool.Max > maxNodes {
 			c.refuse(pool, "the pool's limits are out of order", fmt.Sprintf("keep min up to max, and max up to %d", maxNodes))
 		}
-		if s.Autoscaler.Kind == cloudmodel.Karpenter && (pool.Min > 0 || pool.RestartTime > 0) {
-			c.refuse(pool, "Karpenter keeps no minimum and stops no node", "remove the pool's min and restartTime")
+		if s.Autoscaler.Kind == cloudmodel.Karpenter && (pool.Min > 0 && pool.Min < pool.Max || pool.RestartTime > 0) {
+			c.refuse(pool, "Karpenter keeps no minimum and stops no node", "give the pool "+wording.Quote(pool.Name)+" min: 0, and no restartTime")
 		}
-		c.Spend(c.At(&pool.Min), "nodes in the min of its pools", pool.Min, maxFirstNodes)
+		if pool.Nodes > pool.Max {
+			c.refuse(&pool.Nodes, "the pool starts with more nodes than its max", "raise max")
+		}
+		c.Spend(c.At(&pool.Min, &pool.Nodes), "nodes at the start", max(pool.Min, pool.Nodes), maxFirstNodes)
 		if pool.Allocatable.Get(resources.CPU) == 0 {
-			c.refuse(&pool.Allocatable, "a node has no cpu", "add it")
+			c.ErrorAt(c.At(&pool.Allocatable, pool, &s.Configuration), "a node of the pool %s has no cpu", wording.Quote(pool.Name)).
+				Advise("give its size, such as allocatable: {cpu: 16, memory: 64Gi}")
 		}
 		if _, given := pool.Allocatable.Lookup(resources.Pods); !given {
 			pool.Allocatable = pool.Allocatable.Plus(resources.List{{Name: resources.Pods, Value: 110}})
@@ -136,18 +170,31 @@ func (s *Scenario) checkSettings(c checks) {
 	if len(settings.Pools) > 0 {
 		c.refuse(&settings.Pools, "the simulator declares its own pools to Tidemark", "move them to the scenario's pools")
 	}
-	var buffers []string
 	for i := range settings.Buffers {
-		buffer := &settings.Buffers[i]
+		s.checkBuffer(c, &settings.Buffers[i])
+	}
+}
+
+func (s *Scenario) checkBuffer(c checks, buffer *config.Buffer) {
+	s.checkFit(c, &buffer.Pool, &buffer.Requests)
+	selected := func(pool Pool) bool {
+		return cmp.Or(buffer.Pool, pool.Name) == pool.Name && (&cluster.Node{Labels: pool.NodeLabels}).HasLabels(buffer.NodeSelector)
+	}
+	if len(buffer.NodeSelector) > 0 && !slices.ContainsFunc(s.Pools, selected) {
+		c.refuse(&buffer.NodeSelector, "no simulated node has the labels that the nodeSelector names", "add them to the labels of a pool")
+	}
+}
+
+// checkBufferUses checks the keys that speak of buffers, which may be production's.
+func (s *Scenario) checkBufferUses(c checks) {
+	var buffers []string
+	for _, buffer := range s.Tidemark.Value.Buffers {
 		buffers = append(buffers, buffer.Name)
-		s.checkFit(c, &buffer.Pool, &buffer.Requests)
-		if len(buffer.NodeSelector) > 0 {
-			c.refuse(&buffer.NodeSelector, "simulated nodes have no labels of yours", "name the buffer's pool instead")
-		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Placeholders)) {
 		c.choose(&s.Placeholders, "buffer", name, buffers)
 	}
+	s.checkHistory(c)
 }
 
 func (s *Scenario) checkWorkload(c checks) {
@@ -176,9 +223,7 @@ func (s *Scenario) checkWorkload(c checks) {
 	for i := range w.Holidays {
 		w.Holidays[i] = readDay(c, &w.Holidays[i], w.Holidays[i], time.UTC).Format(time.DateOnly)
 	}
-	for _, name := range slices.Sorted(maps.Keys(w.Columns)) {
-		c.choose(&w.Columns, "standard column", name, Columns)
-	}
+	w.checkColumns(c)
 }
 
 func (g *Gangs) check(c checks) {

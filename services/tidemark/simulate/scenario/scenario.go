@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -23,6 +24,10 @@ type Scenario struct {
 	Duration      time.Duration `key:"duration" default:"168h" min:"1s"`
 	Target        Target        `key:"target"`
 
+	// Configuration is production's, over which Pools, Queues and Tidemark are laid. Feeds names a saved copy of each calendar that is a URL.
+	Configuration Paths             `key:"configuration" most:"2"`
+	Feeds         map[string]string `key:"feeds"`
+
 	Autoscaler Autoscaler                           `key:"autoscaler"`
 	Pools      []Pool                               `key:"pools" most:"1000"`
 	Queues     yamlfile.WithTree[config.QueuesSpec] `key:"queues"`
@@ -31,6 +36,8 @@ type Scenario struct {
 	Placeholders map[string]int `key:"fixedPlaceholders"`
 	Workload     Workload       `key:"workload"`
 	History      History        `key:"history"`
+	// Observed is nil unless the scenario was recorded.
+	Observed *Observed `key:"observed"`
 
 	// Calendars holds those that its buffers name, by their keys.
 	Calendars map[string]config.CalendarFile
@@ -57,12 +64,18 @@ type Autoscaler struct {
 // Pool is a group of like nodes.
 type Pool struct {
 	Name        string         `key:"name" required:"true" is:"dnsLabel"`
-	Allocatable resources.List `key:"allocatable" required:"true"`
-	Min         int            `key:"min"`
-	Max         int            `key:"max" default:"1000"`
-	Price       float64        `key:"pricePerHour" default:"1"`
-	BootTime    time.Duration  `key:"bootTime" default:"5m"`
-	PullTime    time.Duration  `key:"pullTime"`
+	Allocatable resources.List `key:"allocatable"`
+	// Overhead is what a machine has beyond Allocatable, whatever its size.
+	Overhead   resources.List    `key:"overhead"`
+	NodeLabels map[string]string `key:"labels" is:"labelValue"`
+	Taints     []corev1.Taint    `key:"taints" most:"10000"`
+	// Nodes is how many are there at the start.
+	Nodes    int           `key:"nodes"`
+	Min      int           `key:"min"`
+	Max      int           `key:"max" default:"1000"`
+	Price    float64       `key:"pricePerHour" default:"1"`
+	BootTime time.Duration `key:"bootTime" default:"5m"`
+	PullTime time.Duration `key:"pullTime"`
 	// RestartTime is above zero where nodes are stopped and not deleted.
 	RestartTime time.Duration `key:"restartTime"`
 }
@@ -79,6 +92,9 @@ type Workload struct {
 	File string `key:"file"`
 	// Columns gives a CSV's own header for each of the standard ones that it lacks.
 	Columns map[string]string `key:"columns"`
+	// Units gives the unit of the plain numbers in a standard column.
+	Units     map[string]string `key:"units"`
+	DateOrder DateOrder         `key:"dateOrder" oneOf:"dmy mdy ymd"`
 	// Skip drops the beginning of the file.
 	Skip time.Duration `key:"skip"`
 

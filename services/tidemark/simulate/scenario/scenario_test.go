@@ -80,7 +80,7 @@ func TestASweepTriesEveryCombinationAndLeavesTheScenario(t *testing.T) {
 	assert.Nil(t, parsed.Settings.Buffers[0].Forecast)
 	assert.Equal(t, 15*time.Minute, parsed.Settings.Culling.Hubs[0].Timeout)
 	pool := variants[2].Pools[0]
-	assert.Equal(t, []any{"8 cpu, 32Gi memory, 110 pods", 1.0, 20}, []any{pool.Allocatable.String(), pool.Price, pool.Max})
+	assert.Equal(t, []any{"8 cpu, 32Gi memory, 110 pods", 2 * (8.5 / 16.5), 20}, []any{pool.Allocatable.String(), pool.Price, pool.Max})
 	assert.Equal(t, read(t, valid).Tidemark.Tree, s.Tidemark.Tree)
 	assert.Equal(t, read(t, valid).Pools, s.Pools)
 

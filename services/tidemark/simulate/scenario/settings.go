@@ -90,8 +90,12 @@ func (s *Scenario) Unplayed() (keys []string) {
 func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 	settings, pools := s.Clone().Settings(), []Tree{}
 	for _, pool := range s.Pools {
+		var taints []Tree
+		for _, taint := range pool.Taints {
+			taints = append(taints, Tree{"key": taint.Key, "value": taint.Value, "effect": taint.Effect})
+		}
 		pools = append(pools, Tree{
-			"name": pool.Name, "nodeSelector": Tree{PoolLabel: pool.Name}, "labels": pool.Labels(),
+			"name": pool.Name, "nodeSelector": Tree{PoolLabel: pool.Name}, "labels": pool.Labels(), "taints": taints,
 			"allocatable": pool.Allocatable.Kubernetes(), "min": pool.Min, "max": pool.Max,
 		})
 	}
@@ -101,7 +105,7 @@ func (s *Scenario) Config() (*state.Config, *config.Config, error) {
 	}
 	for _, tree := range settings.Each("buffers") {
 		for _, buffer := range s.Tidemark.Value.Buffers {
-			if buffer.Name == tree["name"] && buffer.Pool == "" {
+			if buffer.Name == tree["name"] && buffer.Pool == "" && len(buffer.NodeSelector) == 0 {
 				tree["nodeSelector"] = s.NodeSelector("", buffer.Requests)
 			}
 		}

@@ -10,13 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 )
 
 const maxVariants = 200
 
-var errTooMany = fmt.Errorf("a sweep tries at most %d settings", maxVariants)
+var (
+	errTooMany      = fmt.Errorf("a sweep tries at most %d settings", maxVariants)
+	errNothingToSet = errors.New("the scenario has no such buffer, pool or culling")
+)
 
 // Variant is a scenario with some of its settings changed, as its name says.
 type Variant struct {
@@ -24,11 +26,11 @@ type Variant struct {
 	*Scenario
 }
 
-// sweptSetting sets one thing, of everything or of the one that is named. It reports whether there was such a thing.
+// sweptSetting sets one thing, of everything or of the one that is named.
 type sweptSetting struct {
 	parse  func(string) (int64, error)
 	format func(int64) string
-	set    func(s *Scenario, name string, value int64) bool
+	set    func(s *Scenario, name string, value int64) error
 }
 
 var sweptSettings = map[string]sweptSetting{
@@ -77,10 +79,13 @@ func multiply(variants []Variant, sweep string) (product []Variant, err error) {
 	for _, base := range variants {
 		for _, value := range values {
 			variant := Variant{strings.TrimSpace(base.Name + " " + setting + "=" + k.format(value)), base.Clone()}
-			if !k.set(variant.Scenario, name, value) {
-				return nil, errors.New("the scenario has no such buffer, pool or culling")
+			err := k.set(variant.Scenario, name, value)
+			if errors.Is(err, errNothingToSet) {
+				return nil, err
+			} else if err == nil {
+				_, _, err = variant.Config()
 			}
-			if _, _, err := variant.Config(); err != nil {
+			if err != nil {
 				return nil, fmt.Errorf("at %s: %w", k.format(value), err)
 			}
 			product = append(product, variant)
@@ -142,51 +147,38 @@ func parseDuration(text string) (int64, error) {
 
 func formatDuration(duration int64) string { return wording.Duration(time.Duration(duration)) }
 
-func setBuffer(s *Scenario, name string, seats int64) (found bool) {
+func setBuffer(s *Scenario, name string, seats int64) error {
+	err := errNothingToSet
 	for _, buffer := range s.Settings().Each("buffers") {
 		if name == "" || buffer["name"] == name {
 			buffer.Fix(int(seats))
-			found = true
+			err = nil
 		}
 	}
-	return found
+	return err
 }
 
-func setTimeout(s *Scenario, name string, timeout int64) bool {
+func setTimeout(s *Scenario, name string, timeout int64) error {
 	culling := s.Settings().At("culling")
 	policies := slices.Concat(culling.Each("hubs"), culling.Each("notebooks"))
+	if len(policies) == 0 || name != "" {
+		return errNothingToSet
+	}
 	for _, policy := range policies {
 		policy["timeout"] = formatDuration(timeout)
 		if pressure, err := time.ParseDuration(fmt.Sprint(policy["pressureTimeout"])); err == nil && int64(pressure) >= timeout {
 			policy["pressureTimeout"] = nil
 		}
 	}
-	return len(policies) > 0 && name == ""
+	return nil
 }
 
-func setReserveAfter(s *Scenario, name string, after int64) bool {
+func setReserveAfter(s *Scenario, name string, after int64) error {
+	if name != "" {
+		return errNothingToSet
+	}
 	reservation := map[string]any{}
 	maps.Copy(reservation, s.Settings().At("reservation"))
 	reservation["after"], s.Settings()["reservation"] = formatDuration(after), reservation
-	return name == ""
-}
-
-// setNodeSize scales all of a node with its cores, but for its pod slots, and keeps the cores that the pool may reach.
-func setNodeSize(s *Scenario, name string, cores int64) (found bool) {
-	for i := range s.Pools {
-		pool := &s.Pools[i]
-		if name != "" && pool.Name != name {
-			continue
-		}
-		factor := float64(1000*cores) / float64(pool.Allocatable.Get(resources.CPU))
-		pool.Allocatable = slices.Clone(pool.Allocatable)
-		for j, amount := range pool.Allocatable {
-			if amount.Name != resources.Pods {
-				pool.Allocatable[j] = resources.Whole(amount.Name, int64(min(float64(amount.RoundedDown())*factor+1e-6, float64(resources.MaxValue))))
-			}
-		}
-		resize := func(nodes int) int { return min(int(math.Ceil(float64(nodes)/factor)), maxNodes) }
-		pool.Price, pool.Min, pool.Max, found = pool.Price*factor, resize(pool.Min), resize(pool.Max), true
-	}
-	return found
+	return nil
 }

@@ -43,6 +43,8 @@ type Job struct {
 	// GangName is what it has in common with the other pods of its job, and Gang is set by Build if there are any.
 	GangName string
 	Gang     *Gang
+	// Recorded is nil unless it comes from a recording.
+	Recorded *Recorded
 }
 
 // Build returns all of a scenario's jobs in the order of their arrival. The file may be the zero File.
@@ -66,7 +68,7 @@ func Build(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err 
 	}
 	endless := 0
 	for i := range jobs {
-		if jobs[i].Runs >= Forever {
+		if jobs[i].Runs >= Forever && jobs[i].Recorded == nil {
 			endless++
 		}
 	}
@@ -98,6 +100,9 @@ func Build(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err 
 func readFile(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, err error) {
 	if err := file.checkSize(); err != nil {
 		return nil, err
+	}
+	if file.holdsRecording() {
+		return readRecording(s, file)
 	}
 	dated := true
 	if file.holdsEvents() {

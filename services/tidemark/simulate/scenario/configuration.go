@@ -103,6 +103,9 @@ func (p *Pool) inherit(c checks, declared *config.Pool) {
 	if !c.Written(&p.Allocatable) {
 		p.Allocatable = declared.Allocatable
 	}
+	if !c.Written(&p.Taints) {
+		p.Taints = declared.Taints
+	}
 	if !c.Written(&p.Min) {
 		p.Min = declared.Min
 	}

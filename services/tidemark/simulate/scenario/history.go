@@ -11,10 +11,11 @@ const maxHistoryWeeks = 4
 
 // History is what the forecasts have imported before the start: a file, or earlier weeks of the generators.
 type History struct {
-	File   string `key:"file"`
-	Column string `key:"column"`
-	Weeks  int    `key:"weeks"`
-	Seed   int    `key:"seed"`
+	File      string    `key:"file"`
+	Column    string    `key:"column"`
+	DateOrder DateOrder `key:"dateOrder" oneOf:"dmy mdy ymd"`
+	Weeks     int       `key:"weeks"`
+	Seed      int       `key:"seed"`
 }
 
 func (s *Scenario) checkHistory(c checks) {

@@ -47,6 +47,8 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		{"pools: [", "pools: [" + strings.Repeat("{name: z, allocatable: {cpu: 1}, min: 5000, max: 5000},", 5)}: "more than 20000 nodes",
 		{"workload:", "autoscaler: {kind: keda}\nworkload:"}:                                                    "s.yaml:5:20: error:",
 		{"pools: [", "autoscaler: {kind: Karpenter}\npools: [{name: z, allocatable: {cpu: 1}, min: 1},"}:        "s.yaml:2:9: error: Karpenter keeps no minimum",
+		{"workload:", "workload:\n  units: {memory: furlongs}"}:                                                 `s.yaml:6:11: error: memory cannot be in "furlongs"`,
+		{"workload:", "workload:\n  units: {user: s}"}:                                                          "no standard column that takes a unit",
 		{valid, ""}: "has no pools",
 	} {
 		s, problems := Read("s.yaml", []byte(strings.Replace(valid, edit[0], edit[1], 1)))

@@ -17,7 +17,7 @@ import (
 
 // arrivalHeaders are what logs call the time of an arrival, the nearest to it first.
 var arrivalHeaders = []string{
-	"arrival", "arrival_time", "created", "created_at", "creation_time", "creationTimestamp", "start", "started", "started_at", "start_time",
+	"arrival", "arrival_time", "created", "created_at", "creation_time", "creationTimestamp", "submit", "start", "started", "started_at", "start_time",
 	"timestamp", "datetime", "time", "date",
 }
 
@@ -35,6 +35,8 @@ type Log struct {
 	// Zone is that of times which name none. Start is what times that are no dates count from, and zero refuses those.
 	Zone  *time.Location
 	Start time.Time
+	// Order is that of dates such as 01/02/2027, if it is known.
+	Order scenario.DateOrder
 }
 
 // Arrivals reads recorded events, a workload's CSV, or any CSV with a column of times. It names each bad row, up to a limit.
@@ -88,6 +90,9 @@ func (l Log) readRows() (arrivals []warming.Arrival, err error) {
 			line = t.text.first
 		}
 		r := row{table: t.table, cells: cells, scenario: s, err: err}
+		if stepID.MatchString(r.text("JobID")) {
+			continue
+		}
 		a := l.arrival(&r, t.day)
 		timeOfDay = timeOfDay || !r.dated || strings.Contains(r.text("arrival"), ":") || a.At.In(l.Zone).Format(time.TimeOnly) != "00:00:00"
 		serialDates = serialDates && r.couldBeSerialDate()
@@ -153,7 +158,8 @@ func (l Log) open() (t logTable, first []string, err error) {
 		find := func(name string) int {
 			return slices.IndexFunc(header, func(cell string) bool { return fold(cell) == fold(name) })
 		}
-		t = logTable{table: &table{Reader: newReader(text, delimiter), text: text, above: text.number, width: len(header), columns: map[string]int{}}, day: -1}
+		t = logTable{table: newTable(text, header, delimiter), day: -1}
+		t.order = l.Order
 		if at := slices.IndexFunc(wanted, func(name string) bool { return find(name) >= 0 }); at >= 0 {
 			if err := checkHeader(header, wanted[at]); err != nil {
 				return t, nil, fmt.Errorf("%s:%d: %w", l.Name, text.number, err)
@@ -162,6 +168,9 @@ func (l Log) open() (t logTable, first []string, err error) {
 				if find(column) >= 0 {
 					t.columns[column] = find(column)
 				}
+			}
+			if isSacctHeader(header) && max(find("JobID"), find("JobIDRaw")) >= 0 {
+				t.columns["JobID"] = max(find("JobID"), find("JobIDRaw"))
 			}
 			t.columns["arrival"] = find(wanted[at])
 			t.arrival = strings.TrimSpace(header[t.columns["arrival"]])

@@ -25,14 +25,22 @@ const (
 
 // table is a CSV whose header has been found.
 type table struct {
-	*csv.Reader
-	text *lines
+	rows      interface{ Read() ([]string, error) }
+	text      *lines
+	header    []string
+	delimiter string
+	fromSacct bool
 	// above counts the lines above the header.
 	above, width int
 	// columns holds the index of each standard column that is there.
 	columns map[string]int
 	// ignored holds the other headers, quoted.
 	ignored []string
+	// units holds those that are stated, by standard column. It is nil where none could be.
+	units map[string]string
+	// order is that of the dates, where it is stated or one of them shows it.
+	order      scenario.DateOrder
+	lastLayout int
 }
 
 // fold makes "Creation Time" and "creation_time" the same header.
@@ -40,10 +48,9 @@ func fold(header string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "")
 }
 
-// openTable takes for the header the first line that, with some delimiter, has the column of arrivals and another.
-func openTable(file File, renamed map[string]string) (*table, error) {
-	arrival, text := cmp.Or(renamed["arrival"], "arrival"), file.lines(maxRowBytes)
-	folded := fold(arrival)
+// openTable takes for the header the first line that is sacct's or, with some delimiter, has the column of arrivals and another.
+func openTable(file File, w *scenario.Workload) (*table, error) {
+	arrival, text := cmp.Or(w.Columns["arrival"], "arrival"), file.lines(maxRowBytes)
 	for range maxPreamble + 1 {
 		line, err := text.next(nil)
 		if errors.Is(err, io.EOF) {
@@ -51,21 +58,51 @@ func openTable(file File, renamed map[string]string) (*table, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		for _, delimiter := range delimiters {
-			if bytes.Count(line, []byte{byte(delimiter)}) >= maxColumns {
-				return nil, fmt.Errorf("%s:%d: the line has more than %d columns: keep those that are read", file.Name, text.number, maxColumns)
-			}
-			header, err := newReader(bytes.NewReader(line), delimiter).Read()
-			if err == nil && len(header) > 1 && slices.ContainsFunc(header, func(cell string) bool { return fold(cell) == folded }) {
-				t := &table{Reader: newReader(text, delimiter), text: text, above: text.number, width: len(header), columns: map[string]int{}}
-				if err := t.findColumns(header, renamed); err != nil {
-					return nil, fmt.Errorf("%s:%d: %w", file.Name, t.above, err)
-				}
-				return t, nil
-			}
+		t, err := tableUnder(line, text, arrival)
+		if t != nil {
+			t.order = w.DateOrder
+			t.stateUnits(w.Units)
+			err = t.findColumns(w.Columns)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file.Name, text.number, err)
+		} else if t != nil {
+			return t, nil
 		}
 	}
-	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns", file.Name, wording.Quote(arrival))
+	return nil, fmt.Errorf("%s has no header with a column %s: add one, or name yours in workload.columns; run sacct without --noheader", file.Name, wording.Quote(arrival))
+}
+
+// tableUnder returns nil for a line that is no header.
+func tableUnder(line []byte, text *lines, arrival string) (*table, error) {
+	for _, delimiter := range delimiters {
+		if bytes.Count(line, []byte{byte(delimiter)}) >= maxColumns {
+			return nil, fmt.Errorf("the line has more than %d columns: keep those that are read", maxColumns)
+		}
+	}
+	if pastedCommand.Match(line) {
+		return nil, nil
+	}
+	if rows := openSacct(line, text); rows != nil {
+		t := newTable(text, rows.header, ',')
+		t.rows, t.delimiter, t.fromSacct = rows, rows.delimiter, true
+		return t, nil
+	}
+	for _, delimiter := range delimiters {
+		header, err := newReader(bytes.NewReader(line), delimiter).Read()
+		if err == nil && len(header) > 1 && slices.ContainsFunc(header, func(cell string) bool { return fold(cell) == fold(arrival) }) {
+			return newTable(text, header, delimiter), nil
+		}
+	}
+	return nil, nil
+}
+
+// newTable reads the rows of a CSV, whose header is the line that was read last.
+func newTable(text *lines, header []string, delimiter rune) *table {
+	return &table{
+		rows: newReader(text, delimiter), text: text, header: header, delimiter: string(delimiter),
+		above: text.number, width: len(header), columns: map[string]int{},
+	}
 }
 
 func newReader(text io.Reader, delimiter rune) *csv.Reader {
@@ -74,47 +111,56 @@ func newReader(text io.Reader, delimiter rune) *csv.Reader {
 	return reader
 }
 
-// next returns the cells of the next row that is not blank. They are valid until the next call.
+// next returns the cells of the next row that is neither blank nor the header again, as where exports were joined. They are valid until the next call.
 func (t *table) next() ([]string, error) {
 	for {
 		t.text.beginRow()
-		cells, err := t.Read()
+		cells, err := t.rows.Read()
 		// The reader puts a row's bad quotes before the error that cut the row short.
 		if t.text.err != nil {
 			return nil, t.text.err
 		}
-		if err != nil || slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
+		if err != nil || slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) && !t.isHeader(cells) {
 			return cells, err
 		}
 	}
 }
 
-// countRows refuses a file that is past a limit. It stops where readCSV would, at enough rows with bad quotes.
-func countRows(file File, renamed map[string]string) error {
-	t, err := openTable(file, renamed)
+func (t *table) isHeader(cells []string) bool {
+	return len(cells) > 1 && slices.EqualFunc(cells, t.header, func(cell, header string) bool { return strings.TrimSpace(cell) == strings.TrimSpace(header) })
+}
+
+// survey refuses a file that is past a limit, and returns the order of its dates. It stops where readCSV would, at enough rows with bad quotes.
+func survey(file File, w *scenario.Workload) (scenario.DateOrder, error) {
+	t, err := openTable(file, w)
 	if err != nil {
-		return err
+		return "", err
 	}
 	for rows, bad := 0, 0; rows <= maxJobs; rows++ {
-		switch _, err := t.next(); {
+		cells, err := t.next()
+		r := row{table: t, cells: cells}
+		for _, column := range []string{"arrival", "start", "end", "Submit", "Eligible"} {
+			t.order = cmp.Or(t.order, orderOf(r.text(column)))
+		}
+		switch {
 		case t.text.err != nil:
-			return t.text.err
+			return "", t.text.err
 		case errors.Is(err, io.EOF) || bad == maxBadRows:
-			return nil
+			return t.order, nil
 		case err != nil:
 			bad++
 		}
 	}
-	return fmt.Errorf("%s:%d: the file has more than %d pods: keep a shorter period", file.Name, t.text.first, maxJobs)
+	return "", fmt.Errorf("%s:%d: the file has more than %d pods: keep a shorter period", file.Name, t.text.first, maxJobs)
 }
 
-func (t *table) findColumns(header []string, renamed map[string]string) error {
+func (t *table) findColumns(renamed map[string]string) (err error) {
 	for _, standard := range scenario.Columns {
 		written := cmp.Or(renamed[standard], standard)
 		if renamed[standard] == "" && slices.ContainsFunc(slices.Collect(maps.Values(renamed)), func(own string) bool { return fold(own) == fold(standard) }) {
 			continue // that header stands for another column
 		}
-		for i, cell := range header {
+		for i, cell := range t.header {
 			if _, twice := t.columns[standard]; fold(cell) == fold(written) && twice {
 				return fmt.Errorf("the column %s is there twice", wording.Quote(written))
 			} else if fold(cell) == fold(written) {
@@ -125,19 +171,21 @@ func (t *table) findColumns(header []string, renamed map[string]string) error {
 			return fmt.Errorf("there is no column %s, which workload.columns names", wording.Quote(written))
 		}
 	}
+	switch {
+	case t.fromSacct:
+		err = t.findFields(renamed)
+	case !t.has("duration") && !t.has("end"):
+		err = errors.New(`there is neither a column "duration" nor "end"`)
+	case !t.has("cpu") && !t.has("cpu_milli"):
+		err = errors.New(`there is neither a column "cpu" nor "cpu_milli"`)
+	}
 	read := slices.Collect(maps.Values(t.columns))
-	for i, cell := range header {
+	for i, cell := range t.header {
 		if fold(cell) != "" && !slices.Contains(read, i) {
 			t.ignored = append(t.ignored, wording.Quote(cell))
 		}
 	}
-	switch {
-	case !t.has("duration") && !t.has("end"):
-		return errors.New(`there is neither a column "duration" nor "end"`)
-	case !t.has("cpu") && !t.has("cpu_milli"):
-		return errors.New(`there is neither a column "cpu" nor "cpu_milli"`)
-	}
-	return nil
+	return err
 }
 
 func (t *table) has(column string) bool {
@@ -147,19 +195,21 @@ func (t *table) has(column string) bool {
 
 // readCSV also reports whether the arrivals are dates. It names each bad row, up to a limit.
 func readCSV(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, dated bool, err error) {
-	if err := countRows(file, s.Workload.Columns); err != nil {
-		return nil, false, err
-	}
-	name := file.Name
-	t, err := openTable(file, s.Workload.Columns)
+	order, err := survey(file, &s.Workload)
 	if err != nil {
 		return nil, false, err
 	}
+	name := file.Name
+	t, err := openTable(file, &s.Workload)
+	if err != nil {
+		return nil, false, err
+	}
+	t.order = order
 	if len(t.ignored) > 0 {
 		warn(fmt.Sprintf("%s: these columns are ignored, unless workload.columns names them: %.300s", name, strings.Join(t.ignored, ", ")))
 	}
 	var problems []error
-	serialDates := true
+	sacct, taken, serialDates := sacctReader{places: map[runID]int{}}, 0, true
 	for len(problems) < maxBadRows {
 		cells, err := t.next()
 		if syntax, is := errors.AsType[*csv.ParseError](err); is {
@@ -171,21 +221,28 @@ func readCSV(s *scenario.Scenario, file File, warn func(string)) (jobs []Job, da
 			return nil, false, err
 		}
 		r := row{table: t, cells: cells, scenario: s}
-		job := r.job()
-		serialDates = serialDates && r.couldBeSerialDate()
-		if len(jobs) > 0 && r.dated != dated {
-			r.refuse("arrival", "give every arrival as a date, or none")
-		}
-		if line, _ := t.FieldPos(0); r.err != nil {
-			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.above+line, r.err))
+		if !t.fromSacct {
+			jobs = append(jobs, r.job())
+		} else if !sacct.take(&r) && r.err == nil {
 			continue
 		}
-		jobs, dated = append(jobs, job), r.dated
+		serialDates = serialDates && r.couldBeSerialDate()
+		if taken > 0 && r.dated != dated {
+			r.refuse(r.arrivalColumn(), "give every arrival as a date, or none")
+		}
+		if r.err != nil {
+			problems = append(problems, fmt.Errorf("%s:%d: %w", name, t.text.first, r.err))
+			continue
+		}
+		taken, dated = taken+1, r.dated
 	}
-	if serialDates && len(jobs) > 0 {
-		problems = append(problems, errSerialDates(name))
+	if serialDates && taken > 0 {
+		problems = append(problems, fmt.Errorf("%w, or give the scenario's workload units: {arrival: d} or {arrival: s}", errSerialDates(name)))
 	}
-	return jobs, dated, errors.Join(problems...)
+	if err = errors.Join(problems...); err == nil && t.fromSacct {
+		jobs, err = sacct.jobs(name, warn)
+	}
+	return jobs, dated, err
 }
 
 func errSerialDates(file string) error {

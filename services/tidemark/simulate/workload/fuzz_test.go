@@ -16,6 +16,7 @@ import (
 
 func FuzzCSV(f *testing.F) {
 	f.Add(clean)
+	f.Add("JobID|Submit|Elapsed|AllocTRES\n7|2027-02-01T09:00:00|1-02:00:00|cpu=4,mem=16G,gres/gpu=1\n7.0|||\n")
 	f.Add("sep=;\nMy jobs;;\n\nArrival;Duration;CPU;Memory;idle;pool;priority\n01.02.2027 09:00;1:30:00;1,5;4Gi;2h;a;-3\n;;;;;;\n")
 	f.Add("arrival\tstart\tend\tcpu_milli\tgpu\tname\n1h\t2h\t3h\t500\t1\t\"two\nlines\"\n5\t\t\t1e3\n")
 	f.Fuzz(checkFile)
@@ -50,7 +51,7 @@ func checkFile(t *testing.T, file string) {
 		return
 	}
 	require.NotEmpty(t, jobs)
-	require.LessOrEqual(t, len(jobs), 1+strings.Count(text, "\n"))
+	require.True(t, len(jobs) <= 1+strings.Count(text, "\n") || slices.ContainsFunc(jobs, func(job Job) bool { return job.Gang != nil }))
 	require.True(t, slices.IsSortedFunc(jobs, func(a, b Job) int { return a.Arrives.Compare(b.Arrives) }))
 	for _, job := range jobs {
 		require.True(t, !job.Arrives.Before(s.Start) && job.Arrives.Before(s.End()), "%+v", job)

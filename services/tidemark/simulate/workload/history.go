@@ -33,7 +33,7 @@ func History(s *scenario.Scenario, file File, warn func(string)) (forecast.Histo
 
 func pastArrivals(s *scenario.Scenario, file File) ([]warming.Arrival, error) {
 	if file.Name != "" {
-		return Log{File: file, Column: s.History.Column, Zone: s.Start.Location(), Start: s.Start}.Arrivals()
+		return Log{File: file, Column: s.History.Column, Zone: s.Start.Location(), Start: s.Start, Order: s.History.DateOrder}.Arrivals()
 	}
 	if s.History.Weeks == 0 {
 		return nil, nil

@@ -3,7 +3,6 @@ package workload
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,20 +18,10 @@ import (
 )
 
 var (
-	clock        = regexp.MustCompile(`^(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
 	decimalComma = regexp.MustCompile(`^\d+,\d+$`)
 	// thousands could be read either way, so it is refused.
 	thousands = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
 	zeros     = regexp.MustCompile(`\.0+$`)
-	// namedOffset is how Go ends a time. The offset says it all.
-	namedOffset = regexp.MustCompile(`( [+-]\d{4}) [A-Z]{3,5}$`)
-	plainDate   = strings.NewReplacer(" UTC", "Z", "T", " ", "/", "-")
-
-	dateLayouts = []string{
-		"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05Z07", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 Z0700",
-		"2006-1-2 15:04:05", "2006-1-2 15:04Z07:00", "2006-1-2 15:04", "2006-1-2",
-		"2.1.2006 15:04:05", "2.1.2006 15:04", "2 Jan 2006 15:04:05", "2 Jan 2006 15:04",
-	}
 )
 
 // row reads one line's cells. After the first bad one it goes on with zeros.
@@ -63,7 +52,7 @@ func (r *row) refuse(column, fix string) {
 // number returns a cell with a decimal point, where the file's locale has a comma.
 func (r *row) number(column string) string {
 	text := r.text(column)
-	if thousands.MatchString(text) && (r.Comma == ';' || strings.Contains(text, ",")) {
+	if thousands.MatchString(text) && (r.delimiter == ";" || strings.Contains(text, ",")) {
 		r.refuse(column, "write it without a separator of thousands, or with other than three decimals")
 	}
 	if decimalComma.MatchString(text) {
@@ -73,19 +62,34 @@ func (r *row) number(column string) string {
 }
 
 func (r *row) checkWidth() {
-	if len(r.cells) > r.width && strings.TrimSpace(strings.Join(r.cells[r.width:], "")) != "" {
-		r.err = fmt.Errorf("the row has %d cells and the header %d: quote a cell that holds %q", len(r.cells), r.width, r.Comma)
+	if len(r.cells) <= r.width || strings.TrimSpace(strings.Join(r.cells[r.width:], "")) == "" {
+		return
 	}
+	fix := fmt.Sprintf("quote a cell that holds %q", r.delimiter)
+	if r.fromSacct {
+		fix = "sacct quotes nothing, so export with a --delimiter that no cell holds"
+	}
+	r.err = fmt.Errorf("the row has %d cells and the header %d: %s", len(r.cells), r.width, fix)
 }
 
 func (r *row) job() Job {
 	r.checkWidth()
-	job := Job{
-		Name: cmp.Or(r.name("name"), "job"), Namespace: cmp.Or(r.name("namespace"), "default"), User: r.name("user"), Pool: r.name("pool"),
-		Queue: strings.ToLower(r.name("queue")), Requests: r.requests(), Notebook: r.text("idle") != "", GangName: r.name("gang"),
-	}
+	job := r.identity()
+	job.Requests = r.requests()
 	job.Arrives, r.dated = r.time("arrival")
 	job.Runs = r.runs(job.Arrives)
+	return job
+}
+
+// identity is all of a job but its size and its times.
+func (r *row) identity() Job {
+	job := Job{
+		Name: cmp.Or(r.name("name"), "job"), Namespace: cmp.Or(r.name("namespace"), "default"), User: r.name("user"), Pool: r.name("pool"),
+		Queue: strings.ToLower(r.name("queue")), Notebook: r.text("idle") != "", GangName: r.name("gang"),
+	}
+	if r.fromSacct {
+		job.Queue = strings.TrimSuffix(job.Queue, "+")
+	}
 	if job.Notebook {
 		job.Lingers = r.duration("idle")
 	}
@@ -129,18 +133,11 @@ func (r *row) runs(arrives time.Time) time.Duration {
 
 func (r *row) requests() resources.List {
 	amounts := map[string]int64{}
-	for _, c := range []struct{ column, resource, unit string }{
-		{"cpu", resources.CPU, ""}, {"cpu_milli", resources.CPU, "m"}, {"memory", resources.Memory, ""}, {"memory_mib", resources.Memory, "Mi"}, {"gpu", cluster.DefaultGPU, ""},
+	for _, c := range []struct{ column, resource string }{
+		{"cpu", resources.CPU}, {"cpu_milli", resources.CPU}, {"memory", resources.Memory}, {"memory_mib", resources.Memory}, {"gpu", cluster.DefaultGPU},
 	} {
-		if r.text(c.column) == "" {
-			continue
-		}
-		if amount, err := config.ParseAmount(c.resource, r.number(c.column)+c.unit); err != nil {
-			r.refuse(c.column, err.Error())
-		} else if amount.Value > resources.MaxRequest {
-			r.refuse(c.column, "no pod may request so much; check its unit")
-		} else if amount.Value > 0 {
-			amounts[c.resource] = amount.Value
+		if value := r.request(c.column, c.resource); value > 0 {
+			amounts[c.resource] = value
 		}
 	}
 	if r.text("cpu")+r.text("cpu_milli") == "" {
@@ -149,48 +146,22 @@ func (r *row) requests() resources.List {
 	return resources.FromValues(amounts)
 }
 
-func (r *row) parseDuration(column string) (time.Duration, bool) {
-	text := r.number(column)
-	if parts := clock.FindStringSubmatch(text); parts != nil {
-		text = parts[1] + "h" + parts[2] + "m" + parts[3] + "s"
+// request returns the value of one column's amount, which is zero for an empty cell.
+func (r *row) request(column, resource string) int64 {
+	if r.text(column) == "" {
+		return 0
 	}
-	duration, err := time.ParseDuration(text)
-	if seconds, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && math.Abs(seconds) <= Forever.Seconds() {
-		duration, err = time.Duration(seconds*float64(time.Second)), nil
+	text := r.quantity(column)
+	amount, err := config.ParseAmount(resource, text)
+	switch {
+	case err != nil && resource == resources.Memory && plainNumber.MatchString(text):
+		r.refuse(column, err.Error()+r.orState("units: {memory: Mi}"))
+	case err != nil:
+		r.refuse(column, err.Error())
+	case amount.Value > resources.MaxRequest:
+		r.refuse(column, "no pod may request so much; check its unit")
+	default:
+		return amount.Value
 	}
-	return duration, err == nil && duration >= 0 && duration <= Forever
-}
-
-func (r *row) duration(column string) time.Duration {
-	duration, valid := r.parseDuration(column)
-	if !valid {
-		r.refuse(column, "write seconds, H:MM:SS, or a duration such as 1h30m")
-	}
-	return duration
-}
-
-// couldBeSerialDate reports whether the arrival could be a spreadsheet's number for a day from 2020 to 2050.
-func (r *row) couldBeSerialDate() bool {
-	days, err := strconv.ParseFloat(r.number("arrival"), 64)
-	return err == nil && days >= 43831 && days < 54789
-}
-
-// time reads a date, Unix seconds or milliseconds, or a duration since the scenario's start.
-func (r *row) time(column string) (at time.Time, dated bool) {
-	if offset, valid := r.parseDuration(column); valid {
-		return r.scenario.Start.Add(offset), false
-	}
-	if seconds, err := strconv.ParseFloat(r.number(column), 64); err == nil && seconds > Forever.Seconds() && seconds < 1e10 {
-		return time.UnixMilli(int64(seconds * 1000)), true
-	} else if err == nil && seconds >= 1e12 && seconds < 1e13 { // as Grafana exports them
-		return time.UnixMilli(int64(seconds)), true
-	}
-	text := plainDate.Replace(namedOffset.ReplaceAllString(r.text(column), "$1"))
-	for _, layout := range dateLayouts {
-		if at, err := time.ParseInLocation(layout, text, r.scenario.Start.Location()); err == nil && at.Year() > 1970 {
-			return at, true
-		}
-	}
-	r.refuse(column, "write seconds since the start, or a date with the year first, such as 2027-01-19 09:30:00")
-	return r.scenario.Start, false
+	return 0
 }

@@ -127,7 +127,9 @@ func (t *table) next() ([]string, error) {
 }
 
 func (t *table) isHeader(cells []string) bool {
-	return len(cells) > 1 && slices.EqualFunc(cells, t.header, func(cell, header string) bool { return strings.TrimSpace(cell) == strings.TrimSpace(header) })
+	return len(cells) > 1 && slices.EqualFunc(cells, t.header, func(cell, header string) bool {
+		return strings.EqualFold(strings.TrimSpace(cell), strings.TrimSpace(header))
+	})
 }
 
 // survey refuses a file that is past a limit, and returns the order of its dates. It stops where readCSV would, at enough rows with bad quotes.

@@ -86,6 +86,7 @@ func TestSacctReadsTheSameHoweverItWasExported(t *testing.T) {
 		"a table":           asTable(plain, 12, 10, 9, 10, 19, 19, 19, 10, 8, 10, 10, 90, 10),
 		"under its command": "$ sacct -P -o JobID,Submit,Elapsed,NCPUS\r\n" + strings.ReplaceAll(export, "\n", "\r\n"),
 		"a spreadsheet's":   `"` + strings.NewReplacer("|", `","`, `"`, `""`, "\n", "\"\n\"").Replace(strings.TrimSpace(plain)) + `"`,
+		"retyped":           strings.NewReplacer("AllocTRES", "Alloc TRES", "Submit", "submit", "x y", "\"two\nlines\"", "|", ";").Replace(plain),
 	} {
 		for _, mapping := range []string{"", "columns: {arrival: Submit, duration: Elapsed, cpu: NCPUS, memory: ReqMem, gpu: AllocTRES, name: JobID}"} {
 			pods, warnings, err := played(t, mapping, text)

@@ -1,6 +1,10 @@
 package workload
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,6 +81,9 @@ func openSacct(line []byte, text *lines) *sacctLines {
 	}
 	for i := range header {
 		header[i] = strings.TrimSpace(header[i])
+		if at := slices.IndexFunc(ownFields, func(field string) bool { return fold(field) == fold(header[i]) }); at >= 0 {
+			header[i] = ownFields[at]
+		}
 	}
 	return &sacctLines{text: text, header: header, delimiter: delimiter}
 }
@@ -96,6 +103,9 @@ func (s *sacctLines) Read() (cells []string, err error) {
 	}
 	// Only a spreadsheet that saved the file again has quoted anything.
 	if len(s.delimiter) == 1 && strings.Contains(line, `"`) {
+		if line, err = s.closeQuotes(line); err != nil {
+			return nil, err
+		}
 		if cells, err := newReader(strings.NewReader(line), rune(s.delimiter[0])).Read(); err == nil && len(cells) <= len(s.header) {
 			return cells, nil
 		}
@@ -108,6 +118,26 @@ func (s *sacctLines) Read() (cells []string, err error) {
 		cells = s.joinText(cells)
 	}
 	return cells, nil
+}
+
+// closeQuotes adds the further lines of a quoted cell. No spreadsheet writes bars, so between those a quote is text.
+func (s *sacctLines) closeQuotes(line string) (string, error) {
+	if s.delimiter == "|" || strings.Count(line, `"`)%2 == 0 || !strings.Contains(s.delimiter+line, s.delimiter+`"`) {
+		return line, nil
+	}
+	row := []byte(line + "\n")
+	for open := true; open || s.text.inLine; {
+		if err := s.text.fill(); errors.Is(err, io.EOF) && open {
+			return "", fmt.Errorf("%s:%d: a quote is not closed", s.text.name, s.text.first)
+		} else if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return "", err
+		}
+		open = open != (bytes.Count(s.text.rest, []byte(`"`))%2 == 1)
+		row, s.text.rest = append(row, s.text.rest...), nil
+	}
+	return string(row), nil
 }
 
 func (s *sacctLines) measure(line string) {

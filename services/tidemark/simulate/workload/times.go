@@ -175,7 +175,7 @@ func (r *row) withYearFirst(column, text string) string {
 	}
 	switch {
 	case order == "":
-		r.refuse(column, "its day and month could be either way round, so write the year first, such as 2027-01-19 09:30:00"+r.orState("dateOrder: dmy, mdy or ymd"))
+		r.refuse(column, "nothing tells the order of day, month and year, so write the year first, such as 2027-01-19 09:30:00"+r.orState("dateOrder: dmy, mdy or ymd"))
 	case order == scenario.MonthFirst:
 		day, month = month, day
 	case order == scenario.YearFirst:

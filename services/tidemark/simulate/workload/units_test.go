@@ -35,7 +35,7 @@ func TestOneDateShowsTheOrderOfAll(t *testing.T) {
 
 func TestWhatCouldMeanTwoThingsNamesTheKeyThatWouldTell(t *testing.T) {
 	for rows, want := range map[string]string{
-		"01/02/2027 09:00,1h,1,":             `jobs:2: arrival cannot be "01/02/2027 09:00": its day and month could be either way round`,
+		"01/02/2027 09:00,1h,1,":             `jobs:2: arrival cannot be "01/02/2027 09:00": nothing tells the order of day, month and year`,
 		"13/02/27 09:00,1h,1,":               "dateOrder: dmy, mdy or ymd",
 		"13/02/2027,1h,1,\n02/13/2027,1h,1,": "jobs:3: arrival cannot be \"02/13/2027\": there is no such day in the order dmy",
 		"0,1:30,1,":                          "units: {duration: h} or {duration: m}",

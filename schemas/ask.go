@@ -19,6 +19,7 @@ const (
 	ReasonBlocked              Reason = "Blocked"
 	ReasonWaitingForGang       Reason = "WaitingForGang"
 	ReasonBudgetExhausted      Reason = "BudgetExhausted"
+	ReasonQueueHeld            Reason = "QueueHeld"
 	// ReasonDeleted appears in events only: the pod went away while it was marked.
 	ReasonDeleted Reason = "Deleted"
 )

@@ -10,7 +10,7 @@ type GangPhase string
 const (
 	// GangIncomplete means that the gang lacks members or its PodGroup, and asks for nothing.
 	GangIncomplete GangPhase = "Incomplete"
-	// GangBlocked means that the gang is malformed, or has a member that no node would help.
+	// GangBlocked means that the gang is malformed, has a member that no node would help, or is in a queue that is held.
 	GangBlocked GangPhase = "Blocked"
 	// GangWaiting means that the gang lacks quota or room.
 	GangWaiting GangPhase = "Waiting"

@@ -34,6 +34,10 @@ const (
 	ReasonsAnnotation = "tidemark.dev/reasons"
 )
 
+// PromotedCondition puts a pod first in its queue. It is in the status, which no default role lets
+// a tenant write, and which the API server drops from a pod that is being created.
+const PromotedCondition corev1.PodConditionType = "tidemark.dev/Promoted"
+
 // TraceParentAnnotation is the W3C trace context of whoever created a pod.
 const TraceParentAnnotation = "tidemark.dev/traceparent"
 
@@ -115,6 +119,8 @@ type Pod struct {
 	Condition Condition `json:"condition,omitzero"`
 	// Scheduled is when PodScheduled became True.
 	Scheduled time.Time `json:"scheduled,omitzero"`
+	// Promoted is when an operator put the pod first in its queue. It stays once the pod is bound.
+	Promoted time.Time `json:"promoted,omitzero"`
 }
 
 // Account says whose quota a pod uses.

@@ -138,7 +138,7 @@ func TestPropertiesAreInheritedAsInYuniKorn(t *testing.T) {
 - {name: d, properties: {preemption.policy: Disabled}, queues: [{name: e}]}`)), nil)
 	require.Len(t, problems.Warnings(), 1)
 	a, d := config.Partition.Root.Children[0], config.Partition.Root.Children[1]
-	assert.Equal(t, Properties{true, true, -5, true, true, false, time.Minute}, a.Properties)
+	assert.Equal(t, Properties{true, true, -5, true, true, false, time.Minute, ""}, a.Properties)
 	assert.Equal(t, Properties{FairApplications: true, IgnoresPriority: true, PreemptionDelay: time.Minute}, a.Children[0].Properties)
 	assert.Equal(t, 30*time.Second, a.Children[1].Properties.PreemptionDelay)
 	assert.True(t, d.Children[0].Properties.PreemptionDisabled)

@@ -22,6 +22,8 @@ type Properties struct {
 	PreemptionFence    bool
 	PreemptionDisabled bool
 	PreemptionDelay    time.Duration
+	// Hold is the reason for which an operator holds this very queue, or "". It bears on those under it too: see queues.Queue.HeldBy.
+	Hold string
 }
 
 // DefaultProperties are those of a queue that sets and inherits none.
@@ -84,6 +86,7 @@ func (p Properties) with(written map[string]string) Properties {
 	for key, value := range written {
 		properties[key].apply(&p, value)
 	}
+	p.Hold, _ = holdReason(written[HoldProperty])
 	return p
 }
 
@@ -97,6 +100,8 @@ func (d *decoder) checkProperties(written *map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(*written)) {
 		at, value := d.AtEntry(written, key), (*written)[key]
 		switch property, known := properties[key]; {
+		case key == HoldProperty:
+			d.checkHold(at, value)
 		case !known && resemblesProperty(key):
 			d.MistakeAt(at, "there is no property %s", wording.Quote(key)).Advise("%s", wording.Suggest(key, honouredProperties()))
 		case !known:
@@ -111,10 +116,10 @@ func (d *decoder) checkProperties(written *map[string]string) {
 
 // resemblesProperty tells a misspelt key from the free ones that YuniKorn allows.
 func resemblesProperty(key string) bool {
-	return wording.Closest(key, honouredProperties()) != "" || slices.ContainsFunc([]string{"preemption", "priority", "application.sort"},
+	return wording.Closest(key, honouredProperties()) != "" || strings.EqualFold(key, "hold") || slices.ContainsFunc([]string{"preemption", "priority", "application.sort", "tidemark"},
 		func(family string) bool { return strings.HasPrefix(strings.ToLower(key), family) })
 }
 
 func honouredProperties() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(properties)), func(key string) bool { return properties[key].set == nil })
+	return append(slices.DeleteFunc(slices.Sorted(maps.Keys(properties)), func(key string) bool { return properties[key].set == nil }), HoldProperty)
 }

@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/tidemark-dev/tidemark/libs/alarms"
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/libs/order"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
 // This is the one order in which asks are placed, granted and given reservations. Two asks are compared
-// in the lowest queue that has both under it: by class, by priority as that queue sees it, by the shares
-// of the two children that they are under, by the age of their applications, and by their own.
+// in the lowest queue that has both under it: by class, by priority as that queue sees it, by promotion if
+// they are in one queue, by the shares of the two children that they are under, by the age of their applications,
+// and by their own.
 
 // Class puts whole kinds of ask behind others, whatever their priority.
 type Class int8
@@ -35,7 +39,20 @@ type Turn struct {
 	Pod   *cluster.Pod
 	// Since is when its application began, which for a pod that names none is when it was created.
 	Since time.Time
+	// promotion is nil for nearly all.
+	promotion *state.Promotion
 }
+
+// Promoted returns the turn with a promotion, or with none for the zero value.
+func (t Turn) Promoted(promotion state.Promotion) Turn {
+	if t.promotion = nil; !promotion.IsZero() {
+		t.promotion = new(promotion)
+	}
+	return t
+}
+
+// Promotion returns what Promoted was given.
+func (t *Turn) Promotion() state.Promotion { return ptr.Deref(t.promotion, state.Promotion{}) }
 
 // TurnOf returns the turn of a pod whose application began at the given time, which may be zero.
 func TurnOf(book *Book, pod *cluster.Pod, application time.Time) Turn {
@@ -52,7 +69,7 @@ func TurnOf(book *Book, pod *cluster.Pod, application time.Time) Turn {
 // TurnToGrant returns the turn of a waiting ask to be granted. It differs from the turn
 // to be placed only where asking for a node has failed or looks hopeless.
 func TurnToGrant(book *Book, pod *cluster.Pod, attempt *state.Attempt, timeouts state.Timeouts) Turn {
-	turn := TurnOf(book, pod, attempt.Application)
+	turn := TurnOf(book, pod, attempt.Application).Promoted(attempt.Promotion)
 	turn.Since = alarms.Latest(turn.Since, timeouts.Last)
 	switch {
 	case attempt.Reserves != nil && len(attempt.Reserves.Quota) > 0:
@@ -72,21 +89,30 @@ type Key struct {
 	priority int64
 	// share is that of the child that the turn is under, or 0 for a pod of the queue itself.
 	share float64
+	// promoted holds as far up as the turn's own queue.
+	promoted bool
 }
 
 // Key returns the turn as its leaf sees it.
-func (t *Turn) Key() Key { return Key{turn: t, priority: int64(t.Pod.Priority)} }
+func (t *Turn) Key() Key {
+	if t.promotion != nil {
+		return Key{turn: t, priority: int64(t.promotion.Priority), promoted: true}
+	}
+	return Key{turn: t, priority: int64(t.Pod.Priority)}
+}
 
 // IsZero reports whether the key is of no turn.
 func (k Key) IsZero() bool { return k.turn == nil }
 
 // Above turns a key inside a queue into the key that the queue's parent sees.
 func (k Key) Above(queue *Queue) Key {
-	return Key{k.turn, queue.PriorityInParent(k.priority), queue.LastingShare()}
+	return Key{k.turn, queue.PriorityInParent(k.priority), queue.LastingShare(), k.promoted && queue.isLevel()}
 }
 
 // AboveAtBest is Above for the lowest share that the queue could have.
-func (k Key) AboveAtBest(queue *Queue) Key { return Key{k.turn, queue.PriorityInParent(k.priority), 0} }
+func (k Key) AboveAtBest(queue *Queue) Key {
+	return Key{k.turn, queue.PriorityInParent(k.priority), 0, k.promoted && queue.isLevel()}
+}
 
 // Compare orders two keys inside the queue.
 func (q *Queue) Compare(a, b Key) int {
@@ -108,10 +134,16 @@ func (q *Queue) Compare(a, b Key) int {
 }
 
 func (q *Queue) compareRanks(a, b Key) int {
-	if a.turn.Class != b.turn.Class || q.Settings.IgnoresPriority {
+	switch {
+	case a.turn.Class != b.turn.Class:
 		return cmp.Compare(a.turn.Class, b.turn.Class)
+	case a.priority != b.priority && !q.Settings.IgnoresPriority:
+		return cmp.Compare(b.priority, a.priority)
+	case a.promoted && b.promoted:
+		return b.turn.promotion.At.Compare(a.turn.promotion.At)
+	default:
+		return order.TrueFirst(a.promoted, b.promoted)
 	}
-	return cmp.Compare(b.priority, a.priority)
 }
 
 // PriorityIn is the turn's priority as a queue on its path orders by it.
@@ -119,7 +151,7 @@ func (t *Turn) PriorityIn(queue *Queue) int64 {
 	if queue.Settings.IgnoresPriority {
 		return 0
 	}
-	priority := int64(t.Pod.Priority)
+	priority := t.Key().priority
 	for q := t.Leaf; q != queue; q = q.Parent {
 		priority = q.PriorityInParent(priority)
 	}
@@ -154,7 +186,7 @@ func Compare(a, b *Turn) int {
 	return m.queue.Compare(m.a, m.b)
 }
 
-// CompareRanks orders two turns by class and priority alone.
+// CompareRanks orders two turns by class, priority and promotion alone.
 func CompareRanks(a, b *Turn) int {
 	m := meet(a, b)
 	return m.queue.compareRanks(m.a, m.b)

@@ -33,6 +33,8 @@ const (
 	NoMatchingPool Outcome = "NoMatchingPool"
 	// BudgetExhausted means that a budget is spent for a resource that the ask would be charged.
 	BudgetExhausted Outcome = "BudgetExhausted"
+	// QueueHeld means that an operator holds the ask's queue, or one above it.
+	QueueHeld Outcome = "QueueHeld"
 	// Blocked means that no node would help.
 	Blocked Outcome = "Blocked"
 )
@@ -99,6 +101,8 @@ type Attempt struct {
 	Brief bool `json:"brief,omitempty"`
 	// Application is when the waiting ask's application began, if it names one.
 	Application time.Time `json:"application,omitzero"`
+	// Promotion is set if the waiting ask, or a member of its gang, was put first in its queue.
+	Promotion Promotion `json:"promotion,omitzero"`
 	// Rights says which quota the waiting ask may count on preempting.
 	Rights Rights `json:"rights,omitzero"`
 	// Reserves is the ask's own reservation, and Behind is one that keeps it waiting.
@@ -109,6 +113,22 @@ type Attempt struct {
 	// Message says what is short and what would help, with no count or time that drifts.
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
+}
+
+// Promotion is an ask's place at the front of its queue. The zero value is none.
+type Promotion struct {
+	// At orders promotions, the latest first.
+	At time.Time `json:"at"`
+	// Priority is the highest among the asks of its queue, its own included. It counts for the order, and never for preemption.
+	Priority int32 `json:"priority,omitempty"`
+}
+
+// IsZero reports whether the ask is not promoted.
+func (p Promotion) IsZero() bool { return p.At.IsZero() }
+
+// Equal reports whether two promotions are the same.
+func (p Promotion) Equal(other Promotion) bool {
+	return p.At.Equal(other.At) && p.Priority == other.Priority
 }
 
 // Rights says for which causes an ask may preempt.

@@ -37,6 +37,8 @@ type Standing struct {
 	// Max has the limited resources only. MaxApplications is zero for no limit.
 	Max             resources.List `json:"max,omitempty"`
 	MaxApplications int64          `json:"maxApplications,omitempty"`
+	// Applications counts toward MaxApplications: those that run, and those that are granted.
+	Applications int64 `json:"applications,omitempty"`
 	// Holders names the users who hold most, largest first, out of Users who hold anything.
 	Holders []Holder `json:"holders,omitempty"`
 	Users   int      `json:"users"`
@@ -51,6 +53,9 @@ type QueueStatus struct {
 	// Dynamic means that the queue is not in the configuration, and lasts only while it has pods.
 	Dynamic    bool           `json:"dynamic,omitempty"`
 	Guaranteed resources.List `json:"guaranteed,omitempty"`
+	// HeldBy is the nearest queue at or above it that an operator holds, and Hold is their reason.
+	HeldBy string `json:"heldBy,omitempty"`
+	Hold   string `json:"hold,omitempty"`
 	// ActiveUsers counts the users who have a running pod.
 	ActiveUsers int `json:"activeUsers"`
 	Standing

@@ -18,7 +18,7 @@ const otherReason = "Other"
 var reasons = []schemas.Reason{
 	schemas.ReasonUnschedulable, schemas.ReasonQuotaExceeded, schemas.ReasonAutoscalingDisabled,
 	schemas.ReasonWaitingForPreemption, schemas.ReasonWaitingForVolume, schemas.ReasonWaitingForDevice, schemas.ReasonWaitingForNode,
-	schemas.ReasonNoMatchingPool, schemas.ReasonPoolAtMaximum, schemas.ReasonBlocked, schemas.ReasonWaitingForGang, schemas.ReasonBudgetExhausted, otherReason,
+	schemas.ReasonNoMatchingPool, schemas.ReasonPoolAtMaximum, schemas.ReasonBlocked, schemas.ReasonWaitingForGang, schemas.ReasonBudgetExhausted, schemas.ReasonQueueHeld, otherReason,
 }
 
 func reasonLabel(reason schemas.Reason) string {

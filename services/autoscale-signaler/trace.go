@@ -23,6 +23,7 @@ var waitNames = map[schemas.Reason]string{
 	schemas.ReasonAutoscalingDisabled:  "waiting for room",
 	schemas.ReasonPoolAtMaximum:        "waiting for room",
 	schemas.ReasonBudgetExhausted:      "waiting for a budget",
+	schemas.ReasonQueueHeld:            "waiting for its queue to be released",
 	schemas.ReasonNoMatchingPool:       "waiting for a matching pool",
 }
 

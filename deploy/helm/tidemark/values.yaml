@@ -20,6 +20,11 @@ config:
   # The iCalendar files that its buffers name, such as --set-file 'config.calendars.term\.ics=term.ics'.
   calendars: {}
 
+crds:
+  # The definitions of Queue and WarmRequest, which an uninstall leaves in place. With them,
+  # users of `tidemark warm` need the ClusterRole and the Role tidemark-warm.
+  install: false
+
 # Of each service and of the console. One replica of a service works, and the others stand by.
 replicaCount: 1
 logLevel: info

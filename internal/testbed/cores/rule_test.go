@@ -166,6 +166,10 @@ func (r *rule) candidates() ([]candidate, map[string]schemas.Reason) {
 			reasons[pod.Name] = schemas.ReasonBlocked
 			continue
 		}
+		if r.tree.Queue(account.Queue).HeldBy() != nil {
+			reasons[pod.Name] = schemas.ReasonQueueHeld
+			continue
+		}
 		if !r.hasBudget(pod, account) {
 			reasons[pod.Name] = schemas.ReasonBudgetExhausted
 			continue

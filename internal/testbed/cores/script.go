@@ -197,6 +197,11 @@ func (w *world) do(verb, rest string) {
 		w.endLeavingPods()
 	case "edit":
 		w.api.edit(name, func(pod *cluster.Pod) { w.parsePod(pod, options) })
+	case "promote":
+		w.now = w.now.Add(time.Microsecond)
+		w.api.edit(name, func(pod *cluster.Pod) { pod.Promoted = w.now })
+	case "unpromote":
+		w.api.edit(name, func(pod *cluster.Pod) { pod.Promoted = time.Time{} })
 	case "end":
 		w.api.set(state.KindPod, name, nil)
 	case "message":

@@ -74,6 +74,7 @@ func trimPod(pod *corev1.Pod, placeholder bool) *cluster.Pod {
 	trimmed.Wanted = wantedAccount(pod)
 	if !placeholder {
 		joinGang(trimmed, pod)
+		trimmed.Promoted = promotionOf(pod)
 	}
 	trimmed.Marks, trimmed.Reasons = countIn(pod.Annotations[cluster.MarksAnnotation]), countIn(pod.Annotations[cluster.ReasonsAnnotation])
 	if bound {

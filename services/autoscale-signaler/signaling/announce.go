@@ -1,11 +1,13 @@
 package signaling
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/fairqueue"
+	"github.com/tidemark-dev/tidemark/libs/queues"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
@@ -44,6 +46,10 @@ func (a *ask) announced() state.Signal {
 
 // describe gives the pod's charge, if it has one, in place of its requests, which lack its claims and its model.
 func (s *Signaler) describe(pod *cluster.Pod, account cluster.Account) (described schemas.Ask, charges resources.List) {
+	if account.User == "" {
+		// A pod that may use no queue is still somebody's.
+		account.User = cmp.Or(pod.Wanted.User, queues.Nobody)
+	}
 	described = state.DescribeAsk(pod, account)
 	if charge := s.charges[pod.UID]; charge != nil {
 		described.Requests, charges = charge.Amounts.Map(), charge.Amounts

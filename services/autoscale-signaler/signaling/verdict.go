@@ -96,6 +96,8 @@ func (s *Signaler) verdictFor(a *ask) (verdict, bool) {
 		return verdict{reason: schemas.ReasonWaitingForGang, headline: a.attempt.Message}, true
 	case a.attempt.Outcome == state.BudgetExhausted:
 		return verdict{reason: schemas.ReasonBudgetExhausted, headline: a.attempt.Message}, true
+	case a.attempt.Outcome == state.QueueHeld:
+		return verdict{reason: schemas.ReasonQueueHeld, headline: a.attempt.Message}, true
 	case a.attempt.Outcome == state.NoMatchingPool:
 		return verdict{reason: schemas.ReasonNoMatchingPool, headline: a.attempt.Message}, true
 	case a.attempt.Outcome == state.Preempting:

@@ -86,7 +86,7 @@ func (a *Accountant) newAsk(t *tracked) *ask {
 	k.turn = quota.TurnToGrant(k.book, k.pod, t.attempt, t.timeouts())
 	k.signalOff = t.attempt.Prospect == state.AtMaximum || !a.policy.Config.Settings.Signal.OnFor(k.book.Account.Queue)
 	if r := t.attempt.Reserves; r != nil && len(r.Quota) > 0 {
-		k.reserves, k.reservation = r, &quota.Reservation{Turn: quota.TurnOf(k.book, k.pod, t.attempt.Application), Since: r.Since}
+		k.reserves, k.reservation = r, &quota.Reservation{Turn: quota.TurnOf(k.book, k.pod, t.attempt.Application).Promoted(t.attempt.Promotion), Since: r.Since}
 	}
 	k.incumbent = k.hadGrant()
 	return k
@@ -104,7 +104,7 @@ func (k *ask) hadGrant() bool {
 }
 
 func (k *ask) asksTheSame(other *ask) bool {
-	return k.book == other.book && k.turn.Class == other.turn.Class && k.turn.Since.Equal(other.turn.Since) &&
+	return k.book == other.book && k.turn.Class == other.turn.Class && k.turn.Since.Equal(other.turn.Since) && k.turn.Promotion().Equal(other.turn.Promotion()) &&
 		k.rights == other.rights && k.signalOff == other.signalOff && k.reserves.Equal(other.reserves) &&
 		k.pod.Priority == other.pod.Priority && k.pod.Created.Equal(other.pod.Created) && slices.Equal(k.pod.Requests, other.pod.Requests)
 }

@@ -38,6 +38,7 @@ type tierKey struct {
 	leaf        *quota.Queue
 	class       quota.Class
 	priority    int32
+	promotion   state.Promotion
 	rights      state.Rights
 	reservation *quota.Reservation
 	signalOff   bool
@@ -108,7 +109,7 @@ func (l *line) leave(k *ask, e lineEntry) {
 }
 
 func (l *line) tierOf(k *ask) *tier {
-	key := tierKey{k.turn.Leaf, k.turn.Class, k.pod.Priority, k.rights, k.reservation, k.signalOff}
+	key := tierKey{k.turn.Leaf, k.turn.Class, k.pod.Priority, k.turn.Promotion(), k.rights, k.reservation, k.signalOff}
 	t := l.byKey[key]
 	if t == nil {
 		t = &tier{tierKey: key, queue: k.book.Queue, rank: l.rankOf(k), fitting: fitindex.New(inOrder), denied: fitindex.New(inOrder)}

@@ -32,6 +32,8 @@ type limitUsage struct {
 	users map[string]*share
 	// active counts the users who have a running pod.
 	active int
+	// applications is the meter of the queue's own maxapplications, if it has one.
+	applications *quota.Meter
 }
 
 type share struct {
@@ -69,6 +71,9 @@ func (c *census) count(book *quota.Book, change counts, requests resources.List)
 	for _, meter := range book.Meters {
 		if scope := meter.Scope; scope.Limit.Group != "" && meter == scope.Meters[0] {
 			c.countIn(scope.Limit, user, change, requests)
+		}
+		if meter.Resource == quota.Applications && !meter.Scope.Personal() && c.byLimit[meter.Scope.Limit] != nil {
+			c.byLimit[meter.Scope.Limit].applications = meter
 		}
 	}
 }

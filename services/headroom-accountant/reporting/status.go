@@ -100,6 +100,9 @@ func (r *Reporter) queueStatus(limit schemas.Limit) *state.QueueStatus {
 	if queue.Parent != nil {
 		status.Parent = queue.Parent.Path
 	}
+	if held := queue.HeldBy(); held != nil {
+		status.HeldBy, status.Hold = held.Path, held.Hold
+	}
 	for _, l := range r.policy.Tree.Limits(cluster.Account{Queue: limit.Queue}) {
 		if l.Scope == limit {
 			status.Max, status.MaxApplications = append(status.Max, l.Max...), l.MaxApplications
@@ -107,6 +110,9 @@ func (r *Reporter) queueStatus(limit schemas.Limit) *state.QueueStatus {
 	}
 	if all := r.byLimit[limit]; all != nil {
 		status.ActiveUsers = all.active
+		if meter := all.applications; meter != nil {
+			status.Applications = meter.Used + r.accountant.Granted(meter)
+		}
 		all.describe(&status.Standing)
 	}
 	abridge(&status.Standing, &status.Guaranteed)
@@ -117,7 +123,7 @@ func (r *Reporter) limitStatus(s *share) *state.LimitStatus {
 	status := &state.LimitStatus{Limit: s.scope.Limit}
 	for _, meter := range s.scope.Meters {
 		if meter.Resource == quota.Applications {
-			status.MaxApplications = meter.Max
+			status.MaxApplications, status.Applications = meter.Max, meter.Used+r.accountant.Granted(meter)
 		} else {
 			status.Max = append(status.Max, resources.Amount{Name: meter.Resource, Value: meter.Max})
 		}

@@ -117,8 +117,8 @@ func (r *round) lineUp() (asks []*ask) {
 			a.signals = r.policy.Config.Settings.Signal.OnFor(account.Queue)
 			a.served = a.is(state.NodeComing) || a.is(state.NodeJoined) || a.signals && !a.is(state.AtMaximum) && !a.is(state.Doubtful) && !a.is(state.Paused)
 			r.aim(a)
-			// Only the core can tell whether a budget spares a member of a gang.
-			if a.isTogether() || !r.isOutOfBudget(a) {
+			// A hold counts before the core has answered it. Only the core can tell whether a budget spares a member of a gang.
+			if !r.policy.Tree.IsHeld(account.Queue) && (a.isTogether() || !r.isOutOfBudget(a)) {
 				asks = append(asks, a)
 			}
 		}

@@ -28,7 +28,8 @@ type groupKey struct {
 	// selector is their own node selector, which the shape no longer tells from that of their model.
 	selector string
 	// spent is what they are told of a budget that stops them, or "".
-	spent string
+	spent     string
+	promotion state.Promotion
 	// An ask with any of these is in a group of its own.
 	gang        *gang
 	reservation *reservation
@@ -65,7 +66,9 @@ func (t *tracked) inOrder() quota.Ask {
 	return ask
 }
 
-func (g *askGroup) turnOf(t *tracked) quota.Turn { return quota.TurnOf(g.book, t.Pod, g.book.Since()) }
+func (g *askGroup) turnOf(t *tracked) quota.Turn {
+	return quota.TurnOf(g.book, t.Pod, g.book.Since()).Promoted(g.promotion)
+}
 
 func (t *tracked) granted() bool { return t.grant != nil && t.grant.Decision == state.Granted }
 
@@ -90,7 +93,7 @@ func (s *Scheduler) keyOf(t *tracked, shape *placement.Shape, book *quota.Book, 
 		shape: shape, book: book, model: t.model, selector: selectorKey(t), charges: chargesKey(t.Pod),
 		placeholder: t.Pod.Placeholder, neverPreempts: t.Pod.NeverPreempts, daemon: t.Pod.PerNode,
 		granted: t.granted() || t.grant == nil && t.Pod.ShowsGrant(), held: s.holdEnds(t).After(s.now), joining: j,
-		gang: t.standsFor, reservation: t.reservation(), distrust: t.distrust,
+		gang: t.standsFor, reservation: t.reservation(), distrust: t.distrust, promotion: s.promotionOf(t, book),
 	}
 	if key.spent = s.spentFor(t, book.Account, t.Pod.Charges()); key.spent != "" {
 		key.granted, key.held, key.joining = false, false, nil
@@ -114,6 +117,10 @@ func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Bo
 		g.Turn = g.turnOf(t)
 		s.waiting.Wake(g.Group)
 	}
+	if !known {
+		s.waiting.fronts.count(g, 1)
+	}
+	s.followPromotion(t)
 	if g.held {
 		g.book.Hold(g.Ask().Load)
 		s.holds.Set(t, s.holdEnds(t))
@@ -148,6 +155,9 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 			s.waiting.JoiningNodeFreed(j)
 		}
 	}
+	if !g.promotion.IsZero() {
+		delete(s.waiting.fronts.byQueue[g.book.Queue].asks, t)
+	}
 	wasFirst := g.asks.First() == t
 	entry.Remove()
 	if g.asks.Len() == 0 {
@@ -161,7 +171,7 @@ func (s *Scheduler) leaveGroup(t *tracked) {
 	}
 }
 
-// regroup moves an ask whose grant, hold or reservation has changed.
+// regroup moves an ask whose grant, hold, reservation or promotion has changed.
 func (s *Scheduler) regroup(t *tracked) {
 	if t.state != inGroup || !s.counting() {
 		return

@@ -88,7 +88,7 @@ func (s *Scheduler) publishStale(busy bool) {
 		if ask := t.asker(); ask.state == inGroup && ask.group.Active() {
 			return false
 		}
-		if t.attemptStale = false; t.state == refused || t.state == withGang || t.state == inGroup {
+		if t.attemptStale = false; t.state == refused || t.state == queueHeld || t.state == withGang || t.state == inGroup {
 			s.abandonClaims(t)
 		}
 		switch {
@@ -99,6 +99,8 @@ func (s *Scheduler) publishStale(busy bool) {
 				blocked.Node = t.distrust.node
 			}
 			a.publish(t, s.now, blocked)
+		case t.state == queueHeld:
+			a.publish(t, s.now, state.Attempt{Outcome: state.QueueHeld, Message: t.refusal, Account: t.account()})
 		case t.asker().state == inGroup:
 			s.publishWaiting(t)
 		case t.state == withGang:
@@ -127,6 +129,7 @@ func (s *Scheduler) publishWaiting(t *tracked) {
 	}
 	attempt := state.Attempt{
 		Outcome: v.outcome, Prospect: v.prospect, Node: v.node, Message: v.message, Pools: v.pools, Account: g.book.Account, Application: g.book.Since(),
+		Promotion: g.promotion,
 	}
 	attempt.Never = v.outcome == state.Blocked && t.Pod.Constraints != nil && t.Pod.Constraints.Unsupported != ""
 	if g.gang != nil {
@@ -147,7 +150,7 @@ func (s *Scheduler) publishWaiting(t *tracked) {
 func saysTheSame(old, attempt *state.Attempt) bool {
 	return old != nil && verdictOf(old).equal(verdictOf(attempt)) && old.Account.Equal(attempt.Account) && old.Application.Equal(attempt.Application) &&
 		old.Gang.Equal(attempt.Gang) && old.Reserves.Equal(attempt.Reserves) && old.Behind == attempt.Behind && old.Never == attempt.Never &&
-		slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0
+		old.Promotion.Equal(attempt.Promotion) && slices.Equal(old.Displaces, attempt.Displaces) && len(attempt.Victims) == 0
 }
 
 // publish does nothing if the standing record says the same.

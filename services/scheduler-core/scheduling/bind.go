@@ -129,7 +129,7 @@ func (s *Scheduler) startBinds(e *Effects) {
 			e.ClaimReleases = append(e.ClaimReleases, *write.release)
 		case t.state == refused:
 			e.Binds = append(e.Binds, s.bindOf(write, t.distrust.node, t.distrust.account))
-		case !s.gangStillStands(t) || !s.nodeStillServes(t) || !s.budgetStillAdmits(t):
+		case !s.gangStillStands(t) || !s.nodeStillServes(t) || !s.stillAdmitted(t):
 			s.binds.done(write.tenant, write.patient)
 		case t.binding.volumes != nil:
 			t.state = writingVolumes
@@ -166,6 +166,16 @@ func (s *Scheduler) gangStillStands(t *tracked) bool {
 		s.reviewGang(n)
 	}
 	return t.state == awaitingWrite
+}
+
+// stillAdmitted reports whether a hold and a budget let an assumed pod's write be sent, and otherwise sees to the pod.
+// The binds of a party go together, so it is looked at before any is queued.
+func (s *Scheduler) stillAdmitted(t *tracked) bool {
+	if t.gang != nil && !t.ordinary || !t.heldBack() && !s.outOfBudget(t) {
+		return true
+	}
+	s.requeue(t)
+	return false
 }
 
 // nodeStillServes reports whether an assumed pod's write may be sent, and otherwise sees to the pod.

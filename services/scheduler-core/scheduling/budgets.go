@@ -58,16 +58,6 @@ func (s *Scheduler) outOfBudget(t *tracked) bool {
 	return len(s.budgets.spent) > 0 && t.Revocable() && s.budgets.stopping(t.Pod, t.binding.account, t.Pod.Charges()) != ""
 }
 
-// budgetStillAdmits reports whether an assumed pod's write may be sent, and otherwise sees to the pod.
-// The binds of a party go together, so its budget is looked at before any is queued.
-func (s *Scheduler) budgetStillAdmits(t *tracked) bool {
-	if t.gang != nil && !t.ordinary || !s.outOfBudget(t) {
-		return true
-	}
-	s.requeue(t)
-	return false
-}
-
 // followBudgets takes in new figures, new hours and the start of a day.
 func (s *Scheduler) followBudgets() {
 	v := &s.budgets

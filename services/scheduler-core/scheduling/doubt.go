@@ -55,7 +55,7 @@ func (s *Scheduler) resumeBind(entry state.JournalEntry) *tracked {
 
 // hasQuota reports whether a pending pod fits its quota by itself, and its budget unless it starts with a gang.
 func (s *Scheduler) hasQuota(t *tracked) bool {
-	if t.state != withGang {
+	if t.state != withGang && !t.finishesGang() {
 		return t.group != nil && t.group.spent == "" && t.group.book.Fits(t.group.Ask())
 	}
 	book := s.policy.Books.Open(t.account())
@@ -91,7 +91,7 @@ func (s *Scheduler) recheckBind(t *tracked) {
 // resumeEvictions counts a predecessor's victims as leaving while their deletes may land, so that
 // nobody is stopped in their place. It sends none itself, since the need may have passed.
 func (s *Scheduler) resumeEvictions(t *tracked) {
-	if t.state != inGroup && t.state != withGang || t.attempt == nil || s.now.Sub(t.attempt.At) > lostReplyTimeout {
+	if t.state != inGroup && t.state != withGang && t.state != queueHeld || t.attempt == nil || s.now.Sub(t.attempt.At) > lostReplyTimeout {
 		return
 	}
 	for _, event := range t.attempt.Victims {

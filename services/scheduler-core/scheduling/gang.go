@@ -35,6 +35,7 @@ type gang struct {
 	call     muster.Call
 	asVictim preemption.Gang
 	account  cluster.Account
+	promoted time.Time
 	// excuse is what the pending members are told that are neither in the party nor ordinary asks.
 	excuse verdict
 	// started is true while a member has a node that cannot be taken from it without a write. Domain is that node's.

@@ -115,7 +115,7 @@ func (s *Scheduler) reviewLaunch(n *gang) {
 	}
 	paid, payable := s.hasPaid(l)
 	switch {
-	case !payable, !l.mends && slices.ContainsFunc(l.members, s.outOfBudget):
+	case !payable, l.members[0].heldBack(), !l.mends && slices.ContainsFunc(l.members, s.outOfBudget):
 		s.takeBack(n, l.members)
 	case len(l.awaited) > 0 || !paid:
 		l.waited = true

@@ -21,6 +21,10 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 		pod = s.counted(t, pod, "")
 	}
 	s.setMember(t, pod)
+	if pod != nil && t.Pod != nil && !pod.Promoted.Equal(t.Pod.Promoted) && s.counting() {
+		s.gangs.touch(t.gang)
+		s.waiting.noteChange() // for those who may now preempt it
+	}
 	s.protections.CountOwned(t.Pod, -1)
 	s.protections.CountOwned(pod, 1)
 	if pod == nil {
@@ -262,6 +266,7 @@ func (s *Scheduler) enqueue(t *tracked) {
 	switch account, err := s.policy.Tree.Assign(t.Pod); {
 	case err != nil:
 		t.state, t.refusal, t.queueless = refused, err.Error(), true
+	case s.awaitRelease(t, account):
 	case t.Pod.AwaitsMember():
 		t.state, t.refusal = refused, "This pod is in a gang, which the watcher at work is too old to read. It waits for the upgrade to finish."
 	case s.awaitTemplate(t):

@@ -19,6 +19,7 @@ import (
 //	       +<-----------------+
 //	       |
 //	       +------------> refused      no queue takes it, or one of its writes was refused
+//	       +------------> queueHeld    an operator holds its queue
 //	       v
 //	    inGroup                        waiting in an askGroup, which is active or blocked
 //	       |
@@ -55,6 +56,7 @@ const (
 	// awaitingTemplate lasts a few seconds at most, while the claims that are made for the pod do not exist.
 	awaitingTemplate
 	refused
+	queueHeld
 	inGroup
 	withGang
 	nominated
@@ -95,7 +97,7 @@ type tracked struct {
 	// failures counts the pod's writes that have failed.
 	failures int
 
-	// refusal says why the pod is refused, and queueless whether that is because it may use no queue.
+	// refusal says why the pod is refused or held, and queueless whether that is because it may use no queue.
 	refusal   string
 	queueless bool
 	distrust  *distrust

@@ -73,6 +73,7 @@ func (s *Scheduler) recount() (asks []*tracked) {
 		s.nominees.debts.open(t, make([]int64, len(t.Book.Meters)))
 		s.review(t)
 	}
+	s.takeBackHeld(counted)
 	return asks
 }
 

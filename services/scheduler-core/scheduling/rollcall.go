@@ -33,17 +33,20 @@ func (s *Scheduler) reviewGang(n *gang) {
 	s.gangs.alarms.Clear(n)
 	s.reviewLaunch(n)
 	roll := s.callRoll(n)
-	if !n.started && len(roll.placed) > 0 && (n.call.Short > 0 || !roll.understood) {
+	if !n.started && len(roll.placed) > 0 && (n.call.Short > 0 || !roll.understood || roll.placed[0].heldBack()) {
 		// No bind has been sent, so the rest can still be taken back.
 		s.takeBack(n, roll.placed)
 		roll = s.callRoll(n)
 	}
 	s.reviewRun(n, &roll)
 	s.reviewVacancies(n, &roll)
-	n.asVictim = preemption.Gang{Residents: residentsOf(slices.Concat(roll.placed, n.vacancies.held)), Spare: n.call.Spare, SpareOf: n.call.SpareOf}
+	n.asVictim = preemption.Gang{Residents: residentsOf(slices.Concat(roll.placed, n.vacancies.held)), Spare: n.call.Spare, SpareOf: n.call.SpareOf, Promoted: !n.promoted.IsZero()}
 	party := s.chooseParty(n, &roll)
 	s.sortPending(n, &roll, party)
 	s.setParty(n, party, &roll)
+	if g := n.ask.group; g != nil && !g.promotion.At.Equal(n.promoted) {
+		s.regroup(&n.ask)
+	}
 	if s.isDue(n) {
 		// It is told to be broken, and then to be stopping, however soon the one follows the other.
 		s.publishGang(n, &roll)
@@ -78,7 +81,7 @@ func (s *Scheduler) callRoll(n *gang) (roll rollCall) {
 		switch {
 		case t.Stays():
 			roll.placed, n.started = append(roll.placed, t), n.started || !t.Revocable()
-		case t.state == withGang, t.state == inGroup, t.state == refused:
+		case t.state == withGang, t.state == inGroup, t.state == refused, t.state == queueHeld:
 			roll.pending = append(roll.pending, t)
 		}
 	}
@@ -102,7 +105,9 @@ func (s *Scheduler) callRoll(n *gang) (roll rollCall) {
 	if n.started {
 		roll.Founding = n.run.foundingRoles(roll.placed)
 	}
-	n.call = roll.Call()
+	if n.call, n.promoted = roll.Call(), (time.Time{}); !muster.Trivial(&n.spec) {
+		n.promoted = lastPromotion(n.members)
+	}
 	s.locate(n, roll.placed)
 
 	var excuse verdict
@@ -211,12 +216,16 @@ func (s *Scheduler) chooseParty(n *gang, roll *rollCall) (party []*tracked) {
 		party = nil
 	case n.started:
 		// A pod that is charged elsewhere can have no part in what is kept for the gang.
-		party = slices.DeleteFunc(party, func(t *tracked) bool { return t.state == refused || !t.account().Equal(n.account) })
+		party = slices.DeleteFunc(party, func(t *tracked) bool {
+			return t.state == refused || t.state == queueHeld || !t.account().Equal(n.account)
+		})
 	case !n.call.Complete():
 		party, excuse.message = nil, n.incomplete()
 	default:
 		if objection := objectionTo(party); objection != "" {
 			party, excuse = nil, verdict{outcome: state.Blocked, message: objection}
+		} else if len(party) > 0 && party[0].state == queueHeld {
+			party, excuse = nil, verdict{outcome: state.Blocked, message: party[0].refusal}
 		} else if len(party) > 0 {
 			n.account = party[0].account()
 		}
@@ -342,9 +351,11 @@ func (n *gang) phase(roll *rollCall, now time.Time) (phase schemas.GangPhase, me
 	switch {
 	case n.run.stopping:
 		return schemas.GangStopping, "It stayed below its minimum for too long, so its members are stopped and their room is given back."
+	case n.started && n.run.broken && !n.run.brokenFrom.After(now) && n.run.spared:
+		return schemas.GangBroken, "It runs below its minimum, and is not stopped while its queue is held. What its lost members had is kept for those that replace them."
 	case n.started && n.run.broken && !n.run.brokenFrom.After(now):
 		return schemas.GangBroken, "It runs below its minimum. What its lost members had is kept for those that replace them."
-	case n.started && (n.run.stopsAt.IsZero() || n.run.wasWhole):
+	case n.started && (n.run.stopsAt.IsZero() && !n.run.spared || n.run.wasWhole):
 		return schemas.GangRunning, ""
 	case len(roll.placed) > 0:
 		return schemas.GangStarting, ""

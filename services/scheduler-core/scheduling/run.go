@@ -31,6 +31,8 @@ type run struct {
 	// Members that have just got nodes by then have until lastCall.
 	stopsAt, lastCall          time.Time
 	wasWhole, broken, stopping bool
+	// spared stands in for stopsAt while its queue is held. It has its whole timeout after the release.
+	spared bool
 	// brokenFrom is when it is called broken.
 	brokenFrom time.Time
 	// cut is set once the first member of a gang that is preempted whole has been deleted. The rest must follow.
@@ -38,7 +40,10 @@ type run struct {
 }
 
 func runOf(record *state.Gang) run {
-	return run{floor: record.Floor, wasWhole: record.WasWhole, completed: record.Completed, stopsAt: record.StopsAt, stopping: record.Phase == schemas.GangStopping}
+	return run{
+		floor: record.Floor, wasWhole: record.WasWhole, completed: record.Completed, stopsAt: record.StopsAt,
+		stopping: record.Phase == schemas.GangStopping, spared: record.Phase == schemas.GangBroken && record.StopsAt.IsZero(),
+	}
 }
 
 // foundingRoles returns the roles in which members have been bound as part of the minimum.
@@ -87,13 +92,18 @@ func (s *Scheduler) reviewRun(n *gang, roll *rollCall) {
 	r.broken = call.Short > 0 && r.floor > 0 && (call.Minimum <= r.floor || call.Minimum+call.Spare < r.floor)
 	if !r.broken && (!roll.awaitsBinds() || call.Minimum > r.floor) {
 		r.stopsAt, r.lastCall, r.wasWhole, r.stopping, r.cut = time.Time{}, time.Time{}, true, false, r.cut && call.Short > 0
+		r.spared = false
 		return
 	}
-	if r.stopsAt.IsZero() && r.wasWhole {
+	if r.stopsAt.IsZero() && !r.spared && r.wasWhole {
 		r.brokenFrom = s.now.Add(min(settling, s.gangTimeout(n)))
 	}
 	if r.brokenFrom.After(s.now) {
 		s.reviewBy(n, r.brokenFrom)
+	}
+	if r.spared = !r.stopping && roll.placed[0].inHeldQueue(); r.spared {
+		r.stopsAt, r.lastCall = time.Time{}, time.Time{}
+		return
 	}
 	r.stopsAt = alarms.Earliest(r.stopsAt, s.now.Add(s.gangTimeout(n)))
 	if !r.wasWhole && r.broken && slices.ContainsFunc(roll.pending, func(t *tracked) bool { return t.distrust.wasRefused() }) {

@@ -331,7 +331,7 @@ func (s *Scheduler) next() *askGroup {
 		changed = recounted || reviewed || len(review)+len(opened)+len(s.nominees.debts.changed) > 0
 		s.reviewDebts()
 		// This comes before the wakeups, so that what has just freed up can still be reserved.
-		changed = changed || s.reviewLines()
+		changed = changed || s.reviewFronts() || s.reviewLines()
 	}
 	return askGroupOf(s.waiting.Next())
 }

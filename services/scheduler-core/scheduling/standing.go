@@ -107,7 +107,7 @@ func (s *Scheduler) lineUp(t *tracked) {
 		s.lines.review(t, t.standing.restsUntil)
 	case key.meter != nil:
 		// It stands as it does with the accountant, except that an overdue or doubtful ask may reserve too.
-		turn := quota.TurnToGrant(t.group.book, t.Pod, t.attempt, t.grant.Timeouts)
+		turn := quota.TurnToGrant(t.group.book, t.Pod, t.attempt, t.grant.Timeouts).Promoted(t.group.promotion)
 		turn.Class = quota.Ordinary
 		s.lines.enter(t, key, turn)
 	default:

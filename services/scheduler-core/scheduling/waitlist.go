@@ -6,6 +6,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/fitindex"
 	"github.com/tidemark-dev/tidemark/libs/multimap"
 	"github.com/tidemark-dev/tidemark/libs/placement"
+	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling/preemption"
 	"github.com/tidemark-dev/tidemark/services/scheduler-core/scheduling/waiting"
 )
@@ -22,6 +23,7 @@ type waitlist struct {
 	// moved says when each ask was aimed at a model for its quota, until the accountant answers.
 	moved    map[*tracked]time.Time
 	misses   missWatch
+	fronts   fronts
 	failures preemption.Failures
 }
 
@@ -30,6 +32,7 @@ func (s *Scheduler) newWaitlist() *waitlist {
 		List: waiting.New(s.cluster, s.onNodes, s.reserved), groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{},
 		poolless: map[*askGroup]string{}, daemons: map[*askGroup]struct{}{}, granted: map[*askGroup]struct{}{}, grantedParties: map[*askGroup]struct{}{},
 		moved: map[*tracked]time.Time{}, misses: missWatch{groups: map[*askGroup]struct{}{}}, failures: preemption.Failures{},
+		fronts: fronts{byQueue: map[*quota.Queue]*front{}},
 	}
 }
 
@@ -69,6 +72,7 @@ func (w *waitlist) add(key groupKey) *askGroup {
 func (w *waitlist) remove(g *askGroup) {
 	w.SetAside(g.Group)
 	delete(w.groups, g.groupKey)
+	w.fronts.count(g, -1)
 	delete(w.poolless, g)
 	delete(w.daemons, g)
 	delete(w.grantedParties, g)

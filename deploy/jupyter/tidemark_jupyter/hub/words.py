@@ -13,6 +13,7 @@ OPENINGS = {
     "Unschedulable": "A new machine is being started for your server.",
     "QuotaExceeded": "A limit on what may run at once is reached. Your server starts when there is room under it.",
     "BudgetExhausted": "The budget for your server is used up.",
+    "QueueHeld": "An administrator has paused the start of new servers. Yours starts when that ends.",
     "WaitingForPreemption": "Room is being made for your server.",
     "WaitingForVolume": "Your server has a machine, and waits for its storage.",
     "WaitingForDevice": "Your server has a machine, and waits for its devices.",

@@ -123,7 +123,8 @@ func (r *Rights) over(t *Resident) (over state.Rights) {
 		return state.Rights{ByPriority: outranks && r.fence == nil}
 	}
 	relation := r.relationTo(t.Book.Queue)
-	if !relation.reachable {
+	// The pods that a promoted one has passed would otherwise take its place as soon as it had one.
+	if !relation.reachable || t.Book.Queue == r.queue && t.promoted() {
 		return over
 	}
 	priority := int64(t.Pod.Priority)

@@ -137,7 +137,7 @@ func toldAtOnce(t *testing.T, text string) string {
 		}
 		sizes[latest[job.Name]]++
 	}
-	buffer := "replicas: 16\n      lead: 0s\n      schedule:"
+	buffer := "replicas: 16\n      lead: 0s\n      timezone: UTC\n      schedule:"
 	for _, c := range slices.SortedFunc(maps.Keys(sizes), func(a, b class) int { return a.first.Compare(b.first) }) {
 		buffer += fmt.Sprintf("\n        - {cron: %q, seats: %d, for: 20m}", c.first.Format("4 15 2 1 *"), sizes[c]+32)
 	}

@@ -30,9 +30,12 @@ func (w *world) startCuller(settings config.Culling) {
 	} else if settings.Notebooks != nil {
 		rules = &settings.Notebooks.CullPolicy
 	}
-	if rules == nil || rules.DryRun {
+	if rules == nil {
 		return
 	}
+	// A dry run is how culling is tried in a cluster. Here everything is one, and the point is what the stops would save.
+	rules = new(*rules)
+	rules.DryRun = false
 	c := &culler{world: w}
 	options := passes.Options{
 		Source: culling.NewSource("hub", *rules, culling.Removal{}), Policy: *rules, Platform: c,

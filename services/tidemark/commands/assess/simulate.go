@@ -42,7 +42,7 @@ type simulateFlags struct {
 func Simulate() *cobra.Command {
 	var f simulateFlags
 	var policies strings.Builder
-	for _, policy := range world.Policies {
+	for _, policy := range world.AllPolicies {
 		fmt.Fprintf(&policies, "\n  %-13s %s%s", policy.Name, map[bool]string{true: "a model: "}[policy.Model], policy.About)
 	}
 	command := &cobra.Command{
@@ -52,11 +52,15 @@ func Simulate() *cobra.Command {
 The same seed gives the same result. Each of these policies gets the same work:
 ` + policies.String() + `
 
-With --sweep, Tidemark plays each setting instead, and the cheapest that meets the scenario's target is named.`,
+With --sweep, Tidemark plays each setting instead, and the cheapest that meets the scenario's target is named.
+
+For a scenario from tidemark record, present, tidemark and foresight are played unless --policy names others,
+and what really happened is shown beside present.`,
 		Example: `  tidemark simulate examples/simulate/classroom.yaml --html report.html
   tidemark simulate classroom.yaml --sweep buffer=0..120:20 --sweep timeout=30m,1h
   tidemark events --since all --no-follow -o json > week.json
-  tidemark simulate mine.yaml --workload week.json`,
+  tidemark simulate mine.yaml --workload week.json
+  tidemark record --out week --duration 168h && tidemark simulate week/scenario.yaml`,
 		Args: oneFile("give one scenario, such as examples/simulate/classroom.yaml"),
 		RunE: func(command *cobra.Command, args []string) error {
 			command.SilenceUsage = true
@@ -177,9 +181,9 @@ func (f *simulateFlags) plays(s *scenario.Scenario, jobs []workload.Job) (plays 
 		return plays, err
 	}
 	var names []string
-	for _, policy := range world.Policies {
+	for _, policy := range world.AllPolicies {
 		names = append(names, policy.Name)
-		if len(f.policies) == 0 && policy.Suits(jobs) || slices.Contains(f.policies, policy.Name) {
+		if len(f.policies) == 0 && policy.Suits(s, jobs) || slices.Contains(f.policies, policy.Name) {
 			plays = append(plays, play{s, policy})
 		}
 	}

@@ -61,7 +61,47 @@ tidemark: {buffers: [{name: b, requests: {cpu: 4}}]}, workload: {file: jobs.csv}
 	assert.NoError(t, err, "an earlier page is replaced")
 
 	_, err = runSimulate(path, "--policy", "best")
-	assert.ErrorContains(t, err, "choose among mark-all")
+	assert.ErrorContains(t, err, "choose among present, mark-all")
+	_, err = runSimulate(path, "--policy", "present")
+	assert.ErrorContains(t, err, "needs a scenario from tidemark record")
+}
+
+func TestARecordingIsShownBesideItsModel(t *testing.T) {
+	dir := t.TempDir()
+	path, page := filepath.Join(dir, "scenario.yaml"), filepath.Join(dir, "page.html")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "pods.jsonl"), []byte(`{"recordedPods":1}
+{"name":"a","namespace":"n","requests":{"cpu":4000},"arrives":0,"runs":2700}
+`), 0o600))
+	run := func(more string, args ...string) string {
+		require.NoError(t, os.WriteFile(path, []byte(more+`
+workload: {file: pods.jsonl}
+pools: [{name: p, allocatable: {cpu: 4}, pricePerHour: 2}]
+observed:
+  {from: 2027-03-01T10:17:00Z, duration: 2h, pods: 1, waitMedian: 6m, waitP95: 6m, waitWorst: 6m, pools: [{name: p, nodeHours: 1.25, nodesBought: 1}],
+   blindFor: 90s, blind: [{from: 2027-03-01T11:00:00Z, for: 90s}], assumedNodes: 1}`), 0o600))
+		text, err := runSimulate(append(args, path)...)
+		require.NoError(t, err)
+		return strings.Join(strings.Fields(text), " ")
+	}
+	text := run("duration: 2h", "--html", page)
+	for _, want := range []string{
+		"1 pods from Mon 1 Mar 2027 10:17", "observed 1.250 2.500 1 6m 6m 6m 0 modelled 1.000 2.000 1 5m 5m 5m 0",
+		"Tidemark costs the same as the model of the present scheduler, which costs 20.0% less than was observed.",
+		"blind for 1m30s", "may be missing", "0 pods and 1 node went",
+	} {
+		assert.Contains(t, text, want)
+	}
+	html, err := os.ReadFile(page)
+	require.NoError(t, err)
+	assert.Contains(t, string(html), "<td>observed</td><td>1.250</td>")
+
+	var r report.Report
+	require.NoError(t, json.Unmarshal([]byte(run("duration: 2h", "-o", "json")), &r))
+	assert.Equal(t, []float64{1.25, 1, 360, 300}, []float64{r.Recording.Observed.NodeHours, r.Recording.Modelled.NodeHours, r.Recording.Observed.WaitP95, r.Recording.Modelled.WaitP95})
+
+	text = run("duration: 1h")
+	assert.Contains(t, text, "The model is not compared")
+	assert.NotContains(t, text, "modelled")
 }
 
 func TestAWorkloadMayComeThroughAPipe(t *testing.T) {

@@ -12,16 +12,13 @@ func (r *Report) gangTable() (header []string, rows [][]string) {
 		header[0] = "SETTING"
 	}
 	for _, x := range r.Results {
-		g, bought := x.Gangs, 0
+		g := x.Gangs
 		if g.Gangs == 0 {
 			continue
 		}
-		for _, count := range x.NodesBought {
-			bought += count
-		}
 		rows = append(rows, []string{
 			label(x), strconv.Itoa(g.Gangs), fmt.Sprintf("%.1f", g.Partial), fmt.Sprintf("%.1f", max(0, g.Paid-g.Worked)), fmt.Sprintf("%.1f", g.Worked),
-			strconv.Itoa(bought), seconds(g.WaitMean), seconds(g.WaitWorst), strconv.Itoa(g.GaveUp), strconv.Itoa(g.Unserved),
+			strconv.Itoa(total(x.NodesBought)), seconds(g.WaitMean), seconds(g.WaitWorst), strconv.Itoa(g.GaveUp), strconv.Itoa(g.Unserved),
 		})
 	}
 	return header, rows

@@ -95,10 +95,11 @@ func (r *Report) WritePage(to io.Writer) error {
 	}
 	header, rows := r.table()
 	gangHeader, gangRows := r.gangTable()
+	observedHeader, observedRows := r.observedTable()
 	return page.Execute(to, map[string]any{
 		"Title": r.Scenario, "Summary": r.summary(), "Header": header, "Rows": rows, "Notes": r.notes(), "Timelines": timelines, "Dots": dots,
 		"Users": userAxis.ticks(plainNumber), "Cores": coreAxis.ticks(plainNumber), "Times": r.timeTicks(),
-		"GangHeader": gangHeader, "GangRows": gangRows,
+		"GangHeader": gangHeader, "GangRows": gangRows, "ObservedHeader": observedHeader, "ObservedRows": observedRows,
 		"Costs": costAxis.ticks(plainNumber), "Waits": waitAxis.ticks(seconds),
 	})
 }

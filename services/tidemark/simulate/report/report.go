@@ -27,6 +27,8 @@ type Report struct {
 	Results       []world.Result `json:"results"`
 	// Cheapest names the cheapest setting of a sweep that meets the target, if any does.
 	Cheapest string `json:"cheapest,omitempty"`
+	// Recording is absent unless the scenario was recorded.
+	Recording *Recording `json:"recording,omitempty"`
 }
 
 // New gathers results, of which there is at least one.
@@ -34,6 +36,9 @@ func New(name string, s *scenario.Scenario, results []world.Result, sweep bool) 
 	r := &Report{
 		Scenario: name, Seed: s.Seed, From: s.Measured(), Until: s.End(), Results: results, Sweep: sweep,
 		TargetSeconds: s.Target.Within.Seconds(), TargetShare: s.Target.Share,
+	}
+	if s.Observed != nil {
+		r.Recording = newRecording(s, results)
 	}
 	good := slices.DeleteFunc(slices.Clone(results), func(result world.Result) bool { return !result.MeetsTarget })
 	if sweep && len(good) > 0 {
@@ -58,7 +63,11 @@ func label(result world.Result) string {
 
 func (r *Report) summary() string {
 	const layout = "Mon 2 Jan 2006 15:04"
-	return fmt.Sprintf("%d pods from %s to %s, seed %d.", r.Results[0].Pods, r.From.Format(layout), r.Until.Format(layout), r.Seed)
+	summary := fmt.Sprintf("%d pods from %s to %s, seed %d.", r.Results[0].Pods, r.From.Format(layout), r.Until.Format(layout), r.Seed)
+	if running := r.Results[0].RunningAtStart; running > 0 {
+		summary += fmt.Sprintf(" The waits leave out the %d that ran at the start.", running)
+	}
+	return summary
 }
 
 func (r *Report) table() (header []string, rows [][]string) {
@@ -70,7 +79,7 @@ func (r *Report) table() (header []string, rows [][]string) {
 	}
 	for _, x := range r.Results {
 		rows = append(rows, []string{
-			label(x), fmt.Sprintf("%.1f", x.NodeHours), fmt.Sprintf("%.2f", x.Cost), fmt.Sprintf("%.1f", x.NeverUsed), fmt.Sprintf("%.1f", x.Idle),
+			label(x), r.amount(x.NodeHours, 1), r.amount(x.Cost, 2), r.amount(x.NeverUsed, 1), r.amount(x.Idle, 1),
 			seconds(x.WaitMedian), seconds(x.WaitP95), seconds(x.WaitWorst), percent(x.OnTime),
 			strconv.Itoa(x.Marks), strconv.Itoa(x.Resets), strconv.Itoa(x.Culls),
 		})
@@ -90,9 +99,15 @@ func (r *Report) notes() (notes []string) {
 		if x.Preempted > 0 {
 			notes = append(notes, fmt.Sprintf("%s: %d preempted.", x.Name, x.Preempted))
 		}
+		if x.Evicted > 0 {
+			notes = append(notes, fmt.Sprintf("%s: %d moved by the autoscaler.", x.Name, x.Evicted))
+		}
 	}
-	if misplaced := r.Results[0].Misplaced; misplaced != "" {
-		notes = append(notes, misplaced)
+	if at := slices.IndexFunc(r.Results, func(x world.Result) bool { return x.Misplaced != "" }); at >= 0 {
+		notes = append(notes, r.Results[at].Misplaced)
+	}
+	if r.Recording != nil {
+		notes = append(notes, r.Recording.notes...)
 	}
 	target := fmt.Sprintf("starts %s of pods within %s", percent(r.TargetShare), seconds(r.TargetSeconds))
 	if r.Cheapest != "" {
@@ -107,9 +122,11 @@ func (r *Report) notes() (notes []string) {
 func (r *Report) Print(p *cli.Printer) {
 	p.Line("%s\n", r.summary())
 	p.Table(r.table())
-	if header, rows := r.gangTable(); len(rows) > 0 {
-		p.Line("")
-		p.Table(header, rows)
+	for _, table := range []func() ([]string, [][]string){r.observedTable, r.gangTable} {
+		if header, rows := table(); len(rows) > 0 {
+			p.Line("")
+			p.Table(header, rows)
+		}
 	}
 	for i, note := range r.notes() {
 		if i == 0 {

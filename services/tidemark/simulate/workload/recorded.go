@@ -160,14 +160,14 @@ func (p *RecordedPod) job(start time.Time, placement *Placement) Job {
 		Name: p.Name, Namespace: shared(p.Namespace), Queue: shared(p.Queue), User: shared(p.User), Pool: shared(p.Pool), GangName: p.Gang,
 		Priority: p.Priority, Requests: p.Requests, Notebook: p.Notebook, Arrives: start.Add(span(p.Arrives)), Runs: Forever,
 	}
-	recorded := &Recorded{
+	job.Recorded = &Recorded{
 		Placement: placement, Traits: p.Traits, Groups: p.Groups, Application: p.Application, On: p.On, NeverRan: p.Waiting || p.Withdrawn != nil,
 	}
 	if p.Runs != nil {
 		job.Runs = span(*p.Runs)
 	}
 	if p.Withdrawn != nil {
-		recorded.Withdrawn = job.Arrives.Add(span(*p.Withdrawn))
+		job.Recorded.Withdrawn = job.Arrives.Add(span(*p.Withdrawn))
 	}
 	return job
 }

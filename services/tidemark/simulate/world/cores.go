@@ -78,7 +78,7 @@ func (w *world) startScheduler() {
 		w.publish(c, effects.Records...)
 		for _, eviction := range effects.Evictions {
 			scheduler.EvictionEnded(eviction, state.Done, w.now)
-			w.preempt(w.pods[eviction.Pod.UID])
+			w.displace(w.pods[eviction.Pod.UID], &w.meter.Preempted)
 		}
 		for _, bind := range effects.Binds {
 			scheduler.BindEnded(bind, state.Done, "", w.now)

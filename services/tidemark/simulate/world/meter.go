@@ -30,10 +30,12 @@ type Result struct {
 	Idle      float64 `json:"idleNodeHours"`
 
 	// A wait runs from a pod's arrival to its start. One that is not over counts as far as it has come.
-	Pods       int     `json:"pods"`
-	WaitMedian float64 `json:"waitMedianSeconds"`
-	WaitP95    float64 `json:"waitP95Seconds"`
-	WaitWorst  float64 `json:"waitWorstSeconds"`
+	// Pods includes those that were RunningAtStart, which have no wait.
+	Pods           int     `json:"pods"`
+	RunningAtStart int     `json:"runningAtStart,omitempty"`
+	WaitMedian     float64 `json:"waitMedianSeconds"`
+	WaitP95        float64 `json:"waitP95Seconds"`
+	WaitWorst      float64 `json:"waitWorstSeconds"`
 	// WaitsByDevices is keyed by how many GPUs or other accelerators a pod asks for.
 	WaitsByDevices map[int64]Waits `json:"waitsByDevices,omitempty"`
 	// OnTime is the share that started within the target's time. With a Refusal, no share meets the target.
@@ -46,9 +48,11 @@ type Result struct {
 	Misplaced string `json:"misplaced,omitempty"`
 
 	// Marks and Resets leave out placeholders, as Preempted does.
-	Marks         int `json:"marks"`
-	Resets        int `json:"resets"`
-	Preempted     int `json:"preempted"`
+	Marks     int `json:"marks"`
+	Resets    int `json:"resets"`
+	Preempted int `json:"preempted"`
+	// Evicted counts the times that the autoscaler moved a pod, which it does only to recorded ones.
+	Evicted       int `json:"evicted,omitempty"`
 	Culls         int `json:"culls"`
 	CulledWorking int `json:"culledWorking"`
 
@@ -191,7 +195,10 @@ func (w *world) result() Result {
 		quantile := func(q float64) float64 { return m.waits[int(math.Ceil(q*float64(m.Pods)))-1].Seconds() }
 		onTime, _ := slices.BinarySearch(m.waits, w.Target.Within+1)
 		m.WaitMedian, m.WaitP95, m.WaitWorst, m.OnTime = quantile(.5), quantile(.95), quantile(1), float64(onTime-late)/float64(m.Pods)
+	} else if m.RunningAtStart > 0 {
+		m.OnTime = 1
 	}
+	m.Pods += m.RunningAtStart
 	m.MeetsTarget = m.OnTime >= w.Target.Share && m.Refusal == ""
 	if w.policy.foresees {
 		w.lowerBound.replace(&m.Result)
@@ -199,9 +206,11 @@ func (w *world) result() Result {
 	if m.Gangs.Gangs == 0 {
 		m.Gangs = GangResult{}
 	}
-	// The last digits of a sum differ between processors.
 	for _, sum := range []*float64{&m.NodeHours, &m.Cost, &m.NeverUsed, &m.Idle, &m.Gangs.Partial, &m.Gangs.Paid, &m.Gangs.Worked, &m.Gangs.WaitMean} {
-		*sum = max(0, math.Round(*sum*1000)/1000)
+		*sum = Rounded(*sum)
 	}
 	return m.Result
 }
+
+// Rounded drops the last digits of a sum, which differ between processors.
+func Rounded(sum float64) float64 { return max(0, math.Round(sum*1000)/1000) }

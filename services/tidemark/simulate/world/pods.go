@@ -29,6 +29,8 @@ type pod struct {
 	job   *workload.Job
 	pulls bool
 	gang  *gang
+	// needs outlasts Constraints, which a bind drops, so that the autoscaler moves the pod only to where it may run.
+	needs *cluster.Constraints
 	// waits is true until a job's first start, and inUse from each start until its owner leaves.
 	waits, inUse, gone bool
 	started            time.Time
@@ -53,13 +55,10 @@ func (w *world) arrive(job *workload.Job, first bool) {
 	uid := w.nextSerial()
 	p := &pod{job: job, waits: first, Pod: &cluster.Pod{
 		UID: uid, Namespace: job.Namespace, Name: uid, Managed: true, Priority: job.Priority,
-		Requests: job.Requests.Plus(podSlot), Wanted: cluster.Account{Queue: job.Queue, User: job.User},
+		Requests: job.Requests.Plus(podSlot), Wanted: cluster.Account{Queue: job.Queue, User: job.User}, Constraints: w.constraintsOf(job),
 	}}
 	if job.Notebook {
 		p.Labels = serverLabels
-	}
-	if selector := w.NodeSelector(job.Pool, job.Requests); selector != nil {
-		p.Constraints = &cluster.Constraints{NodeSelector: selector}
 	}
 	if job.Replaces != "" {
 		w.replaceable[job.Replaces] = append(w.replaceable[job.Replaces], p)
@@ -68,11 +67,15 @@ func (w *world) arrive(job *workload.Job, first bool) {
 		w.join(p)
 	}
 	w.ensureNamespace(job.Namespace)
-	w.create(p)
+	if job.Recorded != nil {
+		w.createRecorded(p)
+	} else {
+		w.create(p)
+	}
 }
 
 func (w *world) create(p *pod) {
-	w.pods[p.UID] = p
+	w.pods[p.UID], p.needs = p, p.Constraints
 	w.edit(p, func(object *cluster.Pod) { object.Created = w.now })
 }
 
@@ -85,13 +88,14 @@ func (w *world) edit(p *pod, change func(*cluster.Pod)) {
 	}
 	p.Pod = &object
 	w.publish(nil, state.Record{Kind: state.KindPod, Key: p.UID, Value: p.Pod})
+	evictable, disruptable := p.mobility()
 	seen := cloudmodel.Pod{
 		Key: p.UID, Created: p.Created, Priority: p.Priority, Requests: p.Requests, Node: p.Node, Nominated: p.Nominated,
-		Pinned: p.job != nil, DoNotDisrupt: p.job != nil,
+		Pinned: !evictable, DoNotDisrupt: !disruptable,
 		Marked: p.Marked() || w.policy.marking == neverTakenBack && p.Marks > 0,
 	}
-	if p.Constraints != nil {
-		seen.NodeSelector = p.Constraints.NodeSelector
+	if c := p.needs; c != nil {
+		seen.NodeSelector, seen.NodeAffinity, seen.Tolerations = c.NodeSelector, c.NodeAffinity, c.Tolerations
 	}
 	w.cloud.SetPod(seen)
 }
@@ -116,7 +120,9 @@ func (w *world) noteAttempt(uid string, attempt *state.Attempt) {
 	if p == nil || attempt == nil {
 		return
 	}
-	if p.job != nil && (attempt.Outcome == state.Blocked || attempt.Outcome == state.NoMatchingPool || !w.CouldHold(p.job.Pool, p.job.Requests)) {
+	// A pod that the real cluster could not run either says nothing against a setting.
+	counts := p.job != nil && (p.job.Recorded == nil || !p.job.Recorded.NeverRan)
+	if counts && (attempt.Outcome == state.Blocked || attempt.Outcome == state.NoMatchingPool || !w.CouldHold(p.job.Pool, p.job.Requests)) {
 		p.refusal = attempt.Message
 	}
 	if w.policy.marking == everyWaiting && attempt.Outcome == state.Waiting {
@@ -153,7 +159,7 @@ func (w *world) bind(bind scheduling.Bind) {
 		}
 	})
 	if p.job != nil {
-		if named := p.job.Queue; named != "" && !strings.EqualFold(named, bind.Account.Queue) && w.meter.Misplaced == "" {
+		if named := p.job.Queue; named != "" && !w.policy.recorded && !strings.EqualFold(named, bind.Account.Queue) && w.meter.Misplaced == "" {
 			w.meter.Misplaced = "Pods that name the queue " + named + " were charged to " + bind.Account.Queue + "."
 		}
 		w.meter.occupy(w.now, n, p.Requests, 1)
@@ -214,14 +220,14 @@ func (w *world) setInUse(p *pod, inUse bool) {
 	}
 }
 
-// preempt ends a victim at once. A job that had work left starts again from its beginning.
-func (w *world) preempt(p *pod) {
+// displace ends a pod at once, and counts it if it is a job's. A job that had work left starts again.
+func (w *world) displace(p *pod, counter *int) {
 	if p == nil {
 		return
 	}
 	again := p.job != nil && (p.inUse || p.started.IsZero())
 	if again && p.gang != nil {
-		w.meter.count(w.now, &w.meter.Preempted)
+		w.meter.count(w.now, counter)
 		w.restart(p.gang)
 		return
 	}
@@ -229,10 +235,10 @@ func (w *world) preempt(p *pod) {
 	p.waits = false
 	w.remove(p)
 	if p.job != nil {
-		w.meter.count(w.now, &w.meter.Preempted)
+		w.meter.count(w.now, counter)
 	}
 	if again {
-		w.arrive(p.job, waits)
+		w.arrive(w.workLeft(p), waits)
 	}
 }
 

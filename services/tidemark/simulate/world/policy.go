@@ -29,13 +29,15 @@ type Policy struct {
 	warms, foresees bool
 	// splitsGangs is true if the scheduler is not told which pods belong together.
 	splitsGangs bool
-	adjust      func(s *scenario.Scenario)
+	// recorded is true if it can play only a scenario that was recorded.
+	recorded bool
+	adjust   func(s *scenario.Scenario)
 }
 
 // Tidemark is the scenario's own configuration.
 var Tidemark = Policy{Name: "tidemark", About: "Tidemark, as the scenario configures it", warms: true, adjust: func(*scenario.Scenario) {}}
 
-// Policies is in the order of a report.
+// Policies can play any scenario. They are in the order of a report, after Present.
 var Policies = []Policy{
 	{Name: "mark-all", About: "every waiting pod is marked; a plain one-hour culler", Model: true, marking: everyWaiting, adjust: plain},
 	{Name: "sticky-marks", About: "quota-aware marks that are never taken back; a plain one-hour culler", Model: true, marking: neverTakenBack, adjust: plain},
@@ -46,8 +48,17 @@ var Policies = []Policy{
 	{Name: "foresight", About: "nodes come at once, and only the parts that work uses are paid for", Model: true, foresees: true, adjust: foresee},
 }
 
-// Suits reports whether the policy could differ from the others on these jobs.
-func (p Policy) Suits(jobs []workload.Job) bool {
+// AllPolicies is Present and Policies.
+var AllPolicies = append([]Policy{Present}, Policies...)
+
+// CanPlay reports whether the scenario has what the policy needs.
+func (p Policy) CanPlay(s *scenario.Scenario) bool { return !p.recorded || s.Observed != nil }
+
+// Suits reports whether the policy is worth playing unasked. For a recording, Present takes the place of the other schedulers' models.
+func (p Policy) Suits(s *scenario.Scenario, jobs []workload.Job) bool {
+	if s.Observed != nil || p.recorded {
+		return p.CanPlay(s) && (p.recorded || p.foresees || p.Name == Tidemark.Name)
+	}
 	return !p.splitsGangs || slices.ContainsFunc(jobs, func(job workload.Job) bool { return job.Gang != nil })
 }
 

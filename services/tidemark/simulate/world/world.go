@@ -42,6 +42,9 @@ type world struct {
 
 // Play runs the jobs, which are in order, under a policy. It reports the share of the time that has passed as it goes.
 func Play(ctx context.Context, s *scenario.Scenario, policy Policy, jobs []workload.Job, progress func(done float64)) (Result, error) {
+	if !policy.CanPlay(s) {
+		return Result{}, fmt.Errorf("the policy %s needs a scenario from tidemark record", policy.Name)
+	}
 	s = s.Clone()
 	policy.adjust(s)
 	text, parsed, err := s.Config()

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,15 +24,29 @@ const (
 	MaxWarmClaims = 16
 )
 
-// WarmRequest is a ConfigMap that asks for seats for a while.
+// WarmRequest asks for seats for a while. It is an object of that kind or, where there is no definition, a ConfigMap.
 type WarmRequest struct {
 	Name    string    `json:"name"`
 	UID     string    `json:"uid"`
 	Version string    `json:"version"`
 	Created time.Time `json:"created"`
 	Spec    WarmSpec  `json:"spec,omitzero"`
-	// Problem says why the ConfigMap cannot be used, in which case Spec is empty.
+	// Problem says why the request cannot be used, in which case Spec is empty.
 	Problem string `json:"problem,omitempty"`
+	// MigratedFrom is the Revision of the ConfigMap from which an object was copied, if it was.
+	MigratedFrom string `json:"migratedFrom,omitempty"`
+}
+
+// Revision tells this state of the request from any other.
+func (r *WarmRequest) Revision() string { return r.UID + "/" + r.Version }
+
+// Replaces reports whether the request is the copy of a ConfigMap as that now stands.
+func (r *WarmRequest) Replaces(stored *WarmRequest) bool { return r.MigratedFrom == stored.Revision() }
+
+// Origin is a UID that stays the same through edits and a migration.
+func (r *WarmRequest) Origin() string {
+	uid, _, _ := strings.Cut(r.MigratedFrom, "/")
+	return cmp.Or(uid, r.UID)
 }
 
 // WarmSpec is what a warm request stores.

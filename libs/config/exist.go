@@ -22,6 +22,9 @@ type Tags struct {
 	ParentQueue string
 }
 
+// anywhere stands for any namespaces that there could be.
+var anywhere = Tags{IsNamespace: func(string) bool { return true }, ParentQueue: AnyPath}
+
 // MayExist reports whether a queue is configured, or a rule could put a pod in it or under it.
 func (p *Partition) MayExist(path string, tags Tags) bool { return p.reaches(path, tags, true) }
 

@@ -31,6 +31,8 @@ type Partition struct {
 
 const defaultPartition = "default"
 
+const admitsNobody = "no queue has a submitacl or an adminacl, so every pod is refused"
+
 // QueuesSpec is queues.yaml as written, as are the other types named ...Spec.
 type QueuesSpec struct {
 	Partitions []partitionSpec `key:"partitions" doc:"Only the partition named default is used."`
@@ -89,7 +91,7 @@ func (s *QueuesSpec) check(d *decoder) {
 		case inUse == nil && d.Sound(&partition.Name):
 			d.ErrorAt(d.At(&s.Partitions), "no partition is named %s, the only one that is used", defaultPartition).Advise("rename one")
 		case partition == inUse && partition.root != nil && d.Sound(partition) && !partition.root.admitsAnyone():
-			d.WarnAt(d.At(&partition.Queues), "no queue has a submitacl or an adminacl, so every pod is refused").
+			d.WarnAt(d.At(&partition.Queues), admitsNobody).
 				Advise(`to admit everyone, give the queue root submitacl: "*"`)
 		case !strings.EqualFold(partition.Name, defaultPartition) && d.Sound(&partition.Name):
 			d.WarnAt(d.At(&partition.Name), "partition %s is not used", wording.Quote(partition.Name)).Advise("move its queues to the partition %s", defaultPartition)

@@ -253,7 +253,7 @@ func TestWarningsInSettings(t *testing.T) {
 		expectOne(t, SettingsFile, marked, yamlfile.Warning, text)
 	}
 	_, problems := Parse([]byte(under("[{name: a}]")), []byte("signal: {disabledQueues: [root.A, root.b]}"))
-	assert.Equal(t, `tidemark.yaml:1:35: warning: queue "root.b" is not in queues.yaml, and no placement rule creates it; check its path`, problems.String())
+	assert.Equal(t, `tidemark.yaml:1:35: warning: queue "root.b" is not in queues.yaml, and no placement rule creates it; check its path, unless a Queue object declares it`, problems.String())
 }
 
 func TestEveryErrorIsReportedInOrder(t *testing.T) {

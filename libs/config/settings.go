@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -124,10 +125,13 @@ func (s *Settings) QueueMentions() (mentions []QueueMention) {
 
 // checkQueues warns of queues that tidemark.yaml names and no pod can be in.
 func (s *Settings) checkQueues(d *decoder, partition *Partition) {
-	anywhere := Tags{IsNamespace: func(string) bool { return true }, ParentQueue: AnyPath}
 	for _, mention := range s.QueueMentions() {
 		if path := mention.Path; d.Sound(path) && !partition.MayExist(*path, anywhere) {
-			d.WarnAt(d.At(path), "queue %s is not in %s, and no placement rule creates it", wording.Quote(*path), QueuesFile).Advise("check its path")
+			d.WarnAt(d.At(path), "%s", unknownQueue(*path)).Advise("check its path, unless a Queue object declares it")
 		}
 	}
+}
+
+func unknownQueue(path string) string {
+	return fmt.Sprintf("queue %s is not in %s, and no placement rule creates it", wording.Quote(path), QueuesFile)
 }

@@ -26,7 +26,7 @@ func (p *Policy) SetConfig(published *state.Config) error {
 	if published == nil || p.Config != nil && published.Version == p.Version {
 		return nil
 	}
-	parsed, problems := config.Parse(published.Queues, published.Settings)
+	parsed, problems := config.ParsePublished(published)
 	if parsed == nil {
 		return fmt.Errorf("the watcher's configuration is not valid for this version: %v", problems.Errors())
 	}

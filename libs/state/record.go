@@ -52,8 +52,9 @@ const (
 	KindAccountantHeartbeat Kind = "accountantpulse"
 	KindSignalerHeartbeat   Kind = "signalerpulse"
 
-	KindQueue Kind = "queue"
-	KindLimit Kind = "limit"
+	KindQueue       Kind = "queue"
+	KindLimit       Kind = "limit"
+	KindQueueObject Kind = "queueobject"
 
 	KindEnding    Kind = "ending"
 	KindLedger    Kind = "ledger"
@@ -61,6 +62,7 @@ const (
 	KindRecentUse Kind = "recentuse"
 
 	KindWarmRequest  Kind = "warmrequest"
+	KindWarmObject   Kind = "warmobject"
 	KindBufferStatus Kind = "bufferstatus"
 	KindCalendar     Kind = "calendar"
 
@@ -135,8 +137,9 @@ var kinds = map[Kind]kindInfo{
 	KindAccountantHeartbeat: kindOf[Heartbeat](Accountant),
 	KindSignalerHeartbeat:   kindOf[Heartbeat](Signaler),
 
-	KindQueue: kindOf[QueueStatus](Accountant),
-	KindLimit: kindOf[LimitStatus](Accountant),
+	KindQueue:       kindOf[QueueStatus](Accountant),
+	KindLimit:       kindOf[LimitStatus](Accountant),
+	KindQueueObject: kindOf[QueueObject](Watcher),
 
 	KindEnding:    kindOf[cluster.Ending](Watcher),
 	KindLedger:    kindOf[LedgerStatus](Accountant),
@@ -144,6 +147,7 @@ var kinds = map[Kind]kindInfo{
 	KindRecentUse: kindOf[RecentUse](Accountant),
 
 	KindWarmRequest:  kindOf[cluster.WarmRequest](Watcher),
+	KindWarmObject:   kindOf[cluster.WarmRequest](Watcher),
 	KindBufferStatus: kindOf[BufferStatus](Signaler),
 	KindCalendar:     kindOf[Calendar](Watcher),
 

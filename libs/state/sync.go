@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -20,7 +21,7 @@ type WatcherHeartbeat struct {
 	PodsVersion string `json:"podsVersion,omitempty"`
 }
 
-// Heartbeat says that a service is at work. It is for people, and no decision reads it.
+// Heartbeat says that a service is at work. It is for people, and tells the watcher that the statuses of queues are current.
 type Heartbeat struct{}
 
 // HeartbeatInterval is how often a service that is at work says so.
@@ -43,10 +44,12 @@ type Progress struct {
 }
 
 // Config is the last valid configuration. The watcher always publishes one, empty if need be.
-// It travels as text, so that there is one parser and no second format.
+// The files travel as text, so that there is one parser and no second format.
 type Config struct {
-	// Version is a digest of both files.
+	// Version is a digest of all the rest.
 	Version  string `json:"version"`
 	Queues   []byte `json:"queues,omitempty"`
 	Settings []byte `json:"settings,omitempty"`
+	// Objects has the queues that Queue objects have in force, parents first. config.ParsePublished adds them to the files'.
+	Objects []cluster.QueueSpec `json:"objects,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/kube"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -50,6 +51,9 @@ func (w *worker) writeForBuffer(write *warming.Write) {
 			action = "delete the request"
 			options := metav1.NewPreconditionDeleteOptions(write.UID)
 			options.Preconditions.ResourceVersion = &write.Version
+			if write.Object {
+				return unlessGone(w.term.Kube.Dynamic.Resource(cluster.WarmRequests).Delete(ctx, write.Name, *options))
+			}
 			return unlessGone(w.term.Kube.CoreV1().ConfigMaps(w.term.Namespace).Delete(ctx, write.Name, *options))
 		default:
 			return w.deletePlaceholder(ctx, write.Name, write.UID)

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/calendarfeed"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/queueobjects"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
@@ -20,15 +21,16 @@ import (
 // configInForce is what the heartbeat waits for besides the feeds.
 const configInForce = "configuration"
 
-// configuration is the sink of the ConfigMap, of its last good copy, and of the copies of its feeds.
+// configuration is the sink of the ConfigMap, of its last good copy, and of the other ConfigMaps in Tidemark's namespace.
 type configuration struct {
 	namespace string
-	stream    stream
 	log       *slog.Logger
 	invalid   prometheus.Gauge
 	heartbeat *heartbeat
 	lastGood  *lastGood
 	calendars *calendars
+	queues    *queueObjects
+	migration *migration
 	problems  *problems
 	events    *kube.Events
 
@@ -36,14 +38,13 @@ type configuration struct {
 	current, saved *corev1.ConfigMap
 	// inForce is what this term has published, and inherited what an earlier one did. Either may be nil.
 	inForce, inherited *corev1.ConfigMap
-	published          bus.Digest
 }
 
-func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, calendars *calendars, problems *problems, events *kube.Events) *configuration {
+func newConfiguration(env environment, beat *heartbeat, lastGood *lastGood, calendars *calendars, queues *queueObjects, migration *migration, events *kube.Events) *configuration {
 	beat.expect(configInForce)
 	return &configuration{
-		namespace: env.namespace, stream: env.stream, log: env.log, invalid: env.metrics.configInvalid,
-		heartbeat: beat, lastGood: lastGood, calendars: calendars, problems: problems, events: events,
+		namespace: env.namespace, log: env.log, invalid: env.metrics.configInvalid,
+		heartbeat: beat, lastGood: lastGood, calendars: calendars, queues: queues, migration: migration, problems: queues.problems, events: events,
 	}
 }
 
@@ -57,7 +58,8 @@ func noteConfig(data bus.Encoded) any {
 }
 
 func (c *configuration) replace(ctx context.Context, from source) (string, error) {
-	var current, saved, copies *corev1.ConfigMap
+	var current, saved, copies, queues *corev1.ConfigMap
+	c.migration.forgetAll()
 	version, err := from.list(ctx, func(page []object) error {
 		for _, o := range page {
 			switch o.GetName() {
@@ -67,12 +69,17 @@ func (c *configuration) replace(ctx context.Context, from source) (string, error
 				saved = o.(*corev1.ConfigMap)
 			case calendarfeed.CopiesName:
 				copies = o.(*corev1.ConfigMap)
+			case queueobjects.LastGoodName:
+				queues = o.(*corev1.ConfigMap)
+			default:
+				c.migration.see(o.GetName(), o.(*corev1.ConfigMap))
 			}
 		}
 		return nil
 	})
 	if err == nil {
 		c.calendars.seeStored(copies)
+		c.queues.seeStored(queues)
 		c.take(current, saved)
 	}
 	return version, err
@@ -90,6 +97,10 @@ func (c *configuration) change(name string, to *corev1.ConfigMap) {
 		c.take(c.current, to)
 	case calendarfeed.CopiesName:
 		c.calendars.seeStored(to)
+	case queueobjects.LastGoodName:
+		c.queues.seeStored(to)
+	default:
+		c.migration.see(name, to)
 	}
 }
 
@@ -138,20 +149,14 @@ func (c *configuration) refuse(errs yamlfile.Problems) {
 }
 
 func (c *configuration) putInForce(configMap *corev1.ConfigMap, verdict config.Verdict) {
-	record := &state.Config{Version: config.Digest(verdict.Queues, verdict.Settings), Queues: verdict.Queues, Settings: verdict.Settings}
+	version := config.Digest(verdict.Queues, verdict.Settings)
 	for _, problem := range verdict.Problems.Warnings() {
-		c.log.Warn(problem.String(), "version", record.Version)
+		c.log.Warn(problem.String(), "version", version)
 	}
-	data, _ := bus.Encode(record) // Text and bytes always encode.
-	c.calendars.configure(verdict.Config, func() {
-		if digest := data.Digest(); digest != c.published {
-			c.published = digest
-			c.stream.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: data})
-		}
-	})
+	c.calendars.configure(verdict.Config, func() { c.queues.setFiles(verdict) })
 	c.inForce = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
 	// Even if the copy already has this, a write of an earlier edit may be under way.
 	c.lastGood.save(c.inForce)
-	c.log.Info("configuration in force", "version", record.Version)
+	c.log.Info("configuration in force", "version", version)
 	c.heartbeat.up(configInForce)
 }

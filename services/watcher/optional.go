@@ -25,11 +25,21 @@ const (
 // What is absent is looked for again soon at first, as when a cluster is being set up, and then seldom.
 var lookAgainBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Steps: 10, Cap: lookAgainEvery}
 
+// optionalSink is told when its resource is absent or forbidden.
+type optionalSink interface {
+	sink
+	withdraw(ctx context.Context, refusal error)
+}
+
 // optionalFeed mirrors an optional kind. Unlike a feed, it never makes the view unsynced: what is
 // absent or forbidden has no records, and through any other failure the last ones stand.
 type optionalFeed struct {
-	kind
-	store     *store
+	resource string
+	sources  []source
+	sink     optionalSink
+	backoff  wait.Backoff
+	// awaited is true if the first sync waits for a list or a refusal, however long that takes.
+	awaited   bool
 	heartbeat *heartbeat
 	log       *slog.Logger
 	trouble   *kube.Trouble
@@ -38,15 +48,22 @@ type optionalFeed struct {
 
 func newOptionalFeed(env environment, store *store, beat *heartbeat) *optionalFeed {
 	beat.expect(store.kind.resource)
-	return &optionalFeed{kind: store.kind, store: store, heartbeat: beat, log: env.log, trouble: kube.NewTrouble(env.log, "watch "+store.kind.resource)}
+	return &optionalFeed{
+		resource: store.kind.resource, sources: store.kind.sources, sink: store, backoff: lookAgainBackoff,
+		heartbeat: beat, log: env.log, trouble: kube.NewTrouble(env.log, "watch "+store.kind.resource),
+	}
 }
 
 func (f *optionalFeed) run(ctx context.Context) {
 	answered := func() { f.heartbeat.up(f.resource) }
-	defer time.AfterFunc(firstAnswerGrace, answered).Stop()
-	service.Retry(ctx, lookAgainBackoff, lookAgainEvery, func() {
+	if !f.awaited {
+		defer time.AfterFunc(firstAnswerGrace, answered).Stop()
+	}
+	service.Retry(ctx, f.backoff, lookAgainEvery, func() {
 		from, version, err := f.list(ctx)
-		answered()
+		if err == nil || !f.awaited {
+			answered()
+		}
 		if from != nil {
 			err = f.watch(ctx, from, version)
 		}
@@ -59,7 +76,7 @@ func (f *optionalFeed) run(ctx context.Context) {
 // list returns the source that answered, or nil if there is none.
 func (f *optionalFeed) list(ctx context.Context) (from *source, version string, err error) {
 	for i := range f.sources {
-		if version, err = f.store.replace(ctx, f.sources[i]); err == nil {
+		if version, err = f.sink.replace(ctx, f.sources[i]); err == nil {
 			f.forbidden = false
 			return &f.sources[i], version, nil
 		}
@@ -74,9 +91,7 @@ func (f *optionalFeed) list(ctx context.Context) (from *source, version string, 
 		f.log.Info("there is no permission to list " + f.resource + ", so Tidemark does without them")
 	}
 	f.forbidden = apierrors.IsForbidden(err)
-	for key := range f.store.entries {
-		f.store.delete(key)
-	}
+	f.sink.withdraw(ctx, err)
 	return nil, "", nil
 }
 
@@ -97,6 +112,6 @@ func (f *optionalFeed) watchOnce(ctx context.Context, from *source, version *str
 		return false, err
 	}
 	f.trouble.Report(nil)
-	_ = applyEvents(ctx, events, f.store, func(_ watch.EventType, reached string) { *version = reached }) // The next list says whether anything is wrong.
+	_ = applyEvents(ctx, events, f.sink, func(_ watch.EventType, reached string) { *version = reached }) // The next list says whether anything is wrong.
 	return ctx.Err() != nil, nil
 }

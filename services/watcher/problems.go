@@ -19,7 +19,7 @@ import (
 // reviewInterval is how often, at most, a change in the cluster has the configuration reviewed.
 const reviewInterval = time.Second
 
-// problems publishes what is wrong with the configuration and its calendars, and what cannot be read of the devices. Every feed tells it what it sees.
+// problems publishes what is wrong with the configuration, its calendars and its Queues, and what cannot be read of the devices. Every feed tells it what it sees.
 type problems struct {
 	stream stream
 	synced func() bool
@@ -27,10 +27,15 @@ type problems struct {
 	mu          sync.Mutex
 	verdict     config.Verdict
 	ofCalendars []state.Problem
+	// declared has the queues that objects add to the verdict's, and ofQueues the problems of those objects.
+	declared []cluster.QueueSpec
+	ofQueues []state.Problem
 	// uses holds the resources of each object that has any but the universal ones, and users counts their objects.
 	uses       multimap.Lists[objectKey, string]
 	users      map[string]int
 	namespaces map[string]*cluster.Namespace
+	// revision counts the changes of namespaces.
+	revision int
 	// forbidden names the resources of the device API that may not be read, and oversize holds its objects that fit no record.
 	forbidden []string
 	oversize  map[objectKey]bool
@@ -70,6 +75,34 @@ func (p *problems) setCalendars(found []state.Problem) {
 	}
 }
 
+func (p *problems) setDeclared(declared []cluster.QueueSpec) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.outdated = p.outdated || len(declared)+len(p.declared) > 0
+	p.declared = declared
+}
+
+func (p *problems) setOfQueues(found []state.Problem) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Equal(p.ofQueues, found) {
+		p.ofQueues = found
+		p.publish()
+	}
+}
+
+func (p *problems) seenNamespaces() (namespaces []*cluster.Namespace, revision int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.namespaces)), p.revision
+}
+
+func (p *problems) namespacesRevision() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.revision
+}
+
 func specialResources(value any) (names []string) {
 	for _, amount := range review.ResourcesOf(value) {
 		if !review.Universal(amount.Name) {
@@ -98,6 +131,7 @@ func (p *problems) see(kind state.Kind, key string, value any) {
 	if kind == state.KindNamespace {
 		state.Mirror(p.namespaces, state.Record{Key: key, Value: value})
 		p.outdated = true
+		p.revision++
 	}
 }
 
@@ -174,7 +208,9 @@ func (p *problems) publish() {
 		seen = &review.Cluster{Resources: slices.Collect(maps.Keys(p.users)), Namespaces: slices.Collect(maps.Values(p.namespaces))}
 	}
 	record, digest := state.Record{Kind: state.KindProblems, Key: state.Only}, bus.Digest{}
-	if found := slices.Concat(review.Problems(p.verdict, seen), p.ofCalendars, p.ofDevices()); len(found) > 0 {
+	verdict := p.verdict
+	verdict.Config = verdict.Config.With(p.declared)
+	if found := slices.Concat(review.Problems(verdict, seen), p.ofQueues, p.ofCalendars, p.ofDevices()); len(found) > 0 {
 		data, _ := bus.Encode(&state.Problems{Items: found}) // Text always encodes.
 		record.Value, digest = data, data.Digest()
 	}

@@ -157,6 +157,12 @@ func (s *store) putValue(key, name string, value any, arrived bool) {
 
 func (s *store) remove(o object) { s.retire(s.kind.key(o)) }
 
+func (s *store) withdraw(context.Context, error) {
+	for key := range s.entries {
+		s.delete(key)
+	}
+}
+
 // retire deletes a record whose object has gone. A completion stays until later ones push it out, or until the next list:
 // STATE keeps only the last of a subject, so a reader could miss that a pod which was deleted at once had succeeded.
 func (s *store) retire(key string) {

@@ -31,7 +31,7 @@ func Service() service.Definition {
 		Summary:         "Publish the cluster and the configuration to the other services",
 		Port:            8471,
 		ReadsKubernetes: true,
-		Reads:           []state.Kind{state.KindSyncRequest, state.KindWatcherHeartbeat},
+		Reads:           []state.Kind{state.KindSyncRequest, state.KindWatcherHeartbeat, state.KindQueue, state.KindBufferStatus, state.KindAccountantHeartbeat},
 		Inherit:         slices.DeleteFunc(state.Watcher.Kinds(), func(kind state.Kind) bool { return kind == state.KindWatcherHeartbeat }),
 		Note:            note,
 		Prepare:         newStandby,
@@ -55,6 +55,8 @@ func note(kind state.Kind, data bus.Encoded) any {
 		return noteConfig(data)
 	case state.KindCalendar:
 		return noteCalendar(data)
+	case state.KindQueueObject:
+		return noteQueueObject(data)
 	case state.KindEnding:
 		return noteEnding(data)
 	default:
@@ -85,6 +87,9 @@ type environment struct {
 	standby *standby
 }
 
+// followsOwnAPI is false for a client that has only the built-in resources.
+func (env environment) followsOwnAPI() bool { return env.kube.Dynamic != nil }
+
 // worker only starts and stops the feeds, each of which publishes from its own goroutine.
 type worker struct {
 	ctx       context.Context
@@ -92,6 +97,9 @@ type worker struct {
 	heartbeat *heartbeat
 	arrivals  *arrivals
 	problems  *problems
+	figures   *figures
+	queues    *queueObjects
+	warm      *warmObjects
 	pods      *feed
 	devices   *deviceFeeds
 	// answered is the sync request that an earlier term answered.
@@ -105,11 +113,16 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 	w := &worker{
 		ctx: ctx, metrics: env.metrics,
 		heartbeat: newHeartbeat(env.stream, time.Now),
+		figures:   newFigures(),
 		arrivals:  newArrivals(time.Now, env.tracer),
 	}
 	w.problems = newProblems(env.stream, w.heartbeat.synced)
 	lastGood, calendars := newLastGood(env, "the configuration", config.LastGoodName, config.LastGoodFormat), newCalendars(env, w.problems)
-	configuration := newConfiguration(env, w.heartbeat, lastGood, calendars, w.problems, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
+	w.queues, w.warm = newQueueObjects(env, w.heartbeat, w.problems, w.figures), newWarmObjects(env, newStore(env, warmObjectKind), w.figures)
+	if env.followsOwnAPI() {
+		w.tasks = ownTasks(env, w.queues, w.warm, w.heartbeat)
+	}
+	configuration := newConfiguration(env, w.heartbeat, lastGood, calendars, w.queues, w.warm.migration, kube.NewEvents(ctx, env.kube, "tidemark-watcher", env.log))
 	// One list of the whole namespace shows the ConfigMap and its last good copy together.
 	configMaps := sourceOf(env.kube.CoreV1().ConfigMaps(env.namespace), selector{})
 	w.tasks = append(w.tasks, every(heartbeatInterval, w.heartbeat.beat), every(reviewInterval, w.problems.reviewIfOutdated),
@@ -117,7 +130,7 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 
 	endings := newEndings(env.stream, env.namespace, env.kube.Now, env.podsVersion)
 	w.heartbeat.endings, endings.readHead = endings, env.readHead
-	stores := map[state.Kind]*store{}
+	stores := map[state.Kind]*store{state.KindWarmObject: w.warm.store}
 	storeOf := func(kind kind) *store {
 		store := newStore(env, kind)
 		store.problems, stores[kind.record] = w.problems, store
@@ -159,8 +172,10 @@ func newWorker(ctx context.Context, env environment, optional []kind, inherited 
 		case record.Kind == state.KindEnding:
 			endings.inherit(record.Key, record.Note)
 		case record.Kind == state.KindConfig:
-			configuration.published = record.Digest
+			w.queues.published = record.Digest
 			configuration.inherited, _ = record.Note.(*corev1.ConfigMap)
+		case record.Kind == state.KindQueueObject:
+			w.queues.inherit(record.Key, record.Digest, record.Note)
 		case record.Kind == state.KindCalendar:
 			calendars.inherit(record.Key, record.Digest, record.Note)
 		case record.Kind == state.KindProblems:
@@ -196,7 +211,12 @@ func spawn(ctx context.Context, task func(context.Context)) (stop func()) {
 }
 
 func (w *worker) Apply(record state.Record) {
+	w.figures.apply(record)
 	switch value := record.Value.(type) {
+	case *state.QueueStatus:
+		w.queues.statuses.outdated.Store(true)
+	case *state.BufferStatus:
+		w.warm.statuses.outdated.Store(true)
 	case *state.WatcherHeartbeat: // the last term's
 		w.answered = value.Answered
 		if value.PodsVersion != "" {

@@ -61,9 +61,16 @@ func WarmRequest(object *corev1.ConfigMap) *cluster.WarmRequest {
 	return request
 }
 
-func readWarmSpec(name, text string) (spec cluster.WarmSpec, err error) {
+func checkWarmName(name string) error {
 	if len(name) > cluster.MaxWarmName || len(validation.IsDNS1123Label(name)) > 0 {
-		return spec, fmt.Errorf("the name %q is not up to %d lowercase letters, digits and inner dashes", name, cluster.MaxWarmName)
+		return fmt.Errorf("the name %q is not up to %d lowercase letters, digits and inner dashes", name, cluster.MaxWarmName)
+	}
+	return nil
+}
+
+func readWarmSpec(name, text string) (spec cluster.WarmSpec, err error) {
+	if err := checkWarmName(name); err != nil {
+		return spec, err
 	}
 	if len(text) > maxWarmBytes {
 		return spec, fmt.Errorf("%s is larger than %d KiB", warmRequestFile, maxWarmBytes>>10)
@@ -77,18 +84,24 @@ func readWarmSpec(name, text string) (spec cluster.WarmSpec, err error) {
 		return spec, fmt.Errorf("%s: %w", warmRequestFile, err)
 	case spec.FormatVersion < 1 || spec.Expires.IsZero():
 		return spec, fmt.Errorf("%s lacks formatVersion or expires", warmRequestFile)
+	}
+	return spec, checkWarmSpec(spec)
+}
+
+func checkWarmSpec(spec cluster.WarmSpec) (err error) {
+	switch {
 	case spec.Seats < 1 || spec.Seats > cluster.MaxSeats:
-		return spec, fmt.Errorf("it asks for %d seats: want 1 to %d", spec.Seats, cluster.MaxSeats)
+		return fmt.Errorf("it asks for %d seats: want 1 to %d", spec.Seats, cluster.MaxSeats)
 	case len(spec.Images) > cluster.MaxWarmImages:
-		return spec, fmt.Errorf("it has %d images: want at most %d", len(spec.Images), cluster.MaxWarmImages)
+		return fmt.Errorf("it has %d images: want at most %d", len(spec.Images), cluster.MaxWarmImages)
 	case len(spec.ClaimTemplates) > cluster.MaxWarmClaims:
-		return spec, fmt.Errorf("it has %d resource claim templates: want at most %d", len(spec.ClaimTemplates), cluster.MaxWarmClaims)
+		return fmt.Errorf("it has %d resource claim templates: want at most %d", len(spec.ClaimTemplates), cluster.MaxWarmClaims)
 	case slices.ContainsFunc(spec.ClaimTemplates, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 }):
-		return spec, fmt.Errorf("%.200q are not all names of resource claim templates", spec.ClaimTemplates)
+		return fmt.Errorf("%.200q are not all names of resource claim templates", spec.ClaimTemplates)
 	case len(spec.Requests)+len(spec.ClaimTemplates) == 0 || slices.ContainsFunc(spec.Requests, func(a resources.Amount) bool { return a.Value <= 0 || a.Name == resources.Pods }):
-		return spec, errors.New("a seat must request more than zero of resources such as cpu and memory, and no pods")
+		return errors.New("a seat must request more than zero of resources such as cpu and memory, and no pods")
 	case spec.Like != nil:
 		_, err = metav1.LabelSelectorAsSelector(spec.Like.Selector)
 	}
-	return spec, err
+	return err
 }

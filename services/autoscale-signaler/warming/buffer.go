@@ -24,6 +24,8 @@ type buffer struct {
 	name    string
 	config  *config.Buffer
 	request *cluster.WarmRequest
+	// request is one of these: a ConfigMap, and a WarmRequest of the same name.
+	stored, object *cluster.WarmRequest
 
 	// These are worked out again at replanAt. Seat is nil if no placeholder can be made, and
 	// obstacle then says why.

@@ -23,7 +23,7 @@ import (
 // Reads lists the kinds of record that a Warmer needs.
 var Reads = []state.Kind{
 	state.KindPod, state.KindNode, state.KindNamespace, state.KindPriorityClass, state.KindConfig,
-	state.KindAttempt, state.KindCharge, state.KindWarmRequest, state.KindBufferStatus, state.KindCalendar,
+	state.KindAttempt, state.KindCharge, state.KindWarmRequest, state.KindWarmObject, state.KindBufferStatus, state.KindCalendar,
 }
 
 // Effects is what a step wants done. Each write must be answered with Ended. Announcements must be
@@ -105,7 +105,11 @@ func (w *Warmer) Apply(record state.Record) {
 		w.calendars = w.calendars.With(record.Key, state.ValueOf[state.Calendar](record))
 		w.replanAll()
 	case state.KindWarmRequest:
-		w.setRequest(record.Key, state.ValueOf[cluster.WarmRequest](record))
+		b := w.touch(cluster.WarmBuffer(trim.WarmRequestName(record.Key)))
+		b.setRequest(state.ValueOf[cluster.WarmRequest](record), b.object)
+	case state.KindWarmObject:
+		b := w.touch(cluster.WarmBuffer(record.Key))
+		b.setRequest(b.stored, state.ValueOf[cluster.WarmRequest](record))
 	case state.KindBufferStatus:
 		if status := state.ValueOf[state.BufferStatus](record); status != nil {
 			w.touch(record.Key).adopt(status)
@@ -154,7 +158,7 @@ func (w *Warmer) setConfig(text *state.Config) {
 	if text == nil || text.Version == w.version {
 		return
 	}
-	parsed, _ := config.Parse(text.Queues, text.Settings)
+	parsed, _ := config.ParsePublished(text)
 	if parsed == nil {
 		return
 	}
@@ -167,14 +171,6 @@ func (w *Warmer) setConfig(text *state.Config) {
 		w.touch(parsed.Settings.Buffers[i].Name).config = &parsed.Settings.Buffers[i]
 	}
 	w.replanAll()
-}
-
-func (w *Warmer) setRequest(key string, request *cluster.WarmRequest) {
-	b := w.touch(cluster.WarmBuffer(trim.WarmRequestName(key)))
-	if request != nil && b.request != nil && request.UID != b.request.UID {
-		b.open = nil
-	}
-	b.request, b.replanAt = request, time.Time{}
 }
 
 func (w *Warmer) replanAll() {

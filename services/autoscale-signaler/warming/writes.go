@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
-	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/state"
 )
 
@@ -29,8 +28,8 @@ type Write struct {
 	// Create is nil for a deletion, whose preconditions are UID and, for a request, Version.
 	Create       *corev1.Pod
 	UID, Version string
-	// Request is true if the object is a warm request's ConfigMap.
-	Request bool
+	// Request is true for a warm request. That is a ConfigMap, or with Object a WarmRequest, which has no namespace.
+	Request, Object bool
 }
 
 // trouble is a run of refusals or failed placeholders.
@@ -142,9 +141,7 @@ func (w *Warmer) reconcile(b *buffer) {
 		}
 		b.forgetVanished(name)
 	}
-	if r := b.request; r != nil && r.Problem == "" && toKeep == 0 && b.writes[trim.WarmConfigMapName(r.Name)] == nil {
-		w.start(b, Write{Name: trim.WarmConfigMapName(r.Name), UID: r.UID, Version: r.Version, Request: true})
-	}
+	w.deleteRequests(b, toKeep == 0)
 }
 
 // surplus returns the next placeholder to delete, or nil.

@@ -14,9 +14,13 @@ watcher:
     - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets], verbs: [list, watch]}
     - {apiGroups: [machine.openshift.io], resources: [machinesets], verbs: [list, watch]}
     - {apiGroups: [kubeflow.org], resources: [notebooks], verbs: [list, watch]}
+    - {apiGroups: [tidemark.dev], resources: [queues], verbs: [list, watch]}
+    # It writes only the copies of warm requests that are ConfigMaps.
+    - {apiGroups: [tidemark.dev], resources: [warmrequests], verbs: [list, watch, get, create, update]}
+    - {apiGroups: [tidemark.dev], resources: [queues/status, warmrequests/status], verbs: [patch]}
   home:
     - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create]}
-    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-last-good-config, tidemark-calendars], verbs: [get, update]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-last-good-config, tidemark-last-good-queues, tidemark-calendars], verbs: [get, update]}
     - {apiGroups: [""], resources: [events], verbs: [create]}
 scheduler-core:
   cluster:
@@ -41,6 +45,7 @@ autoscale-signaler:
     - {apiGroups: [scheduling.k8s.io, scheduling.volcano.sh], resources: [podgroups/status], verbs: [patch]}
     # Volcano's CRD has no subresource for the status.
     - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+    - {apiGroups: [tidemark.dev], resources: [warmrequests], verbs: [delete]}
     - {apiGroups: [""], resources: [events], verbs: [create]}
   home:
     - {apiGroups: [""], resources: [pods], verbs: [get, create, delete]}

@@ -51,7 +51,7 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Before you install:", assess.Doctor(), assess.Simulate(), assess.Validate())
+	group("Before you install:", assess.Doctor(), assess.Record(), assess.Simulate(), assess.Validate())
 	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command(), forward.Command())
 	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Gangs(), inspect.Queues(), inspect.Pools(),
 		inspect.Buffers(), inspect.Nodes(), report.Command(), report.Budgets(), events.Command())

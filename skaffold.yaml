@@ -11,7 +11,7 @@ build:
       ko:
         main: ./services/watcher/cmd/watcher
         dependencies: &sources
-          paths: [go.mod, go.sum, consumer, libs, schemas, services]
+          paths: [go.mod, go.sum, consumer, deploy/definitions.go, deploy/helm/tidemark/files/crds.yaml, libs, schemas, services]
     - image: tidemark-scheduler-core
       ko:
         main: ./services/scheduler-core/cmd/scheduler-core

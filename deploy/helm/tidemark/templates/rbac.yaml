@@ -48,3 +48,17 @@ kind: Role
 rules:
   - {apiGroups: [""], resources: [services/proxy], resourceNames: ["tidemark-console:http"], verbs: [get]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [tidemark-console], verbs: [get]}
+---
+# These two are for people who may run `tidemark warm` with WarmRequest objects. The chart binds them to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "tidemark.clusterMetadata" (list . "warm") }}
+rules:
+  - {apiGroups: [tidemark.dev], resources: [warmrequests], verbs: [get, list, watch, create, update, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "tidemark.metadata" (list . "warm") }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-config, tidemark-last-good-config, tidemark-last-good-queues], verbs: [get]}

@@ -11,15 +11,17 @@ import (
 
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/libs/queueobjects"
 )
 
-// ConfigInForce reads the ConfigMaps of Tidemark's namespace as a running Tidemark would.
+// ConfigInForce reads the ConfigMaps of Tidemark's namespace as a running Tidemark would, with the Queues that it has accepted.
 func ConfigInForce(ctx context.Context, configMaps coreclient.ConfigMapInterface) (*config.Config, error) {
-	var found [2]*corev1.ConfigMap
-	for i, name := range []string{config.ConfigMapName, config.LastGoodName} {
+	var found [3]*corev1.ConfigMap
+	for i, name := range []string{config.ConfigMapName, config.LastGoodName, queueobjects.LastGoodName} {
 		switch object, err := configMaps.Get(ctx, name, metav1.GetOptions{}); {
 		case err == nil:
 			found[i] = object
+		case name == queueobjects.LastGoodName && apierrors.IsForbidden(err): // A cluster without Queues gives nobody this right.
 		case !apierrors.IsNotFound(err):
 			return nil, fmt.Errorf("reading the configuration: %s", kube.Explain(err))
 		}
@@ -28,5 +30,6 @@ func ConfigInForce(ctx context.Context, configMaps coreclient.ConfigMapInterface
 	if verdict.Config == nil {
 		return nil, fmt.Errorf("no configuration is in force: %s", verdict.Problems.Errors()[0])
 	}
-	return verdict.Config, nil
+	accepted, err := queueobjects.ReadLastGood(found[2])
+	return queueobjects.Compile(verdict.Config, accepted, nil).Config, err
 }

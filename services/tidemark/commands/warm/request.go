@@ -11,11 +11,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
-	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/libs/config"
 )
 
@@ -38,25 +36,20 @@ func requestName(like workloadRef, pool string) string {
 // store creates the request or changes it. One that is still running for the same seats is
 // updated, so that they stay warm and those that were taken stay counted.
 func (w *requester) store(ctx context.Context) error {
-	requests, spec := w.client.CoreV1().ConfigMaps(w.home), &w.request.Spec
-	object, err := trim.WarmConfigMap(w.request.Name, *spec)
+	name, spec := w.request.Name, &w.request.Spec
+	checked, err := w.storage.check(name, *spec)
 	if err != nil {
 		return fmt.Errorf("the request cannot be stored: %w", err)
 	}
-	*spec = trim.WarmRequest(object).Spec
+	*spec = checked
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultBackoff, raced, func() error {
-		stored, err := requests.Get(ctx, object.Name, metav1.GetOptions{})
+		old, err := w.storage.get(ctx, name)
 		if apierrors.IsNotFound(err) {
-			_, err = requests.Create(ctx, object, metav1.CreateOptions{})
-			return err
+			return w.storage.put(ctx, name, *spec, nil)
 		}
 		if err != nil {
 			return err
-		}
-		old := trim.WarmRequest(stored)
-		if old == nil {
-			return fmt.Errorf("ConfigMap %s is not a warm request: choose another name", object.Name)
 		}
 		if old.Spec.Expires.After(time.Now()) && !w.mayChange(old) {
 			return fmt.Errorf("there is a request %q already, which may be someone else's: give yours a name, or that name to change it", old.Name)
@@ -67,18 +60,12 @@ func (w *requester) store(ctx context.Context) error {
 			}
 		} else if old.Spec.Expires.After(time.Now()) && likeName(old.Spec) == likeName(*spec) {
 			spec.Like = old.Spec.Like
-			extended, err := trim.WarmConfigMap(w.request.Name, *spec)
-			if err == nil {
-				stored.Data = extended.Data
-				_, err = requests.Update(ctx, stored, metav1.UpdateOptions{})
-			}
+			return w.storage.put(ctx, name, *spec, old)
+		}
+		if err := w.storage.delete(ctx, old); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(old.UID))
-		if err == nil || apierrors.IsNotFound(err) {
-			_, err = requests.Create(ctx, object, metav1.CreateOptions{})
-		}
-		return err
+		return w.storage.put(ctx, name, *spec, nil)
 	})
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("%w: is Tidemark there? Name its namespace with --tidemark-namespace", err)
@@ -93,23 +80,21 @@ func (w *requester) mayChange(stored *cluster.WarmRequest) bool {
 
 // cancel removes the request.
 func (w *requester) cancel(ctx context.Context) error {
-	requests, name := w.client.CoreV1().ConfigMaps(w.home), w.request.Name
-	stored, err := requests.Get(ctx, trim.WarmConfigMapName(name), metav1.GetOptions{})
+	name := w.request.Name
+	old, err := w.storage.get(ctx, name)
 	if err == nil {
-		if old := trim.WarmRequest(stored); old == nil {
-			return fmt.Errorf("ConfigMap %s is not a warm request", stored.Name)
-		} else if !w.mayChange(old) {
+		if !w.mayChange(old) {
 			return fmt.Errorf("the request %q may be someone else's: if it is yours, cancel it by its name", name)
 		}
-		err = requests.Delete(ctx, stored.Name, *metav1.NewPreconditionDeleteOptions(string(stored.UID)))
+		err = w.storage.delete(ctx, old)
 	}
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("there is no request %q in namespace %s: it may have ended already", name, w.home)
+		return fmt.Errorf("there is no request %q for the Tidemark in namespace %s: it may have ended already", name, w.home)
 	}
 	return kubeError(err)
 }
 
-// sameSeat reports whether two requests, as read from their ConfigMaps, make the same placeholders.
+// sameSeat reports whether two requests, as read back from storage, make the same placeholders.
 func sameSeat(a, b cluster.WarmSpec) bool {
 	a.Seats, a.Expires, a.Like = b.Seats, b.Expires, b.Like
 	return reflect.DeepEqual(a, b)

@@ -32,8 +32,9 @@ const (
 
 // requester stores a request and follows it.
 type requester struct {
-	client kubernetes.Interface
-	home   string
+	client  kubernetes.Interface
+	home    string
+	storage storage
 	// api is zero where Tidemark's API was not found.
 	api     api.Client
 	notes   *cli.Printer
@@ -134,7 +135,7 @@ func (w *requester) look(ctx context.Context) (status state.BufferStatus, err er
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
 	status.Wanted, w.unpulled = w.request.Spec.Seats, ""
-	if _, err := w.client.CoreV1().ConfigMaps(w.home).Get(ctx, trim.WarmConfigMapName(w.request.Name), metav1.GetOptions{}); err != nil {
+	if _, err := w.storage.get(ctx, w.request.Name); err != nil {
 		return status, err
 	}
 	pods, err := w.placeholders(ctx)

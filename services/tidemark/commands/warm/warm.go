@@ -60,9 +60,10 @@ func Command() *cobra.Command {
 		Short: "Have a node ready before a pod needs it",
 		Long: `Ask for warm seats for a while, so that the next pods of a workload start at once.
 
-The request is a ConfigMap in Tidemark's namespace. It is removed when its seats have been taken or
-its time is up. Only its NAME, or the --like that made it, changes or cancels a request. The name
-defaults to the workload's NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed.`,
+The request is a WarmRequest or, if the cluster lacks that definition, a ConfigMap in Tidemark's
+namespace. It is removed when its seats have been taken or its time is up. Only its NAME, or the
+--like that made it, changes or cancels a request. The name defaults to the workload's
+NAMESPACE-NAME, or else the pool's. Only a kubeconfig is needed.`,
 		Example: `  tidemark warm --like deployment/ranker -n search --for 30m --wait && kubectl -n search rollout restart deployment/ranker
   tidemark warm workshop --pool gpu --requests cpu=4,memory=16Gi,nvidia.com/gpu=1 --seats 20 --for 3h
   tidemark warm workshop --cancel`,
@@ -131,6 +132,9 @@ func (f *warmFlags) run(command *cobra.Command) error {
 	defer cancel()
 
 	requests := &requester{client: client, home: f.cluster.Home(), notes: notes, request: &result, named: f.name != "", like: like}
+	if requests.storage, err = storageOf(ctx, client, requests.home); err != nil {
+		return err
+	}
 	if f.cancel {
 		if err := requests.cancel(ctx); err != nil {
 			return err

@@ -29,7 +29,7 @@ func requesterFor(client *fake.Clientset, seats int, like workloadRef) *requeste
 		spec.Like = &cluster.Workload{Name: like.kind + "/" + like.name, Namespace: like.namespace, Selector: &metav1.LabelSelector{}}
 	}
 	return &requester{
-		client: client, home: home, notes: cli.NewPrinter(io.Discard), like: like,
+		client: client, home: home, storage: configMaps{client.CoreV1().ConfigMaps(home)}, notes: cli.NewPrinter(io.Discard), like: like,
 		request: &warmResult{Name: name, Buffer: cluster.WarmBuffer(name), Spec: spec},
 	}
 }

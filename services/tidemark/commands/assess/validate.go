@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
@@ -18,10 +19,10 @@ import (
 
 // Validate returns `tidemark validate`.
 func Validate() *cobra.Command {
-	var lastGoodPath string
+	var lastGoodPath, objectsPath string
 	command := &cobra.Command{
 		Use:   "validate FILE",
-		Short: "Check a queues.yaml, a tidemark.yaml or their ConfigMap",
+		Short: "Check a queues.yaml, a tidemark.yaml, their ConfigMap or Queue objects",
 		Long: `Check a queues.yaml, a tidemark.yaml or the whole ConfigMap, as Tidemark would on loading it.
 The content tells which it is. FILE may be - for standard input. No cluster is needed.
 The calendars that a tidemark.yaml names are read from beside it. No URL is fetched.
@@ -30,8 +31,12 @@ Every error and warning is printed with its position. The exit status is 0 if th
 is no error, whatever the warnings.
 
 Tidemark also refuses a ConfigMap that lacks a file which is in force. To check for that,
-give its last good ConfigMap with --last-good.`,
+give its last good ConfigMap with --last-good.
+
+FILE may also hold Queue and WarmRequest manifests, each of which is then checked on its own.
+To check Queues against their parents too, give the configuration as FILE and them with --objects.`,
 		Example: `  tidemark validate queues.yaml
+  tidemark validate queues.yaml --objects teams.yaml
   kubectl -n tidemark-system get configmap tidemark-config -o yaml | tidemark validate -`,
 		Args: oneFile("give one file, or - for standard input"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -43,14 +48,26 @@ give its last good ConfigMap with --last-good.`,
 					return err
 				}
 			}
-			return validateFile(args[0], lastGood, command.InOrStdin(), command.OutOrStdout())
+			var objects *objectsFile
+			if command.Flags().Changed("objects") {
+				content, err := readUpTo(objectsPath, config.MaxManifestBytes)
+				if err != nil {
+					return err
+				}
+				objects = readObjects(objectsPath, content)
+				if objects.found == 0 && !objects.Failed() {
+					objects.WarnAt(yamlfile.Position{}, "the file has no object of %s", cluster.API)
+				}
+			}
+			return validateFile(args[0], lastGood, objects, command.InOrStdin(), command.OutOrStdout())
 		},
 	}
 	command.Flags().StringVar(&lastGoodPath, "last-good", "", "`PATH` of the ConfigMap "+config.LastGoodName+": its manifest, or a directory at which it is mounted")
+	command.Flags().StringVar(&objectsPath, "objects", "", "`PATH` of a file of Queue manifests to check along with FILE")
 	return command
 }
 
-func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, output io.Writer) (err error) {
+func validateFile(name string, lastGood *corev1.ConfigMap, objects *objectsFile, input io.Reader, output io.Writer) (err error) {
 	var content []byte
 	known := config.Circumstances{LastGood: lastGood, Now: time.Now()}
 	if name == "-" {
@@ -64,7 +81,7 @@ func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, outp
 		return err
 	}
 
-	format, _, problems := config.Examine(name, content, known)
+	format, problems := examine(name, content, known, objects)
 	for _, problem := range problems {
 		fmt.Fprintln(output, problem)
 	}
@@ -77,4 +94,22 @@ func validateFile(name string, lastGood *corev1.ConfigMap, input io.Reader, outp
 	}
 	_, err = fmt.Fprintln(output, verdict)
 	return err
+}
+
+// examine takes nil where no objects are given besides the file.
+func examine(name string, content []byte, known config.Circumstances, objects *objectsFile) (format config.Format, problems yamlfile.Problems) {
+	var parsed *config.Config
+	if own := readObjects(name, content); own.found > 0 {
+		format, problems = config.Format("file of "+wording.Count(own.found, "object")), own.Problems()
+	} else {
+		format, parsed, problems = config.Examine(name, content, known)
+	}
+	if objects == nil {
+		return format, problems
+	}
+	// A tidemark.yaml alone says nothing of parents.
+	if parsed != nil && format != config.SettingsFile {
+		problems = objects.judge(parsed).StillTrue(problems)
+	}
+	return format, append(problems, objects.Problems()...)
 }

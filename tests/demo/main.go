@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
 )
 
-var stories = []story{thePlaceholder, theStorm, theNodeNobodyMayUse, theRollout, theNotebooks, theJob}
+var stories = []story{thePlaceholder, theStorm, theNodeNobodyMayUse, theRollout, theNotebooks, theJob, theMonth}
 
 func main() {
 	keep := flag.Bool("keep", false, "stay up after the stories, and print a kubeconfig")

@@ -118,8 +118,8 @@ func (s *stage) showEvent(pod, reason string) {
 }
 
 // tidemark runs the CLI as the cluster's administrator. The story fails unless it exits with
-// the status and prints the words.
-func (s *stage) tidemark(status int, words string, args ...string) {
+// the status and prints the phrases, however they are spaced.
+func (s *stage) tidemark(status int, arguments string, phrases ...string) {
 	s.narrate(func() error {
 		program, err := lab.Binary(s.ctx, "tidemark")
 		if err != nil {
@@ -129,15 +129,16 @@ func (s *stage) tidemark(status int, words string, args ...string) {
 		if err != nil {
 			return err
 		}
-		s.timeline.printf("\n  $ tidemark %s\n", strings.Join(args, " "))
-		command := exec.CommandContext(s.ctx, program, args...)
-		command.Env = []string{"KUBECONFIG=" + kubeconfig, "TIDEMARK_SERVER=" + s.up.URL}
+		s.timeline.printf("\n  $ tidemark %s\n", arguments)
+		command := exec.CommandContext(s.ctx, program, strings.Fields(arguments)...)
+		command.Env = []string{"KUBECONFIG=" + kubeconfig, "TIDEMARK_SERVER=" + s.up.URL, "GORACE=atexit_sleep_ms=0"}
 		output, err := command.CombinedOutput()
 		for line := range strings.Lines(string(output)) {
 			s.timeline.printf("  | %s", line)
 		}
-		if command.ProcessState.ExitCode() != status || !strings.Contains(string(output), words) {
-			return errors.Join(fmt.Errorf("tidemark %s did not exit with %d and say %q", args[0], status, words), err)
+		text := strings.Join(strings.Fields(string(output)), " ")
+		if command.ProcessState.ExitCode() != status || slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(text, phrase) }) {
+			return errors.Join(fmt.Errorf("tidemark %s did not exit with %d and say %q", arguments, status, phrases), err)
 		}
 		return nil
 	})

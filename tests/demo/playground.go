@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/cloudmodel"
@@ -12,16 +13,16 @@ import (
 )
 
 const invitation = `
-The lab stays up with a node of 4 cores, a pool of 8-core nodes that boot in 10 s,
-and the queue root.play, which may use 24 cores. In another terminal:
+The lab stays up with a node of 4 cores, a pool of 8-core nodes that boot in 10 s, and the queue root.default,
+which may use 24 cores. Three tainted GPU nodes are for docs/guides/research-groups.md. In another terminal:
 
-  export KUBECONFIG=%s
-  %[2]s run big --image=none --labels=tidemark.dev/queue=root.play --overrides='{"spec":{"schedulerName":"tidemark",
+  export KUBECONFIG=%q TIDEMARK_SERVER=%[2]s PATH="%[3]s:$PATH"
+  kubectl run big --image=none --overrides='{"spec":{"schedulerName":"tidemark",
     "containers":[{"name":"big","image":"none","resources":{"requests":{"cpu":"6"}}}]}}'
-  %[2]s describe pod big
-  %[2]s -n tidemark-system edit configmap tidemark-config
+  tidemark explain big
+  kubectl -n tidemark-system edit configmap tidemark-config
 
-The console is at %[3]s
+The console is at %[2]s
 Events are printed here. Ctrl-C stops everything.
 `
 
@@ -31,20 +32,30 @@ func stayUp(ctx context.Context, plane *lab.ControlPlane, autoscaler cloudmodel.
 	if err != nil {
 		return err
 	}
-	kubectl, err := lab.Program(ctx, "kubectl")
+	tidemark, err := lab.Binary(ctx, "tidemark")
 	if err != nil {
+		return err
+	}
+	path := filepath.Dir(tidemark)
+	if kubectl, err := lab.Program(ctx, "kubectl"); err == nil {
+		path += ":" + filepath.Dir(kubectl)
+	} else {
 		fmt.Println(err)
-		kubectl = "kubectl"
+	}
+	if controllers, err := plane.StartWorkloadControllers(ctx, plane.Dir); err == nil {
+		defer controllers.Kill()
+	} else {
+		fmt.Println("Deployments and Jobs will make no pods:", err)
 	}
 	_, err = perform(ctx, plane, story{
 		autoscaler: autoscaler,
-		quotas:     map[string]int{"play": 24},
-		nodes:      []lab.Builder{lab.Node("small").CPU(4)},
+		quotas:     map[string]int{"default": 24},
+		nodes:      append(lab.ResearchNodes(), lab.Node("small").CPU(4)),
 		play: func(s *stage) {
 			s.startCloud(lab.Node("bought").CPU(8).Pool(20, 10*time.Second))
 			s.do(func() error {
 				s.cloud.HoldBoots(false)
-				fmt.Printf(invitation, kubeconfig, kubectl, s.up.URL)
+				fmt.Printf(invitation, kubeconfig, s.up.URL, path)
 				for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 					s.timeline.flush(s.cloud)
 				}

@@ -45,6 +45,8 @@ type stage struct {
 	// up and timeline are nil for the baseline, which plays in silence.
 	up       *lab.Service
 	timeline *timeline
+	// dataDir holds Tidemark's ledger and its log.
+	dataDir  string
 	cleanups []func()
 	err      error
 }
@@ -75,11 +77,10 @@ func (s *stage) startTidemark() error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(s.cluster.Dir, "tidemark-")
-	if err != nil {
+	if s.dataDir, err = os.MkdirTemp(s.cluster.Dir, "tidemark-"); err != nil {
 		return err
 	}
-	up, err := lab.NewUp(s.ctx, dir, lab.Wiring{Kubeconfig: kubeconfig})
+	up, err := lab.NewUp(s.ctx, s.dataDir, lab.Wiring{Kubeconfig: kubeconfig, Flags: []string{"--data-dir", s.dataDir}})
 	if err != nil {
 		return err
 	}

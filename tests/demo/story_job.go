@@ -48,6 +48,7 @@ one GPU and one core. Here a job reserves after a second at the head of the line
 		end(small[:4])
 		s.await(lab.Tally{lab.Bound: 4, lab.AutoscalingDisabled: 12})
 		s.showCondition("later-1")
+		s.tidemark(0, "gangs train", "Waiting")
 
 		s.say("The other half end.")
 		end(small[4:])

@@ -57,7 +57,7 @@ The hub here is a stand-in for JupyterHub's API (tests/lab/hub.go), and 3 s of s
 		awaitStops(leavers...)
 		s.awaitNodeCount(1)
 		s.requireHistory("jupyter-ada", lab.Marked, lab.Bound)
-		s.tidemark(0, "a kernel is busy", "nodes")
+		s.tidemark(0, "nodes", "a kernel is busy")
 
 		s.say("Night: the training ends.")
 		hub.Set(lab.Away, "ada")

@@ -44,6 +44,6 @@ and the users' is 0, so by priority they never would. Its eight nodes of 2 cores
 		awaitEvent(s, "a placeholder gave way", func(victim schemas.AskPreempted) bool { return victim.Cause == schemas.PreemptedAsPlaceholder })
 		s.requireNeverMarked(ada.Name)
 		s.say("She had a placeholder's seat after %.2f s, and never asked for a node. The mistake is still worth fixing:", waited)
-		s.tidemark(1, "placeholder-priority-inverted", "doctor")
+		s.tidemark(1, "doctor", "placeholder-priority-inverted")
 	},
 }

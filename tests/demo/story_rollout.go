@@ -16,7 +16,7 @@ const gpu = "nvidia.com/gpu"
 var theRollout = story{
 	title: "The ten-minute rollout",
 	premise: `A Deployment of one replica needs a second GPU while it rolls, and each node has one. Here a node boots
-in 4 s rather than eleven minutes. The script plays the Deployment's controller.`,
+in 2 s rather than eleven minutes. The script plays the Deployment's controller.`,
 	settings: `pools:
 - {name: gpu, nodeSelector: {agentpool: gpunp}, taints: [{key: gpu, effect: NoSchedule}], allocatable: {cpu: 6, ` + gpu + `: 1}, max: 4}`,
 	play: func(s *stage) {
@@ -24,7 +24,7 @@ in 4 s rather than eleven minutes. The script plays the Deployment's controller.
 			return lab.Pod("ranker-"+version).Label("app", "ranker").CPU(4).Request(gpu, "1").Select("agentpool", "gpunp").Tolerate("gpu")
 		}
 		v1, v2, v3 := ranker("v1"), ranker("v2"), ranker("v3")
-		s.startLiveCloud(lab.Node("gpu").CPU(6).Offer(gpu, "1").Label("agentpool", "gpunp").Taint("gpu").Pool(4, 4*time.Second))
+		s.startLiveCloud(lab.Node("gpu").CPU(6).Offer(gpu, "1").Label("agentpool", "gpunp").Taint("gpu").Pool(4, 2*time.Second))
 
 		s.say("The first version is deployed, and Tidemark times its node.")
 		s.create(v1, lab.Raw(&appsv1.Deployment{
@@ -43,10 +43,10 @@ in 4 s rather than eleven minutes. The script plays the Deployment's controller.
 		cold := s.awaitPlaced(v2.Name)
 		s.delete(v1)
 		s.awaitNodeCount(1)
-		s.tidemark(1, "pool-slow", "doctor", "--slow-boot", "3s")
+		s.tidemark(1, "doctor --slow-boot 1s", "pool-slow")
 
 		s.say("For the third version, the pipeline takes that advice while it builds the image.")
-		s.tidemark(0, "Warm", "warm", "--like", "deployment/ranker", "--for", "30m", "--wait")
+		s.tidemark(0, "warm --like deployment/ranker --for 30m --wait", "Warm")
 		s.say("The third version rolls out.")
 		s.create(v3)
 		warm := s.awaitPlaced(v3.Name)

@@ -29,7 +29,7 @@ The cluster has two nodes of 8 cores, and the queue root.batch may use 24 cores.
 		s.say("The cluster gets an autoscaler and signalling is switched on. The quota has room for 4 more pods.")
 		s.configure("signal: {enabled: true}")
 		s.await(lab.Tally{lab.Bound: 8, lab.Marked: 4, lab.QuotaExceeded: 28})
-		s.startCloud(lab.Node("bought").CPU(8).Label("pool", "general").Pool(20, 2*time.Second))
+		s.startCloud(lab.Node("bought").CPU(8).Label("pool", "general").Pool(20, time.Second))
 		s.awaitNodes()
 		s.await(lab.Tally{lab.Bound: 12, lab.QuotaExceeded: 28})
 

@@ -17,7 +17,7 @@ The cluster has one node of 4 cores, and the queue root.research may use 8 cores
 		s.say("Three training pods of 6 cores arrive. None fits the node, and the quota has room for one.")
 		s.create(lab.Pod("training").CPU(6).Queue("root.research").Copies(3)...)
 		s.await(lab.Tally{lab.Marked: 1, lab.QuotaExceeded: 2})
-		s.startCloud(lab.Node("bought").CPU(8).Pool(20, 3*time.Second))
+		s.startCloud(lab.Node("bought").CPU(8).Pool(20, time.Second))
 		s.awaitOrder()
 
 		s.say("While the node boots, a notebook of 4 cores starts in the same queue.")

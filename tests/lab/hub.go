@@ -87,10 +87,20 @@ func Server(user string) *PodBuilder {
 
 // Spawn creates a pod that was made by Server. Its user is typing.
 func (h *Hub) Spawn(ctx context.Context, pod *PodBuilder) error {
+	return h.add(ctx, &hubServer{pod: pod, started: time.Now()})
+}
+
+// SpawnForgotten is like Spawn, for a server whose user went away some time ago.
+func (h *Hub) SpawnForgotten(ctx context.Context, pod *PodBuilder, ago time.Duration) error {
+	left := time.Now().Add(-ago)
+	return h.add(ctx, &hubServer{pod: pod, use: Away, started: left, typed: left, worked: left})
+}
+
+func (h *Hub) add(ctx context.Context, s *hubServer) error {
 	h.mutex.Lock()
-	h.servers[pod.Annotations["hub.jupyter.org/username"]] = &hubServer{pod: pod, started: time.Now()}
+	h.servers[s.pod.Annotations["hub.jupyter.org/username"]] = s
 	h.mutex.Unlock()
-	return h.cluster.Create(ctx, pod)
+	return h.cluster.Create(ctx, s.pod)
 }
 
 // Set says what users do from now on.

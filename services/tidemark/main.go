@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/assess"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/crds"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/cull"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/diff"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/events"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/forecast"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/forward"
@@ -56,7 +57,7 @@ func newRootCommand() *cobra.Command {
 	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command(), forward.Command())
 	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Gangs(), inspect.Queues(), inspect.Pools(),
 		inspect.Buffers(), inspect.Nodes(), report.Command(), report.Budgets(), events.Command())
-	group("Maintain:", crds.Command(), upkeep.Command(), forecast.Command())
+	group("Maintain:", diff.Command(), crds.Command(), upkeep.Command(), forecast.Command())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -1,0 +1,114 @@
+// Package diff has `tidemark diff`.
+package diff
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/service"
+	"github.com/tidemark-dev/tidemark/libs/state"
+	"github.com/tidemark-dev/tidemark/libs/wording"
+	"github.com/tidemark-dev/tidemark/libs/yamlfile"
+	"github.com/tidemark-dev/tidemark/services/console/api"
+	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/tidemark/preview"
+)
+
+type options struct {
+	api        cli.API
+	output     cli.Output
+	failOnHarm bool
+}
+
+// Command returns `tidemark diff`.
+func Command() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "diff FILE",
+		Short: "Say what a configuration would change, and whom it would strand, put over quota or preempt",
+		Long: `Compare a queues.yaml, a tidemark.yaml or the whole ConfigMap with the configuration in force, and
+rehearse both on the cluster as it stands. Nothing is changed. FILE may be - for standard input.
+One file is taken together with the other one that is in force.
+
+The exit status is 0 unless the file would be refused, or the cluster cannot be seen.`,
+		Example: `  tidemark diff queues.yaml
+  helm template tidemark deploy/helm/tidemark -f values.yaml -s templates/config.yaml | tidemark diff --fail-on-harm -`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give one file, or - for standard input")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			command.SilenceUsage = true
+			return o.run(command, args[0])
+		},
+	}
+	o.api.AddFlags(command)
+	o.output.AddFlags(command)
+	command.Flags().BoolVar(&o.failOnHarm, "fail-on-harm", false, "also fail if a pod would be stranded or preempted, or a limit newly exceeded")
+	return command
+}
+
+func (o *options) run(command *cobra.Command, path string) error {
+	file, err := cli.ReadConfigFile(path, command.InOrStdin())
+	if err != nil {
+		return err
+	}
+	notes := cli.NewPrinter(command.ErrOrStderr())
+	live, err := o.readCluster(command.Context(), notes)
+	if err != nil {
+		return err
+	}
+	inForce, err := live.InForce()
+	if err != nil {
+		return err
+	}
+	proposed, problems := config.Propose(file.Name, file.Content, config.Text{Queues: inForce.Queues, Settings: inForce.Settings}, live.Now, file.Beside)
+	for _, problem := range problems {
+		notes.Line("%s", problem.String())
+	}
+	if count := len(problems.Errors()); count > 0 {
+		return fmt.Errorf("%s would be refused, and change nothing: %s", file.Name, wording.Count(count, string(yamlfile.Error)))
+	}
+	found, err := preview.Of(live, preview.Proposal{Text: proposed})
+	if err == nil {
+		err = o.output.Print(command.OutOrStdout(), found, func(p *cli.Printer) { printPreview(p, found) })
+	}
+	if err == nil && o.failOnHarm && found.Harms() {
+		err = fmt.Errorf("%s would strand or preempt pods, or put them over quota", file.Name)
+	}
+	return err
+}
+
+func (o *options) readCluster(ctx context.Context, notes *cli.Printer) (live preview.Cluster, err error) {
+	client, err := o.api.Client(ctx)
+	if err != nil {
+		return live, err
+	}
+	client.Timeout = api.SnapshotTimeout
+	snapshot, err := api.Get[api.Snapshot](ctx, client, "/snapshot")
+	if err != nil {
+		return live, err
+	}
+	if snapshot.Release != service.Version() {
+		notes.Line("Warning: this command is of release %s and decides as that does, but the cluster runs %s.", service.Version(), snapshot.Release)
+	}
+	records := make([]state.Record, 0, len(snapshot.Records))
+	for i, sent := range snapshot.Records {
+		record := state.Record{Kind: sent.Kind, Key: sent.Key, Sequence: uint64(i)}
+		if value := sent.Kind.NewValue(); value != nil && sent.Value != nil {
+			if err := json.Unmarshal(sent.Value, value); err != nil {
+				return live, fmt.Errorf("the %s %s cannot be read by this release: %w", sent.Kind, wording.Quote(sent.Key), err)
+			}
+			record.Value = value
+		}
+		records = append(records, record)
+	}
+	return preview.Cluster{Records: state.StandingRecords(records), Now: snapshot.Time}, nil
+}

@@ -173,12 +173,12 @@ func (r *row) withYearFirst(column, text string) string {
 	if order == "" && len(year) == 4 && (parts[2] == "." || day == month) {
 		order = scenario.DayFirst // Nobody who writes dots puts the month first.
 	}
-	switch {
-	case order == "":
+	switch order {
+	case "":
 		r.refuse(column, "nothing tells the order of day, month and year, so write the year first, such as 2027-01-19 09:30:00"+r.orState("dateOrder: dmy, mdy or ymd"))
-	case order == scenario.MonthFirst:
+	case scenario.MonthFirst:
 		day, month = month, day
-	case order == scenario.YearFirst:
+	case scenario.YearFirst:
 		day, year = year, day
 	}
 	if len(year) == 2 {

@@ -31,8 +31,8 @@ type Delivery struct {
 	Record state.Record
 	// AtHead is true if the stream had nothing later for this reader.
 	AtHead bool
-	// Arrived is by the local clock.
-	Arrived time.Time
+	// Arrived is by the local clock. Stored is by that of NATS, so it compares only with another Stored.
+	Arrived, Stored time.Time
 }
 
 // Selection says what to read.
@@ -185,7 +185,7 @@ func (r *reader) receive(ctx context.Context, msg jetstream.Msg) error {
 	}
 	r.delivered++
 	r.pastFence = r.pastFence || meta.Sequence.Stream >= r.session.epoch
-	return r.deliver(ctx, r.decode(msg, meta.Sequence.Stream), meta.NumPending, now)
+	return r.deliver(ctx, Delivery{Record: r.decode(msg, meta.Sequence.Stream), Arrived: now, Stored: meta.Timestamp}, meta.NumPending)
 }
 
 func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
@@ -214,14 +214,14 @@ func (r *reader) decode(msg jetstream.Msg, sequence uint64) state.Record {
 	return state.Record{}
 }
 
-func (r *reader) deliver(ctx context.Context, record state.Record, pending uint64, now time.Time) error {
+func (r *reader) deliver(ctx context.Context, delivery Delivery, pending uint64) error {
 	r.atHead = pending == 0 && r.pastFence
-	if r.atHead {
-		r.headSeen = now
+	if delivery.AtHead = r.atHead; r.atHead {
+		r.headSeen = delivery.Arrived
 	}
 	r.session.options.Metrics.lag.Set(float64(pending))
 	select {
-	case r.deliveries <- Delivery{Record: record, AtHead: r.atHead, Arrived: now}:
+	case r.deliveries <- delivery:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -244,7 +244,7 @@ func (r *reader) checkHead(ctx context.Context, before uint64) (uint64, error) {
 			return 0, err
 		}
 		if info.NumPending == 0 && info.Delivered.Consumer == r.delivered {
-			return r.delivered, r.deliver(ctx, state.Record{}, 0, time.Now())
+			return r.delivered, r.deliver(ctx, Delivery{Arrived: time.Now()}, 0)
 		}
 	}
 	return r.delivered, nil

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/kube"
@@ -39,6 +41,8 @@ type Options struct {
 	Profiling bool
 	// Mux, if set, holds further routes to serve on Listen.
 	Mux *http.ServeMux
+	// Collector, if set, holds further metrics to serve there.
+	Collector prometheus.Collector
 }
 
 // LocalDefaults is for a process that listens on an address, and finds NATS and Redis on the same machine.

@@ -2,14 +2,30 @@
 
 type Resources = Record<string, number>;
 
+type Query = Record<string, string | number>;
+
+type Page = { offset: number; limit: number };
+
 interface List<Item> { items: Item[]; total: number }
 
+interface View { stale: boolean; reason?: string; asOf?: string }
+
+interface Problem { code: string; message: string; fix?: string; failing?: boolean }
+
+interface Pod { namespace: string; name: string; uid: string }
+
+interface IdleGpuPod extends Pod { queue?: string; user?: string; gpus: number; idle: number; seconds: number; gpuSeconds: number }
+
 interface Status {
-  view: { stale: boolean; reason?: string; asOf?: string };
+  view: View;
   version: string;
+  now: string;
   asks: Record<string, number>;
+  placeholders?: Record<string, number>;
   running: number;
   activeUsers: number;
+  problems: Problem[];
+  idleGpus?: { held: number; measured: number; idle: number; pods: IdleGpuPod[] | null };
 }
 
 interface Pool {
@@ -19,30 +35,71 @@ interface Pool {
   size: number;
   max?: number;
   joining: number;
+  marked: number;
   cores: number;
+  bootMedianSeconds?: number;
   nextNodeDue?: string;
 }
 
+interface SeatWindow { warmFrom: string; start: string; end: string; seats: number; refilled?: boolean; taken?: number; event?: string }
+
 interface WarmBuffer {
   name: string;
+  pool?: string;
   seat: Resources;
   wanted: number;
   warm: number;
+  marked: number;
   why: string;
   due?: string;
   problem?: string;
-  next?: { start: string; seats: number };
+  open?: SeatWindow[];
+  next?: SeatWindow;
+  week: SeatWindow[];
 }
 
-interface Share { used?: Resources; granted?: Resources; running: number; waiting: number }
+interface Calendar { name: string; buffers: string[]; read: boolean; refreshSeconds?: number; failure?: string; failingSince?: string }
 
-interface Queue extends Share { name: string; parent?: string; guaranteed?: Resources; max?: Resources }
+interface Share { used?: Resources; granted?: Resources; running: number; waiting: number; grants: number }
 
-interface Ask { pod: { namespace: string; name: string; uid: string }; queue: string; user: string; priority: number; requests: Resources; gang?: string }
+interface Standing extends Share { max?: Resources; maxApplications?: number; applications?: number; holders?: (Share & { user: string })[]; users: number }
 
-interface Signal { ask: Ask; charges?: Resources; reason: string; message?: string; since: string; created?: string }
+interface Queue extends Standing { name: string; parent?: string; guaranteed?: Resources; full?: string[]; heldBy?: string; hold?: string }
 
-interface Asks extends List<Signal> { reasons: Record<string, number>; folded?: Record<string, number>; next?: number }
+interface Limit { queue: string; user?: string; group?: string }
+
+interface Ask { pod: Pod; queue: string; user: string; priority: number; requests: Resources; gang?: string }
+
+interface Waiting { ask: Ask; charges?: Resources; reason: string; why?: string; promoted?: string; since: string; created?: string }
+
+interface Asks extends List<Waiting> { reasons: Record<string, number>; folded?: Record<string, number> }
+
+interface Reserver extends Ask {
+  since: string;
+  early?: boolean;
+  quota?: { limit: Limit; resource: string; amount: number }[];
+  room?: { node: string; requests: Resources }[];
+}
+
+interface Preemption extends Ask { time: string; cause: string; by?: Pod }
+
+interface Claim { namespace: string; name: string; state: string; classes?: string[]; summary: string }
+
+interface Notebook {
+  podUid?: string;
+  source: string;
+  user?: string;
+  name?: string;
+  status: string;
+  why?: string;
+  started?: string;
+  idleSince?: string;
+  stops?: string;
+  dryRun?: boolean;
+  warned?: boolean;
+  extensions?: number;
+  extendedUntil?: string;
+}
 
 interface Gang {
   namespace: string;
@@ -57,8 +114,9 @@ interface Gang {
   gated: number;
   waiting: number;
   succeeded: number;
-  pod?: Ask["pod"];
+  pod?: Pod;
   message?: string;
+  why?: string;
   needs?: Resources;
   lacks?: Resources;
   kept?: Resources;
@@ -67,6 +125,10 @@ interface Gang {
 }
 
 interface Explanation extends Ask {
+  view: View;
+  promoted?: string;
+  limit?: Standing & { limit: Limit; pods?: Pod[] };
+  short?: string[];
   charges?: Resources;
   claims?: { summary: string }[];
   reason?: string;

@@ -46,11 +46,13 @@ func Serve(ctx context.Context, options service.Options) error {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "[+] console: running") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		// It stays ready through an outage, when its last view is wanted most.
-		if reader.View().AsOf.IsZero() {
+		if !reader.Ready() {
 			http.Error(w, "[-] console: waiting for NATS and the watcher", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "[+] console: at work")
 	})
+	options.Collector = reader.Metrics()
+	mux.Handle("GET /metrics", service.MetricsHandler(options.NewRegistry()))
 	return options.Serve(ctx, mux, func(ctx context.Context) { <-ctx.Done() })
 }

@@ -27,3 +27,9 @@ type Claim struct {
 	// Summary says all that in a sentence.
 	Summary string `json:"summary"`
 }
+
+// ListedClaim is an item of /claims.
+type ListedClaim struct {
+	Namespace string `json:"namespace"`
+	Claim
+}

@@ -19,6 +19,7 @@ import (
 const (
 	callTimeout    = 10 * time.Second
 	maxAnswerBytes = 256 << 20
+	askAgainAfter  = 200 * time.Millisecond
 )
 
 // ErrNotFound is in the error for something that the API does not have.
@@ -33,6 +34,8 @@ type Client struct {
 	HTTP  *http.Client
 	// Timeout is that of one call, if it may take longer than most.
 	Timeout time.Duration
+	// Patience is how long a server that has just started is asked again, while its status or list is Partial.
+	Patience time.Duration
 }
 
 // GetAsks reads /asks page by page, up to a limit, or to the end for 0.
@@ -65,7 +68,26 @@ func GetAsks(ctx context.Context, client Client, filters url.Values, limit int) 
 }
 
 // Get reads a path under Prefix.
-func Get[T any](ctx context.Context, client Client, path string) (answer T, err error) {
+func Get[T any](ctx context.Context, client Client, path string) (T, error) {
+	for began := time.Now(); ; {
+		answer, err := getOnce[T](ctx, client, path)
+		viewed, has := any(answer).(interface{ view() View })
+		if err != nil || !has || !viewed.view().Partial() || time.Since(began) >= client.Patience {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return answer, nil
+		case <-time.After(askAgainAfter):
+		}
+	}
+}
+
+func (s Status) view() View { return s.View }
+
+func (l List[T]) view() View { return l.View }
+
+func getOnce[T any](ctx context.Context, client Client, path string) (answer T, err error) {
 	base, err := url.Parse(client.URL)
 	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "http" && base.Scheme != "https" {
 		return answer, errors.New("--server must be an http:// or https:// URL without credentials")

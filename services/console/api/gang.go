@@ -32,6 +32,8 @@ type Gang struct {
 	Reason schemas.Reason `json:"reason,omitempty"`
 	// Message is the gang's own, or else that of Pod.
 	Message string `json:"message,omitempty"`
+	// Why is the gist of the explanation of Pod, where the gang has no message of its own.
+	Why string `json:"why,omitempty"`
 	// Needs is what the waiting gang requests beyond Kept, the quota that it holds for members without a node.
 	Needs resources.List `json:"needs,omitempty"`
 	Kept  resources.List `json:"kept,omitempty"`

@@ -29,16 +29,22 @@ type View struct {
 	AsOf time.Time `json:"asOf,omitzero"`
 }
 
+// Partial reports whether the server has never had a whole view. What an answer lacks may then well exist.
+func (v View) Partial() bool { return v.Stale && v.AsOf.IsZero() }
+
 // Status answers /status.
 type Status struct {
 	View    View   `json:"view"`
 	Version string `json:"version"`
+	// Now is the server's clock, by which a client can tell ages whatever its own says.
+	Now time.Time `json:"now"`
 	// Config is the digest of the configuration in force.
 	Config  string `json:"config,omitempty"`
 	Pools   int    `json:"pools"`
 	Buffers int    `json:"buffers"`
-	// Asks counts the waiting pods by reason.
-	Asks map[string]int `json:"asks"`
+	// Asks counts the waiting pods by reason, and Placeholders those that only keep a seat warm, which are not among them.
+	Asks         map[string]int `json:"asks"`
+	Placeholders map[string]int `json:"placeholders,omitempty"`
 	// Queues counts the queues, Running the pods that Tidemark has placed, and ActiveUsers their users.
 	Queues      int `json:"queues"`
 	Running     int `json:"running"`
@@ -57,6 +63,8 @@ type List[T any] struct {
 	Items []T  `json:"items"`
 	// Total counts what matched, which may be more than Items holds.
 	Total int `json:"total"`
+	// Next is the offset of the following page, and absent on the last.
+	Next int `json:"next,omitempty"`
 }
 
 // Buffer is an item of /buffers.
@@ -82,6 +90,23 @@ type Notebook struct {
 	// Stops is when it is stopped if it stays as it is, or would be but for DryRun.
 	Stops  time.Time `json:"stops,omitzero"`
 	DryRun bool      `json:"dryRun,omitempty"`
+	// Warned is true while a notice of that stop stands. Extensions counts how often its user has kept it running, the last time until ExtendedUntil.
+	Warned        bool      `json:"warned,omitempty"`
+	Extensions    int       `json:"extensions,omitempty"`
+	ExtendedUntil time.Time `json:"extendedUntil,omitzero"`
+}
+
+// Calendar is an item of /calendars.
+type Calendar struct {
+	// Name is a key of the ConfigMap, or a feed's digest and host.
+	Name    string   `json:"name"`
+	Buffers []string `json:"buffers"`
+	// Read is true if there is a copy of it, which for a failing feed is the last good one.
+	Read bool `json:"read"`
+	// RefreshSeconds is set for a feed, and Failure while that cannot be read.
+	RefreshSeconds int       `json:"refreshSeconds,omitempty"`
+	Failure        string    `json:"failure,omitempty"`
+	FailingSince   time.Time `json:"failingSince,omitzero"`
 }
 
 // Ask answers /asks/{uid}.
@@ -98,19 +123,32 @@ type Ask struct {
 }
 
 // Queue is an item of /queues. Parents come before their children, and siblings by name.
-type Queue = state.QueueStatus
+type Queue struct {
+	state.QueueStatus
+	// Full names the resources whose maximum is used or granted, and "applications" for MaxApplications.
+	Full []string `json:"full,omitempty"`
+	// Denied counts the pods that wait for this queue's own maximum.
+	Denied int `json:"denied,omitempty"`
+}
 
 // Asks answers /asks, oldest pod first. It takes namespace, name, queue (with those under it), user, gang and
-// reason, which may be repeated, q (a part of the namespace, name, queue, user or gang), fold, limit and offset.
+// reason, which may be repeated, q (a part of the namespace, name, queue, user or gang), fold, placeholders, limit and offset.
 type Asks struct {
-	List[*state.Signal]
+	List[Waiting]
 	// Reasons counts what matched every filter but reason.
 	Reasons map[string]int `json:"reasons"`
 	// Folded is set by fold=gangs, which lists only the oldest of a gang's members that have one reason.
 	// It says by UID how many more such an item stands for.
 	Folded map[string]int `json:"folded,omitempty"`
-	// Next is the offset of the following page, and absent on the last.
-	Next int `json:"next,omitempty"`
+}
+
+// Waiting is an item of /asks.
+type Waiting struct {
+	*state.Signal
+	// Why is the gist of its explanation. It is for people, and its wording may change.
+	Why string `json:"why,omitempty"`
+	// Promoted is when an operator put it, or its gang, first in its queue.
+	Promoted time.Time `json:"promoted,omitzero"`
 }
 
 // Explanation answers /explain/{namespace}/{name} and /explain/{uid}. Its sentences are for people, and their wording may change.
@@ -125,6 +163,8 @@ type Explanation struct {
 	// Created is when the pod was, and Since when it was given Reason.
 	Created time.Time `json:"created,omitzero"`
 	Since   time.Time `json:"since,omitzero"`
+	// Promoted is when an operator put it, or its gang, first in its queue.
+	Promoted time.Time `json:"promoted,omitzero"`
 	// Summary is one sentence, Details the rest of the story, and Help what someone could do.
 	Summary string   `json:"summary"`
 	Details []string `json:"details,omitempty"`
@@ -187,6 +227,12 @@ type Reservation struct {
 	state.Reservation
 }
 
+// Reserver is an item of /reservations, oldest first: a pod, or the member that reserves for its gang.
+type Reserver struct {
+	schemas.Ask
+	state.Reservation
+}
+
 // Line is a pod's place, from 1, among those that wait for the same limit or the same pools. A gang counts once.
 type Line struct {
 	Place  int `json:"place"`
@@ -220,6 +266,12 @@ type Sample struct {
 type Cull struct {
 	Time time.Time `json:"time"`
 	schemas.NotebookCulled
+}
+
+// Preemption is an item of /preemptions, newest first. It takes limit.
+type Preemption struct {
+	Time time.Time `json:"time"`
+	schemas.AskPreempted
 }
 
 // Failure is the body of any answer but 200.

@@ -70,12 +70,21 @@ func Claims(devices *cluster.PodDevices, find func(name string) (*ClaimFacts, er
 		} else if f == nil {
 			claim.State, claim.Summary = api.ClaimMissing, use.Name+" does not exist."
 		} else {
-			claim.State, claim.Classes, claim.Devices, claim.Summary = f.state, f.classes, f.devices, strings.TrimSpace(use.Name+" "+f.predicate()+". "+f.remark)
+			claim = f.Describe(use.Name)
+			claim.Template = use.Template
 		}
 		claims = append(claims, claim)
 	}
 	return claims
 }
+
+// Describe tells of the claim under a name.
+func (f *ClaimFacts) Describe(name string) api.Claim {
+	return api.Claim{Name: name, State: f.state, Classes: f.classes, Devices: f.devices, Summary: strings.TrimSpace(name + " " + f.predicate() + ". " + f.remark)}
+}
+
+// Settled reports whether the claim has its devices, and they are ready.
+func (f *ClaimFacts) Settled() bool { return f.state == api.ClaimAllocated && f.remark == "" }
 
 func (f *ClaimFacts) predicate() string {
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
@@ -20,6 +21,9 @@ type Facts struct {
 	// Limit is the quota that denied the pod, and Resource what it ran short of.
 	Limit    *state.LimitStatus
 	Resource string
+	// Queue is the pod's own, and Promoted is when it was put first there.
+	Queue    *state.QueueStatus
+	Promoted time.Time
 	// Children is the queues that share that limit.
 	Children     []*state.QueueStatus
 	Guarantee    *Guarantee
@@ -61,6 +65,10 @@ var phrases = map[schemas.Reason]phrase{
 		"Its budget is spent, so it is not started and no node is being added for it.", "found its budget spent",
 		"The budget renewing or ending, or more hours for it: see budgets in tidemark.yaml. Other pods ending would not help.",
 	},
+	schemas.ReasonQueueHeld: {
+		"An operator holds its queue, so it is not started and no node is being added for it.", "found its queue held",
+		"An operator releasing the queue, by removing its property " + config.HoldProperty + ". Other pods ending would not help.",
+	},
 	schemas.ReasonNoMatchingPool: {
 		"No node and no pool could ever host it.", "matched no pool", "Change the pod as that says, or add a pool that fits it. Waiting will not help.",
 	},
@@ -89,7 +97,7 @@ func phraseOf(signal *state.Signal) phrase {
 func (f Facts) Explain(now time.Time) api.Explanation {
 	signal := f.Signal
 	e := draft{api.Explanation{
-		Ask: signal.Ask, Charges: signal.Charges, Claims: f.Claims, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Message: signal.Message,
+		Ask: signal.Ask, Charges: signal.Charges, Claims: f.Claims, Reason: signal.Reason, Created: signal.Created, Since: signal.Since, Promoted: f.Promoted, Message: signal.Message,
 		Summary: cmp.Or(phraseOf(signal).summary, "It is pending."), Limit: f.Limit, Line: f.Line, Pools: f.Pools, Reservations: f.Reservations, Timeline: f.timeline(),
 	}}
 	if e.GangStatus = f.Gang; f.Gang != nil {
@@ -99,6 +107,9 @@ func (f Facts) Explain(now time.Time) api.Explanation {
 		f.explainQuota(&e)
 	} else {
 		f.explainReason(&e, now)
+	}
+	if !f.Promoted.IsZero() {
+		e.say("An operator promoted %s%s, so it is first in queue %s but for later promotions. That lifts no limit and no hold.", strings.ToLower(f.asker()), ago(f.Promoted, now), signal.Ask.Queue)
 	}
 	// Of the pods that wait for quota or room, only one that can never run has no line.
 	if e.Line != nil || signal.Reason == schemas.ReasonPoolAtMaximum || signal.Reason == schemas.ReasonAutoscalingDisabled {
@@ -144,20 +155,31 @@ func (f Facts) explainLine(e *draft, what string) {
 	}
 }
 
-func (f Facts) explainMark(e *draft, now time.Time) {
-	var soonest *state.PoolStatus
+func isTroubled(pool *state.PoolStatus) bool {
+	return pool.Condition == schemas.PoolStuck || pool.Condition == schemas.PoolBackedOff
+}
+
+// soonest returns the pool whose node is due first, or nil if no boot of a sound pool has been measured.
+func (f Facts) soonest() (soonest *state.PoolStatus, due time.Time) {
 	for _, pool := range f.Pools {
-		if pool.Condition == schemas.PoolStuck || pool.Condition == schemas.PoolBackedOff {
-			e.say("Pool %s is in trouble (%s). %s", pool.Pool, pool.Condition, pool.Message)
-			e.advise("Finding out why pool %s gets no node: see the autoscaler's log, and the cloud's quota and stock.", pool.Pool)
-			continue
-		}
 		// A node that was ordered for an earlier pod may have no room for this one.
-		due := e.Since.Add(time.Duration(pool.BootMedianSeconds * float64(time.Second)))
-		if pool.BootMedianSeconds > 0 && (soonest == nil || due.Before(e.Due)) {
-			soonest, e.Due = pool, due
+		at := f.Signal.Since.Add(time.Duration(pool.BootMedianSeconds * float64(time.Second)))
+		if !isTroubled(pool) && pool.BootMedianSeconds > 0 && (soonest == nil || at.Before(due)) {
+			soonest, due = pool, at
 		}
 	}
+	return soonest, due
+}
+
+func (f Facts) explainMark(e *draft, now time.Time) {
+	for _, pool := range f.Pools {
+		if isTroubled(pool) {
+			e.say("Pool %s is in trouble (%s). %s", pool.Pool, pool.Condition, pool.Message)
+			e.advise("Finding out why pool %s gets no node: see the autoscaler's log, and the cloud's quota and stock.", pool.Pool)
+		}
+	}
+	var soonest *state.PoolStatus
+	soonest, e.Due = f.soonest()
 	switch {
 	case soonest != nil && e.Due.After(now):
 		e.say("Its node is due in %s: pool %s usually takes %s.", wording.Roughly(e.Due.Sub(now)), soonest.Pool, wording.Roughly(e.Due.Sub(e.Since)))
@@ -178,6 +200,7 @@ func (f Facts) explainMark(e *draft, now time.Time) {
 func (f Facts) timeline() timeline {
 	var t timeline
 	t.add(f.Signal.Created, "", "created")
+	t.add(f.Promoted, "", "promoted by an operator")
 	if f.Attempt != nil {
 		what := "last tried by the scheduler"
 		if f.Attempt.Node != "" {

@@ -91,3 +91,25 @@ func TestABrokenGangSaysWhatItKeepsAndWhenItStops(t *testing.T) {
 		"It keeps 2 cpu of quota for members that have no node yet.", "Its nodes are in rack=7.", "Unless it is whole again, its members are stopped in 60m.",
 	}, Gang(gang, now))
 }
+
+func TestAGistHasWhatTellsOneWaitFromAnother(t *testing.T) {
+	limit := func(standing state.Standing) *state.LimitStatus {
+		return &state.LimitStatus{Limit: schemas.Limit{Queue: "root.a"}, Standing: standing}
+	}
+	marked := &state.Signal{Reason: schemas.ReasonUnschedulable, Since: noon, Message: "No node has room."}
+	pool := func(pool schemas.PoolChanged) []*state.PoolStatus { return []*state.PoolStatus{{PoolChanged: pool}} }
+	for want, facts := range map[string]Facts{
+		"It can never run: queue root.a allows 2 cpu in all.": {Signal: denied(3), Limit: limit(state.Standing{Max: cores(2)})},
+		"Queue root.a is at its limit of 1 application; ada holds it.": {
+			Signal: denied(1), Resource: quota.Applications, Limit: limit(state.Standing{MaxApplications: 1, Users: 1, Holders: []state.Holder{{User: "ada"}}}),
+		},
+		"Queue root.a has 0 of 2 cpu left. It reserves what frees up.": {
+			Signal: denied(2), Attempt: &state.Attempt{Reserves: new(state.Reservation)}, Limit: limit(state.Standing{Max: cores(2), Share: state.Share{Used: cores(3)}}),
+		},
+		"A node of pool p is due in 5m.":            {Signal: marked, Pools: pool(schemas.PoolChanged{Pool: "p", BootMedianSeconds: 300})},
+		"Pool p is in trouble (Stuck). It is late.": {Signal: marked, Pools: pool(schemas.PoolChanged{Pool: "p", Condition: schemas.PoolStuck, Message: "It is late."})},
+		"No node has room.":                         {Signal: marked},
+	} {
+		assert.Equal(t, want, facts.Gist(noon))
+	}
+}

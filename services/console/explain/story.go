@@ -30,6 +30,7 @@ var waits = map[schemas.Reason]struct{ what, help string }{
 	schemas.ReasonUnschedulable:        {"for a new node", "Keeping a seat warm would spare the next pod this wait: see `tidemark warm --help`."},
 	schemas.ReasonQuotaExceeded:        {"for quota", "A higher limit, or a smaller request, would shorten the next pod's wait. `tidemark queues` shows the limits."},
 	schemas.ReasonBudgetExhausted:      {"for its budget to renew", ""},
+	schemas.ReasonQueueHeld:            {"while its queue was held", ""},
 	schemas.ReasonWaitingForPreemption: {"for other pods to make way", ""},
 	schemas.ReasonWaitingForVolume:     {"for its volumes", ""},
 	schemas.ReasonWaitingForDevice:     {"for its devices", ""},

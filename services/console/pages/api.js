@@ -14,6 +14,17 @@ export class Refusal extends Error {
   }
 }
 
+/** An answer of a server that has not yet had a whole view of the cluster. What it lacks may well exist. */
+export class NoView extends Refusal {
+  /** @param {View} view */
+  constructor(view) {
+    super(503, view.reason ?? "it is starting");
+  }
+}
+
+/** @param {View | undefined} view */
+export const isPartial = (view) => view !== undefined && view.stale && !view.asOf;
+
 /**
  * Reads or writes a stored setting. A browser that refuses storage just forgets it.
  * @param {"localStorage" | "sessionStorage"} store
@@ -44,9 +55,9 @@ const authorization = () => `Bearer ${String.fromCharCode(...new TextEncoder().e
 /**
  * Relative, so that a proxy can serve the console under a path of its own.
  * @param {string} path
- * @param {Record<string, string>} query
+ * @param {Query} query
  */
-const urlOf = (path, query) => `api/v1${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+const urlOf = (path, query) => `api/v1${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value).map(([key, value]) => [key, String(value)]))}`;
 
 const silence = () => new Refusal(0, "Tidemark does not answer");
 
@@ -55,7 +66,7 @@ const refusalOf = (status, body) => new Refusal(status, body?.error ?? `somethin
 
 /**
  * @param {string} path under /api/v1
- * @param {Record<string, string>} query empty values are left out
+ * @param {Query} query empty values are left out
  * @param {AbortSignal} signal
  */
 async function call(path, query, signal) {
@@ -66,22 +77,35 @@ async function call(path, query, signal) {
   throw refusalOf(response.status, await response.json().catch(() => undefined));
 }
 
-/**
- * @param {string} path
- * @param {Record<string, string>} query
- * @returns {Promise<any>}
- */
-export async function get(path, query = {}) {
+/** @type {Map<string, Promise<any>>} The readings under way, which the parts of the page share. */
+const underWay = new Map();
+
+/** @param {string} path @param {Query} query */
+async function read(path, query) {
   const response = await call(path, query, AbortSignal.timeout(timeoutMs));
   const body = await response.json().catch(() => undefined);
-  if (body) return body;
-  throw refusalOf(response.status, body);
+  if (!body) throw refusalOf(response.status, body);
+  if (path !== "/status" && isPartial(body.view)) throw new NoView(body.view);
+  return body;
+}
+
+/**
+ * Of a server that has no view, it returns only the status.
+ * @param {string} path
+ * @param {Query} query
+ * @returns {Promise<any>}
+ */
+export function get(path, query = {}) {
+  const url = urlOf(path, query);
+  const reading = underWay.get(url) ?? read(path, query).finally(() => underWay.delete(url));
+  underWay.set(url, reading);
+  return reading;
 }
 
 /**
  * Reads a file, with the name that the server gives it.
  * @param {string} path
- * @param {Record<string, string>} query
+ * @param {Query} query
  */
 export async function getFile(path, query) {
   const response = await call(path, query, AbortSignal.timeout(fileTimeoutMs));
@@ -95,7 +119,7 @@ export async function getFile(path, query) {
  * Reads an article that the server has written and escaped. The page's policy lets no string become markup,
  * so the browser parses the answer itself, in a document where nothing runs.
  * @param {string} path
- * @param {Record<string, string>} query
+ * @param {Query} query
  * @param {AbortSignal} signal
  * @returns {Promise<Element>}
  */

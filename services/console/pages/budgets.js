@@ -1,8 +1,9 @@
 // The budgets in force, each with those who have used most of it.
 
 import { get } from "./api.js";
-import { badge, bar, byId, el, name, show, showRows } from "./dom.js";
+import { badge, byId, el, gauge, name, show } from "./dom.js";
 import { number, quantity } from "./format.js";
+import { pageFrom, section } from "./section.js";
 
 const maxUsers = 5;
 
@@ -38,17 +39,23 @@ function rows(budget, timeZone) {
       el("th", { scope: "row" }, name(budget.name), at === 0 && users > budget.use.length && el("small.tight", {}, `${number(users)} users, ${number(budget.spentUsers ?? 0)} spent`)),
       el("td", {}, name(budget.queue)),
       el("td", {}, use.user === undefined ? el("span.muted.tight", {}, everyone) : name(use.user)),
-      el("td", {}, el("div.gauge", {}, bar(use.usedHours ?? 0, budget.hours, tone), used, use.lastKnown && el("span.muted", {}, "last known"))),
+      el("td.wide", {}, gauge(use.usedHours ?? 0, budget.hours, tone, used, use.lastKnown && el("span.muted", {}, "last known"))),
       el("td.number", {}, use.leftHours === undefined ? "?" : hours(resource, use.leftHours)),
       el("td", {}, badge(state, tone)),
       el("td.tight", {}, period(budget, timeZone)));
   });
 }
 
-export async function readBudgets() {
-  /** @type {Budgets} */
-  const { items, notes, timezone } = await get("/budgets", { limit: String(maxUsers) });
-  byId("budgets").hidden = items.length === 0;
-  showRows("budgets", items.flatMap((budget) => rows(budget, timezone)), "No budget is in force.");
-  show(byId("budgets-note"), notes.join(" "));
-}
+export const budgets = section({
+  id: "budgets",
+  sizes: { queues: 10 },
+  async read(page) {
+    /** @type {Budgets} */
+    const all = await get("/budgets", { limit: maxUsers });
+    return { ...all, ...pageFrom(all.items, page) };
+  },
+  rows(/** @type {Budgets} */ { items, notes, timezone }) {
+    show(byId("budgets-note"), notes.join(" "));
+    return items.flatMap((budget) => rows(budget, timezone));
+  },
+});

@@ -2,6 +2,18 @@
 
 /** @typedef {Node | string | false | undefined} Child */
 
+/** A longer name loses its middle. */
+const longestName = 120;
+
+/**
+ * Spells out control characters and invisible formatting as the command line does, so that a direction mark in a name reorders nothing.
+ * @param {string} text
+ */
+const escaped = (text) => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => {
+  const code = character.codePointAt(0)?.toString(16) ?? "";
+  return code.length > 4 ? `\\U${code.padStart(8, "0")}` : `\\u${code.padStart(4, "0")}`;
+});
+
 /**
  * @param {string} tag a tag's name, then classes: "td.number"
  * @param {Record<string, string>} attributes
@@ -11,8 +23,8 @@ export function el(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name);
   element.classList.add(...classes);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  for (const child of children) if (child) element.append(child);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, key === "title" ? escaped(value) : value);
+  for (const child of children) if (child) element.append(typeof child === "string" ? escaped(child) : child);
   return element;
 }
 
@@ -78,16 +90,40 @@ function patch(old, fresh) {
  */
 export function showRows(id, rows, whenEmpty) {
   const table = /** @type {HTMLTableElement} */ (byId(id).querySelector("table"));
+  // On a narrow screen each cell shows its column's title.
+  const titles = [...table.querySelectorAll("thead th")].map((heading) => heading.textContent ?? "");
+  for (const row of rows) [...row.children].forEach((cell, at) => cell.setAttribute("data-title", titles[at] ?? ""));
   table.hidden = rows.length === 0;
   show(table.tBodies[0], ...rows);
   show(/** @type {Element} */ (byId(id).querySelector(".empty")), rows.length === 0 && whenEmpty);
 }
 
 /**
- * Isolates a name, whose direction marks could otherwise reorder the text around it.
+ * Fills a row of totals.
+ * @param {string} id
+ * @param {[string, string][]} tiles labels and values
+ */
+export const showTiles = (id, tiles) => show(byId(id), ...tiles.map(([label, value]) => el("div", {}, el("dt", {}, label), el("dd", {}, value))));
+
+/**
+ * Isolates a name, which may be written from right to left. It wraps, since its end is often all that tells it from the next.
  * @param {string | undefined} text
  */
-export const name = (text) => el("bdi", {}, text || "–");
+export function name(text) {
+  const characters = [...(text || "–")];
+  if (characters.length <= longestName) return el("bdi", {}, characters.join(""));
+  return el("bdi", { title: characters.join("") }, `${characters.slice(0, longestName / 2).join("")}…${characters.slice(-longestName / 2).join("")}`);
+}
+
+/**
+ * Opens a pod's explanation.
+ * @param {string} pod its namespace/name or its UID
+ * @param {string} text
+ */
+export const podLink = (pod, text = pod) => el("button.link", { type: "button", value: pod, "aria-haspopup": "dialog" }, name(text));
+
+/** @param {...Child} children */
+export const rowHeading = (...children) => el("th", { scope: "row" }, ...children);
 
 /**
  * @param {string} text
@@ -98,8 +134,9 @@ export const badge = (text, tone) => el(`span.badge.${tone}`, {}, text);
 /**
  * Draws figures that stand beside it as text.
  * @param {number} value
- * @param {number} max
+ * @param {number | undefined} max
  * @param {string} tone
+ * @param {...Child} text
  */
-export const bar = (value, max, tone) =>
-  el(`progress.${tone}`, { value: String(value), max: String(max || 1), "aria-hidden": "true" });
+export const gauge = (value, max, tone, ...text) =>
+  el("div.gauge", {}, el(`progress.${tone}`, { value: String(max === undefined ? 0 : value), max: String(max || 1), "aria-hidden": "true" }), ...text);

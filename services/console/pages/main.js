@@ -1,102 +1,110 @@
-// Keeps the page current, and says when it is not.
+// Keeps the page current, and keeps the last true view when it cannot.
 
-import { get, hasToken, Refusal, setToken, stored } from "./api.js";
-import { readBudgets } from "./budgets.js";
-import { redraw, showTrend } from "./charts.js";
-import { badge, byId, el, field, show } from "./dom.js";
-import { dayAndTime } from "./format.js";
-import { maxGangs, showGangs } from "./gangs.js";
-import { forgetReport, isReportOpen, openReport, watchReport } from "./report.js";
-import { showBuffers, showCulls, showPools, showQueues, showTotals } from "./sections.js";
-import { trendOf } from "./trend.js";
-import { readExplanation, readWaiting, watchWaiting } from "./waiting.js";
+import { currentView, readAddress, writeAddress } from "./address.js";
+import { get, hasToken, isPartial, NoView, Refusal, setToken, stored } from "./api.js";
+import { budgets } from "./budgets.js";
+import { buffers, calendars, pools, week } from "./capacity.js";
+import { redraw } from "./charts.js";
+import { freeze, showState } from "./connection.js";
+import { byId, field, show } from "./dom.js";
+import { closeExplanation, openExplanation, readExplanation, watchExplanation } from "./explanation.js";
+import { setServerTime } from "./format.js";
+import { gangs } from "./gangs.js";
+import { claims, gpuTotals, idleGpus } from "./gpus.js";
+import { culls, servers } from "./notebooks.js";
+import { problems, totals, usage } from "./overview.js";
+import { queues } from "./queues.js";
+import { forgetReport, openReport, watchReport } from "./report.js";
+import { preemptions, reservations, waiting } from "./waiting.js";
 
 const refreshMs = 2000;
-/** Samples come no more often than this. */
-const usageRefreshMs = 5000;
+const typingPauseMs = 200;
+/** A server that has not given its status by then no longer passes for live. */
+const patienceMs = 3000;
+
+const parts = [
+  problems, totals, usage, buffers, pools, waiting, reservations, gangs, queues, preemptions, budgets, week, calendars,
+  gpuTotals, idleGpus, claims, servers, culls,
+];
 
 let timer = 0;
+let typing = 0;
 let paused = false;
 let reading = false;
 let readAgain = false;
-/** When the data on the page was last known to be current. */
-let asOf = "";
-let usageReadAt = -Infinity;
-/** @type {import("./trend.js").Trend | undefined} */
-let trend;
+let answered = true;
+/** @type {Map<import("./section.js").Part, string>} When what each part shows was last known to be current. */
+const asOf = new Map();
 
-/**
- * @param {string} state
- * @param {string} tone
- * @param {string} [notice]
- */
-function showState(state, tone, notice) {
-  show(byId("connection"), badge(state, tone));
-  show(byId("notice"), notice && el(`p.${tone}`, {}, notice));
-  byId("board").classList.toggle("outdated", state === "Stale" || state === "Disconnected");
-  document.title = state === "Live" || state === "Connected" ? "Tidemark" : `${state} · Tidemark`;
-}
-
-const shownSince = () => (asOf ? ` What you see is from ${dayAndTime(asOf)}.` : "");
-
-async function readUsage() {
-  if (performance.now() - usageReadAt < usageRefreshMs) return;
-  const since = field("range").value;
-  const usage = await get("/usage", { since });
-  if (since !== field("range").value) return;
-  usageReadAt = performance.now();
-  trend = trendOf(usage, Date.now() / 1000);
-  showTrend(trend);
-}
-
+/** Returns the parts of the current view. */
 function showView() {
-  const report = isReportOpen();
-  byId("board").hidden = byId("pause").hidden = byId("skip").hidden = report;
-  byId("ledger").hidden = !report;
-  byId("to-board").ariaCurrent = report ? null : "page";
-  byId("to-report").ariaCurrent = report ? "page" : null;
+  const view = currentView();
+  byId("board").dataset.view = view;
+  byId("board").hidden = byId("pause").hidden = view === "report";
+  byId("ledger").hidden = view !== "report";
+  byId("skip").hidden = view !== "now";
+  return view === "report" ? [] : parts.filter((part) => part.place());
 }
 
-/** Reads every section. One that fails keeps what it had, and stops no other. */
+/** The time of the oldest thing in view. */
+function shownAsOf() {
+  const times = parts.filter((part) => part.place()).flatMap((part) => asOf.get(part) ?? []);
+  return times.sort((a, b) => Date.parse(a) - Date.parse(b)).at(0);
+}
+
+/** @returns {Promise<Status>} */
+async function readStatus() {
+  const slow = setTimeout(() => answered && showState("Waiting", "warn", "Tidemark is slow to answer.", shownAsOf()), patienceMs);
+  try {
+    const status = await get("/status");
+    setServerTime(status.now);
+    return status;
+  } finally {
+    clearTimeout(slow);
+  }
+}
+
+/** A part that fails keeps what it had, and stops no other. If the server goes or starts afresh meanwhile, all keep what they had. */
 async function readAll() {
-  /** @type {Status} */
-  const status = await get("/status");
+  const status = await readStatus();
+  answered = true;
   byId("login").hidden = true;
   show(byId("version"), status.version);
-  showView();
-  if (isReportOpen()) {
+  const shown = showView();
+  if (currentView() === "report") {
     // It is read on demand, and says itself how far it reaches.
+    freeze(false);
     openReport();
     showState("Connected", "good");
     return;
   }
-  /** @type {WarmBuffer[] | undefined} */
-  let buffers;
-  const sections = {
-    "the charts": readUsage(),
-    pools: get("/pools").then(showPools),
-    "warm seats": get("/buffers").then((list) => {
-      buffers = list.items;
-      showBuffers(list);
-    }),
-    "waiting pods": readWaiting(),
-    gangs: get("/gangs", { limit: String(maxGangs) }).then(showGangs),
-    budgets: readBudgets(),
-    queues: get("/queues").then(showQueues),
-    culls: get("/culls", { limit: "10" }).then(showCulls),
-  };
-  const outcomes = await Promise.all(Object.entries(sections).map(([title, read]) => read.then(() => "", (error) => `Cannot read ${title}: ${error.message}.`)));
-  const problems = outcomes.filter(Boolean).join(" ");
-  showTotals(status, trend, buffers);
-  asOf = status.view.asOf ?? "";
-  if (status.view.stale) showState("Stale", "warn", `Tidemark has no current view of the cluster: ${status.view.reason}.${shownSince()}`);
-  else if (problems) showState("Incomplete", "warn", problems);
+  if (isPartial(status.view)) {
+    // A refused configuration may be the very cause.
+    if (status.problems.length > 0) (await problems.read(status))();
+    throw new NoView(status.view);
+  }
+  const outcomes = await Promise.allSettled(shown.map((part) => part.read(status)));
+  const failures = outcomes.flatMap((outcome, at) => (outcome.status === "rejected" ? [{ part: shown[at], error: outcome.reason }] : []));
+  const fatal = failures.find(({ error }) => !(error instanceof Refusal) || error instanceof NoView || error.status === 401);
+  if (fatal) throw fatal.error;
+  if (failures.some(({ error }) => error.status === 0)) await readStatus();
+  freeze(false);
+  outcomes.forEach((outcome, at) => {
+    if (outcome.status === "rejected") return;
+    outcome.value();
+    asOf.set(shown[at], status.view.asOf ?? status.now);
+  });
+  if (status.view.stale) showState("Stale", "warn", staleNotice(status.view.reason), shownAsOf());
+  else if (failures.length > 0) showState("Incomplete", "warn", failures.map(({ part, error }) => `Cannot read ${part.title}: ${error.message}.`).join(" "));
   else if (paused) showState("Paused", "plain");
   else showState("Live", "good");
 }
 
+/** @param {string | undefined} reason */
+const staleNotice = (reason) => `Tidemark has no current view of the cluster: ${reason}.`;
+
 function askForToken() {
-  /** @type {HTMLDialogElement} */ (byId("explanation")).close();
+  closeExplanation();
   showState("Locked", "plain");
   show(byId("refusal"), hasToken() && "The server refused that token.");
   setToken("");
@@ -116,11 +124,15 @@ async function refresh() {
   const explained = readExplanation();
   try {
     await readAll();
+    openExplanation();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     locked = error.status === 401;
+    answered = false;
+    freeze(!locked);
     if (locked) askForToken();
-    else showState("Disconnected", "bad", `Disconnected: ${error.message}.${shownSince()}${paused ? "" : " Trying again."}`);
+    else if (error instanceof NoView) showState("Stale", "warn", staleNotice(error.message), shownAsOf());
+    else showState("Disconnected", "bad", `Disconnected: ${error.message}.${paused ? "" : " Trying again."}`, shownAsOf());
   } finally {
     await Promise.allSettled([explained]);
     reading = false;
@@ -146,19 +158,31 @@ byId("pause").addEventListener("click", () => {
   show(byId("pause"), paused ? "Resume" : "Pause");
   refresh();
 });
-byId("range").addEventListener("change", () => {
-  usageReadAt = -Infinity;
-  refresh();
+byId("skip").addEventListener("click", (event) => {
+  // Following the link would wipe the choices from the address.
+  event.preventDefault();
+  byId("waiting").focus();
 });
+byId("board").addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    writeAddress();
+    refresh();
+  }, typingPauseMs);
+});
+byId("board").addEventListener("turn", refresh);
 byId("theme").addEventListener("change", () => useTheme(stored("localStorage", "tidemark.theme", field("theme").value)));
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden && !paused) refresh();
 });
 addEventListener("hashchange", () => {
+  readAddress();
   if (byId("login").hidden) showView();
+  redraw();
   refresh();
 });
-watchWaiting(refresh);
+readAddress();
+watchExplanation();
 watchReport();
 useTheme(stored("localStorage", "tidemark.theme"));
 refresh();

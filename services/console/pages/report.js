@@ -16,8 +16,6 @@ const defaults = { month: "this", from: "", to: "", timezone: "", by: "queue", t
 let shown = "";
 let reading = new AbortController();
 
-export const isReportOpen = () => location.hash.split("?")[0] === prefix;
-
 export function forgetReport() {
   shown = "";
   reading.abort();

@@ -1,148 +1,111 @@
-// The waiting pods, a page at a time, and the explanation of one, which may no longer wait.
+// The pods that wait, those of them that reserve, and those that were made to give way.
 
-import { get, Refusal } from "./api.js";
-import { badge, byId, el, field, name, show, showRows } from "./dom.js";
-import { age, clock, number, resources } from "./format.js";
+import { get } from "./api.js";
+import { badge, byId, el, field, name, podLink, rowHeading, show } from "./dom.js";
+import { age, dayAndSecond, number, quantity, resources, sum } from "./format.js";
+import { section } from "./section.js";
 
-const pageSize = 15;
-const typingPauseMs = 200;
+const maxNamedNodes = 3;
 
 /** @type {Record<string, string>} */
 const tones = {
-  Unschedulable: "busy", WaitingForNode: "busy", WaitingForPreemption: "busy",
-  QuotaExceeded: "warn", PoolAtMaximum: "warn", NoMatchingPool: "bad", Blocked: "bad", Preempted: "warn",
+  Unschedulable: "busy", WaitingForNode: "busy", WaitingForPreemption: "busy", WaitingForVolume: "busy", WaitingForDevice: "busy",
+  QuotaExceeded: "warn", PoolAtMaximum: "warn", BudgetExhausted: "warn", QueueHeld: "warn", Preempted: "warn",
+  NoMatchingPool: "bad", Blocked: "bad", Placed: "good",
 };
 
-const dialog = /** @type {HTMLDialogElement} */ (byId("explanation"));
-const body = byId("explanation-body");
-let offset = 0;
-/** The namespace/name or the UID of the pod that is being explained. */
-let chosen = "";
-
 /** @param {string} reason */
-const reasonBadge = (reason) => badge(reason, tones[reason] ?? "plain");
+export const reasonBadge = (reason) => badge(reason, tones[reason] ?? "plain");
 
-/** A search lists a gang's members one by one. */
-function query() {
-  const q = field("search").value.trim();
-  return { reason: field("reason").value, q, fold: q ? "" : "gangs", limit: String(pageSize), offset: String(offset) };
-}
+/** @param {{user?: string, queue?: string}} account */
+export const accountCell = ({ user, queue }) => el("td.account", {}, name(user), el("small", {}, name(queue || "no queue")));
 
-/** @returns {Promise<void>} */
-export async function readWaiting() {
-  const asked = query();
-  /** @type {Asks} */
-  const asks = await get("/asks", asked);
-  if (JSON.stringify(asked) !== JSON.stringify(query())) return;
-  if (offset > 0 && offset >= asks.total) {
-    offset = Math.max(0, Math.ceil(asks.total / pageSize) - 1) * pageSize;
-    return readWaiting();
-  }
-  showRows("waiting", asks.items.map((signal) => row(signal, asks.folded?.[signal.ask.pod.uid])), asked.reason || asked.q ? "No waiting pod matches." : "No pod is waiting.");
-  const named = /^[a-z0-9-]+\/[a-z0-9.-]+$/.test(asked.q) || /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(asked.q);
-  const waits = asks.items.some(({ ask }) => `${ask.pod.namespace}/${ask.pod.name}` === asked.q);
-  byId("past").hidden = !asked.q || waits;
-  show(byId("past"), named ? el("button.link", { type: "button", value: asked.q, "aria-haspopup": "dialog" }, `What became of ${asked.q}?`)
-    : "For a pod that no longer waits, search for its namespace/name or its UID.");
-  show(byId("page"), asks.total > 0 && `${number(offset + 1)}–${number(offset + asks.items.length)} of ${number(asks.total)}`);
-  // A disabled button would drop the focus.
-  byId("previous").ariaDisabled = String(offset === 0);
-  byId("next").ariaDisabled = String(!asks.next);
-  const reasons = [...new Set([...Object.keys(asks.reasons), asked.reason])].filter(Boolean).sort();
-  show(byId("reason"), el("option", { value: "" }, "All reasons"),
-    ...reasons.map((reason) => el("option", { value: reason, "data-key": reason }, `${reason} (${number(asks.reasons[reason] ?? 0)})`)));
+/** @param {Pod} pod */
+export const pathOf = (pod) => `${pod.namespace}/${pod.name}`;
+
+/** @param {Limit} limit */
+export function describeLimit({ queue, user, group }) {
+  if (user) return `user ${user} in ${queue}`;
+  return group ? `group ${group} in ${queue}` : queue;
 }
 
 /**
- * @param {Signal} signal
+ * @param {Waiting} waiting
  * @param {number} [more] the other members of its gang that the row stands for
  */
-function row({ ask, charges, reason, message = "", created, since }, more) {
-  const pod = `${ask.pod.namespace}/${ask.pod.name}`;
+function row({ ask, charges, reason, why, promoted, created, since }, more) {
   return el("tr", { "data-key": ask.pod.uid },
-    el("th", { scope: "row" }, el("button.link", { type: "button", value: pod, title: pod, "aria-haspopup": "dialog" }, name(pod)),
-      ask.gang && el("small", {}, more ? `and ${number(more)} more of gang ` : "of gang ", name(ask.gang))),
-    el("td", {}, name(ask.user)),
-    el("td", {}, name(ask.queue)),
-    el("td.tight", {}, resources(charges ?? ask.requests)),
-    el("td", {}, reasonBadge(reason)),
-    el("td.why", { title: message }, message),
+    rowHeading(podLink(pathOf(ask.pod)), ask.gang && el("small", {}, more ? `and ${number(more)} more of gang ` : "of gang ", name(ask.gang))),
+    accountCell(ask),
+    el("td.loose", {}, resources(charges ?? ask.requests)),
+    el("td.prose", {}, reasonBadge(reason), " ", promoted && badge("Promoted", "accent"), " ", el("span.why", {}, why)),
     el("td.number", {}, age(created ?? since)));
 }
 
-/** Reads the explanation that is open, if one is. It shows its own failures. */
-export async function readExplanation() {
-  const pod = chosen;
-  if (!dialog.open) return;
-  /** @type {Explanation | Error} */
-  const answer = await get(`/explain/${pod.split("/").map(encodeURIComponent).join("/")}`).catch((error) => error);
-  if (pod !== chosen) return;
-  if (!(answer instanceof Error)) show(body, ...story(answer));
-  else if (answer instanceof Refusal && answer.status === 404) show(body, el("p.lead", {}, `There is nothing to tell: ${answer.message}.`));
-  else show(body, el("p.lead.problem", {}, `Cannot explain this pod: ${answer.message}.`));
-}
-
-/** @param {Explanation} pod */
-function story(pod) {
-  /** @param {string} title @param {string} tag @param {HTMLElement[]} children */
-  const part = (title, tag, children) => children.length > 0 && el("section", {}, el("h3", {}, title), el(tag, {}, ...children));
-  /** @param {string[]} sentences */
-  const items = (sentences = []) => sentences.map((sentence) => el("li", {}, sentence));
-  /** @param {string} term @param {Node | string} value */
-  const fact = (term, value) => [el("dt", {}, term), el("dd", {}, value)];
-  const link = /^https?:\/\//i.test(pod.traceUrl ?? "") && pod.traceUrl;
-  const standing = pod.reason ?? pod.fate;
-  return [
-    el("div", {}, standing && reasonBadge(standing), el("p.lead", {}, pod.summary), pod.incomplete && el("p.problem", {}, pod.incomplete)),
-    part(pod.fate ? "What happened" : "Why", "ul", items(pod.details)),
-    part("Resource claims", "ul", items(pod.claims?.map((claim) => claim.summary))),
-    part("What would help", "ul", items(pod.help)),
-    part("Timeline", "dl", (pod.timeline ?? []).flatMap((moment) => fact(clock(moment.time), moment.what))),
-    part("The pod", "dl", [
-      ...fact("User", name(pod.user)),
-      ...fact("Queue", name(pod.queue)),
-      ...(pod.gang ? fact("Gang", name(pod.gang)) : []),
-      ...fact("Requests", resources(pod.charges ?? pod.requests)),
-      ...fact("Priority", String(pod.priority)),
-      ...(pod.traceId ? fact("Trace", link ? el("a", { href: link, target: "_blank", rel: "noreferrer" }, pod.traceId) : pod.traceId) : []),
-    ]),
-  ];
-}
-
 /**
- * Makes the section's controls work.
- * @param {() => void} refresh reads the page's data now
+ * @param {Asks} asks
+ * @param {Status} status
  */
-export function watchWaiting(refresh) {
-  let typing = 0;
-  byId("filters").addEventListener("submit", (event) => event.preventDefault());
-  byId("filters").addEventListener("input", () => {
-    offset = 0;
-    clearTimeout(typing);
-    typing = setTimeout(refresh, typingPauseMs);
-  });
-  for (const [id, step] of Object.entries({ previous: -pageSize, next: pageSize })) {
-    byId(id).addEventListener("click", () => {
-      if (byId(id).ariaDisabled === "true") return;
-      offset = Math.max(0, offset + step);
-      refresh();
-    });
-  }
-  byId("board").addEventListener("click", ({ target }) => {
-    const button = target instanceof Element && target.closest("button.link");
-    if (!(button instanceof HTMLButtonElement)) return;
-    chosen = button.value;
-    show(byId("explanation-title"), chosen);
-    show(body, el("p.muted", {}, "Reading…"));
-    dialog.showModal();
-    readExplanation();
-  });
-  byId("close").addEventListener("click", () => dialog.close());
-  dialog.addEventListener("click", ({ clientX, target }) => {
-    if (target === dialog && clientX < dialog.offsetLeft) dialog.close();
-  });
-  dialog.addEventListener("close", () => {
-    // The pod's row may have gone meanwhile.
-    if (!byId("board").contains(document.activeElement)) byId("waiting").focus();
-  });
+function showFilters({ items, reasons }, status) {
+  const [search, chosen] = [field("search").value.trim(), field("reason").value];
+  const named = /^[a-z0-9-]+\/[a-z0-9.-]+$/.test(search) || /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(search);
+  const placeholders = sum(Object.values(status.placeholders ?? {}));
+  if (!search) show(byId("past"), placeholders > 0 && `Not counted: ${number(placeholders)} pending ${placeholders === 1 ? "placeholder" : "placeholders"} of warm seats.`);
+  else if (items.some(({ ask }) => pathOf(ask.pod) === search)) show(byId("past"));
+  else show(byId("past"), named ? podLink(search, `What became of ${search}?`) : "For a pod that no longer waits, search for its namespace/name or its UID.");
+  show(byId("reason"), el("option", { value: "" }, "All reasons"), ...[...new Set([...Object.keys(reasons), chosen])].filter(Boolean).sort()
+    .map((reason) => el("option", { value: reason, "data-key": reason }, `${reason} (${number(reasons[reason] ?? 0)})`)));
+  field("reason").value = chosen;
 }
+
+export const waiting = section({
+  id: "waiting",
+  sizes: { now: 15 },
+  read(page) {
+    const q = field("search").value.trim();
+    // A search lists a gang's members one by one.
+    return get("/asks", { ...page, q, reason: field("reason").value, fold: q ? "" : "gangs" });
+  },
+  rows(/** @type {Asks} */ asks, status) {
+    showFilters(asks, status);
+    return asks.items.map((item) => row(item, asks.folded?.[item.ask.pod.uid]));
+  },
+  empty: "No pod is waiting.",
+});
+
+/** @param {Reserver} reserver */
+function kept({ quota = [], room = [] }) {
+  return [
+    ...quota.map(({ resource, amount, limit }) => `${quantity(resource, amount)} of the quota of ${describeLimit(limit)}`),
+    ...room.slice(0, maxNamedNodes).map(({ requests, node }) => `${resources(requests)} on node ${node}`),
+    ...(room.length > maxNamedNodes ? ["room on other nodes"] : []),
+  ].map((part) => el("div", {}, part));
+}
+
+export const reservations = section({
+  id: "reservations",
+  sizes: { now: 5 },
+  read: (page) => get("/reservations", page),
+  rows: (/** @type {List<Reserver>} */ { items }) => items.map((reserver) =>
+    el("tr", { "data-key": reserver.pod.uid },
+      rowHeading(podLink(pathOf(reserver.pod)), reserver.gang && el("small", {}, "for gang ", name(reserver.gang))),
+      accountCell(reserver),
+      el("td.prose", {}, ...kept(reserver), reserver.early && el("small", {}, "while the rest of its nodes come")),
+      el("td.number", {}, age(reserver.since)))),
+});
+
+/** @type {Record<string, string>} */
+const causes = { Priority: "Higher priority", Guarantee: "Guarantee", BrokenGang: "Broken gang" };
+
+export const preemptions = section({
+  id: "preemptions",
+  sizes: { now: 5 },
+  read: (page) => get("/preemptions", page),
+  rows: (/** @type {List<Preemption>} */ { items }) => items.map((victim) =>
+    el("tr", { "data-key": `${victim.pod.uid} ${victim.time}` },
+      rowHeading(podLink(victim.pod.uid, pathOf(victim.pod))),
+      accountCell(victim),
+      el("td.loose", {}, resources(victim.requests)),
+      el("td.prose", {}, badge(causes[victim.cause] ?? victim.cause, "plain"), ...(victim.by ? [" for ", podLink(victim.by.uid, pathOf(victim.by))] : [])),
+      el("td.number", { title: dayAndSecond(victim.time) }, `${age(victim.time)} ago`))),
+});

@@ -3,12 +3,9 @@ package server
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
@@ -24,25 +21,22 @@ var askFilters = map[string]func(*state.Signal, string) bool{
 	"gang":      func(s *state.Signal, value string) bool { return s.Ask.Gang == value },
 	"queue":     func(s *state.Signal, value string) bool { return queuepath.IsUnder(s.Ask.Queue, value) },
 	"q": func(s *state.Signal, value string) bool {
-		return slices.ContainsFunc([]string{s.Ask.Pod.Namespace + "/" + s.Ask.Pod.Name, s.Ask.Queue, s.Ask.User, s.Ask.Gang}, func(field string) bool {
-			return strings.Contains(strings.ToLower(field), strings.ToLower(value))
-		})
+		return mentions(value, s.Ask.Pod.Namespace+"/"+s.Ask.Pod.Name, s.Ask.Queue, s.Ask.User, s.Ask.Gang)
 	},
 }
 
 func (s *API) listAsks(request *http.Request) (any, error) {
-	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "gang", "reason", "q", "fold", "limit", "offset")
-	limit, limitErr := number(query, "limit", defaultLimit, 1, api.MaxLimit)
-	offset, offsetErr := number(query, "offset", 0, 0, math.MaxInt32)
-	if err := cmp.Or(queryErr, limitErr, offsetErr); err != nil {
+	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "gang", "reason", "q", "fold", "placeholders", "limit", "offset")
+	wanted, pageErr := pageOf(query, defaultLimit)
+	fold, foldErr := chosen(query, "fold", "gangs")
+	placeholders, placeholdersErr := chosen(query, "placeholders", "true")
+	if err := cmp.Or(queryErr, pageErr, foldErr, placeholdersErr); err != nil {
 		return nil, err
 	}
-	fold := query.Get("fold")
-	if fold != "" && fold != "gangs" {
-		return nil, errors.New("fold must be gangs")
-	}
+	now := time.Now()
 	asks, signals := api.Asks{Reasons: map[string]int{}}, []*state.Signal{}
-	asks.View = s.mirror.read(time.Now(), func(r *records) { signals = slices.AppendSeq(signals, maps.Values(r.signals)) })
+	view := s.mirror.read(now, func(r *records) { signals = slices.AppendSeq(signals, maps.Values(r.signals)) })
+	signals = slices.DeleteFunc(signals, func(signal *state.Signal) bool { return signal.Ask.Placeholder && !placeholders })
 	signals = matching(signals, askFilters, query)
 	for _, signal := range signals {
 		asks.Reasons[string(signal.Reason)]++
@@ -52,21 +46,20 @@ func (s *API) listAsks(request *http.Request) (any, error) {
 	}
 	slices.SortFunc(signals, byAge)
 	var folded map[string]int
-	if fold != "" {
+	if fold {
 		signals, folded = foldGangs(signals)
 		asks.Folded = map[string]int{}
 	}
-	asks.Total, signals = len(signals), signals[min(offset, len(signals)):]
-	// A copy, so that a slow client holds its page and not every ask.
-	asks.Items = append([]*state.Signal{}, signals[:min(limit, len(signals))]...)
-	for _, signal := range asks.Items {
-		if more := folded[signal.Ask.Pod.UID]; more > 0 {
-			asks.Folded[signal.Ask.Pod.UID] = more
+	listed := paged(view, signals, wanted)
+	asks.List = api.List[api.Waiting]{View: view, Items: make([]api.Waiting, len(listed.Items)), Total: listed.Total, Next: listed.Next}
+	s.mirror.read(now, func(r *records) {
+		for i, signal := range listed.Items {
+			asks.Items[i] = api.Waiting{Signal: signal, Why: r.gistOf(signal, now), Promoted: r.promotions[signal.Ask.Pod.UID].At}
+			if more := folded[signal.Ask.Pod.UID]; more > 0 {
+				asks.Folded[signal.Ask.Pod.UID] = more
+			}
 		}
-	}
-	if len(signals) > limit {
-		asks.Next = offset + limit
-	}
+	})
 	return asks, nil
 }
 

@@ -93,12 +93,8 @@ func (r *records) factsOf(signal *state.Signal) (f explain.Facts) {
 	if f.Signal == nil {
 		return f
 	}
-	for _, name := range f.Signal.Pools {
-		if pool := r.pools[name]; pool != nil {
-			f.Pools = append(f.Pools, pool)
-		}
-	}
-	f.Claims = r.claims.describe(f.Signal.Ask.Pod)
+	f.Pools, f.Claims = r.poolsOf(signal), r.claims.describe(f.Signal.Ask.Pod)
+	f.Promoted, f.Queue = r.promotions[signal.Ask.Pod.UID].At, r.queues[state.QueueKey(signal.Ask.Queue)]
 	lead := r.leadOf(f.Signal)
 	f.Gang, f.Needs, f.Lead = r.describeGang(r.gangs[r.members.gangOf[f.Signal.Ask.Pod.UID]]), r.needsOf(f.Signal), lead.Ask.Pod.UID
 	f.Reservations, f.Guarantee = r.reservationsOf(lead), r.guaranteeOf(f.Signal)
@@ -116,6 +112,24 @@ func (r *records) factsOf(signal *state.Signal) (f explain.Facts) {
 		})
 	}
 	return f
+}
+
+// gistOf reads nothing of other pods but the lead of a gang, so a page of them costs little.
+func (r *records) gistOf(signal *state.Signal, now time.Time) string {
+	denial := r.denial(signal)
+	return explain.Facts{
+		Signal: signal, Limit: r.statusOf(denial.Limit), Resource: denial.Resource, Pools: r.poolsOf(signal), Needs: r.needsOf(signal),
+		Queue: r.queues[state.QueueKey(signal.Ask.Queue)], Attempt: r.reserving[r.leadOf(signal).Ask.Pod.UID],
+	}.Gist(now)
+}
+
+func (r *records) poolsOf(signal *state.Signal) (pools []*state.PoolStatus) {
+	for _, name := range signal.Pools {
+		if pool := r.pools[name]; pool != nil {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
 }
 
 // reservationsOf returns the pod's own reservation, those that it was told of, and any on the limit that denies it.
@@ -186,17 +200,33 @@ func (r *records) statusOf(limit schemas.Limit) *state.LimitStatus {
 	return nil
 }
 
-// lineOf places a pod, by priority and then age, among its rivals of the same reason. A gang stands there as its lead.
+// lineOf places a pod among its rivals of the same reason. A gang stands there as its lead,
+// and no placeholder is the rival of a real pod.
 func (r *records) lineOf(signal *state.Signal, isRival func(*state.Signal) bool) *api.Line {
 	line := api.Line{Place: 1, Length: 1}
 	for _, other := range r.signals {
-		if other == signal || other.Reason != signal.Reason || r.leadOf(other) != other || !isRival(other) {
+		if other == signal || other.Ask.Placeholder && !signal.Ask.Placeholder || other.Reason != signal.Reason || r.leadOf(other) != other || !isRival(other) {
 			continue
 		}
 		line.Length++
-		if other.Ask.Priority > signal.Ask.Priority || other.Ask.Priority == signal.Ask.Priority && byAge(other, signal) < 0 {
+		if r.inLine(other, signal) < 0 {
 			line.Place++
 		}
 	}
 	return &line
+}
+
+// inLine orders by priority and then age. A promoted pod is first in its queue, and has the highest priority that waits there.
+func (r *records) inLine(a, b *state.Signal) int {
+	aPromotion, bPromotion := r.promotions[a.Ask.Pod.UID], r.promotions[b.Ask.Pod.UID]
+	if a.Ask.Queue == b.Ask.Queue && !aPromotion.At.Equal(bPromotion.At) {
+		return bPromotion.At.Compare(aPromotion.At)
+	}
+	priority := func(signal *state.Signal, promotion state.Promotion) int32 {
+		if promotion.IsZero() {
+			return signal.Ask.Priority
+		}
+		return promotion.Priority
+	}
+	return cmp.Or(cmp.Compare(priority(b, bPromotion), priority(a, aPromotion)), byAge(a, b))
 }

@@ -56,7 +56,7 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 	accountant.Announce(
 		state.Announcement{ID: "cull", Time: time.Now(), Data: schemas.NotebookCulled{Notebook: schemas.Notebook{User: "<b>"}}},
 		state.Announcement{ID: "usage", Time: time.Now(), Data: schemas.UsageSampled{ActiveUsers: 2, Cores: map[string]float64{"m5": 4}}})
-	signaler := publisher(t, server, state.Signaler)
+	core, signaler := publisher(t, server, state.Core), publisher(t, server, state.Signaler)
 	for _, s := range []*state.Signal{denied("a", ada, 0), denied("b", ada, 0), denied("c", ada, 1), denied("d", mimic, 5)} {
 		limit := schemas.Limit{Queue: "root.a", User: s.Ask.User}
 		accountant.Publish(state.Record{Kind: state.KindGrant, Key: s.Ask.Pod.UID, Value: &state.Grant{Decision: state.Denied, Limit: limit}})
@@ -75,7 +75,7 @@ func TestAServerThatStartsLateExplainsWithAndWithoutRedis(t *testing.T) {
 	t.Cleanup(web.Close)
 	var usage api.Usage
 	require.Eventually(t, func() bool {
-		keepCurrent(reader, watcher)
+		keepCurrent(watcher, core, accountant, signaler)
 		status, _ := api.Get[api.Status](t.Context(), api.Client{URL: web.URL}, "/status")
 		usage, _ = api.Get[api.Usage](t.Context(), api.Client{URL: web.URL}, "/usage?since=1h")
 		var grants int
@@ -125,10 +125,10 @@ func TestHistoryIsBoundedAndIgnoresRepeats(t *testing.T) {
 	}
 	assert.LessOrEqual(t, len(h.samples), maxSamples+thinEvery)
 	assert.Equal(t, []int{180, 1440, 1008}, []int{h.usage(now, time.Hour).Total, h.usage(now, 24*time.Hour).Total, h.usage(now, week).Total})
-	for i := range 2*maxCulls + 20 {
+	for i := range 2*maxRecent + 20 {
 		h.take(schemas.Event[schemas.Data]{ID: fmt.Sprint(i / 2), Time: noon.Add(time.Duration(i / 2)), Data: schemas.NotebookCulled{}})
 	}
-	assert.Equal(t, []any{maxCulls, "10"}, []any{len(h.culls), h.culls[0].id})
+	assert.Equal(t, []any{maxRecent, "10"}, []any{len(h.culls.entries), h.culls.entries[0].id})
 }
 
 func crowded(count int) *API {
@@ -155,7 +155,7 @@ func TestAsksAreFilteredCountedAndPaged(t *testing.T) {
 	assert.Len(t, asks.Items, api.MaxLimit+4)
 	asks, err = api.GetAsks(t.Context(), api.Client{URL: web.URL}, url.Values{"queue": {"root.a.", "roo"}}, 0)
 	require.NoError(t, err)
-	assert.Equal(t, []*state.Signal{}, asks.Items)
+	assert.Equal(t, []api.Waiting{}, asks.Items)
 }
 
 func BenchmarkAsks(b *testing.B) {

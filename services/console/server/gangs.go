@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
@@ -26,34 +25,28 @@ var gangFilters = map[string]func(*state.Gang, string) bool{
 }
 
 func (s *API) listGangs(request *http.Request) (any, error) {
-	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "phase", "limit")
-	limit, limitErr := number(query, "limit", defaultLimit, 1, api.MaxLimit)
-	if err := cmp.Or(queryErr, limitErr); err != nil {
+	query, queryErr := parameters(request, "namespace", "name", "queue", "user", "phase", "limit", "offset")
+	wanted, pageErr := pageOf(query, defaultLimit)
+	if err := cmp.Or(queryErr, pageErr); err != nil {
 		return nil, err
 	}
 	var gangs []*state.Gang
-	s.mirror.read(time.Now(), func(r *records) { gangs = slices.Collect(maps.Values(r.gangs)) })
+	now := time.Now()
+	view := s.mirror.read(now, func(r *records) { gangs = slices.Collect(maps.Values(r.gangs)) })
 	gangs = matching(gangs, gangFilters, query)
 	slices.SortFunc(gangs, byNeedOfAttention)
-	list := api.List[*api.Gang]{Items: []*api.Gang{}, Total: len(gangs)}
-	list.View = s.mirror.read(time.Now(), func(r *records) {
-		for _, gang := range gangs[:min(limit, len(gangs))] {
-			list.Items = append(list.Items, r.describeGang(gang))
+	listed := paged(view, gangs, wanted)
+	list := api.List[*api.Gang]{View: view, Items: []*api.Gang{}, Total: listed.Total, Next: listed.Next}
+	s.mirror.read(now, func(r *records) {
+		for _, gang := range listed.Items {
+			described := r.describeGang(gang)
+			if speaker := r.signals[described.Pod.UID]; speaker != nil && gang.Message == "" {
+				described.Why = r.gistOf(speaker, now)
+			}
+			list.Items = append(list.Items, described)
 		}
 	})
 	return list, nil
-}
-
-// matching keeps the items that match some value of each filter that the query gives.
-func matching[T any](items []T, filters map[string]func(T, string) bool, query url.Values) []T {
-	for name, matches := range filters {
-		if values := query[name]; values != nil {
-			items = slices.DeleteFunc(items, func(item T) bool {
-				return !slices.ContainsFunc(values, func(value string) bool { return matches(item, value) })
-			})
-		}
-	}
-	return items
 }
 
 func byNeedOfAttention(a, b *state.Gang) int {

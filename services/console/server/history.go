@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	maxCulls, defaultCulls = 1000, 100
 	// Every sample of the last hour is kept, and one a minute before that.
 	detailedFor, detailedStep = time.Hour, 5 * time.Second
 	maxSamples                = int(week/time.Minute + detailedFor/detailedStep)
@@ -30,21 +29,18 @@ const (
 // history is what the API keeps of CAPACITY. Events may repeat, and come out of order.
 type history struct {
 	mutex sync.RWMutex
-	// Both are ordered oldest first.
+	// samples is ordered oldest first.
 	samples   []api.Sample
-	culls     []identifiedCull
 	unthinned int
-}
 
-type identifiedCull struct {
-	id string
-	api.Cull
+	culls       recent[api.Cull]
+	preemptions recent[api.Preemption]
 }
 
 func (h *history) run(ctx context.Context, server bus.Server, log *slog.Logger) {
 	options := consumer.Options{
-		Names:   []schemas.Name{schemas.NameUsageSampled, schemas.NameNotebookCulled},
-		OnError: func(err error) { log.Debug("reading the history of usage and culls", "error", err) },
+		Names:   []schemas.Name{schemas.NameUsageSampled, schemas.NameNotebookCulled, schemas.NameAskPreempted},
+		OnError: func(err error) { log.Debug("reading the history of usage, culls and preemptions", "error", err) },
 		NATS:    server.Options("tidemark-api"),
 	}
 	service.Retry(ctx, reconnects, time.Minute, func() {
@@ -77,12 +73,12 @@ func (h *history) take(event schemas.Event[schemas.Data]) {
 			h.thin(event.Time)
 		}
 	case schemas.NotebookCulled:
-		if slices.ContainsFunc(h.culls, func(cull identifiedCull) bool { return cull.id == event.ID }) {
-			return
+		h.culls.add(event.ID, event.Time, api.Cull{Time: event.Time, NotebookCulled: data})
+	case schemas.AskPreempted:
+		// Giving way is what a placeholder is for.
+		if !data.Placeholder {
+			h.preemptions.add(event.ID, event.Time, api.Preemption{Time: event.Time, AskPreempted: data})
 		}
-		at, _ := slices.BinarySearchFunc(h.culls, event.Time, func(cull identifiedCull, t time.Time) int { return cull.Time.Compare(t) })
-		h.culls = slices.Insert(h.culls, at, identifiedCull{event.ID, api.Cull{Time: event.Time, NotebookCulled: data}})
-		h.culls = slices.Delete(h.culls, 0, max(0, len(h.culls)-maxCulls))
 	}
 }
 
@@ -143,17 +139,9 @@ func (s *API) usage(request *http.Request) (any, error) {
 }
 
 func (s *API) culls(request *http.Request) (any, error) {
-	query, queryErr := parameters(request, "limit")
-	limit, limitErr := number(query, "limit", defaultCulls, 1, maxCulls)
-	if err := cmp.Or(queryErr, limitErr); err != nil {
-		return nil, err
-	}
-	list := api.List[api.Cull]{View: s.View(), Items: []api.Cull{}}
-	s.history.mutex.RLock()
-	list.Total = len(s.history.culls)
-	for _, cull := range slices.Backward(s.history.culls[max(0, list.Total-limit):]) {
-		list.Items = append(list.Items, cull.Cull)
-	}
-	s.history.mutex.RUnlock()
-	return list, nil
+	return s.history.culls.list(request, s.View())
+}
+
+func (s *API) preemptions(request *http.Request) (any, error) {
+	return s.history.preemptions.list(request, s.View())
 }

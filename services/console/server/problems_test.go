@@ -32,8 +32,8 @@ func TestProblemsJoinTheWatchersAndTheCullersWithTheFailingFirst(t *testing.T) {
 }
 
 func TestADeadCullerFailsButNotJustAfterAStartOrAnEdit(t *testing.T) {
-	m, seen, now := newMirror(), newRecords(), time.Unix(1e9, 0)
-	take := func(record state.Record) { m.take(seen, bus.Delivery{Record: record, Arrived: now}, 0) }
+	m, seen, now := newMirror(), &reading{records: newRecords(), whole: true}, time.Unix(1e9, 0)
+	take := func(record state.Record) { m.take(seen, bus.Delivery{Record: record, Arrived: now}) }
 	configure := func(settings string) {
 		take(state.Record{Kind: state.KindConfig, Value: &state.Config{Version: settings, Settings: []byte(settings)}})
 	}

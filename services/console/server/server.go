@@ -49,12 +49,13 @@ type API struct {
 	tallies  tallies
 	traceURL string
 	readers  sync.WaitGroup
+	registry *prometheus.Registry
 }
 
 // Start begins to read STATE and CAPACITY.
 func Start(options Options) *API {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &API{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log)}
+	s := &API{mirror: newMirror(), asks: options.Asks, stop: stop, traceURL: checkedTraceURL(options.TraceURL, options.Log), registry: prometheus.NewRegistry()}
 	s.tallies.ledger, s.tallies.start = options.Ledger, func(read func(context.Context)) { s.readers.Go(func() { read(ctx) }) }
 	routes := http.NewServeMux()
 	routes.Handle(api.Prefix+"/status", handler(s.status))
@@ -68,15 +69,21 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/waits/{uid}", handler(s.wait))
 	routes.Handle(api.Prefix+"/gangs", handler(s.listGangs))
 	routes.Handle(api.Prefix+"/queues", handler(s.queues))
+	routes.Handle(api.Prefix+"/reservations", handler(s.listReservations))
+	routes.Handle(api.Prefix+"/claims", handler(s.listClaims))
+	routes.Handle(api.Prefix+"/calendars", handler(s.listCalendars))
+	routes.Handle(api.Prefix+"/preemptions", handler(s.preemptions))
 	routes.Handle(api.Prefix+"/usage", handler(s.usage))
 	routes.Handle(api.Prefix+"/culls", handler(s.culls))
 	routes.Handle(api.Prefix+"/report", newReports(options.Ledger, s.mirror))
 	routes.Handle(api.Prefix+"/budgets", handler(s.budgets))
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /servers, /queues, /usage, /culls, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /calendars, /servers, /queues, /reservations, /claims, /usage, /culls, /preemptions, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
 	})
-	s.Handler = guard(options, routes)
-	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, bus.NewMetrics(prometheus.NewRegistry())) })
+	s.Handler = s.measured(routes, guard(options, routes))
+	s.measureView()
+	busMetrics := bus.NewMetrics(prometheus.WrapRegistererWith(prometheus.Labels{"service": "console"}, s.registry))
+	s.readers.Go(func() { s.mirror.run(ctx, options.NATS, options.Log, busMetrics) })
 	s.readers.Go(func() { s.history.run(ctx, options.NATS, options.Log) })
 	return s
 }
@@ -89,3 +96,9 @@ func (s *API) Close() {
 
 // View says how far an answer given now could be trusted.
 func (s *API) View() api.View { return s.mirror.read(time.Now(), func(*records) {}) }
+
+// Ready reports whether the whole of STATE has been read. It does not wait for the other services, whose absence the API must be there to tell.
+func (s *API) Ready() (ready bool) {
+	s.mirror.read(time.Now(), func(*records) { ready = s.mirror.watched })
+	return ready
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-dev/tidemark/internal/testbed/bustest"
 	"github.com/tidemark-dev/tidemark/libs/askstore"
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
@@ -33,11 +34,11 @@ func publisher(t *testing.T, server bus.Server, name state.Publisher) *bus.Sessi
 }
 
 // keepCurrent does what the services' heartbeats would.
-func keepCurrent(reader *API, watcher *bus.Session) {
-	watcher.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{Synced: true}})
-	for _, kind := range state.Heartbeats {
-		reader.mirror.take(newRecords(), bus.Delivery{Record: state.Record{Kind: kind}, Arrived: time.Now()}, 0)
+func keepCurrent(watcher *bus.Session, others ...*bus.Session) {
+	for i, kind := range state.Heartbeats {
+		others[i].Publish(state.Record{Kind: kind, Key: state.Only, Value: &state.Heartbeat{}})
 	}
+	watcher.Publish(state.Record{Kind: state.KindWatcherHeartbeat, Key: state.Only, Value: &state.WatcherHeartbeat{Synced: true}})
 }
 
 func signal(uid, user string) state.Record {
@@ -56,10 +57,15 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	t.Cleanup(reader.Close)
 	web := httptest.NewServer(reader)
 	t.Cleanup(web.Close)
-	await := func(watcher *bus.Session, stale bool, asks int) {
+	var watcher, core, accountant, signaler *bus.Session
+	start := func() {
+		watcher, core = publisher(t, server, state.Watcher), publisher(t, server, state.Core)
+		accountant, signaler = publisher(t, server, state.Accountant), publisher(t, server, state.Signaler)
+	}
+	await := func(stale bool, asks int) {
 		t.Helper()
 		require.Eventually(t, func() bool {
-			keepCurrent(reader, watcher)
+			keepCurrent(watcher, core, accountant, signaler)
 			status, err := api.Get[api.Status](t.Context(), api.Client{URL: web.URL}, "/status")
 			return err == nil && status.View.Stale == stale && status.Asks["Unschedulable"] == asks
 		}, 30*time.Second, 20*time.Millisecond)
@@ -67,14 +73,14 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	_, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, "/asks/a")
 	require.ErrorContains(t, err, "cannot tell")
 
-	watcher, signaler := publisher(t, server, state.Watcher), publisher(t, server, state.Signaler)
+	start()
 	watcher.Publish(state.Record{Kind: state.KindConfig, Key: state.Only, Value: &state.Config{
 		Version: "1", Settings: []byte(`buffers: [{name: b, requests: {cpu: 1}, schedule: [{cron: "@daily", for: 1h, seats: 4}]}]`),
 	}})
 	signaler.Publish(state.Record{Kind: state.KindBufferStatus, Key: "b", Value: &state.BufferStatus{Name: "b", BootSeconds: 90}},
 		signal("a", "ada"), signal("b", "bob"), signal("c", "bob"))
 	redis.HSet("tidemark:v1:ask:a", "attempt", `{"outcome":"Waiting"}`, "grant", "not JSON")
-	await(watcher, false, 3)
+	await(false, 3)
 
 	buffers, err := api.Get[api.List[api.Buffer]](t.Context(), api.Client{URL: web.URL}, "/buffers")
 	require.NoError(t, err)
@@ -88,11 +94,18 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"outcome":"Waiting"}`, string(ask.Attempt))
 	for path, want := range map[string]string{"/asks/z": "no waiting pod", "/asks?limit=0": "limit must be", "/asks?usr=x": "unknown parameter", "/x": "no such path"} {
-		await(watcher, false, 3)
+		await(false, 3)
 		_, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, path)
 		assert.ErrorContains(t, err, want)
 	}
 	assert.True(t, reader.mirror.read(time.Now().Add(2*freshFor), func(*records) {}).Stale, "the watcher is silent")
+
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(reader.Metrics())
+	scraped := httptest.NewRecorder()
+	service.MetricsHandler(registry).ServeHTTP(scraped, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	assert.Contains(t, scraped.Body.String(), `tidemark_console_requests_total{code="404",route="/api/v1/asks/{uid}"} 1`)
+	assert.Contains(t, scraped.Body.String(), `tidemark_console_requests_total{code="404",route="/"} 1`)
 
 	redis.SetError("LOADING")
 	ask, err = api.Get[api.Ask](t.Context(), api.Client{URL: web.URL}, "/asks/a")
@@ -100,11 +113,11 @@ func TestTheAPIFollowsStateThroughAnOutage(t *testing.T) {
 	assert.Contains(t, ask.Incomplete, "Redis")
 
 	nats.Stop()
-	await(watcher, true, 3)
+	await(true, 3)
 	nats.Resume()
-	watcher = publisher(t, server, state.Watcher)
-	publisher(t, server, state.Signaler).Publish(signal("d", "dan"))
-	await(watcher, false, 1)
+	start()
+	signaler.Publish(signal("d", "dan"))
+	await(false, 1)
 }
 
 func TestWhoIsAnswered(t *testing.T) {

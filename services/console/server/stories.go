@@ -17,7 +17,8 @@ type podName struct{ namespace, name string }
 
 type livePod struct {
 	podName
-	bound bool
+	node string
+	ask  bool
 }
 
 // livePods knows which pod has each name now, under any scheduler, so that it is not told a namesake's story.
@@ -31,7 +32,7 @@ func newLivePods() livePods { return livePods{map[string]livePod{}, map[podName]
 func (l livePods) apply(record state.Record) {
 	if pod := state.ValueOf[cluster.Pod](record); pod != nil {
 		name := podName{pod.Namespace, pod.Name}
-		l.byUID[record.Key], l.uids[name] = livePod{name, pod.Node != ""}, record.Key
+		l.byUID[record.Key], l.uids[name] = livePod{name, pod.Node, pod.IsAsk()}, record.Key
 		return
 	}
 	if name := l.byUID[record.Key].podName; l.uids[name] == record.Key {
@@ -40,12 +41,30 @@ func (l livePods) apply(record state.Record) {
 	delete(l.byUID, record.Key)
 }
 
+func (l livePods) asks() (uids []string) {
+	for uid, pod := range l.byUID {
+		if pod.ask {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
 // storiesAway is no worse an answer than notWaiting, since that much is known without Redis.
 func storiesAway(view api.View, by string) error {
 	if view.Stale {
 		return notWaiting(view, by)
 	}
 	return refusal{http.StatusNotFound, "no waiting pod has that " + by + ", and " + api.StoriesAway}
+}
+
+// untold tells a pod that has a node from one that is gone, though there is no story of either.
+func untold(pod livePod, storeErr error) error {
+	lack := "no story of its wait is kept"
+	if storeErr != nil {
+		lack = api.StoriesAway
+	}
+	return refusal{http.StatusNotFound, "that pod has been placed on node " + pod.node + ", and " + lack}
 }
 
 func checkedUID(request *http.Request) (string, error) {
@@ -76,15 +95,17 @@ func (s *API) explainPast(ctx context.Context, uid string, view api.View, by str
 	var live livePod
 	var exists bool
 	s.mirror.read(time.Now(), func(r *records) { live, exists = r.pods.byUID[uid] })
-	if uid == "" || exists && !live.bound {
+	if uid == "" || exists && live.node == "" {
 		return nil, notWaiting(view, by)
 	}
 	story, err := s.asks.Story(ctx, uid)
-	if err != nil {
-		return nil, storiesAway(view, by)
-	}
+	switch {
 	// The chapter on a bind may be a moment behind it.
-	if story == nil || exists && story.Node == "" {
+	case exists && !view.Stale && (story == nil || story.Node == ""):
+		return nil, untold(live, err)
+	case err != nil:
+		return nil, storiesAway(view, by)
+	case story == nil || exists && story.Node == "":
 		return nil, notWaiting(view, by)
 	}
 	past := explain.Past{Story: story, Gone: !exists && !view.Stale}

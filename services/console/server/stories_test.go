@@ -43,11 +43,12 @@ func TestANameMeansThePodThatHasItOrElseTheLast(t *testing.T) {
 	e := answer(s.explain)
 	assert.Equal(t, []any{api.Preempted, "q"}, []any{e.Fate, e.PreemptedBy.Name})
 
-	for _, node := range []string{"", "n"} {
+	for node, want := range map[string]string{"": "no waiting pod", "n": "placed on node n"} {
 		show("second", node)
 		_, err := s.explain(request)
-		require.ErrorContains(t, err, "no waiting pod", "the pod that exists has no story yet")
+		require.ErrorContains(t, err, want, "the pod that exists has no story yet")
 	}
+	show("second", "n")
 	tell(state.PlacementChapter, "second", "p", state.Story{Created: noon.Add(time.Hour)})
 	assert.Equal(t, api.Placed, answer(s.explain).Fate)
 	s.mirror.records.apply(state.Record{Kind: state.KindPod, Key: "second"})

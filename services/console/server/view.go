@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -58,6 +57,8 @@ type records struct {
 	// together has the part of each attempt that says with whom its pod is tried.
 	together map[string]*state.GangAsk
 	claims   claims
+	// promotions has those of the attempts that have one.
+	promotions map[string]state.Promotion
 	// barred has the message of each attempt that is blocked for good.
 	barred map[string]string
 	nodes  nodes
@@ -74,7 +75,7 @@ func newRecords() *records {
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
 		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
 		gangs: map[string]*state.Gang{}, members: newMembers(), pods: newLivePods(), together: map[string]*state.GangAsk{}, claims: newClaims(),
-		barred: map[string]string{}, nodes: nodes{},
+		promotions: map[string]state.Promotion{}, barred: map[string]string{}, nodes: nodes{},
 	}
 }
 
@@ -131,8 +132,12 @@ func (r *records) noteAttempt(uid string, attempt *state.Attempt) {
 	delete(r.reserving, uid)
 	delete(r.together, uid)
 	delete(r.barred, uid)
+	delete(r.promotions, uid)
 	if attempt == nil {
 		return
+	}
+	if !attempt.Promotion.IsZero() {
+		r.promotions[uid] = attempt.Promotion
 	}
 	if attempt.Never {
 		r.barred[uid] = attempt.Message
@@ -152,6 +157,8 @@ type mirror struct {
 	asOf    time.Time
 	// staleReason is why the view is stale whatever its age.
 	staleReason string
+	// watched is true once a watcher has been heard in sync.
+	watched bool
 	// heard is when each heartbeat last came, or when the view became current if that is later:
 	// no service is at work without the watcher.
 	heard  map[state.Kind]time.Time
@@ -179,14 +186,14 @@ func (m *mirror) read(now time.Time, use func(*records)) api.View {
 }
 
 func (m *mirror) noteSilence(view *api.View, now time.Time) {
-	var silent []string
+	var silent []state.Kind
 	for _, kind := range state.Heartbeats {
 		if heard := m.heard[kind]; now.Sub(heard) > maxSilence {
-			silent, view.AsOf = append(silent, string(kind.Publisher())), alarms.Earliest(view.AsOf, heard.UTC())
+			silent, view.AsOf = append(silent, kind), alarms.Earliest(view.AsOf, heard.UTC())
 		}
 	}
 	if len(silent) > 0 {
-		view.Reason = "no " + strings.Join(silent, " or ") + " is at work"
+		view.Reason = notAtWork(silent)
 	}
 }
 
@@ -214,7 +221,7 @@ func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger
 		return err
 	}
 	defer observer.Close()
-	next := newRecords()
+	next := newReading(observer.Head)
 	for {
 		select {
 		case <-ctx.Done():
@@ -222,22 +229,22 @@ func (m *mirror) follow(ctx context.Context, server bus.Server, log *slog.Logger
 		case <-observer.Context().Done():
 			return context.Cause(observer.Context())
 		case delivery := <-observer.Deliveries:
-			m.take(next, delivery, observer.Head)
+			m.take(next, delivery)
 		}
 	}
 }
 
 // take believes only a heartbeat from after the reading began: an older one may be a dead watcher's last.
-func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
+func (m *mirror) take(next *reading, delivery bus.Delivery) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	next.apply(delivery.Record)
+	next.take(delivery)
 	// A refusal may be the very reason why this reading never becomes the view.
 	if delivery.Record.Kind == state.KindProblems {
 		m.records.apply(delivery.Record)
 	}
 	if delivery.AtHead && m.asOf.IsZero() {
-		m.records = next
+		m.records = next.records
 	}
 	if slices.Contains(state.Heartbeats, delivery.Record.Kind) {
 		m.heard[delivery.Record.Kind] = delivery.Arrived
@@ -248,18 +255,28 @@ func (m *mirror) take(next *records, delivery bus.Delivery, head uint64) {
 	switch heartbeat := state.ValueOf[state.WatcherHeartbeat](delivery.Record); {
 	case heartbeat == nil || !heartbeat.Synced:
 		m.staleReason = "the watcher is not in sync with Kubernetes"
-	case delivery.Record.Sequence <= head:
+	case delivery.Record.Sequence <= next.head:
 		m.staleReason = "the watcher has not been heard from yet"
 	default:
-		resumed := m.staleReason != "" || delivery.Arrived.Sub(m.asOf) > freshFor
-		if resumed || next.version != m.culler.version {
-			m.culler.restart(next, delivery.Arrived)
+		m.watched = true
+		if lack := next.lacks(delivery); lack != "" {
+			m.staleReason = lack
+		} else {
+			m.confirm(next.records, delivery.Arrived)
 		}
-		if resumed {
-			for _, kind := range state.Heartbeats {
-				m.heard[kind] = delivery.Arrived
-			}
-		}
-		m.records, m.asOf, m.staleReason = next, delivery.Arrived, ""
 	}
+}
+
+// confirm makes whole records the view, as of now.
+func (m *mirror) confirm(whole *records, now time.Time) {
+	resumed := m.staleReason != "" || now.Sub(m.asOf) > freshFor
+	if resumed || whole.version != m.culler.version {
+		m.culler.restart(whole, now)
+	}
+	if resumed {
+		for _, kind := range state.Heartbeats {
+			m.heard[kind] = now
+		}
+	}
+	m.records, m.asOf, m.staleReason = whole, now, ""
 }

@@ -28,7 +28,7 @@ func (s *API) wait(request *http.Request) (any, error) {
 	var bound bool
 	now := time.Now()
 	view := s.mirror.read(now, func(r *records) {
-		if signal, bound = r.signals[uid], r.pods.byUID[uid].bound; signal != nil && !bound {
+		if signal, bound = r.signals[uid], r.pods.byUID[uid].node != ""; signal != nil && !bound {
 			wait = r.waitOf(signal, now)
 		}
 	})

@@ -27,6 +27,13 @@ groups:
         annotations:
           summary: "{{ $labels.service }} has paused its writes."
           description: The watcher is down or listing, or this service is far behind. Start with the watcher's /readyz.
+      - alert: TidemarkConsoleStale
+        expr: max(tidemark_console_view_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica of the console has no current view of the cluster.
+          description: The page and the commands show old data. tidemark status names the cause.
       - alert: TidemarkBusLagging
         expr: min_over_time(tidemark_bus_lag_records[5m]) > 1000
         for: 5m

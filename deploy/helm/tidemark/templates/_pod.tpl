@@ -65,7 +65,7 @@ metadata:
   labels:
     {{- include "tidemark.selector" $component | nindent 4 }}
     app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
-    {{- if or $forwarder (hasKey (include "tidemark.services" . | fromYaml) $component) }}
+    {{- if or $forwarder (hasKey (include "tidemark.clients" . | fromYaml) $component) }}
     tidemark.dev/metrics: "true"
     {{- end }}
     {{- with get (include "tidemark.clients" . | fromYaml) $component }}

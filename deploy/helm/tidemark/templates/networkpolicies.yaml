@@ -23,7 +23,8 @@ spec:
       from: {{- toYaml . | nindent 8 }}
   {{- end }}
 ---
-# No selector matches the API server, whose proxy the command line uses. The token guards this port.
+# No selector matches the API server, whose proxy the command line uses. The token guards this port,
+# but for /healthz, /readyz and /metrics, which name nobody.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ include "tidemark.metadata" (list . "console") }}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
-	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
@@ -20,7 +20,7 @@ import (
 type asksFlags struct {
 	stateFlags
 	cluster                       cli.Cluster
-	everywhere                    bool
+	everywhere, placeholders      bool
 	queues, users, gangs, reasons []string
 	limit                         int
 }
@@ -29,7 +29,7 @@ var askReasons = []string{
 	string(schemas.ReasonUnschedulable), string(schemas.ReasonQuotaExceeded), string(schemas.ReasonWaitingForPreemption),
 	string(schemas.ReasonWaitingForVolume), string(schemas.ReasonWaitingForDevice), string(schemas.ReasonWaitingForNode), string(schemas.ReasonNoMatchingPool),
 	string(schemas.ReasonPoolAtMaximum), string(schemas.ReasonAutoscalingDisabled), string(schemas.ReasonBlocked), string(schemas.ReasonWaitingForGang),
-	string(schemas.ReasonBudgetExhausted),
+	string(schemas.ReasonBudgetExhausted), string(schemas.ReasonQueueHeld),
 }
 
 // Asks returns `tidemark asks`.
@@ -49,6 +49,7 @@ func Asks() *cobra.Command {
 	flags.StringArrayVar(&f.users, "user", nil, "only the pods of this `USER`")
 	flags.StringArrayVar(&f.gangs, "gang", nil, "only the members of this `GANG`, each in a row of its own")
 	flags.StringSliceVar(&f.reasons, "reason", nil, "only the pods with this `REASON`")
+	flags.BoolVar(&f.placeholders, "placeholders", false, "also list the pending pods that only keep seats warm")
 	flags.IntVar(&f.limit, "limit", 500, "list at most `N` pods, or all for 0")
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(askReasons, cobra.ShellCompDirectiveNoFileComp))
@@ -71,6 +72,9 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		}
 		query.Add("reason", askReasons[at])
 	}
+	if f.placeholders {
+		query.Set("placeholders", "true")
+	}
 	var namespace string
 	if !f.everywhere {
 		if namespace, err = f.cluster.NamespaceOrDefault(); err != nil {
@@ -78,7 +82,7 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		}
 		query.Set("namespace", namespace)
 	}
-	client, err := f.api.Client(command.Context())
+	client, err := connect(command.Context(), &f.api)
 	if err != nil {
 		return err
 	}
@@ -91,7 +95,7 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 		query.Del("fold")
 		asks, err = api.GetAsks(command.Context(), client, query, f.limit)
 	}
-	if err != nil {
+	if err := cmp.Or(err, unknowable(asks.List, "waiting pods")); err != nil {
 		return err
 	}
 	notes := cli.NewPrinter(command.ErrOrStderr())
@@ -111,12 +115,12 @@ func (f *asksFlags) run(command *cobra.Command) (err error) {
 	return err
 }
 
-func printAsks(p *cli.Printer, signals []*state.Signal, folded map[string]int, everywhere bool, now time.Time) {
+func printAsks(p *cli.Printer, signals []api.Waiting, folded map[string]int, everywhere bool, now time.Time) {
 	if len(signals) == 0 {
 		return
 	}
 	rows := [][]string{{"NAMESPACE", "NAME", "REASON", "FOR", "AGE", "QUEUE", "USER", "PRIORITY", "REQUESTS"}}
-	anyGang := slices.ContainsFunc(signals, func(s *state.Signal) bool { return s.Ask.Gang != "" })
+	anyGang := slices.ContainsFunc(signals, func(s api.Waiting) bool { return s.Ask.Gang != "" })
 	if anyGang {
 		rows[0] = append(rows[0], "GANG")
 	}
@@ -127,6 +131,9 @@ func printAsks(p *cli.Printer, signals []*state.Signal, folded map[string]int, e
 		}
 		if more := folded[s.Ask.Pod.UID]; more > 0 {
 			row[1] += fmt.Sprintf(" (+%d)", more)
+		}
+		if !s.Promoted.IsZero() {
+			row[7] += " (promoted)"
 		}
 		if anyGang {
 			row = append(row, s.Ask.Gang)

@@ -65,7 +65,7 @@ func (f *gangsFlags) run(command *cobra.Command, names []string) error {
 		where = " in namespace " + namespace + ". -A looks in all"
 	}
 	list, err := get[api.List[api.Gang]](command.Context(), &f.api, "/gangs?"+query.Encode())
-	if err != nil {
+	if err := cmp.Or(err, unknowable(list, "gangs")); err != nil {
 		return err
 	}
 	warnIfStale(command, list.View)

@@ -15,6 +15,9 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
+// startPatience lets a command follow the start of Tidemark at once.
+const startPatience = 3 * time.Second
+
 // stateFlags is what the commands that show the API's answers share.
 type stateFlags struct {
 	api    cli.API
@@ -31,9 +34,15 @@ func (f *stateFlags) print(command *cobra.Command, view api.View, value any, tex
 	return f.output.Print(command.OutOrStdout(), value, text)
 }
 
+func connect(ctx context.Context, finder *cli.API) (api.Client, error) {
+	client, err := finder.Client(ctx)
+	client.Patience = startPatience
+	return client, err
+}
+
 // get reads a path of the API that the flags lead to.
 func get[T any](ctx context.Context, finder *cli.API, path string) (answer T, err error) {
-	client, err := finder.Client(ctx)
+	client, err := connect(ctx, finder)
 	if err != nil {
 		return answer, err
 	}
@@ -44,6 +53,14 @@ func warnIfStale(command *cobra.Command, view api.View) {
 	if view.Stale {
 		cli.NewPrinter(command.ErrOrStderr()).Line("Warning: this may be out of date: %s.", view.Reason)
 	}
+}
+
+// unknowable refuses to take what is missing from a partial view for absent.
+func unknowable[T any](list api.List[T], what string) error {
+	if list.View.Partial() && list.Total == 0 {
+		return fmt.Errorf("cannot tell which %s there are: %s", what, wording.Escape(list.View.Reason))
+	}
+	return nil
 }
 
 // showList makes a command print the list that the API has under the plural of a noun,
@@ -61,6 +78,9 @@ func showList[T any](f *stateFlags, noun string, matches func(item T, name strin
 func printList[T any](
 	command *cobra.Command, f *stateFlags, noun string, list api.List[T], names []string, matches func(T, string) bool, text func(*cli.Printer, []T, time.Time),
 ) error {
+	if err := unknowable(list, noun+"s"); err != nil {
+		return err
+	}
 	warnIfStale(command, list.View)
 	for _, name := range names {
 		if !slices.ContainsFunc(list.Items, func(item T) bool { return matches(item, name) }) {

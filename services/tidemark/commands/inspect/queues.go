@@ -22,6 +22,7 @@ func Queues() *cobra.Command {
 		Short: "Show the tree of queues, with what each uses and may use",
 		Long: `Show the tree of queues, or the parts of it that are named. A queue's figures include those under it.
 GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.
+"apps" is what maxapplications counts. A queue is Full once any of its maxima is used or granted.
 "by model" divides the GPUs before it among the flavors of tidemark.yaml.`,
 		ValidArgsFunction: completeQueues(&f.api),
 		RunE:              showList(&f, "queue", func(queue api.Queue, name string) bool { return queuepath.IsUnder(queue.Name, queuepath.Full(name)) }, printQueues),
@@ -40,6 +41,11 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 	for _, queue := range queues {
 		lastChild[queue.Parent] = queue.Name
 	}
+	header := []string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}
+	anyState := slices.ContainsFunc(queues, func(queue api.Queue) bool { return stateOf(queue) != "" })
+	if anyState {
+		header = append(header, "STATE")
+	}
 	var rows [][]string
 	indents := map[string]string{}
 	for _, queue := range queues {
@@ -53,16 +59,38 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 			label, indent = indent+branch+strings.TrimPrefix(queue.Name, queue.Parent+"."), indent+trunk
 		}
 		indents[queue.Name] = indent
-		maximum := queue.Max
+		used, maximum := queue.Used, queue.Max
 		if queue.MaxApplications > 0 {
 			maximum = append(slices.Clone(maximum), resources.Amount{Name: "apps", Value: queue.MaxApplications})
 		}
-		rows = append(rows, []string{
+		if queue.Applications > 0 {
+			used = append(slices.Clone(used), resources.Amount{Name: "apps", Value: queue.Applications})
+		}
+		row := []string{
 			label, strconv.Itoa(queue.Running), strconv.Itoa(queue.Waiting),
-			queue.Used.Summary(), queue.Granted.Summary(), queue.Guaranteed.String(), maximum.String(),
-		})
+			used.Summary(), queue.Granted.Summary(), queue.Guaranteed.String(), maximum.String(), stateOf(queue),
+		}
+		rows = append(rows, row[:len(header)])
 	}
-	p.Table([]string{"QUEUE", "RUNNING", "WAITING", "USED", "GRANTED", "GUARANTEE", "MAXIMUM"}, rows)
+	p.Table(header, rows)
+	told := map[string]bool{"": true}
+	for _, queue := range queues {
+		if !told[queue.HeldBy] {
+			told[queue.HeldBy] = true
+			p.Line("\n%s is held: %s", cli.Styled{Style: cli.Yellow, Text: queue.HeldBy}, queue.Hold)
+		}
+	}
+}
+
+func stateOf(queue api.Queue) string {
+	var states []string
+	if queue.HeldBy != "" {
+		states = append(states, "Held")
+	}
+	if len(queue.Full) > 0 {
+		states = append(states, "Full")
+	}
+	return strings.Join(states, ",")
 }
 
 func completeQueues(finder *cli.API) cobra.CompletionFunc {

@@ -29,7 +29,7 @@ scheduling needs is down, or if a problem is failing, such as a refused configur
 that cannot be kept, or a culler that cannot see what it must.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			client, err := f.api.Client(command.Context())
+			client, err := connect(command.Context(), &f.api)
 			if err != nil {
 				return err
 			}
@@ -54,10 +54,9 @@ func printStatus(p *cli.Printer, status api.Status, server string) {
 	}
 	p.Line("Server:   %s (%s)", server, status.Version)
 	p.Line("View:     %s", view)
-	p.Line("Config:   %s, with %s, %s and %s", cmp.Or(status.Config, "none yet"),
-		wording.Count(status.Queues, "queue"), wording.Count(status.Pools, "pool"), wording.Count(status.Buffers, "buffer"))
-	p.Line("Running:  %s of %s", wording.Count(status.Running, "pod"), wording.Count(status.ActiveUsers, "user"))
-	p.Line("Waiting:  %s", describeReasons(status.Asks))
+	if !status.View.Partial() {
+		printFigures(p, status)
+	}
 	for _, problem := range status.Problems {
 		label := cli.Styled{Style: cli.Yellow, Text: "Warning:"}
 		if problem.Failing {
@@ -67,11 +66,21 @@ func printStatus(p *cli.Printer, status api.Status, server string) {
 	}
 }
 
+func printFigures(p *cli.Printer, status api.Status) {
+	p.Line("Config:   %s, with %s, %s and %s", cmp.Or(status.Config, "none yet"),
+		wording.Count(status.Queues, "queue"), wording.Count(status.Pools, "pool"), wording.Count(status.Buffers, "buffer"))
+	p.Line("Running:  %s of %s", wording.Count(status.Running, "pod"), wording.Count(status.ActiveUsers, "user"))
+	p.Line("Waiting:  %s", describeReasons(status.Asks, "pod"))
+	if len(status.Placeholders) > 0 {
+		p.Line("Warming:  %s", describeReasons(status.Placeholders, "placeholder"))
+	}
+}
+
 // describeReasons reads like "3 pods: 2 QuotaExceeded, 1 Unschedulable".
-func describeReasons(counts map[string]int) string {
+func describeReasons(counts map[string]int, noun string) string {
 	total, parts := 0, []string(nil)
 	for _, reason := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
 		total, parts = total+counts[reason], append(parts, fmt.Sprint(counts[reason], " ", reason))
 	}
-	return strings.TrimSuffix(wording.Count(total, "pod")+": "+strings.Join(parts, ", "), ": ")
+	return strings.TrimSuffix(wording.Count(total, noun)+": "+strings.Join(parts, ", "), ": ")
 }

@@ -64,7 +64,9 @@ interface Share { used?: Resources; granted?: Resources; running: number; waitin
 
 interface Standing extends Share { max?: Resources; maxApplications?: number; applications?: number; holders?: (Share & { user: string })[]; users: number }
 
-interface Queue extends Standing { name: string; parent?: string; guaranteed?: Resources; full?: string[]; heldBy?: string; hold?: string }
+interface Queue extends Standing { name: string; parent?: string; guaranteed?: Resources; full?: string[]; heldBy?: string; hold?: string; object?: string }
+
+interface QueueObject { name: string; queue?: string; reason: string; message?: string }
 
 interface Limit { queue: string; user?: string; group?: string }
 

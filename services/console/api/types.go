@@ -129,6 +129,17 @@ type Queue struct {
 	Full []string `json:"full,omitempty"`
 	// Denied counts the pods that wait for this queue's own maximum.
 	Denied int `json:"denied,omitempty"`
+	// Object names the Queue object that it comes from, if one does.
+	Object string `json:"object,omitempty"`
+}
+
+// QueueObject is an item of /queueobjects.
+type QueueObject struct {
+	Name string `json:"name"`
+	// Queue is the one that it has in force. After a refused edit or a deletion, that is as it was last accepted.
+	Queue   string            `json:"queue,omitempty"`
+	Reason  state.QueueReason `json:"reason"`
+	Message string            `json:"message,omitempty"`
 }
 
 // Asks answers /asks, oldest pod first. It takes namespace, name, queue (with those under it), user, gang and

@@ -13,7 +13,7 @@ import { gangs } from "./gangs.js";
 import { claims, gpuTotals, idleGpus } from "./gpus.js";
 import { culls, servers } from "./notebooks.js";
 import { problems, totals, usage } from "./overview.js";
-import { queues } from "./queues.js";
+import { queueObjects, queues } from "./queues.js";
 import { forgetReport, openReport, watchReport } from "./report.js";
 import { preemptions, reservations, waiting } from "./waiting.js";
 
@@ -23,7 +23,7 @@ const typingPauseMs = 200;
 const patienceMs = 3000;
 
 const parts = [
-  problems, totals, usage, buffers, pools, waiting, reservations, gangs, queues, preemptions, budgets, week, calendars,
+  problems, totals, usage, buffers, pools, waiting, reservations, gangs, queues, preemptions, budgets, queueObjects, week, calendars,
   gpuTotals, idleGpus, claims, servers, culls,
 ];
 

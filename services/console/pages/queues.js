@@ -52,7 +52,8 @@ function row(queue, nested) {
     name(nested ? path.at(-1) : queue.name), " ",
     queue.full && badge("Full", "warn"), " ",
     queue.heldBy && badge("Held", "bad"),
-    queue.heldBy && el("small", {}, queue.heldBy === queue.name ? queue.hold : `with ${queue.heldBy}`));
+    queue.heldBy && el("small", {}, queue.heldBy === queue.name ? queue.hold : `with ${queue.heldBy}`),
+    queue.object && el("small", {}, "from the object ", name(queue.object)));
   if (nested) heading.prepend(...path.slice(1).map(() => el("span.indent")));
   return el("tr", { "data-key": queue.name }, heading,
     el("td.wide", {}, ...quota(queue)),
@@ -76,4 +77,18 @@ export const queues = section({
     });
   },
   empty: "There is no queue yet. Without a queues.yaml, each namespace becomes one with its first pod.",
+});
+
+/** @type {Record<string, string>} */
+const objectTones = { Accepted: "good", Deleted: "warn" };
+
+export const queueObjects = section({
+  id: "queue-objects",
+  sizes: { queues: 10 },
+  read: (page) => get("/queueobjects", page),
+  rows: (/** @type {List<QueueObject>} */ { items }) => items.map((object) =>
+    el("tr", { "data-key": object.name },
+      rowHeading(name(object.name)),
+      el("td", {}, name(object.queue)),
+      el("td.prose", {}, badge(object.reason || "Pending", objectTones[object.reason] ?? "bad"), " ", el("span.why", {}, object.message)))),
 });

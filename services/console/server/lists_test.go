@@ -123,3 +123,15 @@ func TestAPromotedPodIsFirstInItsLineAndAHeldOneIsToldWhy(t *testing.T) {
 	r.signals["important"].Reason = schemas.ReasonQueueHeld
 	assert.Equal(t, "Queue root.a is held: disk swap", r.gistOf(r.signals["important"], noon))
 }
+
+func TestAQueueNamesItsObjectAndRefusedObjectsComeFirst(t *testing.T) {
+	good := new(cluster.Queue)
+	good.Spec.Path = "root.a"
+	s := holding(recordsWith("",
+		state.Record{Kind: state.KindQueue, Key: "root.a", Value: &state.QueueStatus{Name: "root.a"}},
+		state.Record{Kind: state.KindQueueObject, Key: "a", Value: &state.QueueObject{Name: "a", LastGood: good, InForce: true, Reason: state.QueueAccepted}},
+		state.Record{Kind: state.KindQueueObject, Key: "b", Value: &state.QueueObject{Name: "b", Live: good, Reason: state.QueueNameTaken}}))
+	assert.Equal(t, "a", answerTo[api.List[*api.Queue]](t, s.queues, "").Items[0].Object)
+	assert.Equal(t, []api.QueueObject{{Name: "b", Reason: state.QueueNameTaken}, {Name: "a", Queue: "root.a", Reason: state.QueueAccepted}},
+		answerTo[api.List[api.QueueObject]](t, s.listQueueObjects, "").Items)
+}

@@ -62,9 +62,13 @@ func (r *records) describeQueues() []*api.Queue {
 			denied[r.denial(signal).Limit]++
 		}
 	}
+	objects := map[string]string{}
+	for _, object := range r.queueObjects {
+		objects[object.Path()] = object.Name
+	}
 	queues := make([]*api.Queue, 0, len(r.queues))
 	for _, status := range r.queues {
-		queues = append(queues, &api.Queue{QueueStatus: *status, Denied: denied[schemas.Limit{Queue: status.Name}]})
+		queues = append(queues, &api.Queue{QueueStatus: *status, Denied: denied[schemas.Limit{Queue: status.Name}], Object: objects[status.Name]})
 	}
 	return queues
 }
@@ -94,4 +98,23 @@ func byFullness(a, b rankedQueue) int {
 		order.TrueFirst(a.HeldBy == a.Name, b.HeldBy == b.Name), order.TrueFirst(a.Denied > 0, b.Denied > 0), cmp.Compare(b.fullness, a.fullness),
 		cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(b.Running, a.Running), asTree(a, b),
 	)
+}
+
+// listQueueObjects puts first those that are not accepted.
+func (s *API) listQueueObjects(request *http.Request) (any, error) {
+	query, queryErr := parameters(request, "limit", "offset")
+	wanted, pageErr := pageOf(query, defaultLimit)
+	if err := cmp.Or(queryErr, pageErr); err != nil {
+		return nil, err
+	}
+	var objects []api.QueueObject
+	view := s.mirror.read(time.Now(), func(r *records) {
+		for _, object := range r.queueObjects {
+			objects = append(objects, api.QueueObject{Name: object.Name, Queue: object.Path(), Reason: object.Reason, Message: object.Message})
+		}
+	})
+	slices.SortFunc(objects, func(a, b api.QueueObject) int {
+		return cmp.Or(order.FalseFirst(a.Reason == state.QueueAccepted, b.Reason == state.QueueAccepted), cmp.Compare(a.Name, b.Name))
+	})
+	return paged(view, objects, wanted), nil
 }

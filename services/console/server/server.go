@@ -69,6 +69,7 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/waits/{uid}", handler(s.wait))
 	routes.Handle(api.Prefix+"/gangs", handler(s.listGangs))
 	routes.Handle(api.Prefix+"/queues", handler(s.queues))
+	routes.Handle(api.Prefix+"/queueobjects", handler(s.listQueueObjects))
 	routes.Handle(api.Prefix+"/reservations", handler(s.listReservations))
 	routes.Handle(api.Prefix+"/claims", handler(s.listClaims))
 	routes.Handle(api.Prefix+"/calendars", handler(s.listCalendars))
@@ -78,7 +79,7 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/report", newReports(options.Ledger, s.mirror))
 	routes.Handle(api.Prefix+"/budgets", handler(s.budgets))
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /calendars, /servers, /queues, /reservations, /claims, /usage, /culls, /preemptions, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /calendars, /servers, /queues, /queueobjects, /reservations, /claims, /usage, /culls, /preemptions, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = s.measured(routes, guard(options, routes))
 	s.measureView()

@@ -31,7 +31,7 @@ const (
 var reads = append([]state.Kind{
 	state.KindWatcherHeartbeat, state.KindConfig, state.KindPool, state.KindBufferStatus, state.KindSignal, state.KindServer, state.KindQueue, state.KindLimit,
 	state.KindAttempt, state.KindGrant, state.KindProblems, state.KindCullSource, state.KindGang, state.KindPod, state.KindResourceClaim,
-	state.KindSpending, state.KindLedger, state.KindCalendar, state.KindNode,
+	state.KindSpending, state.KindLedger, state.KindCalendar, state.KindNode, state.KindQueueObject,
 }, state.Heartbeats...)
 
 // records is what one reading of STATE has seen. The values are never changed.
@@ -50,6 +50,8 @@ type records struct {
 	queues    map[string]*state.QueueStatus
 	limits    map[string]*state.LimitStatus
 	sources   map[string]*state.CullSource
+
+	queueObjects map[string]*state.QueueObject
 
 	gangs   map[string]*state.Gang
 	members members
@@ -75,7 +77,7 @@ func newRecords() *records {
 		queues: map[string]*state.QueueStatus{}, limits: map[string]*state.LimitStatus{},
 		sources: map[string]*state.CullSource{}, grants: map[string]*state.Grant{}, reserving: map[string]*state.Attempt{},
 		gangs: map[string]*state.Gang{}, members: newMembers(), pods: newLivePods(), together: map[string]*state.GangAsk{}, claims: newClaims(),
-		promotions: map[string]state.Promotion{}, barred: map[string]string{}, nodes: nodes{},
+		promotions: map[string]state.Promotion{}, barred: map[string]string{}, nodes: nodes{}, queueObjects: map[string]*state.QueueObject{},
 	}
 }
 
@@ -107,6 +109,8 @@ func (r *records) apply(record state.Record) {
 		state.Mirror(r.servers, record)
 	case state.KindQueue:
 		state.Mirror(r.queues, record)
+	case state.KindQueueObject:
+		state.Mirror(r.queueObjects, record)
 	case state.KindLimit:
 		state.Mirror(r.limits, record)
 	case state.KindCullSource:
@@ -123,7 +127,7 @@ func (r *records) apply(record state.Record) {
 	case state.KindConfig:
 		if text := state.ValueOf[state.Config](record); text != nil && text.Version != r.version {
 			r.version = text.Version
-			r.config, _ = config.Parse(text.Queues, text.Settings)
+			r.config, _ = config.ParsePublished(text)
 		}
 	}
 }

@@ -23,6 +23,7 @@ func Queues() *cobra.Command {
 		Long: `Show the tree of queues, or the parts of it that are named. A queue's figures include those under it.
 GRANTED is promised to waiting pods whose nodes are on the way. Placeholders are not counted.
 "apps" is what maxapplications counts. A queue is Full once any of its maxima is used or granted.
+OBJECT names the Queue object that a queue comes from.
 "by model" divides the GPUs before it among the flavors of tidemark.yaml.`,
 		ValidArgsFunction: completeQueues(&f.api),
 		RunE:              showList(&f, "queue", func(queue api.Queue, name string) bool { return queuepath.IsUnder(queue.Name, queuepath.Full(name)) }, printQueues),
@@ -46,6 +47,10 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 	if anyState {
 		header = append(header, "STATE")
 	}
+	anyObject := slices.ContainsFunc(queues, func(queue api.Queue) bool { return queue.Object != "" })
+	if anyObject {
+		header = append(header, "OBJECT")
+	}
 	var rows [][]string
 	indents := map[string]string{}
 	for _, queue := range queues {
@@ -68,9 +73,15 @@ func printQueues(p *cli.Printer, queues []api.Queue, _ time.Time) {
 		}
 		row := []string{
 			label, strconv.Itoa(queue.Running), strconv.Itoa(queue.Waiting),
-			used.Summary(), queue.Granted.Summary(), queue.Guaranteed.String(), maximum.String(), stateOf(queue),
+			used.Summary(), queue.Granted.Summary(), queue.Guaranteed.String(), maximum.String(),
 		}
-		rows = append(rows, row[:len(header)])
+		if anyState {
+			row = append(row, stateOf(queue))
+		}
+		if anyObject {
+			row = append(row, queue.Object)
+		}
+		rows = append(rows, row)
 	}
 	p.Table(header, rows)
 	told := map[string]bool{"": true}

@@ -78,8 +78,9 @@ func Start(options Options) *API {
 	routes.Handle(api.Prefix+"/culls", handler(s.culls))
 	routes.Handle(api.Prefix+"/report", newReports(options.Ledger, s.mirror))
 	routes.Handle(api.Prefix+"/budgets", handler(s.budgets))
+	routes.Handle(api.Prefix+"/snapshot", &snapshots{options: options, view: s.View})
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /calendars, /servers, /queues, /queueobjects, /reservations, /claims, /usage, /culls, /preemptions, /report, /budgets, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
+		refuse(w, http.StatusNotFound, "no such path: "+api.Prefix+" has /status, /pools, /buffers, /calendars, /servers, /queues, /queueobjects, /reservations, /claims, /usage, /culls, /preemptions, /report, /budgets, /snapshot, /gangs, /asks, /asks/{uid}, /waits/{uid}, /explain/{uid} and /explain/{namespace}/{name}")
 	})
 	s.Handler = s.measured(routes, guard(options, routes))
 	s.measureView()

@@ -60,6 +60,7 @@ func Command(name, summary string, defaults Options, run func(context.Context, O
 			"A URL without a password takes it from TIDEMARK_NATS_PASSWORD, TIDEMARK_NATS_COPY_PASSWORD or TIDEMARK_REDIS_PASSWORD.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
+			settleRivals(command.Flags())
 			if err = applyEnvironment(command.Flags()); err != nil {
 				return err
 			}

@@ -51,12 +51,14 @@ func Up() *cobra.Command {
 	command.Flags().StringVar(&dataDir, "data-dir", "", "`DIRECTORY` of the ledger, without --redis-url (default: one for each cluster under "+cli.DefaultDataDirs+")")
 	command.Flags().StringVar(&natsListen, "nats-listen", "", "`HOST:PORT` at which consumers can read CAPACITY from the embedded NATS: loopback only, unless "+
 		embedded.ConsumerPasswordVariable+" is set, which admits only the user \""+embedded.ConsumerUser+"\"")
+	service.MarkRivals(command.Flags(), "nats-listen", "nats-url", "nats-replicas", "nats-copy-url", "nats-cert", "nats-key")
+	service.MarkRivals(command.Flags(), "data-dir", "redis-url")
 	return command
 }
 
 func up(ctx context.Context, options service.Options, natsListen, dataDir string, services []service.Definition) error {
 	if options.NATS.URL != "" && natsListen != "" {
-		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one")
+		return errors.New("--nats-listen opens the embedded NATS, which --nats-url replaces: give only one, as a flag or as a TIDEMARK_ variable")
 	}
 	if options.NATS.URL == "" && options.NATSReplicas > 1 {
 		return errors.New("--nats-replicas above 1 needs a NATS cluster: give --nats-url")

@@ -185,6 +185,8 @@ const (
 	// QueueKey and UserKey are read as a label, else as an annotation.
 	QueueKey = "tidemark.dev/queue"
 	UserKey  = "tidemark.dev/user"
+	// CreatorAnnotation is the user of a pod that names no other. The chart can have the API server write it.
+	CreatorAnnotation = "tidemark.dev/creator"
 	// GroupsAnnotation is a comma-separated list.
 	GroupsAnnotation = "tidemark.dev/groups"
 )

@@ -29,7 +29,7 @@ const (
 	anyCharacter = " \"' $HOME $(x) `x` @/#%41,;:{}?\\n\t\r\nEND\né密 "
 
 	installValues = `
-admissionPolicy: {trustedUsers: [hub]}
+admissionPolicy: {trustedUsers: [hub], stampCreator: %t}
 imagePullSecrets: [{name: first}, {name: second}]
 config:
   queues:
@@ -60,12 +60,14 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.Create(lab.Raw(&corev1.ServiceAccount{
 		ObjectMeta: metav1.ObjectMeta{Name: "default", Namespace: lab.Namespace}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "second"}, {Name: "third"}},
 	}))
-	values, routes := r.write("install.yaml", []byte(installValues+forwarderValues+routingValues)), lab.KubernetesMinor() >= routingFrom
+	routes := lab.KubernetesMinor() >= routingFrom
+	common := fmt.Sprintf(installValues, routes) + forwarderValues
+	values := r.write("install.yaml", []byte(common+routingValues))
 	if !routes {
 		said, err := r.tryHelm("install", "tidemark", chartDir, "--values", values)
 		require.Error(t, err)
 		assert.Contains(t, said, "needs MutatingAdmissionPolicy")
-		values = r.write("install.yaml", []byte(installValues+forwarderValues))
+		values = r.write("install.yaml", []byte(common))
 	}
 	assert.Contains(t, r.helm("install", "tidemark", chartDir, "--values", values), noStorageNote)
 
@@ -100,10 +102,12 @@ func TestTheChartFromInstallToUninstall(t *testing.T) {
 	r.checkFlowControl()
 	r.checkTenants()
 	r.checkMoveFromYuniKorn()
+	r.checkPromoters()
 	r.checkPriority()
 	r.checkMetricsAdmitNobody()
 	if routes {
 		r.checkRouting()
+		r.checkCreators()
 	}
 	r.uninstall(second)
 }

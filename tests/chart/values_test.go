@@ -58,6 +58,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"forwarders[0].name=a,forwarders[0].url=https://me:secret@a":                                   "url",
 		"forwarders[0].name=a,forwarders[1].name=a":                                                    "twice",
 		"forwarders[0].name=a,forwarders[0].url=http://a,nats.enabled=false,externalNats.url=nats://n": "externalNats.consumer.url",
+		"admissionPolicy.stampCreator=true,admissionPolicy.enabled=false":                              "needs admissionPolicy.enabled",
 		"routing.namespaces={kube-system}":                                                             "routing.namespaces",
 	} {
 		text, err := render(t, "--set", setting)

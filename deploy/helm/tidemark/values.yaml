@@ -131,6 +131,8 @@ admissionPolicy:
   # A hub must be listed: system:serviceaccount:NAMESPACE:hub.
   trustedUsers: []
   trustedGroups: []
+  # Charge a pod that names no user to whoever created it, or its workload. Needs MutatingAdmissionPolicy.
+  stampCreator: false
 
 # FlowSchemas that give Leases, the watcher and the services' writes separate queues in the API server.
 flowControl:

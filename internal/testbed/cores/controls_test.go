@@ -50,6 +50,7 @@ func TestControlsSettleOnTheRule(t *testing.T) {
 }
 
 // Of pods of one size, none starts, and none is marked, ahead of one of its queue that was promoted later.
+// One that reserves may, since another queue's later reservation stops the promoted pod and not it.
 func TestAPromotedPodIsFirstInItsQueue(t *testing.T) {
 	forEachHistory(t, true, func(h *history) {
 		h.tell("queues", fmt.Sprintf(`[{name: p, resources: {max: {vcore: 4}}, queues: [{name: a, properties: {application.sort.policy: %s}},
@@ -57,6 +58,9 @@ func TestAPromotedPodIsFirstInItsQueue(t *testing.T) {
 		h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: "+pick(h, "1s", "99h")+"}}")
 		h.tell("node", "n cpu=2")
 		requireNotPassed := func(pod *cluster.Pod, waits func(*cluster.Pod) bool) {
+			if strings.Contains(h.api.pod(pod.Name).Condition.Message, "reserve") {
+				return
+			}
 			for _, other := range h.asks() {
 				passed := other.Wanted.Queue == pod.Wanted.Queue && other.Promoted.After(pod.Promoted) && waits(other)
 				require.False(h.t, passed, "%s passed %s", pod.Name, other.Name)
@@ -73,7 +77,9 @@ func TestAPromotedPodIsFirstInItsQueue(t *testing.T) {
 				running := slices.DeleteFunc(h.api.pods(), (*cluster.Pod).IsAsk)
 				h.tell("end", pick(h, running...).Name)
 			}
+			h.log = nil
 			h.tell("wait", "3s")
+			h.told = append(h.told, h.log...)
 			for _, pod := range h.asks() {
 				if pod.Marked() {
 					requireNotPassed(pod, func(other *cluster.Pod) bool { return !other.Marked() })

@@ -40,7 +40,8 @@ func wantedAccount(pod *corev1.Pod) cluster.Account {
 	}
 	queue := cmp.Or(label(cluster.QueueKey), annotation(cluster.QueueKey), label(yuniKornQueue), annotation(yuniKornQueue), label("queue"))
 	// JupyterHub's annotation is the user's name; its label is only a slug of it.
-	user := cmp.Or(label(cluster.UserKey), annotation(cluster.UserKey), strings.TrimSpace(info.User), annotation(jupyterHubUser), label(jupyterHubUser))
+	user := cmp.Or(label(cluster.UserKey), annotation(cluster.UserKey), strings.TrimSpace(info.User), annotation(jupyterHubUser), label(jupyterHubUser),
+		annotation(cluster.CreatorAnnotation))
 	account := cluster.Account{
 		Queue:  shorten(queue, maxQueueLength),
 		User:   shorten(user, maxNameLength),

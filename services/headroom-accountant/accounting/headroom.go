@@ -19,6 +19,19 @@ const mostLosses = 4
 
 // admits reports whether the line has headroom for an ask that is not granted, and whose grants must make way.
 func (l *line) admits(k *ask) (yielding []*ask, admitted bool) {
+	if yielding, admitted = l.admitsInTurn(k); admitted || k.turn.Promotion().IsZero() || k.signalOff || k.losses > 0 {
+		return yielding, admitted
+	}
+	// No reservation takes a standing grant away, so none keeps a promoted ask from those of its own queue.
+	if l.total > l.meter.RoomFor(quota.Ask{Load: k.load(), Granted: true}) {
+		return nil, false // they rest on rights to preempt, which it may lack
+	}
+	return l.takeGrants(k, l.demand(k), slices.DeleteFunc(slices.Clone(l.tiers), func(t *tier) bool {
+		return t.total == 0 || t.queue != k.book.Queue || !k.mayTakeFrom(t.last())
+	}))
+}
+
+func (l *line) admitsInTurn(k *ask) (yielding []*ask, admitted bool) {
 	demand := l.demand(k)
 	if demand == 0 {
 		return nil, true
@@ -138,7 +151,7 @@ func (l *line) outgrown() (asks []*ask) {
 }
 
 // firstAdmitted returns the first denied ask that this meter no longer stops, or nil. One that would need
-// the grants of its peers is considered only when rebalancing, and only if it is first in line.
+// the grants of its peers is considered only when rebalancing, and only if it is first in line or promoted.
 func (l *line) firstAdmitted() *ask {
 	var head *ask
 	var fitting []*ask
@@ -154,6 +167,9 @@ func (l *line) firstAdmitted() *ask {
 		for first := range t.denied.Within(fitindex.Scalar(l.meter.Max)) {
 			if l.rebalancing && ofPeers > 0 && (head == nil || inOrder(first, head) < 0) {
 				head = first
+			}
+			if l.rebalancing && ofPeers > 0 && !t.promotion.IsZero() {
+				fitting = append(fitting, first)
 			}
 			if found := l.firstFitting(t, first, ahead+ofPeers); found != nil {
 				fitting = append(fitting, found)

@@ -170,6 +170,8 @@ func (a *Accountant) decide(k *ask) {
 		a.enterLines(k)
 	default:
 		for _, holder := range yielding {
+			// One that gives its place to a promoted ask must not find another in quota that is reserved.
+			holder.incumbent = holder.incumbent && (k.turn.Promotion().IsZero() || holder.book.Queue != k.book.Queue)
 			a.takeBack(holder, state.PodRef(k.pod))
 		}
 		a.grant(k)

@@ -2,6 +2,7 @@ package pressure
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,17 @@ func TestAFullQueueStopsItsLongestIdleServer(t *testing.T) {
 	require.Equal(t, []Relief{{[]string{"bo"}, CauseQuota, "pod hub/dee is waiting, as the quota of queue root.lab.a is full"}}, r.choose())
 	r.ask("eve", 2, "", state.Denied)
 	r.expect(CauseQuota, []string{"bo"}, []string{"cy"})
+}
+
+func TestNothingIsStoppedForAHeldQueue(t *testing.T) {
+	r := fullQueue(t)
+	r.ask("dee", 2, "", state.Denied)
+	r.expect(CauseQuota, []string{"bo"})
+	// The core has not answered the hold yet, and the accountant has.
+	held := strings.Replace(limits(100, 100, 6, 100), "{name: a,", "{name: a, properties: {tidemark.dev/hold: why},", 1)
+	r.put(state.KindConfig, state.Only, &state.Config{Version: "v2", Queues: []byte(held)})
+	r.put(state.KindGrant, "dee", &state.Grant{Decision: state.Denied, Attempt: 1, Config: "v2"})
+	r.expectNothing()
 }
 
 func TestNothingIsStoppedForAnAskThatStaysOut(t *testing.T) {

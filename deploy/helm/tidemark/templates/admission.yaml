@@ -88,6 +88,21 @@ spec:
         yunikorn.apache.org/user.info may name only yourself and groups that you are in, in the form that YuniKorn writes.
         YuniKorn puts it in a workload's pod template for whoever creates that. Remove it in the edit that sets schedulerName,
         and add the annotations tidemark.dev/user and tidemark.dev/groups to be charged as yourself
+    # The policy tidemark-creator writes this one, where it is installed. Its stamp must not come off a pod either.
+    - expression: >-
+        !('tidemark.dev/creator' in variables.editedAnnotations)
+        || variables.newAnnotations[?'tidemark.dev/creator'].orValue(request.userInfo.username) == request.userInfo.username
+          && (request.resource.resource != 'pods' || request.operation == 'CREATE')
+        || variables.trusted
+      reason: Forbidden
+      message: tidemark.dev/creator may name only yourself, and cannot change on a pod
+    # No default role may write a pod's status, but one with every right in a namespace may. Anyone may drop the condition.
+    - expression: >-
+        request.resource.resource != 'pods' || request.operation == 'CREATE'
+        || object.?status.?conditions.orValue([]).all(c, c.type != 'tidemark.dev/Promoted' || c in oldObject.?status.?conditions.orValue([]))
+        || authorizer.group('tidemark.dev').resource('asks').check('promote').allowed()
+      reason: Forbidden
+      message: the condition tidemark.dev/Promoted is written only by those with a ClusterRoleBinding to tidemark-promoter
     # The core writes its stamps in the binding, which does not pass here.
     - expression: >-
         variables.editedAnnotations.all(k,

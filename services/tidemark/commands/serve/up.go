@@ -91,7 +91,7 @@ func up(ctx context.Context, options service.Options, natsListen, dataDir string
 	defer options.Ledger.Close()
 	mux, reader := console.Start(options, asks)
 	defer reader.Close()
-	options.Mux = mux
+	options.Mux, options.Collector = mux, reader.Metrics()
 	options.Mux.HandleFunc("GET "+cli.FingerprintPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, fingerprint) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

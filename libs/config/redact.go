@@ -9,6 +9,9 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
+// redactedHost marks a stand-in, so that redacting twice changes nothing.
+const redactedHost = "redacted.invalid"
+
 // Redacted returns the text for someone who may not read the ConfigMap: without comments, and with only the
 // host and a digest of each feed's URL. It schedules as the original does.
 func (t Text) Redacted() (Text, error) {
@@ -18,8 +21,8 @@ func (t Text) Redacted() (Text, error) {
 	}
 	standIns := map[string]string{}
 	for _, use := range parsed.Settings.Calendars() {
-		if feed := use.Source.URL(); feed != nil {
-			standIns[string(use.Source)] = "https://" + feed.Host + "/" + use.Source.Key()
+		if feed := use.Source.URL(); feed != nil && feed.Host != redactedHost {
+			standIns[string(use.Source)] = "https://" + redactedHost + "/" + feed.Hostname() + "/" + use.Source.Key()
 		}
 	}
 	queues, queuesErr := redact(t.Queues, nil)

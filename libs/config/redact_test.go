@@ -39,6 +39,9 @@ buffers: # s3cret
 	parsed, problems := Parse(redacted.Queues, redacted.Settings)
 	require.NotNil(t, parsed, "%s", problems)
 	assert.Len(t, parsed.Settings.Calendars(), 2)
+	again, err := redacted.Redacted()
+	require.NoError(t, err)
+	assert.Equal(t, redacted, again)
 }
 
 func TestAProposalIsJudgedBesideWhatIsInForce(t *testing.T) {

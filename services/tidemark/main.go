@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/forecast"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/forward"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/inspect"
+	"github.com/tidemark-dev/tidemark/services/tidemark/commands/promote"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/report"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/serve"
 	"github.com/tidemark-dev/tidemark/services/tidemark/commands/upkeep"
@@ -57,7 +58,7 @@ func newRootCommand() *cobra.Command {
 	group("Run:", serve.Up(), serve.Console(), cull.Command(), warm.Command(), forward.Command())
 	group("Ask:", inspect.Status(), inspect.Explain(), inspect.Asks(), inspect.Gangs(), inspect.Queues(), inspect.Pools(),
 		inspect.Buffers(), inspect.Nodes(), report.Command(), report.Budgets(), events.Command())
-	group("Maintain:", diff.Command(), crds.Command(), upkeep.Command(), forecast.Command())
+	group("Maintain:", diff.Command(), promote.Command(), crds.Command(), upkeep.Command(), forecast.Command())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -10,6 +10,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
 	"github.com/tidemark-dev/tidemark/libs/config"
@@ -32,8 +33,12 @@ func (s *snapshots) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	defer s.reading.Unlock()
-	view := s.view()
-	if view.Stale {
+	// A command may follow the start of Tidemark at once.
+	var view api.View
+	if wait.PollUntilContextTimeout(request.Context(), freshFor/50, freshFor, true, func(context.Context) (bool, error) {
+		view = s.view()
+		return !view.Stale, nil
+	}) != nil {
 		refuse(w, http.StatusServiceUnavailable, "there is no true view of the cluster: "+view.Reason)
 		return
 	}

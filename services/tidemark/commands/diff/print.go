@@ -84,9 +84,9 @@ func printEdit(p *cli.Printer, edit preview.Edit) {
 	subject := strings.TrimSpace(edit.Of + " " + edit.Key)
 	switch {
 	case edit.Before == "":
-		p.Line("+ %s: %s", subject, edit.After)
+		p.Line("+ %s", strings.TrimSuffix(subject+": "+edit.After, ": {}"))
 	case edit.After == "":
-		p.Line("- %s: %s", subject, edit.Before)
+		p.Line("- %s", strings.TrimSuffix(subject+": "+edit.Before, ": {}"))
 	default:
 		p.Line("~ %s: %s -> %s", subject, edit.Before, edit.After)
 	}

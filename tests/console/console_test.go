@@ -67,13 +67,13 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.Await(`document.querySelectorAll("#waiting tbody tr").length === 1`, "true")
 	b.TabTo("#waiting tbody button")
 	b.Press("Enter")
-	b.AwaitText("dialog :focus", "QuotaExceeded", "Who holds the quota of root.class", "ada uses 4 CPU (1 running pod)", hostile)
+	b.AwaitText("dialog :focus", "QuotaExceeded", "Who holds the quota of root.class", "ada uses 4 CPU in 1 running pod", hostile)
 	assert.Equal(t, "0", b.Read(`document.querySelectorAll("main img, main b, dialog img, dialog b").length`), "a name became markup")
 	b.Press("Escape")
 	b.AwaitText("#waiting :focus", "default/a-hostile")
 
 	for view, shows := range map[string][]string{
-		"capacity": {"#week", "vast", "1, counting down"}, "gpus": {"#idle-gpus", "not being measured"}, "notebooks": {"#culls", "No notebook server was stopped"},
+		"capacity": {"#week", "vast", "1, counting down"}, "gpus": {"#idle-gpus", "no sample"}, "notebooks": {"#culls", "No notebook server was stopped"},
 	} {
 		visit(b, view)
 		b.AwaitText(shows[0], shows[1:]...)
@@ -145,7 +145,7 @@ func checkAwkwardPods(t *testing.T, c *labtest.Case, b *labtest.Browser, up *lab
 	b.Await(`[window.loadedBefore, ...["#range", "#search"].map((id) => document.querySelector(id).value)].join("|") === "|168h|odd-"`, "true")
 
 	b.AwaitText("#waiting", "-shard-17", `mal\u202elory `+"`x`", "0.001 CPU · 100 B · 1 amd.com/gpu · 2 nvidia.com/gpu", "at its limit of 1 application", "cyrus")
-	b.AwaitText("#queue-list", "root.single Full 1 / 1 applications")
+	b.AwaitText("#queue-list", "root.single Full 1 / 1 application")
 	b.Await(`[...document.querySelectorAll("#waiting td.number")].every((age) => parseInt(age.textContent) > 0)`, "true")
 	assert.Equal(t, "0", b.Read(`[...document.querySelectorAll("#board :is(th, td, bdi, .badge, .why)")].filter((e) => e.getBoundingClientRect().right > 390).length`), "is off the screen")
 	asks, err := api.Get[api.Asks](t.Context(), api.Client{URL: up.URL}, "/asks?user=cyrus")
@@ -185,7 +185,7 @@ func checkARestart(t *testing.T, c *labtest.Case, b *labtest.Browser, up *lab.Se
 	up.Kill()
 	b.AwaitText("#notice", "Disconnected", "What you see is from", " s ago")
 	b.AwaitText("#gangs :focus", "default/train")
-	assert.Equal(t, "0", b.Read(`document.querySelectorAll("#board :is(button, input, select):not([aria-disabled=true])").length`), "a control looks alive")
+	assert.Equal(t, "0", b.Read(`document.querySelectorAll("#board :is(a, button, input, select):not([aria-disabled=true])").length`), "a control looks alive")
 
 	c.Start(up)
 	b.AwaitText("#notice", "no current view", "What you see is from")

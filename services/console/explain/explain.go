@@ -21,6 +21,8 @@ type Facts struct {
 	// Limit is the quota that denied the pod, and Resource what it ran short of.
 	Limit    *state.LimitStatus
 	Resource string
+	// Object names the Queue object that sets that limit, if one does.
+	Object string
 	// Queue is the pod's own, and Promoted is when it was put first there.
 	Queue    *state.QueueStatus
 	Promoted time.Time

@@ -46,8 +46,9 @@ func TestAPodLargerThanItsLimitIsNotToldToWait(t *testing.T) {
 
 func TestAPodShortOfApplicationsIsToldSo(t *testing.T) {
 	limit := &state.LimitStatus{Standing: state.Standing{Max: cores(2), MaxApplications: 3}}
-	e := Facts{Signal: denied(1), Limit: limit, Resource: quota.Applications, Line: &api.Line{Place: 1, Length: 1}}.Explain(noon)
+	e := Facts{Signal: denied(1), Limit: limit, Object: "lab", Resource: quota.Applications, Line: &api.Line{Place: 1, Length: 1}}.Explain(noon)
 	assert.Contains(t, e.Details[0], "3 applications at a time")
+	assert.Contains(t, e.Help[0], "in the Queue object lab.")
 }
 
 func TestAPodIsToldWhoHoldsAndWhoReservesItsQuota(t *testing.T) {
@@ -96,7 +97,7 @@ func TestAGistHasWhatTellsOneWaitFromAnother(t *testing.T) {
 	limit := func(standing state.Standing) *state.LimitStatus {
 		return &state.LimitStatus{Limit: schemas.Limit{Queue: "root.a"}, Standing: standing}
 	}
-	marked := &state.Signal{Reason: schemas.ReasonUnschedulable, Since: noon, Message: "No node has room."}
+	marked := &state.Signal{Reason: schemas.ReasonUnschedulable, Since: noon, Message: "No node has room. A new one would."}
 	pool := func(pool schemas.PoolChanged) []*state.PoolStatus { return []*state.PoolStatus{{PoolChanged: pool}} }
 	for want, facts := range map[string]Facts{
 		"It can never run: queue root.a allows 2 cpu in all.": {Signal: denied(3), Limit: limit(state.Standing{Max: cores(2)})},

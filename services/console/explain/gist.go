@@ -24,10 +24,16 @@ func (f Facts) Gist(now time.Time) string {
 		gist = "Queue " + f.Queue.HeldBy + " is held: " + f.Queue.Hold
 	case reason == schemas.ReasonUnschedulable && len(f.Pools) > 0:
 		gist = f.gistOfMark(now)
+	case reason == schemas.ReasonUnschedulable, reason == schemas.ReasonPoolAtMaximum, reason == schemas.ReasonAutoscalingDisabled, reason == schemas.ReasonNoMatchingPool:
+		// The rest of these messages is advice, or goes through the other pools.
+		gist, _, _ = strings.Cut(strings.TrimPrefix(f.Signal.Message, "No pool could host this pod. "), ". ")
+		if gist != "" {
+			gist = strings.TrimSuffix(gist, ".") + "."
+		}
 	}
 	switch {
 	case gist == "":
-		return cmp.Or(strings.TrimPrefix(f.Signal.Message, "No pool could host this pod. "), phraseOf(f.Signal).summary)
+		return cmp.Or(f.Signal.Message, phraseOf(f.Signal).summary)
 	case f.Attempt != nil && f.Attempt.Reserves != nil:
 		return gist + " It reserves what frees up."
 	case f.Attempt != nil && f.Attempt.Behind != state.Behind{}:
@@ -47,7 +53,7 @@ func (f Facts) gistOfQuota() string {
 			return fmt.Sprintf("It can never run: %s allows %s in all.", limit.Limit, most)
 		}
 		if wanted > 0 && wanted > left {
-			short = append(short, resources.Amount{Name: most.Name, Value: max(0, left)}.Figure()+" of "+most.String())
+			short = append(short, resources.Amount{Name: most.Name, Value: max(0, left)}.Figure()+" of "+strings.Replace(most.String(), resources.FlavorPrefix, "", 1))
 		}
 	}
 	who := strings.ToUpper(limit.Limit.String()[:1]) + limit.Limit.String()[1:]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -13,7 +14,10 @@ import (
 )
 
 func (f Facts) explainQuota(e *draft) {
-	limit := f.Limit
+	limit, source := f.Limit, config.QueuesFile
+	if f.Object != "" {
+		source = "the Queue object " + f.Object
+	}
 	e.Summary = "It waits for quota: " + limit.Limit.String() + " has too little left. A new node would not help."
 	var lacking, tooLarge resources.List
 	for _, most := range limit.Max {
@@ -40,18 +44,18 @@ func (f Facts) explainQuota(e *draft) {
 	}
 	if len(tooLarge) > 0 {
 		e.Summary, e.Line = "It can never run: "+strings.ToLower(f.asker())+" asks for more than "+limit.Limit.String()+" may use at all.", nil
-		e.advise("Asking for at most %s, using another queue, or a higher limit in queues.yaml. Waiting will not help.", tooLarge)
+		e.advise("Asking for at most %s, using another queue, or a higher limit in %s. Waiting will not help.", tooLarge, source)
 		return
 	}
 	f.explainHolders(e)
 	switch {
 	case len(lacking) > 0:
 		e.advise("Pods under that limit ending, until %s more is free.", lacking)
-		e.advise("A smaller request, or a higher limit for %s in queues.yaml.", limit.Limit)
+		e.advise("A smaller request, or a higher limit for %s in %s.", limit.Limit, source)
 	case limit.MaxApplications > 0 && f.Resource == quota.Applications:
 		e.Short = []string{quota.Applications}
 		e.say("The limit is %s at a time, counting those that wait for nodes.", wording.Count(int(limit.MaxApplications), "application"))
-		e.advise("An application under that limit ending, or a higher maxapplications in queues.yaml.")
+		e.advise("An application under that limit ending, or a higher maxapplications in %s.", source)
 	case len(f.Reservations) > 0:
 		e.say("What is left of the limit would be enough, but is reserved.")
 	default:

@@ -17,10 +17,11 @@ export function freeze(wanted) {
     if (control instanceof HTMLInputElement) control.readOnly = wanted;
     if (control instanceof HTMLSelectElement) control.disabled = wanted;
   }
+  for (const link of document.querySelectorAll("#board a")) link.ariaDisabled = wanted ? "true" : null;
 }
 
 addEventListener("click", (event) => {
-  if (!(event.target instanceof Element && event.target.closest("button[aria-disabled=true]"))) return;
+  if (!(event.target instanceof Element && event.target.closest(":is(a, button)[aria-disabled=true]"))) return;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });

@@ -90,9 +90,12 @@ function patch(old, fresh) {
  */
 export function showRows(id, rows, whenEmpty) {
   const table = /** @type {HTMLTableElement} */ (byId(id).querySelector("table"));
-  // On a narrow screen each cell shows its column's title.
+  // On a narrow screen a cell shows its column's title, and one that says nothing is left out.
   const titles = [...table.querySelectorAll("thead th")].map((heading) => heading.textContent ?? "");
-  for (const row of rows) [...row.children].forEach((cell, at) => cell.setAttribute("data-title", titles[at] ?? ""));
+  for (const [at, cell] of rows.flatMap((row) => [...[...row.children].entries()])) {
+    cell.setAttribute("data-title", titles[at] ?? "");
+    cell.toggleAttribute("data-blank", cell.textContent?.trim() === "–");
+  }
   table.hidden = rows.length === 0;
   show(table.tBodies[0], ...rows);
   show(/** @type {Element} */ (byId(id).querySelector(".empty")), rows.length === 0 && whenEmpty);
@@ -111,8 +114,10 @@ export const showTiles = (id, tiles) => show(byId(id), ...tiles.map(([label, val
  */
 export function name(text) {
   const characters = [...(text || "–")];
-  if (characters.length <= longestName) return el("bdi", {}, characters.join(""));
-  return el("bdi", { title: characters.join("") }, `${characters.slice(0, longestName / 2).join("")}…${characters.slice(-longestName / 2).join("")}`);
+  /** @param {string[]} part */
+  const breakable = (part) => part.join("").split(/(?<=[./@_])/).flatMap((piece) => [el("wbr"), piece]).slice(1);
+  if (characters.length <= longestName) return el("bdi", {}, ...breakable(characters));
+  return el("bdi", { title: characters.join("") }, ...breakable([...characters.slice(0, longestName / 2), "…", ...characters.slice(-longestName / 2)]));
 }
 
 /**

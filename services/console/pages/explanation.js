@@ -71,8 +71,8 @@ function holders({ limit, short = [] }) {
   const matters = (list = {}) => resources(Object.fromEntries(Object.entries(list).filter(([resource]) => short.includes(resource))), "") || resources(list, "a place");
   const others = limit.users - limit.holders.length;
   const users = limit.holders.flatMap((holder) => fact(name(holder.user), [
-    holder.used && `uses ${matters(holder.used)} (${counted(holder.running, "running pod")})`,
-    holder.grants > 0 && `is promised ${matters(holder.granted)} (${counted(holder.grants, "waiting pod")})`,
+    holder.used && `uses ${matters(holder.used)} in ${counted(holder.running, "running pod")}`,
+    holder.grants > 0 && `is promised ${matters(holder.granted)} for ${counted(holder.grants, "waiting pod")}`,
   ].filter(Boolean).join(" and ")));
   return part(`Who holds the quota of ${describeLimit(limit.limit)}`, "div.holders", [
     el("div", {}, ...quota(limit)),

@@ -97,7 +97,7 @@ function unit(resource, size, beside) {
  * @param {string[]} beside the resources that it is shown with
  */
 export function quantity(resource, amount, limit, beside = []) {
-  const [divisor, label] = unit(resource, limit || amount, beside);
+  const [divisor, label] = resource === "applications" && (limit ?? amount) === 1 ? [1, "application"] : unit(resource, limit || amount, beside);
   return `${number(amount / divisor)}${limit === undefined ? "" : ` / ${number(limit / divisor)}`}\u00a0${label}`;
 }
 
@@ -118,5 +118,6 @@ export function resources(list, whenEmpty = "–", beside = Object.keys(list ?? 
   /** @param {boolean} models */
   const listed = (models) => amounts.filter(([resource]) => isModel(resource) === models).map(([resource, amount]) => quantity(resource, amount, undefined, beside)).join(" · ");
   const [plain, models] = [listed(false), listed(true)];
-  return plain && models ? `${plain} (${models})` : plain || models || whenEmpty;
+  if (!plain || !models) return plain || models || whenEmpty;
+  return amounts.some(([resource]) => isDevice(resource) && !isModel(resource)) ? `${plain} (${models})` : `${plain} · ${models}`;
 }

@@ -12,7 +12,7 @@ export const gpuTotals = panel("gpu-totals", "the GPUs in use", "gpus", async ({
   const used = inOrder(root?.used ?? {}).filter(([resource]) => isDevice(resource));
   const names = used.map(([resource]) => resource);
   /** @type {[string, string][]} */
-  const tiles = used.length > 0 ? used.map(([resource, amount]) => [`${labelOf(resource, names)} in use`, number(amount)]) : [["GPU in use", "0"]];
+  const tiles = used.length > 0 ? used.map(([resource, amount]) => [`In use: ${labelOf(resource, names)}`, number(amount)]) : [["In use: GPU", "0"]];
   if (idle) tiles.push(["Measured, of those held", `${number(idle.measured)} of ${number(idle.held)}`], ["Idle", number(idle.idle)]);
   return () => showTiles("gpu-totals", tiles);
 });
@@ -30,7 +30,7 @@ export const idleGpus = section({
       el("td.number", {}, duration(pod.seconds)),
       el("td.number", {}, number(pod.gpuSeconds / 3600)))),
   empty({ idleGpus: idle }) {
-    if (!idle) return "The use of GPUs is not being measured. That takes gpuUse in tidemark.yaml, and a Prometheus that answers.";
+    if (!idle) return "There is no sample of the use of GPUs. That takes gpuUse in tidemark.yaml, and a Prometheus that answers.";
     return idle.measured < idle.held ? "None of the GPUs that are measured is idle." : "No pod holds an idle GPU.";
   },
 });

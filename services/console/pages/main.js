@@ -171,6 +171,12 @@ byId("board").addEventListener("input", () => {
   }, typingPauseMs);
 });
 byId("board").addEventListener("turn", refresh);
+byId("queue-list").addEventListener("click", ({ target }) => {
+  // Its links search the waiting pods, which may be off the screen or in another view.
+  if (!(target instanceof HTMLAnchorElement)) return;
+  if (target.hash === location.hash) byId("waiting").focus();
+  else addEventListener("hashchange", () => byId("waiting").focus(), { once: true });
+});
 byId("theme").addEventListener("change", () => useTheme(stored("localStorage", "tidemark.theme", field("theme").value)));
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden && !paused) refresh();

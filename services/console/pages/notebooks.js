@@ -36,7 +36,9 @@ export const servers = section({
       el("td.number", {}, server.started ? age(server.started) : "–"),
       el("td.number", {}, server.idleSince ? age(server.idleSince) : "–"),
       el("td.tight", {}, ...stop(server)))),
-  empty: "The idle-culler watches no server. It looks where culling in tidemark.yaml tells it to.",
+  empty: ({ problems }) => (problems.some(({ code }) => code === "culler-cannot-see")
+    ? "The idle-culler has not listed every hub's servers, so there may be some."
+    : "The idle-culler watches no server. It looks where culling in tidemark.yaml tells it to."),
 });
 
 export const culls = section({

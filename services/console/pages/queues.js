@@ -21,7 +21,7 @@ export function quota({ max = {}, used = {}, granted = {}, maxApplications, appl
     return row;
   });
   if (maxApplications) {
-    gauges.push(gauge(applications, maxApplications, applications >= maxApplications ? "warn" : "accent", `${number(applications)} / ${number(maxApplications)} applications`));
+    gauges.push(gauge(applications, maxApplications, applications >= maxApplications ? "warn" : "accent", quantity("applications", applications, maxApplications)));
   }
   if (gauges.length === 0) return [running > 0 && `${resources(used)} `, el("span.muted.tight", {}, "(no maximum)")];
   const unlimited = resources(Object.fromEntries(Object.entries(used).filter(([resource]) => max[resource] === undefined)), "", names);
@@ -65,7 +65,7 @@ function row(queue, nested) {
 
 export const queues = section({
   id: "queue-list",
-  sizes: { now: 8, queues: 50 },
+  sizes: { now: 8, queues: 25 },
   read: (page) => get("/queues", { ...page, q: field("queue").value.trim(), order: field("order").value === "tree" ? "" : "fullest" }),
   rows(/** @type {List<Queue>} */ { items }) {
     const above = new Set();

@@ -103,7 +103,7 @@ func (r *records) factsOf(signal *state.Signal) (f explain.Facts) {
 		denial := r.denial(f.Signal)
 		f.Limit, f.Resource = r.statusOf(denial.Limit), denial.Resource
 		if f.Limit != nil {
-			f.Children = r.childrenOf(denial.Limit)
+			f.Children, f.Object = r.childrenOf(denial.Limit), r.objectsByQueue()[denial.Limit.Queue]
 			f.Line = r.lineOf(lead, func(other *state.Signal) bool { return r.denial(other).Limit == denial.Limit })
 		}
 	case schemas.ReasonUnschedulable:

@@ -62,15 +62,22 @@ func (r *records) describeQueues() []*api.Queue {
 			denied[r.denial(signal).Limit]++
 		}
 	}
-	objects := map[string]string{}
-	for _, object := range r.queueObjects {
-		objects[object.Path()] = object.Name
-	}
+	objects := r.objectsByQueue()
 	queues := make([]*api.Queue, 0, len(r.queues))
 	for _, status := range r.queues {
 		queues = append(queues, &api.Queue{QueueStatus: *status, Denied: denied[schemas.Limit{Queue: status.Name}], Object: objects[status.Name]})
 	}
 	return queues
+}
+
+func (r *records) objectsByQueue() map[string]string {
+	objects := map[string]string{}
+	for _, object := range r.queueObjects {
+		if path := object.Path(); path != "" {
+			objects[path] = object.Name
+		}
+	}
+	return objects
 }
 
 // fullnessOf names what is used up, and gives the largest part of any maximum that is taken. A maximum of 0 forbids, and is never full.

@@ -77,7 +77,7 @@ func (q *Queue) clone(byPath map[string]*Queue) *Queue {
 // declare fills in a new queue, or one that OnlyHolds. The template may be nil.
 func (q *Queue) declare(spec cluster.QueueSpec, parent *Queue, template *Allowance) {
 	hold := q.Properties.Hold
-	q.Leaf = true
+	q.Leaf, q.FromObject = true, true
 	q.Allowance = Allowance{Guaranteed: spec.Guaranteed, Max: spec.Max, MaxApplications: spec.MaxApplications, Properties: parent.Properties.inheritable()}
 	q.Properties.Hold = hold
 	if template != nil {

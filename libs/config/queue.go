@@ -13,8 +13,10 @@ import (
 type Queue struct {
 	// Path is in lower case, as in "root.students".
 	Path string
-	// Leaf is true if the queue takes pods, and false if it takes queues.
+	// Leaf is true if the queue takes pods, and false if it takes only queues.
 	Leaf bool
+	// FromObject is true if a Queue object declares it. It is then a Leaf even if it has children.
+	FromObject bool
 	Allowance
 	// Access joins the queue's own submitacl and adminacl.
 	Access ACL

@@ -112,7 +112,7 @@ func (w *worker) configure(published *state.Config) {
 		return
 	}
 	var wanted settings
-	if parsed, problems := config.Parse(published.Queues, published.Settings); parsed != nil {
+	if parsed, problems := config.ParsePublished(published); parsed != nil {
 		wanted.Culling = parsed.Settings.Culling
 		if slices.ContainsFunc(wanted.Policies(), (*config.CullPolicy).UsesGPUs) {
 			wanted.gpuUse = parsed.Settings.GPUUse

@@ -10,7 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/cluster/trim"
 	"github.com/tidemark-dev/tidemark/schemas"
 	"github.com/tidemark-dev/tidemark/tests/lab"
@@ -29,6 +33,7 @@ func TestTheChartsAccountsSufficeForVolumesWarmRequestsAndCulling(t *testing.T) 
 	r.Create(lab.Node("node").CPU(16))
 
 	r.warmAndExpire() // first, since a pod of the same second would take a seat
+	r.useObjects()
 	r.bindVolumes()
 	require.NoError(t, hub.Spawn(t.Context(), lab.Server("ada")))
 	hub.Set(lab.Away, "ada")
@@ -61,19 +66,40 @@ func (r *release) bindVolumes() {
 	r.AwaitState("matching", lab.Bound)
 }
 
-func (r *release) warmAndExpire() {
+func (r *release) warmFor(lifetime string) {
 	program, err := lab.Binary(r.t.Context(), "tidemark")
 	require.NoError(r.t, err)
 	admin, err := r.Kubeconfig(lab.Admin)
 	require.NoError(r.t, err)
-	warmFor := func(lifetime string) {
-		said, err := exec.CommandContext(r.t.Context(), program, "warm", "talk", "--requests", "cpu=1", "--seats", "2", "--for", lifetime,
-			"--kubeconfig", admin, "--server", r.address("console-0", 8470)).CombinedOutput()
-		require.NoError(r.t, err, "%s", said)
+	said, err := exec.CommandContext(r.t.Context(), program, "warm", "talk", "--requests", "cpu=1", "--seats", "2", "--for", lifetime,
+		"--kubeconfig", admin, "--server", r.address("console-0", 8470)).CombinedOutput()
+	require.NoError(r.t, err, "%s", said)
+}
+
+// useObjects installs the definitions under a running request, and has a Queue accepted.
+func (r *release) useObjects() {
+	ctx, client := r.t.Context(), dynamic.NewForConfigOrDie(r.Config)
+	hasStatus := func(resource schema.GroupVersionResource, name string) bool {
+		object, err := client.Resource(resource).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && object.Object["status"] != nil
 	}
-	warmFor("1h")
+	r.warmFor("1h")
+	r.helm("upgrade", "tidemark", chartDir, "--reuse-values", "--no-hooks", "--set", "crds.install=true")
+	r.Await("the request is migrated", func() bool { return hasStatus(cluster.WarmRequests, "talk") })
+	_, err := client.Resource(cluster.Queues).Create(ctx, &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": cluster.API.String(), "kind": "Queue", "metadata": map[string]any{"name": "vision"}, "spec": map[string]any{"parent": "root"},
+	}}, metav1.CreateOptions{})
+	require.NoError(r.t, err)
+	r.warmFor("1s")
+	r.Await("the Queue is accepted, and the request is gone", func() bool {
+		return hasStatus(cluster.Queues, "vision") && !hasStatus(cluster.WarmRequests, "talk") && len(r.placeholders()) == 0
+	})
+}
+
+func (r *release) warmAndExpire() {
+	r.warmFor("1h")
 	r.Await("the seats are warm", func() bool { return r.placeholdersAre(lab.Bound) })
-	warmFor("1s")
+	r.warmFor("1s")
 	r.Await("the request and its seats are gone", func() bool {
 		_, err := r.Client.CoreV1().ConfigMaps(lab.Namespace).Get(r.t.Context(), trim.WarmConfigMapName("talk"), metav1.GetOptions{})
 		return apierrors.IsNotFound(err) && len(r.placeholders()) == 0

@@ -99,6 +99,9 @@ func namedResources(c *config.Config, namespaces []*cluster.Namespace) map[strin
 	var visit func(*config.Queue)
 	visit = func(queue *config.Queue) {
 		place := config.QueuesFile + ", the queue " + queue.Path
+		if queue.FromObject {
+			place = "the cluster, the Queue of " + queue.Path
+		}
 		note(place, queue.Max, queue.Guaranteed)
 		if queue.Template != nil {
 			note(place, queue.Template.Max, queue.Template.Guaranteed)

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ func (e *exam) reviewConfig() {
 	for _, pod := range e.Pods {
 		note(pod.Pod)
 	}
-	e.problems = review.Problems(verdict, seen)
+	e.problems = append(review.Problems(verdict, seen), review.QueueObjects(e.Queues)...)
 	e.withoutNamespaces = review.Problems(verdict, &review.Cluster{Resources: seen.Resources})
 }
 
@@ -84,6 +85,15 @@ func (e *exam) checkResourceNames() {
 
 func (e *exam) checkQueueNames() {
 	e.findEach(e.problemsOf(UnknownQueue), e.configSubject(), "A setting names a queue that does not exist, so it applies to no pod.")
+}
+
+func (e *exam) checkQueueObjects() {
+	refused := slices.Clone(e.problemsOf(RefusedQueue))
+	for i := range refused {
+		refused[i].Fix = cmp.Or(refused[i].Fix, "correct the Queue with kubectl edit, or delete it")
+	}
+	e.findEach(refused, "queues", "A Queue object is refused, so what it now says is not in force.")
+	e.findEach(e.problemsOf(DeletedQueue), "queues", "A Queue object is gone, and its limits still hold.")
 }
 
 func (e *exam) checkNamespaceQuotas() {

@@ -102,6 +102,12 @@ var faults = map[Code]func(*campus){
 			s.LastGood = true
 		})
 	},
+	RefusedQueue: planting(func(s *snapshot.Snapshot) {
+		s.Queues = []state.QueueObject{{Name: "team", Live: &cluster.Queue{}, Reason: state.QueueInvalidParent, Message: "its parent does not exist"}}
+	}),
+	DeletedQueue: planting(func(s *snapshot.Snapshot) {
+		s.Queues = []state.QueueObject{{Name: "team", LastGood: &cluster.Queue{}, InForce: true}}
+	}),
 	ClaimsUnanswered: planting(emptyGPUPool, markedClaim(time.Hour)),
 	UncountedDevices: planting(withDevices, limitedGPUs),
 	SharedDevices:    planting(heldBy("researchjob", false), heldBy("unihub", false)),

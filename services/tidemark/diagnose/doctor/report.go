@@ -42,6 +42,8 @@ const (
 	InvalidConfig   Code = state.ProblemConfigRefused
 	UnknownResource Code = state.ProblemUnknownResource
 	UnknownQueue    Code = state.ProblemUnknownQueue
+	RefusedQueue    Code = state.ProblemQueueRefused
+	DeletedQueue    Code = state.ProblemQueueDeleted
 	NamespaceQuota  Code = state.ProblemNamespaceQuota
 
 	CullerScope   Code = state.ProblemCullerScope

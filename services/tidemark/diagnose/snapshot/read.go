@@ -62,8 +62,8 @@ func Read(ctx context.Context, client *kube.Client, options Options) (*Snapshot,
 		part Part
 		read func(context.Context) error
 	}{
-		{Version, r.readVersion}, {Namespaces, r.readNamespaces}, {Configuration, r.readConfig}, {Feeds, r.readFeeds}, {BootTimes, r.readBoots},
-		{AutoscalerStatus, r.readAutoscalerStatus}, {PoolObjects, r.readGroups}, {PriorityClasses, r.readClasses},
+		{Version, r.readVersion}, {Namespaces, r.readNamespaces}, {Configuration, r.readConfig}, {QueueObjects, r.readQueues},
+		{Feeds, r.readFeeds}, {BootTimes, r.readBoots}, {AutoscalerStatus, r.readAutoscalerStatus}, {PoolObjects, r.readGroups}, {PriorityClasses, r.readClasses},
 		{Nodes, r.readNodes}, {DaemonSets, r.readDaemonSets}, {Workloads, r.readWorkloads}, {Budgets, r.readBudgets}, {Pods, r.readPods},
 		{Devices, r.readDevices},
 	} {

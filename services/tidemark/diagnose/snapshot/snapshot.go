@@ -31,6 +31,7 @@ const (
 	// OtherNamespaces is unread where pods and workloads were asked for in one namespace only.
 	OtherNamespaces  Part = "other namespaces"
 	Configuration    Part = "Tidemark's configuration"
+	QueueObjects     Part = "Queue objects"
 	Feeds            Part = "the copies of calendar feeds"
 	BootTimes        Part = "measured boot times"
 	AutoscalerStatus Part = "Cluster Autoscaler's status"
@@ -73,6 +74,8 @@ type Snapshot struct {
 	LastGood       bool
 	// NoLastGood says why none does, if the ConfigMap is refused.
 	NoLastGood error
+	// Queues has the Queue objects, judged as the watcher would. Config has those that are in force.
+	Queues []state.QueueObject
 	// Feeds is read only if the configuration names one.
 	Feeds calendarfeed.Copies
 	// Reported has the problems of the running Tidemark. Read leaves it nil, which means not asked.

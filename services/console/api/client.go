@@ -22,6 +22,9 @@ const (
 	askAgainAfter  = 200 * time.Millisecond
 )
 
+// StartPatience lets a command follow the start of Tidemark at once.
+const StartPatience = 3 * time.Second
+
 // ErrNotFound is in the error for something that the API does not have.
 var ErrNotFound = errors.New("not found")
 

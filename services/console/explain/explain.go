@@ -111,7 +111,7 @@ func (f Facts) Explain(now time.Time) api.Explanation {
 		f.explainReason(&e, now)
 	}
 	if !f.Promoted.IsZero() {
-		e.say("An operator promoted %s%s, so it is first in queue %s but for later promotions. That lifts no limit and no hold.", strings.ToLower(f.asker()), ago(f.Promoted, now), signal.Ask.Queue)
+		e.say("An operator promoted %s%s to the front of queue %s. That lifts no limit and no hold.", strings.ToLower(f.asker()), ago(f.Promoted, now), signal.Ask.Queue)
 	}
 	// Of the pods that wait for quota or room, only one that can never run has no line.
 	if e.Line != nil || signal.Reason == schemas.ReasonPoolAtMaximum || signal.Reason == schemas.ReasonAutoscalingDisabled {

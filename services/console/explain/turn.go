@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/queuepath"
+	"github.com/tidemark-dev/tidemark/libs/quota"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 	"github.com/tidemark-dev/tidemark/libs/state"
 	"github.com/tidemark-dev/tidemark/libs/wording"
@@ -26,7 +27,11 @@ func (f Facts) explainReservations(e *draft, now time.Time) {
 	for _, r := range f.Reservations {
 		var kept []string
 		for _, part := range r.Quota {
-			kept = append(kept, fmt.Sprintf("%s of the quota of %s", resources.Amount{Name: part.Resource, Value: part.Amount}, part.Limit))
+			amount := resources.Amount{Name: part.Resource, Value: part.Amount}.String()
+			if part.Resource == quota.Applications {
+				amount = wording.Count(part.Amount, "application")
+			}
+			kept = append(kept, amount+" of the quota of "+part.Limit.String())
 		}
 		for _, part := range r.Room[:min(len(r.Room), maxNamedNodes)] {
 			kept = append(kept, fmt.Sprintf("%s on node %s", withoutPods(part.Requests), part.Node))

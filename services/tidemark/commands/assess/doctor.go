@@ -163,6 +163,7 @@ func (f *doctorFlags) askTidemark(ctx context.Context, taken *snapshot.Snapshot)
 	if err != nil {
 		return err
 	}
+	client.Patience = api.StartPatience
 	status, err := api.Get[api.Status](ctx, client, "/status")
 	switch {
 	case err != nil:

@@ -15,9 +15,6 @@ import (
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
 )
 
-// startPatience lets a command follow the start of Tidemark at once.
-const startPatience = 3 * time.Second
-
 // stateFlags is what the commands that show the API's answers share.
 type stateFlags struct {
 	api    cli.API
@@ -36,7 +33,7 @@ func (f *stateFlags) print(command *cobra.Command, view api.View, value any, tex
 
 func connect(ctx context.Context, finder *cli.API) (api.Client, error) {
 	client, err := finder.Client(ctx)
-	client.Patience = startPatience
+	client.Patience = api.StartPatience
 	return client, err
 }
 

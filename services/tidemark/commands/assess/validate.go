@@ -4,7 +4,6 @@ package assess
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/wording"
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/tidemark/manifests"
 )
 
 // Validate returns `tidemark validate`.
@@ -48,14 +48,14 @@ To check Queues against their parents too, give the configuration as FILE and th
 					return err
 				}
 			}
-			var objects *objectsFile
+			var objects *manifests.File
 			if command.Flags().Changed("objects") {
 				content, err := readUpTo(objectsPath, config.MaxManifestBytes)
 				if err != nil {
 					return err
 				}
-				objects = readObjects(objectsPath, content)
-				if objects.found == 0 && !objects.Failed() {
+				objects = manifests.Read(objectsPath, content)
+				if objects.Found == 0 && !objects.Failed() {
 					objects.WarnAt(yamlfile.Position{}, "the file has no object of %s", cluster.API)
 				}
 			}
@@ -67,21 +67,13 @@ To check Queues against their parents too, give the configuration as FILE and th
 	return command
 }
 
-func validateFile(name string, lastGood *corev1.ConfigMap, objects *objectsFile, input io.Reader, output io.Writer) (err error) {
-	var content []byte
-	known := config.Circumstances{LastGood: lastGood, Now: time.Now()}
-	if name == "-" {
-		name, known.Beside = "stdin", func(string) ([]byte, error) { return nil, fs.ErrNotExist }
-		content, err = io.ReadAll(io.LimitReader(input, config.MaxManifestBytes+1))
-	} else {
-		content, err = readUpTo(name, config.MaxManifestBytes)
-		known.Beside = cli.Beside(name)
-	}
+func validateFile(path string, lastGood *corev1.ConfigMap, objects *manifests.File, input io.Reader, output io.Writer) error {
+	file, err := cli.ReadConfigFile(path, input)
 	if err != nil {
 		return err
 	}
-
-	format, problems := examine(name, content, known, objects)
+	name := file.Name
+	format, problems := examine(name, file.Content, config.Circumstances{LastGood: lastGood, Now: time.Now(), Beside: file.Beside}, objects)
 	for _, problem := range problems {
 		fmt.Fprintln(output, problem)
 	}
@@ -97,10 +89,10 @@ func validateFile(name string, lastGood *corev1.ConfigMap, objects *objectsFile,
 }
 
 // examine takes nil where no objects are given besides the file.
-func examine(name string, content []byte, known config.Circumstances, objects *objectsFile) (format config.Format, problems yamlfile.Problems) {
+func examine(name string, content []byte, known config.Circumstances, objects *manifests.File) (format config.Format, problems yamlfile.Problems) {
 	var parsed *config.Config
-	if own := readObjects(name, content); own.found > 0 {
-		format, problems = config.Format("file of "+wording.Count(own.found, "object")), own.Problems()
+	if own := manifests.Read(name, content); own.Found > 0 {
+		format, problems = config.Format("file of "+wording.Count(own.Found, "object")), own.Problems()
 	} else {
 		format, parsed, problems = config.Examine(name, content, known)
 	}
@@ -109,7 +101,7 @@ func examine(name string, content []byte, known config.Circumstances, objects *o
 	}
 	// A tidemark.yaml alone says nothing of parents.
 	if parsed != nil && format != config.SettingsFile {
-		problems = objects.judge(parsed).StillTrue(problems)
+		problems = objects.Judge(parsed).StillTrue(problems)
 	}
 	return format, append(problems, objects.Problems()...)
 }

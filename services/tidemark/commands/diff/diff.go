@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 	"github.com/tidemark-dev/tidemark/services/console/api"
 	"github.com/tidemark-dev/tidemark/services/tidemark/cli"
+	"github.com/tidemark-dev/tidemark/services/tidemark/manifests"
 	"github.com/tidemark-dev/tidemark/services/tidemark/preview"
 )
 
@@ -31,7 +33,7 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "diff FILE",
 		Short: "Say what a configuration would change, and whom it would strand, put over quota or preempt",
-		Long: `Compare a queues.yaml, a tidemark.yaml or the whole ConfigMap with the configuration in force, and
+		Long: `Compare a queues.yaml, a tidemark.yaml, the whole ConfigMap or Queue objects with what is in force, and
 rehearse both on the cluster as it stands. Nothing is changed. FILE may be - for standard input.
 One file is taken together with the other one that is in force.
 
@@ -51,7 +53,7 @@ The exit status is 0 unless the file would be refused, or the cluster cannot be 
 	}
 	o.api.AddFlags(command)
 	o.output.AddFlags(command)
-	command.Flags().BoolVar(&o.failOnHarm, "fail-on-harm", false, "also fail if a pod would be stranded or preempted, or a limit newly exceeded")
+	command.Flags().BoolVar(&o.failOnHarm, "fail-on-harm", false, "also fail if a pod would be stranded or preempted, a limit newly exceeded or an object refused")
 	return command
 }
 
@@ -69,21 +71,34 @@ func (o *options) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	proposed, problems := config.Propose(file.Name, file.Content, config.Text{Queues: inForce.Queues, Settings: inForce.Settings}, live.Now, file.Beside)
+	proposal, problems := propose(file, inForce, live.Now)
 	for _, problem := range problems {
 		notes.Line("%s", problem.String())
 	}
 	if count := len(problems.Errors()); count > 0 {
 		return fmt.Errorf("%s would be refused, and change nothing: %s", file.Name, wording.Count(count, string(yamlfile.Error)))
 	}
-	found, err := preview.Of(live, preview.Proposal{Text: proposed})
+	found, err := preview.Of(live, proposal)
 	if err == nil {
 		err = o.output.Print(command.OutOrStdout(), found, func(p *cli.Printer) { printPreview(p, found) })
 	}
 	if err == nil && o.failOnHarm && found.Harms() {
-		err = fmt.Errorf("%s would strand or preempt pods, or put them over quota", file.Name)
+		err = fmt.Errorf("%s would do harm", file.Name)
 	}
 	return err
+}
+
+// propose leaves out the warnings of queues that objects declare.
+func propose(file cli.ConfigFile, inForce *state.Config, now time.Time) (preview.Proposal, yamlfile.Problems) {
+	text := config.Text{Queues: inForce.Queues, Settings: inForce.Settings}
+	if objects := manifests.Read(file.Name, file.Content); objects.Found > 0 {
+		return preview.Proposal{Text: text, Queues: objects.Queues}, objects.Problems()
+	}
+	text, problems := config.Propose(file.Name, file.Content, text, now, file.Beside)
+	if joined, _ := config.ParsePublished(&state.Config{Queues: text.Queues, Settings: text.Settings, Objects: inForce.Objects}); joined != nil && len(problems.Errors()) == 0 {
+		problems = joined.StillTrue(problems)
+	}
+	return preview.Proposal{Text: text}, problems
 }
 
 func (o *options) readCluster(ctx context.Context, notes *cli.Printer) (live preview.Cluster, err error) {

@@ -1,4 +1,5 @@
-package assess
+// Package manifests reads files of Queue and WarmRequest objects.
+package manifests
 
 import (
 	"bufio"
@@ -21,18 +22,19 @@ import (
 	"github.com/tidemark-dev/tidemark/libs/yamlfile"
 )
 
-// objectsFile is a file of manifests, each checked on its own.
-type objectsFile struct {
+// File is a file of manifests, each checked on its own.
+type File struct {
 	yamlfile.Report
-	// found counts those of Tidemark's API.
-	found  int
-	queues []*cluster.Queue
+	// Found counts those of Tidemark's API.
+	Found int
+	// Queues has those without a fault.
+	Queues []*cluster.Queue
 	names  map[string]bool
 }
 
-// readObjects reads YAML documents, and Lists as kubectl prints them.
-func readObjects(name string, content []byte) *objectsFile {
-	f := &objectsFile{Report: yamlfile.Report{File: name}, names: map[string]bool{}}
+// Read reads YAML documents, and Lists as kubectl prints them.
+func Read(name string, content []byte) *File {
+	f := &File{Report: yamlfile.Report{File: name}, names: map[string]bool{}}
 	if len(content) > config.MaxManifestBytes {
 		f.ErrorAt(yamlfile.Position{}, "the file is larger than %d MiB", config.MaxManifestBytes>>20)
 		return f
@@ -66,13 +68,13 @@ func readObjects(name string, content []byte) *objectsFile {
 	}
 }
 
-func (f *objectsFile) add(object *unstructured.Unstructured) {
+func (f *File) add(object *unstructured.Unstructured) {
 	subject, problem := wording.Escape(object.GetKind())+" "+wording.Quote(object.GetName()), ""
 	if object.GroupVersionKind().Group != cluster.API.Group {
 		f.WarnAt(yamlfile.Position{}, "%s is not checked", subject)
 		return
 	}
-	f.found++
+	f.Found++
 	switch kind := object.GetKind(); {
 	case object.GetAPIVersion() != cluster.API.String() || kind != "Queue" && kind != "WarmRequest":
 		problem = fmt.Sprintf("there are only Queue and WarmRequest, in %s", cluster.API)
@@ -83,7 +85,7 @@ func (f *objectsFile) add(object *unstructured.Unstructured) {
 	default:
 		queue := trim.Queue(object)
 		if problem = queue.Problem; problem == "" {
-			f.queues = append(f.queues, queue)
+			f.Queues = append(f.Queues, queue)
 		}
 	}
 	f.names[subject] = true
@@ -92,9 +94,9 @@ func (f *objectsFile) add(object *unstructured.Unstructured) {
 	}
 }
 
-// judge reports the Queues that a configuration would refuse if they were new, and returns it with the others.
-func (f *objectsFile) judge(file *config.Config) *config.Config {
-	result := queueobjects.Compile(file, queueobjects.Join(nil, f.queues), nil)
+// Judge reports the Queues that a configuration would refuse if they were new, and returns it with the others.
+func (f *File) Judge(file *config.Config) *config.Config {
+	result := queueobjects.Compile(file, queueobjects.Join(nil, f.Queues), nil)
 	for _, o := range result.Objects {
 		if o.Reason != state.QueueAccepted {
 			f.ErrorAt(yamlfile.Position{}, "Queue %s: %s", wording.Quote(o.Name), o.Message)

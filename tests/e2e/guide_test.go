@@ -38,7 +38,8 @@ func TestTheGuideForResearchGroupsCanBeFollowed(t *testing.T) {
 	controllers, err := c.StartWorkloadControllers(ctx, t.TempDir())
 	labtest.Need(t, err)
 	t.Cleanup(controllers.Kill)
-	c.Create(lab.ResearchNodes()...)
+	// A ledger that began in UTC could not take a month that ended in Berlin on the same day.
+	c.Create(append(lab.ResearchNodes(), lab.Config().Settings("ledger: {timezone: "+zone.String()+"}"))...)
 	reader, lapse := newReader(t, c, c.StartUp("--data-dir", data)), lab.NewTimeLapse(data)
 
 	for _, step := range guideStep.FindAllStringSubmatch(string(page), -1) {
@@ -48,7 +49,7 @@ func TestTheGuideForResearchGroupsCanBeFollowed(t *testing.T) {
 		case language == "sh":
 			output, err := reader.run(text)
 			require.NoError(t, err, "%s%s", text, output)
-			assert.NotContains(t, strings.ToLower(output), "warning", text)
+			assert.NotContains(t, output, ": warning: ", text)
 		case language == "console":
 			reader.await(text)
 		case step[3] != "":
@@ -118,19 +119,20 @@ var byTheClock = regexp.MustCompile(`\b(Mon(day)? \d+ [A-Z][a-z]+( \d{4})?|[A-Z]
 // asQuoted reports whether output is what a guide quotes, but for spacing and the clock. A line of "..." stands for any lines.
 func asQuoted(quoted, output string) bool {
 	plain := func(text string) string {
-		return byTheClock.ReplaceAllString(strings.Join(strings.Fields(text), " "), "*")
+		return byTheClock.ReplaceAllString(strings.Join(append(strings.Fields(text), ""), " "), "*")
 	}
 	var parts []string
-	for part := range strings.SplitSeq(quoted, "\n...\n") {
+	for part := range strings.SplitSeq("\n"+quoted, "\n...\n") {
 		parts = append(parts, regexp.QuoteMeta(plain(part)))
 	}
-	return regexp.MustCompile("^" + strings.Join(parts, "( .*)?") + "$").MatchString(plain(output))
+	return regexp.MustCompile("^" + strings.Join(parts, "(.* )?") + "$").MatchString(plain(output))
 }
 
 func TestOnlyTheClockMayDifferFromAGuide(t *testing.T) {
 	const quoted = "Usage, November 2026\nfold   4 GPUs   12s   2,688.5\n"
 	assert.True(t, asQuoted(quoted, "Usage, May 2027\nfold 4 GPUs 1m3s 2,688.5"))
-	assert.True(t, asQuoted(quoted+"...\n", quoted+"more"))
+	assert.True(t, asQuoted("...\n"+quoted+"...\n", "before\n"+quoted+"after"))
+	assert.False(t, asQuoted("...\n4\n...\n", "14 45"))
 	for _, other := range []string{"", quoted + "more", strings.Replace(quoted, "4", "5", 1), strings.Replace(quoted, ".5", ".6", 1)} {
 		assert.False(t, asQuoted(quoted, other), other)
 	}

@@ -8,7 +8,10 @@ import (
 	"github.com/tidemark-dev/tidemark/tests/lab"
 )
 
-const gpuPrices = `signal: {enabled: false}
+var ledgerZone = lab.ZoneFarFromMidnight()
+
+var monthSettings = `signal: {enabled: false}
+ledger: {timezone: ` + ledgerZone + `}
 pools:
 - {name: a100, nodeSelector: {nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB}}
 - {name: t4, nodeSelector: {nvidia.com/gpu.product: Tesla-T4}}
@@ -20,6 +23,7 @@ var theMonth = story{
 	premise: `Physics, biology and the students are each guaranteed four of twelve GPUs, and share the bill. Here Tidemark counts
 each scene for two seconds, and the script enters that in last month's ledger as two weeks (tests/lab/timelapse.go).`,
 	fixedSize: true,
+	settings:  monthSettings,
 	nodes:     lab.ResearchNodes(),
 	play: func(s *stage) {
 		var hub *lab.Hub
@@ -34,7 +38,7 @@ each scene for two seconds, and the script enters that in last month's ledger as
 		for _, name := range []string{"physics", "biology", "students"} {
 			groups = append(groups, lab.Queue(name).Set("resources", map[string]any{"guaranteed": map[string]int{gpu: 4}}))
 		}
-		s.create(lab.Config(groups...).Settings(gpuPrices + hub.Settings("timeout: 1h, every: 250ms, dryRun: true")))
+		s.create(lab.Config(groups...).Settings(monthSettings + hub.Settings("timeout: 1h, every: 250ms, dryRun: true")))
 		s.awaitPool("t4")
 		work := func(pod *lab.PodBuilder, group, product string) *lab.PodBuilder {
 			return pod.Queue("root."+group).CPU(4).Request("memory", "32Gi").Request(gpu, "1").Select(gpu+".product", product).Tolerate(gpu)
@@ -64,7 +68,7 @@ each scene for two seconds, and the script enters that in last month's ledger as
 		s.do(twoWeeksPass)
 
 		s.say("The month is over.")
-		s.do(func() error { return lapse.EndMonth(s.ctx, time.UTC) })
+		s.do(func() error { return lapse.EndMonth(s.ctx, ledgerZone) })
 		// GPU-hours, those borrowed and those idle. Two weeks have 336 hours.
 		s.tidemark(0, "report --month last", "root.physics 4,032.0 1,344.0 0 ", "root.biology 1,344.0 0 0 ", "root.students 1,344.0 0 672.0 ")
 	},

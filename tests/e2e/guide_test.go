@@ -32,17 +32,17 @@ var (
 func TestTheGuideForResearchGroupsCanBeFollowed(t *testing.T) {
 	page, err := os.ReadFile("../../docs/guides/research-groups.md")
 	require.NoError(t, err)
-	zone, err := time.LoadLocation("Europe/Berlin")
-	require.NoError(t, err)
+	// Neither the budget's week nor the month may end meanwhile.
+	zone := lab.ZoneFarFromMidnight()
+	guide := strings.ReplaceAll(string(page), "Europe/Berlin", zone)
 	c, ctx, data := labtest.New(t), t.Context(), t.TempDir()
 	controllers, err := c.StartWorkloadControllers(ctx, t.TempDir())
 	labtest.Need(t, err)
 	t.Cleanup(controllers.Kill)
-	// A ledger that began in UTC could not take a month that ended in Berlin on the same day.
-	c.Create(append(lab.ResearchNodes(), lab.Config().Settings("ledger: {timezone: "+zone.String()+"}"))...)
+	c.Create(append(lab.ResearchNodes(), lab.Config().Settings("ledger: {timezone: "+zone+"}"))...)
 	reader, lapse := newReader(t, c, c.StartUp("--data-dir", data)), lab.NewTimeLapse(data)
 
-	for _, step := range guideStep.FindAllStringSubmatch(string(page), -1) {
+	for _, step := range guideStep.FindAllStringSubmatch(guide, -1) {
 		switch language, text := step[1], step[2]; {
 		case language == "yaml":
 			reader.save(text)

@@ -30,6 +30,14 @@ type scene struct {
 	lasts     time.Duration
 }
 
+// ZoneFarFromMidnight names a time zone in which no day, and so no week or month, ends within the hour.
+func ZoneFarFromMidnight() string {
+	if time.Now().UTC().Hour() == 23 {
+		return "Asia/Tokyo"
+	}
+	return "UTC"
+}
+
 // NewTimeLapse watches the ledger of a `tidemark up` that has this --data-dir.
 func NewTimeLapse(dataDir string) *TimeLapse {
 	return &TimeLapse{dir: dataDir, store: ledger.OpenDir(dataDir)}
@@ -81,7 +89,12 @@ func (l *TimeLapse) countedAfter(ctx context.Context, moment time.Time) (sum *le
 }
 
 // EndMonth restores the scenes to the ledger as last month's usage, from that month's first day. Any days that are left have none.
-func (l *TimeLapse) EndMonth(ctx context.Context, zone *time.Location) error {
+// The ledger must have begun in this month and in this zone.
+func (l *TimeLapse) EndMonth(ctx context.Context, timezone string) error {
+	zone, err := time.LoadLocation(timezone)
+	if err != nil {
+		return err
+	}
 	year, month, _ := time.Now().In(zone).Date()
 	at, end := config.Midnight(year, month-1, 1, zone), config.Midnight(year, month, 1, zone)
 	batch := ledger.Batch{Zone: zone, Closed: true}

@@ -114,6 +114,9 @@ func (w *world) setCondition(p *pod, condition cluster.Condition, nominated stri
 	})
 }
 
+// lasting are the outcomes that nothing in a play can end.
+var lasting = []state.Outcome{state.Blocked, state.NoMatchingPool, state.QueueHeld}
+
 // noteAttempt keeps why a pod cannot run, and marks it if the policy marks whatever waits.
 func (w *world) noteAttempt(uid string, attempt *state.Attempt) {
 	p := w.pods[uid]
@@ -122,7 +125,7 @@ func (w *world) noteAttempt(uid string, attempt *state.Attempt) {
 	}
 	// A pod that the real cluster could not run either says nothing against a setting.
 	counts := p.job != nil && (p.job.Recorded == nil || !p.job.Recorded.NeverRan)
-	if counts && (attempt.Outcome == state.Blocked || attempt.Outcome == state.NoMatchingPool || !w.CouldHold(p.job.Pool, p.job.Requests)) {
+	if counts && (slices.Contains(lasting, attempt.Outcome) || !w.CouldHold(p.job.Pool, p.job.Requests)) {
 		p.refusal = attempt.Message
 	}
 	if w.policy.marking == everyWaiting && attempt.Outcome == state.Waiting {

@@ -105,6 +105,10 @@ func TestAPodThatCanNeverRunIsCountedAndExplained(t *testing.T) {
 
 	r = play(t, "tidemark", "{target: {within: 1h, share: 0.5}, duration: 2h, pools: [{name: p, allocatable: {cpu: 4}}]}", "arrival,duration,cpu\n0,1,1\n0,1,5\n")
 	assert.Equal(t, []any{0.5, false}, []any{r.OnTime, r.MeetsTarget}, "a pod that fits no node")
+
+	held := strings.Replace(quota, "name: a,", "name: a, properties: {tidemark.dev/hold: repairs},", 1)
+	r = play(t, "tidemark", held+"duration: 1h\npools: [{name: p, allocatable: {cpu: 4}}]", "arrival,duration,cpu,queue\n0,1,1,a\n")
+	assert.Contains(t, r.Refusal, "repairs")
 }
 
 func TestOnlyAPodThatCouldNeverStartSpoilsASetting(t *testing.T) {

@@ -117,7 +117,7 @@ func (r *Recorder) Run(ctx context.Context) (err error) {
 			r.observer.Lose(alarms.Latest(r.heard, ended.Add(-silence)))
 			if fault.Error() != said {
 				said = fault.Error()
-				r.Say("Blind since the recorder %s. It keeps trying.", said)
+				r.Say("The recorder is blind, and keeps trying. It %s.", said)
 			}
 		case fault == nil && failures > 1: // Watches that end at once show nothing.
 			r.observer.Lose(r.heard)
@@ -222,7 +222,7 @@ func (r *Recorder) follow(ctx context.Context, nodes, pods watch.Interface) (end
 		switch {
 		case now.Sub(awake) > 2*tick:
 			// The process or its machine stood still, so what comes next is old news.
-			r.Say("Blind for %s, in which the recorder did not run.", wording.Roughly(now.Sub(awake)))
+			r.Say("The recorder did not run for %s, and was blind for that time.", wording.Roughly(now.Sub(awake)))
 			r.observer.Lose(awake)
 			return now, nil
 		case act != nil:

@@ -131,7 +131,7 @@ func (f *recordFlags) print(p *cli.Printer, outcome record.Outcome) error {
 	if outcome.Edited != "" {
 		p.Line("The scenario that you had edited is now %s. Copy your prices and settings from there.", outcome.Edited)
 	}
-	if observed.Pods == 0 {
+	if observed.Pods == 0 || len(outcome.Pools) == 0 {
 		p.Line("There is nothing to simulate yet. Run the same command again to record more.")
 	} else {
 		p.Line("Put your prices and queues into %s, where its comments say, and then run:\n\n  tidemark simulate %s", path, path)

@@ -4,7 +4,6 @@ package drafting
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -16,9 +15,6 @@ import (
 
 // WorkloadName is the file that a scenario expects beside it.
 const WorkloadName = "pods.jsonl"
-
-// ErrNoNodes is for a journal of which no pool can be made.
-var ErrNoNodes = errors.New("no node with any CPU was seen, so there is no scenario to write")
 
 // Journal visits the same entries, in order, each time that it is called.
 type Journal func(visit func(journal.Entry)) error
@@ -41,9 +37,6 @@ func Make(entries Journal, workload io.Writer) (*Draft, error) {
 		return nil, err
 	}
 	d := &Draft{Pools: s.sortIntoPools()}
-	if len(d.Pools) == 0 {
-		return nil, ErrNoNodes
-	}
 	d.Observed = scenario.Observed{
 		FromText: s.from.Format(time.RFC3339Nano), Duration: s.until.Sub(s.from), Packs: s.packed > 0,
 		AssumedNodes: s.assumedNodes, Placeholders: s.placeholders(),

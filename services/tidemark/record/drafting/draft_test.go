@@ -203,10 +203,16 @@ func TestTheExamplesInTheCommentsWork(t *testing.T) {
 	assert.Len(t, s.Tidemark.Value.Buffers, 1)
 }
 
-func TestWithoutNodesThereIsNoScenario(t *testing.T) {
+func TestWithoutNodesTheScenarioAsksForAPool(t *testing.T) {
 	r := newRig(t)
 	r.addPod("p")
 	r.at(0).run()
-	_, err := Make(r.entries, io.Discard)
-	assert.ErrorIs(t, err, ErrNoNodes)
+	draft, err := Make(r.entries, io.Discard)
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, draft.WriteScenario(&text))
+	_, problems := scenario.Read("s.yaml", []byte(text.String()))
+	assert.Contains(t, problems.String(), "has no pools")
+	_, problems = scenario.Read("s.yaml", []byte(strings.Replace(text.String(), "# - {name: general", "- {name: general", 1)))
+	assert.Empty(t, problems.String())
 }

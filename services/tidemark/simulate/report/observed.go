@@ -134,9 +134,15 @@ func Doubts(o *scenario.Observed) (doubts []string) {
 		}
 		doubts = append(doubts, doubt)
 	}
-	if o.AssumedPods+o.AssumedNodes > 0 {
-		doubts = append(doubts, fmt.Sprintf("%s and %s went while it was blind. Each is taken to have gone in the middle of its gap.",
-			wording.Count(o.AssumedPods, "pod"), wording.Count(o.AssumedNodes, "node")))
+	var went []string
+	if o.AssumedPods > 0 {
+		went = append(went, wording.Count(o.AssumedPods, "pod"))
+	}
+	if o.AssumedNodes > 0 {
+		went = append(went, wording.Count(o.AssumedNodes, "node"))
+	}
+	if len(went) > 0 {
+		doubts = append(doubts, strings.Join(went, " and ")+" went while it was blind. Each is taken to have gone in the middle of its gap.")
 	}
 	if o.SimplifiedPods > 0 {
 		doubts = append(doubts, fmt.Sprintf("%s had a constraint that is not played, such as a host port, anti-affinity or a claim. Those that ran keep to their pools.",

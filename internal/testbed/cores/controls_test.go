@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/libs/cluster"
+	"github.com/tidemark-dev/tidemark/schemas"
 )
 
-// holdAny holds one queue in place of any other, or none.
-func (h *history) holdAny() {
+// hold holds the queue whose name starts so, in place of any other.
+func (h *history) hold(name string) {
 	const hold = "properties: {tidemark.dev/hold: why}, "
 	queues := strings.ReplaceAll(string(h.api.config().Queues), hold, "")
-	name := "name: " + pick(h, "p,", "x,", "open", "none", "none")
+	name = "name: " + name
 	h.told = append(h.told, "# holding "+name)
 	h.api.configure([]byte(strings.Replace(queues, name, hold+name, 1)), h.api.config().Settings)
 }
@@ -25,15 +26,34 @@ func (h *history) asks() []*cluster.Pod {
 	return slices.DeleteFunc(h.api.pods(), func(pod *cluster.Pod) bool { return !pod.IsAsk() || pod.Placeholder })
 }
 
+// control is what an operator does at a step of a history.
+func (h *history) control(step int) {
+	if step%40 == 0 {
+		h.hold(pick(h, "p,", "x,", "open", "none", "none"))
+	} else if asks := h.asks(); step%15 == 0 && len(asks) > 0 {
+		h.tell(pick(h, "promote", "promote", "unpromote"), pick(h, asks...).Name)
+	}
+}
+
+func (h *history) requireHeldAsksSaySo() {
+	tree := h.rule().tree
+	for _, pod := range h.asks() {
+		if account, err := tree.Assign(pod); err == nil {
+			require.Equal(h.t, tree.IsHeld(account.Queue), pod.Condition.Reason == string(schemas.ReasonQueueHeld), "%s: %s", pod.Name, pod.Condition.Message)
+		}
+	}
+}
+
+func TestControlsLeaveNoGangPartBound(t *testing.T) {
+	forEachHistory(t, true, func(h *history) { requireNoGangPartBound(h, true) })
+}
+
 // Holds and promotions that come and go amid faults leave nothing behind, and no grant goes round while they stand.
 func TestControlsSettleOnTheRule(t *testing.T) {
 	forEachHistory(t, true, func(h *history) {
 		for i := range 600 {
-			if h.stumble(); i%40 == 0 {
-				h.holdAny()
-			} else if asks := h.asks(); i%15 == 0 && len(asks) > 0 {
-				h.tell(pick(h, "promote", "promote", "unpromote"), pick(h, asks...).Name)
-			}
+			h.stumble()
+			h.control(i)
 		}
 		h.settle()
 		h.log = nil

@@ -181,46 +181,56 @@ func TestEachChangeKeepsGangsWhole(t *testing.T) {
 
 // With records delayed, writes failing, services dying and members preempted, no gang stays part-bound beyond its timeout.
 func TestNoGangIsLeftPartBound(t *testing.T) {
-	forEachHistory(t, true, func(base *history) {
-		h := &gangHistory{history: base, drivers: true}
-		h.reservation = pick(base, "after: 99h", "after: 1s, timeout: 20s")
-		for range 3 {
-			for range 400 {
-				if h.random.IntN(6) == 0 {
-					h.happen()
-				} else {
-					h.stumble()
-				}
+	forEachHistory(t, true, func(base *history) { requireNoGangPartBound(base, false) })
+}
+
+func requireNoGangPartBound(base *history, controlled bool) {
+	h := &gangHistory{history: base, drivers: true}
+	h.reservation = pick(base, "after: 99h", "after: 1s, timeout: 20s")
+	for range 3 {
+		for i := range 400 {
+			if controlled {
+				h.control(i)
 			}
-			h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: 99h}, gangs: {timeout: 1m}}")
-			h.settle()
-			h.requireOnlyLiveRecords()
-			records := h.gangs()
-			for name, members := range h.members() {
-				h.requireOneAsk(name, members)
-				if record := records[name]; record != nil {
-					require.Empty(h.t, record.Kept, "%s keeps quota beyond its timeout", name)
-				}
-				running := slices.DeleteFunc(withNodes(members), func(pod *cluster.Pod) bool { return h.api.node(pod.Node) == nil })
-				// What was lost while the stream was away cannot be told from what succeeded, unless a member waits.
-				if len(running) > 0 && len(running) < members[0].Member.Spec.Size {
-					require.Len(h.t, withNodes(members), len(members), "%s is part-bound", name)
-					require.Equal(h.t, schemas.GangRunning, records[name].Phase, name)
-				}
+			if h.random.IntN(6) == 0 {
+				h.happen()
+			} else {
+				h.stumble()
 			}
 		}
-		for _, pod := range h.api.pods() {
-			h.tell("end", pod.Name)
+		h.tell("settings", "{signal: {grantTimeout: 99h}, reservation: {after: 99h}, gangs: {timeout: 1m}}")
+		if controlled {
+			h.settle()
+			h.requireHeldAsksSaySo()
+			h.hold("none")
 		}
 		h.settle()
-		require.Empty(h.t, h.gangs())
-		// Nothing is left reserved or kept: a pod as large as each node runs there.
-		for _, node := range h.api.nodes() {
-			if !node.Cordoned {
-				h.tell("pod", fmt.Sprintf("whole-%s cpu=%dm queue=open {constraints: {nodeSelector: {kubernetes.io/hostname: %[1]s}}}", node.Name, node.Allocatable.Get(resources.CPU)))
+		h.requireOnlyLiveRecords()
+		records := h.gangs()
+		for name, members := range h.members() {
+			h.requireOneAsk(name, members)
+			if record := records[name]; record != nil {
+				require.Empty(h.t, record.Kept, "%s keeps quota beyond its timeout", name)
+			}
+			running := slices.DeleteFunc(withNodes(members), func(pod *cluster.Pod) bool { return h.api.node(pod.Node) == nil })
+			// What was lost while the stream was away cannot be told from what succeeded, unless a member waits.
+			if len(running) > 0 && len(running) < members[0].Member.Spec.Size {
+				require.Len(h.t, withNodes(members), len(members), "%s is part-bound", name)
+				require.Equal(h.t, schemas.GangRunning, records[name].Phase, name)
 			}
 		}
-		h.run()
-		require.Len(h.t, withNodes(h.api.pods()), len(h.api.pods()))
-	})
+	}
+	for _, pod := range h.api.pods() {
+		h.tell("end", pod.Name)
+	}
+	h.settle()
+	require.Empty(h.t, h.gangs())
+	// Nothing is left reserved or kept: a pod as large as each node runs there.
+	for _, node := range h.api.nodes() {
+		if !node.Cordoned {
+			h.tell("pod", fmt.Sprintf("whole-%s cpu=%dm queue=open {constraints: {nodeSelector: {kubernetes.io/hostname: %[1]s}}}", node.Name, node.Allocatable.Get(resources.CPU)))
+		}
+	}
+	h.run()
+	require.Len(h.t, withNodes(h.api.pods()), len(h.api.pods()))
 }

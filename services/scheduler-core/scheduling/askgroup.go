@@ -118,7 +118,7 @@ func (s *Scheduler) joinGroup(t *tracked, shape *placement.Shape, book *quota.Bo
 		s.waiting.Wake(g.Group)
 	}
 	if !known {
-		s.waiting.fronts.count(g, 1)
+		s.waiting.fronts.count(g)
 	}
 	s.followPromotion(t)
 	if g.held {

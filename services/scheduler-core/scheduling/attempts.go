@@ -61,17 +61,18 @@ func (a *attempts) adopt(t *tracked, attempt *state.Attempt) {
 	a.touch(t)
 }
 
-func (a *attempts) setVerdict(g *askGroup, v verdict) {
+func (s *Scheduler) setVerdict(g *askGroup, v verdict) {
 	if g.verdict.equal(v) {
 		return
 	}
 	g.verdict = v
+	s.waiting.fronts.count(g)
 	for t := range g.asks.All() {
-		a.touch(t)
+		s.attempts.touch(t)
 	}
 	if g.gang != nil {
 		for _, t := range g.gang.party.members {
-			a.touch(t)
+			s.attempts.touch(t)
 		}
 	}
 }

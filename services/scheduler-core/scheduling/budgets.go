@@ -123,5 +123,5 @@ func (s *Scheduler) reviewBudget(g *askGroup) {
 func (s *Scheduler) awaitBudget(g *askGroup) {
 	s.waiting.SetAside(g.Group)
 	s.watchOtherModels(g)
-	s.attempts.setVerdict(g, verdict{outcome: state.BudgetExhausted, message: g.spent})
+	s.setVerdict(g, verdict{outcome: state.BudgetExhausted, message: g.spent})
 }

@@ -152,7 +152,7 @@ func (s *Scheduler) awaitTurn(g *askGroup) {
 		g.undecidedSince = s.now
 	}
 	if g.verdict.outcome == "" && s.now.Sub(g.undecidedSince) >= templateGrace {
-		s.attempts.setVerdict(g, verdict{outcome: state.Blocked, message: "The selectors or constraints of its resource claims are costly to check, so the nodes are tried a few at a time."})
+		s.setVerdict(g, verdict{outcome: state.Blocked, message: "The selectors or constraints of its resource claims are costly to check, so the nodes are tried a few at a time."})
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *Scheduler) attempt(g *askGroup) {
 	}
 	if obstacle := s.cluster.Obstacle(g.shape); obstacle != "" {
 		s.waiting.SetAside(g.Group)
-		s.attempts.setVerdict(g, verdict{outcome: state.Blocked, message: obstacle})
+		s.setVerdict(g, verdict{outcome: state.Blocked, message: obstacle})
 		return
 	}
 	if moved := s.aim(g); moved {

@@ -24,7 +24,7 @@ func (s *Scheduler) attemptParty(n *gang) {
 		s.noteFailure(n)
 		s.waiting.SetAside(g.Group)
 		s.endPurchase(n)
-		s.attempts.setVerdict(g, verdict{outcome: state.Blocked, message: p.obstacle})
+		s.setVerdict(g, verdict{outcome: state.Blocked, message: p.obstacle})
 		return
 	}
 	// Trials that fail are as dear as searches for victims, and wait their turn with those.
@@ -161,7 +161,7 @@ func (s *Scheduler) blockParty(n *gang, short *quota.Meter, search *preemption.S
 	}
 	outlook.verdict = g.withinModels(outlook.verdict)
 	outlook.rights, outlook.misses = g.rights, g.misses
-	s.attempts.setVerdict(g, outlook.verdict)
+	s.setVerdict(g, outlook.verdict)
 	s.notePurchase(n, free, outlook, short == nil)
 	if short != nil && g.reservation != nil {
 		s.lines.review(&n.ask, s.now)

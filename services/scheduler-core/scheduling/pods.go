@@ -24,6 +24,7 @@ func (s *Scheduler) setPod(uid string, pod *cluster.Pod) {
 	if pod != nil && t.Pod != nil && !pod.Promoted.Equal(t.Pod.Promoted) && s.counting() {
 		s.gangs.touch(t.gang)
 		s.waiting.noteChange() // for those who may now preempt it
+		defer s.noteShielded(t)
 	}
 	s.protections.CountOwned(t.Pod, -1)
 	s.protections.CountOwned(pod, 1)
@@ -149,6 +150,7 @@ func (s *Scheduler) charge(t *tracked, account cluster.Account) {
 	t.Book.Join(t.Pod)
 	t.Book.Charge(t.Load)
 	s.onNodes.AddToQueue(&t.Resident)
+	s.noteShielded(t)
 	s.waiting.Reweigh(t.Book.Leaf)
 	s.nominees.debts.noteChange(t.Book.Meters...)
 	if t.Book.Crowded(t.Load) {

@@ -158,5 +158,5 @@ func (s *Scheduler) judge(g *askGroup) {
 	}
 	v = g.withinModels(v)
 	v.rights, v.misses = g.rights, g.misses
-	s.attempts.setVerdict(g, v)
+	s.setVerdict(g, v)
 }

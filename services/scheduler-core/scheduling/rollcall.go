@@ -40,7 +40,7 @@ func (s *Scheduler) reviewGang(n *gang) {
 	}
 	s.reviewRun(n, &roll)
 	s.reviewVacancies(n, &roll)
-	n.asVictim = preemption.Gang{Residents: residentsOf(slices.Concat(roll.placed, n.vacancies.held)), Spare: n.call.Spare, SpareOf: n.call.SpareOf, Promoted: !n.promoted.IsZero()}
+	n.asVictim = preemption.Gang{Residents: residentsOf(slices.Concat(roll.placed, n.vacancies.held)), Spare: n.call.Spare, SpareOf: n.call.SpareOf}
 	party := s.chooseParty(n, &roll)
 	s.sortPending(n, &roll, party)
 	s.setParty(n, party, &roll)
@@ -105,9 +105,8 @@ func (s *Scheduler) callRoll(n *gang) (roll rollCall) {
 	if n.started {
 		roll.Founding = n.run.foundingRoles(roll.placed)
 	}
-	if n.call, n.promoted = roll.Call(), (time.Time{}); !muster.Trivial(&n.spec) {
-		n.promoted = lastPromotion(n.members)
-	}
+	n.call = roll.Call()
+	s.followMembersPromotions(n, roll.placed)
 	s.locate(n, roll.placed)
 
 	var excuse verdict

@@ -333,5 +333,6 @@ func (s *Scheduler) next() *askGroup {
 		// This comes before the wakeups, so that what has just freed up can still be reserved.
 		changed = changed || s.reviewFronts() || s.reviewLines()
 	}
+	s.waiting.wakeShieldedFrom()
 	return askGroupOf(s.waiting.Next())
 }

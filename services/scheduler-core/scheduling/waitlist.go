@@ -21,10 +21,12 @@ type waitlist struct {
 	// daemons is the groups of DaemonSets' pods, granted those of granted pods in no party, and grantedParties the parties that are.
 	daemons, granted, grantedParties map[*askGroup]struct{}
 	// moved says when each ask was aimed at a model for its quota, until the accountant answers.
-	moved    map[*tracked]time.Time
-	misses   missWatch
-	fronts   fronts
-	failures preemption.Failures
+	moved  map[*tracked]time.Time
+	misses missWatch
+	fronts fronts
+	// shielding is the queues in which a promoted pod has just got a node.
+	shielding map[*quota.Queue]struct{}
+	failures  preemption.Failures
 }
 
 func (s *Scheduler) newWaitlist() *waitlist {
@@ -32,7 +34,7 @@ func (s *Scheduler) newWaitlist() *waitlist {
 		List: waiting.New(s.cluster, s.onNodes, s.reserved), groups: map[groupKey]*askGroup{}, byShape: multimap.Lists[*placement.Shape, *askGroup]{},
 		poolless: map[*askGroup]string{}, daemons: map[*askGroup]struct{}{}, granted: map[*askGroup]struct{}{}, grantedParties: map[*askGroup]struct{}{},
 		moved: map[*tracked]time.Time{}, misses: missWatch{groups: map[*askGroup]struct{}{}}, failures: preemption.Failures{},
-		fronts: fronts{byQueue: map[*quota.Queue]*front{}},
+		fronts: fronts{byQueue: map[*quota.Queue]*front{}}, shielding: map[*quota.Queue]struct{}{},
 	}
 }
 
@@ -72,7 +74,7 @@ func (w *waitlist) add(key groupKey) *askGroup {
 func (w *waitlist) remove(g *askGroup) {
 	w.SetAside(g.Group)
 	delete(w.groups, g.groupKey)
-	w.fronts.count(g, -1)
+	w.fronts.count(g)
 	delete(w.poolless, g)
 	delete(w.daemons, g)
 	delete(w.grantedParties, g)

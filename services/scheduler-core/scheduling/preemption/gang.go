@@ -10,14 +10,6 @@ type Gang struct {
 	// Spare is how many members it could lose, and SpareOf the same for each role that it needs.
 	Spare   int
 	SpareOf map[string]int
-	// Promoted is true if any member is.
-	Promoted bool
-}
-
-// promoted reports whether the pod, or its gang, was put first in its queue.
-func (t *Resident) promoted() bool {
-	gang := t.Owner.Gang()
-	return !t.Pod.Promoted.IsZero() || gang != nil && gang.Promoted
 }
 
 // holdsGangUp reports whether the victim's gang would fall below its minimum without it, and without those already taken.

@@ -35,6 +35,8 @@ type Owner interface {
 	Revocable() bool
 	// Gang is the one that it is a member or a vacancy of, or nil.
 	Gang() *Gang
+	// Promoted reports whether it was put first in its queue, by itself or with its gang.
+	Promoted() bool
 }
 
 // Overdue reports whether a terminating pod can no longer be counted on to go. Autoscalers ignore a

@@ -124,7 +124,7 @@ func (r *Rights) over(t *Resident) (over state.Rights) {
 	}
 	relation := r.relationTo(t.Book.Queue)
 	// The pods that a promoted one has passed would otherwise take its place as soon as it had one.
-	if !relation.reachable || t.Book.Queue == r.queue && t.promoted() {
+	if !relation.reachable || t.Book.Queue == r.queue && t.Owner.Promoted() {
 		return over
 	}
 	priority := int64(t.Pod.Priority)

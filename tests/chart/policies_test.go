@@ -97,6 +97,10 @@ func (r *release) checkMetricsAdmitNobody() {
 	for _, service := range services {
 		assert.Contains(r.t, policy.Spec.PodSelector.MatchExpressions[0].Values, service)
 	}
+	// The console's port is open anyway, so it only has to be found.
+	console, err := r.Client.AppsV1().Deployments(lab.Namespace).Get(r.t.Context(), "tidemark-console", metav1.GetOptions{})
+	require.NoError(r.t, err)
+	assert.Equal(r.t, "true", console.Spec.Template.Labels["tidemark.dev/metrics"])
 }
 
 // checkGangKeys uses a tenant of the default namespace.

@@ -73,7 +73,7 @@ type Affected struct {
 	Why string `json:"why"`
 }
 
-// Preempted is a running pod that would be stopped.
+// Preempted is a running pod that would be stopped, or sooner than it would be anyway.
 type Preempted struct {
 	Pod   Pod                     `json:"pod"`
 	Cause schemas.PreemptionCause `json:"cause"`
@@ -194,7 +194,7 @@ func describe(pod *cluster.Pod, tree *queues.Tree) Pod {
 
 func (p *Preview) notePod(pod *cluster.Pod, described Pod, before, after *outcome) {
 	if v, stopped := after.victims[pod.UID]; stopped && described.Running {
-		if _, anyway := before.victims[pod.UID]; !anyway {
+		if due, anyway := before.victims[pod.UID]; !anyway || v.after+settled < due.after {
 			p.Preempted = append(p.Preempted, Preempted{described, v.Cause, v.By, v.after.Seconds()})
 		}
 	}

@@ -3,6 +3,7 @@ package preview
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-dev/tidemark/libs/alarms"
@@ -18,7 +19,7 @@ import (
 const maxSteps = 2_000_000
 
 // rehearsal plays the services' own cores on a cluster in which nothing happens but what they do.
-// Every write succeeds, and a victim is gone at once.
+// A pod that is given a node keeps it, and a victim is gone at once.
 type rehearsal struct {
 	scheduler  *scheduling.Scheduler
 	accountant *accounting.Accountant
@@ -71,6 +72,8 @@ func rehearse(records []state.Record, configuration *state.Config, now time.Time
 	for _, record := range records {
 		if pod := state.ValueOf[cluster.Pod](record); pod != nil && pod.IsAsk() && !pod.Placeholder {
 			r.waits[pod.UID] = wait{reason: pod.Condition.Reason, message: pod.Condition.Message}
+			// Outside any limit, the scheduler tells of a placement only if the pod has had an attempt.
+			err = errors.Join(err, r.scheduler.Apply(state.Record{Kind: state.KindAttempt, Key: pod.UID, Value: &state.Attempt{Outcome: state.Blocked}}))
 		}
 		if record.Kind != state.KindConfig {
 			r.deliver(nil, record)
@@ -105,7 +108,7 @@ func (r *rehearsal) note(record state.Record) {
 	}
 	switch value := record.Value.(type) {
 	case *state.Attempt:
-		w.barred = value.Never || value.Outcome == state.NoMatchingPool
+		w.barred = value.Never || value.Outcome == state.NoMatchingPool || strings.HasPrefix(value.Message, state.NoNodeCouldHold)
 		if value.Charged() && value.Outcome != state.Preempting {
 			w = wait{reason: Starts}
 		}

@@ -12,6 +12,7 @@ func TestARedactedConfigurationMeansTheSame(t *testing.T) {
 	for _, text := range []Text{
 		{[]byte(fixture(t, QueuesFile)), []byte(fixture(t, SettingsFile))},
 		{[]byte(under(`[&a {name: a, resources: {max: {vcore: 2}}}, {<<: *a, name: b}]`)), []byte("signal:\npools:\n- name: p\n  nodeSelector: {a: ''}\n  max:\n")},
+		{nil, []byte("culling:\n  hubs:\n  - url: http://hub:8081/hub/api/\n    proxyUrl: http://proxy\ngpuUse:\n  prometheus: http://prometheus:9090\n")},
 		{},
 	} {
 		redacted, err := text.Redacted()
@@ -32,7 +33,7 @@ buffers: # s3cret
 - name: b
   requests: {cpu: 1}
   holidayCalendar: https://example.com/s3cret
-  schedule: [{calendar: *feed, seats: 1}]
+  schedule: [{calendar: *feed, seats: 1}, {<<: {calendar: "https://example.com/s3cret-overridden", seats: 1}, calendar: *feed}]
 `)}.Redacted()
 	require.NoError(t, err)
 	assert.NotContains(t, string(redacted.Queues)+string(redacted.Settings), "s3cret")

@@ -7,7 +7,7 @@ import (
 )
 
 // SnapshotKinds is what it takes to schedule afresh under another configuration. The API shows these
-// records whole, so a kind that may hold a secret does not belong here.
+// records to all its readers, so the console must redact any field of theirs that may hold a secret.
 var SnapshotKinds = slices.Concat(PodGroupKinds, []Kind{
 	KindConfig, KindQueueObject, KindPod, KindNode, KindNamespace, KindDisruptionBudget, KindPriorityClass, KindCompletion, KindSpending,
 	KindClaim, KindVolume, KindStorageClass, KindCSINode, KindCSIDriver, KindStorageCapacity, KindAttachment,

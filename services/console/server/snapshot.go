@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark-dev/tidemark/libs/bus"
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/config"
 	"github.com/tidemark-dev/tidemark/libs/service"
 	"github.com/tidemark-dev/tidemark/libs/state"
@@ -88,15 +89,26 @@ func sendRecords(ctx context.Context, observer *bus.Observer, to *jsontext.Encod
 	return to.WriteToken(jsontext.EndArray)
 }
 
-func sendRecord(record state.Record, to *jsontext.Encoder) (err error) {
-	if published := state.ValueOf[state.Config](record); published != nil {
-		text, err := config.Text{Queues: published.Queues, Settings: published.Settings}.Redacted()
-		if err != nil {
-			return err
-		}
-		redacted := *published
-		redacted.Queues, redacted.Settings = text.Queues, text.Settings
-		record.Value = &redacted
+// redact takes out of a record's value what may be secret, and decides nothing.
+func redact(value any) error {
+	switch value := value.(type) {
+	case *state.Config:
+		text, err := config.Text{Queues: value.Queues, Settings: value.Settings}.Redacted()
+		value.Queues, value.Settings = text.Queues, text.Settings
+		return err
+	// The parameters for a driver are free text, which the scheduler only hands on.
+	case *cluster.ResourceClaim:
+		value.Spec.Config = nil
+	case *cluster.DeviceClass:
+		value.Config = nil
+	}
+	return nil
+}
+
+func sendRecord(record state.Record, to *jsontext.Encoder) error {
+	err := redact(record.Value)
+	if err != nil {
+		return err
 	}
 	sent := api.SnapshotRecord{Kind: record.Kind, Key: record.Key}
 	if record.Value != nil {

@@ -119,6 +119,10 @@ func TestSlurmsSpellings(t *testing.T) {
 		{"", "Elapsed|NCPUS|ReqMem|ReqTRES", "01:00|1|0?|cpu=1,mem=128,gres/gpumem=4G", "1m0s 1 cpu, 128Mi memory", ""},
 		{"", "Elapsed|NCPUS|AllocGRES", "01:00|1|gpu:tesla:2,mps:100,gpu_mem:9,gpu", "1m0s 1 cpu, 3 nvidia.com/gpu", ""},
 		{"", "Elapsed|NCPUS|AllocGRES", "01:00|1|gpu:2(IDX:0-1)", "1m0s 1 cpu, 2 nvidia.com/gpu", ""},
+		{"", "Elapsed|NCPUS|AllocGRES", "01:00|1|7696487:2", "1m0s 1 cpu, 2 nvidia.com/gpu", ""},
+		{"", "Elapsed|AllocTRES|AllocGRES", "01:00|cpu=1,node=1|gpu:2", "1m0s 1 cpu, 2 nvidia.com/gpu", ""},
+		{"", "Elapsed|AllocTRES|ReqTRES", "01:00|cpu=1,node=1|billing=1+", "1m0s 1 cpu", ""},
+		{"columns: {gpu: Cards}", "Elapsed|AllocTRES|Cards", "01:00|cpu=1,gres/gpu=1|0", "1m0s 1 cpu", ""},
 		{"", "Elapsed|NCPUS|Start|End", "INVALID|1|2027-02-01T10:00:00|2027-02-01T10:05:00", "5m0s 1 cpu", ""},
 		{"columns: {duration: TotalCPU}", "TotalCPU|NCPUS", "21:49.123|1", "21m49.123s 1 cpu", ""},
 		{"columns: {duration: TimelimitRaw}", "TimelimitRaw|NCPUS", "90|1", "1h30m0s 1 cpu", ""},
@@ -201,4 +205,10 @@ func TestADamagedExportIsRefusedOrGivesSoundJobs(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestSacctIsKnownWithoutItsIDs(t *testing.T) {
+	pods, _, err := played(t, "", "User|Start|End|AllocTRES\nada|2027-02-01T09:00:00|2027-02-01T10:00:00|cpu=4\n")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"job 02-01T09:00 1h0m0s 4 cpu"}, pods)
 }

@@ -30,7 +30,8 @@ var (
 	dashes        = regexp.MustCompile(`-+`)
 )
 
-// isSacctHeader goes by two names that only Slurm spells so. A table with a column "arrival" is a workload's own.
+// isSacctHeader goes by two names that only Slurm spells so, or by TRES beside Start.
+// A table with a column "arrival" is a workload's own.
 func isSacctHeader(header []string) bool {
 	known := 0
 	for _, cell := range header {
@@ -40,7 +41,10 @@ func isSacctHeader(header []string) bool {
 			known++
 		}
 	}
-	return known >= 2
+	has := func(field string) bool {
+		return slices.ContainsFunc(header, func(cell string) bool { return fieldOf(cell, []string{field}) != "" })
+	}
+	return known >= 2 || has("Start") && (has("AllocTRES") || has("ReqTRES"))
 }
 
 // fieldOf returns the field that a header names, in Slurm's spelling, or else nothing.

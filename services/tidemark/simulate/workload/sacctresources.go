@@ -28,8 +28,8 @@ func (a allotment) share(node int64) resources.List {
 var (
 	// figure matches 16G, 1.50T and 0?. Before Slurm 21.08, c or n says that memory is for each core or node.
 	figure = regexp.MustCompile(`^(?i)(\d{1,18}(?:\.\d+)?)(?:([KMGTP])(?:i?B|i)?)?([cn?]?)$`)
-	// gresGPU matches gpu, gpu:2, gpu:a100:2 and gpu:2(IDX:0-1).
-	gresGPU = regexp.MustCompile(`^(PER_NODE:)?(?:gres[:/])?gpu(?::[^:(]+?)??(?:[:=](\d{1,9}))?(?:\(.*)?$`)
+	// gresGPU matches gpu, gpu:2, gpu:a100:2 and gpu:2(IDX:0-1). Some releases write the ID that they make of "gpu".
+	gresGPU = regexp.MustCompile(`^(PER_NODE:)?(?:gres[:/])?(?:gpu|7696487)(?::[^:(]+?)??(?:[:=](\d{1,9}))?(?:\(.*)?$`)
 )
 
 // tresNames holds the name of each resource in a list such as AllocTRES.
@@ -47,7 +47,7 @@ func (r *row) allotment() (a allotment) {
 
 // amount takes the first column that gives any. Memory may be written for each of the nodes or cores that are known by then.
 func (r *row) amount(standard string, known allotment) int64 {
-	cut := ""
+	cut, none := "", false
 	for _, column := range sacctSources[standard] {
 		if isMissing(r.text(column)) {
 			continue
@@ -56,14 +56,17 @@ func (r *row) amount(standard string, known allotment) int64 {
 		if most := (resources.Amount{Name: resourceOf[standard], Value: resources.MaxRequest}).RoundedDown(); amount > float64(most)*float64(max(1, min(known.nodes, cluster.MaxGangSize))) {
 			r.refuse(column, "no job has so much; check its unit")
 			return 0
-		} else if amount > 0 || whole && standard == "gpu" {
+		} else if amount > 0 || whole && column == "gpu" {
 			return int64(math.Round(amount))
-		} else if !whole {
+		} else if whole {
+			// TRES lack GPUs unless the site has told Slurm to count them, so GRES may still have some.
+			none = true
+		} else {
 			cut = column
 		}
 	}
 	// Where no pool has GPUs, they are not missed.
-	if cut != "" && standard == "gpu" && slices.ContainsFunc(r.scenario.Pools, func(p scenario.Pool) bool { return p.Allocatable.Accelerators() > 0 }) {
+	if cut != "" && !none && standard == "gpu" && slices.ContainsFunc(r.scenario.Pools, func(p scenario.Pool) bool { return p.Allocatable.Accelerators() > 0 }) {
 		r.refuse(cut, "it is cut short, so its GPUs are not known; export with --parsable2")
 	}
 	return 0

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-dev/tidemark/libs/config"
+	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
 const (
@@ -116,4 +117,17 @@ func TestASmallerNodeHasTheSameOverhead(t *testing.T) {
 	assert.Equal(t, s.Pools, variants[1].Pools)
 	_, err = s.Sweep([]string{"node-size=1"})
 	assert.ErrorContains(t, err, "at 1: the overhead of the pool a leaves no cpu")
+}
+
+func TestAPodToleratesOnlyTheTaintsThatItMust(t *testing.T) {
+	s, problems := Read("s.yaml", []byte(`pools: [{name: cpu, allocatable: {cpu: 8}}, {name: large, allocatable: {cpu: 64}, taints: [{key: large, effect: NoSchedule}]},
+  {name: gpu, allocatable: {cpu: 8, nvidia.com/gpu: 1}, taints: [{key: gpu, effect: NoSchedule}]}]`))
+	require.Empty(t, problems)
+	tolerates := func(pool, resource string, amount int64) bool {
+		return len(s.Constraints(pool, resources.FromMap(map[string]int64{resource: amount})).Tolerations) > 0
+	}
+	assert.False(t, tolerates("", resources.CPU, 1000))
+	assert.True(t, tolerates("", resources.CPU, 9000))
+	assert.True(t, tolerates("", "nvidia.com/gpu", 1))
+	assert.True(t, tolerates("gpu", resources.CPU, 1000))
 }

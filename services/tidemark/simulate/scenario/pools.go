@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark-dev/tidemark/libs/cluster"
 	"github.com/tidemark-dev/tidemark/libs/resources"
 )
 
@@ -52,4 +55,22 @@ func (s *Scenario) NodeSelector(pool string, requests resources.List) map[string
 	default:
 		return nil
 	}
+}
+
+// Constraints is where a pod may run that brings no selector or toleration of its own, or nil for anywhere.
+// It tolerates taints only if it could not run otherwise, as a real pod that needs a GPU does.
+func (s *Scenario) Constraints(pool string, requests resources.List) *cluster.Constraints {
+	c := &cluster.Constraints{NodeSelector: s.NodeSelector(pool, requests)}
+	var tainted, open bool
+	for _, p := range s.Pools {
+		if requests.FitsIn(p.Allocatable) && (&cluster.Node{Labels: p.Labels()}).HasLabels(c.NodeSelector) {
+			tainted, open = tainted || len(p.Taints) > 0, open || len(p.Taints) == 0
+		}
+	}
+	if tainted && !open {
+		c.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	} else if c.NodeSelector == nil {
+		return nil
+	}
+	return c
 }

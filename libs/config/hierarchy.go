@@ -74,6 +74,10 @@ func (l *level) checkMaxApplications(d *decoder) {
 	if l.parent == nil || l.parent.MaxApplications == 0 || !d.Sound(&l.MaxApplications) {
 		return
 	}
+	// An entry that only holds a Queue would take its name if it set more.
+	if l.MaxApplications == 0 && l.resolve(nil).OnlyHolds() {
+		return
+	}
 	if most := l.parent.MaxApplications; l.MaxApplications == 0 || l.MaxApplications > most {
 		d.ErrorAt(d.At(&l.MaxApplications, l.queueSpec), "queue %s may run more applications than the %d of %s", l.path, most, l.parent.path).
 			Advise("give it a maxapplications from 1 to %d", most)

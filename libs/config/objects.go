@@ -74,7 +74,7 @@ func (q *Queue) clone(byPath map[string]*Queue) *Queue {
 	return &twin
 }
 
-// declare fills in a new queue, or one that OnlyHolds. The template may be nil.
+// declare fills in a new queue, or one that the file only names or holds. The template may be nil.
 func (q *Queue) declare(spec cluster.QueueSpec, parent *Queue, template *Allowance) {
 	hold := q.Properties.Hold
 	q.Leaf, q.FromObject = true, true
@@ -158,10 +158,22 @@ func (p *Partition) TemplateFor(path string) *Allowance {
 // OnlyHolds reports whether a queue is written down for nothing but a hold on it, or on queues under it.
 // That is how an operator holds an object's queue, out of reach of whoever edits the object.
 func (q *Queue) OnlyHolds() bool {
-	bare := len(q.Guaranteed)+len(q.Max)+len(q.Limits)+len(q.Access.Users)+len(q.Access.Groups) == 0 &&
+	return q.isBare() && (q.Properties.Hold != "" || len(q.Children) > 0) && !slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.OnlyHolds() })
+}
+
+// OnlyNames reports whether a queue and those under it set nothing but holds, if that. It is what is left of one
+// that OnlyHolds when the property is removed.
+func (q *Queue) OnlyNames(parent *Queue) bool {
+	inherited := parent.Properties.inheritable()
+	inherited.Hold = q.Properties.Hold
+	return q.isBare() && q.Properties == inherited && (q.Leaf || len(q.Children) > 0) &&
+		!slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.OnlyNames(q) })
+}
+
+func (q *Queue) isBare() bool {
+	return len(q.Guaranteed)+len(q.Max)+len(q.Limits)+len(q.Access.Users)+len(q.Access.Groups) == 0 &&
 		q.MaxApplications == 0 && !q.Access.Everyone && q.Template == nil &&
 		q.Properties.PriorityOffset == 0 && !q.Properties.PriorityFence && !q.Properties.PreemptionFence
-	return bare && (q.Properties.Hold != "" || len(q.Children) > 0) && !slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.OnlyHolds() })
 }
 
 // Reserves reports whether a rule creates a queue at or under a path for a namespace, for a user or by a fixed

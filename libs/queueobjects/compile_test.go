@@ -232,6 +232,29 @@ func TestTheOperatorsHoldIsOutOfReach(t *testing.T) {
 	assert.Equal(t, state.QueueNameTaken, r.apply("ops", "parent: root.teams"), "a held queue of the file is not up for grabs")
 }
 
+func TestHoldingAndReleasingAQueueLiftsNoLimit(t *testing.T) {
+	r := newRig(t, "", teams)
+	r.apply("vision", "parent: root.teams, max: {cpu: 2}")
+	r.apply("runs", "parent: root.teams.vision, max: {cpu: 1}")
+	for _, step := range []struct {
+		teams string
+		want  state.QueueReason
+	}{
+		{"maxapplications: 50, queues: [{name: vision, properties: {tidemark.dev/hold: audit}}]", state.QueueAccepted},
+		{"properties: {preemption.delay: 5s}, queues: [{name: vision}]", state.QueueNameTaken},
+		{"queues: [{name: vision, queues: [{name: runs}]}]", state.QueueNameTaken},
+		{"parent: true", state.QueueAccepted},
+	} {
+		r.configure("", "{name: teams, "+step.teams+"}")
+		assert.Equal(t, step.want, r.object("vision").Reason, step.teams)
+		assert.Equal(t, []string{"2 cpu", "1 cpu"}, []string{r.max("root.teams.vision"), r.max("root.teams.vision.runs")}, step.teams)
+	}
+	for _, own := range []string{"parent: true", "properties: {preemption.policy: disabled}", "submitacl: ada"} {
+		r.configure("", "{name: teams, queues: [{name: vision, "+own+"}]}")
+		assert.False(t, r.object("vision").InForce, "the file wins with %s", own)
+	}
+}
+
 func TestQueuesNestInAnyOrderAndAParentKeepsTakingPods(t *testing.T) {
 	r := newRig(t, "", teams)
 	r.write("runs", "parent: root.teams.vision, guaranteed: {cpu: 2}, max: {cpu: 4}")

@@ -121,6 +121,9 @@ func (t *tree) check(o *state.QueueObject) *refusal {
 			return why
 		}
 	}
+	if entry := t.file.Find(o.Live.Spec.Path); entry != nil && !entry.OnlyHolds() {
+		return refuse(state.QueueNameTaken, "%s is also in %s, which sets nothing for it; ask an administrator to remove that entry", entry.Path, config.QueuesFile)
+	}
 	if count, bytes := t.totalsWith(o); count > max(t.count, MaxQueues) || bytes > max(t.bytes, MaxBytes) {
 		return refuse(state.QueueTooMany, "at most %d Queues are accepted, with %d KiB of specs in all; delete or shorten some", MaxQueues, MaxBytes>>10)
 	}
@@ -145,7 +148,7 @@ func (t *tree) checkPlace(path string, had bool) *refusal {
 		return refuse(state.QueueInvalidParent, "the parent %s is neither in %s nor an accepted Queue", queuepath.Parent(path), config.QueuesFile)
 	case parent.inFile != nil && parent.inFile.Leaf:
 		return refuse(state.QueueInvalidParent, "the parent %s is a leaf; ask an administrator to give it parent: true in %s", parent.Path, config.QueuesFile)
-	case taken != nil && (!had || taken.inFile == nil || !taken.inFile.OnlyHolds()):
+	case taken != nil && (!had || !t.yields(path)):
 		return refuse(state.QueueNameTaken, "%s is in %s already; choose another name", path, config.QueuesFile)
 	case had:
 		return nil
@@ -155,6 +158,13 @@ func (t *tree) checkPlace(path string, had bool) *refusal {
 		return refuse(state.QueueNameTaken, "a placement rule keeps %s for a namespace, a user or a queue of its own; choose another name or parent", path)
 	}
 	return nil
+}
+
+// yields reports whether the file has a queue at a path, which an object that had the path first may fill.
+// Releasing a hold must not swap the object's limits for none.
+func (t *tree) yields(path string) bool {
+	entry := t.file.Find(path)
+	return entry != nil && (entry.OnlyHolds() || entry.OnlyNames(t.file.Find(queuepath.Parent(path))))
 }
 
 func (t *tree) checkMax(spec cluster.QueueSpec) *refusal {

@@ -27,13 +27,19 @@ type storage interface {
 // storageOf chooses objects where they are defined.
 func storageOf(ctx context.Context, client *kube.Client, home string) (storage, error) {
 	defined, err := client.Serves(ctx, cluster.WarmRequests)
+	stored := configMaps{client.CoreV1().ConfigMaps(home)}
 	if defined {
-		return objects{client.Dynamic.Resource(cluster.WarmRequests)}, nil
+		return objects{client.Dynamic.Resource(cluster.WarmRequests), stored}, nil
 	}
-	return configMaps{client.CoreV1().ConfigMaps(home)}, kubeError(err)
+	return stored, kubeError(err)
 }
 
-type objects struct{ client dynamic.ResourceInterface }
+// objects also finds a request that is still a ConfigMap, for whoever may read it. The watcher would
+// copy that over a newer object, and it would keep the seats of one that was deleted.
+type objects struct {
+	client     dynamic.ResourceInterface
+	unmigrated configMaps
+}
 
 func (objects) check(name string, spec cluster.WarmSpec) (cluster.WarmSpec, error) {
 	object, err := trim.NewWarmObject(name, spec)
@@ -42,6 +48,11 @@ func (objects) check(name string, spec cluster.WarmSpec) (cluster.WarmSpec, erro
 
 func (s objects) get(ctx context.Context, name string) (*cluster.WarmRequest, error) {
 	object, err := s.client.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		if stored, err := s.unmigrated.get(ctx, name); err == nil {
+			return stored, nil
+		}
+	}
 	if apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w; the ClusterRole tidemark-warm allows it", err)
 	} else if err != nil {
@@ -60,6 +71,11 @@ func (s objects) put(ctx context.Context, name string, spec cluster.WarmSpec, ol
 		return err
 	}
 	stored, err := s.client.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		if _, err := s.unmigrated.get(ctx, name); err == nil {
+			return s.unmigrated.put(ctx, name, spec, old)
+		}
+	}
 	if err == nil {
 		stored.Object["spec"] = object.Object["spec"]
 		stored.SetResourceVersion(old.Version)
@@ -69,6 +85,11 @@ func (s objects) put(ctx context.Context, name string, spec cluster.WarmSpec, ol
 }
 
 func (s objects) delete(ctx context.Context, request *cluster.WarmRequest) error {
+	if stored, err := s.unmigrated.get(ctx, request.Name); err == nil {
+		if err := s.unmigrated.delete(ctx, stored); stored.UID == request.UID || err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
 	return s.client.Delete(ctx, request.Name, *metav1.NewPreconditionDeleteOptions(request.UID))
 }
 

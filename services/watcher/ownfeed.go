@@ -28,6 +28,7 @@ func newOwnFeed(env environment, resource schema.GroupVersionResource, to option
 func ownTasks(env environment, queues *queueObjects, warm *warmObjects, beat *heartbeat) []func(context.Context) {
 	return []func(context.Context){
 		newOwnFeed(env, queues.statuses.resource, queues, beat).run, every(queuesTick, queues.tick), queues.lastGood.run, queues.statuses.run,
+		newRetirement(env, queues).run,
 		newOwnFeed(env, warm.statuses.resource, warm, beat).run, warm.statuses.run, warm.migration.run,
 	}
 }

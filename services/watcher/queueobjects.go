@@ -26,8 +26,8 @@ import (
 
 const (
 	queuesTick = 250 * time.Millisecond
-	// idleBeats is how many of the headroom-accountant's heartbeats must find a deleted queue without pods before it goes.
-	idleBeats = 3
+	// wholeList stands for an object's name where a list has found changes.
+	wholeList = ""
 	// queuesJudged is what the heartbeat waits for.
 	queuesJudged = "Queues to be judged"
 )
@@ -61,6 +61,7 @@ type queueObjects struct {
 	edits  debounce
 	// judged is replaced, and never changed. Until this term has compiled, it is what earlier ones left.
 	judged    []state.QueueObject
+	inForce   *config.Config
 	compiled  bool
 	records   *store
 	published bus.Digest
@@ -72,8 +73,6 @@ type queueObjects struct {
 	unreadable error
 	// everAccepted keeps a cluster without Queues from getting that ConfigMap.
 	everAccepted bool
-	// idleSince has the heartbeat at which each deleted queue was first seen without pods.
-	idleSince map[string]int
 }
 
 func newQueueObjects(env environment, beat *heartbeat, problems *problems, figures *figures) *queueObjects {
@@ -174,7 +173,7 @@ func (q *queueObjects) setAll(now access, live map[string]*cluster.Queue) {
 	if !q.compiled {
 		q.compile()
 	} else if changed {
-		q.edits.note(time.Now())
+		q.edits.note(wholeList, time.Now())
 	}
 }
 
@@ -185,7 +184,7 @@ func (q *queueObjects) put(o object, _ bool) {
 	defer q.mu.Unlock()
 	if !queueobjects.Same(queue, q.live[queue.Name]) {
 		q.live[queue.Name] = queue
-		q.edits.note(time.Now())
+		q.edits.note(queue.Name, time.Now())
 	}
 }
 
@@ -194,7 +193,7 @@ func (q *queueObjects) remove(o object) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.live, o.GetName())
-	q.edits.note(time.Now())
+	q.edits.note(o.GetName(), time.Now())
 }
 
 func (q *queueObjects) tick() {
@@ -205,33 +204,9 @@ func (q *queueObjects) tick() {
 	case !q.compiled || q.edits.due(now):
 		q.compile()
 	case q.edits.pending() || !q.edits.rested(now):
-	case q.retire() || slices.ContainsFunc(q.judged, nameTaken) && q.problems.namespacesRevision() != q.namespaces:
+	case slices.ContainsFunc(q.judged, nameTaken) && q.problems.namespacesRevision() != q.namespaces:
 		q.compile()
 	}
-}
-
-// retire forgets the deleted queues that are no longer in use. While the objects cannot be listed,
-// nobody is known to have meant a deletion, so all stay.
-func (q *queueObjects) retire() (retired bool) {
-	before := q.idleSince
-	q.idleSince = nil
-	if q.access != readable || !slices.ContainsFunc(q.judged, func(o state.QueueObject) bool { return o.Abandoned() }) {
-		return false
-	}
-	q.idleSince = map[string]int{}
-	q.judged, retired = queueobjects.Retire(q.judged, func(o *state.QueueObject) bool {
-		standing, beats := q.figures.queue(o.Path())
-		if o.InForce && (standing == nil || standing.Running+standing.Waiting+len(standing.Used) > 0) {
-			return false
-		}
-		since, was := before[o.Name]
-		if !was {
-			since = beats
-		}
-		q.idleSince[o.Name] = since
-		return beats-since >= idleBeats
-	})
-	return retired
 }
 
 func (q *queueObjects) compile() {
@@ -255,7 +230,7 @@ func (q *queueObjects) compile() {
 			q.log.Info("Queues in force", "count", len(result.Declared), "version", record.Version)
 		}
 	}
-	q.judged, q.compiled = result.Objects, true
+	q.judged, q.inForce, q.compiled = result.Objects, result.Config, true
 	q.edits.settle(time.Now())
 	q.publishVerdicts()
 	q.problems.setDeclared(result.Declared)

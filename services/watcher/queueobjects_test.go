@@ -106,14 +106,6 @@ func TestEditsThatComeTogetherAreOneConfigurationAndStatusesAreRationed(t *testi
 		assert.Zero(t, r.recounts(time.Minute), "a status is no edit")
 		assert.Equal(t, 200, r.statusWrites())
 
-		r.apply("team-0", "3")
-		for i := range int(editsLongest/time.Second) + 1 {
-			time.Sleep(time.Second)
-			r.apply("team-1", fmt.Sprint(i))
-		}
-		assert.Contains(t, r.inForce(), "root.team-0 3 cpu", "a neighbour that never rests holds nobody back")
-		r.after(time.Minute)
-
 		before := r.statusWrites()
 		for running := range 30 {
 			r.account("root.team-0", running, 0)
@@ -125,6 +117,30 @@ func TestEditsThatComeTogetherAreOneConfigurationAndStatusesAreRationed(t *testi
 		assert.NotContains(t, r.start(), "config current")
 		assert.Zero(t, r.recounts(time.Minute))
 		assert.Equal(t, before, r.statusWrites(), "a new term rewrites nothing")
+	})
+}
+
+func TestARestlessQueueHoldsNobodyBackAndCausesFewRecounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, edits := newOwnRig(t), 0
+		r.start()
+		flap := func(every, span time.Duration) (recounts int) {
+			for range span / every {
+				edits++
+				r.apply("restless", fmt.Sprint(edits))
+				recounts += r.recounts(every)
+			}
+			return recounts
+		}
+		for i, every := range []time.Duration{time.Second, 4 * time.Second} {
+			r.apply("calm", fmt.Sprint(i+1))
+			flap(every, 4*time.Second)
+			assert.Contains(t, r.inForce(), fmt.Sprintf("root.calm %d cpu", i+1))
+			flap(every, time.Minute)
+			assert.LessOrEqual(t, flap(every, time.Minute), 3)
+		}
+		r.after(restlessWait)
+		assert.Contains(t, r.inForce(), fmt.Sprintf("root.restless %d cpu", edits))
 	})
 }
 
@@ -170,7 +186,20 @@ func TestADeletedQueueGoesOnlyOnceItIsKnownToBeIdle(t *testing.T) {
 		r.account("root.vision", 1, time.Minute)
 		assert.Len(t, r.inForce(), 1)
 		assert.Equal(t, state.ProblemQueueDeleted, held[state.Problems](r.rig, state.KindProblems, state.Only).Items[0].Code)
-		r.account("root.vision", 0, 10*time.Second)
+
+		gated := pod("gated", "")
+		gated.Namespace, gated.Spec.SchedulingGates = "vision", []corev1.PodSchedulingGate{{Name: "admission"}}
+		require.NoError(t, r.api.Tracker().Add(gated))
+		lists := len(r.calls("list", "pods"))
+		r.account("root.vision", 0, time.Minute)
+		assert.Len(t, r.inForce(), 1, "the figures lack a pod that has not been tried")
+		assert.LessOrEqual(t, len(r.calls("list", "pods"))-lists, 2)
+		require.NoError(t, r.api.CoreV1().Pods("vision").Delete(t.Context(), gated.Name, metav1.DeleteOptions{}))
+		r.fail("list pods", errors.New("overloaded"))
+		r.account("root.vision", 0, time.Minute)
+		assert.Len(t, r.inForce(), 1)
+		r.fail("list pods", nil)
+		r.account("root.vision", 0, lookAgainEvery+state.HeartbeatInterval)
 		assert.Empty(t, r.inForce())
 		assert.Empty(t, r.stream.held[state.KindQueueObject])
 		assert.Empty(t, r.stream.held[state.KindProblems])

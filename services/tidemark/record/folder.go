@@ -34,12 +34,15 @@ type Outcome struct {
 // Finish writes the scenario and its workload from the journal in a folder. A recorder may still be adding to that.
 func Finish(dir string) (outcome Outcome, err error) {
 	file, err := journal.Open(filepath.Join(dir, JournalName))
-	if errors.Is(err, fs.ErrNotExist) {
+	if err == nil {
+		defer file.Close()
+	}
+	// A run that was refused leaves an empty journal.
+	if errors.Is(err, fs.ErrNotExist) || err == nil && file.Header == (journal.Header{}) {
 		return outcome, fmt.Errorf("%s holds no recording", dir)
 	} else if err != nil {
 		return outcome, err
 	}
-	defer file.Close()
 	if err := replaceFile(filepath.Join(dir, drafting.WorkloadName), func(to io.Writer) (err error) {
 		outcome.Draft, err = drafting.Make(file.Each, to)
 		return err

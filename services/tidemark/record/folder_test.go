@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/services/tidemark/record/drafting"
 	"github.com/tidemark-dev/tidemark/services/tidemark/record/journal"
 )
 
@@ -70,4 +71,13 @@ func TestARunAddsOnlyToARecordingOfItsOwnKind(t *testing.T) {
 	assert.ErrorContains(t, run(hidden, "", "a"), "add --anonymize")
 	assert.ErrorContains(t, run(hidden, otherKey, "a"), "with another key")
 	assert.ErrorIs(t, run(hidden, filepath.Join(keys, "lost"), "a"), os.ErrNotExist)
+
+	// The journal is large, so a scenario is passed on without it.
+	passedOn := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(passedOn, drafting.WorkloadName), []byte("a week"), 0o600))
+	assert.ErrorContains(t, run(passedOn, "", "a"), "without its journal")
+	_, err := Finish(passedOn)
+	assert.ErrorContains(t, err, "holds no recording")
+	kept, _ := os.ReadFile(filepath.Join(passedOn, drafting.WorkloadName))
+	assert.Equal(t, "a week", string(kept))
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark-dev/tidemark/libs/kube"
+	"github.com/tidemark-dev/tidemark/services/tidemark/record/drafting"
 	"github.com/tidemark-dev/tidemark/services/tidemark/record/journal"
 	"github.com/tidemark-dev/tidemark/services/tidemark/record/observing"
 )
@@ -28,7 +29,10 @@ func begin(file *journal.File, client *kube.Client, options Options) (names *obs
 		header.Salt = rand.Text()
 	}
 	header.Cluster = authorityOf(client, header.Salt)
+	_, noWorkload := os.Lstat(filepath.Join(options.Dir, drafting.WorkloadName))
 	switch {
+	case isNew && noWorkload == nil:
+		return nil, fmt.Errorf("%s holds a %s without its journal, which a new recording would replace: choose another --out", options.Dir, drafting.WorkloadName)
 	case old.Cluster != "" && header.Cluster != "" && old.Cluster != header.Cluster:
 		return nil, fmt.Errorf("%s holds a recording of a cluster with another certificate authority: choose another --out", options.Dir)
 	case old.Key != "" && options.KeyFile == "":

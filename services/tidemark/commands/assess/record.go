@@ -123,7 +123,7 @@ func (f *recordFlags) print(p *cli.Printer, outcome record.Outcome) error {
 		p.Line("%s", doubt)
 	}
 	if outcome.Gated > 0 {
-		p.Line("Left out: %s that never lost their scheduling gates.", wording.Count(outcome.Gated, "pod"))
+		p.Line("Left out: %s whose scheduling gates were never lifted.", wording.Count(outcome.Gated, "pod"))
 	}
 	if outcome.Damaged > 0 {
 		p.Line("Left out: %s of the journal that cannot be read.", wording.Count(outcome.Damaged, "line"))

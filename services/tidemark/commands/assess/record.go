@@ -125,6 +125,9 @@ func (f *recordFlags) print(p *cli.Printer, outcome record.Outcome) error {
 	if outcome.Gated > 0 {
 		p.Line("Left out: %s whose scheduling gates were never lifted.", wording.Count(outcome.Gated, "pod"))
 	}
+	if outcome.Stuck > 0 {
+		p.Line("Left out: %s that stayed unschedulable with a constraint that is not played, such as a missing volume.", wording.Count(outcome.Stuck, "pod"))
+	}
 	if outcome.Damaged > 0 {
 		p.Line("Left out: %s of the journal that cannot be read.", wording.Count(outcome.Damaged, "line"))
 	}

@@ -28,6 +28,8 @@ type Draft struct {
 	Removals int
 	// Gated counts the pods that are left out since they never lost their scheduling gates.
 	Gated int
+	// Stuck counts those that are left out since they stayed unschedulable with a constraint that is not played.
+	Stuck int
 }
 
 // Make writes the workload, and returns the scenario for it.

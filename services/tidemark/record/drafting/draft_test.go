@@ -92,6 +92,31 @@ func TestOnlyWorkBecomesWorkload(t *testing.T) {
 	assert.Equal(t, "1 cpu, 1 pods", s.pool("p").Overhead.String())
 }
 
+func TestAPodThatIsStuckOnWhatIsNotPlayedBuysNoNode(t *testing.T) {
+	r := newRig(t)
+	lacking := func(p *corev1.Pod) {
+		r.marked(p)
+		p.Status.Conditions[0].Message = "0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims."
+	}
+	r.addNode("n", "p")
+	r.addPod("stuck", lacking)
+	r.addPod("mended", lacking)
+	r.addPod("no room", r.marked)
+	r.at(0).run()
+	r.at(minute).addPod("stuck member", inGang("g"), lacking)
+	r.addPod("member", inGang("g"), r.marked)
+	r.at(2*time.Hour).editPod("mended", r.on("n"))
+	r.addPod("new", lacking)
+	s := r.finish()
+
+	var names []string
+	for _, job := range s.jobs {
+		names = append(names, job.Name)
+	}
+	assert.ElementsMatch(t, []string{"mended", "no room", "member", "new"}, names)
+	assert.Equal(t, []int{2, 4, 3, 1}, []int{s.draft.Stuck, s.Observed.Pods, s.Observed.Unserved, s.Observed.SimplifiedPods})
+}
+
 func TestWhatEndsInAGapEndsWhenItSaysOrInTheMiddle(t *testing.T) {
 	r := newRig(t)
 	r.addNode("stays", "p")

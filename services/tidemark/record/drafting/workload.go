@@ -26,6 +26,10 @@ func (d *Draft) writeWorkload(s *survey, entries Journal, to io.Writer) error {
 	lines := json.NewEncoder(text)
 	var waits []time.Duration
 	gangs := newGangs(s, func(p *journal.Pod, gang string) {
+		if s.isStuck(p) {
+			d.Stuck++
+			return
+		}
 		line := d.lineOf(s, p)
 		line.Gang = gang
 		failure = cmp.Or(failure, lines.Encode(line))
@@ -42,6 +46,14 @@ func (d *Draft) writeWorkload(s *survey, entries Journal, to io.Writer) error {
 	})
 	d.Observed.WaitMedian, d.Observed.WaitP95, d.Observed.WaitWorst = median(waits), quantile(waits, 95), quantile(waits, 100)
 	return cmp.Or(err, failure, text.Flush())
+}
+
+// stuckAfter is far longer than a node takes to come.
+const stuckAfter = time.Hour
+
+// isStuck finds a pod that never had a node, for a cause that may not be played. The model would buy it one, and keep that to the end.
+func (s *survey) isStuck(p *journal.Pod) bool {
+	return p.Simplified && p.Bound.IsZero() && !p.Marked.IsZero() && cmp.Or(p.Ended, s.until).Sub(p.Marked) > stuckAfter
 }
 
 // clamp moves a time from before the recording to its start.

@@ -57,7 +57,7 @@ func describe(home string, object *corev1.Pod) *journal.Pod {
 	if pod.Member != nil && !p.Notebook {
 		p.Gang = pod.Member.Gang
 	}
-	p.Simplified = pod.Devices != nil
+	p.Simplified = pod.Devices != nil || lacksVolume(object)
 	if pod.Constraints != nil {
 		addConstraints(p, pod.Constraints)
 	}
@@ -78,6 +78,13 @@ func addConstraints(p *journal.Pod, c *cluster.Constraints) {
 			p.Tolerations = append(p.Tolerations, toleration)
 		}
 	}
+}
+
+// lacksVolume goes by the scheduler's words, since the recorder reads no claims.
+func lacksVolume(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && strings.Contains(strings.ToLower(c.Message), "volume")
+	})
 }
 
 // onlyPauses finds the pods with which a cluster is overprovisioned: they run the pause image, and anything may preempt them.

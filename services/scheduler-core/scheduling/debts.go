@@ -103,3 +103,19 @@ func (s *Scheduler) reviewDebts() {
 		}
 	}
 }
+
+// paysDebt reports whether a nominee or a launch needs the quota of a leaving pod, whoever chose that as a victim.
+// To spare it would take the debtor back, and let the one that it has displaced choose the same victim again.
+func (s *Scheduler) paysDebt(v *tracked) bool {
+	if v.Book == nil || v.Pod.Placeholder || v.Load.Phase != quota.Leaving {
+		return false
+	}
+	return slices.ContainsFunc(v.Book.Meters, func(meter *quota.Meter) bool {
+		amount := v.Load.Requests.Get(meter.Resource)
+		without := meter.Room() + meter.Leaving() - amount
+		lacks := func(owed *debt) bool { return without < owed.withheld }
+		owes := func(n *gang) bool { return without < 0 && n.launch.drawsOn(meter) }
+		on := s.nominees.debts.byMeter[meter]
+		return amount > 0 && (on != nil && slices.ContainsFunc(on.open, lacks) || slices.ContainsFunc(s.gangs.owing, owes))
+	})
+}

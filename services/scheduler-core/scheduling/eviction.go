@@ -138,7 +138,7 @@ func (s *Scheduler) startEvictions() (started []Eviction) {
 		switch {
 		case !ok:
 			return started
-		case len(t.awaitedBy) == 0 && t.eviction.By.UID != "" && (!t.eviction.whole || t.gang == nil || !t.gang.run.cut):
+		case len(t.awaitedBy) == 0 && t.eviction.By.UID != "" && (!t.eviction.whole || t.gang == nil || !t.gang.run.cut) && !s.paysDebt(t):
 			q.waiting.Done(t.eviction.Tenant)
 			s.cancelEviction(t) // whoever needed the room has gone, or found other room
 		default:

@@ -146,11 +146,17 @@ func (s *Scheduler) hasPaid(l *launch) (paid, payable bool) {
 		return paid, payable
 	}
 	for _, meter := range l.members[0].Book.Meters {
-		if slices.ContainsFunc(l.members, func(t *tracked) bool { return t.Load.Requests.Get(meter.Resource) > 0 }) {
+		if l.drawsOn(meter) {
 			paid, payable = paid && meter.Room() >= 0, payable && meter.Room()+meter.Leaving() >= 0
 		}
 	}
 	return paid, payable
+}
+
+func (l *launch) drawsOn(meter *quota.Meter) bool {
+	return slices.ContainsFunc(l.members, func(t *tracked) bool {
+		return t.Load.Requests.Get(meter.Resource) > 0 && slices.Contains(t.Book.Meters, meter)
+	})
 }
 
 // stillFits looks past the nominees on the member's node, which would wait for it in turn.

@@ -60,7 +60,7 @@ func (r *reading) lacks(heartbeat bus.Delivery) string {
 	if r.atWork.IsZero() {
 		r.atWork, r.backlog = heartbeat.Arrived, r.pods.asks()
 	}
-	if !(r.coversBacklog() && r.coversSettings()) && heartbeat.Arrived.Sub(r.atWork) < maxCatchUp {
+	if covered := r.coversBacklog() && r.coversSettings(); !covered && heartbeat.Arrived.Sub(r.atWork) < maxCatchUp {
 		return "the services are catching up with the cluster"
 	}
 	r.whole, r.backlog, r.attempts = true, nil, nil

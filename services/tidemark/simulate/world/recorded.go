@@ -1,7 +1,6 @@
 package world
 
 import (
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,19 +47,7 @@ func (w *world) constraintsOf(job *workload.Job) *cluster.Constraints {
 		}
 		return c
 	}
-	selector := w.NodeSelector(job.Pool, job.Requests)
-	if selector == nil {
-		return nil
-	}
-	return &cluster.Constraints{NodeSelector: selector, Tolerations: w.tolerationsFor(job.Pool)}
-}
-
-// tolerationsFor lets what names a pool run there.
-func (w *world) tolerationsFor(pool string) []corev1.Toleration {
-	if slices.ContainsFunc(w.Pools, func(p scenario.Pool) bool { return p.Name == pool && len(p.Taints) > 0 }) {
-		return []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	}
-	return nil
+	return w.Constraints(job.Pool, job.Requests)
 }
 
 // createRecorded puts a pod that ran at the start on its node. Where a sweep or an edit has left no room there, it waits like any other.

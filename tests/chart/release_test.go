@@ -60,6 +60,9 @@ func (r *release) tryHelm(args ...string) (said string, err error) {
 	r.t.Helper()
 	kubeconfig, err := r.Kubeconfig(lab.Admin)
 	require.NoError(r.t, err)
+	// The hook runs this program, whose first build must not count toward Helm's timeout.
+	_, err = lab.Binary(r.t.Context(), "tidemark")
+	require.NoError(r.t, err)
 	var output strings.Builder
 	command, done := helmCommand(r.t, kubeconfig, append(args, "--timeout", "1m")...), make(chan error, 1)
 	command.Stdout, command.Stderr = &output, &output

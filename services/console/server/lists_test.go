@@ -53,6 +53,8 @@ func TestFullQueuesAreFoundAmongHundreds(t *testing.T) {
 	assert.Equal(t, []string{"root.a398[] 0", "root.a399[] 0"}, listed("q=A39&offset=8"))
 	assert.Equal(t, []string{"root.x[applications] 0"}, listed("q=ada"))
 	assert.Len(t, listed(""), 404)
+	assert.Len(t, listed("_=1798759000"), 404, "a program's own parameter is ignored")
+	answerTo[api.List[api.Notebook]](t, holding(r).notebooks, "_=1798759000")
 }
 
 func TestPlaceholdersDoNotCountAsWaiting(t *testing.T) {

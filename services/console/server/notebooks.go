@@ -19,7 +19,7 @@ var notebookFilters = map[string]func(api.Notebook, string) bool{
 }
 
 func (s *API) notebooks(request *http.Request) (any, error) {
-	query, queryErr := parameters(request, "q", "order", "limit", "offset")
+	query, queryErr := searchOf(request)
 	wanted, pageErr := pageOf(query, everything)
 	soonestFirst, orderErr := chosen(query, "order", "stops")
 	if err := cmp.Or(queryErr, pageErr, orderErr); err != nil {

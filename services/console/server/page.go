@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,6 +32,15 @@ func paged[T any](view api.View, items []T, p page) api.List[T] {
 		list.Next = p.offset + p.limit
 	}
 	return list
+}
+
+// searchOf returns the query of a list that once took no parameters. A program may send one of its own there, as against a cache.
+func searchOf(request *http.Request) (url.Values, error) {
+	query := request.URL.Query()
+	if len(query["q"]) > maxFilterValues {
+		return nil, fmt.Errorf("q may be given at most %d times", maxFilterValues)
+	}
+	return query, nil
 }
 
 // chosen reports whether a parameter has the one value that it may have.

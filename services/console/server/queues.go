@@ -29,7 +29,7 @@ type rankedQueue struct {
 }
 
 func (s *API) queues(request *http.Request) (any, error) {
-	query, queryErr := parameters(request, "q", "order", "limit", "offset")
+	query, queryErr := searchOf(request)
 	wanted, pageErr := pageOf(query, everything)
 	fullestFirst, orderErr := chosen(query, "order", "fullest")
 	if err := cmp.Or(queryErr, pageErr, orderErr); err != nil {

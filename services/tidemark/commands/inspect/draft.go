@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -45,25 +43,16 @@ func draftBuffers(command *cobra.Command, path string, days timetable.Days, now 
 }
 
 func readDraft(command *cobra.Command, path string, now time.Time) (*config.Config, error) {
-	input, known := command.InOrStdin(), config.Circumstances{Now: now, Beside: cli.Beside(path)}
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
-	}
-	content, err := io.ReadAll(io.LimitReader(input, config.MaxManifestBytes+1))
+	file, err := cli.ReadConfigFile(path, command.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
-	_, draft, problems := config.Examine(path, content, known)
+	_, draft, problems := config.Examine(file.Name, file.Content, config.Circumstances{Now: now, Beside: file.Beside})
 	for _, problem := range problems {
 		command.PrintErrln(problem)
 	}
 	if draft == nil {
-		return nil, fmt.Errorf("%s is no valid configuration: %s", path, wording.Count(len(problems.Errors()), "error"))
+		return nil, fmt.Errorf("%s is no valid configuration: %s", file.Name, wording.Count(len(problems.Errors()), "error"))
 	}
 	return draft, nil
 }

@@ -85,7 +85,7 @@ observed:
 	}
 	text := run("duration: 2h", "--html", page)
 	for _, want := range []string{
-		"1 pods from Mon 1 Mar 2027 10:17", "observed 1.250 2.500 1 6m 6m 6m 0 modelled 1.000 2.000 1 5m 5m 5m 0",
+		"1 pod from Mon 1 Mar 2027 10:17", "observed 1.250 2.500 1 6m 6m 6m 0 modelled 1.000 2.000 1 5m 5m 5m 0",
 		"Tidemark costs the same as the model of the present scheduler, which costs 20.0% less than was observed.",
 		"blind for 1m30s", "may be missing", ". 1 node went",
 	} {

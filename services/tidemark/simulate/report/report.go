@@ -63,7 +63,7 @@ func label(result world.Result) string {
 
 func (r *Report) summary() string {
 	const layout = "Mon 2 Jan 2006 15:04"
-	summary := fmt.Sprintf("%d pods from %s to %s, seed %d.", r.Results[0].Pods, r.From.Format(layout), r.Until.Format(layout), r.Seed)
+	summary := fmt.Sprintf("%s from %s to %s, seed %d.", wording.Count(r.Results[0].Pods, "pod"), r.From.Format(layout), r.Until.Format(layout), r.Seed)
 	if running := r.Results[0].RunningAtStart; running > 0 {
 		summary += fmt.Sprintf(" The waits leave out the %d that ran at the start.", running)
 	}

@@ -26,6 +26,9 @@ function colour(tone, alpha = 1) {
   return color.replace(")", `, ${alpha})`);
 }
 
+/** The seconds between ticks. Less than one would label two ticks alike. */
+const steps = [1, 5, 10, 15, 30, ...[1, 5, 10, 15, 30].map((n) => n * 60), ...[1, 2, 3, 4, 6, 8, 12, 24, 48, 72, 96, 168].map((n) => n * 3600)];
+
 /**
  * Gives the date under the first tick of each day.
  * @param {number[]} seconds
@@ -58,7 +61,7 @@ function build(id, height, tones, labelled) {
     cursor: { y: false, sync: { key: "usage" }, drag: { x: false, y: false }, points: { show: false } },
     scales: { y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.1)] } },
     axes: [
-      { ...axis, grid, space: 90, size: labelled ? 38 : 12, values: (_plot, at, _axis, _space, step) => (labelled ? ticks(at, step) : at.map(() => "")) },
+      { ...axis, grid, space: 90, incrs: steps, size: labelled ? 38 : 12, values: (_plot, at, _axis, _space, step) => (labelled ? ticks(at, step) : at.map(() => "")) },
       { ...axis, grid, size: 52, incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)) },
     ],
     series: [{}, ...tones.map((tone) => ({ stroke: colour(tone), fill: colour(tone, labelled ? 0.35 : 0.14), width: 1.5, paths, points: { show: false } }))],

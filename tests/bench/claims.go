@@ -55,7 +55,7 @@ func claimThroughput(ctx context.Context, r *run) error {
 		return err
 	}
 	if len(bound) != pods {
-		return errors.New("a bind failed")
+		return fmt.Errorf("%d of %d pods were bound", len(bound), pods)
 	}
 	var claimed []time.Time
 	for i, write := range writes {

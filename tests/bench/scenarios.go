@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -51,8 +52,10 @@ func throughput(ctx context.Context, r *run) error {
 	if err := errors.Join(bindsErr, statusesErr); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(binds, func(bind lab.Write) bool { return bind.Code != 201 }) {
-		return errors.New("a bind failed")
+	for _, bind := range binds {
+		if bind.Code != http.StatusCreated {
+			return fmt.Errorf("the API server answered the bind of %s with %d", bind.Name, bind.Code)
+		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	r.note("binds a second", throughputPods/times[len(times)-1].Sub(times[0]).Seconds())

@@ -198,19 +198,31 @@ func placeBursts(b *testing.B, l *loaded, constrain func(int, *lab.PodBuilder)) 
 		constrain(i, pod)
 		burst[i] = trimmed(&pod.Pod)
 	}
-	for b.Loop() {
+	place := func() {
 		for _, pod := range burst {
 			_ = l.scheduler.Apply(l.next(state.KindPod, pod.UID, pod))
 		}
 		_, placed := l.settle()
-		b.StopTimer()
 		require.Equal(b, len(burst), placed)
+	}
+	remove := func() {
 		for _, pod := range burst {
 			_ = l.scheduler.Apply(l.next(state.KindPod, pod.UID, nil))
 		}
 		l.settle()
+	}
+	// The first burst is timed apart, since a selector that first reads a label regroups every waiting pod.
+	began := time.Now()
+	place()
+	first := time.Since(began)
+	remove()
+	for b.Loop() {
+		place()
+		b.StopTimer()
+		remove()
 		b.StartTimer()
 	}
+	b.ReportMetric(float64(first.Milliseconds()), "ms/first-burst")
 	b.ReportMetric(float64(b.N*len(burst))/b.Elapsed().Seconds(), "placements/s")
 }
 

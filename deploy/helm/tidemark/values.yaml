@@ -36,7 +36,7 @@ watcher:
 schedulerCore:
   resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 1Gi}}
 headroomAccountant:
-  resources: {requests: {cpu: 50m, memory: 192Mi}, limits: {memory: 1Gi}}
+  resources: {requests: {cpu: 50m, memory: 192Mi}, limits: {memory: 1536Mi}}
 autoscaleSignaler:
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}
 idleCuller:

@@ -161,7 +161,7 @@ bench-gangs: bin/lab/vc-scheduler ## Measure gangs against single pods and Volca
 bench-packing: ## Fill a cluster from the GPU trace in TRACE=DIR, beside other ways of choosing nodes; ARGS=-h lists options
 	go run ./tests/replay -trace '$(TRACE)' $(ARGS)
 
-bench-forecast: ## Simulate the forecast beside fixed buffers, in about ten minutes; SEEDS=1,2 picks others
+bench-forecast: ## Simulate the forecast beside fixed buffers, in about five minutes; SEEDS=1,2 picks others
 	go test ./services/tidemark/simulate/world -run CompareTheForecast -v -timeout 1h -forecast-seeds $${SEEDS:-9101,9102,9103}
 
 bench-claims: ## Measure pods with resource claims against kube-scheduler, and what a costly claim does to others
